@@ -1,0 +1,197 @@
+//! What a kernel can apply to its values, and how a back end gets at the formula for it.
+
+use core::marker::PhantomData;
+
+use crate::formulas::{narrow, random};
+use crate::lane::{Exact, Lane, Lanes, Pair, Value, Word};
+use crate::{Complex, DType, Op, Scalar, bf16, f16};
+
+/// A formula at fixed compute types. One of fewer than three operands ignores the last ones.
+pub trait Formula: 'static {
+    /// The number of operands.
+    const ARITY: usize;
+    /// The type of the first operand.
+    type A: Value;
+    /// The type of the second and third operands.
+    type B: Value;
+    /// The type of the result.
+    type R: Value;
+
+    /// Runs the formula on `M`.
+    fn apply<M: Lanes>(a: On<M, Self::A>, b: On<M, Self::B>, c: On<M, Self::B>) -> On<M, Self::R>;
+}
+
+pub(crate) type On<M, V> = <V as Value>::On<M>;
+
+/// What a back end does with a formula: compile a loop around it, print it, or run it.
+pub trait Visitor {
+    /// What the visit gives.
+    type Output;
+    /// Visits the formula `F`.
+    fn visit<F: Formula>(self) -> Self::Output;
+}
+
+/// What a random draw gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Distribution {
+    /// 64 random bits.
+    Bits,
+    /// An `f32` in [0, 1), a multiple of 2^−24.
+    UniformF32,
+    /// An `f64` in [0, 1), a multiple of 2^−53.
+    UniformF64,
+}
+
+/// A function of values of the compute dtypes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Function {
+    /// A row of the table.
+    Op(Op),
+    /// Casts to any dtype with one rounding, and gives the result in that dtype's compute dtype.
+    Cast(DType),
+    /// `(mask, a, b)`: `a` where the mask holds, else `b`.
+    Select,
+    /// The complex number with a real and an imaginary part.
+    Compose,
+    /// The upper half of the product of two `u64`.
+    MultiplyHigh,
+    /// `fma` in `f32` rounded to odd, so that a cast to 16 bits completes a single rounding.
+    FmaOdd,
+    /// `nextafter` among the values of `f16` or `bf16`.
+    NextAfter(DType),
+    /// `(index, draw, seed)`, each a `u64`: the random value at that position.
+    Draw(Distribution),
+}
+
+/// Declares a formula type from a signature and an expression.
+macro_rules! formula {
+    ($name:ident $(<$generic:ident: $bound:path>)? for $type:ty,
+     $arity:literal ($a:tt: $A:ty, $b:tt, $c:tt: $B:ty) -> $R:ty, $body:expr) => {
+        impl $(<$generic: $bound>)? Formula for $name<$type> {
+            const ARITY: usize = $arity;
+            type A = $A;
+            type B = $B;
+            type R = $R;
+            #[inline(always)]
+            fn apply<M: Lanes>($a: On<M, $A>, $b: On<M, $B>, $c: On<M, $B>) -> On<M, $R> {
+                $body
+            }
+        }
+    };
+}
+
+struct Select<V>(PhantomData<V>);
+struct Compose<T>(PhantomData<T>);
+struct MultiplyHigh<T>(PhantomData<T>);
+struct FmaOdd<T>(PhantomData<T>);
+struct NextAfter<T>(PhantomData<T>);
+struct Uniform<T>(PhantomData<T>);
+
+formula!(Select<V: Value> for V, 3 (mask: bool, a, b: V) -> V, {
+    let (a, b) = (V::split::<M>(a), V::split::<M>(b));
+    let first = M::select::<V::Part>(mask.0, a[0], b[0]);
+    V::join::<M>([first, if V::PARTS == 2 { M::select::<V::Part>(mask.0, a[1], b[1]) } else { first }])
+});
+formula!(Compose for f32, 2 (re: f32, im, _: f32) -> Complex<f32>, Pair { re, im });
+formula!(Compose for f64, 2 (re: f64, im, _: f64) -> Complex<f64>, Pair { re, im });
+formula!(MultiplyHigh for u64, 2 (a: u64, b, _: u64) -> u64, Lane::multiply_high(a, b));
+formula!(FmaOdd for f32, 3 (a: f32, b, c: f32) -> f32, narrow::fma_to_odd(a, b, c));
+formula!(NextAfter for f16, 2 (a: f32, b, _: f32) -> f32, narrow::nextafter::<M, f16>(a, b));
+formula!(NextAfter for bf16, 2 (a: f32, b, _: f32) -> f32, narrow::nextafter::<M, bf16>(a, b));
+formula!(Uniform for u64, 3 (index: u64, draw, seed: u64) -> u64, random::bits(index, draw, seed));
+formula!(Uniform for f32, 3 (index: u64, draw, seed: u64) -> f32, random::uniform_f32(index, draw, seed));
+formula!(Uniform for f64, 3 (index: u64, draw, seed: u64) -> f64, random::uniform_f64(index, draw, seed));
+
+/// Evaluates `$body` with `$V` naming the compute type `$dtype`, or gives `None` for any other dtype.
+macro_rules! with_value {
+    ($dtype:expr, $V:ident => $body:expr) => {
+        with_value!(@arms $dtype, $V, $body, Bool bool, I32 i32, U32 u32, I64 i64, U64 u64, F32 f32, F64 f64,
+            Complex64 Complex<f32>, Complex128 Complex<f64>)
+    };
+    (@arms $dtype:expr, $V:ident, $body:expr, $($variant:ident $type:ty),*) => {
+        match $dtype {
+            $(DType::$variant => { type $V = $type; Some($body) })*
+            _ => None,
+        }
+    };
+}
+pub(crate) use with_value;
+
+impl Function {
+    /// The function that computes `op` on values of `dtype`, before they are rounded to a narrow dtype.
+    #[inline(always)]
+    pub fn of(op: Op, dtype: DType) -> Function {
+        match (op, dtype) {
+            (Op::Fma, DType::F16 | DType::BF16) => Function::FmaOdd,
+            (Op::NextAfter, DType::F16 | DType::BF16) => Function::NextAfter(dtype),
+            _ => Function::Op(op),
+        }
+    }
+
+    /// A rough count of the machine operations on one element.
+    pub fn cost(self) -> u32 {
+        match self {
+            Function::Op(op) => op.cost(),
+            Function::Draw(_) => 60,
+            Function::FmaOdd | Function::NextAfter(_) => 12,
+            _ => 1,
+        }
+    }
+
+    /// Visits the formula for this function where its *last* operand has the compute dtype `dtype`.
+    pub fn dispatch<V: Visitor>(self, dtype: DType, visitor: V) -> Option<V::Output> {
+        Some(match (self, dtype) {
+            (Function::Op(op), _) => op.dispatch(dtype, visitor)?,
+            (Function::Cast(to), _) => crate::cast::dispatch(dtype, to, visitor)?,
+            (Function::Select, _) => with_value!(dtype, T => visitor.visit::<Select<T>>())?,
+            (Function::Compose, DType::F32) => visitor.visit::<Compose<f32>>(),
+            (Function::Compose, DType::F64) => visitor.visit::<Compose<f64>>(),
+            (Function::MultiplyHigh, DType::U64) => visitor.visit::<MultiplyHigh<u64>>(),
+            (Function::FmaOdd, DType::F32) => visitor.visit::<FmaOdd<f32>>(),
+            (Function::NextAfter(DType::F16), DType::F32) => visitor.visit::<NextAfter<f16>>(),
+            (Function::NextAfter(DType::BF16), DType::F32) => visitor.visit::<NextAfter<bf16>>(),
+            (Function::Draw(Distribution::Bits), DType::U64) => visitor.visit::<Uniform<u64>>(),
+            (Function::Draw(Distribution::UniformF32), DType::U64) => visitor.visit::<Uniform<f32>>(),
+            (Function::Draw(Distribution::UniformF64), DType::U64) => visitor.visit::<Uniform<f64>>(),
+            _ => return None,
+        })
+    }
+
+    /// The compute dtype of the result, where the last operand has `dtype`.
+    pub fn result(self, dtype: DType) -> Option<DType> {
+        struct ResultOf;
+        impl Visitor for ResultOf {
+            type Output = DType;
+            fn visit<F: Formula>(self) -> DType {
+                <F::R as crate::Element>::DTYPE
+            }
+        }
+        self.dispatch(dtype, ResultOf)
+    }
+
+    /// Applies the function to one element of each operand, all of compute dtypes.
+    pub fn evaluate(self, operands: &[Scalar]) -> Option<Scalar> {
+        self.dispatch(operands.last()?.dtype(), Evaluate(operands))
+    }
+}
+
+/// Runs a formula on scalars.
+pub(crate) struct Evaluate<'a>(pub &'a [Scalar]);
+
+impl Visitor for Evaluate<'_> {
+    type Output = Scalar;
+
+    #[inline(always)]
+    fn visit<F: Formula>(self) -> Scalar {
+        let last = self.0.len() - 1;
+        let (a, b, c) = (self.0[0], self.0[last.min(1)], self.0[last]);
+        let [re, im] = F::R::split::<Exact>(F::apply::<Exact>(lift::<F::A>(a), lift::<F::B>(b), lift::<F::B>(c)));
+        Scalar::new(<F::R as crate::element::sealed::Sealed>::from_parts([re.raw(), im.raw()]))
+    }
+}
+
+#[inline(always)]
+fn lift<V: Value>(scalar: Scalar) -> On<Exact, V> {
+    let [re, im] = scalar.read::<V>().to_parts();
+    V::join::<Exact>([V::Part::from_raw(re), V::Part::from_raw(im)])
+}

@@ -1,0 +1,59 @@
+//! Lanes that are plain numbers.
+
+use super::{Binary, Ieee, Lanes, Rounding, Unary, Word};
+
+/// Runs a formula on one element, on any target.
+#[derive(Clone, Copy)]
+pub struct Exact;
+
+impl Lanes for Exact {
+    type Of<T: Word> = T;
+
+    #[inline(always)]
+    fn constant<T: Word>(value: T) -> T {
+        value
+    }
+    #[inline(always)]
+    fn unary<A: Word, R: Word>(_: Unary, compute: impl Fn(A) -> R, a: A) -> R {
+        compute(a)
+    }
+    #[inline(always)]
+    fn binary<A: Word, R: Word>(_: Binary, compute: impl Fn(A, A) -> R, a: A, b: A) -> R {
+        compute(a, b)
+    }
+    #[inline(always)]
+    fn fma<T: Ieee>(a: T, b: T, c: T) -> T {
+        a.fma(b, c)
+    }
+    #[inline(always)]
+    fn sqrt<T: Ieee>(a: T) -> T {
+        a.sqrt()
+    }
+    #[inline(always)]
+    fn round<T: Ieee>(rounding: Rounding, a: T) -> T {
+        a.round(rounding)
+    }
+    #[inline(always)]
+    fn select<T: Word>(mask: bool, a: T, b: T) -> T {
+        if mask { a } else { b }
+    }
+    #[inline(always)]
+    fn lookup<T: Word, const N: usize>(table: &'static [T; N], index: i32) -> T {
+        table[index as usize % N]
+    }
+    #[inline(always)]
+    fn rare<T: Word, const N: usize>(mask: bool, common: [T; N], rare: impl FnOnce() -> [T; N]) -> [T; N] {
+        if mask { rare() } else { common }
+    }
+    #[inline(always)]
+    fn repeat<T: Word, const N: usize>(
+        mut state: [T; N],
+        going: impl Fn([T; N]) -> bool,
+        step: impl Fn([T; N]) -> [T; N],
+    ) -> [T; N] {
+        while going(state) {
+            state = step(state);
+        }
+        state
+    }
+}

@@ -1,0 +1,85 @@
+//! The units of work that a back end runs. None is empty: every extent is 1 or more.
+
+use sateen_math::{DType, Op};
+
+use crate::Kernel;
+
+/// One launch.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Task {
+    /// A fused kernel, which numbers its own pointers.
+    Kernel(Kernel),
+    /// Pointers: the source, then the destination, which may be the same.
+    Scan(Scan),
+    /// Pointers: the destination, the positions, then the values.
+    Scatter(Scatter),
+    /// Pointers: the left operand, the right operand, then the destination, which overlaps neither.
+    Matmul(Matmul),
+}
+
+/// Running sums or products along the middle axis of a dense `[outer, length, inner]` array. Element `i` has the bits
+/// of the reduction of elements `0..=i`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Scan {
+    /// `Add` or `Multiply`.
+    pub op: Op,
+    /// A compute dtype other than `bool`.
+    pub dtype: DType,
+    /// The extent before the scanned axis.
+    pub outer: usize,
+    /// The extent of the scanned axis.
+    pub length: usize,
+    /// The extent after the scanned axis.
+    pub inner: usize,
+}
+
+/// `destination[positions[i]] = values[i]` for dense positions (`i64`, in elements) and values. Among equal positions
+/// the last wins.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Scatter {
+    /// The dtype of the destination and the values.
+    pub dtype: DType,
+    /// The number of values.
+    pub count: usize,
+    /// Every position lies in this range, which may start below 0.
+    pub reach: std::ops::Range<isize>,
+}
+
+/// Products of `m × k` and `k × n` matrices, into a dense `[batch…, m, n]` destination.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Matmul {
+    /// The operands' dtype: any but `bool`.
+    pub dtype: DType,
+    /// The destination's dtype: `dtype` or `dtype.compute()`. Products accumulate in the latter, and round once.
+    pub result: DType,
+    /// Whether the result must have the order of `sateen_math::reduce::PRODUCT_BLOCK`, with `Op::Fma` as its step.
+    /// Otherwise a tuned library may run it. Always set for integers.
+    pub exact: bool,
+    /// The batch extents.
+    pub batch: Vec<usize>,
+    /// The rows of the result.
+    pub m: usize,
+    /// The columns of the result.
+    pub n: usize,
+    /// The terms of each element.
+    pub k: usize,
+    /// The left operand.
+    pub left: Factor,
+    /// The right operand.
+    pub right: Factor,
+}
+
+/// An operand of a [`Matmul`]. Strides are in elements, and may be zero or negative.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Factor {
+    /// The position of the first element from the pointer.
+    pub offset: isize,
+    /// One stride for each batch axis.
+    pub batch: Vec<isize>,
+    /// The stride from one row to the next.
+    pub row: isize,
+    /// The stride from one column to the next.
+    pub column: isize,
+    /// Whether each element is conjugated as it is read.
+    pub conjugate: bool,
+}
