@@ -3,7 +3,8 @@
 use core::marker::PhantomData;
 
 use crate::formulas::{narrow, random};
-use crate::lane::{Exact, Lane, Lanes, Pair, Value, Word};
+use crate::hardware::{Portable, Unit};
+use crate::lane::{Lane, Lanes, Pair, Plain, Value, Word};
 use crate::{Complex, DType, Op, Scalar, bf16, f16};
 
 /// A formula at fixed compute types. One of fewer than three operands ignores the last ones.
@@ -183,15 +184,28 @@ impl Visitor for Evaluate<'_> {
 
     #[inline(always)]
     fn visit<F: Formula>(self) -> Scalar {
+        EvaluateOn(self.0, Portable).visit::<F>()
+    }
+}
+
+/// Runs a formula on scalars, with a unit's fused multiply-add.
+pub(crate) struct EvaluateOn<'a, U>(pub &'a [Scalar], pub U);
+
+impl<U: Unit> Visitor for EvaluateOn<'_, U> {
+    type Output = Scalar;
+
+    #[inline(always)]
+    fn visit<F: Formula>(self) -> Scalar {
         let last = self.0.len() - 1;
         let (a, b, c) = (self.0[0], self.0[last.min(1)], self.0[last]);
-        let [re, im] = F::R::split::<Exact>(F::apply::<Exact>(lift::<F::A>(a), lift::<F::B>(b), lift::<F::B>(c)));
+        let result = F::apply::<Plain<U>>(lift::<U, F::A>(a), lift::<U, F::B>(b), lift::<U, F::B>(c));
+        let [re, im] = F::R::split::<Plain<U>>(result);
         Scalar::new(<F::R as crate::element::sealed::Sealed>::from_parts([re.raw(), im.raw()]))
     }
 }
 
 #[inline(always)]
-fn lift<V: Value>(scalar: Scalar) -> On<Exact, V> {
+fn lift<U: Unit, V: Value>(scalar: Scalar) -> On<Plain<U>, V> {
     let [re, im] = scalar.read::<V>().to_parts();
-    V::join::<Exact>([V::Part::from_raw(re), V::Part::from_raw(im)])
+    V::join::<Plain<U>>([V::Part::from_raw(re), V::Part::from_raw(im)])
 }

@@ -1,12 +1,18 @@
 //! Lanes that are plain numbers.
 
+use core::marker::PhantomData;
+
 use super::{Binary, Ieee, Lanes, Rounding, Unary, Word};
+use crate::hardware::{Portable, Unit};
 
 /// Runs a formula on one element, on any target.
-#[derive(Clone, Copy)]
-pub struct Exact;
+pub type Exact = Plain<Portable>;
 
-impl Lanes for Exact {
+/// Runs a formula on one element, with the fused multiply-add of `U`.
+#[derive(Clone, Copy)]
+pub struct Plain<U>(PhantomData<U>);
+
+impl<U: Unit> Lanes for Plain<U> {
     type Of<T: Word> = T;
 
     #[inline(always)]
@@ -23,7 +29,7 @@ impl Lanes for Exact {
     }
     #[inline(always)]
     fn fma<T: Ieee>(a: T, b: T, c: T) -> T {
-        a.fma(b, c)
+        U::fma(a, b, c)
     }
     #[inline(always)]
     fn sqrt<T: Ieee>(a: T) -> T {

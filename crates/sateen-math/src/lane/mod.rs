@@ -7,7 +7,7 @@ mod exact;
 mod operators;
 mod word;
 
-pub use exact::Exact;
+pub use exact::{Exact, Plain};
 pub use operators::{Lane, Mask, Operand};
 pub use word::{Ieee, Int, Logic, Number, Word};
 
