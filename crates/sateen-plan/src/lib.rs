@@ -2,16 +2,30 @@
 //!
 //! This crate is internal: use `sateen`. It knows no device, and depends only on `sateen-math`.
 //!
-//! A [`Backend`] prepares and launches [`Task`]s, most of which are fused [`Kernel`]s.
+//! [`fusion::plan`] cuts a [`graph::Graph`] into a [`Plan`]: a list of [`Task`]s, most of them fused [`Kernel`]s,
+//! which a [`Backend`] prepares and launches.
+
+#![deny(unsafe_op_in_unsafe_fn)]
 
 pub mod backend;
 mod error;
+mod explain;
+pub mod fusion;
+pub mod graph;
 pub mod kernel;
+pub mod layout;
+pub mod plan;
 pub mod reducer;
 pub mod reference;
+pub mod shape;
 pub mod task;
+pub mod view;
 
 pub use backend::Backend;
 pub use error::{Error, ErrorKind, Result};
 pub use kernel::Kernel;
+pub use layout::Layout;
+pub use plan::Plan;
+pub use shape::Shape;
 pub use task::Task;
+pub use view::{Index, View};

@@ -1,0 +1,91 @@
+//! Tasks as text, for `explain`.
+
+use std::fmt::{self, Display, Formatter};
+
+use sateen_math::Function;
+
+use crate::kernel::{Action, Kernel, Value};
+use crate::reducer::Reducer;
+use crate::task::{Matmul, Scan, Task};
+
+impl Display for Task {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Task::Kernel(kernel) => kernel.fmt(f),
+            Task::Scan(Scan { op, dtype, outer, length, inner }) => {
+                writeln!(f, "  running {} of {dtype} along the middle of [{outer}, {length}, {inner}]", op.name())
+            }
+            Task::Scatter(scatter) => writeln!(f, "  scatter of {} {} values", scatter.count, scatter.dtype),
+            Task::Matmul(Matmul { dtype, exact, batch, m, n, k, .. }) => {
+                let name = if *exact { "matmul_exact" } else { "matmul" };
+                writeln!(f, "  {name} of {dtype} [{m}, {k}] by [{k}, {n}], in a batch of {batch:?}")
+            }
+        }
+    }
+}
+
+impl Kernel {
+    /// An access as a sum, such as `3 + 64 i0 + i1`.
+    fn position(&self, access: usize) -> String {
+        let access = &self.accesses[access];
+        let terms = access
+            .strides
+            .iter()
+            .enumerate()
+            .filter(|&(_, &stride)| stride != 0)
+            .map(|(axis, stride)| if *stride == 1 { format!("i{axis}") } else { format!("{stride} i{axis}") });
+        let terms: Vec<String> =
+            (access.offset != 0).then(|| access.offset.to_string()).into_iter().chain(terms).collect();
+        if terms.is_empty() { "0".into() } else { terms.join(" + ") }
+    }
+
+    fn loops(&self, level: usize) -> String {
+        let loops: Vec<String> =
+            self.axes_of(level).map(|axis| format!("i{axis} < {}", self.axes[axis].extent)).collect();
+        loops.join(", ")
+    }
+}
+
+fn list(values: &[Value]) -> String {
+    values.iter().map(|value| format!("v{value}")).collect::<Vec<_>>().join(", ")
+}
+
+impl Display for Kernel {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if !self.axes_of(0).is_empty() {
+            writeln!(f, "  for {}", self.loops(0))?;
+        }
+        for (value, instruction) in self.body.instructions.iter().enumerate() {
+            write!(f, "{:indent$}v{value}: {} = ", "", instruction.dtype, indent = 4 + 2 * instruction.level)?;
+            match &instruction.action {
+                Action::Scalar(number) => writeln!(f, "scalar {number}"),
+                Action::Constant(constant) => writeln!(f, "{constant:?}"),
+                Action::Index(access) => writeln!(f, "{}", self.position(*access)),
+                Action::Load { pointer, access, shift, .. } => {
+                    let shift = shift.map_or(String::new(), |shift| format!(" + v{shift}"));
+                    writeln!(f, "p{pointer}[{}{shift}]", self.position(*access))
+                }
+                Action::Apply(Function::Op(op), operands) => writeln!(f, "{}({})", op.name(), list(operands)),
+                Action::Apply(Function::Cast(dtype), operands) => writeln!(f, "{} as {dtype}", list(operands)),
+                Action::Apply(function, operands) => {
+                    writeln!(f, "{}({})", format!("{function:?}").to_lowercase(), list(operands))
+                }
+                Action::Reduce(reducer, operands) => {
+                    let name = match reducer {
+                        Reducer::Fold(op) => op.name(),
+                        Reducer::ArgMin => "argmin",
+                        Reducer::ArgMax => "argmax",
+                        Reducer::Moments => "moments",
+                        Reducer::Custom(_) => "custom",
+                    };
+                    writeln!(f, "reduce {name}({}) over {}", list(operands), self.loops(instruction.level + 1))
+                }
+                Action::Part(reduction, part) => writeln!(f, "part {part} of v{reduction}"),
+            }?;
+        }
+        self.body.stores.iter().try_for_each(|store| {
+            let (indent, position) = (4 + 2 * store.level, self.position(store.access));
+            writeln!(f, "{:indent$}p{}[{position}] = v{}", "", store.pointer, store.value)
+        })
+    }
+}

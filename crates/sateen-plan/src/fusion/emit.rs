@@ -1,0 +1,124 @@
+//! Collects a kernel's instructions, sharing equal ones.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+use sateen_math::{DType, Function, Op, Scalar};
+
+use super::nest::{Affine, Nest};
+use super::storage::Place;
+use crate::kernel::{Action, Instruction, Store, Value};
+use crate::plan::Slot;
+
+/// Distinct things, numbered in the order in which they were first met.
+pub struct Numbered<T> {
+    pub items: Vec<T>,
+    numbers: FxHashMap<T, usize>,
+}
+
+impl<T> Default for Numbered<T> {
+    fn default() -> Self {
+        Numbered { items: Vec::new(), numbers: FxHashMap::default() }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Numbered<T> {
+    pub fn number(&mut self, item: T) -> usize {
+        *self.numbers.entry(item).or_insert_with_key(|item| {
+            self.items.push(item.clone());
+            self.items.len() - 1
+        })
+    }
+}
+
+/// A kernel under construction. Its loads, stores and scalars name the slots and accesses listed here.
+#[derive(Default)]
+pub struct Emitter {
+    pub nest: Nest,
+    pub instructions: Numbered<Instruction>,
+    pub stores: Vec<Store>,
+    pub accesses: Numbered<Affine>,
+    pub pointers: Numbered<Slot>,
+    pub scalars: Numbered<usize>,
+}
+
+impl Emitter {
+    /// A measure of size that bounds the registers, the compile time and the launch's arguments.
+    pub fn weight(&self) -> usize {
+        let arguments = self.pointers.items.len() * 3 + self.scalars.items.len() * 2;
+        self.instructions.items.len() + arguments + self.accesses.items.len() * (1 + self.nest.axes.len())
+    }
+
+    pub fn get(&self, value: Value) -> &Instruction {
+        &self.instructions.items[value]
+    }
+
+    pub fn push(&mut self, action: Action, dtype: DType, level: usize) -> Value {
+        self.instructions.number(Instruction { action, dtype: dtype.compute(), level })
+    }
+
+    pub fn constant(&mut self, value: Scalar) -> Value {
+        self.push(Action::Constant(value.widen()), value.dtype(), 0)
+    }
+
+    pub fn scalar(&mut self, slot: usize, dtype: DType) -> Value {
+        let number = self.scalars.number(slot);
+        self.push(Action::Scalar(number), dtype, 0)
+    }
+
+    /// The value of an index that gathers nothing.
+    pub fn index(&mut self, index: Affine) -> Value {
+        let level = self.nest.level_of(&index);
+        let access = self.accesses.number(index);
+        self.push(Action::Index(access), DType::I64, level)
+    }
+
+    pub fn apply(&mut self, function: Function, operands: &[Value], dtype: DType) -> Value {
+        if function == Function::Cast(self.get(operands[0]).dtype) {
+            return operands[0];
+        }
+        let level = operands.iter().map(|&operand| self.get(operand).level).max().unwrap_or(0);
+        self.push(Action::Apply(function, operands.into()), dtype, level)
+    }
+
+    /// The part of `Σ strides[axis] × map[axis]` that is gathered.
+    pub fn shift(&mut self, map: &[Affine], strides: &[isize]) -> Option<Value> {
+        let mut shift = None;
+        for (index, stride) in map.iter().zip(strides) {
+            let Some((mut term, step)) = index.gathered else { continue };
+            if step * stride != 1 {
+                let factor = self.index(Affine { offset: step * stride, ..Affine::default() });
+                term = self.apply(Function::Op(Op::Multiply), &[term, factor], DType::I64);
+            }
+            shift = Some(shift.map_or(term, |sum| self.apply(Function::Op(Op::Add), &[sum, term], DType::I64)));
+        }
+        shift
+    }
+
+    fn access(&mut self, place: &Place, map: &[Affine]) -> (usize, usize) {
+        let mut position = Affine::flatten(map, place.layout.strides());
+        position.offset += place.offset;
+        (self.nest.level_of(&position), self.accesses.number(position))
+    }
+
+    pub fn load(&mut self, place: &Place, map: &[Affine]) -> Value {
+        let shift = self.shift(map, place.layout.strides());
+        let (level, access) = self.access(place, map);
+        let level = level.max(shift.map_or(0, |shift| self.get(shift).level));
+        let pointer = self.pointers.number(place.slot);
+        self.push(Action::Load { pointer, dtype: place.dtype, access, shift }, place.dtype, level)
+    }
+
+    pub fn store(&mut self, place: &Place, map: &[Affine], mut value: Value) {
+        // The store itself rounds to a narrow dtype.
+        if let Action::Apply(Function::Cast(dtype), operands) = &self.get(value).action
+            && *dtype == place.dtype
+            && self.get(operands[0]).dtype == dtype.compute()
+        {
+            value = operands[0];
+        }
+        let (level, access) = self.access(place, map);
+        let pointer = self.pointers.number(place.slot);
+        self.stores.push(Store { value, pointer, dtype: place.dtype, access, level });
+    }
+}

@@ -1,0 +1,409 @@
+//! Lowers nodes to one kernel, pushing views down to the loads, or says which node must be stored first.
+
+use rustc_hash::FxHashMap;
+use sateen_math::{DType, Function, Op, Scalar};
+use smallvec::SmallVec;
+
+use super::emit::Emitter;
+use super::nest::{Affine, Map, Misfit, Nest};
+use super::simplify::{self, Lowered};
+use super::storage::{Place, Storage};
+use crate::Layout;
+use crate::graph::{NodeId, Operation, needs_rounding};
+use crate::kernel::{Action, Kernel, MAX_LEVELS, MAX_NESTED, MAX_ROW, Value};
+use crate::reducer::Reducer;
+use crate::shape::{self, AxisSet, Shape};
+
+/// The deepest chain of nodes in one kernel, which also bounds this module's recursion.
+const MAX_DEPTH: usize = 96;
+/// The greatest [`Emitter::weight`] of one kernel.
+const MAX_WEIGHT: usize = 400;
+/// Work of up to this many iterations gains more from one launch than from parallelism.
+const SMALL: usize = 1 << 18;
+/// This many outer iterations keep a device busy if each reads a run of memory.
+const MANY_ROWS: usize = 64;
+/// This many keep it busy if each reads a long column.
+const MANY_COLUMNS: usize = 1 << 15;
+/// A column longer than this does not stay in cache from one pass to the next.
+const LONG_COLUMN: usize = 256;
+/// A producer that costs this much is stored rather than computed [`REPEATS`] times over.
+const COSTLY: u32 = 12;
+const REPEATS: usize = 8;
+
+/// A node to write to a place.
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub node: NodeId,
+    pub place: Place,
+    /// Whether this job is what stores the node. Any other reads it, if it is stored.
+    pub defines: bool,
+}
+
+/// Why lowering stopped.
+enum Obstacle {
+    /// This node must be stored.
+    Store(NodeId),
+    /// The loop `axis` must be two loops.
+    Split { axis: usize, inner: usize },
+    /// These axes of the first job must be level 1, because the reduction is broadcast along them.
+    Rows { inner: AxisSet, reduction: NodeId },
+    /// Reductions nest too deeply. The outermost nested one is the smallest to store.
+    TooDeep,
+    /// The jobs cannot share loops.
+    Apart,
+}
+
+/// Lowers the jobs, the largest first, to one kernel. An error has the node to store, if storing one would help.
+pub fn lower(storage: &Storage<'_>, jobs: &[&Job]) -> Result<Lowered, Option<NodeId>> {
+    let shape = &storage.nodes[jobs[0].node].shape;
+    let limit = jobs.iter().map(|job| job.node).min().unwrap_or(0);
+    let (mut nest, mut inner) = (Nest::default(), AxisSet::default());
+    nest.push_level(0, shape);
+    loop {
+        let emitter = Emitter { nest, ..Emitter::default() };
+        let mut lowering = Lowering { storage, emitter, inner, ..Lowering::new(storage) };
+        let outcome = jobs.iter().try_for_each(|job| lowering.job(job, shape));
+        nest = lowering.emitter.nest.clone();
+        match outcome {
+            Ok(()) => return lowering.finish().map_err(|node| node.map(|node| storage.finished(node, limit))),
+            Err(Obstacle::Split { axis, inner }) => nest.split(axis, inner),
+            Err(Obstacle::Rows { inner: axes, reduction }) if !inner.is_empty() || axes.is_empty() => {
+                return Err(Some(storage.finished(reduction, limit)));
+            }
+            Err(Obstacle::Rows { inner: axes, .. }) => {
+                (nest, inner) = (Nest::default(), axes);
+                nest.push_level(0, &inner.complement(shape.len()).select(shape));
+                nest.push_level(1, &inner.select(shape));
+            }
+            Err(Obstacle::Store(node)) if matches!(storage.nodes[node].operation, Operation::Reduce { .. }) => {
+                return Err(Some(storage.finished(node, limit)));
+            }
+            Err(Obstacle::Store(node)) => return Err(Some(node)),
+            Err(Obstacle::TooDeep | Obstacle::Apart) => return Err(None),
+        }
+    }
+}
+
+struct Lowering<'a> {
+    storage: &'a Storage<'a>,
+    emitter: Emitter,
+    /// The axes of the first job that are level 1.
+    inner: AxisSet,
+    /// The first job's index.
+    root: Map,
+    known: FxHashMap<(NodeId, Map), Value>,
+    /// The nodes being lowered, outermost first, each with the kernel's weight when it was entered.
+    path: Vec<(NodeId, usize)>,
+    /// The finished node whose weight is nearest to half the limit, with that distance.
+    heaviest: Option<(usize, NodeId)>,
+    /// The stored nodes that are read.
+    reads: Vec<NodeId>,
+    /// Each reduction's instruction and node.
+    reductions: Vec<(Value, NodeId)>,
+}
+
+impl<'a> Lowering<'a> {
+    fn new(storage: &'a Storage<'a>) -> Lowering<'a> {
+        Lowering {
+            storage,
+            emitter: Emitter::default(),
+            inner: AxisSet::default(),
+            root: Map::new(),
+            known: FxHashMap::default(),
+            path: Vec::new(),
+            heaviest: None,
+            reads: Vec::new(),
+            reductions: Vec::new(),
+        }
+    }
+
+    fn job(&mut self, job: &Job, first: &[usize]) -> Result<(), Obstacle> {
+        let shape = &self.storage.nodes[job.node].shape;
+        let map = if shape.as_slice() == first {
+            let outer = self.spread(0, &self.inner.complement(shape.len()).select(shape), None)?;
+            let inner =
+                if self.inner.is_empty() { Map::new() } else { self.spread(1, &self.inner.select(shape), None)? };
+            weave(self.inner, shape.len(), outer, inner)
+        } else if shape::size(shape) == self.emitter.nest.iterations(0..=0) {
+            self.spread(0, shape, None)?
+        } else {
+            return Err(Obstacle::Apart);
+        };
+        if self.emitter.stores.is_empty() {
+            self.root = map.clone();
+        }
+        self.path.push((job.node, self.emitter.weight()));
+        let value = if job.defines { self.compute(job.node, &map) } else { self.value(job.node, &map) }?;
+        self.path.pop();
+        self.emitter.store(&job.place, &map, value);
+        let oversized = self.emitter.stores.len() > 1 && self.emitter.weight() > MAX_WEIGHT;
+        if oversized { Err(Obstacle::Apart) } else { Ok(()) }
+    }
+
+    /// The index in `shape` of the present iteration of a level. If there is none, `culprit` must be stored.
+    fn spread(&self, level: usize, shape: &[usize], culprit: Option<NodeId>) -> Result<Map, Obstacle> {
+        self.unflatten(&self.emitter.nest.counter(level), shape, culprit)
+    }
+
+    fn unflatten(&self, flat: &Affine, shape: &[usize], culprit: Option<NodeId>) -> Result<Map, Obstacle> {
+        self.emitter.nest.unflatten(flat, shape).map_err(|misfit| match misfit {
+            Misfit::Split { axis, inner } => Obstacle::Split { axis, inner },
+            Misfit::Irregular => culprit.map_or(Obstacle::Apart, Obstacle::Store),
+        })
+    }
+
+    /// The node's value at `map`, read from memory or computed.
+    fn value(&mut self, id: NodeId, map: &Map) -> Result<Value, Obstacle> {
+        if let Some(place) = self.memory(id) {
+            return Ok(self.emitter.load(&place, map));
+        }
+        let key = (id, map.clone());
+        if let Some(&value) = self.known.get(&key) {
+            return Ok(value);
+        }
+        let before = self.emitter.weight();
+        // A view may be far larger than its source, so it is never the one to store.
+        let node = &self.storage.nodes[id];
+        let storable = !node.operands.is_empty() && !matches!(node.operation, Operation::View(_));
+        if storable {
+            if self.path.len() > MAX_DEPTH || self.is_wasteful(id, map) {
+                return Err(Obstacle::Store(id));
+            }
+            self.check_weight()?;
+            self.path.push((id, before));
+        }
+        let value = self.compute(id, map)?;
+        if storable {
+            self.path.pop();
+            let candidate = ((self.emitter.weight() - before).abs_diff(MAX_WEIGHT / 2), id);
+            if id != self.path[0].0 && self.heaviest.is_none_or(|best| candidate < best) {
+                self.heaviest = Some(candidate);
+            }
+            self.check_weight()?;
+        }
+        self.known.insert(key, value);
+        Ok(value)
+    }
+
+    fn memory(&mut self, id: NodeId) -> Option<Place> {
+        if self.storage.is_stored(id) {
+            self.reads.push(id);
+        }
+        self.storage.memory(id)
+    }
+
+    /// Once the kernel is too large, names the node that is nearest to half of it.
+    fn check_weight(&self) -> Result<(), Obstacle> {
+        let weight = self.emitter.weight();
+        if weight <= MAX_WEIGHT {
+            return Ok(());
+        }
+        let open = self.path.iter().filter(|&&(id, _)| id != self.path[0].0);
+        let open = open.map(|&(id, before)| ((weight - before).abs_diff(MAX_WEIGHT / 2), id));
+        open.chain(self.heaviest).min().map_or(Ok(()), |(_, id)| Err(Obstacle::Store(id)))
+    }
+
+    /// The deepest level that `map` depends on.
+    fn level_of(&self, map: &Map) -> usize {
+        let gathered = map.iter().filter_map(|index| index.gathered).map(|(value, _)| self.emitter.get(value).level);
+        map.iter().map(|index| self.emitter.nest.level_of(index)).chain(gathered).max().unwrap_or(0)
+    }
+
+    /// Whether the node is a costly producer whose elements would each be computed many times.
+    fn is_wasteful(&self, id: NodeId, map: &Map) -> bool {
+        let node = &self.storage.nodes[id];
+        let iterations = self.emitter.nest.iterations(0..=self.level_of(map));
+        matches!(node.operation, Operation::Apply(_))
+            && self.storage.costs[id] >= COSTLY
+            && node.size() > 1
+            && iterations > SMALL
+            && iterations / node.size() >= REPEATS
+    }
+
+    /// The value of an operand that broadcasts to the shape that `map` indexes.
+    fn broadcast(&mut self, id: NodeId, map: &Map) -> Result<Value, Obstacle> {
+        let shape = &self.storage.nodes[id].shape;
+        let indices = map[map.len() - shape.len()..].iter().zip(shape);
+        self.value(
+            id,
+            &indices.map(|(index, &extent)| if extent == 1 { Affine::default() } else { index.clone() }).collect(),
+        )
+    }
+
+    fn compute(&mut self, id: NodeId, map: &Map) -> Result<Value, Obstacle> {
+        let node = &self.storage.nodes[id];
+        Ok(match &node.operation {
+            Operation::Input(_) => self.emitter.load(&self.storage.input(id).expect("it is an input"), map),
+            Operation::Scalar(slot) => self.emitter.scalar(*slot, node.dtype),
+            Operation::Constant(value) => self.emitter.constant(*value),
+            Operation::Size(size) => self.emitter.index(Affine { offset: *size, ..Affine::default() }),
+            Operation::Iota => {
+                let dense = Layout::dense(&node.shape);
+                let position = self.emitter.index(Affine::flatten(map, dense.strides()));
+                let shift = self.emitter.shift(map, dense.strides());
+                shift
+                    .map_or(position, |shift| self.emitter.apply(Function::Op(Op::Add), &[position, shift], DType::I64))
+            }
+            Operation::Apply(function) => {
+                let operands = node.operands.iter().map(|&operand| self.broadcast(operand, map));
+                let operands = operands.collect::<Result<SmallVec<[Value; 3]>, _>>()?;
+                let value = self.emitter.apply(*function, &operands, node.dtype);
+                match needs_rounding(*function, node.dtype) {
+                    true => self.emitter.apply(Function::Cast(node.dtype), &[value], node.dtype),
+                    false => value,
+                }
+            }
+            Operation::View(view) => {
+                let indices = view.sources().iter().map(|source| {
+                    let mut index = Affine { offset: source.start as isize, ..Affine::default() };
+                    if let Some(axis) = source.axis {
+                        index.add(&map[axis], source.step);
+                        index.gathered = map[axis].gathered.map(|(value, step)| (value, step * source.step));
+                    }
+                    index
+                });
+                self.value(node.operands[0], &indices.collect())?
+            }
+            Operation::Reshape => self.reshape(id, map)?,
+            Operation::Reduce { reducer, axes, part } => self.reduce(id, map, reducer, *axes, *part)?,
+            Operation::Gather(along) => {
+                let mut positions = node.operands[1..].iter();
+                let mut indices = Map::new();
+                for axis in along {
+                    indices.push(match axis {
+                        Some(axis) => map[*axis].clone(),
+                        None => {
+                            let position = self.broadcast(*positions.next().expect("one for each such axis"), map)?;
+                            Affine { gathered: Some((position, 1)), ..Affine::default() }
+                        }
+                    });
+                }
+                self.value(node.operands[0], &indices)?
+            }
+            Operation::Checked { .. } => self.value(node.operands[0], map)?,
+            Operation::Concat(_) | Operation::Scan(..) | Operation::Matmul { .. } => unreachable!("always stored"),
+        })
+    }
+
+    fn reshape(&mut self, id: NodeId, map: &Map) -> Result<Value, Obstacle> {
+        let node = &self.storage.nodes[id];
+        let source = node.operands[0];
+        let Some(place) = self.memory(source) else { return self.reindex(id, map, source) };
+        match place.layout.reshape(&node.shape) {
+            Some(layout) => Ok(self.emitter.load(&Place { layout, ..place }, map)),
+            // Storing an input copies it to a dense array.
+            None => self.reindex(id, map, source),
+        }
+    }
+
+    /// The value of `source` at the row-major position that `map` has in the node `id`.
+    fn reindex(&mut self, id: NodeId, map: &Map, source: NodeId) -> Result<Value, Obstacle> {
+        if map.iter().any(|index| index.gathered.is_some()) {
+            return Err(Obstacle::Store(source));
+        }
+        let flat = Affine::flatten(map, Layout::dense(&self.storage.nodes[id].shape).strides());
+        let map = self.unflatten(&flat, &self.storage.nodes[source].shape, Some(source))?;
+        self.value(source, &map)
+    }
+
+    fn reduce(
+        &mut self,
+        id: NodeId,
+        map: &Map,
+        reducer: &Reducer,
+        axes: AxisSet,
+        part: usize,
+    ) -> Result<Value, Obstacle> {
+        let node = &self.storage.nodes[id];
+        let source = &self.storage.nodes[node.operands[0]];
+        let extents = axes.select(&source.shape);
+        let level = if shape::size(&extents) > 1 { Some(self.admit(id, map, &extents)?) } else { None };
+        let (inner, position) = match level {
+            Some(level) => (self.spread(level + 1, &extents, Some(id))?, self.emitter.nest.counter(level + 1)),
+            None => (vec![Affine::default(); extents.len()], Affine::default()),
+        };
+        let map = weave(axes, source.shape.len(), map.clone(), inner);
+        let mut state = SmallVec::<[Value; 3]>::new();
+        for &operand in &node.operands {
+            state.push(self.value(operand, &map).map_err(|obstacle| match obstacle {
+                Obstacle::TooDeep if level == Some(1) => Obstacle::Store(id),
+                other => other,
+            })?);
+        }
+        match reducer {
+            Reducer::ArgMin | Reducer::ArgMax => state.push(self.emitter.index(position)),
+            Reducer::Moments => {
+                state.extend(
+                    [Scalar::new(0).cast(source.dtype), Scalar::new(1i64)].map(|start| self.emitter.constant(start)),
+                );
+            }
+            Reducer::Fold(_) | Reducer::Custom(_) => {}
+        }
+        let Some(level) = level else { return Ok(state[part]) };
+        let reduction = self.emitter.push(Action::Reduce(reducer.clone(), state), source.dtype, level);
+        self.reductions.push((reduction, id));
+        Ok(if part == 0 { reduction } else { self.emitter.push(Action::Part(reduction, part), node.dtype, level) })
+    }
+
+    /// The level at which a reduction over `extents` can run, once for each of its results, making the next level's
+    /// loops if they do not exist. That needs the loops outside it to be just those that `map` uses.
+    fn admit(&mut self, id: NodeId, map: &Map, extents: &Shape) -> Result<usize, Obstacle> {
+        if map.iter().any(|index| index.gathered.is_some()) {
+            return Err(Obstacle::Store(id));
+        }
+        let (level, count) = (self.level_of(map), shape::size(extents));
+        let nest = &mut self.emitter.nest;
+        let used = |axis: usize| map.iter().any(|index| index.uses(axis));
+        let unused: Vec<usize> =
+            (0..nest.axes.len()).filter(|&axis| nest.axes[axis].level <= level && !used(axis)).collect();
+        if !unused.is_empty() {
+            let along = |index: &Affine| unused.iter().any(|&axis| index.uses(axis));
+            let inner: AxisSet = (0..self.root.len()).filter(|&axis| along(&self.root[axis])).collect();
+            let repeats: usize = unused.iter().map(|&axis| nest.axes[axis].extent).product();
+            let rows = level == 0 && repeats == count && count <= MAX_ROW;
+            return Err(if rows { Obstacle::Rows { inner, reduction: id } } else { Obstacle::Store(id) });
+        }
+        if level + 1 == MAX_LEVELS {
+            return Err(Obstacle::TooDeep);
+        }
+        if !nest.has_level(level + 1) {
+            nest.push_level(level + 1, extents);
+        }
+        let busy = nest.iterations(0..=0) >= MANY_ROWS || nest.iterations(0..=2) <= SMALL;
+        let nestable = busy && count <= MAX_NESTED && nest.iterations(1..=1) <= MAX_ROW;
+        let fits = nest.iterations(level + 1..=level + 1) == count && (level == 0 || nestable);
+        if fits { Ok(level) } else { Err(Obstacle::Store(id)) }
+    }
+
+    /// Simplifies the kernel, or names the first reduction that other loops wait for if that would leave a device idle.
+    fn finish(self) -> Result<Lowered, Option<NodeId>> {
+        let instructions = &self.emitter.instructions.items;
+        let mut awaited = vec![false; instructions.len()];
+        self.emitter.stores.iter().for_each(|store| awaited[store.value] |= store.level > 0);
+        for (value, instruction) in instructions.iter().enumerate().rev() {
+            let inside = awaited[value] || instruction.level > 0 || matches!(instruction.action, Action::Reduce(..));
+            instruction.action.operands().iter().for_each(|&operand| awaited[operand] |= inside);
+        }
+        let culprit = self.reductions.iter().find(|&&(value, _)| awaited[value]).or(self.reductions.first());
+        let culprit = culprit.map(|&(_, node)| node);
+        let lowered = simplify::finish(self.emitter, self.reads, self.reductions);
+        if runs_well(&lowered.kernel) { Ok(lowered) } else { Err(culprit) }
+    }
+}
+
+fn runs_well(kernel: &Kernel) -> bool {
+    let (rows, length) = (kernel.iterations(0), kernel.iterations(1));
+    if kernel.body.is_splittable() || kernel.levels() == MAX_LEVELS {
+        return true;
+    }
+    let strides = &kernel.accesses[simplify::widest_access(kernel)].strides;
+    let fastest = (0..strides.len()).filter(|&axis| strides[axis] != 0).min_by_key(|&axis| strides[axis].abs());
+    let long_columns = length > LONG_COLUMN && fastest.is_some_and(|axis| kernel.axes[axis].level == 0);
+    length <= MAX_ROW && (rows * length <= SMALL || rows >= if long_columns { MANY_COLUMNS } else { MANY_ROWS })
+}
+
+/// The index whose axes in `set` come from `inside`, and the others from `outside`.
+fn weave(set: AxisSet, rank: usize, outside: Map, inside: Map) -> Map {
+    let (mut outside, mut inside) = (outside.into_iter(), inside.into_iter());
+    (0..rank).filter_map(|axis| if set.contains(axis) { inside.next() } else { outside.next() }).collect()
+}

@@ -1,0 +1,121 @@
+//! The loops of a kernel under construction, and indices as functions of them.
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::kernel::{Axis, Value};
+
+/// An index along one axis: `offset + Σ coefficients[loop] × variable[loop]`, plus a multiple of a gathered position.
+/// Loops past the last coefficient have 0, and the last coefficient is not 0.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Affine {
+    pub offset: isize,
+    pub coefficients: SmallVec<[isize; 6]>,
+    pub gathered: Option<(Value, isize)>,
+}
+
+/// An index for each axis of a node.
+pub type Map = Vec<Affine>;
+
+impl Affine {
+    /// Adds `factor × other`, apart from what `other` gathers.
+    pub fn add(&mut self, other: &Affine, factor: isize) {
+        self.offset += factor * other.offset;
+        self.coefficients.resize(self.coefficients.len().max(other.coefficients.len()), 0);
+        self.coefficients.iter_mut().zip(&other.coefficients).for_each(|(sum, term)| *sum += factor * term);
+        self.coefficients.truncate(self.coefficients.iter().rposition(|&term| term != 0).map_or(0, |last| last + 1));
+    }
+
+    /// `Σ strides[axis] × map[axis]`, apart from what is gathered.
+    pub fn flatten(map: &[Affine], strides: &[isize]) -> Affine {
+        let mut flat = Affine::default();
+        map.iter().zip(strides).for_each(|(index, &stride)| flat.add(index, stride));
+        flat
+    }
+
+    pub fn uses(&self, axis: usize) -> bool {
+        self.coefficients.get(axis).is_some_and(|&coefficient| coefficient != 0)
+    }
+
+    fn term(axis: usize, coefficient: isize) -> Affine {
+        let mut coefficients = smallvec![0; axis];
+        coefficients.push(coefficient);
+        Affine { coefficients, ..Affine::default() }
+    }
+}
+
+/// Why a flat position has no index in a shape.
+pub enum Misfit {
+    /// It would have one if the loop `axis` were two loops, the inner of extent `inner`.
+    Split { axis: usize, inner: usize },
+    /// Strides cannot express it.
+    Irregular,
+}
+
+/// The loops, by level. A level may have none only if it is the first.
+#[derive(Clone, Debug, Default)]
+pub struct Nest {
+    pub axes: Vec<Axis>,
+}
+
+impl Nest {
+    pub fn push_level(&mut self, level: usize, extents: &[usize]) {
+        self.axes.extend(extents.iter().filter(|&&extent| extent > 1).map(|&extent| Axis { extent, level }));
+    }
+
+    pub fn has_level(&self, level: usize) -> bool {
+        self.axes.iter().any(|axis| axis.level == level)
+    }
+
+    /// The iterations of the loops of these levels together.
+    pub fn iterations(&self, levels: std::ops::RangeInclusive<usize>) -> usize {
+        let extents = self.axes.iter().filter(|axis| levels.contains(&axis.level)).map(|axis| axis.extent);
+        extents.fold(1, usize::saturating_mul)
+    }
+
+    /// The deepest level whose loops `index` uses.
+    pub fn level_of(&self, index: &Affine) -> usize {
+        index.coefficients.len().checked_sub(1).map_or(0, |last| self.axes[last].level)
+    }
+
+    /// The number of the present iteration of a level.
+    pub fn counter(&self, level: usize) -> Affine {
+        let (mut counter, mut stride) = (Affine::default(), 1);
+        for (number, axis) in self.axes.iter().enumerate().rev().filter(|(_, axis)| axis.level == level) {
+            counter.add(&Affine::term(number, stride), 1);
+            stride *= axis.extent as isize;
+        }
+        counter
+    }
+
+    pub fn split(&mut self, axis: usize, inner: usize) {
+        self.axes[axis].extent /= inner;
+        self.axes.insert(axis + 1, Axis { extent: inner, ..self.axes[axis] });
+    }
+
+    /// The index in `shape` of the row-major position `flat`.
+    ///
+    /// Each loop goes to the outermost axis whose stride it reaches. If every index then stays within its extent, they
+    /// are the digits of `flat`, since digits are unique.
+    pub fn unflatten(&self, flat: &Affine, shape: &[usize]) -> Result<Map, Misfit> {
+        let strides = crate::Layout::dense(shape);
+        let strides = strides.strides();
+        let start =
+            |axis: usize| Affine { offset: flat.offset / strides[axis] % shape[axis] as isize, ..Affine::default() };
+        let mut map: Map = (0..shape.len()).map(start).collect();
+        let mut ranges: Vec<(isize, isize)> = map.iter().map(|index| (index.offset, index.offset)).collect();
+        for (number, &coefficient) in flat.coefficients.iter().enumerate().filter(|&(_, &term)| term != 0) {
+            let axis = (0..shape.len()).find(|&axis| shape[axis] > 1 && strides[axis] <= coefficient.abs());
+            let axis = axis.filter(|&axis| coefficient % strides[axis] == 0).ok_or(Misfit::Irregular)?;
+            let (step, extent) = (coefficient / strides[axis], self.axes[number].extent);
+            let inner = shape[axis] / step.unsigned_abs();
+            if inner > 1 && inner < extent && extent % inner == 0 && shape[axis] % step.unsigned_abs() == 0 {
+                return Err(Misfit::Split { axis: number, inner });
+            }
+            map[axis].add(&Affine::term(number, step), 1);
+            let end = step * (extent as isize - 1);
+            ranges[axis] = (ranges[axis].0 + end.min(0), ranges[axis].1 + end.max(0));
+        }
+        let within = ranges.iter().zip(shape).all(|(&(low, high), &extent)| low >= 0 && high < extent as isize);
+        if within { Ok(map) } else { Err(Misfit::Irregular) }
+    }
+}

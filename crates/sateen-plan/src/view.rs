@@ -1,0 +1,202 @@
+//! Views as maps from a new index to an old one. The same map serves an array's layout and an expression.
+
+use smallvec::SmallVec;
+
+use crate::shape::{self, AxisSet, Shape};
+use crate::{Result, ensure, error};
+
+/// One entry of a slice, with NumPy's meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Index {
+    /// One position, which removes the axis. A negative one counts from the end.
+    At(isize),
+    /// `start:stop:step`. Bounds past the ends are clamped, and a negative step runs backwards from `start`.
+    Range {
+        /// The first position; by default the end that the step leaves from.
+        start: Option<isize>,
+        /// The position that ends the range, which is not in it.
+        stop: Option<isize>,
+        /// The distance between positions, not 0.
+        step: isize,
+    },
+    /// A new axis of extent 1.
+    NewAxis,
+    /// As many whole axes as are left.
+    Ellipsis,
+}
+
+impl Index {
+    /// A whole axis.
+    pub const ALL: Index = Index::Range { start: None, stop: None, step: 1 };
+}
+
+/// The index on one axis of the source: `start + step × index[axis]`, or just `start`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    /// The position when the view's index is 0.
+    pub start: usize,
+    /// The view's axis that moves it.
+    pub axis: Option<usize>,
+    /// How far each step on that axis moves it.
+    pub step: isize,
+}
+
+impl Source {
+    fn along(axis: usize) -> Source {
+        Source { start: 0, axis: Some(axis), step: 1 }
+    }
+
+    fn at(start: usize) -> Source {
+        Source { start, axis: None, step: 0 }
+    }
+}
+
+/// A map from each index of a new shape to an index within the source's shape.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct View {
+    shape: Shape,
+    sources: SmallVec<[Source; 4]>,
+}
+
+impl View {
+    /// The view's shape.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// One entry for each axis of the source.
+    pub fn sources(&self) -> &[Source] {
+        &self.sources
+    }
+
+    /// Whether some element of the source is seen more than once.
+    pub fn repeats(&self) -> bool {
+        let moves = |axis| self.sources.iter().any(|source| source.axis == Some(axis));
+        (0..self.shape.len()).any(|axis| self.shape[axis] > 1 && !moves(axis))
+    }
+
+    /// Whether the view has all the elements of a source of `shape`, in the same row-major order.
+    pub fn keeps_order(&self, shape: &[usize]) -> bool {
+        let moving = self.sources.iter().zip(shape).filter(|&(_, &extent)| extent > 1).map(|(source, _)| source);
+        shape::size(shape) == shape::size(&self.shape)
+            && !self.repeats()
+            && moving.clone().all(|source| source.step == 1)
+            && moving.map(|source| source.axis).is_sorted()
+    }
+
+    /// The view `next` of this view.
+    pub fn then(&self, next: &View) -> View {
+        let compose = |source: &Source| match source.axis.map(|axis| next.sources[axis]) {
+            Some(inner) => Source {
+                start: source.start.wrapping_add_signed(source.step * inner.start as isize),
+                axis: inner.axis,
+                step: source.step * inner.step,
+            },
+            None => *source,
+        };
+        View { shape: next.shape.clone(), sources: self.sources.iter().map(compose).collect() }
+    }
+
+    /// Indexes and slices the leading axes.
+    pub fn slice(shape: &[usize], indices: &[Index]) -> Result<View> {
+        let used = indices.iter().filter(|index| matches!(index, Index::At(_) | Index::Range { .. })).count();
+        let ellipses = indices.iter().filter(|&&index| index == Index::Ellipsis).count();
+        ensure!(used <= shape.len(), Index, "slice: {used} indices are too many for shape {shape:?}");
+        ensure!(ellipses <= 1, Index, "slice: an index can have only one ellipsis");
+        let mut view = View { shape: Shape::new(), sources: SmallVec::new() };
+        for &index in indices.iter().chain((ellipses == 0).then_some(&Index::Ellipsis)) {
+            let axis = view.sources.len();
+            match index {
+                Index::At(at) => {
+                    let outside = || error!(Index, "index {at} is out of range for axis {axis} of shape {shape:?}");
+                    view.sources.push(Source::at(shape::position(at, shape[axis]).ok_or_else(outside)?));
+                }
+                Index::Range { start, stop, step } => view.push_range(shape[axis], start, stop, step)?,
+                Index::NewAxis => view.shape.push(1),
+                Index::Ellipsis => {
+                    for &extent in &shape[axis..axis + shape.len() - used] {
+                        view.push_range(extent, None, None, 1)?;
+                    }
+                }
+            }
+        }
+        shape::check("slice", &view.shape)?;
+        Ok(view)
+    }
+
+    fn push_range(&mut self, extent: usize, start: Option<isize>, stop: Option<isize>, step: isize) -> Result<()> {
+        ensure!(step != 0, Value, "slice: the step cannot be 0");
+        let extent = extent as isize;
+        let (low, high) = if step > 0 { (0, extent) } else { (-1, extent - 1) };
+        let clamp = |bound: isize| (if bound < 0 { bound + extent } else { bound }).clamp(low, high);
+        let (first, last) = if step > 0 { (low, high) } else { (high, low) };
+        let (start, stop) = (start.map_or(first, clamp), stop.map_or(last, clamp));
+        let count = (((stop - start) * step.signum()).max(0) as usize).div_ceil(step.unsigned_abs());
+        let (start, step) = (if count > 0 { start as usize } else { 0 }, if count > 1 { step } else { 1 });
+        self.sources.push(Source { start, axis: Some(self.shape.len()), step });
+        self.shape.push(count);
+        Ok(())
+    }
+
+    /// Reorders the axes: the view's axis `i` is the source's `axes[i]`.
+    pub fn permute(shape: &[usize], axes: &[isize]) -> Result<View> {
+        ensure!(axes.len() == shape.len(), Shape, "permute_dims: {axes:?} is not an order of the axes of {shape:?}");
+        AxisSet::new("permute_dims", Some(axes), shape.len())?;
+        let mut view = View { shape: shape.into(), sources: (0..shape.len()).map(Source::along).collect() };
+        for (new, &old) in axes.iter().enumerate() {
+            let old = shape::axis("permute_dims", old, shape.len())?;
+            (view.shape[new], view.sources[old]) = (shape[old], Source::along(new));
+        }
+        Ok(view)
+    }
+
+    /// Reverses some axes.
+    pub fn flip(shape: &[usize], axes: AxisSet) -> View {
+        let source = |axis: usize| match axes.contains(axis) {
+            true => Source { start: shape[axis].saturating_sub(1), axis: Some(axis), step: -1 },
+            false => Source::along(axis),
+        };
+        View { shape: shape.into(), sources: (0..shape.len()).map(source).collect() }
+    }
+
+    /// Removes some axes, keeping position 0 of each. None of them may be empty.
+    pub fn first_of(shape: &[usize], axes: AxisSet) -> View {
+        let kept_before = |axis: usize| (0..axis).filter(|&earlier| !axes.contains(earlier)).count();
+        let source = |axis| if axes.contains(axis) { Source::at(0) } else { Source::along(kept_before(axis)) };
+        View { shape: axes.complement(shape.len()).select(shape), sources: (0..shape.len()).map(source).collect() }
+    }
+
+    /// Inserts axes of extent 1, at the positions `axes` of the result.
+    pub fn expand(shape: &[usize], axes: AxisSet, rank: usize) -> View {
+        let sources: SmallVec<[Source; 4]> =
+            (0..rank).filter(|&axis| !axes.contains(axis)).map(Source::along).collect();
+        let mut extents = shape.iter().copied();
+        let shape = (0..rank).map(|axis| if axes.contains(axis) { 1 } else { extents.next().unwrap_or(1) }).collect();
+        View { shape, sources }
+    }
+
+    /// Repeats the source to fill `target`.
+    pub fn broadcast(operation: &str, shape: &[usize], target: &[usize]) -> Result<View> {
+        shape::check(operation, target)?;
+        let fits = shape.len() <= target.len()
+            && shape.iter().rev().zip(target.iter().rev()).all(|(&extent, &wanted)| extent == wanted || extent == 1);
+        ensure!(fits, Shape, "{operation}: shape {shape:?} does not broadcast to {target:?}");
+        let added = target.len() - shape.len();
+        let source = |axis| if shape[axis] == 1 { Source::at(0) } else { Source::along(axis + added) };
+        Ok(View { shape: target.into(), sources: (0..shape.len()).map(source).collect() })
+    }
+
+    /// Replaces the last two axes by a diagonal, `offset` places above the main one.
+    pub fn diagonal(shape: &[usize], offset: isize) -> Result<View> {
+        let [batch @ .., rows, columns] = shape else {
+            return Err(error!(Shape, "diagonal: shape {shape:?} has fewer than two axes"));
+        };
+        let (row, column) = (offset.min(0).unsigned_abs().min(*rows), offset.max(0).unsigned_abs().min(*columns));
+        let ends = [row, column].map(|start| Source { start, ..Source::along(batch.len()) });
+        Ok(View {
+            shape: batch.iter().copied().chain([(rows - row).min(columns - column)]).collect(),
+            sources: (0..batch.len()).map(Source::along).chain(ends).collect(),
+        })
+    }
+}
