@@ -41,6 +41,10 @@ pub enum Distribution {
     UniformF32,
     /// An `f64` in [0, 1), a multiple of 2^−53.
     UniformF64,
+    /// A standard normal `f32`.
+    NormalF32,
+    /// A standard normal `f64`.
+    NormalF64,
 }
 
 /// A function of values of the compute dtypes.
@@ -87,6 +91,7 @@ struct MultiplyHigh<T>(PhantomData<T>);
 struct FmaOdd<T>(PhantomData<T>);
 struct NextAfter<T>(PhantomData<T>);
 struct Uniform<T>(PhantomData<T>);
+struct Normal<T>(PhantomData<T>);
 
 formula!(Select<V: Value> for V, 3 (mask: bool, a, b: V) -> V, {
     let (a, b) = (V::split::<M>(a), V::split::<M>(b));
@@ -102,6 +107,8 @@ formula!(NextAfter for bf16, 2 (a: f32, b, _: f32) -> f32, narrow::nextafter::<M
 formula!(Uniform for u64, 3 (index: u64, draw, seed: u64) -> u64, random::bits(index, draw, seed));
 formula!(Uniform for f32, 3 (index: u64, draw, seed: u64) -> f32, random::uniform_f32(index, draw, seed));
 formula!(Uniform for f64, 3 (index: u64, draw, seed: u64) -> f64, random::uniform_f64(index, draw, seed));
+formula!(Normal for f32, 3 (index: u64, draw, seed: u64) -> f32, random::normal(index, draw, seed));
+formula!(Normal for f64, 3 (index: u64, draw, seed: u64) -> f64, random::normal(index, draw, seed));
 
 /// Evaluates `$body` with `$V` naming the compute type `$dtype`, or gives `None` for any other dtype.
 macro_rules! with_value {
@@ -133,6 +140,7 @@ impl Function {
     pub fn cost(self) -> u32 {
         match self {
             Function::Op(op) => op.cost(),
+            Function::Draw(Distribution::NormalF32 | Distribution::NormalF64) => 100,
             Function::Draw(_) => 60,
             Function::FmaOdd | Function::NextAfter(_) => 12,
             _ => 1,
@@ -154,6 +162,8 @@ impl Function {
             (Function::Draw(Distribution::Bits), DType::U64) => visitor.visit::<Uniform<u64>>(),
             (Function::Draw(Distribution::UniformF32), DType::U64) => visitor.visit::<Uniform<f32>>(),
             (Function::Draw(Distribution::UniformF64), DType::U64) => visitor.visit::<Uniform<f64>>(),
+            (Function::Draw(Distribution::NormalF32), DType::U64) => visitor.visit::<Normal<f32>>(),
+            (Function::Draw(Distribution::NormalF64), DType::U64) => visitor.visit::<Normal<f64>>(),
             _ => return None,
         })
     }
@@ -172,7 +182,15 @@ impl Function {
 
     /// Applies the function to one element of each operand, all of compute dtypes.
     pub fn evaluate(self, operands: &[Scalar]) -> Option<Scalar> {
-        self.dispatch(operands.last()?.dtype(), Evaluate(operands))
+        /// Keeps each formula a function of its own.
+        struct Address;
+        impl Visitor for Address {
+            type Output = fn(&[Scalar]) -> Scalar;
+            fn visit<F: Formula>(self) -> Self::Output {
+                |operands| Evaluate(operands).visit::<F>()
+            }
+        }
+        Some(self.dispatch(operands.last()?.dtype(), Address)?(operands))
     }
 }
 

@@ -16,12 +16,20 @@ use crate::{DType, Kind, Visitor};
 macro_rules! operations {
     ($callback:ident) => {
         $callback! {
+            /// `x` itself.
+            Positive positive(x): Numeric -> Exact, [1, int: basic::identity, real: basic::identity, complex: complex::identity];
             /// `-x`.
             Negative negative(x): Numeric -> Exact, [1, int: basic::negative, real: basic::negative, complex: complex::negative];
             /// The magnitude.
-            Abs abs(x): Ordered -> Real, [1, bool: basic::identity, int: integer::abs, real: real::abs];
+            Abs abs(x): Element -> Real, [1, bool: basic::identity, int: integer::abs, real: real::abs, complex: complex::abs];
+            /// −1, 0 or 1 as `x` is negative, zero or positive; NaN stays. For a complex number, `x / abs(x)`.
+            Sign sign(x): Numeric -> Same, [4, int: integer::sign, real: real::sign, complex: complex::sign];
             /// `x * x`.
-            Square square(x): Real -> Same, [1, int: basic::square, real: basic::square];
+            Square square(x): Numeric -> Same, [1, int: basic::square, real: basic::square, complex: complex::square];
+            /// `1 / x`.
+            Reciprocal reciprocal(x): Float -> Same, [4, real: real::reciprocal, complex: complex::reciprocal];
+            /// `1 - x`.
+            OneMinus one_minus(x): Numeric -> Same, [1, int: basic::one_minus, real: basic::one_minus, complex: complex::one_minus];
             /// `a + b`.
             Add add(a, b): Numeric -> Same, [1, bool: basic::or, int: basic::add, real: basic::add, complex: complex::add];
             /// `a - b`.
@@ -29,11 +37,13 @@ macro_rules! operations {
             /// `a * b`.
             Multiply multiply(a, b): Numeric -> Same, [1, bool: basic::and, int: basic::multiply, real: basic::multiply, complex: complex::multiply];
             /// `a / b`.
-            Divide divide(a, b): Real -> Same, [4, real: basic::divide];
+            Divide divide(a, b): Float -> Same, [4, real: basic::divide, complex: complex::divide];
             /// `a / b` rounded down. An integer divisor of 0 gives 0.
-            FloorDivide floor_divide(a, b): Integer -> Same, [20, int: integer::floor_divide];
+            FloorDivide floor_divide(a, b): Ordered -> Same, [20, bool: basic::and, int: integer::floor_divide, real: real::floor_divide];
             /// What `floor_divide` leaves, with the sign of `b`. An integer divisor of 0 gives 0.
-            Remainder remainder(a, b): Integer -> Same, [20, int: integer::remainder];
+            Remainder remainder(a, b): Ordered -> Same, [20, bool: basic::no_remainder, int: integer::remainder, real: real::remainder];
+            /// `a` to the power `b`. An integer to a negative power is 0, unless it is 1 or −1.
+            Pow pow(a, b): Numeric -> Same, [110, int: integer::pow, real: power::pow, complex: complex_exponential::pow];
             /// `a * b + c`, rounded once.
             Fma fma(a, b, c): Numeric -> Same, [1, int: integer::fma, real: real::fma, complex: complex::fma];
             /// The lesser operand. NaN propagates, and −0 is below +0.
@@ -41,9 +51,85 @@ macro_rules! operations {
             /// The greater operand. NaN propagates, and −0 is below +0.
             Maximum maximum(a, b): Ordered -> Exact, [3, bool: basic::or, int: integer::maximum, real: real::maximum];
             /// `minimum(maximum(x, low), high)`.
-            Clip clip(x, low, high): Real -> Exact, [6, int: integer::clip, real: real::clip];
+            Clip clip(x, low, high): Ordered -> Exact, [6, bool: basic::clip, int: integer::clip, real: real::clip];
+
             /// The square root.
-            Sqrt sqrt(x): Real -> Same, [5, real: real::sqrt];
+            Sqrt sqrt(x): Float -> Same, [5, real: real::sqrt, complex: complex::sqrt];
+            /// The cube root.
+            Cbrt cbrt(x): Real -> Same, [40, real: power::cbrt];
+            /// `sqrt(a * a + b * b)`, with no overflow or underflow on the way.
+            Hypot hypot(a, b): Real -> Same, [28, real: power::hypot];
+            /// e to the power `x`.
+            Exp exp(x): Float -> Same, [18, real: exponential::exp, complex: complex_exponential::exp];
+            /// 2 to the power `x`.
+            Exp2 exp2(x): Float -> Same, [17, real: exponential::exp2, complex: complex_exponential::exp2];
+            /// `exp(x) - 1`, accurate near 0.
+            Expm1 expm1(x): Float -> Same, [32, real: exponential::expm1, complex: complex_exponential::expm1];
+            /// The natural logarithm.
+            Log log(x): Float -> Same, [28, real: logarithm::log, complex: complex_exponential::log];
+            /// The logarithm to base 2.
+            Log2 log2(x): Float -> Same, [31, real: logarithm::log2, complex: complex_exponential::log2];
+            /// The logarithm to base 10.
+            Log10 log10(x): Float -> Same, [32, real: logarithm::log10, complex: complex_exponential::log10];
+            /// `log(1 + x)`, accurate near 0.
+            Log1p log1p(x): Float -> Same, [32, real: logarithm::log1p, complex: complex_exponential::log1p];
+            /// The binary exponent, `floor(log2(abs(x)))`.
+            Logb logb(x): Real -> Exact, [14, real: logarithm::logb];
+            /// `log(exp(a) + exp(b))`, with no overflow on the way.
+            LogAddExp logaddexp(a, b): Real -> Same, [50, real: logarithm::logaddexp];
+
+            /// The sine of `x` radians.
+            Sin sin(x): Float -> Same, [26, real: circular::sin, complex: complex_circular::sin];
+            /// The cosine of `x` radians.
+            Cos cos(x): Float -> Same, [25, real: circular::cos, complex: complex_circular::cos];
+            /// The tangent of `x` radians.
+            Tan tan(x): Float -> Same, [44, real: circular::tan, complex: complex_circular::tan];
+            /// The inverse sine, in radians.
+            Asin asin(x): Float -> Same, [26, real: circular::asin, complex: complex_circular::asin];
+            /// The inverse cosine, in radians.
+            Acos acos(x): Float -> Same, [28, real: circular::acos, complex: complex_circular::acos];
+            /// The inverse tangent, in radians.
+            Atan atan(x): Float -> Same, [25, real: circular::atan, complex: complex_circular::atan];
+            /// The angle of the point (`b`, `a`) in radians, from −π to π.
+            Atan2 atan2(a, b): Real -> Same, [38, real: circular::atan2];
+            /// The hyperbolic sine.
+            Sinh sinh(x): Float -> Same, [40, real: exponential::sinh, complex: complex_circular::sinh];
+            /// The hyperbolic cosine.
+            Cosh cosh(x): Float -> Same, [38, real: exponential::cosh, complex: complex_circular::cosh];
+            /// The hyperbolic tangent.
+            Tanh tanh(x): Float -> Same, [28, real: exponential::tanh, complex: complex_circular::tanh];
+            /// The inverse hyperbolic sine.
+            Asinh asinh(x): Float -> Same, [44, real: logarithm::asinh, complex: complex_circular::asinh];
+            /// The inverse hyperbolic cosine.
+            Acosh acosh(x): Float -> Same, [40, real: logarithm::acosh, complex: complex_circular::acosh];
+            /// The inverse hyperbolic tangent.
+            Atanh atanh(x): Float -> Same, [38, real: logarithm::atanh, complex: complex_circular::atanh];
+
+            /// The error function.
+            Erf erf(x): Real -> Same, [24, real: special::erf];
+            /// `1 - erf(x)`, accurate for large `x`.
+            Erfc erfc(x): Real -> Same, [65, real: special::erfc];
+            /// The natural logarithm of the gamma function's magnitude.
+            Lgamma lgamma(x): Real -> Same, [300, real: special::lgamma];
+            /// The gamma function.
+            Tgamma tgamma(x): Real -> Same, [340, real: special::tgamma];
+            /// The logistic function, `1 / (1 + exp(-x))`.
+            Sigmoid sigmoid(x): Real -> Same, [25, real: exponential::sigmoid];
+            /// A rough `tanh`: x(27 + x²) / (27 + 9x²), with `x` clipped to ±3.
+            FastTanh fast_tanh(x): Real -> Same, [11, real: exponential::fast_tanh];
+            /// A rough `sigmoid`: `0.5 * fast_tanh(0.5 * x) + 0.5`.
+            FastSigmoid fast_sigmoid(x): Real -> Same, [14, real: exponential::fast_sigmoid];
+
+            /// The least whole number that is not below `x`.
+            Ceil ceil(x): Ordered -> Exact, [1, bool: basic::identity, int: basic::identity, real: real::ceil];
+            /// The greatest whole number that is not above `x`.
+            Floor floor(x): Ordered -> Exact, [1, bool: basic::identity, int: basic::identity, real: real::floor];
+            /// `x` without its fraction.
+            Trunc trunc(x): Ordered -> Exact, [1, bool: basic::identity, int: basic::identity, real: real::trunc];
+            /// The nearest whole number, with ties away from 0.
+            RoundAway round_away(x): Ordered -> Exact, [4, bool: basic::identity, int: basic::identity, real: real::round_away];
+            /// The nearest whole number, with ties to even.
+            Round round(x): Element -> Exact, [1, bool: basic::identity, int: basic::identity, real: real::round, complex: complex::round];
 
             /// `a == b`.
             Equal equal(a, b): Element -> Bool, [1, bool: basic::equal, int: basic::equal, real: basic::equal, complex: complex::equal];
@@ -65,12 +151,28 @@ macro_rules! operations {
             BitwiseXor bitwise_xor(a, b): Bits -> Exact, [1, bool: basic::xor, int: basic::xor];
             /// Every bit inverted.
             BitwiseInvert bitwise_invert(x): Bits -> Exact, [1, bool: basic::not, int: basic::not];
+            /// `a << b`. A count that is negative, or the width or more, gives 0.
+            BitwiseLeftShift bitwise_left_shift(a, b): Integer -> Same, [3, int: integer::shift_left];
+            /// `a >> b`. A count that is negative, or the width or more, gives 0, or −1 if `a` is negative.
+            BitwiseRightShift bitwise_right_shift(a, b): Integer -> Same, [3, int: integer::shift_right];
+            /// Whether both operands are true, or not zero.
+            LogicalAnd logical_and(a, b): Element -> Bool, [1, bool: basic::and, int: basic::logical_and, real: basic::logical_and, complex: complex::logical_and];
+            /// Whether either operand is true, or not zero.
+            LogicalOr logical_or(a, b): Element -> Bool, [1, bool: basic::or, int: basic::logical_or, real: basic::logical_or, complex: complex::logical_or];
+            /// Whether exactly one operand is true, or not zero.
+            LogicalXor logical_xor(a, b): Element -> Bool, [1, bool: basic::xor, int: basic::logical_xor, real: basic::logical_xor, complex: complex::logical_xor];
+            /// Whether `x` is false, or zero.
+            LogicalNot logical_not(x): Element -> Bool, [1, bool: basic::not, int: basic::logical_not, real: basic::logical_not, complex: complex::logical_not];
             /// Whether `x` is NaN.
-            IsNan isnan(x): Ordered -> Bool, [1, bool: basic::never, int: basic::never, real: real::isnan];
+            IsNan isnan(x): Element -> Bool, [1, bool: basic::never, int: basic::never, real: real::isnan, complex: complex::isnan];
             /// Whether `x` is infinite.
-            IsInf isinf(x): Ordered -> Bool, [2, bool: basic::never, int: basic::never, real: real::isinf];
+            IsInf isinf(x): Element -> Bool, [2, bool: basic::never, int: basic::never, real: real::isinf, complex: complex::isinf];
             /// Whether `x` is neither infinite nor NaN.
-            IsFinite isfinite(x): Ordered -> Bool, [2, bool: basic::always, int: basic::always, real: real::isfinite];
+            IsFinite isfinite(x): Element -> Bool, [2, bool: basic::always, int: basic::always, real: real::isfinite, complex: complex::isfinite];
+            /// Whether `x` is negative or −0. Every NaN counts as positive.
+            SignBit signbit(x): Ordered -> Bool, [3, bool: basic::never, int: integer::signbit, real: real::signbit];
+            /// The magnitude of `a` with the sign of `b`. Every NaN counts as positive.
+            CopySign copysign(a, b): Real -> Exact, [5, real: real::copysign];
             /// The next value after `a`, towards `b`.
             NextAfter nextafter(a, b): Real -> Exact, [10, real: real::nextafter];
 

@@ -1,5 +1,4 @@
 //! Functions that are one or two primitives, on any word that has them.
-#![allow(missing_docs)] // The table documents each function.
 
 use crate::lane::{Lane, Lanes, Logic, Mask, Number, Word};
 
@@ -33,4 +32,11 @@ formulas! {
     or<Logic>(a, b) -> Lane<M, T> = a | b;
     xor<Logic>(a, b) -> Lane<M, T> = a ^ b;
     not<Logic>(x) -> Lane<M, T> = !x;
+    logical_not<Word>(x) -> Mask<M> = x.eq(zero(x));
+    logical_and<Word>(a, b) -> Mask<M> = !(logical_not(a) | logical_not(b));
+    logical_or<Word>(a, b) -> Mask<M> = !(logical_not(a) & logical_not(b));
+    logical_xor<Word>(a, b) -> Mask<M> = logical_not(a) ^ logical_not(b);
+    one_minus<Number>(x) -> Lane<M, T> = Lane::<M, T>::constant(T::of_i32(1)) - x;
+    clip<Logic>(x, low, high) -> Lane<M, T> = (x | low) & high;
+    no_remainder<Word>(a, _b) -> Lane<M, T> = zero(a);
 }

@@ -4,10 +4,12 @@
 //! a number ([`Exact`]), a number inside a loop that the compiler vectorises, or the name of a CUDA variable.
 
 mod exact;
+mod float;
 mod operators;
 mod word;
 
 pub use exact::{Exact, Plain};
+pub use float::{Terms, by_width, two_to};
 pub use operators::{Lane, Mask, Operand};
 pub use word::{Ieee, Int, Logic, Number, Word};
 

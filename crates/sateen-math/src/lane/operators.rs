@@ -161,7 +161,13 @@ impl<M: Lanes> Mask<M> {
         common: [Lane<M, T>; N],
         rare: impl FnOnce() -> [Lane<M, T>; N],
     ) -> [Lane<M, T>; N] {
-        M::rare::<T, N>(self.0, common.map(|lane| lane.0), || rare().map(|lane| lane.0)).map(Lane)
+        let chosen = M::rare::<T, N>(
+            self.0,
+            common.map(|lane| lane.0),
+            #[inline(always)]
+            || rare().map(|lane| lane.0),
+        );
+        chosen.map(Lane)
     }
 }
 
