@@ -1,0 +1,128 @@
+//! Instruction sets, and how one loop is compiled for each of them.
+
+use std::fmt;
+
+/// A set of vector instructions. All give the same bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Isa {
+    /// Portable code, for any processor.
+    Scalar,
+    /// AVX2 with FMA and F16C.
+    Avx2,
+    /// AVX-512 F, BW, CD, DQ and VL.
+    Avx512,
+    /// Arm's Advanced SIMD.
+    Neon,
+}
+
+impl Isa {
+    /// The sets that this processor has, narrowest first.
+    pub fn present() -> Vec<Isa> {
+        [Isa::Scalar, Isa::Neon, Isa::Avx2, Isa::Avx512].into_iter().filter(|isa| isa.is_present()).collect()
+    }
+
+    /// The name that `SATEEN_ISA` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Isa::Scalar => "scalar",
+            Isa::Avx2 => "avx2",
+            Isa::Avx512 => "avx512",
+            Isa::Neon => "neon",
+        }
+    }
+
+    pub(crate) fn list_present() -> String {
+        Isa::present().into_iter().map(Isa::name).collect::<Vec<_>>().join(", ")
+    }
+
+    pub(crate) fn is_present(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        macro_rules! has {
+            ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
+        }
+        match self {
+            Isa::Scalar => true,
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => has!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt"),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => Isa::Avx2.is_present() && has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl"),
+            other => other == Isa::Neon && cfg!(target_arch = "aarch64"),
+        }
+    }
+
+    /// The loop `L` as compiled for this set, which must be present.
+    pub(crate) fn compile<L: Loop>(self) -> Compiled<L::Arguments> {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => Avx2::enter::<L>,
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => Avx512::enter::<L>,
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => Neon::enter::<L>,
+            _ => Portable::enter::<L>,
+        }
+    }
+}
+
+impl fmt::Display for Isa {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// A loop that is written once, and inlined into a function for each instruction set.
+pub(crate) trait Loop {
+    type Arguments;
+
+    /// # Safety
+    /// The processor has `S`, and the arguments are as their type requires.
+    unsafe fn run<S: Target>(arguments: &Self::Arguments);
+}
+
+/// A [`Loop`] for one instruction set.
+pub(crate) type Compiled<Arguments> = unsafe fn(&Arguments);
+
+/// An instruction set as a type.
+pub(crate) trait Target: Copy + 'static {
+    const ISA: Isa;
+    /// The set that runs this one's scalar code, so that there is one copy of it.
+    type Narrow: Target;
+
+    /// Runs `L` with this set's instructions enabled.
+    ///
+    /// # Safety
+    /// As for [`Loop::run`].
+    unsafe fn enter<L: Loop>(arguments: &L::Arguments);
+}
+
+macro_rules! targets {
+    ($($(#[$only:meta])? $name:ident: $isa:ident, $narrow:ident $($features:literal)?;)*) => {$(
+        $(#[$only])?
+        #[derive(Clone, Copy)]
+        pub(crate) struct $name;
+
+        $(#[$only])?
+        impl Target for $name {
+            const ISA: Isa = Isa::$isa;
+            type Narrow = $narrow;
+
+            $(#[target_feature(enable = $features)])?
+            #[inline(never)]
+            unsafe fn enter<L: Loop>(arguments: &L::Arguments) {
+                // SAFETY: the caller's promise.
+                unsafe { L::run::<Self>(arguments) }
+            }
+        }
+    )*};
+}
+
+targets! {
+    Portable: Scalar, Portable;
+    #[cfg(target_arch = "x86_64")]
+    Avx2: Avx2, Avx2 "avx2,fma,f16c,bmi1,bmi2,lzcnt";
+    #[cfg(target_arch = "x86_64")]
+    Avx512: Avx512, Avx2 "avx2,fma,f16c,bmi1,bmi2,lzcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl";
+    #[cfg(target_arch = "aarch64")]
+    Neon: Neon, Neon;
+}

@@ -1,0 +1,238 @@
+//! Turns a kernel's instructions into nodes that each take one loop over a tile.
+//!
+//! Conversions from and to memory, and broadcasts between levels, become nodes of their own. Pairs of cheap operations
+//! become one node. Nodes that nothing uses are left for the schedule to skip.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use sateen_math::{DType, Function, Op, Scalar};
+use sateen_plan::kernel::{Action, Instruction, Store, Value};
+use sateen_plan::reducer::Reducer;
+use smallvec::SmallVec;
+
+use super::tile::{Form, Walk};
+use super::tiling::Tiling;
+use crate::Isa;
+use crate::loops::map::{self, Map, Then};
+use crate::loops::{convert, merge};
+
+/// The position of a node in its list.
+pub type Id = usize;
+
+pub enum Kind {
+    Scalar(usize),
+    Constant(Scalar),
+    Index(Walk),
+    /// Elements as they lie in memory, from a pointer.
+    Load(usize, Walk),
+    /// The elements at the operand's positions, from a pointer.
+    Gather(usize),
+    Map(Map),
+    /// The operand, repeated for each iteration of the deeper levels.
+    Expand,
+    Reduce(Reducer, DType),
+    Part(usize),
+}
+
+pub struct Node {
+    pub kind: Kind,
+    pub operands: SmallVec<[Id; 3]>,
+    pub level: usize,
+    /// The bytes of one element.
+    pub size: usize,
+    /// Whether all lanes of a tile are equal.
+    pub uniform: bool,
+    /// A rough count of the machine operations on one element.
+    pub cost: u32,
+}
+
+/// A node to write to memory. It has an element for each lane of the walk's level.
+pub struct Output {
+    pub node: Id,
+    pub pointer: usize,
+    pub walk: Walk,
+}
+
+struct Lowering<'a> {
+    tiling: &'a Tiling,
+    isa: Isa,
+    instructions: &'a [Instruction],
+    uses: Vec<usize>,
+    nodes: Vec<Node>,
+    /// The node of each instruction so far.
+    ids: Vec<Id>,
+    expanded: FxHashMap<(Id, usize), Id>,
+    /// The instructions whose node does two operations.
+    paired: FxHashSet<Value>,
+}
+
+pub fn lower(tiling: &Tiling, isa: Isa) -> (Vec<Node>, Vec<Output>) {
+    let body = &*tiling.kernel.body;
+    let instructions = &body.instructions[..];
+    let mut uses = vec![0; instructions.len()];
+    let operands = instructions.iter().flat_map(|instruction| instruction.action.operands());
+    operands.chain(body.stores.iter().map(|store| &store.value)).for_each(|&value| uses[value] += 1);
+    let (nodes, ids, expanded, paired) = Default::default();
+    let mut lowering = Lowering { tiling, isa, instructions, uses, nodes, ids, expanded, paired };
+    for instruction in instructions {
+        let id = lowering.instruction(instruction);
+        lowering.ids.push(id);
+    }
+    let outputs = body.stores.iter().map(|store| lowering.output(store, body.stores.len() == 1)).collect();
+    (lowering.nodes, outputs)
+}
+
+impl Lowering<'_> {
+    fn push(&mut self, kind: Kind, operands: &[Id], level: usize, size: usize, uniform: bool) -> Id {
+        self.nodes.push(Node { kind, operands: operands.into(), level, size, uniform, cost: 1 });
+        self.nodes.len() - 1
+    }
+
+    /// `id` with lanes that line up with those of `level`.
+    fn at_level(&mut self, id: Id, level: usize) -> Id {
+        let Node { level: own, size, uniform, .. } = self.nodes[id];
+        if uniform || self.tiling.lanes(own) == self.tiling.lanes(level) {
+            return id;
+        }
+        let known = self.expanded.get(&(id, level)).copied();
+        let expanded = known.unwrap_or_else(|| self.push(Kind::Expand, &[id], level, size, false));
+        *self.expanded.entry((id, level)).or_insert(expanded)
+    }
+
+    /// A copy of `id` in a buffer of its own, with every lane of `level` written out.
+    fn copy(&mut self, id: Id, level: usize) -> Id {
+        let size = self.nodes[id].size;
+        self.push(Kind::Map(convert::identity(size, self.isa)), &[id], level, size, false)
+    }
+
+    /// `id` with an element in memory for each lane of `level`.
+    fn written_out(&mut self, id: Id, level: usize) -> Id {
+        let id = self.at_level(id, level);
+        if self.nodes[id].uniform && self.tiling.lanes(level) > 1 { self.copy(id, level) } else { id }
+    }
+
+    fn map(&mut self, map: Map, operands: &[Id], level: usize, size: usize) -> Id {
+        let operands: SmallVec<[Id; 3]> = operands.iter().map(|&id| self.at_level(id, level)).collect();
+        let uniform = operands.iter().all(|&id| self.nodes[id].uniform);
+        self.push(Kind::Map(map), &operands, level, size, uniform)
+    }
+
+    fn index(&mut self, access: usize, level: usize) -> Id {
+        let walk = Walk::new(self.tiling, access, level);
+        let uniform = walk.form == Form::Uniform;
+        self.push(Kind::Index(walk), &[], level, size_of::<i64>(), uniform)
+    }
+
+    fn load(&mut self, pointer: usize, size: usize, access: usize, shift: Option<Value>, level: usize) -> Id {
+        let Some(shift) = shift else {
+            let walk = Walk::new(self.tiling, access, level);
+            let uniform = walk.form == Form::Uniform;
+            return self.push(Kind::Load(pointer, walk), &[], level, size, uniform);
+        };
+        let operands = [self.index(access, level), self.ids[shift]];
+        let add = map::function(Function::Op(Op::Add), DType::I64, self.isa);
+        let positions = self.map(add, &operands, level, size_of::<i64>());
+        let gather = self.push(Kind::Gather(pointer), &[positions], level, size, self.nodes[positions].uniform);
+        self.nodes[gather].cost = 24;
+        gather
+    }
+
+    fn instruction(&mut self, instruction: &Instruction) -> Id {
+        let (dtype, level, size) = (instruction.dtype, instruction.level, instruction.dtype.size());
+        let single = self.tiling.lanes(level) == 1;
+        match &instruction.action {
+            Action::Scalar(number) => self.push(Kind::Scalar(*number), &[], 0, size, true),
+            Action::Constant(value) => self.push(Kind::Constant(*value), &[], 0, size, true),
+            Action::Index(access) => self.index(*access, level),
+            Action::Load { pointer, dtype, access, shift } => {
+                let raw = self.load(*pointer, dtype.size(), *access, *shift, level);
+                convert::widen(*dtype, self.isa).map_or(raw, |widen| self.map(widen, &[raw], level, size))
+            }
+            Action::Apply(function, operands) => {
+                let last = self.instructions[operands[operands.len() - 1]].dtype;
+                if *function == Function::Cast(last) {
+                    return self.ids[operands[0]];
+                }
+                let merged = self.merged(*function, operands, instruction);
+                self.paired.extend(merged.is_some().then_some(self.ids.len()));
+                let (map, operands) =
+                    merged.unwrap_or_else(|| (map::function(*function, last, self.isa), operands.clone()));
+                let operands: SmallVec<[Id; 3]> = operands.iter().map(|&value| self.ids[value]).collect();
+                let id = self.map(map, &operands, level, size);
+                self.nodes[id].cost = function.cost() * if last.is_complex() { 3 } else { 1 };
+                id
+            }
+            Action::Reduce(reducer, operands) => {
+                let used = if merge::native(reducer, dtype, self.isa).is_some() { 1 } else { operands.len() };
+                let operands: SmallVec<[Id; 3]> =
+                    operands[..used].iter().map(|&value| self.written_out(self.ids[value], level + 1)).collect();
+                self.push(Kind::Reduce(reducer.clone(), dtype), &operands, level, size, single)
+            }
+            Action::Part(reduction, part) => match (&self.instructions[*reduction].action, part) {
+                (Action::Reduce(Reducer::Moments, _), 2) => {
+                    let count = Scalar::new(self.tiling.kernel.iterations(level + 1) as i64);
+                    self.push(Kind::Constant(count), &[], 0, size, true)
+                }
+                _ => self.push(Kind::Part(*part), &[self.ids[*reduction]], level, size, single),
+            },
+        }
+    }
+
+    /// One loop for `function` and the operation that makes one of its operands, and that loop's operands.
+    fn merged(
+        &self,
+        function: Function,
+        operands: &[Value],
+        user: &Instruction,
+    ) -> Option<(Map, SmallVec<[Value; 3]>)> {
+        let Function::Op(op) = function else { return None };
+        let attempt = |x: Value, uses: usize, then: Then, c: Option<Value>| {
+            let Instruction { action: Action::Apply(Function::Op(first), inner), dtype, level } = &self.instructions[x]
+            else {
+                return None;
+            };
+            let spare = !self.nodes[self.ids[x]].uniform && !self.paired.contains(&x);
+            let fits = spare && self.uses[x] == uses && *level == user.level;
+            let map = map::merged(*first, then, *dtype, self.isa).filter(|_| fits)?;
+            Some((map, inner.iter().copied().chain(c).collect()))
+        };
+        let either = |a, b, then, swapped| attempt(b, 1, swapped, Some(a)).or_else(|| attempt(a, 1, then, Some(b)));
+        match (op, operands) {
+            (Op::Square, &[x]) => attempt(x, 1, Then::Square, None),
+            (Op::Abs, &[x]) => attempt(x, 1, Then::Abs, None),
+            (Op::Multiply, &[a, b]) if a == b => attempt(a, 2, Then::Square, None),
+            (Op::Multiply, &[a, b]) => either(a, b, Then::Multiply, Then::Multiply),
+            (Op::Add, &[a, b]) => either(a, b, Then::Add, Then::Add),
+            (Op::Subtract, &[a, b]) => either(a, b, Then::Subtract, Then::SubtractFrom),
+            (Op::Divide, &[a, b]) => attempt(a, 1, Then::Divide, Some(b)),
+            _ => None,
+        }
+    }
+
+    fn output(&mut self, store: &Store, only: bool) -> Output {
+        let mut id = self.ids[store.value];
+        let mut narrow = convert::narrow(store.dtype, self.isa);
+        match &self.instructions[store.value].action {
+            // Narrowing undoes widening.
+            Action::Load { dtype, .. } if *dtype == store.dtype && narrow.is_some() => {
+                (id, narrow) = (self.nodes[id].operands[0], None);
+            }
+            // Narrowing rounds or wraps by itself.
+            Action::Apply(Function::Cast(to), operands)
+                if *to == store.dtype && self.instructions[operands[0]].dtype == to.compute() =>
+            {
+                id = self.ids[operands[0]];
+            }
+            _ => {}
+        }
+        if let Some(narrow) = narrow {
+            id = self.map(narrow, &[id], self.nodes[id].level, store.dtype.size());
+        }
+        id = self.written_out(id, store.level);
+        let walk = Walk::new(self.tiling, store.access, store.level);
+        // A load may be the memory itself, which another store could change first.
+        if matches!(self.nodes[id].kind, Kind::Load(..)) && !only {
+            id = self.copy(id, store.level);
+        }
+        Output { node: id, pointer: store.pointer, walk }
+    }
+}

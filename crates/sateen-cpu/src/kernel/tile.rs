@@ -1,0 +1,190 @@
+//! Where a tile lies, and how an access walks through it.
+
+use smallvec::SmallVec;
+
+use super::tiling::{Extents, Tiling};
+use crate::loops::BLOCK;
+use crate::loops::copy::Side;
+
+/// How an access's elements lie within every tile.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    /// All lanes are one element.
+    Uniform,
+    /// The lanes are consecutive elements.
+    Dense,
+    Strided,
+}
+
+/// An access at one level of a tiling.
+#[derive(Clone)]
+pub struct Walk {
+    offset: isize,
+    strides: SmallVec<[isize; 6]>,
+    /// The stride of level 1, if its axes step as one.
+    along: Option<isize>,
+    pub level: usize,
+    pub form: Form,
+    /// Whether consecutive tiles or chunks may see the very same elements.
+    pub repeats: bool,
+}
+
+impl Walk {
+    pub fn new(tiling: &Tiling, access: usize, level: usize) -> Walk {
+        let (axes, access) = (&tiling.kernel.axes, &tiling.kernel.accesses[access]);
+        let (strides, row) = (&access.strides, tiling.kernel.axes_of(1));
+        let merges = |axis: usize| strides[axis - 1] == strides[axis].wrapping_mul(axes[axis].extent as isize);
+        let along = row.clone().skip(1).all(merges).then(|| row.clone().last().map_or(0, |axis| strides[axis]));
+
+        // Each side of a whole tile, innermost first: its extent, its stride, and whether some tiles have less of it.
+        let outer = (0..row.start).rev().map(|axis| (tiling.extents[axis], strides[axis], axes[axis].extent));
+        let nested = (row.end..axes.len()).rev().map(|axis| (axes[axis].extent, strides[axis], axes[axis].extent));
+        let chunk = along.filter(|_| level > 0).map(|stride| (tiling.chunk, stride, tiling.row));
+        let inner = nested.filter(|_| level == 2).chain(chunk);
+        let sides: Vec<_> = if tiling.across { outer.chain(inner).collect() } else { inner.chain(outer).collect() };
+        let (mut uniform, mut dense, mut lanes, mut ragged) = (along.is_some(), along.is_some(), 1, false);
+        for (extent, stride, whole) in sides.into_iter().filter(|side| side.0 > 1) {
+            uniform &= stride == 0;
+            dense &= stride == lanes as isize && !ragged;
+            (lanes, ragged) = (lanes * extent, whole % extent != 0);
+        }
+        let form = if uniform {
+            Form::Uniform
+        } else if dense {
+            Form::Dense
+        } else {
+            Form::Strided
+        };
+
+        let next = (0..row.start).rev().find(|&axis| tiling.counts[axis] > 1).map(|axis| strides[axis]);
+        let next = if level > 0 && tiling.chunks() > 1 { along } else { along.and(next) };
+        Walk { offset: access.offset, strides: strides.clone(), along, level, form, repeats: next == Some(0) }
+    }
+}
+
+/// The tile, and the chunk of it, that a thread is at.
+pub struct Tile<'a> {
+    pub tiling: &'a Tiling,
+    pub number: usize,
+    origin: Extents,
+    extents: Extents,
+    /// The first iteration of level 1, and how many there are.
+    pub start: usize,
+    pub width: usize,
+    /// The lanes of each level, and then of a uniform value.
+    pub lanes: [usize; 4],
+    /// For each level, whether no loop runs past the last lane, so that memory can be used in place.
+    pub exact: [bool; 3],
+    /// A number that changes whenever an extent does.
+    pub shape: usize,
+}
+
+impl<'a> Tile<'a> {
+    #[inline]
+    pub fn new(tiling: &'a Tiling) -> Tile<'a> {
+        let zeros = || Extents::from_elem(0, tiling.extents.len());
+        let (origin, extents) = (zeros(), zeros());
+        Tile { tiling, number: 0, origin, extents, start: 0, width: 0, lanes: [1; 4], exact: [false; 3], shape: 0 }
+    }
+
+    /// Moves to the first chunk of a tile.
+    #[inline]
+    pub fn enter(&mut self, number: usize) {
+        let (tiling, mut rest, mut rows) = (self.tiling, number, 1);
+        let (origin, extents) = (&mut self.origin[..], &mut self.extents[..]);
+        for (axis, (&count, &whole)) in tiling.counts.iter().zip(&tiling.extents).enumerate().rev() {
+            let index;
+            (rest, index) = if rest < count { (0, rest) } else { (rest / count, rest % count) };
+            let extent = whole.min(tiling.kernel.axes[axis].extent - index * whole);
+            self.shape += usize::from(extent != extents[axis]);
+            (origin[axis], extents[axis]) = (index * whole, extent);
+            rows *= extent;
+        }
+        (self.number, self.lanes[0], self.exact[0]) = (number, rows, rows % BLOCK == 0);
+        self.enter_chunk(0);
+    }
+
+    #[inline]
+    pub fn enter_chunk(&mut self, chunk: usize) {
+        let tiling = self.tiling;
+        self.start = chunk * tiling.chunk;
+        let width = tiling.chunk.min(tiling.row - self.start);
+        self.shape += usize::from(width != self.width);
+        self.width = width;
+        for (level, extent) in [(1, width), (2, tiling.nested)] {
+            self.lanes[level] = self.lanes[level - 1] * extent;
+            // A reduction reads whole blocks from the start of each row, unless it can pair up all lanes at once.
+            self.exact[level] =
+                if tiling.across { self.exact[0] } else { self.lanes[level].is_multiple_of(BLOCK) && extent % 2 == 0 };
+        }
+    }
+
+    /// The position of the first lane. For a walk whose level 1 does not step as one, it is that of the row's start.
+    #[inline]
+    pub fn position(&self, walk: &Walk) -> isize {
+        let outer = self.origin.iter().zip(&walk.strides).map(|(&index, stride)| index as isize * stride);
+        walk.offset + outer.sum::<isize>() + self.start as isize * walk.along.unwrap_or(0)
+    }
+
+    /// The values of `deep`, seen as `[outer][repeats][inner]` over those of `shallow`, which are `[outer][inner]`.
+    #[inline]
+    pub fn fold(&self, shallow: usize, deep: usize) -> [usize; 3] {
+        let repeats = if shallow == 0 { self.width } else { 1 } * if deep == 2 { self.tiling.nested } else { 1 };
+        match self.tiling.across {
+            true => [if shallow == 0 { 1 } else { self.width }, repeats, self.lanes[0]],
+            false => [self.lanes[shallow], repeats, 1],
+        }
+    }
+
+    /// Covers the tile with boxes. `visit` gets the position and the lane of each one's first element, and its sides,
+    /// which lead from positions to lanes.
+    pub fn boxes(&self, walk: &Walk, mut visit: impl FnMut(isize, usize, &mut [Side])) {
+        let kernel = &self.tiling.kernel;
+        let [_, repeats, inner] = if walk.level == 0 { [0, 1, 1] } else { self.fold(0, walk.level) };
+        let pitch = inner * if walk.level == 2 { self.tiling.nested } else { 1 };
+        let (rank, position) = (self.extents.len(), self.position(walk));
+        let end = kernel.axes_of(1).end;
+        let mut emit = |position: isize, done: usize, row: &[Side]| {
+            let mut sides = SmallVec::<[Side; 8]>::new();
+            let mut lanes = if self.tiling.across { 1 } else { repeats };
+            for axis in (0..rank).rev().filter(|&axis| self.extents[axis] > 1) {
+                sides.push(Side::new(self.extents[axis], walk.strides[axis], lanes as isize));
+                lanes *= self.extents[axis];
+            }
+            let (outer, mut lanes) = (sides.len(), inner);
+            for axis in (end..kernel.axes.len()).rev().filter(|_| walk.level == 2) {
+                sides.push(Side::new(kernel.axes[axis].extent, walk.strides[axis], lanes as isize));
+                lanes *= kernel.axes[axis].extent;
+            }
+            row.iter().for_each(|&side| sides.push(side));
+            if !self.tiling.across {
+                sides.rotate_left(outer);
+            }
+            sides.reverse();
+            visit(position, done * pitch, &mut sides);
+        };
+        match walk.along {
+            _ if walk.level == 0 => return emit(position, 0, &[]),
+            Some(stride) => return emit(position, 0, &[Side::new(self.width, stride, pitch as isize)]),
+            None => {}
+        }
+        // Each box is whole along the inner axes of level 1, as far as it starts at their beginning.
+        let mut done = 0;
+        while done < self.width {
+            let mut row = SmallVec::<[Side; 6]>::new();
+            let (mut rest, mut position, mut covered, mut whole) = (self.start + done, position, 1, true);
+            for axis in (rank..end).rev() {
+                let (extent, stride) = (kernel.axes[axis].extent, walk.strides[axis]);
+                let index = rest % extent;
+                (rest, position) = (rest / extent, position + index as isize * stride);
+                if whole {
+                    let taken = (extent - index).min((self.width - done) / covered);
+                    row.push(Side::new(taken, stride, (covered * pitch) as isize));
+                    (covered, whole) = (covered * taken, taken == extent);
+                }
+            }
+            emit(position, done, &row);
+            done += covered;
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Cuts a kernel's loops into tiles.
+//!
+//! A tile is a box of level 0, times a *chunk* of consecutive iterations of level 1, times all of level 2. A chunk is
+//! the whole row or a power of two, so it is a subtree of each reduction. The lanes of a tile are dense, with level 0
+//! either outermost or, *across* the rows, innermost.
+
+use std::cmp::Reverse;
+
+use sateen_plan::Kernel;
+use sateen_plan::kernel::{Action, Body};
+use smallvec::SmallVec;
+
+use crate::loops::BLOCK;
+
+/// The bytes that a tile's live values should take, to stay in the first-level cache.
+const TILE_BYTES: usize = 1 << 14;
+/// The most lanes of a tile that is transposed on the way, and lives in the second-level cache.
+const CROSSED_LANES: usize = 1 << 14;
+/// The least number of neighbouring rows that is worth running across.
+const MIN_ACROSS: usize = 16;
+
+pub type Extents = SmallVec<[usize; 6]>;
+
+pub struct Tiling {
+    /// The kernel, with the axes of level 0 in the order of the tiles.
+    pub kernel: Kernel,
+    /// A whole tile's extent along each axis of level 0.
+    pub extents: Extents,
+    /// The number of tiles along each axis of level 0.
+    pub counts: Extents,
+    /// The iterations of level 1 in all, and in a whole chunk.
+    pub row: usize,
+    pub chunk: usize,
+    /// The iterations of level 2.
+    pub nested: usize,
+    pub across: bool,
+}
+
+/// An access to memory, as far as tiling cares.
+struct Traffic {
+    strides: SmallVec<[usize; 6]>,
+    size: usize,
+    bytes: usize,
+}
+
+impl Traffic {
+    /// The axes that it moves along, fastest first.
+    fn axes(&self) -> Extents {
+        let mut axes: Extents = (0..self.strides.len()).filter(|&axis| self.strides[axis] != 0).collect();
+        axes.sort_by_key(|&axis| self.strides[axis]);
+        axes
+    }
+}
+
+/// The loads and stores that move along some axis, heaviest first.
+fn traffic(kernel: &Kernel) -> Vec<Traffic> {
+    let loads = kernel.body.instructions.iter().filter_map(|instruction| match instruction.action {
+        Action::Load { dtype, access, .. } => Some((access, dtype)),
+        _ => None,
+    });
+    let stores = kernel.body.stores.iter().map(|store| (store.access, store.dtype));
+    let mut all: Vec<Traffic> = (loads.chain(stores))
+        .map(|(access, dtype)| {
+            let strides: Extents = kernel.accesses[access].strides.iter().map(|stride| stride.unsigned_abs()).collect();
+            let moved = kernel.axes.iter().zip(&strides).filter(|(_, stride)| **stride != 0);
+            let bytes = moved.fold(dtype.size(), |bytes, (axis, _)| bytes.saturating_mul(axis.extent));
+            Traffic { strides, size: dtype.size(), bytes }
+        })
+        .filter(|traffic| traffic.bytes > traffic.size)
+        .collect();
+    all.sort_by_key(|traffic| Reverse(traffic.bytes));
+    all
+}
+
+/// The number of lanes, a power of two, at which the values that are live together fill [`TILE_BYTES`].
+fn lanes_for(body: &Body) -> usize {
+    let count = body.instructions.len();
+    let mut last_use: Vec<usize> = (0..count).collect();
+    for (user, instruction) in body.instructions.iter().enumerate() {
+        instruction.action.operands().iter().for_each(|&operand| last_use[operand] = user);
+    }
+    body.stores.iter().for_each(|store| last_use[store.value] = count);
+    let deepest = body.instructions.iter().map(|instruction| instruction.level).max();
+    let (mut freed, mut live, mut most) = (vec![0; count + 1], 0, 1);
+    for (value, instruction) in body.instructions.iter().enumerate() {
+        if Some(instruction.level) == deepest && !matches!(instruction.action, Action::Scalar(_) | Action::Constant(_))
+        {
+            live += instruction.dtype.size();
+            freed[last_use[value]] += instruction.dtype.size();
+        }
+        most = most.max(live);
+        live -= freed[value];
+    }
+    floor_power((TILE_BYTES / most).clamp(256, 4096))
+}
+
+fn floor_power(number: usize) -> usize {
+    1 << number.max(1).ilog2()
+}
+
+/// Sorts the axes of level 0 by falling `strides`, with those that stand still first.
+fn reorder(kernel: &mut Kernel, strides: &[usize]) {
+    let mut order: Extents = kernel.axes_of(0).collect();
+    order.sort_by_key(|&axis| Reverse(strides[axis].wrapping_sub(1)));
+    order.extend(order.len()..kernel.axes.len());
+    kernel.axes = order.iter().map(|&axis| kernel.axes[axis]).collect();
+    for access in &mut kernel.accesses {
+        access.strides = order.iter().map(|&axis| access.strides[axis]).collect();
+    }
+}
+
+impl Tiling {
+    /// Tiles `kernel` so that `threads` threads all have work, if it allows that.
+    pub fn new(kernel: &Kernel, threads: usize) -> Tiling {
+        let (mut kernel, mut accesses) = (kernel.clone(), traffic(kernel));
+        if let (2.., Some(heaviest)) = (kernel.levels(), accesses.first()) {
+            reorder(&mut kernel, &heaviest.strides);
+            accesses = traffic(&kernel);
+        }
+        let (lanes, extents) = (lanes_for(&kernel.body), kernel.axes_of(0).map(|_| 1).collect());
+        let (row, nested) = (kernel.iterations(1), kernel.iterations(2));
+        let mut tiling = Tiling { kernel, extents, counts: Extents::new(), row, chunk: 1, nested, across: false };
+        if row == 1 {
+            tiling.cut_flat(lanes, &accesses);
+        } else {
+            tiling.cut_rows(lanes, &accesses, threads);
+        }
+        let axes = tiling.kernel.axes.iter().zip(&tiling.extents);
+        tiling.counts = axes.map(|(axis, &extent)| axis.extent.div_ceil(extent)).collect();
+        tiling
+    }
+
+    /// The lanes of a whole tile's values of `level`.
+    pub fn lanes(&self, level: usize) -> usize {
+        self.extents.iter().product::<usize>() * [1, self.chunk, self.chunk * self.nested][level]
+    }
+
+    pub fn tiles(&self) -> usize {
+        self.counts.iter().product()
+    }
+
+    pub fn chunks(&self) -> usize {
+        self.row.div_ceil(self.chunk)
+    }
+
+    /// Grows the box along `axes`, in that order, until it has about `lanes` lanes along them.
+    fn grow(&mut self, axes: impl Iterator<Item = usize>, lanes: usize) {
+        let mut inside = 1;
+        for axis in axes {
+            let (extent, room) = (self.kernel.axes[axis].extent, (lanes / inside).max(1));
+            if extent > room + room / 2 {
+                // Equal pieces, of whole blocks if there is room, so that memory can be used in place.
+                let unit = (BLOCK >> inside.trailing_zeros().min(BLOCK.ilog2())).min(floor_power(room));
+                let piece = extent.div_ceil(extent.div_ceil(room)).next_multiple_of(unit);
+                self.extents[axis] = self.extents[axis].max(piece.min(extent));
+                return;
+            }
+            self.extents[axis] = extent;
+            inside *= extent;
+        }
+    }
+
+    /// The bytes that an access reads at a stretch within one tile, if it could be longer.
+    fn stretch(&self, access: &Traffic) -> Option<usize> {
+        let mut bytes = access.size;
+        for axis in access.axes() {
+            bytes = (access.size * access.strides[axis]).max(bytes) * self.extents[axis];
+            if self.extents[axis] < self.kernel.axes[axis].extent {
+                return Some(bytes);
+            }
+        }
+        None
+    }
+
+    /// Tiles a kernel of one level: along its innermost axes, unless that would use only a sliver of some access's
+    /// cache lines. Then the box takes a stretch of each access's own fastest axes.
+    fn cut_flat(&mut self, lanes: usize, accesses: &[Traffic]) {
+        let rank = self.extents.len();
+        let long_rows = rank > 1 && self.kernel.axes[rank - 1].extent >= lanes / 4;
+        self.grow((0..rank).rev().take(if long_rows { 1 } else { rank }), lanes);
+        let suffers =
+            |access: &Traffic| access.bytes > TILE_BYTES && self.stretch(access).is_some_and(|bytes| bytes < 128);
+        let crossed =
+            |access: &Traffic| access.axes().iter().any(|&axis| access.strides[axis] > 1 && self.extents[axis] > 1);
+        if !accesses.iter().any(|access| suffers(access) && crossed(access)) {
+            return;
+        }
+        for stretch in [512, 256, 128, 64, 16, 1] {
+            self.extents.fill(1);
+            accesses.iter().for_each(|access| self.grow(access.axes().into_iter(), (stretch / access.size).max(1)));
+            if self.lanes(0) <= 2 * CROSSED_LANES {
+                break;
+            }
+        }
+        let mut stretch = 1;
+        while self.lanes(0) < lanes.min(self.kernel.iterations(0)) {
+            stretch *= 2;
+            self.grow((0..rank).rev(), stretch);
+        }
+    }
+
+    /// Tiles a kernel with reductions, following the layout of its heaviest access.
+    fn cut_rows(&mut self, lanes: usize, accesses: &[Traffic], threads: usize) {
+        let (rank, rows) = (self.extents.len(), self.kernel.iterations(0));
+        let order = accesses.first().map(Traffic::axes).unwrap_or_default();
+        let inside = order.iter().take_while(|&&axis| axis < rank);
+        let neighbours: usize = inside.map(|&axis| self.kernel.axes[axis].extent).product();
+        let splittable = self.kernel.body.is_splittable();
+        let share = if splittable && self.row > 64 * threads { rows } else { rows.div_ceil(threads) };
+        let (whole, narrow) = (self.row * self.nested, self.nested > 1 && self.nested < 16);
+        self.across = (neighbours >= MIN_ACROSS && self.nested <= 64) || (narrow && rows >= BLOCK);
+        let outer = (0..rank).rev();
+        if self.across {
+            let wanted = if neighbours < MIN_ACROSS { 4 * BLOCK } else { neighbours.min(lanes / self.nested) };
+            self.grow(outer.clone(), wanted.max(lanes / whole).min(share).max(BLOCK));
+        } else {
+            let wanted = if whole >= lanes / 4 && whole >= 256 { 1 } else { lanes / whole };
+            self.grow(outer, wanted.min(share).max(neighbours.min(MIN_ACROSS)));
+        }
+        let room = (lanes / (self.lanes(0) * self.nested)).max(1);
+        // A row whose fast axis is not its last needs a chunk long enough to come back to each cache line.
+        let last = self.kernel.axes_of(1).end - 1;
+        let crossed = neighbours == 1 && order.first().is_some_and(|&axis| axis < last);
+        let room = if crossed { room.max(4 * CROSSED_LANES / (self.lanes(0) * self.nested)) } else { room };
+        // A row in one chunk keeps its values from one reduction to the next, which is worth a larger tile.
+        let slack = if splittable || self.nested > 1 { 3 } else { 8 };
+        self.chunk = if 2 * self.row <= slack * room { self.row } else { floor_power(room) };
+    }
+}

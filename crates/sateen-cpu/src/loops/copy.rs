@@ -1,0 +1,292 @@
+//! Loops that move elements without looking at them: boxes between any two layouts, splats and gathers.
+
+use std::marker::PhantomData;
+
+use sateen_plan::backend::Address;
+
+use super::transpose::Transpose;
+use super::{BLOCK, offset};
+use crate::isa::{Compiled, Isa, Loop, Target};
+
+/// Evaluates `$body` with `$E` naming a type of `$size` bytes.
+macro_rules! with_size {
+    ($size:expr, $E:ident => $body:expr) => {
+        with_size!(@arms $size, $E, $body, 1 u8, 2 u16, 4 u32, 8 u64, 16 [u64; 2])
+    };
+    (@arms $size:expr, $E:ident, $body:expr, $($bytes:literal $type:ty),*) => {
+        match $size {
+            $($bytes => { type $E = $type; $body })*
+            other => unreachable!("no element has {other} bytes"),
+        }
+    };
+}
+pub(crate) use with_size;
+
+/// One axis of a box, with its strides in elements.
+#[derive(Clone, Copy)]
+pub struct Side {
+    pub extent: usize,
+    pub from: isize,
+    pub to: isize,
+}
+
+impl Side {
+    const UNIT: Side = Side { extent: 1, from: 0, to: 0 };
+
+    pub fn new(extent: usize, from: isize, to: isize) -> Side {
+        Side { extent, from, to }
+    }
+}
+
+/// Two axes of a box. Every element is readable at `from` and writable at `to`, and the two do not overlap.
+#[derive(Clone, Copy)]
+pub struct Plane {
+    pub from: Address,
+    pub to: Address,
+    pub outer: Side,
+    pub inner: Side,
+}
+
+/// Copies a plane row by row.
+pub struct Rows<E>(PhantomData<E>);
+
+impl<E: Copy> Loop for Rows<E> {
+    type Arguments = Plane;
+
+    #[inline(always)]
+    unsafe fn run<S: Target>(plane: &Plane) {
+        let Plane { outer, inner, .. } = *plane;
+        // SAFETY: `Plane` promises each element, and each piece fits in a row.
+        unsafe {
+            match (inner.from, inner.to) {
+                (1, 1) => pieces::<E, false>(plane),
+                (0, 1) => pieces::<E, true>(plane),
+                (-1, 1) => strided::<E>(plane, outer, Side::new(inner.extent, -1, 1)),
+                (2, 1) => strided::<E>(plane, outer, Side::new(inner.extent, 2, 1)),
+                _ if inner.extent < outer.extent.min(8) => strided::<E>(plane, inner, outer),
+                _ => strided::<E>(plane, outer, inner),
+            }
+        }
+    }
+}
+
+/// # Safety
+/// The sides are the plane's, in either order.
+#[inline(always)]
+unsafe fn strided<E: Copy>(plane: &Plane, outer: Side, inner: Side) {
+    let (from, to) = (plane.from as *const E, plane.to as *mut E);
+    for row in 0..outer.extent as isize {
+        for i in 0..inner.extent as isize {
+            // SAFETY: `Plane` promises each element.
+            unsafe {
+                let element = from.offset(row * outer.from + i * inner.from).read_unaligned();
+                to.offset(row * outer.to + i * inner.to).write_unaligned(element);
+            }
+        }
+    }
+}
+
+/// Writes dense rows in the largest pieces that fit, the last of which overlaps the one before.
+///
+/// # Safety
+/// The plane's rows are dense; with `SPLAT`, each source row is one element instead.
+#[inline(always)]
+unsafe fn pieces<E: Copy, const SPLAT: bool>(plane: &Plane) {
+    #[inline(always)]
+    unsafe fn of<E: Copy, const SPLAT: bool, const N: usize>(plane: &Plane) {
+        let Plane { from, to, outer, inner } = *plane;
+        let last = inner.extent - N;
+        for row in 0..outer.extent as isize {
+            // SAFETY: `Plane` promises each row, and no piece starts after `last`.
+            unsafe {
+                let (from, to) = ((from as *const E).offset(row * outer.from), (to as *mut E).offset(row * outer.to));
+                let first = [from.read_unaligned(); N];
+                let mut at = 0;
+                loop {
+                    let piece = if SPLAT { first } else { from.add(at).cast::<[E; N]>().read_unaligned() };
+                    to.add(at).cast::<[E; N]>().write_unaligned(piece);
+                    if at == last {
+                        break;
+                    }
+                    at = last.min(at + N);
+                }
+            }
+        }
+    }
+    // SAFETY: the caller's promise, and a row holds at least one piece.
+    unsafe {
+        match plane.inner.extent {
+            64.. if size_of::<E>() <= 4 => of::<E, SPLAT, 64>(plane),
+            16.. => of::<E, SPLAT, 16>(plane),
+            8.. => of::<E, SPLAT, 8>(plane),
+            4.. => of::<E, SPLAT, 4>(plane),
+            2.. => of::<E, SPLAT, 2>(plane),
+            _ => of::<E, SPLAT, 1>(plane),
+        }
+    }
+}
+
+/// Fills the block at the second address with the element at the first.
+struct Splat<E>(PhantomData<E>);
+
+impl<E: Copy> Loop for Splat<E> {
+    type Arguments = (Address, Address);
+
+    #[inline(always)]
+    unsafe fn run<S: Target>(&(from, to): &(Address, Address)) {
+        // SAFETY: `Mover::splat`'s promise.
+        unsafe { (to as *mut [E; BLOCK]).write_unaligned([(from as *const E).read_unaligned(); BLOCK]) }
+    }
+}
+
+/// The loops for elements of one size.
+#[derive(Clone, Copy)]
+pub struct Mover {
+    pub size: usize,
+    rows: Compiled<Plane>,
+    transpose: Compiled<Plane>,
+    splat: Compiled<(Address, Address)>,
+}
+
+impl Mover {
+    pub fn new(size: usize, isa: Isa) -> Mover {
+        with_size!(size, E => Mover {
+            size,
+            rows: isa.compile::<Rows<E>>(),
+            transpose: isa.compile::<Transpose<E>>(),
+            splat: isa.compile::<Splat<E>>(),
+        })
+    }
+
+    /// Fills a block with one element.
+    ///
+    /// # Safety
+    /// The element is readable and the block writable.
+    #[inline(always)]
+    pub unsafe fn splat(&self, from: Address, to: Address) {
+        // SAFETY: the caller's promise.
+        unsafe { (self.splat)(&(from, to)) }
+    }
+
+    /// Fills the rest of a buffer's last block with its first element. Stale lanes there could be subnormal or rare
+    /// inputs, which are slow; and this makes a single lane uniform.
+    ///
+    /// # Safety
+    /// The buffer has `lanes` elements and its slack.
+    #[inline(always)]
+    pub unsafe fn pad(&self, buffer: Address, lanes: usize) {
+        if !lanes.is_multiple_of(BLOCK) {
+            // SAFETY: the slack is one block.
+            unsafe { self.splat(buffer, buffer + if lanes == 1 { 0 } else { lanes * self.size }) }
+        }
+    }
+
+    /// Copies `count` consecutive elements, 1 or more.
+    ///
+    /// # Safety
+    /// As [`Plane`] says.
+    #[inline(always)]
+    pub unsafe fn copy_run(&self, from: Address, to: Address, count: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { (self.rows)(&Plane { from, to, outer: Side::UNIT, inner: Side::new(count, 1, 1) }) }
+    }
+
+    /// Copies a box that is not empty, and leaves `sides` in disorder.
+    ///
+    /// # Safety
+    /// As [`Plane`] says, for every element of the box.
+    pub unsafe fn copy(&self, from: Address, to: Address, sides: &mut [Side]) {
+        let sides = simplify(sides);
+        let (inner, sides) = take(sides, |side| side.to.unsigned_abs());
+        let crossed = inner.to == 1 && inner.from.unsigned_abs() > 1 && sides.iter().any(|side| side.from == 1);
+        let (outer, sides) = take(sides, |side| if crossed { side.from.abs_diff(1) } else { side.to.unsigned_abs() });
+        let copy = if crossed { self.transpose } else { self.rows };
+        // SAFETY: the caller's promise.
+        unsafe { planes(copy, Plane { from, to, outer, inner }, sides, [self.size; 2]) }
+    }
+
+    /// `to[i] = from[positions[i]]`, for `i` below `count`.
+    ///
+    /// # Safety
+    /// All of those elements are valid, and the positions are `i64`.
+    pub unsafe fn gather(&self, from: Address, positions: Address, to: Address, count: usize) {
+        // SAFETY: the caller's promise.
+        with_size!(self.size, E => (0..count).for_each(|i| unsafe {
+            let position = (positions as *const i64).add(i).read_unaligned() as isize;
+            (to as *mut E).add(i).write_unaligned((from as *const E).offset(position).read_unaligned());
+        }))
+    }
+}
+
+/// Runs `each` on the plane at every index of `sides`, whose `from` and `to` strides count units of `sizes`.
+///
+/// # Safety
+/// Each of those planes is valid for `each`.
+unsafe fn planes(each: Compiled<Plane>, mut plane: Plane, sides: &[Side], sizes: [usize; 2]) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let Some((side, rest)) = sides.split_first() else { return each(&plane) };
+        for _ in 0..side.extent {
+            if rest.is_empty() {
+                each(&plane)
+            } else {
+                planes(each, plane, rest, sizes)
+            }
+            plane.from = offset(plane.from, side.from, sizes[0]);
+            plane.to = offset(plane.to, side.to, sizes[1]);
+        }
+    }
+}
+
+/// Drops sides of one element, and merges neighbours that step as one.
+fn simplify(sides: &mut [Side]) -> &mut [Side] {
+    let mut kept = 0;
+    for i in 0..sides.len() {
+        let side = sides[i];
+        let span = |stride: isize| stride.wrapping_mul(side.extent as isize);
+        match sides[..kept].last_mut() {
+            _ if side.extent == 1 => {}
+            Some(outer) if (outer.from, outer.to) == (span(side.from), span(side.to)) => {
+                *outer = Side { extent: outer.extent * side.extent, ..side };
+            }
+            _ => (sides[kept], kept) = (side, kept + 1),
+        }
+    }
+    &mut sides[..kept]
+}
+
+/// Takes out the side with the least key, or makes one up.
+#[inline(always)]
+fn take(sides: &mut [Side], key: impl Fn(&Side) -> usize) -> (Side, &mut [Side]) {
+    let Some(least) = (0..sides.len()).min_by_key(|&i| key(&sides[i])) else { return (Side::UNIT, sides) };
+    let last = sides.len() - 1;
+    (least..last).for_each(|i| sides.swap(i, i + 1));
+    (sides[last], &mut sides[..last])
+}
+
+/// Writes the positions of a box's elements, counted from `first` by the `from` strides, as `i64`.
+///
+/// # Safety
+/// Each element of the box is writable at `to`.
+pub unsafe fn positions(first: isize, to: Address, sides: &mut [Side], isa: Isa) {
+    struct Count;
+    impl Loop for Count {
+        type Arguments = Plane;
+
+        #[inline(always)]
+        unsafe fn run<S: Target>(&Plane { from, to, outer, inner }: &Plane) {
+            for row in 0..outer.extent as isize {
+                let mut position = from as isize + row * outer.from;
+                for i in 0..inner.extent as isize {
+                    // SAFETY: the promise of `positions`.
+                    unsafe { (to as *mut i64).offset(row * outer.to + i * inner.to).write(position as i64) };
+                    position = position.wrapping_add(inner.from);
+                }
+            }
+        }
+    }
+    let (inner, sides) = take(simplify(sides), |side| side.to.unsigned_abs());
+    let (outer, sides) = take(sides, |side| side.to.unsigned_abs());
+    // SAFETY: the caller's promise.
+    unsafe { planes(isa.compile::<Count>(), Plane { from: first as Address, to, outer, inner }, sides, [1, 8]) }
+}

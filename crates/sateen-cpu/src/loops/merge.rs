@@ -1,0 +1,216 @@
+//! Loops that merge the states of the built-in reductions, with the bits of `Reducer::program`.
+//!
+//! A state here is a value and a *companion* that starts as zero: M2 beside a mean, or the place of an extreme within
+//! its span. The number of elements in a span is the same for all lanes, so it is an argument and not a part.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+
+use sateen_math::formulas::{integer, real};
+use sateen_math::lane::Ieee;
+use sateen_math::{DType, Op};
+use sateen_plan::backend::Address;
+use sateen_plan::reducer::Reducer;
+
+use super::numbers::{Arithmetic, apply, with_arithmetic};
+use super::{BLOCK, Stream};
+use crate::isa::{Compiled, Isa, Loop, Target};
+
+/// The companions of single elements: a uniform block of zeros, of any type.
+pub fn zeros() -> Stream {
+    static ZEROS: [u64; BLOCK] = [0; BLOCK];
+    Stream { address: ZEROS.as_ptr() as Address, step: 0 }
+}
+
+/// What a merging loop works on: values and companions, valid for `blocks` blocks of input. An output overlaps an
+/// input only block for block.
+#[derive(Clone, Copy)]
+pub struct States {
+    pub blocks: usize,
+    pub output: [Address; 2],
+    pub earlier: [Stream; 2],
+    /// Not used by the loop over neighbours.
+    pub later: [Stream; 2],
+    /// The number of elements in each earlier and each later state.
+    pub counts: [usize; 2],
+}
+
+/// The loops of one reducer.
+#[derive(Clone, Copy)]
+pub struct Native {
+    /// Merges two streams lane by lane.
+    pub merge: Compiled<States>,
+    /// Merges lanes `2i` and `2i + 1` of one stream into lane `i`.
+    pub neighbours: Compiled<States>,
+    /// The size of a companion, or 0.
+    pub companion: usize,
+}
+
+trait Merge {
+    type Value: Copy;
+    type Companion: Copy;
+    /// What is worked out once from the counts.
+    type Weights: Copy;
+
+    fn weights(counts: [usize; 2]) -> Self::Weights;
+    fn merge<S: Target>(a: State<Self>, b: State<Self>, weights: Self::Weights) -> State<Self>;
+}
+
+type State<M> = (<M as Merge>::Value, <M as Merge>::Companion);
+
+/// The loop that gives `LANES` states for each block: a whole block from two streams, or half a block from one.
+struct Merging<M, const LANES: usize>(PhantomData<M>);
+
+impl<M: Merge, const LANES: usize> Loop for Merging<M, LANES> {
+    type Arguments = States;
+
+    #[inline(always)]
+    unsafe fn run<S: Target>(states: &States) {
+        let States { blocks, output, mut earlier, mut later, counts } = *states;
+        let weights = M::weights(counts);
+        for block in 0..blocks {
+            let (mut values, mut companions) = ([MaybeUninit::uninit(); LANES], [MaybeUninit::uninit(); LANES]);
+            // SAFETY: `States` promises these blocks.
+            unsafe {
+                for lane in 0..LANES {
+                    let (i, other, j) =
+                        if LANES == BLOCK { (lane, later, lane) } else { (2 * lane, earlier, 2 * lane + 1) };
+                    let (a, b) = ((earlier[0].read(i), earlier[1].read(i)), (other[0].read(j), other[1].read(j)));
+                    let (value, companion) = M::merge::<S>(a, b, weights);
+                    (values[lane], companions[lane]) = (MaybeUninit::new(value), MaybeUninit::new(companion));
+                }
+                (output[0] as *mut [MaybeUninit<M::Value>; LANES]).add(block).write_unaligned(values);
+                (output[1] as *mut [MaybeUninit<M::Companion>; LANES]).add(block).write_unaligned(companions);
+            }
+            earlier.iter_mut().chain(&mut later).for_each(Stream::advance);
+        }
+    }
+}
+
+macro_rules! folds {
+    ($($name:ident<$T:ident: $bound:path>($a:ident, $b:ident) = $body:expr;)*) => {$(
+        struct $name<$T>(PhantomData<$T>);
+
+        impl<$T: $bound + Copy> Merge for $name<$T> {
+            type Value = $T;
+            type Companion = ();
+            type Weights = ();
+
+            fn weights(_: [usize; 2]) {}
+
+            #[inline(always)]
+            fn merge<S: Target>(($a, ()): ($T, ()), ($b, ()): ($T, ()), (): ()) -> ($T, ()) {
+                ($body, ())
+            }
+        }
+    )*};
+}
+
+folds! {
+    Sum<T: Arithmetic>(a, b) = T::add::<S>(a, b);
+    Product<T: Arithmetic>(a, b) = T::multiply::<S>(a, b);
+    Least<T: Extremes>(a, b) = T::minimum::<S>(a, b);
+    Greatest<T: Extremes>(a, b) = T::maximum::<S>(a, b);
+}
+
+trait Extremes: PartialOrd + Copy {
+    fn minimum<S: Target>(a: Self, b: Self) -> Self;
+    fn maximum<S: Target>(a: Self, b: Self) -> Self;
+}
+
+macro_rules! extremes {
+    ($($type:ty: |$a:ident, $b:ident| $minimum:expr, $maximum:expr;)*) => {$(
+        impl Extremes for $type {
+            #[inline(always)]
+            fn minimum<S: Target>($a: Self, $b: Self) -> Self {
+                $minimum
+            }
+            #[inline(always)]
+            fn maximum<S: Target>($a: Self, $b: Self) -> Self {
+                $maximum
+            }
+        }
+    )*};
+    ($($type:ty: $formulas:ident),*) => {
+        extremes!($($type: |a, b| apply!(S, Self, $formulas::minimum, a, b), apply!(S, Self, $formulas::maximum, a, b);)*);
+    };
+}
+
+extremes!(i32: integer, u32: integer, i64: integer, u64: integer, f32: real, f64: real);
+// A `bool` in a tile is a byte of 0 or 1.
+extremes!(u8: |a, b| a & b, a | b;);
+
+/// The first least or greatest value, or the first NaN, and its place.
+struct First<T, const GREATEST: bool>(PhantomData<T>);
+
+impl<T: Extremes, const GREATEST: bool> Merge for First<T, GREATEST> {
+    type Value = T;
+    type Companion = i64;
+    type Weights = i64;
+
+    fn weights([earlier, _]: [usize; 2]) -> i64 {
+        earlier as i64
+    }
+
+    #[inline(always)]
+    #[allow(clippy::eq_op)] // The test for NaN, in any type.
+    fn merge<S: Target>(a: (T, i64), b: (T, i64), skipped: i64) -> (T, i64) {
+        let keep = if GREATEST { a.0 >= b.0 } else { a.0 <= b.0 } | (a.0 != a.0);
+        (if keep { a.0 } else { b.0 }, if keep { a.1 } else { b.1.wrapping_add(skipped) })
+    }
+}
+
+/// The mean and M2.
+struct Moments<T>(PhantomData<T>);
+
+impl<T: Ieee + Arithmetic> Merge for Moments<T> {
+    type Value = T;
+    type Companion = T;
+    type Weights = (T, T);
+
+    #[inline(always)]
+    fn weights([a, b]: [usize; 2]) -> (T, T) {
+        let share = T::of_i64(b as i64).divide(T::of_i64((a + b) as i64));
+        (share, T::of_i64(a as i64).multiply(share))
+    }
+
+    #[inline(always)]
+    fn merge<S: Target>(a: (T, T), b: (T, T), (share, weight): (T, T)) -> (T, T) {
+        let delta = b.0.subtract(a.0);
+        let m2 = <T as Arithmetic>::fma::<S>(delta.multiply(delta), weight, a.1.add(b.1));
+        (<T as Arithmetic>::fma::<S>(delta, share, a.0), m2)
+    }
+}
+
+/// The loops for `reducer` on values of `dtype`, unless it has to be interpreted.
+pub fn native(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Native> {
+    fn of<M: Merge>(isa: Isa) -> Option<Native> {
+        let (merge, neighbours) = (isa.compile::<Merging<M, BLOCK>>(), isa.compile::<Merging<M, { BLOCK / 2 }>>());
+        Some(Native { merge, neighbours, companion: size_of::<M::Companion>() })
+    }
+    fn ordered<T: Extremes>(reducer: &Reducer, isa: Isa) -> Option<Native> {
+        match reducer {
+            Reducer::Fold(Op::Minimum) => of::<Least<T>>(isa),
+            Reducer::Fold(Op::Maximum) => of::<Greatest<T>>(isa),
+            Reducer::ArgMin => of::<First<T, false>>(isa),
+            Reducer::ArgMax => of::<First<T, true>>(isa),
+            _ => None,
+        }
+    }
+    match (reducer, dtype) {
+        (Reducer::Fold(Op::Add), DType::Bool) => of::<Greatest<u8>>(isa),
+        (Reducer::Fold(Op::Multiply), DType::Bool) => of::<Least<u8>>(isa),
+        (Reducer::Fold(Op::Add), _) => with_arithmetic!(dtype, T => of::<Sum<T>>(isa)),
+        (Reducer::Fold(Op::Multiply), _) => with_arithmetic!(dtype, T => of::<Product<T>>(isa)),
+        (Reducer::Moments, DType::F32) => of::<Moments<f32>>(isa),
+        (Reducer::Moments, DType::F64) => of::<Moments<f64>>(isa),
+        (_, DType::Bool) => ordered::<u8>(reducer, isa),
+        (_, DType::I32) => ordered::<i32>(reducer, isa),
+        (_, DType::U32) => ordered::<u32>(reducer, isa),
+        (_, DType::I64) => ordered::<i64>(reducer, isa),
+        (_, DType::U64) => ordered::<u64>(reducer, isa),
+        (_, DType::F32) => ordered::<f32>(reducer, isa),
+        (_, DType::F64) => ordered::<f64>(reducer, isa),
+        _ => None,
+    }
+}

@@ -1,0 +1,166 @@
+//! The innermost loop of a product: a patch of the result, held in registers while it runs through the terms.
+
+use std::marker::PhantomData;
+
+use sateen_math::DType;
+use sateen_plan::backend::Address;
+
+use crate::isa::{self, Compiled, Isa, Loop, Target};
+use crate::loops::numbers::{Arithmetic, with_arithmetic};
+
+/// The most terms of one run of the loop, and the pitch of the packed left factor. It divides `PRODUCT_BLOCK`.
+pub const DEPTH: usize = 256;
+
+/// What the loop works on, for a patch of `rows × columns`.
+#[derive(Clone, Copy)]
+pub struct Panels {
+    pub terms: usize,
+    /// `[rows][DEPTH]` elements.
+    pub left: Address,
+    /// `[terms][columns]` elements.
+    pub right: Address,
+    /// The patch, whose rows lie `pitch` elements apart.
+    pub sums: Address,
+    pub pitch: usize,
+    /// Whether the chains start from +0, and not from what the patch holds.
+    pub fresh: bool,
+}
+
+/// Lanes that fit in a register. Each method needs the processor to have them.
+trait Vector: Copy {
+    type Element: Copy + Default;
+    unsafe fn splat(element: Self::Element) -> Self;
+    unsafe fn fma<S: Target>(a: Self, b: Self, c: Self) -> Self;
+}
+
+impl<T: Arithmetic, const N: usize> Vector for [T; N] {
+    type Element = T;
+
+    #[inline(always)]
+    unsafe fn splat(element: T) -> Self {
+        [element; N]
+    }
+
+    #[inline(always)]
+    unsafe fn fma<S: Target>(a: Self, b: Self, mut c: Self) -> Self {
+        for lane in 0..N {
+            c[lane] = T::fma::<S>(a[lane], b[lane], c[lane]);
+        }
+        c
+    }
+}
+
+macro_rules! vectors {
+    ($($arch:ident $name:literal: $($vector:ident of $element:ty: $splat:ident, |$a:ident, $b:ident, $c:ident| $fma:expr;)*),*) => {$($(
+        #[cfg(target_arch = $name)]
+        impl Vector for std::arch::$arch::$vector {
+            type Element = $element;
+
+            #[inline(always)]
+            unsafe fn splat(element: $element) -> Self {
+                // SAFETY: the trait's requirement.
+                unsafe { std::arch::$arch::$splat(element) }
+            }
+
+            #[inline(always)]
+            unsafe fn fma<S: Target>($a: Self, $b: Self, $c: Self) -> Self {
+                use std::arch::$arch::*;
+                // SAFETY: the trait's requirement.
+                unsafe { $fma }
+            }
+        }
+    )*)*};
+}
+
+vectors! {
+    x86_64 "x86_64":
+        __m256 of f32: _mm256_set1_ps, |a, b, c| _mm256_fmadd_ps(a, b, c);
+        __m256d of f64: _mm256_set1_pd, |a, b, c| _mm256_fmadd_pd(a, b, c);
+        __m512 of f32: _mm512_set1_ps, |a, b, c| _mm512_fmadd_ps(a, b, c);
+        __m512d of f64: _mm512_set1_pd, |a, b, c| _mm512_fmadd_pd(a, b, c);,
+    aarch64 "aarch64":
+        float32x4_t of f32: vdupq_n_f32, |a, b, c| vfmaq_f32(c, a, b);
+        float64x2_t of f64: vdupq_n_f64, |a, b, c| vfmaq_f64(c, a, b);
+}
+
+/// The loop for `ROWS` rows of `WIDE` vectors.
+struct Patch<V, const ROWS: usize, const WIDE: usize>(PhantomData<V>);
+
+impl<V: Vector, const ROWS: usize, const WIDE: usize> Loop for Patch<V, ROWS, WIDE> {
+    type Arguments = Panels;
+
+    #[inline(always)]
+    unsafe fn run<S: Target>(panels: &Panels) {
+        let Panels { terms, left, right, sums, pitch, fresh } = *panels;
+        let (left, right) = (left as *const V::Element, right as *const [V; WIDE]);
+        let place = |row: usize| (sums as *mut V::Element).wrapping_add(row * pitch).cast::<[V; WIDE]>();
+        // SAFETY: `Panels` promises these elements, and the loop is compiled only for sets that have `V`.
+        unsafe {
+            let mut patch = [[V::splat(Default::default()); WIDE]; ROWS];
+            if !fresh {
+                for (row, sums) in patch.iter_mut().enumerate() {
+                    *sums = place(row).read_unaligned();
+                }
+            }
+            for term in 0..terms {
+                let b = right.add(term).read_unaligned();
+                for (row, sums) in patch.iter_mut().enumerate() {
+                    let a = V::splat(left.add(row * DEPTH + term).read());
+                    for (sum, &b) in sums.iter_mut().zip(&b) {
+                        *sum = V::fma::<S>(a, b, *sum);
+                    }
+                }
+            }
+            for (row, sums) in patch.iter().enumerate() {
+                place(row).write_unaligned(*sums);
+            }
+        }
+    }
+}
+
+/// The loops for one dtype.
+pub struct Patches {
+    pub columns: usize,
+    /// Loops by their number of rows, tallest first and down to 1.
+    pub loops: [(usize, Compiled<Panels>); 3],
+}
+
+impl Patches {
+    fn of<S: Target, V: Vector, const ROWS: usize, const WIDE: usize>() -> Patches {
+        Patches {
+            columns: WIDE * size_of::<V>() / size_of::<V::Element>(),
+            loops: [
+                (ROWS, S::enter::<Patch<V, ROWS, WIDE>>),
+                (4, S::enter::<Patch<V, 4, WIDE>>),
+                (1, S::enter::<Patch<V, 1, WIDE>>),
+            ],
+        }
+    }
+
+    /// Patches that fill the registers of `isa` with elements of the compute dtype `dtype`.
+    pub fn new(dtype: DType, isa: Isa) -> Patches {
+        #[cfg(target_arch = "aarch64")]
+        use std::arch::aarch64::*;
+        #[cfg(target_arch = "x86_64")]
+        use std::arch::x86_64::*;
+        match (isa, dtype) {
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx512, DType::F32) => Patches::of::<isa::Avx512, __m512, 12, 2>(),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx512, DType::F64) => Patches::of::<isa::Avx512, __m512d, 12, 2>(),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx2, DType::F32) => Patches::of::<isa::Avx2, __m256, 6, 2>(),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx2, DType::F64) => Patches::of::<isa::Avx2, __m256d, 6, 2>(),
+            #[cfg(target_arch = "aarch64")]
+            (Isa::Neon, DType::F32) => Patches::of::<isa::Neon, float32x4_t, 6, 4>(),
+            #[cfg(target_arch = "aarch64")]
+            (Isa::Neon, DType::F64) => Patches::of::<isa::Neon, float64x2_t, 6, 4>(),
+            _ => with_arithmetic!(dtype, T => {
+                type Lanes = [T; 64 / size_of::<T>()];
+                let (tall, single) = (isa.compile::<Patch<Lanes, 4, 1>>(), isa.compile::<Patch<Lanes, 1, 1>>());
+                Patches { columns: 64 / size_of::<T>(), loops: [(4, tall), (4, tall), (1, single)] }
+            }),
+        }
+    }
+}

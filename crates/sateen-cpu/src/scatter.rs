@@ -1,0 +1,25 @@
+//! Writes values to listed positions, in order and on one thread, so that the last of equal positions wins.
+
+use sateen_plan::Result;
+use sateen_plan::backend::Arguments;
+use sateen_plan::task::Scatter;
+
+use crate::Runnable;
+use crate::loops::copy::with_size;
+use crate::workers::Workers;
+
+impl Runnable for Scatter {
+    unsafe fn run(&self, _: &Workers, arguments: Arguments<'_>) -> Result<()> {
+        let [destination, positions, values] = [0, 1, 2].map(|number| arguments.pointers[number]);
+        // SAFETY: the caller promises the positions, the values and what each position names.
+        with_size!(self.dtype.size(), E => (0..self.count).for_each(|i| unsafe {
+            let position = (positions as *const i64).add(i).read_unaligned() as isize;
+            (destination as *mut E).offset(position).write_unaligned((values as *const E).add(i).read_unaligned());
+        }));
+        Ok(())
+    }
+
+    fn strategy(&self) -> String {
+        "in order, threads: 1".into()
+    }
+}

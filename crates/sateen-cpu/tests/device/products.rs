@@ -1,0 +1,43 @@
+//! Matrix products against the definition of their order.
+
+use sateen_math::reduce::{self, PRODUCT_BLOCK};
+use sateen_math::{DType, Function, Op, Scalar};
+use sateen_plan::Task;
+use sateen_plan::task::{Factor, Matmul};
+
+use crate::{Dice, bytes, check, copied, element};
+
+#[test]
+fn an_exact_product_is_a_tree_of_fma_chains() {
+    let mut dice = Dice(2);
+    let dtypes = [DType::F32, DType::F64, DType::F16, DType::I8, DType::Complex64];
+    let shapes =
+        [[1, 1, 1, 1], [3, 17, 35, 9], [1, 2, 3, 7 * 1024 + 5], [2, 50, 1, 300], [1, 540, 33, 2], [1, 5, 600, 20]];
+    for (dtype, [batch, m, n, k]) in dtypes.into_iter().flat_map(|dtype| shapes.map(|shape| (dtype, shape))) {
+        let mut factor = |rows: usize, columns: usize| {
+            let (row, column) = dice.pick(&[(columns as isize, 1), (1, rows as isize)]);
+            let batch = vec![dice.pick(&[0, (rows * columns) as isize])];
+            Factor { offset: 0, batch, row, column, conjugate: dtype.is_complex() && dice.below(2) == 0 }
+        };
+        let (left, right) = (factor(m, k), factor(k, n));
+        let memory = [m * k, k * n, m * n].map(|count| dice.memory(dtype, batch * count, 0));
+        let apply = |op, operands: &[Scalar]| Function::Op(op).evaluate(operands).unwrap();
+        let read = |side: usize, matrix: usize, row: usize, column: usize| {
+            let factor = [&left, &right][side];
+            let position =
+                matrix as isize * factor.batch[0] + row as isize * factor.row + column as isize * factor.column;
+            let value = element(&memory[side], dtype, position).widen();
+            if factor.conjugate { apply(Op::Conj, &[value]) } else { value }
+        };
+        let mut expected = copied(&memory);
+        expected[2].bytes = bytes((0..batch * m * n).map(|at| {
+            let (matrix, i, j) = (at / (m * n), at / n % m, at % n);
+            let step = |sum, term| apply(Op::Fma, &[read(0, matrix, i, term), read(1, matrix, term, j), sum]);
+            let terms = |block: usize| block * PRODUCT_BLOCK..k.min((block + 1) * PRODUCT_BLOCK);
+            let chain = |block| terms(block).fold(Scalar::new(0).cast(dtype.compute()), step);
+            reduce::tree(k.div_ceil(PRODUCT_BLOCK), chain, |a, b| apply(Op::Add, &[a, b])).unwrap().narrow(dtype)
+        }));
+        let matmul = Matmul { dtype, result: dtype, exact: true, batch: vec![batch], m, n, k, left, right };
+        check(&Task::Matmul(matmul), &memory, &expected);
+    }
+}

@@ -1,0 +1,25 @@
+//! Running sums and products against a tree over each prefix.
+
+use sateen_math::{DType, Op, Scalar, reduce};
+use sateen_plan::Task;
+use sateen_plan::task::Scan;
+
+use crate::{Dice, bytes, check, copied, element};
+
+#[test]
+fn each_element_of_a_scan_is_the_reduction_of_its_prefix() {
+    let mut dice = Dice(1);
+    for [outer, length, inner] in [[1, 1, 1], [1, 300, 1], [3, 37, 3], [2, 21, 19], [1, 5, 1100], [40, 3, 1]] {
+        for (op, dtype) in [(Op::Add, DType::F32), (Op::Multiply, DType::Complex128), (Op::Add, DType::I64)] {
+            let count = outer * length * inner;
+            let memory = [dice.memory(dtype, count, 0), dice.memory(dtype, count, 0)];
+            let mut expected = copied(&memory);
+            expected[1].bytes = bytes((0..count).map(|at| {
+                let index = at / inner % length;
+                let term = |i: usize| element(&memory[0], dtype, (at - (index - i) * inner) as isize);
+                reduce::tree(index + 1, term, |a, b| Scalar::apply(op, &[a, b]).unwrap()).unwrap()
+            }));
+            check(&Task::Scan(Scan { op, dtype, outer, length, inner }), &memory, &expected);
+        }
+    }
+}
