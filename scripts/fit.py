@@ -81,6 +81,8 @@ FITS = [
         OCTAVE, OCTAVE),
     Fit("EXP2", "2ˣ = 1 + x P(x), for |x| ≤ 1/2.", lambda r: (2**r - 1) / r, lambda r, _: r / 2**r, 0.07,
         (-0.5, 0.5), (-0.5, 0.5)),
+    Fit("ROUGH_EXP2", "`EXP2` with two bits less.", lambda r: (2**r - 1) / r, lambda r, _: r / 2**r, 1.7,
+        (-0.5, 0.5), (-0.5, 0.5)),
     odd("SINH", "sinh x", mp.sinh, 0.1, 0.3467, 0.3467),
     even("COSH", "cosh x", mp.cosh, 0.1, 0.3467, 0.3467),
     odd("TANH", "tanh x", mp.tanh, 0.4, 0.7, 0.7),

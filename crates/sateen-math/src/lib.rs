@@ -11,6 +11,7 @@
 #![deny(unsafe_code)]
 
 mod cast;
+pub mod digests;
 mod dtype;
 mod element;
 pub mod formulas;

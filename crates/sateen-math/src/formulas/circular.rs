@@ -130,7 +130,8 @@ pub fn sin_pi_over_pi<M: Lanes, T: Ieee>(x: Lane<M, T>) -> Wide<M, T> {
 /// `right_angles` × π/2 + x + x × `tail`, for 0, 1 or 2 right angles.
 #[inline(always)]
 fn turned<M: Lanes, T: Ieee>(right_angles: Lane<M, T>, x: Lane<M, T>, tail: Lane<M, T>) -> Lane<M, T> {
-    right_angles.fma(HALF_PI.at::<M, T>(0), x) + x.fma(tail, right_angles * HALF_PI.at::<M, T>(1))
+    let head = Wide::ordered_sum(right_angles * HALF_PI.at::<M, T>(0), x);
+    head.high + x.fma(tail, right_angles.fma(HALF_PI.at::<M, T>(1), head.low))
 }
 
 /// For `size` ≤ 1/2, (`size`, t) with asin `size` = `size` (1 + t). Beyond, (w, t) with acos `size` = w (1 + t).

@@ -3,7 +3,7 @@
 //! Each writes x = k ln 2 + r with |r| ≤ ln 2 / 2, takes a polynomial in r, and scales by 2^k.
 
 use super::binade::{power_from_shifted, power_of_two, scale, scale_by_shifted, shifter};
-use super::constants::{COSH, EXP, EXP2, EXPM1, LN_2, LOG2_E, SINH, TANH};
+use super::constants::{COSH, EXP, EXP2, EXPM1, LN_2, LOG2_E, ROUGH_EXP2, SINH, TANH};
 use super::wide::Wide;
 use crate::lane::{Ieee, Lane, Lanes, by_width};
 
@@ -37,14 +37,9 @@ fn reduce<M: Lanes, T: Ieee>(x: Lane<M, T>, offset: i64) -> Reduced<M, T> {
 }
 
 #[inline(always)]
-fn near_zero<M: Lanes, T: Ieee>(r: Lane<M, T>) -> Lane<M, T> {
-    r.polynomial(&EXP).fma(r, 1.0).fma(r, 1.0)
-}
-
-#[inline(always)]
 fn exp_within_limits<M: Lanes, T: Ieee>(x: Lane<M, T>) -> Lane<M, T> {
     let Reduced { shifted, r, .. } = reduce(x, 2 * T::BIAS);
-    scale_by_shifted(near_zero(r), shifted)
+    scale_by_shifted(r.polynomial(&EXP).fma(r, 1.0).fma(r, 1.0), shifted)
 }
 
 #[inline(always)]
@@ -132,12 +127,13 @@ pub fn cosh<M: Lanes, T: Ieee>(x: Lane<M, T>) -> Lane<M, T> {
     sinh_cosh(x).1.rounded()
 }
 
-/// A polynomial up to 0.7, and 1 − 2 / (e²ˣ + 1) beyond, where the low piece of ln 2 no longer matters.
+/// A polynomial up to 0.7, and 1 − 2 / (e²ˣ + 1) beyond, which shrinks the exponential's error.
 #[inline(always)]
 pub fn tanh<M: Lanes, T: Ieee>(x: Lane<M, T>) -> Lane<M, T> {
     let size = x.abs().at_most(20.0);
-    let Reduced { shifted, exact, .. } = reduce(size + size, T::BIAS);
-    let far = 1.0 - 2.0 / near_zero(exact).fma(power_from_shifted(shifted), 1.0);
+    let shifted = size.fma(2.0 * LOG2_E.double[0], shifter::<T>(T::BIAS));
+    let r = size.fma(2.0 * LOG2_E.double[0], shifter::<T>(T::BIAS) - shifted);
+    let far = 1.0 - 2.0 / r.polynomial(&ROUGH_EXP2).fma(r, 1.0).fma(power_from_shifted(shifted), 1.0);
     let square = size * size;
     let near = (square * square.polynomial(&TANH)).fma(size, size);
     size.lt(0.7).select::<T>(near, far).times_sign_of(x)

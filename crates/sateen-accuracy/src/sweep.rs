@@ -1,0 +1,133 @@
+//! Runs one function over many operands, block by block, and sums up its errors and its bits.
+
+use rayon::prelude::*;
+use sateen_math::digests::{digest_of, mix};
+use sateen_math::{Complex, DType, Element, Op, Scalar, with_element};
+
+use crate::error::{Format, single_error};
+use crate::glibc::Long;
+use crate::inputs::sample;
+use crate::run::{Failure, Runner};
+use crate::subjects::{Parity, Reference, Subject};
+
+const BLOCK: u64 = 1 << 16;
+
+/// What a sweep found.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    /// The number of results.
+    pub count: u64,
+    /// The largest error in ULP.
+    pub error: f64,
+    /// The operands with that error.
+    pub worst: Vec<Scalar>,
+    /// A hash of the results and their positions, with all NaNs alike.
+    pub digest: u64,
+}
+
+impl Findings {
+    fn merged(self, other: Findings) -> Findings {
+        let (count, digest) = (self.count + other.count, self.digest.wrapping_add(other.digest));
+        Findings { count, digest, ..if other.error > self.error { other } else { self } }
+    }
+}
+
+/// A sweep of one function on one dtype.
+pub struct Sweep<'a> {
+    /// The function.
+    pub subject: &'a Subject,
+    /// The operands' dtype.
+    pub dtype: DType,
+    /// What computes the results.
+    pub runner: &'a Runner,
+    /// Whether to measure errors, which takes much longer than the digest.
+    pub measure: bool,
+}
+
+impl Sweep<'_> {
+    fn blocks(count: u64, block: impl Fn(u64, u64) -> Result<Findings, Failure> + Sync) -> Result<Findings, Failure> {
+        let starts = (0..count.div_ceil(BLOCK)).into_par_iter().map(|number| number * BLOCK);
+        starts.map(|start| block(start, count.min(start + BLOCK))).try_reduce(Findings::default, |a, b| Ok(a.merged(b)))
+    }
+
+    /// Runs a unary function on every `stride`th `f32`, and on its negative. `None` for any other function or dtype.
+    pub fn every_single(&self, stride: u64) -> Option<Result<Findings, Failure>> {
+        let (Reference::Unary(parity, truth, _), DType::F32) = (self.subject.reference, self.dtype) else {
+            return None;
+        };
+        Some(Self::blocks((1u64 << 31).div_ceil(stride), |start, end| {
+            let sizes = (start as u32..end as u32).map(|i| f32::from_bits(i * stride as u32));
+            let operands: Vec<f32> = sizes.clone().chain(sizes.map(|x| -x)).collect();
+            let results: Vec<f32> = self.runner.apply(self.subject.op, &[&operands])?;
+            let hash = |(x, y): (&f32, &f32)| {
+                mix(u64::from(x.to_bits()) << 32 | u64::from(if y.is_nan() { u32::MAX } else { y.to_bits() }))
+            };
+            let digest = operands.iter().zip(&results).map(hash).fold(0, u64::wrapping_add);
+            let (mut error, mut worst, half) = (0.0, 0.0, operands.len() / 2);
+            for i in 0..if self.measure { half } else { 0 } {
+                let x = f64::from(operands[i]);
+                let value = truth(x);
+                let mirrored = match parity {
+                    Parity::Even => value,
+                    Parity::Odd => -value,
+                    Parity::Undefined if x > 0.0 => f64::NAN,
+                    _ => truth(-x),
+                };
+                for (x, result, value) in [(x, results[i], value), (-x, results[half + i], mirrored)] {
+                    let found = single_error(result, value, self.subject.floor(x));
+                    if found > error {
+                        (error, worst) = (found, x as f32);
+                    }
+                }
+            }
+            Ok(Findings { count: operands.len() as u64, error, worst: vec![Scalar::new(worst)], digest })
+        }))
+    }
+
+    /// Runs the function on `count` seeded samples.
+    pub fn samples(&self, count: u64) -> Result<Findings, Failure> {
+        let (op, format) = (self.subject.op, Format::of(self.dtype));
+        Self::blocks(count, |start, end| {
+            let samples = (start..end).map(|index| sample(op, format, self.dtype.is_complex(), index));
+            self.operands(start, &samples.collect::<Vec<_>>())
+        })
+    }
+
+    /// Runs the function on these operands, rounded to the dtype. The first has position `start` in the digest.
+    pub fn operands(&self, start: u64, operands: &[[Complex<f64>; 2]]) -> Result<Findings, Failure> {
+        with_element!(self.dtype, T => match self.subject.op {
+            Op::Abs => self.typed::<T, <T as Element>::Real>(start, operands),
+            _ => self.typed::<T, T>(start, operands),
+        })
+    }
+
+    fn typed<T: Element, R: Element>(&self, start: u64, operands: &[[Complex<f64>; 2]]) -> Result<Findings, Failure> {
+        let [a, b] = [0, 1].map(|i| operands.iter().map(|pair| Scalar::new(pair[i]).to()).collect::<Vec<T>>());
+        let arity = self.subject.op.arity();
+        let results: Vec<R> = self.runner.apply(self.subject.op, &[&a[..], &b[..]][..arity])?;
+        let mut findings = Findings { count: results.len() as u64, ..Findings::default() };
+        for (i, &result) in results.iter().enumerate() {
+            let (operands, result) = ([Scalar::new(a[i]), Scalar::new(b[i])], Scalar::new(result));
+            findings.digest = findings.digest.wrapping_add(digest_of(start + i as u64, result));
+            let error = if self.measure { self.error(operands, result) } else { 0.0 };
+            if error > findings.error {
+                (findings.error, findings.worst) = (error, operands[..arity].to_vec());
+            }
+        }
+        Ok(findings)
+    }
+
+    /// Complex operands that are not finite have no error by norm: tests check their special values.
+    fn error(&self, operands: [Scalar; 2], result: Scalar) -> f64 {
+        let [a, b] =
+            operands.map(|x| x.to::<Complex<f64>>()).map(|z| Complex { re: Long::of(z.re), im: Long::of(z.im) });
+        let (format, floor) = (Format::of(self.dtype), self.subject.floor(a.re.nearest()));
+        match self.subject.reference {
+            Reference::Unary(_, _, truth) => format.real_error(result.to(), truth(a.re), floor),
+            Reference::Binary(truth) => format.real_error(result.to(), truth(a.re, b.re), floor),
+            _ if ![a.re, a.im, b.re, b.im].iter().all(|part| part.is_finite()) || !self.subject.is_known(a, b) => 0.0,
+            Reference::Complex(truth) => format.complex_error(result.to(), truth(a)),
+            Reference::ComplexBinary(truth) => format.complex_error(result.to(), truth(a, b)),
+        }
+    }
+}
