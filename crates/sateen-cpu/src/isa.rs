@@ -55,12 +55,12 @@ impl Isa {
     pub(crate) fn compile<L: Loop>(self) -> Compiled<L::Arguments> {
         match self {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 => Avx2::enter::<L>,
+            Isa::Avx2 => Avx2::compile::<L>(),
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => Avx512::enter::<L>,
+            Isa::Avx512 => Avx512::compile::<L>(),
             #[cfg(target_arch = "aarch64")]
-            Isa::Neon => Neon::enter::<L>,
-            _ => Portable::enter::<L>,
+            Isa::Neon => Neon::compile::<L>(),
+            _ => Portable::compile::<L>(),
         }
     }
 }
@@ -69,15 +69,6 @@ impl fmt::Display for Isa {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
     }
-}
-
-/// A loop that is written once, and inlined into a function for each instruction set.
-pub(crate) trait Loop {
-    type Arguments;
-
-    /// # Safety
-    /// The processor has `S`, and the arguments are as their type requires.
-    unsafe fn run<S: Target>(arguments: &Self::Arguments);
 }
 
 /// A [`Loop`] for one instruction set.
@@ -89,40 +80,57 @@ pub(crate) trait Target: Copy + 'static {
     /// The set that runs this one's scalar code, so that there is one copy of it.
     type Narrow: Target;
 
-    /// Runs `L` with this set's instructions enabled.
-    ///
-    /// # Safety
-    /// As for [`Loop::run`].
-    unsafe fn enter<L: Loop>(arguments: &L::Arguments);
+    /// The loop `L` with this set's instructions enabled.
+    fn compile<L: Loop>() -> Compiled<L::Arguments>;
 }
 
 macro_rules! targets {
-    ($($(#[$only:meta])? $name:ident: $isa:ident, $narrow:ident $($features:literal)?;)*) => {$(
-        $(#[$only])?
-        #[derive(Clone, Copy)]
-        pub(crate) struct $name;
+    ($($(#[$only:meta])? $name:ident $entry:ident: $isa:ident, $narrow:ident $($features:literal)?;)*) => {
+        /// A loop that is written once, and inlined into a method for each instruction set. As methods, those are
+        /// compiled with the loop's own module, which spreads them over the compiler's threads.
+        ///
+        /// Each method needs the processor to have its set, and the arguments to be as their type requires.
+        pub(crate) trait Loop {
+            type Arguments;
 
-        $(#[$only])?
-        impl Target for $name {
-            const ISA: Isa = Isa::$isa;
-            type Narrow = $narrow;
+            unsafe fn run<S: Target>(arguments: &Self::Arguments);
 
-            $(#[target_feature(enable = $features)])?
-            #[inline(never)]
-            unsafe fn enter<L: Loop>(arguments: &L::Arguments) {
-                // SAFETY: the caller's promise.
-                unsafe { L::run::<Self>(arguments) }
-            }
+            $(
+                $(#[$only])?
+                $(#[target_feature(enable = $features)])?
+                #[inline(never)]
+                unsafe fn $entry(arguments: &Self::Arguments) {
+                    // SAFETY: the caller's promise.
+                    unsafe { Self::run::<$name>(arguments) }
+                }
+            )*
         }
-    )*};
+
+        $(
+            $(#[$only])?
+            #[derive(Clone, Copy)]
+            pub(crate) struct $name;
+
+            $(#[$only])?
+            impl Target for $name {
+                const ISA: Isa = Isa::$isa;
+                type Narrow = $narrow;
+
+                #[inline(always)]
+                fn compile<L: Loop>() -> Compiled<L::Arguments> {
+                    L::$entry
+                }
+            }
+        )*
+    };
 }
 
 targets! {
-    Portable: Scalar, Portable;
+    Portable portable: Scalar, Portable;
     #[cfg(target_arch = "x86_64")]
-    Avx2: Avx2, Avx2 "avx2,fma,f16c,bmi1,bmi2,lzcnt";
+    Avx2 avx2: Avx2, Avx2 "avx2,fma,f16c,bmi1,bmi2,lzcnt";
     #[cfg(target_arch = "x86_64")]
-    Avx512: Avx512, Avx2 "avx2,fma,f16c,bmi1,bmi2,lzcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl";
+    Avx512 avx512: Avx512, Avx2 "avx2,fma,f16c,bmi1,bmi2,lzcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl";
     #[cfg(target_arch = "aarch64")]
-    Neon: Neon, Neon;
+    Neon neon: Neon, Neon;
 }

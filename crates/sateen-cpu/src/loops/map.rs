@@ -111,7 +111,7 @@ impl<F: Formula> Blockwise for Quick<F> {
             } else if attempt::<F, S, false>(inputs, output) {
                 let mut again = [MaybeUninit::uninit(); BLOCK];
                 let operands = Operands { blocks: 1, output: again.as_mut_ptr() as Address, inputs };
-                S::Narrow::enter::<Each<Careful<F>>>(&operands);
+                S::Narrow::compile::<Each<Careful<F>>>()(&operands);
                 *output = again;
             }
         }

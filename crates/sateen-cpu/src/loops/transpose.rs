@@ -28,7 +28,7 @@ impl<E: Copy> Loop for Transpose<E> {
                 _ => match outer.extent.min(inner.extent) {
                     8.. if size_of::<E>() <= 4 => squares::<E, S, 8>(plane),
                     4.. => squares::<E, S, 4>(plane),
-                    _ => S::enter::<Rows<E>>(plane),
+                    _ => S::compile::<Rows<E>>()(plane),
                 },
             }
         }

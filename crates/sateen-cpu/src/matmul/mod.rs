@@ -34,6 +34,8 @@ struct Product {
     matmul: Matmul,
     /// The strides of the result's rows and columns, which are swapped if the transposed product is computed.
     strides: [usize; 2],
+    /// The pointer of each factor.
+    sides: [usize; 2],
     patches: Patches,
     /// The extents of a whole job. Its columns are a multiple of a patch's.
     rows: usize,
@@ -58,11 +60,12 @@ impl Product {
     fn new(matmul: &Matmul, isa: Isa, threads: usize) -> Product {
         let (mut matmul, compute) = (matmul.clone(), matmul.dtype.compute());
         let (patches, size, mut strides) = (Patches::new(compute, isa), compute.size(), [matmul.n, 1]);
+        let mut sides = [0, 1];
         // Lanes run along the columns. A complex `fma` would round differently with its factors swapped.
         if 2 * matmul.n <= patches.columns && matmul.m > matmul.n && !compute.is_complex() {
             let transposed = |factor: &Factor| Factor { row: factor.column, column: factor.row, ..factor.clone() };
             (matmul.left, matmul.right) = (transposed(&matmul.right), transposed(&matmul.left));
-            (matmul.m, matmul.n, strides) = (matmul.n, matmul.m, [1, matmul.n]);
+            (matmul.m, matmul.n, strides, sides) = (matmul.n, matmul.m, [1, matmul.n], [1, 0]);
         }
         let Matmul { m, n, k, .. } = matmul;
         let batch: usize = matmul.batch.iter().product();
@@ -93,6 +96,7 @@ impl Product {
             scratch: arena.bytes,
             matmul,
             strides,
+            sides,
             patches,
             rows,
             columns,
@@ -191,7 +195,7 @@ impl Product {
             (positions, rest) =
                 ([positions[0] + index * left.batch[axis], positions[1] + index * right.batch[axis]], rest / extent);
         }
-        let factors = [0, 1].map(|side| offset(pointers[side], positions[side], self.movers[0].size));
+        let factors = [0, 1].map(|side| offset(pointers[self.sides[side]], positions[side], self.movers[0].size));
         let (lanes, blocks) = (rows * self.columns, k.div_ceil(PRODUCT_BLOCK));
         let sums = |entry: usize| Stream::dense(scratch + self.sums[entry], self.size);
         // SAFETY: the caller promises the matrices; the buffers were laid out for a whole job.

@@ -130,9 +130,9 @@ impl Patches {
         Patches {
             columns: WIDE * size_of::<V>() / size_of::<V::Element>(),
             loops: [
-                (ROWS, S::enter::<Patch<V, ROWS, WIDE>>),
-                (4, S::enter::<Patch<V, 4, WIDE>>),
-                (1, S::enter::<Patch<V, 1, WIDE>>),
+                (ROWS, S::compile::<Patch<V, ROWS, WIDE>>()),
+                (4, S::compile::<Patch<V, 4, WIDE>>()),
+                (1, S::compile::<Patch<V, 1, WIDE>>()),
             ],
         }
     }
