@@ -1,0 +1,163 @@
+//! Prints a fused kernel's positions, loads and stores. Expressions here are for the slot `s` of some level.
+
+use sateen_math::DType;
+use sateen_plan::kernel::Value;
+
+use super::dimension::{Dimension, Stream};
+use super::kernel::Printer;
+use super::text::{joined, list, put, stored_type_of, type_of};
+
+/// How a stream's slots are moved: in runs along one dimension, or one by one.
+struct Runs {
+    /// The `Run` type.
+    kind: String,
+    /// The elements of a run, and the distance between their slots.
+    length: usize,
+    step: usize,
+    /// The dimension, if its last run may be cut short.
+    ragged: Option<usize>,
+}
+
+impl Runs {
+    /// The run that holds slot `s`, which is kept under its first slot, and the slot's place in it.
+    fn find(&self) -> (String, String) {
+        match (self.length, self.step) {
+            (1, _) => ("s".into(), "0".into()),
+            (length, 1) => (format!("s - s % {length}"), format!("s % {length}")),
+            (length, step) => (format!("s - s / {step} % {length} * {step}"), format!("s / {step} % {length}")),
+        }
+    }
+
+    /// The condition that `s` is the first slot of a run.
+    fn starts(&self) -> Option<String> {
+        (self.length > 1).then(|| format!("{} == 0", self.find().1))
+    }
+}
+
+impl Printer<'_> {
+    /// The distance, in a level's arrays, between the slots of dimension `d`.
+    fn step(&self, d: usize, level: usize) -> usize {
+        self.dimensions(level).skip(d + 1).map(|(_, dimension)| dimension.slots()).product()
+    }
+
+    /// The slot of dimension `d` that `s` lies in.
+    fn slot(&self, d: usize, level: usize) -> String {
+        match (self.step(d, level), self.schedule.dimensions[d].slots()) {
+            (_, 1) => "0".into(),
+            (1, slots) => format!("s % {slots}"),
+            (step, slots) => format!("s / {step} % {slots}"),
+        }
+    }
+
+    /// Declares the index along each axis of a dimension, named `x0`, `x1`, …, if any access needs them.
+    pub fn coordinates(&mut self, d: usize, dimension: &Dimension) {
+        if self.kernel.accesses.iter().all(|access| dimension.is_linear(&access.strides)) {
+            return;
+        }
+        let (index, slots) = (type_of(self.index), dimension.slots());
+        let run = if dimension.rows_hold(dimension.run) { dimension.run } else { 1 };
+        put!(self.text, "{index} {};", list(dimension.axes.iter().map(|(axis, _)| format!("x{axis}[{slots}]"))));
+        put!(self.text, "EACH(j, {slots}) {{");
+        put!(self.text, "{index} rest = d{d}.at[j - j % {run}];");
+        for (place, &(axis, extent)) in dimension.axes.iter().enumerate().skip(1).rev() {
+            let extent = self.parameters.divisor(&format!("extent{axis}"), self.index, extent);
+            let within = if place == dimension.axes.len() - 1 { format!(" + j % {run}") } else { String::new() };
+            put!(self.text, "x{axis}[j] = {extent}.peel(rest){within};");
+        }
+        put!(self.text, "x{}[j] = rest;", dimension.axes[0].0);
+        self.text.line("}");
+    }
+
+    /// The distance from an access's first element. Accesses with equal strides share their parameters, and so the sum.
+    fn position(&mut self, strides: &[isize], level: usize) -> String {
+        let first = self.kernel.accesses.iter().position(|access| *access.strides == *strides).unwrap_or_default();
+        let mut terms = Vec::new();
+        for (d, dimension) in self.dimensions(level) {
+            let slot = self.slot(d, level);
+            let indices: Vec<(usize, String)> = match dimension.axes.last() {
+                Some(&(inner, _)) if dimension.is_linear(strides) => vec![(inner, format!("d{d}.at[{slot}]"))],
+                _ => dimension.axes.iter().map(|&(axis, _)| (axis, format!("x{axis}[{slot}]"))).collect(),
+            };
+            terms.extend(indices.into_iter().filter_map(|(axis, index)| match strides[axis] {
+                0 => None,
+                1 => Some(index),
+                stride => {
+                    let stride = self.parameters.size(&format!("stride{first}_{axis}"), self.index, stride as i64);
+                    Some(format!("{index} * {stride}"))
+                }
+            }));
+        }
+        format!("({})", joined(terms, " + ", "0"))
+    }
+
+    /// The conditions that slot `s` is not past an end.
+    fn live(&self, level: usize) -> impl Iterator<Item = String> {
+        self.dimensions(level).map(move |(d, _)| format!("d{d}.live({})", self.slot(d, level)))
+    }
+
+    fn runs(&self, stream: &Stream<'_>) -> Runs {
+        let kind = |length, width| format!("Run<{}, {length}, {width}>", stored_type_of(stream.dtype));
+        let wide = self.dimensions(stream.level).find_map(|(d, dimension)| {
+            let (length, step) = (dimension.run, self.step(d, stream.level));
+            let kind = kind(length, stream.run_width(dimension, length)?);
+            Some(Runs { kind, length, step, ragged: (dimension.edge() == "RAGGED").then_some(d) })
+        });
+        wide.unwrap_or_else(|| Runs { kind: kind(1, stream.element_width()), length: 1, step: 1, ragged: None })
+    }
+
+    /// The arguments of `Run::load` or `Run::store`.
+    fn target(&mut self, name: &str, stream: &Stream<'_>, runs: &Runs) -> String {
+        let pointer = self.parameters.pointer(name, stream.dtype, stream.place);
+        let count = runs.ragged.map(|d| format!(", d{d}.loadable({})", self.slot(d, stream.level)));
+        format!("{pointer} + {}{}", self.position(stream.strides, stream.level), count.unwrap_or_default())
+    }
+
+    pub fn index_value(&mut self, number: usize, level: usize) -> String {
+        let access = &self.kernel.accesses[number];
+        let offset = self.parameters.size(&format!("offset{number}"), DType::I64, access.offset as i64);
+        format!("{offset} + {}", self.position(&access.strides, level))
+    }
+
+    pub fn load(&mut self, level: usize, values: &[Value]) {
+        let (slots, mut unpacking) = (self.slots(level), Vec::new());
+        for &value in values {
+            let stream = Stream::load(self.kernel, self.places, value).expect("the value is a load");
+            let runs = self.runs(&stream);
+            let target = self.target(&format!("in{value}"), &stream, &runs);
+            let guard = runs.starts().map(|starts| format!("if ({starts}) ")).unwrap_or_default();
+            put!(self.text, "{} m{value}[{slots}];", runs.kind);
+            put!(self.text, "EACH(s, {slots}) {guard}m{value}[s].load({target});");
+            let (run, place) = runs.find();
+            unpacking.push(format!("EACH(s, {slots}) v{value}[s] = m{value}[{run}].get({place});"));
+        }
+        unpacking.iter().for_each(|line| self.text.line(line));
+    }
+
+    /// A slot past the end may have read its shift while another thread overwrote it, so it does not gather.
+    pub fn gather(&mut self, value: Value, shift: Value) -> String {
+        let stream = Stream::load(self.kernel, self.places, value).expect("the value is a load");
+        let runs = self.runs(&stream);
+        let (target, shift) = (self.target(&format!("in{value}"), &stream, &runs), self.operand(shift, stream.level));
+        put!(self.text, "{} m{value} = {{}};", runs.kind);
+        put!(self.text, "if ({}) m{value}.load({target} + {shift});", joined(self.live(stream.level), " && ", ""));
+        format!("m{value}.get(0)")
+    }
+
+    pub fn store(&mut self, number: usize) {
+        let stream = Stream::store(self.kernel, self.places, number);
+        let (level, runs, slots) = (stream.level, self.runs(&stream), self.slots(stream.level));
+        let mut target = self.target(&format!("out{number}"), &stream, &runs);
+        if self.split_stride > 0 {
+            let stride = self.parameters.size("split_stride", DType::I64, self.split_stride as i64);
+            target = format!("blockIdx.y * {stride} + {target}");
+        }
+        let (value, (run, place)) = (self.operand(self.kernel.body.stores[number].value, level), runs.find());
+        let deeper = self.dimensions(usize::MAX).filter(|(_, dimension)| dimension.level > level);
+        let guards =
+            runs.starts().into_iter().chain(self.live(level)).chain(deeper.map(|(d, _)| format!("d{d}.leads()")));
+        let guard = joined(guards, " && ", "");
+        put!(self.text, "{} w{number}[{slots}];", runs.kind);
+        put!(self.text, "EACH(s, {slots}) w{number}[{run}].put({place}, {value});");
+        put!(self.text, "EACH(s, {slots}) if ({guard}) w{number}[s].store({target});");
+    }
+}

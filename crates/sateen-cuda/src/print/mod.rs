@@ -1,0 +1,139 @@
+//! Turns a task into CUDA C++ and the launches that run it. Nothing here needs a GPU.
+//!
+//! The fixed parts of the source are the files in `cu/`. Sizes are parameters of the kernels, so the source depends on
+//! them only through the few choices that `schedule` makes.
+
+mod dimension;
+mod formula;
+mod kernel;
+mod lanes;
+mod memory;
+mod parameters;
+mod product;
+mod reducer;
+mod scan;
+mod scatter;
+mod schedule;
+mod split;
+mod text;
+
+use sateen_plan::backend::ALIGNMENT;
+use sateen_plan::{Result, Task, ensure};
+
+use formula::Formulas;
+pub use parameters::{Parameters, Place};
+use text::Text;
+
+const PRELUDE: [&str; 3] =
+    [include_str!("../cu/types.cu"), include_str!("../cu/hardware.cu"), include_str!("../cu/memory.cu")];
+const SHARE: &str = include_str!("../cu/share.cu");
+const REDUCE: &str = include_str!("../cu/reduce.cu");
+
+/// The most blocks along a grid's first and second dimensions.
+const MAX_GRID: [usize; 2] = [i32::MAX as usize, u16::MAX as usize];
+
+/// One launch of a kernel of a [`Program`].
+pub struct Launch {
+    /// The kernel's name.
+    pub name: String,
+    /// The blocks along the grid's first two dimensions.
+    pub grid: [u32; 2],
+    /// The threads of a block.
+    pub threads: u32,
+    /// What it is passed.
+    pub parameters: Parameters,
+}
+
+/// A task as source code and launches.
+pub struct Program {
+    /// What to launch, in order.
+    pub launches: Vec<Launch>,
+    /// The bytes of scratch memory that the launches need.
+    pub workspace: usize,
+    /// Whether the scratch memory must start as zeros.
+    pub zeroed: bool,
+    /// How each launch shares out its work.
+    pub strategies: Vec<String>,
+    fixed: Vec<&'static str>,
+    formulas: Formulas,
+    kernels: Text,
+}
+
+impl Program {
+    /// Prints `task` for a GPU of this architecture (90 for compute capability 9.0).
+    pub fn new(task: &Task, alignments: &[usize], architecture: u32) -> Result<Program> {
+        let mut program = Program {
+            launches: Vec::new(),
+            workspace: 0,
+            zeroed: false,
+            strategies: Vec::new(),
+            fixed: PRELUDE.into(),
+            formulas: Formulas::new(architecture),
+            kernels: Text::default(),
+        };
+        let places: Vec<Place> = alignments.iter().enumerate().map(|(n, &align)| Place::pointer(n, align)).collect();
+        match task {
+            Task::Kernel(kernel) => split::print(&mut program, kernel, &places),
+            Task::Scan(scan) => scan::print(&mut program, scan, &places),
+            Task::Scatter(scatter) => scatter::print(&mut program, scatter, &places),
+            Task::Matmul(matmul) => product::print(&mut program, matmul, &places),
+        }?;
+        Ok(program)
+    }
+
+    /// The part of the source that is particular to this program, and so tells it from others.
+    pub fn printed(&self) -> String {
+        [self.formulas.source(), self.kernels.as_str()].concat()
+    }
+
+    /// The whole source.
+    pub fn source(&self) -> String {
+        [self.fixed.join("\n"), self.printed()].join("\n")
+    }
+
+    fn include(&mut self, file: &'static str) {
+        if !self.fixed.contains(&file) {
+            self.fixed.push(file);
+        }
+    }
+
+    /// Sets scratch memory aside.
+    fn reserve(&mut self, bytes: usize) -> Place {
+        let start = self.workspace;
+        self.workspace += bytes.next_multiple_of(ALIGNMENT);
+        Place::workspace(start)
+    }
+
+    /// Adds a kernel and its launch.
+    fn launch(&mut self, stem: &str, grid: Grid, parameters: Parameters, body: &Text) -> Result<()> {
+        let Grid { blocks, threads, resident } = grid;
+        let fits = blocks.iter().zip(MAX_GRID).all(|(&blocks, most)| blocks <= most);
+        ensure!(fits, Value, "{stem}: {} × {} blocks are more than a GPU can launch", blocks[0], blocks[1]);
+        let name = format!("{stem}{}", self.launches.len());
+        let bounds = resident.map_or(threads.to_string(), |resident| format!("{threads}, {resident}"));
+        self.kernels.line(format!("extern \"C\" __global__ void __launch_bounds__({bounds}) {name}("));
+        self.kernels.line(format!("    {}) {{", parameters.declarations()));
+        self.kernels.append(body);
+        self.kernels.line("}");
+        self.launches.push(Launch { name, grid: blocks.map(|n| n as u32), threads: threads as u32, parameters });
+        Ok(())
+    }
+}
+
+/// The shape of a launch.
+struct Grid {
+    blocks: [usize; 2],
+    threads: usize,
+    /// How many blocks must fit a multiprocessor's registers at once, if the compiler is not to choose.
+    resident: Option<usize>,
+}
+
+/// The greatest power of two that is at most `n`, or 1.
+fn floor_power(n: usize) -> usize {
+    1 << n.max(1).ilog2()
+}
+
+/// The greatest power of two up to 16 that divides `bytes`.
+fn alignment_of(bytes: isize) -> usize {
+    1 << (bytes | 16).trailing_zeros()
+}

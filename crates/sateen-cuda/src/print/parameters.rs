@@ -1,0 +1,118 @@
+//! A kernel's parameters: their declarations, and their bytes as the driver takes them.
+
+use sateen_math::DType;
+use sateen_plan::backend::Arguments;
+use smallvec::SmallVec;
+
+use super::alignment_of;
+use super::text::{stored_type_of, type_of};
+
+/// Sizes past this many bytes of parameters are compiled in, which leaves the rest of CUDA's 4 KiB to pointers.
+const SIZE_BYTES: usize = 1024;
+
+/// A value that changes from launch to launch.
+#[derive(Clone, Copy)]
+enum Argument {
+    Pointer(usize),
+    Workspace,
+    Scalar(usize),
+}
+
+/// An address: some bytes on from one of the launch's pointers, or from its workspace.
+#[derive(Clone, Copy)]
+pub struct Place {
+    base: Argument,
+    offset: isize,
+    /// A power of two up to 16 that divides the address.
+    pub alignment: usize,
+}
+
+impl Place {
+    pub(super) fn pointer(number: usize, alignment: usize) -> Place {
+        Place { base: Argument::Pointer(number), offset: 0, alignment }
+    }
+
+    pub(super) fn workspace(offset: usize) -> Place {
+        Place { base: Argument::Workspace, offset: offset as isize, alignment: 16 }
+    }
+
+    /// The address `elements` of `dtype` further on.
+    pub(super) fn advanced(self, elements: isize, dtype: DType) -> Place {
+        let bytes = elements * dtype.size() as isize;
+        Place { offset: self.offset + bytes, alignment: self.alignment.min(alignment_of(bytes)), ..self }
+    }
+}
+
+/// The parameters of one kernel. Each method declares one, and gives the expression for it.
+#[derive(Default)]
+pub struct Parameters {
+    declarations: Vec<(String, String)>,
+    bytes: Vec<u8>,
+    /// Where in `bytes` each launch puts its own values.
+    blanks: Vec<(usize, Argument)>,
+}
+
+impl Parameters {
+    /// The bytes for one launch.
+    #[inline]
+    pub fn fill(&self, arguments: Arguments<'_>) -> SmallVec<[u8; 512]> {
+        let mut bytes = SmallVec::from_slice(&self.bytes);
+        for &(at, argument) in &self.blanks {
+            let base = match argument {
+                Argument::Pointer(number) => arguments.pointers[number],
+                Argument::Workspace => arguments.workspace,
+                Argument::Scalar(number) => {
+                    let (scalar, size) = (arguments.scalars[number], arguments.scalars[number].dtype().size());
+                    bytes[at..][..size].copy_from_slice(&scalar.to_bytes()[..size]);
+                    continue;
+                }
+            };
+            let address: &mut [u8; 8] = bytes[at..].first_chunk_mut().expect("an address has eight bytes");
+            *address = u64::from_le_bytes(*address).wrapping_add(base as u64).to_le_bytes();
+        }
+        bytes
+    }
+
+    pub(super) fn declarations(&self) -> String {
+        super::text::list(self.declarations.iter().map(|(kind, name)| format!("{kind} {name}")))
+    }
+
+    /// A name that is already declared stands for the same value.
+    fn declare(&mut self, kind: &str, name: &str, alignment: usize, bytes: &[u8], blank: Option<Argument>) -> String {
+        if self.declarations.iter().all(|(_, declared)| declared != name) {
+            self.declarations.push((kind.into(), name.into()));
+            self.bytes.resize(self.bytes.len().next_multiple_of(alignment), 0);
+            self.blanks.extend(blank.map(|argument| (self.bytes.len(), argument)));
+            self.bytes.extend(bytes);
+        }
+        name.into()
+    }
+
+    pub(super) fn pointer(&mut self, name: &str, dtype: DType, place: Place) -> String {
+        let kind = format!("{}*", stored_type_of(dtype));
+        self.declare(&kind, name, 8, &(place.offset as i64).to_le_bytes(), Some(place.base))
+    }
+
+    pub(super) fn scalar(&mut self, number: usize, dtype: DType) -> String {
+        let (name, zeros) = (format!("scalar{number}"), &[0; 16][..dtype.size()]);
+        self.declare(type_of(dtype), &name, dtype.real().size(), zeros, Some(Argument::Scalar(number)))
+    }
+
+    /// An integer of `dtype`.
+    pub(super) fn size(&mut self, name: &str, dtype: DType, value: i64) -> String {
+        if self.bytes.len() > SIZE_BYTES {
+            return format!("{}({value}ll)", type_of(dtype));
+        }
+        self.declare(type_of(dtype), name, dtype.size(), &value.to_le_bytes()[..dtype.size()], None)
+    }
+
+    /// A `Divisor` for dividends of the signed `dtype`.
+    pub(super) fn divisor(&mut self, name: &str, dtype: DType, extent: usize) -> String {
+        let (bits, shift) = (8 * dtype.size(), extent.next_power_of_two().ilog2());
+        let magic = (((1u128 << shift) - extent as u128) << bits) / extent as u128 + 1;
+        let fields = [extent as u128, magic, shift.into()];
+        let bytes: Vec<u8> =
+            fields.iter().flat_map(|field| field.to_le_bytes().into_iter().take(dtype.size())).collect();
+        self.declare(&format!("Divisor<i{bits}, u{bits}>"), name, dtype.size(), &bytes, None)
+    }
+}

@@ -1,0 +1,45 @@
+//! Chooses the shape of `scan.cu` for a task.
+
+use sateen_math::{DType, Function};
+use sateen_plan::Result;
+use sateen_plan::task::Scan;
+
+use super::text::{Text, put, type_of};
+use super::{Grid, Parameters, Place, Program, REDUCE, alignment_of};
+use crate::tune;
+
+pub fn print(program: &mut Program, scan: &Scan, places: &[Place]) -> Result<()> {
+    let Scan { op, dtype, outer, length, inner } = *scan;
+    let (size, lines, threads) = (dtype.size(), outer * inner, tune("SCAN_THREADS", 256));
+    let run = (if inner == 1 { tune("SCAN_BYTES", 64) } else { 64 } / size).min(length.next_power_of_two());
+    let beside = inner.next_power_of_two().min(32);
+    let along = length.div_ceil(run).next_power_of_two().min(threads / beside);
+    let (groups, tiles) = (lines.div_ceil(threads / along), length.div_ceil(along * run));
+
+    let pointers = places[0].alignment.min(places[1].alignment);
+    let steps = [run, if outer > 1 { length } else { 0 }];
+    let width = steps.iter().map(|step| alignment_of((step * size) as isize)).fold(pointers, usize::min);
+    let (dense, chained) = (inner == 1 && width > size, tiles > 1);
+    let width = if dense { width } else { pointers.min(size) };
+
+    let mut parameters = Parameters::default();
+    let source = parameters.pointer("source", dtype, places[0]);
+    let destination = parameters.pointer("destination", dtype, places[1]);
+    let tickets = if chained {
+        program.zeroed = true;
+        parameters.pointer("tickets", DType::U64, program.reserve(8 + lines * tiles * (size + 4)))
+    } else {
+        "nullptr".into()
+    };
+    let [lines, length] =
+        [("lines", lines), ("length", length)].map(|(name, n)| parameters.size(name, DType::I64, n as i64));
+    let divisors = [("inner", inner), ("groups", groups)].map(|(name, n)| parameters.divisor(name, DType::I64, n));
+
+    let (mut body, join) = (Text::default(), program.formulas.name(Function::Op(op), dtype));
+    put!(body, "scan<{}, {join}, {threads}, {beside}, {along}, {run}, {dense}, {width}, {chained}>(", type_of(dtype));
+    put!(body, "{source}, {destination}, {tickets}, {lines}, {length}, {});", divisors.join(", "));
+    program.include(REDUCE);
+    program.include(include_str!("../cu/scan.cu"));
+    program.strategies.push(format!("scan: {} blocks of {threads} threads, {run} elements in each", groups * tiles));
+    program.launch("scan", Grid { blocks: [groups * tiles, 1], threads, resident: None }, parameters, &body)
+}

@@ -1,0 +1,259 @@
+//! Chooses how threads share a kernel's loops.
+//!
+//! Every kernel runs by one scheme, and only its numbers differ. The aim is always the same: a warp's accesses fill
+//! whole sectors of memory, each thread has several wide loads in flight, and unrolling stays within what compiles
+//! quickly and fits in registers.
+
+use sateen_plan::Kernel;
+use sateen_plan::kernel::Action;
+
+use super::dimension::{Dimension, Stream};
+use super::{MAX_GRID, Place, floor_power};
+use crate::tune;
+
+const WARP: usize = 32;
+/// The bytes of the widest access.
+const VECTOR: usize = 16;
+/// The bytes of a cache line.
+const LINE: usize = 128;
+/// Blocks that keep a large GPU busy to the end.
+const MANY_BLOCKS: usize = 2048;
+/// The most rounds whose carries stay in registers.
+pub const SHALLOW_ROUNDS: usize = 16;
+/// The shared memory that reductions may use, of the 48 KiB that every GPU gives a block.
+const SHARED_BYTES: usize = 40 << 10;
+
+/// A kernel's dimensions: one or three outer ones, then one for each further level.
+pub struct Schedule {
+    pub dimensions: Vec<Dimension>,
+    /// The kind of kernel, which also names it.
+    pub kind: &'static str,
+}
+
+impl Schedule {
+    pub fn new(kernel: &Kernel, places: &[Place]) -> Schedule {
+        let streams = Stream::all(kernel, places);
+        let cost = kernel.body.instructions.iter().map(|instruction| match instruction.action {
+            Action::Apply(function, _) => function.cost() as usize * if instruction.dtype.is_complex() { 3 } else { 1 },
+            _ => 1,
+        });
+        let most_slots = floor_power(tune("UNROLL", 2048) / cost.sum::<usize>().max(1)).min(64);
+        let largest = streams.iter().map(|stream| stream.footprint(kernel)).max().unwrap_or(0);
+        // Small operands stay in cache, however they are read.
+        let streams = streams.into_iter().filter(|stream| stream.footprint(kernel) >= largest / 16).collect();
+        let chooser = Chooser { kernel, streams, most_slots };
+        if kernel.levels() > 1 { chooser.reduction() } else { chooser.transpose().unwrap_or_else(|| chooser.map()) }
+    }
+
+    pub fn threads(&self) -> usize {
+        WARP * self.dimensions.iter().map(|dimension| dimension.warps).product::<usize>()
+    }
+
+    /// The blocks over the outer dimensions, and the blocks that level 1 is split into.
+    pub fn grid(&self) -> [usize; 2] {
+        let blocks = |level| self.dimensions.iter().filter(move |dimension| dimension.level == level);
+        [0, 1].map(|level| blocks(level).map(Dimension::blocks).product())
+    }
+
+    pub fn describe(&self) -> String {
+        let [blocks, splits] = self.grid();
+        let slots: Vec<String> = self.dimensions.iter().map(|dimension| dimension.slots().to_string()).collect();
+        let (kind, threads, slots) = (self.kind, self.threads(), slots.join("×"));
+        format!("{kind}: {} blocks of {threads} threads, {slots} elements in each", blocks * splits)
+    }
+}
+
+struct Chooser<'a> {
+    kernel: &'a Kernel,
+    /// The loads and stores whose speed matters.
+    streams: Vec<Stream<'a>>,
+    /// The most copies of the body that a thread may unroll.
+    most_slots: usize,
+}
+
+impl Chooser<'_> {
+    fn dimension(&self, level: usize) -> Dimension {
+        Dimension::new(self.kernel, level, self.kernel.axes_of(level))
+    }
+
+    /// The run along `dimension`: one access of the widest stream. A load that cannot take a run at once still finds
+    /// the rest of it in L1, but stores go straight to L2, so no run is longer than they can take.
+    fn run(&self, dimension: &Dimension, most: usize) -> usize {
+        let moving = || self.streams.iter().filter(|stream| dimension.inner_stride(stream.strides) != 0);
+        let widest = moving().map(|stream| stream.dtype.size()).max().unwrap_or(4);
+        let stores = moving().filter(|stream| stream.stores);
+        stores.fold((VECTOR / widest).min(most), |run, store| store.longest_run(dimension, run))
+    }
+
+    /// The bytes that the kernel loads for each element of a level or a deeper one.
+    fn loaded(&self, level: usize) -> usize {
+        let loads = self.streams.iter().filter(|stream| !stream.stores && stream.level >= level);
+        loads.map(|stream| stream.dtype.size()).sum()
+    }
+
+    fn map(&self) -> Schedule {
+        let mut all = self.dimension(0);
+        all.run = self.run(&all, self.most_slots.min(tune("MAP_RUN", 16)));
+        let wanted = tune("MAP_BYTES", 32).div_ceil(self.loaded(0).max(2)).next_power_of_two();
+        all.runs = (wanted.min(self.most_slots).min(16) / all.run).clamp(1, 8);
+        (all.lanes, all.warps) = (WARP, tune("MAP_WARPS", 4));
+        Schedule { dimensions: vec![all], kind: "map" }
+    }
+
+    /// Where a load and the store disagree about the fast axes, each gets a dimension, and a thread transposes a small
+    /// tile in its registers.
+    fn transpose(&self) -> Option<Schedule> {
+        let store = self.streams.iter().find(|stream| stream.stores)?;
+        let (other, [written, read]) =
+            self.streams.iter().find_map(|other| Some((other, self.fast_axes(store, other)?)))?;
+        let rest = self.kernel.axes_of(0).filter(|axis| !written.contains(axis) && !read.contains(axis));
+        let mut rest = Dimension::new(self.kernel, 0, rest);
+        let [mut written, mut read] =
+            [written, read].map(|axes| Dimension::new(self.kernel, 0, axes.into_iter().rev()));
+
+        let widest = store.dtype.size().max(other.dtype.size());
+        let edge = (VECTOR / widest).clamp(2, tune("EDGE", 8)).min(floor_power(self.most_slots.isqrt()));
+        written.run = self.run(&written, edge);
+        read.run = other.longest_run(&read, edge);
+        for dimension in [&mut written, &mut read] {
+            dimension.runs = (edge.min(4) / dimension.run).clamp(1, dimension.count().div_ceil(dimension.run));
+        }
+        let needs = [&written, &read].map(|dimension| dimension.groups_of(dimension.slots()));
+        [written.lanes, read.lanes, rest.lanes] = deal(WARP, tune("T_LANES", 8), needs);
+        let needs = [&written, &read].map(|dimension| dimension.groups_of(dimension.tile()));
+        [written.warps, read.warps, rest.warps] = deal(tune("T_ALL", 8), tune("T_WARPS", 2), needs);
+        (read.lane_step, rest.lane_step) = (written.lanes, written.lanes * read.lanes);
+        Some(Schedule { dimensions: vec![rest, read, written], kind: "transpose" })
+    }
+
+    /// The axes that each stream should run along, fastest first, if they part ways within a cache line.
+    fn fast_axes(&self, store: &Stream<'_>, other: &Stream<'_>) -> Option<[Vec<usize>; 2]> {
+        let count = |axes: &[usize]| axes.iter().map(|&axis| self.kernel.axes[axis].extent).product::<usize>();
+        let orders = [store.order(), other.order()];
+        let common = orders[0].iter().zip(&orders[1]).take_while(|(a, b)| a == b).count();
+        let parting = *orders[0].get(common)?;
+        if other.strides[parting] == 0 || count(&orders[0][..common]) * other.dtype.size() >= LINE {
+            return None;
+        }
+        let mut taken = [orders[0][..=common].to_vec(), vec![orders[1][common]]];
+        let mut next = [common + 1; 2];
+        for side in [0, 1].repeat(4) {
+            let free = |axis: &&usize| taken.iter().all(|axes| !axes.contains(axis));
+            if let Some(&axis) = orders[side].get(next[side]).filter(free).filter(|_| count(&taken[side]) < 64) {
+                taken[side].push(axis);
+                next[side] += 1;
+            }
+        }
+        Some(taken)
+    }
+
+    fn reduction(&self) -> Schedule {
+        let (kernel, splittable) = (self.kernel, self.kernel.body.is_splittable());
+        let main = self.streams.iter().max_by_key(|stream| (stream.level > 0, stream.footprint(kernel)));
+        let fast = main.and_then(|main| main.order().first().map(|&axis| kernel.axes[axis]));
+        let fast_level = fast.map_or(1, |axis| axis.level);
+        let (mut outer, mut reduced) = (self.dimension(0), self.dimension(1));
+        let mut slots = self.most_slots.min(floor_power(LINE / self.loaded(1).max(4))).max(2);
+
+        let mut nested = (kernel.levels() > 2).then(|| self.dimension(2));
+        // Whether the main operand is read once for all of level 1, as a point is for all the centres.
+        let reused = main.is_some_and(|main| reduced.axes.iter().all(|&(axis, _)| main.strides[axis] == 0));
+        if let Some(nested) = &mut nested {
+            self.along_rows(nested, if fast_level == 2 { WARP } else { 1 }, self.most_slots.clamp(2, 16), !reused);
+            nested.rounds = (nested.blocks() > 1).then(|| nested.groups_of(nested.tile()));
+            slots = floor_power(self.most_slots.min(tune("NESTED", 32)) / nested.slots());
+        }
+        let inside = nested.as_ref().map_or(1, |nested| nested.lanes);
+        let free = WARP / inside;
+
+        let columns = fast_level == 0 || (nested.is_some() && reused && outer.count() * inside >= 1 << 14);
+        if columns {
+            if let (Some(main), None) = (main, &nested) {
+                outer.run = main.longest_run(&outer, self.run(&outer, (slots / 2).min(tune("C_RUN", 8))));
+            }
+            reduced.run = (slots / outer.run).min(tune("C_ROWS", 16)).min(reduced.groups_of(1));
+            // A kernel of several passes takes a narrow strip, which then stays in registers or in cache.
+            let widest = if splittable { tune("C_LANES", WARP) } else { (WARP / outer.run).max(8) };
+            let row = fast.filter(|axis| axis.level == 0).map_or(WARP, |axis| axis.extent.div_ceil(outer.run));
+            reduced.lanes = (free / row.next_power_of_two().min(widest)).clamp(1, reduced.groups_of(reduced.run));
+            outer.lanes = free / reduced.lanes;
+            (outer.lane_step, reduced.lane_step) = (inside, inside * outer.lanes);
+        } else {
+            let wanted =
+                if splittable { tune("R_BYTES", 64) } else { tune("K_BYTES", 32) } / self.loaded(1).clamp(2, 8);
+            let long = if splittable { 0 } else { reduced.groups_of(tune("K_THREADS", 256)) };
+            self.along_rows(&mut reduced, free, floor_power(wanted).max(long).min(slots), true);
+            outer.lanes = free / reduced.lanes;
+            (reduced.lane_step, outer.lane_step) = (inside, inside * reduced.lanes);
+            if nested.is_none() && reduced.blocks() == 1 {
+                outer.runs = (floor_power(tune("O_BYTES", 32) / self.loaded(1).clamp(2, 8)).min(slots)
+                    / reduced.slots())
+                .clamp(1, 4);
+            }
+        }
+
+        self.cover(&mut outer, &mut reduced, splittable);
+        let kind = match (&nested, columns) {
+            (Some(_), _) => "nested",
+            (None, true) => "columns",
+            (None, false) => "rows",
+        };
+        Schedule { dimensions: [outer, reduced].into_iter().chain(nested).collect(), kind }
+    }
+
+    /// Lays up to `lanes` lanes of up to `slots` elements along a dimension. Unless its operand is in cache anyway, even
+    /// a short row is `shared`, so that each access covers whole sectors.
+    fn along_rows(&self, dimension: &mut Dimension, lanes: usize, slots: usize, shared: bool) {
+        dimension.run = self.run(dimension, slots);
+        if self.streams.iter().all(|stream| !stream.stores || stream.level < dimension.level) {
+            dimension.run = (dimension.run * tune("R_RUN", 1)).min(slots);
+        }
+        dimension.run = dimension.run.min(dimension.groups_of(1));
+        let fewest = if shared { dimension.groups_of(dimension.run).min(tune("R_LANES", 4)) } else { 1 };
+        dimension.lanes = dimension.groups_of(slots).max(fewest).min(lanes);
+        dimension.runs = dimension.groups_of(dimension.run * dimension.lanes).min(slots / dimension.run);
+    }
+
+    /// Chooses the warps, the rounds and so the splits that cover level 1.
+    fn cover(&self, outer: &mut Dimension, reduced: &mut Dimension, splittable: bool) {
+        let tiles = reduced.blocks();
+        let board = self.state_bytes() * outer.slots() * WARP / reduced.lanes;
+        // A block of 32 warps leaves each thread only 64 registers.
+        let roomy = if outer.slots() * reduced.slots() > 16 && self.loaded(1) > 4 { 16 } else { 32 };
+        let most_warps = floor_power(SHARED_BYTES / board).min(roomy);
+        let alone = outer.blocks() >= 4 * MANY_BLOCKS && (tiles <= SHALLOW_ROUNDS || self.kernel.levels() > 2);
+        if tiles > 1 && !splittable && tiles <= most_warps && self.kernel.levels() == 2 {
+            reduced.warps = tiles;
+        } else if tiles > 1 {
+            reduced.warps = if alone {
+                1
+            } else {
+                most_warps.min(if splittable { tune("S_WARPS", 8) } else { tune("L_WARPS", 32) })
+            };
+            reduced.rounds = Some(reduced.groups_of(reduced.tile() * reduced.warps));
+        }
+        outer.warps = (tune("O_WARPS", 4) / reduced.warps).max(1).min(most_warps / reduced.warps).max(1);
+
+        if let Some(rounds) = reduced.rounds.filter(|&rounds| splittable && rounds > 4 && outer.blocks() < MANY_BLOCKS)
+        {
+            let spread = floor_power(outer.blocks() * rounds / tune("BLOCKS", MANY_BLOCKS)).min(SHALLOW_ROUNDS);
+            reduced.rounds = Some(spread.max(rounds.div_ceil(MAX_GRID[1]).next_power_of_two()));
+        }
+    }
+
+    /// A bound on the bytes of one state of each reduction of level 1.
+    fn state_bytes(&self) -> usize {
+        let instructions = &self.kernel.body.instructions;
+        let reductions = instructions.iter().filter(|it| it.level == 0 && matches!(it.action, Action::Reduce(..)));
+        let parts = reductions.flat_map(|reduction| reduction.action.operands());
+        parts.map(|&part| instructions[part].dtype.size().max(8)).sum::<usize>().max(1)
+    }
+}
+
+/// Deals `total` lanes or warps to two dimensions that can use `needs`, the first taking `share` if both want more, and
+/// what is left to a third.
+fn deal(total: usize, share: usize, needs: [usize; 2]) -> [usize; 3] {
+    let second = needs[1].min(total / needs[0].min(share));
+    let first = needs[0].min(total / second);
+    [first, second, total / (first * second)]
+}

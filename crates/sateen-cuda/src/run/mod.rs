@@ -1,0 +1,15 @@
+//! Compiles and runs programs through NVIDIA's libraries, which are loaded when first needed. All of the crate's
+//! `unsafe` code is here.
+
+mod blas;
+mod device;
+mod disk;
+mod driver;
+mod library;
+pub mod nvrtc;
+mod prepared;
+mod queue;
+
+pub use device::count;
+pub use library::search_in;
+pub use queue::Cuda;

@@ -1,0 +1,93 @@
+//! Every shape of kernel and every formula compiles, for the oldest and the newest GPU.
+
+use fastrand::Rng;
+use sateen_math::DType;
+use sateen_plan::Task;
+use sateen_plan::task::Scatter;
+
+use crate::kernels::{LARGE, applying, formulas};
+use crate::rig::{alignments, skip};
+use crate::samples::{self, FORMS, Sample};
+use crate::tasks::{random_product, random_scan};
+
+fn architectures() -> Vec<u32> {
+    let newest = sateen_cuda::newest_architecture();
+    newest
+        .inspect_err(|error| skip("SATEEN_REQUIRE_NVRTC", &error.to_string()))
+        .map_or(Vec::new(), |newest| vec![75, newest])
+}
+
+fn compile(task: &Task, alignments: &[usize], architecture: u32) -> String {
+    sateen_cuda::compile_only(task, alignments, architecture).unwrap_or_else(|error| panic!("{error}\n{task:?}"))
+}
+
+fn compile_sample(sample: &Sample, architecture: u32) -> String {
+    compile(&Task::Kernel(sample.kernel()), &alignments(&sample.memory), architecture)
+}
+
+#[test]
+fn every_kind_of_fused_kernel_compiles() {
+    for architecture in architectures() {
+        let mut sources: Vec<String> =
+            (0..2 * FORMS.len()).map(|seed| compile_sample(&Sample::random(seed), architecture)).collect();
+        for &(form, extents, order) in &LARGE[..5] {
+            let mut sample = Sample::new(extents, order);
+            form(&mut sample, DType::F32);
+            sources.push(compile_sample(&sample, architecture));
+        }
+        for kernel in ["map0", "transpose0", "rows0", "rows1", "columns0", "columns1", "nested0"] {
+            assert!(sources.iter().any(|source| source.contains(&format!(" {kernel}("))), "no sample makes {kernel}");
+        }
+    }
+}
+
+#[test]
+fn scans_scatters_and_products_compile() {
+    for architecture in architectures() {
+        let mut rng = Rng::with_seed(0);
+        for _ in 0..6 {
+            compile(&Task::Scan(random_scan(&mut rng)), &[16, 8], architecture);
+        }
+        compile(
+            &Task::Scatter(Scatter { dtype: DType::Complex32, count: 9, reach: -5..500 }),
+            &[2, 8, 16],
+            architecture,
+        );
+        let products = [
+            (DType::F32, [1, 1, 2048, 1024, 3]),
+            (DType::Complex128, [2, 3, 40, 50, 2000]),
+            (DType::BF16, [1, 1, 100, 1, 64]),
+            (DType::I8, [1, 2, 3, 3, 3]),
+        ];
+        for (dtype, sizes) in products {
+            let (matmul, memory) = random_product(&mut rng, dtype, sizes, true);
+            compile(&Task::Matmul(matmul), &alignments(&memory), architecture);
+        }
+    }
+}
+
+#[test]
+fn every_formula_compiles() {
+    // The two compilers take turns, since a formula's text is the same for both.
+    for (formulas, &architecture) in formulas().chunks(24).zip(architectures().iter().cycle()) {
+        let (mut kernel, dtypes) = applying(formulas, 2);
+        // A strided store keeps the body from being unrolled much.
+        kernel.accesses[0].strides[0] = 2;
+        compile(&Task::Kernel(kernel), &vec![16; dtypes.len()], architecture);
+    }
+}
+
+#[test]
+fn a_new_batch_size_is_the_same_source() {
+    let Some(&architecture) = architectures().first() else { return };
+    for (form, inner) in [(samples::map as samples::Form, &[][..]), (samples::softmax, &[1000]), (samples::sum, &[10])]
+    {
+        let [first, second] = [64, 208].map(|batch| {
+            let levels = [&[batch][..], inner];
+            let mut sample = Sample::new(&levels, &[0, 1][..=inner.len()]);
+            form(&mut sample, DType::F32);
+            compile(&Task::Kernel(sample.kernel()), &[16; 4], architecture)
+        });
+        assert_eq!(first, second);
+    }
+}
