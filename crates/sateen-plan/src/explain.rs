@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use sateen_math::Function;
 
 use crate::kernel::{Action, Kernel, Value};
+use crate::plan::Slot;
 use crate::reducer::Reducer;
 use crate::task::{Matmul, Scan, Task};
 
@@ -87,5 +88,15 @@ impl Display for Kernel {
             let (indent, position) = (4 + 2 * store.level, self.position(store.access));
             writeln!(f, "{:indent$}p{}[{position}] = v{}", "", store.pointer, store.value)
         })
+    }
+}
+
+impl Display for Slot {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Slot::Input(number) => write!(f, "input {number}"),
+            Slot::Output(number) => write!(f, "output {number}"),
+            Slot::Temporary(number) => write!(f, "temporary {number}"),
+        }
     }
 }

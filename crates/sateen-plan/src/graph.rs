@@ -32,6 +32,8 @@ pub enum Operation {
     View(Box<View>),
     /// The operand's elements in row-major order, under the node's shape.
     Reshape,
+    /// The elements that a layout picks, from the given position on, if the operand lay dense in memory.
+    Window(Box<Layout>, isize),
     /// One part of the state that reducing the operands gives. They have one shape, and the reduced axes are dropped.
     /// Only a `Custom` reducer has more than one operand: the planner adds positions and counts.
     Reduce {

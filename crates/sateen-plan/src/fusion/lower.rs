@@ -94,7 +94,9 @@ struct Lowering<'a> {
     known: FxHashMap<(NodeId, Map), Value>,
     /// The nodes being lowered, outermost first, each with the kernel's weight when it was entered.
     path: Vec<(NodeId, usize)>,
-    /// The finished node whose weight is nearest to half the limit, with that distance.
+    /// The depth of the recursion, which counts views too.
+ depth: usize,
+ /// The finished node whose weight is nearest to half the limit, with that distance.
     heaviest: Option<(usize, NodeId)>,
     /// The stored nodes that are read.
     reads: Vec<NodeId>,
@@ -111,7 +113,7 @@ impl<'a> Lowering<'a> {
             root: Map::new(),
             known: FxHashMap::default(),
             path: Vec::new(),
-            heaviest: None,
+            depth: 0, heaviest: None,
             reads: Vec::new(),
             reductions: Vec::new(),
         }
@@ -162,18 +164,21 @@ impl<'a> Lowering<'a> {
             return Ok(value);
         }
         let before = self.emitter.weight();
-        // A view may be far larger than its source, so it is never the one to store.
+        // A view may be far larger than its source, so it is stored only to end a long chain of views.
         let node = &self.storage.nodes[id];
-        let storable = !node.operands.is_empty() && !matches!(node.operation, Operation::View(_));
+        let storable = !node.operands.is_empty() && !matches!(node.operation, Operation::View(_) | Operation::Window(..));
+        let storable = storable || (!node.operands.is_empty() && self.depth > 2 * MAX_DEPTH);
         if storable {
-            if self.path.len() > MAX_DEPTH || self.is_wasteful(id, map) {
+            if self.depth > MAX_DEPTH || self.is_wasteful(id, map) {
                 return Err(Obstacle::Store(id));
             }
             self.check_weight()?;
             self.path.push((id, before));
         }
-        let value = self.compute(id, map)?;
-        if storable {
+        self.depth += 1;
+ let value = self.compute(id, map)?;
+ self.depth -= 1;
+ if storable {
             self.path.pop();
             let candidate = ((self.emitter.weight() - before).abs_diff(MAX_WEIGHT / 2), id);
             if id != self.path[0].0 && self.heaviest.is_none_or(|best| candidate < best) {
@@ -264,7 +269,8 @@ impl<'a> Lowering<'a> {
                 });
                 self.value(node.operands[0], &indices.collect())?
             }
-            Operation::Reshape => self.reshape(id, map)?,
+            Operation::Reshape => self.window(node.operands[0], &Layout::dense(&node.shape), 0, map)?,
+ Operation::Window(layout, offset) => self.window(node.operands[0], layout, *offset, map)?,
             Operation::Reduce { reducer, axes, part } => self.reduce(id, map, reducer, *axes, *part)?,
             Operation::Gather(along) => {
                 let mut positions = node.operands[1..].iter();
@@ -285,23 +291,24 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    fn reshape(&mut self, id: NodeId, map: &Map) -> Result<Value, Obstacle> {
-        let node = &self.storage.nodes[id];
-        let source = node.operands[0];
-        let Some(place) = self.memory(source) else { return self.reindex(id, map, source) };
-        match place.layout.reshape(&node.shape) {
-            Some(layout) => Ok(self.emitter.load(&Place { layout, ..place }, map)),
-            // Storing an input copies it to a dense array.
-            None => self.reindex(id, map, source),
+    /// The value at `map` of what `layout` picks from `offset` on, among the elements of `source` in row-major order.
+    fn window(&mut self, source: NodeId, layout: &Layout, offset: isize, map: &Map) -> Result<Value, Obstacle> {
+        if let Some(place) = self.memory(source) {
+            let whole = layout.is_dense() && layout.size() == place.layout.size();
+            let seen = match place.layout.is_dense() {
+                true => Some(layout.clone()),
+                false => whole.then(|| place.layout.reshape(layout.shape())).flatten(),
+            };
+            if let Some(layout) = seen {
+                return Ok(self.emitter.load(&Place { layout, offset: place.offset + offset, ..place }, map));
+            }
         }
-    }
-
-    /// The value of `source` at the row-major position that `map` has in the node `id`.
-    fn reindex(&mut self, id: NodeId, map: &Map, source: NodeId) -> Result<Value, Obstacle> {
+        // Storing the source makes it dense, even if it is an input.
         if map.iter().any(|index| index.gathered.is_some()) {
             return Err(Obstacle::Store(source));
         }
-        let flat = Affine::flatten(map, Layout::dense(&self.storage.nodes[id].shape).strides());
+        let mut flat = Affine::flatten(map, layout.strides());
+        flat.offset += offset;
         let map = self.unflatten(&flat, &self.storage.nodes[source].shape, Some(source))?;
         self.value(source, &map)
     }

@@ -41,7 +41,7 @@ impl<'g> Storage<'g> {
             let inherited = node.operands.iter().fold(0u32, |sum, &operand| sum.saturating_add(costs[operand]));
             costs.push(match node.operation {
                 Operation::Apply(function) => inherited.saturating_add(function.cost()),
-                Operation::View(_) | Operation::Reshape | Operation::Gather(_) => inherited,
+                Operation::View(_) | Operation::Reshape | Operation::Window(..) | Operation::Gather(_) => inherited,
                 _ => 0,
             });
         }
@@ -100,8 +100,8 @@ impl<'g> Storage<'g> {
             match self.nodes[reader].operation {
                 _ if self.nodes[reader].size() != self.nodes[id].size() => break,
                 Operation::Apply(_) => best = reader,
-                Operation::View(_) | Operation::Reshape => {}
-                _ => break,
+                Operation::View(_) | Operation::Reshape | Operation::Window(..) => {}
+ _ => break,
             }
             at = reader;
         }
@@ -129,7 +129,7 @@ impl<'g> Storage<'g> {
     pub fn demand(&mut self, id: NodeId) -> (Place, NodeId) {
         let mut views = Vec::new();
         let mut base = id;
-        while !self.stored[base] && matches!(self.nodes[base].operation, Operation::View(_) | Operation::Reshape) {
+        while !self.stored[base] && matches!(self.nodes[base].operation, Operation::View(_) | Operation::Reshape | Operation::Window(..)) {
             views.push(base);
             base = self.nodes[base].operands[0];
         }
@@ -137,7 +137,8 @@ impl<'g> Storage<'g> {
         for &view in views.iter().rev() {
             let seen = match &self.nodes[view].operation {
                 Operation::View(view) => Some(place.layout.view(view)),
-                _ => place.layout.reshape(&self.nodes[view].shape).map(|layout| (layout, 0)),
+                Operation::Window(layout, offset) => place.layout.is_dense().then(|| ((**layout).clone(), *offset)),
+ _ => place.layout.reshape(&self.nodes[view].shape).map(|layout| (layout, 0)),
             };
             match seen {
                 Some((layout, offset)) => place = Place { offset: place.offset + offset, layout, ..place },

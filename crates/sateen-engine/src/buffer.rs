@@ -1,0 +1,148 @@
+//! Memory on a device, ours or a foreign owner's, and the claims that keep its uses in order.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use sateen_math::DType;
+use sateen_plan::backend::{ALIGNMENT, Address};
+use sateen_plan::{Layout, Result, ensure};
+use smallvec::SmallVec;
+
+use crate::trace::{self, Role};
+use crate::{Array, Device};
+
+/// Memory that arrays view. Every position of every array on it is valid while it lives, unless it is traced, and then
+/// it cannot be claimed.
+pub(crate) struct Buffer {
+    owner: Owner,
+    /// The queue that used it last, which all earlier uses are ordered before.
+    queue: Mutex<Device>,
+    /// Held while work is launched on it, which on the CPU is until the work is done.
+    lock: RwLock<()>,
+    /// How many recordings will use it when they are replayed.
+    pub recordings: AtomicUsize,
+}
+
+enum Owner {
+    Device { address: Address, bytes: usize },
+    Foreign { _keeper: Box<dyn Any + Send + Sync> },
+    Borrowed,
+ /// No memory: it stands for some in the trace with this number.
+ Traced(u64, Role),
+}
+
+impl Buffer {
+    fn new(device: &Device, owner: Owner) -> Arc<Buffer> {
+        Arc::new(Buffer { owner, queue: Mutex::new(device.clone()), lock: RwLock::new(()), recordings: 0.into() })
+    }
+
+    /// New memory with unspecified contents, and its address.
+    pub fn allocate(device: &Device, bytes: usize) -> Result<(Arc<Buffer>, Address)> {
+        let address = if bytes > 0 { device.allocate(bytes)? } else { device.backend().map(|_| ALIGNMENT)? };
+        Ok((Buffer::new(device, Owner::Device { address, bytes }), address))
+    }
+
+    pub fn traced(device: &Device, trace: u64, role: Role) -> Arc<Buffer> {
+        Buffer::new(device, Owner::Traced(trace, role))
+    }
+
+    #[inline]
+    pub fn role(&self) -> Option<(u64, Role)> {
+        if let Owner::Traced(trace, role) = self.owner { Some((trace, role)) } else { None }
+    }
+
+    pub fn is_borrowed(&self) -> bool {
+        matches!(self.owner, Owner::Borrowed)
+    }
+
+    /// Orders `device`'s later work after every earlier use of this buffer.
+    pub fn move_to(&self, device: &Device) -> Result<()> {
+        let mut queue = self.queue.lock();
+        if !queue.is_same_queue(device) {
+            device.backend()?.follow(queue.backend()?)?;
+            *queue = device.clone();
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        let queue = self.queue.get_mut();
+        match (&self.owner, queue.backend()) {
+            // SAFETY: the address is the allocation's, and with the last reference gone no later work can name it.
+            (&Owner::Device { address, bytes: bytes @ 1.. }, Ok(backend)) => unsafe { backend.free(address, bytes) },
+            // The owner may reuse its memory at once, on any stream. If the device has failed, nothing is running.
+            (Owner::Foreign { .. } | Owner::Borrowed, Ok(backend)) if !queue.is_cpu() => drop(backend.wait()),
+            _ => {}
+        }
+    }
+}
+
+/// The right to launch work on some buffers from one queue.
+pub(crate) struct Claim<'a> {
+    _guards: SmallVec<[Guard<'a>; 6]>,
+}
+
+enum Guard<'a> {
+    Read { _guard: RwLockReadGuard<'a, ()> },
+    Write { _guard: RwLockWriteGuard<'a, ()> },
+}
+
+impl<'a> Claim<'a> {
+    /// Locks each buffer, for writing if any entry says so. Locking in order of address rules out deadlock. On a GPU
+    /// every claim is exclusive, since a buffer follows one queue at a time.
+    #[inline]
+    pub fn new(device: &Device, buffers: impl Iterator<Item = (&'a Buffer, bool)>) -> Result<Claim<'a>> {
+        let mut buffers: SmallVec<[(&Buffer, bool); 6]> = buffers.collect();
+        buffers.sort_unstable_by_key(|&(buffer, writes)| (std::ptr::from_ref(buffer), !writes));
+        buffers.dedup_by_key(|(buffer, _)| std::ptr::from_ref(*buffer));
+        let (mut guards, queued) = (SmallVec::new(), !device.is_cpu());
+        for &(buffer, writes) in &buffers {
+ if buffer.role().is_some() { return Err(trace::escaped()); }
+            guards.push(match writes || queued {
+                true => Guard::Write { _guard: buffer.lock.write() },
+                false => Guard::Read { _guard: buffer.lock.read() },
+            });
+            if queued {
+                buffer.move_to(device)?;
+            }
+        }
+        Ok(Claim { _guards: guards })
+    }
+}
+
+/// Memory that is not Sateen's.
+pub struct Foreign {
+    /// The address of the first element.
+    pub address: usize,
+    /// The elements' dtype.
+    pub dtype: DType,
+    /// Where the other elements lie.
+    pub layout: Layout,
+    /// The device, whose stream is ordered after the owner's last use of the memory.
+    pub device: Device,
+    /// Whether Sateen may write to it. It will not if two elements share a position.
+    pub writable: bool,
+    /// What keeps the memory alive, dropped with the last view of it; or `None` if the memory is only borrowed.
+    pub owner: Option<Box<dyn Any + Send + Sync>>,
+}
+
+impl Array {
+    /// Views foreign memory with no copy. The address must be a multiple of the size of one real part.
+    ///
+    /// # Safety
+    /// Every element is valid memory of the device until the owner is dropped, or if there is none, whenever the array,
+    /// a view of it or a term on it is used. Nothing else writes it while Sateen reads, or touches it while Sateen writes.
+    pub unsafe fn from_foreign(foreign: Foreign) -> Result<Array> {
+        let Foreign { address, dtype, layout, device, writable, owner } = foreign;
+        let address = if layout.size() == 0 { ALIGNMENT } else { address };
+        let aligned = address != 0 && address.is_multiple_of(dtype.real().size());
+        ensure!(aligned, Value, "cannot view {dtype} elements at the misaligned address {address:#x} without a copy");
+        device.backend()?;
+        let buffer = Buffer::new(&device, owner.map_or(Owner::Borrowed, |keeper| Owner::Foreign { _keeper: keeper }));
+        Ok(Array { buffer, address, dtype, writable: writable && layout.is_injective(), layout, device })
+    }
+}

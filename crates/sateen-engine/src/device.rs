@@ -1,0 +1,299 @@
+//! Devices: a memory, a queue of work on it, and what is cached and counted for them.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
+use sateen_cpu::{Cpu, Isa};
+use sateen_cuda::Cuda;
+use sateen_plan::backend::Address;
+use sateen_plan::{Backend, Error, Result, ensure, error};
+
+use crate::evaluate::PlanCache;
+
+/// Where tensors live and work runs: the CPU, or one stream of one GPU.
+///
+/// Clones are the same device. Two devices are equal if they share memory, whatever their streams.
+#[derive(Clone)]
+pub struct Device(Arc<Queue>);
+
+struct Queue {
+    /// An error here is a bad setting in the environment, which every use reports.
+    backend: Result<Arc<dyn Backend>>,
+    gpu: Option<usize>,
+    plans: Arc<PlanCache>,
+    counters: [AtomicU64; 4],
+    /// The scratch memory of the last launch that needed some, kept for the next.
+    workspace: Mutex<Option<(Address, usize)>>,
+}
+
+/// What a device has done since it was made. Subtract two readings to count what lies between.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Kernels launched. A reduction that is split among threads counts once, and so does a replay on a GPU.
+    pub launches: u64,
+    /// Kernels that had to be compiled, or loaded from the disk cache.
+    pub compilations: u64,
+    /// Allocations for tensors and temporaries, from the pool or not.
+    pub allocations: u64,
+    /// The bytes of those allocations.
+    pub allocated_bytes: u64,
+}
+
+impl std::ops::Sub for Stats {
+    type Output = Stats;
+
+    fn sub(self, earlier: Stats) -> Stats {
+        Stats {
+            launches: self.launches.saturating_sub(earlier.launches),
+            compilations: self.compilations.saturating_sub(earlier.compilations),
+            allocations: self.allocations.saturating_sub(earlier.allocations),
+            allocated_bytes: self.allocated_bytes.saturating_sub(earlier.allocated_bytes),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Counter {
+    Launches,
+    Compilations,
+    Allocations,
+    AllocatedBytes,
+}
+
+thread_local! {
+    static ALLOCATION_FORBIDDEN: Cell<bool> = const { Cell::new(false) };
+}
+
+impl Device {
+    fn new(backend: Result<Arc<dyn Backend>>, gpu: Option<usize>, plans: Arc<PlanCache>) -> Device {
+        Device(Arc::new(Queue { backend, gpu, plans, counters: Default::default(), workspace: Mutex::new(None) }))
+    }
+
+    /// The CPU, with the threads and the instruction set that `SATEEN_THREADS` and `SATEEN_ISA` choose.
+    pub fn cpu() -> Device {
+        static CPU: LazyLock<Device> =
+            LazyLock::new(|| Device::new(Cpu::new().map(|cpu| Arc::new(cpu) as _), None, Arc::default()));
+        CPU.clone()
+    }
+
+    /// The CPU with a given instruction set and number of threads.
+    #[doc(hidden)]
+    pub fn cpu_with(isa: Isa, threads: usize) -> Result<Device> {
+        Ok(Device::new(Ok(Arc::new(Cpu::with(isa, threads)?)), None, Arc::default()))
+    }
+
+    /// The default stream of a GPU. The error says what is missing: the driver, NVRTC or that GPU.
+    pub fn cuda(ordinal: usize) -> Result<Device> {
+        static OPENED: Mutex<BTreeMap<usize, Device>> = Mutex::new(BTreeMap::new());
+        let mut opened = OPENED.lock();
+        if let Some(device) = opened.get(&ordinal) {
+            return Ok(device.clone());
+        }
+        let device = Device::new(Ok(Arc::new(Cuda::open(ordinal)?)), Some(ordinal), Arc::default());
+        Ok(opened.entry(ordinal).or_insert(device).clone())
+    }
+
+    /// The first GPU if one can be used, else the CPU.
+    pub fn best() -> Device {
+        Device::cuda(0).unwrap_or_else(|_| Device::cpu())
+    }
+
+    /// The CPU, then every GPU that can be used.
+    pub fn all() -> Vec<Device> {
+        let gpus = (0..sateen_cuda::count().unwrap_or(0)).filter_map(|ordinal| Device::cuda(ordinal).ok());
+        std::iter::once(Device::cpu()).chain(gpus).collect()
+    }
+
+    /// Whether this is the CPU.
+    pub fn is_cpu(&self) -> bool {
+        self.0.gpu.is_none()
+    }
+
+    /// The number of the GPU, if this is one.
+    pub fn cuda_ordinal(&self) -> Option<usize> {
+        self.0.gpu
+    }
+
+    /// The `CUstream` that work is queued on, if this is a GPU.
+    pub fn cuda_stream(&self) -> Option<usize> {
+        self.as_cuda().map(Cuda::stream)
+    }
+
+    fn as_cuda(&self) -> Option<&Cuda> {
+        (self.backend().ok()? as &dyn Any).downcast_ref()
+    }
+
+    /// The same device with a new stream and its own [`Stats`]. On the CPU, where calls do not queue, only the latter
+    /// is new. A tensor may be used on any stream of its device; Sateen orders the uses.
+    pub fn new_stream(&self) -> Result<Device> {
+        let backend = match self.as_cuda() {
+            Some(cuda) => Arc::new(cuda.new_stream()?),
+            None => self.0.backend.clone()?,
+        };
+        Ok(Device::new(Ok(backend), self.0.gpu, self.0.plans.clone()))
+    }
+
+    /// The same GPU with the caller's stream.
+    ///
+    /// # Safety
+    /// `stream` is a `CUstream` of this GPU's primary context, which outlives the device and every tensor used on it.
+    pub unsafe fn adopt_stream(&self, stream: usize) -> Result<Device> {
+        let cuda = self.as_cuda().ok_or_else(|| error!(Device, "adopt_stream: the CPU has no streams"))?;
+        // SAFETY: the caller vouches for the stream.
+        let backend = Arc::new(unsafe { cuda.adopt_stream(stream) }?);
+        Ok(Device::new(Ok(backend), self.0.gpu, self.0.plans.clone()))
+    }
+
+    /// Waits until the work queued on this stream is done.
+    pub fn synchronize(&self) -> Result<()> {
+        self.backend()?.wait()
+    }
+
+    /// The counts of this stream's work so far.
+    pub fn stats(&self) -> Stats {
+        let [launches, compilations, allocations, allocated_bytes] =
+            self.0.counters.each_ref().map(|n| n.load(Relaxed));
+        Stats { launches, compilations, allocations, allocated_bytes }
+    }
+
+    /// Gives the memory that is pooled for reuse back to the system.
+    pub fn release_pool(&self) -> Result<()> {
+        self.0.release_workspace();
+        self.backend()?.release_pool()
+    }
+
+    /// Runs `work`, in which any allocation of a tensor or a temporary by this thread, on any device, is an error.
+    pub fn without_allocation<R>(work: impl FnOnce() -> R) -> R {
+        struct Restore(bool);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                Device::forbid_allocation(self.0);
+            }
+        }
+        let _restore = Restore(Device::forbid_allocation(true));
+        work()
+    }
+
+    /// Sets whether this thread's allocations are errors, and gives the earlier setting.
+    #[doc(hidden)]
+    pub fn forbid_allocation(forbidden: bool) -> bool {
+        ALLOCATION_FORBIDDEN.replace(forbidden)
+    }
+
+    /// Whether both are the same stream of the same device.
+    #[doc(hidden)]
+    pub fn is_same_queue(&self, other: &Device) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    #[inline]
+    pub(crate) fn backend(&self) -> Result<&dyn Backend> {
+        self.0.backend.as_deref().map_err(Error::clone)
+    }
+
+    pub(crate) fn plans(&self) -> &PlanCache {
+        &self.0.plans
+    }
+
+    #[inline]
+    pub(crate) fn count(&self, counter: Counter, amount: usize) {
+        self.0.counters[counter as usize].fetch_add(amount as u64, Relaxed);
+    }
+
+    pub(crate) fn allocate(&self, bytes: usize) -> Result<Address> {
+        ensure!(!ALLOCATION_FORBIDDEN.get(), Memory, "allocation of {bytes} bytes on {self}, where none is allowed");
+        ensure!(bytes <= isize::MAX as usize / 2, Memory, "out of memory: cannot allocate {bytes} bytes on {self}");
+        let address = self.backend()?.allocate(bytes)?;
+        self.count(Counter::Allocations, 1);
+        self.count(Counter::AllocatedBytes, bytes);
+        Ok(address)
+    }
+
+    /// Calls `launch` with scratch memory that no other call has meanwhile. Later work on this stream may reuse it.
+    pub(crate) fn with_workspace<R>(&self, bytes: usize, launch: impl FnOnce(Address) -> Result<R>) -> Result<R> {
+        /// The largest workspace that is kept.
+        const KEPT: usize = 32 << 20;
+        if bytes == 0 {
+            return launch(0);
+        }
+        let spare = self.0.workspace.lock().take_if(|&mut (_, size)| size >= bytes);
+        let workspace = spare.map_or_else(|| self.backend()?.allocate(bytes).map(|address| (address, bytes)), Ok)?;
+        let result = launch(workspace.0);
+        let unwanted = if workspace.1 <= KEPT { self.0.workspace.lock().replace(workspace) } else { Some(workspace) };
+        self.0.free_workspace(unwanted);
+        result
+    }
+}
+
+impl Queue {
+    fn free_workspace(&self, workspace: Option<(Address, usize)>) {
+        if let (Some((address, bytes)), Ok(backend)) = (workspace, &self.backend) {
+            // SAFETY: it was allocated and used on this queue alone, and whoever passes it here held its only copy.
+            unsafe { backend.free(address, bytes) }
+        }
+    }
+
+    fn release_workspace(&self) {
+        self.free_workspace(self.workspace.lock().take());
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.release_workspace();
+    }
+}
+
+impl Default for Device {
+    fn default() -> Device {
+        Device::cpu()
+    }
+}
+
+impl PartialEq for Device {
+    #[inline]
+    fn eq(&self, other: &Device) -> bool {
+        self.0.gpu == other.0.gpu
+    }
+}
+
+impl Eq for Device {}
+
+impl std::hash::Hash for Device {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.0.gpu.hash(state);
+    }
+}
+
+/// Parses `cpu`, `cuda` or `cuda:N`, and opens that device.
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Device> {
+        match (name, name.strip_prefix("cuda:").and_then(|ordinal| ordinal.parse().ok())) {
+            ("cpu", _) => Ok(Device::cpu()),
+            ("cuda", _) => Device::cuda(0),
+            (_, Some(ordinal)) => Device::cuda(ordinal),
+            _ => Err(error!(Value, "unknown device {name:?}: expected \"cpu\", \"cuda\" or \"cuda:N\"")),
+        }
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0.gpu.map_or("cpu".into(), |ordinal| format!("cuda:{ordinal}")))
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}

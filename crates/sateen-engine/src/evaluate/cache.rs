@@ -1,0 +1,119 @@
+//! Plans that are ready to launch, found by the structure, layouts and aliasing of their terms.
+//!
+//! A new shape makes a new plan, which takes microseconds. It compiles nothing, as back ends cache code by its body.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use sateen_math::DType;
+use sateen_plan::backend::Prepared;
+use sateen_plan::graph::Target;
+use sateen_plan::plan::{Slot, Step};
+use sateen_plan::{Plan, Result, Shape, Task, fusion};
+
+use super::flatten::{Flat, alignment};
+use crate::Device;
+use crate::device::Counter;
+
+/// The most plans in one generation of the cache, and the most words of their keys.
+const PLANS: usize = 1024;
+const WORDS: usize = 1 << 19;
+
+/// A plan, prepared for one device.
+pub(crate) struct Executable {
+    pub plan: Plan,
+    /// One for each launch.
+    pub prepared: Vec<Box<dyn Prepared>>,
+    /// For each output, the shape and dtype of the array to make, unless it is given one.
+    pub fresh: Vec<Option<(Shape, DType)>>,
+    /// The most scratch memory that a launch needs.
+    pub workspace: usize,
+}
+
+/// Two generations of plans. When the young one is full the old one goes, so a plan in use always stays.
+#[derive(Default)]
+pub(crate) struct PlanCache(Mutex<Generations>);
+
+#[derive(Default)]
+struct Generations {
+    young: FxHashMap<Box<[u64]>, Arc<Executable>>,
+    old: FxHashMap<Box<[u64]>, Arc<Executable>>,
+    words: usize,
+}
+
+impl PlanCache {
+    #[inline]
+    pub fn find(&self, flat: &Flat<'_>, device: &Device) -> Result<Arc<Executable>> {
+        let found = self.0.lock().young.get(flat.key.0.as_slice()).cloned();
+        found.map_or_else(|| self.add(flat, device), Ok)
+    }
+
+    #[cold]
+    fn add(&self, flat: &Flat<'_>, device: &Device) -> Result<Arc<Executable>> {
+        let key = flat.key.0.as_slice();
+        let old = self.0.lock().old.remove(key);
+        let executable = old.map_or_else(|| Executable::new(flat, device).map(Arc::new), Ok)?;
+        let mut cache = self.0.lock();
+        let mut evicted = FxHashMap::default();
+        if cache.young.len() >= PLANS || cache.words >= WORDS {
+            let young = std::mem::take(&mut cache.young);
+            (evicted, cache.words) = (std::mem::replace(&mut cache.old, young), 0);
+        }
+        cache.words += key.len();
+        cache.young.insert(key.into(), executable.clone());
+        // Unloading code may wait for a device, which other threads need not.
+        drop(cache);
+        drop(evicted);
+        Ok(executable)
+    }
+}
+
+/// Each task of a plan, with the alignment of each of its pointers.
+pub(super) fn launches<'p>(plan: &'p Plan, flat: &Flat<'_>) -> impl Iterator<Item = (&'p Task, Vec<usize>)> {
+    let destinations: Vec<_> = flat.destinations().collect();
+    plan.steps.iter().filter_map(move |step| {
+        let Step::Launch { task, pointers, .. } = step else { return None };
+        let address = |slot: &Slot| match *slot {
+            Slot::Input(number) => flat.inputs[number].address,
+            Slot::Output(number) => destinations[number].map_or(0, |array| array.address),
+            Slot::Temporary(_) => 0,
+        };
+        Some((task, pointers.iter().map(address).map(alignment).collect()))
+    })
+}
+
+impl Executable {
+    /// The kernels and their loops, as text.
+    pub fn describe(&self, device: &Device) -> String {
+        let (count, bytes) = (self.prepared.len(), self.plan.arena);
+        let title = format!("{count} kernel{} on {device}, {bytes} bytes of temporaries\n", if count == 1 { "" } else { "s" });
+        let mut prepared = self.prepared.iter().zip(1..);
+        let steps = self.plan.steps.iter().map(|step| match step {
+            Step::Launch { task, pointers, .. } => {
+                let (prepared, number) = prepared.next().expect("each launch is prepared");
+                let pointers: Vec<String> = pointers.iter().zip(0..).map(|(slot, number)| format!("p{number} = {slot}")).collect();
+                format!("kernel {number} ({}): {}\n{task}", prepared.strategy(), pointers.join(", "))
+            }
+            Step::Check { .. } => "wait, and check that the indices are in range\n".into(),
+        });
+        std::iter::once(title).chain(steps).collect()
+    }
+
+    fn new(flat: &Flat<'_>, device: &Device) -> Result<Executable> {
+        let graph = flat.graph();
+        let plan = fusion::plan(&graph);
+        let mut prepared = Vec::new();
+        for (task, alignments) in launches(&plan, flat) {
+            let ready = device.backend()?.prepare(task, &alignments)?;
+            device.count(Counter::Compilations, ready.compiled().into());
+            prepared.push(ready);
+        }
+        let fresh = graph.outputs.iter().map(|output| {
+            let node = &graph.nodes()[output.node];
+            (output.target == Target::Fresh).then(|| (node.shape.clone(), node.dtype))
+        });
+        let workspace = prepared.iter().map(|ready| ready.workspace()).max().unwrap_or(0);
+        Ok(Executable { plan, prepared, fresh: fresh.collect(), workspace })
+    }
+}

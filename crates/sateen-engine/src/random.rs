@@ -1,0 +1,148 @@
+//! Seeded random numbers. Element `i` of draw number `d` is Philox4x32-10 of the counter (i, d) under the seed, so a draw
+//! is an expression like any other: it fuses, and is the same on every device.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use sateen_math::{DType, Distribution, Function, Kind, Op, Scalar};
+use sateen_plan::{Result, ensure, error};
+
+use crate::{Array, Device, Term, Trace, record, trace};
+
+/// What a saved generator starts with: a name, and the version of the format.
+const STATE_HEADER: &[u8; 8] = b"SATRNG\0\x01";
+
+/// A seed and a count of draws. A clone goes its own way.
+#[derive(Debug)]
+pub struct Rng {
+    seed: u64,
+    /// Shared with the recordings that advance it.
+    draws: Arc<AtomicU64>,
+}
+
+impl Clone for Rng {
+    fn clone(&self) -> Rng {
+        Rng { seed: self.seed, draws: Arc::new(self.draws.load(Relaxed).into()) }
+    }
+}
+
+impl Rng {
+    /// A generator that has made no draw.
+    pub fn new(seed: u64) -> Rng {
+        Rng { seed, draws: Arc::default() }
+    }
+
+    /// An independent generator, whose seed is this one's next draw.
+    pub fn split(&self) -> Rng {
+        trace::spoil("splitting a generator");
+ let position = [0, self.draws.fetch_add(1, Relaxed), self.seed].map(Scalar::new);
+        Rng::new(Function::Draw(Distribution::Bits).evaluate(&position).expect("it takes `u64`").to())
+    }
+
+    /// The state: an 8-byte header with the format's version, then the seed and the count as little-endian `u64`.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        [*STATE_HEADER, self.seed.to_le_bytes(), self.draws.load(Relaxed).to_le_bytes()].concat()
+    }
+
+    /// The generator that [`Rng::to_bytes`] saved.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Rng> {
+        match bytes.as_chunks() {
+            ([header, seed, draws], []) if header == STATE_HEADER => {
+                Ok(Rng { seed: u64::from_le_bytes(*seed), draws: Arc::new(u64::from_le_bytes(*draws).into()) })
+            }
+            ([header, ..], _) if header[..7] == STATE_HEADER[..7] && header[7] > STATE_HEADER[7] => {
+                Err(error!(Format, "the generator state has version {}, which needs a newer Sateen", header[7]))
+            }
+            _ => Err(error!(Format, "these {} bytes are not a whole generator state", bytes.len())),
+        }
+    }
+
+    /// The next draw. Callers check their arguments first, so that a mistake does not advance the generator.
+    fn draw(&self, distribution: Distribution, shape: &[usize], device: &Device) -> Result<Term> {
+        let index = Term::iota(shape, Some(device))?.cast(DType::U64)?;
+        let number = self.draws.fetch_add(1, Relaxed);
+        let number = match (Trace::is_active(), record::is_active()) {
+ (true, _) => trace::draw_number(&self.draws, number, device)?,
+ (_, true) => record::draw_number(&self.draws, number)?,
+ _ => Term::scalar(number), };
+        let function = Function::Draw(distribution);
+        let dtype = function.result(DType::U64).expect("it takes `u64`");
+        Term::function("random", function, [index, number, Term::scalar(self.seed)].into(), dtype)
+    }
+
+    /// The parameters of a distribution, cast and checked to broadcast to `shape`.
+    fn parameters(name: &str, parameters: [&Term; 2], shape: &[usize], dtype: DType) -> Result<[Term; 2]> {
+        let [a, b] = parameters.map(|parameter| parameter.stretched(name, shape).and_then(|_| parameter.cast(dtype)));
+        Ok([a?, b?])
+    }
+
+    /// Values from `low` up to but not including `high`, of a real float dtype.
+    pub fn uniform(&self, low: &Term, high: &Term, shape: &[usize], dtype: DType, device: &Device) -> Result<Term> {
+        ensure!(dtype.kind() == Kind::Real, DType, "uniform: draws real floats, not {dtype}");
+        let [low, high] = Rng::parameters("uniform", [low, high], shape, dtype)?;
+        let (wide_low, wide_high) = (low.cast(dtype.compute())?, high.cast(dtype.compute())?);
+        let unit = self.draw(
+            if dtype == DType::F64 { Distribution::UniformF64 } else { Distribution::UniformF32 },
+            shape,
+            device,
+        )?;
+        let value =
+            Term::apply(Op::Fma, &[&unit, &wide_high.binary(Op::Subtract, &wide_low)?, &wide_low])?.cast(dtype)?;
+        // Rounding can reach the open end, which then counts as the closed one.
+        value.binary(Op::Equal, &high)?.select(&low, &value)
+    }
+
+    /// Normal values of a real float dtype.
+    pub fn normal(
+        &self,
+        mean: &Term,
+        deviation: &Term,
+        shape: &[usize],
+        dtype: DType,
+        device: &Device,
+    ) -> Result<Term> {
+        ensure!(dtype.kind() == Kind::Real, DType, "normal: draws real floats, not {dtype}");
+        let [mean, deviation] = Rng::parameters("normal", [mean, deviation], shape, dtype.compute())?;
+        let unit = self.draw(
+            if dtype == DType::F64 { Distribution::NormalF64 } else { Distribution::NormalF32 },
+            shape,
+            device,
+        )?;
+        Term::apply(Op::Fma, &[&unit, &deviation, &mean])?.cast(dtype)
+    }
+
+    /// Integers from `low` to `last`, both included, where `low <= last`.
+    ///
+    /// A fraction of 128 random bits, from two draws, is scaled to the range, so no value is favoured by more than 2^−64.
+    pub fn integers(&self, low: &Term, last: &Term, shape: &[usize], dtype: DType, device: &Device) -> Result<Term> {
+        ensure!(!dtype.is_float(), DType, "integers: draws integers, not {dtype}");
+        let [low, last] = Rng::parameters("integers", [low, last], shape, dtype)?.map(|end| end.cast(DType::U64));
+        let (low, last) = (low?, last?);
+        let count = last.binary(Op::Subtract, &low)?.binary(Op::Add, &Term::constant(1u64))?;
+        let (upper, lower) =
+            (self.draw(Distribution::Bits, shape, device)?, self.draw(Distribution::Bits, shape, device)?);
+        let high_half = |bits: &Term| {
+            Term::function(
+                "integers",
+                Function::MultiplyHigh,
+                [bits.clone(), count.clone()].into_iter().collect(),
+                DType::U64,
+            )
+        };
+        let middle = upper.binary(Op::Multiply, &count)?;
+        let carry = middle.binary(Op::Add, &high_half(&lower)?)?.binary(Op::Less, &middle)?;
+        // A count of 0 is all 2^64 values.
+        count.select(&high_half(&upper)?.binary(Op::Add, &carry)?, &upper)?.binary(Op::Add, &low)?.cast(dtype)
+    }
+
+    /// The `i64` numbers below `count` in a random order: that of one draw of 64-bit keys, sorted on the host.
+    pub fn permutation(&self, count: usize, device: &Device) -> Result<Array> {
+        record::refuse("a permutation")?;
+        let (keys, target) = (self.draw(Distribution::Bits, &[count], &Device::cpu())?.eval()?, device.clone());
+        Array::from_host_call(&[&keys], &[count], DType::I64, device, move |keys| {
+            let (keys, mut order) = (keys[0].to_vec::<u64>()?, Term::iota(&[count], None)?.eval()?.to_vec::<i64>()?);
+            order.sort_unstable_by_key(|&position| (keys[position as usize], position));
+            Array::from_slice(&order, &[count], &target)
+        })
+    }
+}

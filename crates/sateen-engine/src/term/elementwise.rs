@@ -1,0 +1,183 @@
+//! Casts and elementwise functions, with NumPy's promotion.
+
+use sateen_math::{DType, Function, Kind, Op, Scalar};
+use sateen_plan::graph::Operation;
+use sateen_plan::{Result, Shape, ensure, error, shape};
+use smallvec::SmallVec;
+
+use super::{Number, Source, Term};
+use crate::{Views, promote, trace};
+
+/// Whether an integer or `bool` is a value of the integer dtype.
+fn fits(value: Scalar, dtype: DType) -> bool {
+    let cast = value.cast(dtype);
+    cast.cast(value.dtype()) == value && (cast.to::<f64>() < 0.0) == (value.to::<f64>() < 0.0)
+}
+
+/// Casts a number on the host. A weak integer must fit an integer dtype.
+#[inline]
+pub(crate) fn cast_number(value: Scalar, weak: bool, dtype: DType) -> Result<Scalar> {
+    if weak && value.dtype().is_integer() && dtype.is_integer() && !fits(value, dtype) {
+        let value = if value.dtype() == DType::U64 { value.to::<u64>().into() } else { i128::from(value.to::<i64>()) };
+        return Err(error!(Value, "the integer {value} is out of range for {dtype}"));
+    }
+    Ok(value.cast(dtype))
+}
+
+fn is_comparison(op: Op) -> bool {
+    matches!(op, Op::Equal | Op::NotEqual | Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual)
+}
+
+impl Term {
+    /// A function of operands whose dtypes it takes.
+    #[inline]
+    pub(crate) fn function(
+        name: &str,
+        function: Function,
+        operands: SmallVec<[Term; 3]>,
+        dtype: DType,
+    ) -> Result<Term> {
+        let mut shape = Shape::from_slice(operands[0].shape());
+        for operand in operands[1..].iter().filter(|operand| operand.rank() > 0) {
+            if operand.shape() != shape.as_slice() {
+                shape = shape::broadcast(name, &shape, operand.shape())?;
+            }
+        }
+        let source = Source::Operation(Operation::Apply(function), None);
+        Ok(Term(super::Node { source, operands, dtype, shape }.into()))
+    }
+
+    /// The values in another dtype, with one rounding. A weak integer must fit.
+    #[inline]
+    pub fn cast(&self, dtype: DType) -> Result<Term> {
+        let from = self.dtype();
+        if from == dtype && !self.is_weak() {
+            return Ok(self.clone());
+        }
+        let lossy = from.is_complex() && !dtype.is_complex() && dtype != DType::Bool;
+        ensure!(!lossy, DType, "cast: {from} to {dtype} would drop the imaginary part; take `real` first");
+        let Source::Number(number) = &self.0.source else {
+            return Term::function("cast", Function::Cast(dtype), [self.clone()].into_iter().collect(), dtype);
+        };
+        let value = cast_number(number.value, number.weak, dtype)?;
+        match number.traced {
+            Some(_) => trace::cast(number, value),
+            None => Ok(Term::number(Number { value, weak: false, ..number.clone() })),
+        }
+    }
+
+    /// The dtype that some terms promote to.
+    pub fn result_type(terms: &[&Term]) -> Option<DType> {
+        promote::result_type(terms.iter().map(|term| (term.dtype(), term.is_weak())))
+    }
+
+    /// Applies a row of the table to operands that it promotes and broadcasts.
+    #[inline]
+    pub fn apply(op: Op, operands: &[&Term]) -> Result<Term> {
+        ensure!(
+            operands.len() == op.arity(),
+            Value,
+            "{}: takes {} operands, not {}",
+            op.name(),
+            op.arity(),
+            operands.len()
+        );
+        if operands.iter().all(|operand| operand.is_weak()) && operands.iter().any(|operand| operand.is_traced_number()) {
+            return trace::apply(op, operands);
+        }
+        let first = operands[0].dtype();
+        if op.takes(first) && operands.iter().all(|operand| operand.dtype() == first) {
+            return Term::apply_in(op, operands, first);
+        }
+        let common = Term::result_type(operands).unwrap_or(first);
+        if let &[a, b] = operands {
+            if is_comparison(op) && !a.dtype().is_float() && !b.dtype().is_float() {
+                return Term::compare_integers(op, a, b, common);
+            }
+            match (op, a.dtype().is_complex(), b.dtype().is_complex()) {
+                (Op::Multiply | Op::Divide, true, false) => return a.cast(common)?.scale_parts(op, b),
+                (Op::Multiply, false, true) => return b.cast(common)?.scale_parts(op, a),
+                _ => {}
+            }
+        }
+        let refused = || error!(DType, "{}: not defined for {common}", op.name());
+        Term::apply_in(op, operands, promote::operand_type(op, common).ok_or_else(refused)?)
+    }
+
+    /// Applies a row of the table to operands that it casts to `dtype` and broadcasts.
+    #[inline]
+    pub fn apply_in(op: Op, operands: &[&Term], dtype: DType) -> Result<Term> {
+        let result = op.result(dtype).filter(|_| operands.len() == op.arity());
+        let result = result
+            .ok_or_else(|| error!(DType, "{}: not defined for {} {dtype} operands", op.name(), operands.len()))?;
+        let mut cast = SmallVec::new();
+        for operand in operands {
+            cast.push(operand.cast(dtype)?);
+        }
+        Term::function(op.name(), Function::of(op, dtype), cast, result)
+    }
+
+    /// `op(self)`.
+    #[inline]
+    pub fn unary(&self, op: Op) -> Result<Term> {
+        Term::apply(op, &[self])
+    }
+
+    /// `op(self, other)`.
+    #[inline]
+    pub fn binary(&self, op: Op, other: &Term) -> Result<Term> {
+        Term::apply(op, &[self, other])
+    }
+
+    /// `a` where this term is not zero, else `b`.
+    pub fn select(&self, a: &Term, b: &Term) -> Result<Term> {
+        let dtype = Term::result_type(&[a, b]).unwrap_or(a.dtype());
+        Term::function(
+            "where",
+            Function::Select,
+            [self.cast(DType::Bool)?, a.cast(dtype)?, b.cast(dtype)?].into(),
+            dtype,
+        )
+    }
+
+    /// The complex numbers with these real and imaginary parts.
+    pub fn complex(re: &Term, im: &Term) -> Result<Term> {
+        let part = promote::float_of(Term::result_type(&[re, im]).unwrap_or(re.dtype()));
+        ensure!(!part.is_complex(), DType, "complex: the parts must be real, not {part}");
+        let dtype = promote::complex_of(part);
+        Term::function(
+            "complex",
+            Function::Compose,
+            [re.cast(dtype.real())?, im.cast(dtype.real())?].into_iter().collect(),
+            dtype,
+        )
+    }
+
+    /// Multiplies or divides each part of a complex term by a real factor, with no complex product.
+    fn scale_parts(&self, op: Op, factor: &Term) -> Result<Term> {
+        let factor = factor.cast(self.dtype().real())?;
+        Term::complex(&self.unary(Op::Real)?.binary(op, &factor)?, &self.unary(Op::Imag)?.binary(op, &factor)?)
+    }
+
+    /// Compares integers by value, even where no dtype holds both.
+    fn compare_integers(op: Op, a: &Term, b: &Term, common: DType) -> Result<Term> {
+        let holds = |term: &Term| match &term.0.source {
+            Source::Number(Number { value, weak: true, traced, .. }) if common.is_integer() => traced.is_none() && fits(*value, common),
+            _ => true,
+        };
+        let common = if holds(a) && holds(b) { common } else { promote::promote(a.dtype(), b.dtype()) };
+        if !common.is_float() {
+            return Term::apply_in(op, &[a, b], common);
+        }
+        // One is a `u64` and the other is signed. A negative value is less than any `u64`, as −1 is less than 0.
+        let signed_first = a.dtype().kind() == Kind::Signed;
+        let signed = if signed_first { a } else { b }.cast(DType::I64)?;
+        let (wrapped, unsigned) = (signed.cast(DType::U64)?, if signed_first { b } else { a });
+        let (operands, order) =
+            if signed_first { ([&wrapped, unsigned], [-1, 0]) } else { ([unsigned, &wrapped], [0, -1]) };
+        let if_negative = Term::constant(Scalar::apply(op, &order.map(Scalar::new)).expect("it compares integers"));
+        signed
+            .binary(Op::Less, &Term::constant(0i64))?
+            .select(&if_negative, &Term::apply_in(op, &operands, DType::U64)?)
+    }
+}

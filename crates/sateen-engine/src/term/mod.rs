@@ -1,0 +1,251 @@
+//! Lazy expressions with run-time dtypes. Building one checks shapes and dtypes, and runs nothing.
+
+mod create;
+mod elementwise;
+mod gather;
+mod product;
+mod reduce;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use sateen_math::{DType, Scalar};
+use sateen_plan::graph::Operation;
+use sateen_plan::{Result, Shape, View, shape};
+use smallvec::SmallVec;
+
+pub(crate) use elementwise::cast_number;
+pub use gather::{Along, IndexMode};
+pub use reduce::Over;
+
+use crate::trace::Traced;
+use crate::{Array, Assignment, Device, Views, evaluate};
+
+/// An expression. Clones share it.
+#[derive(Clone)]
+pub struct Term(pub(crate) Arc<Node>);
+
+pub(crate) struct Node {
+    pub source: Source,
+    pub operands: SmallVec<[Term; 3]>,
+    pub dtype: DType,
+    pub shape: Shape,
+}
+
+pub(crate) enum Source {
+    /// Computed from the operands. Some leaves name a device, for expressions that read no array.
+    Operation(Operation, Option<Device>),
+    Array(Array, Option<Lease>),
+    Number(Number),
+}
+
+/// A value that is an argument of the kernel, so that changing it compiles nothing.
+#[derive(Clone)]
+pub(crate) struct Number {
+    pub value: Scalar,
+    /// Whether it takes its dtype from the arrays that it meets, as a Python number does.
+    pub weak: bool,
+    pub device: Option<Device>,
+ /// Set if a fused function computes it anew at each call; `value` is then only that of the traced call.
+ pub traced: Option<Traced>,
+}
+
+/// The time during which a placeholder may be evaluated.
+#[derive(Clone, Default)]
+pub struct Lease {
+    over: Arc<AtomicBool>,
+}
+
+impl Lease {
+    /// Ends the lease.
+    pub fn end(&self) {
+        self.over.store(true, Ordering::Release);
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
+        self.over.load(Ordering::Acquire)
+    }
+}
+
+/// Drops a chain of any length without recursion.
+impl Drop for Node {
+    #[inline]
+    fn drop(&mut self) {
+        let mut doomed = SmallVec::<[Term; 8]>::new();
+        let deep = |term: &mut Term| !term.0.operands.is_empty();
+        while let Some(mut term) = self.operands.pop().or_else(|| doomed.pop()) {
+            if deep(&mut term)
+                && let Some(mut node) = Arc::into_inner(term.0)
+            {
+                doomed.extend(node.operands.drain(..));
+            }
+        }
+    }
+}
+
+impl From<Array> for Term {
+    #[inline]
+    fn from(array: Array) -> Term {
+        let (dtype, shape) = (array.dtype, Shape::from_slice(array.shape()));
+        Term::leaf(Source::Array(array, None), dtype, shape)
+    }
+}
+
+impl Term {
+    #[inline]
+    fn leaf(source: Source, dtype: DType, shape: Shape) -> Term {
+        Term(Arc::new(Node { source, operands: SmallVec::new(), dtype, shape }))
+    }
+
+    #[inline]
+    pub(crate) fn node(
+        operation: Operation,
+        operands: impl IntoIterator<Item = Term>,
+        dtype: DType,
+        shape: Shape,
+    ) -> Term {
+        let operands = operands.into_iter().collect();
+        Term(Arc::new(Node { source: Source::Operation(operation, None), operands, dtype, shape }))
+    }
+
+    #[inline]
+    pub(crate) fn number(number: Number) -> Term {
+        let dtype = number.value.dtype();
+        Term::leaf(Source::Number(number), dtype, Shape::new())
+    }
+
+    /// A 0-d value of its own dtype.
+    #[inline]
+    pub fn scalar(value: impl Into<Scalar>) -> Term {
+        Term::number(Number { value: value.into(), weak: false, device: None, traced: None })
+    }
+
+    /// A number that takes its dtype from the arrays that it meets. It is a `bool`, an `i64`, a `u64` above that, an
+    /// `f64` or a complex of `f64`.
+    #[inline]
+    pub fn weak(value: impl Into<Scalar>) -> Term {
+        Term::number(Number { value: value.into(), weak: true, device: None, traced: None })
+    }
+
+    /// A 0-d value that is compiled into the kernel.
+    pub(crate) fn constant(value: impl Into<Scalar>) -> Term {
+        let value: Scalar = value.into();
+        Term::node(Operation::Constant(value), [], value.dtype(), Shape::new())
+    }
+
+    /// A 0-d `i64` that follows from shapes.
+    pub(crate) fn extent(value: isize) -> Term {
+        Term::node(Operation::Size(value), [], DType::I64, Shape::new())
+    }
+
+    /// An array's old values, which are an error to evaluate once `lease` is over.
+    pub fn placeholder(array: &Array, lease: &Lease) -> Term {
+        Term::leaf(Source::Array(array.clone(), Some(lease.clone())), array.dtype, array.shape().into())
+    }
+
+    /// The dtype.
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.0.dtype
+    }
+
+    /// Whether this is a number with no dtype of its own.
+    #[inline]
+    pub fn is_weak(&self) -> bool {
+        matches!(self.0.source, Source::Number(Number { weak: true, .. }))
+    }
+
+    /// The array, if the term is nothing more.
+    pub fn as_array(&self) -> Option<&Array> {
+        if let Source::Array(array, None) = &self.0.source { Some(array) } else { None }
+    }
+
+    /// The device of the first array or other leaf that has one.
+    pub fn device(&self) -> Option<Device> {
+        let (mut stack, mut seen) = (vec![self], rustc_hash::FxHashSet::default());
+        while let Some(Term(node)) = stack.pop() {
+            if let Some(device) = node.device() {
+                return Some(device.clone());
+            }
+            stack.extend(node.operands.iter().rev().filter(|operand| seen.insert(Arc::as_ptr(&operand.0))));
+        }
+        None
+    }
+
+    /// Computes the term into a new dense array.
+    #[inline]
+    pub fn eval(&self) -> Result<Array> {
+        Ok(evaluate(&[Assignment::fresh(self)])?.pop().expect("one new array for each fresh assignment"))
+    }
+
+    /// The elements in row-major order under another shape. One extent may be −1, for whatever is left.
+    pub fn reshape(&self, shape: &[isize]) -> Result<Term> {
+        Ok(self.reshaped(shape::resolve(self.shape(), shape)?))
+    }
+
+    /// The elements under a checked shape of the same size.
+    pub(crate) fn reshaped(&self, shape: Shape) -> Term {
+        let source = match &self.0.source {
+            _ if shape == self.0.shape => return self.clone(),
+            Source::Array(array, lease) => match array.layout.reshape(&shape) {
+                Some(layout) => {
+                    return Term::leaf(Source::Array(array.with_layout(layout, 0), lease.clone()), array.dtype, shape);
+                }
+                None => self,
+            },
+            Source::Operation(Operation::Reshape, _) => &self.0.operands[0],
+            _ => self,
+        };
+        Term::node(Operation::Reshape, [source.clone()], self.dtype(), shape)
+    }
+
+    /// The elements in row-major order along one axis.
+    pub fn flatten(&self) -> Term {
+        self.reshaped(Shape::from_slice(&[self.size()]))
+    }
+
+    /// The term broadcast to `shape`, for `operation`.
+    #[inline]
+    pub(crate) fn stretched(&self, operation: &str, shape: &[usize]) -> Result<Term> {
+        Ok(if self.shape() == shape {
+            self.clone()
+        } else {
+            self.view(View::broadcast(operation, self.shape(), shape)?)
+        })
+    }
+}
+
+impl Node {
+    #[inline]
+    pub fn device(&self) -> Option<&Device> {
+        match &self.source {
+            Source::Array(array, _) => Some(&array.device),
+            Source::Operation(_, device) | Source::Number(Number { device, .. }) => device.as_ref(),
+        }
+    }
+}
+
+impl Views for Term {
+    #[inline]
+    fn shape(&self) -> &[usize] {
+        &self.0.shape
+    }
+
+    fn view(&self, view: View) -> Term {
+        let shape = Shape::from_slice(view.shape());
+        let (view, source) = match &self.0.source {
+            Source::Array(array, lease) => {
+                return Term::leaf(Source::Array(array.view(view), lease.clone()), array.dtype, shape);
+            }
+            Source::Operation(Operation::View(earlier), _) => (earlier.then(&view), &self.0.operands[0]),
+            _ => (view, self),
+        };
+        Term::node(Operation::View(Box::new(view)), [source.clone()], self.dtype(), shape)
+    }
+}
+
+impl std::fmt::Debug for Term {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Term({} {:?})", self.dtype(), self.shape())
+    }
+}

@@ -1,0 +1,310 @@
+//! Reductions and scans. Narrow floats accumulate in `f32`, and round once at the end.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use sateen_math::{DType, Function, Op, Scalar};
+use sateen_plan::graph::{Operation, needs_rounding};
+use sateen_plan::kernel::Value;
+use sateen_plan::reducer::{Program, Reducer};
+use sateen_plan::shape::{self, AxisSet};
+use sateen_plan::{Result, Shape, View, ensure, error};
+
+use super::{Node, Source, Term};
+use crate::Views;
+
+/// The most operations in a user's merge of two states.
+const MAX_MERGE: usize = 256;
+
+/// The axes of a reduction.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Over<'a> {
+    /// The axes, or `None` for all. A negative one counts from the last.
+    pub axes: Option<&'a [isize]>,
+    /// Whether they stay in the result, with extent 1.
+    pub keepdims: bool,
+}
+
+impl<'a> Over<'a> {
+    /// Every axis.
+    pub const ALL: Over<'static> = Over { axes: None, keepdims: false };
+
+    /// These axes.
+    pub fn axes(axes: &'a [isize]) -> Over<'a> {
+        Over { axes: Some(axes), keepdims: false }
+    }
+
+    /// The same axes, kept in the result.
+    pub fn kept(self) -> Over<'a> {
+        Over { keepdims: true, ..self }
+    }
+}
+
+/// Checked axes of one shape.
+struct Reduction {
+    axes: AxisSet,
+    rank: usize,
+    keepdims: bool,
+    /// The number of elements behind each result.
+    count: usize,
+    shape: Shape,
+}
+
+impl Reduction {
+    fn new(name: &str, shape: &[usize], over: Over<'_>) -> Result<Reduction> {
+        let (rank, axes) = (shape.len(), AxisSet::new(name, over.axes, shape.len())?);
+        let (count, shape) = (shape::size(&axes.select(shape)), axes.complement(rank).select(shape));
+        Ok(Reduction { axes, rank, keepdims: over.keepdims, count, shape })
+    }
+
+    fn part(&self, reducer: Reducer, state: &[Term], part: usize, dtype: DType) -> Term {
+        let operation = Operation::Reduce { reducer, axes: self.axes, part };
+        Term::node(operation, state.iter().cloned(), dtype, self.shape.clone())
+    }
+
+    /// Folds `term` in its compute dtype. With no elements the result is `identity`.
+    fn fold(&self, op: Op, term: &Term, identity: bool) -> Result<Term> {
+        let dtype = term.dtype().compute();
+        if self.count == 0 {
+            return term.filled(&self.shape, Scalar::new(identity).cast(dtype));
+        }
+        Ok(self.part(Reducer::Fold(op), &[term.cast(dtype)?], 0, dtype))
+    }
+
+    fn count(&self, dtype: DType) -> Result<Term> {
+        Term::extent(self.count as isize).cast(dtype)
+    }
+
+    fn finish(&self, term: Term, dtype: DType) -> Result<Term> {
+        let term = term.cast(dtype)?;
+        Ok(if self.keepdims { term.view(View::expand(term.shape(), self.axes, self.rank)) } else { term })
+    }
+
+    /// The variance of a real term of a compute dtype.
+    fn variance(&self, term: &Term, correction: f64) -> Result<Term> {
+        let dtype = term.dtype();
+        if self.count == 0 {
+            return term.filled(&self.shape, Scalar::new(f64::NAN).cast(dtype));
+        }
+        let first = term.view(View::first_of(term.shape(), self.axes));
+        let shifted = [term.binary(Op::Subtract, &first.view(View::expand(&self.shape, self.axes, self.rank)))?];
+        let [mean, m2] = [0, 1].map(|part| self.part(Reducer::Moments, &shifted, part, dtype));
+        let freedom = Term::scalar(Scalar::new((self.count as f64 - correction).max(0.0)).cast(dtype));
+        m2.binary(Op::Add, &mean.binary(Op::Subtract, &mean)?)?.binary(Op::Divide, &freedom)
+    }
+}
+
+impl Term {
+    fn accumulate(&self, name: &str, op: Op, over: Over<'_>, dtype: Option<DType>) -> Result<Term> {
+        let (reduction, dtype) = (Reduction::new(name, self.shape(), over)?, dtype.unwrap_or(self.dtype().sum()));
+        let op = match (op, dtype) {
+            (Op::Add, DType::Bool) => Op::Maximum,
+            (Op::Multiply, DType::Bool) => Op::Minimum,
+            _ => op,
+        };
+        reduction.finish(reduction.fold(op, &self.cast(dtype)?, matches!(op, Op::Multiply | Op::Minimum))?, dtype)
+    }
+
+    /// The sum of the elements cast to `dtype`. By default integers and `bool` widen to 64 bits.
+    pub fn sum(&self, over: Over<'_>, dtype: Option<DType>) -> Result<Term> {
+        self.accumulate("sum", Op::Add, over, dtype)
+    }
+
+    /// The product, with dtypes as for the sum.
+    pub fn prod(&self, over: Over<'_>, dtype: Option<DType>) -> Result<Term> {
+        self.accumulate("prod", Op::Multiply, over, dtype)
+    }
+
+    /// Whether any element is not zero.
+    pub fn any(&self, over: Over<'_>) -> Result<Term> {
+        self.accumulate("any", Op::Add, over, Some(DType::Bool))
+    }
+
+    /// Whether no element is zero.
+    pub fn all(&self, over: Over<'_>) -> Result<Term> {
+        self.accumulate("all", Op::Multiply, over, Some(DType::Bool))
+    }
+
+    /// The number of elements that are not zero.
+    pub fn count_nonzero(&self, over: Over<'_>) -> Result<Term> {
+        self.cast(DType::Bool)?.accumulate("count_nonzero", Op::Add, over, None)
+    }
+
+    fn nonempty(&self, name: &str, over: Over<'_>) -> Result<Reduction> {
+        let reduction = Reduction::new(name, self.shape(), over)?;
+        ensure!(!self.dtype().is_complex(), DType, "{name}: {} has no order", self.dtype());
+        ensure!(reduction.count > 0, Shape, "{name}: a reduced axis of shape {:?} has no elements", self.shape());
+        Ok(reduction)
+    }
+
+    /// The least element. NaN propagates, and −0 is below +0.
+    pub fn min(&self, over: Over<'_>) -> Result<Term> {
+        let reduction = self.nonempty("min", over)?;
+        reduction.finish(reduction.fold(Op::Minimum, self, true)?, self.dtype())
+    }
+
+    /// The greatest element. NaN propagates, and −0 is below +0.
+    pub fn max(&self, over: Over<'_>) -> Result<Term> {
+        let reduction = self.nonempty("max", over)?;
+        reduction.finish(reduction.fold(Op::Maximum, self, false)?, self.dtype())
+    }
+
+    fn position_of(&self, name: &str, reducer: Reducer, over: Over<'_>) -> Result<Term> {
+        let reduction = self.nonempty(name, over)?;
+        let dtype = if self.dtype() == DType::Bool { DType::I32 } else { self.dtype().compute() };
+        reduction.finish(reduction.part(reducer, &[self.cast(dtype)?], 1, DType::I64), DType::I64)
+    }
+
+    /// The row-major position, within the reduced axes, of the first least element or the first NaN.
+    pub fn argmin(&self, over: Over<'_>) -> Result<Term> {
+        self.position_of("argmin", Reducer::ArgMin, over)
+    }
+
+    /// The row-major position, within the reduced axes, of the first greatest element or the first NaN.
+    pub fn argmax(&self, over: Over<'_>) -> Result<Term> {
+        self.position_of("argmax", Reducer::ArgMax, over)
+    }
+
+    /// The dtype of a statistic: integers and `bool` give `f64`.
+    fn statistic_type(&self) -> DType {
+        if self.dtype().is_float() { self.dtype() } else { DType::F64 }
+    }
+
+    /// The sum divided by the count.
+    pub fn mean(&self, over: Over<'_>) -> Result<Term> {
+        let (reduction, dtype) = (Reduction::new("mean", self.shape(), over)?, self.statistic_type());
+        let sum = reduction.fold(Op::Add, &self.cast(dtype)?, false)?;
+        reduction.finish(sum.binary(Op::Divide, &reduction.count(dtype.compute().real())?)?, dtype)
+    }
+
+    fn spread(&self, name: &str, over: Over<'_>, correction: f64, root: bool) -> Result<Term> {
+        let (reduction, dtype) = (Reduction::new(name, self.shape(), over)?, self.statistic_type());
+        ensure!(!correction.is_nan(), Value, "{name}: the correction is NaN");
+        let wide = self.cast(dtype.compute())?;
+        let variance = if dtype.is_complex() {
+            let [re, im] = [Op::Real, Op::Imag].map(|part| reduction.variance(&wide.unary(part)?, correction));
+            re?.binary(Op::Add, &im?)?
+        } else {
+            reduction.variance(&wide, correction)?
+        };
+        reduction.finish(if root { variance.unary(Op::Sqrt)? } else { variance }, dtype.real())
+    }
+
+    /// The sum of squared distances from the mean, divided by the count less `correction`, in one pass.
+    pub fn var(&self, over: Over<'_>, correction: f64) -> Result<Term> {
+        self.spread("var", over, correction, false)
+    }
+
+    /// The square root of the variance.
+    pub fn std(&self, over: Over<'_>, correction: f64) -> Result<Term> {
+        self.spread("std", over, correction, true)
+    }
+
+    /// The user's own reduction of a tuple of terms, which are broadcast together. `merge` gets the parts of an earlier
+    /// and a later state, and must be associative. `identity` is only the result where there are no elements.
+    pub fn reduce(
+        state: &[&Term],
+        identity: &[Scalar],
+        over: Over<'_>,
+        merge: impl FnOnce(&[Term], &[Term]) -> Result<Vec<Term>>,
+    ) -> Result<Vec<Term>> {
+        let parts = state.len();
+        ensure!((1..=8).contains(&parts), Value, "reduce: a state has 1 to 8 parts, not {parts}");
+        ensure!(
+            identity.len() == parts,
+            Value,
+            "reduce: the identity has {} parts, and the state {parts}",
+            identity.len()
+        );
+        let shape =
+            state.iter().try_fold(Shape::new(), |shape, part| shape::broadcast("reduce", &shape, part.shape()))?;
+        let reduction = Reduction::new("reduce", &shape, over)?;
+        let dtypes: Vec<DType> = state.iter().map(|part| part.dtype()).collect();
+        let parameter = |(number, &dtype)| Term::node(Operation::Input(number), [], dtype, Shape::new());
+        let parameters: Vec<Term> = dtypes.iter().chain(&dtypes).enumerate().map(parameter).collect();
+        let merged = merge(&parameters[..parts], &parameters[parts..])?;
+        ensure!(
+            merged.len() == parts,
+            Value,
+            "reduce: the merge gives {} parts, and the state has {parts}",
+            merged.len()
+        );
+
+        let mut program = Program::new(&dtypes.iter().map(|dtype| dtype.compute()).collect::<Vec<_>>());
+        let mut known = parameters.iter().enumerate().map(|(number, term)| (Arc::as_ptr(&term.0), number)).collect();
+        let merged = merged.iter().zip(&dtypes).map(|(term, &dtype)| term.cast(dtype)).collect::<Result<Vec<_>>>()?;
+        for term in &merged {
+            let result = compile(term, &mut program, &mut known, 0)?;
+            program.results.push(result);
+        }
+        let reducer = Reducer::Custom(Arc::new(program));
+        let state = state
+            .iter()
+            .map(|part| part.cast(part.dtype())?.stretched("reduce", &shape))
+            .collect::<Result<Vec<_>>>()?;
+        let result = |(part, &dtype): (usize, &DType)| match reduction.count {
+            0 => reduction.finish(state[part].filled(&reduction.shape, identity[part])?, dtype),
+            _ => reduction.finish(reduction.part(reducer.clone(), &state, part, dtype), dtype),
+        };
+        dtypes.iter().enumerate().map(result).collect()
+    }
+
+    fn scan(&self, name: &str, op: Op, axis: isize, dtype: Option<DType>, include_initial: bool) -> Result<Term> {
+        let (position, dtype) = (shape::axis(name, axis, self.rank())?, dtype.unwrap_or(self.dtype().sum()));
+        ensure!(dtype != DType::Bool, DType, "{name}: not defined for bool");
+        let wide = self.cast(dtype)?.cast(dtype.compute())?;
+        let running =
+            Term::node(Operation::Scan(op, position), [wide], dtype.compute(), self.shape().into()).cast(dtype)?;
+        if !include_initial {
+            return Ok(running);
+        }
+        let mut shape = Shape::from_slice(self.shape());
+        shape[position] = 1;
+        Term::concat(&[&self.filled(&shape, Scalar::new(op == Op::Multiply).cast(dtype))?, &running], axis)
+    }
+
+    /// Running sums: element `i` has the bits of the sum of elements `0..=i`. With `include_initial`, a 0 comes first.
+    pub fn cumulative_sum(&self, axis: isize, dtype: Option<DType>, include_initial: bool) -> Result<Term> {
+        self.scan("cumulative_sum", Op::Add, axis, dtype, include_initial)
+    }
+
+    /// Running products, as for the sums.
+    pub fn cumulative_prod(&self, axis: isize, dtype: Option<DType>, include_initial: bool) -> Result<Term> {
+        self.scan("cumulative_prod", Op::Multiply, axis, dtype, include_initial)
+    }
+}
+
+/// Appends an elementwise function of the parameters to a merge.
+fn compile(
+    term: &Term,
+    program: &mut Program,
+    known: &mut FxHashMap<*const Node, Value>,
+    depth: usize,
+) -> Result<Value> {
+    if let Some(&value) = known.get(&Arc::as_ptr(&term.0)) {
+        return Ok(value);
+    }
+    ensure!(depth.max(known.len()) <= MAX_MERGE, Value, "reduce: the merge has more than {MAX_MERGE} operations");
+    let value = match &term.0.source {
+        Source::Number(number) if number.traced.is_none() => program.constant(number.value.widen()),
+        Source::Operation(Operation::Constant(value), _) => program.constant(value.widen()),
+        Source::Operation(Operation::Apply(function), _) => {
+            let operands = term.0.operands.iter().map(|operand| compile(operand, program, known, depth + 1));
+            let operands = operands.collect::<Result<Vec<_>>>()?;
+            let value = program.apply(*function, &operands);
+            if needs_rounding(*function, term.dtype()) {
+                program.apply(Function::Cast(term.dtype()), &[value])
+            } else {
+                value
+            }
+        }
+        _ => {
+            return Err(error!(
+                Value,
+                "reduce: the merge may use only elementwise functions of its two states and numbers"
+            ));
+        }
+    };
+    known.insert(Arc::as_ptr(&term.0), value);
+    Ok(value)
+}
