@@ -172,7 +172,9 @@ impl Array {
     /// The same memory, with its work going to `stream`, which is ordered after every use so far.
     pub fn on_stream(&self, stream: &Device) -> Result<Array> {
         ensure!(self.device == *stream, Device, "an array on {} cannot use a stream of {stream}", self.device);
-        if !self.is_traced() { Claim::new(stream, [(&*self.buffer, false)].into_iter())?; }
+        if !self.is_traced() {
+            Claim::new(stream, [(&*self.buffer, false)].into_iter())?;
+        }
         Ok(Array { device: stream.clone(), ..self.clone() })
     }
 
@@ -221,9 +223,11 @@ impl Array {
     }
 
     #[inline]
- pub(crate) fn memory(&self) -> Memory<'_> { Memory { buffer: &self.buffer, address: self.address } }
+    pub(crate) fn memory(&self) -> Memory<'_> {
+        Memory { buffer: &self.buffer, address: self.address }
+    }
 
- /// The array as an expression, which reads it when it is evaluated.
+    /// The array as an expression, which reads it when it is evaluated.
     #[inline]
     pub fn term(&self) -> Term {
         Term::from(self.clone())

@@ -26,11 +26,16 @@ pub(crate) struct Buffer {
 }
 
 enum Owner {
-    Device { address: Address, bytes: usize },
-    Foreign { _keeper: Box<dyn Any + Send + Sync> },
+    Device {
+        address: Address,
+        bytes: usize,
+    },
+    Foreign {
+        _keeper: Box<dyn Any + Send + Sync>,
+    },
     Borrowed,
- /// No memory: it stands for some in the trace with this number.
- Traced(u64, Role),
+    /// No memory: it stands for some in the trace with this number.
+    Traced(u64, Role),
 }
 
 impl Buffer {
@@ -101,7 +106,9 @@ impl<'a> Claim<'a> {
         buffers.dedup_by_key(|(buffer, _)| std::ptr::from_ref(*buffer));
         let (mut guards, queued) = (SmallVec::new(), !device.is_cpu());
         for &(buffer, writes) in &buffers {
- if buffer.role().is_some() { return Err(trace::escaped()); }
+            if buffer.role().is_some() {
+                return Err(trace::escaped());
+            }
             guards.push(match writes || queued {
                 true => Guard::Write { _guard: buffer.lock.write() },
                 false => Guard::Read { _guard: buffer.lock.read() },

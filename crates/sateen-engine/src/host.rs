@@ -29,8 +29,8 @@ impl Array {
         if size > 0 {
             // SAFETY: the new array has exactly these bytes, and nothing else knows of it.
             unsafe { device.backend()?.upload(bytes, array.address) }?;
- }
- array.made_afresh()
+        }
+        array.made_afresh()
     }
 
     /// A dense array on the CPU whose bytes `fill` writes. They start as zeros.
@@ -45,8 +45,9 @@ impl Array {
         fill(bytes)?;
         if dtype == DType::Bool {
             bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
- }
- array.made_afresh() }
+        }
+        array.made_afresh()
+    }
 
     /// A traced function makes its arrays anew at each call, so it gets a copy of this one, which it may write to.
     fn made_afresh(self) -> Result<Array> {
@@ -57,7 +58,7 @@ impl Array {
     /// is not copied, and writers wait meanwhile, so `read` must not use its memory. A foreign `bool` may be any byte.
     pub fn with_bytes<R>(&self, read: impl FnOnce(&[u8]) -> R) -> Result<R> {
         trace::refuse_read()?;
- record::refuse("reading elements on the host")?;
+        record::refuse("reading elements on the host")?;
         if !self.device.is_cpu() {
             return self.to_device(&Device::cpu())?.with_bytes(read);
         }
@@ -72,15 +73,14 @@ impl Array {
     /// Copies a dense array's bytes to the host.
     fn download(&self, destination: &mut [u8]) -> Result<()> {
         trace::refuse_read()?;
- record::refuse("reading elements on the host")?;
+        record::refuse("reading elements on the host")?;
         assert!(self.layout.is_dense() && destination.len() == self.size() * self.dtype.size());
         let _claim = Claim::new(&self.device, [(&*self.buffer, false)].into_iter())?;
-        // SAFETY: the array is dense with that many bytes, and the claim orders other queues' work before this.
         if destination.is_empty() {
-            Ok(())
-        } else {
-            unsafe { self.device.backend()?.download(self.address, destination) }
+            return Ok(());
         }
+        // SAFETY: the array is dense with that many bytes, and the claim orders other queues' work before this.
+        unsafe { self.device.backend()?.download(self.address, destination) }
     }
 
     /// The elements in row-major order, cast to `T`.
@@ -119,10 +119,12 @@ impl Array {
         }
         if Trace::is_active() {
             let target = device.clone();
-            return Array::from_host_call(&[self], self.shape(), self.dtype, device, move |source| source[0].to_device(&target));
+            return Array::from_host_call(&[self], self.shape(), self.dtype, device, move |source| {
+                source[0].to_device(&target)
+            });
         }
         if !device.is_cpu() {
- return self.with_bytes(|bytes| Array::from_bytes(bytes, self.shape(), self.dtype, device))?;
+            return self.with_bytes(|bytes| Array::from_bytes(bytes, self.shape(), self.dtype, device))?;
         }
         let dense = if self.layout.is_dense() && self.dtype != DType::Bool { self.clone() } else { self.copy()? };
         let array = Array::unwritten(self.shape(), self.dtype, device)?;

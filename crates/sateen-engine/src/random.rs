@@ -35,7 +35,7 @@ impl Rng {
     /// An independent generator, whose seed is this one's next draw.
     pub fn split(&self) -> Rng {
         trace::spoil("splitting a generator");
- let position = [0, self.draws.fetch_add(1, Relaxed), self.seed].map(Scalar::new);
+        let position = [0, self.draws.fetch_add(1, Relaxed), self.seed].map(Scalar::new);
         Rng::new(Function::Draw(Distribution::Bits).evaluate(&position).expect("it takes `u64`").to())
     }
 
@@ -62,9 +62,10 @@ impl Rng {
         let index = Term::iota(shape, Some(device))?.cast(DType::U64)?;
         let number = self.draws.fetch_add(1, Relaxed);
         let number = match (Trace::is_active(), record::is_active()) {
- (true, _) => trace::draw_number(&self.draws, number, device)?,
- (_, true) => record::draw_number(&self.draws, number)?,
- _ => Term::scalar(number), };
+            (true, _) => trace::draw_number(&self.draws, number, device)?,
+            (_, true) => record::draw_number(&self.draws, number)?,
+            _ => Term::scalar(number),
+        };
         let function = Function::Draw(distribution);
         let dtype = function.result(DType::U64).expect("it takes `u64`");
         Term::function("random", function, [index, number, Term::scalar(self.seed)].into(), dtype)

@@ -87,12 +87,14 @@ impl Executable {
     /// The kernels and their loops, as text.
     pub fn describe(&self, device: &Device) -> String {
         let (count, bytes) = (self.prepared.len(), self.plan.arena);
-        let title = format!("{count} kernel{} on {device}, {bytes} bytes of temporaries\n", if count == 1 { "" } else { "s" });
+        let title =
+            format!("{count} kernel{} on {device}, {bytes} bytes of temporaries\n", if count == 1 { "" } else { "s" });
         let mut prepared = self.prepared.iter().zip(1..);
         let steps = self.plan.steps.iter().map(|step| match step {
             Step::Launch { task, pointers, .. } => {
                 let (prepared, number) = prepared.next().expect("each launch is prepared");
-                let pointers: Vec<String> = pointers.iter().zip(0..).map(|(slot, number)| format!("p{number} = {slot}")).collect();
+                let pointers: Vec<String> =
+                    pointers.iter().zip(0..).map(|(slot, number)| format!("p{number} = {slot}")).collect();
                 format!("kernel {number} ({}): {}\n{task}", prepared.strategy(), pointers.join(", "))
             }
             Step::Check { .. } => "wait, and check that the indices are in range\n".into(),

@@ -62,8 +62,8 @@ pub struct Flat<'t> {
     input_entries: SmallVec<[usize; 6]>,
     by_address: FxHashMap<usize, SmallVec<[usize; 2]>>,
     device: Option<&'t Device>,
- /// Whether traced numbers are expected.
- traced: bool,
+    /// Whether traced numbers are expected.
+    traced: bool,
     pub inputs: SmallVec<[&'t Array; 6]>,
     /// In their compute dtypes.
     pub scalars: SmallVec<[Scalar; 6]>,
@@ -71,8 +71,9 @@ pub struct Flat<'t> {
 }
 
 impl<'t> Flat<'t> {
- pub fn traced() -> Flat<'t> { Flat { traced: true, ..Flat::default() } }
-
+    pub fn traced() -> Flat<'t> {
+        Flat { traced: true, ..Flat::default() }
+    }
 
     #[inline]
     pub fn fill(&mut self, assignments: &'t [Assignment]) -> Result<()> {
@@ -159,8 +160,10 @@ impl<'t> Flat<'t> {
                 self.inputs.len() - 1
             }
             Source::Number(number) => {
-                if number.traced.is_some() && !self.traced { return Err(trace::escaped()); }
- (header | 2 << 6).hash(&mut self.key);
+                if number.traced.is_some() && !self.traced {
+                    return Err(trace::escaped());
+                }
+                (header | 2 << 6).hash(&mut self.key);
                 self.scalars.push(number.value.widen());
                 self.scalars.len() - 1
             }
@@ -205,7 +208,9 @@ impl<'t> Flat<'t> {
 
     /// What each of `scalars` came from.
     pub fn numbers(&self) -> impl Iterator<Item = &'t Number> {
-        self.entries.iter().filter_map(|entry| if let Source::Number(number) = &entry.0.source { Some(number) } else { None })
+        self.entries
+            .iter()
+            .filter_map(|entry| if let Source::Number(number) = &entry.0.source { Some(number) } else { None })
     }
 
     /// The arrays that are written, one entry for each assignment.

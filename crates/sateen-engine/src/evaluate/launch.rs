@@ -16,7 +16,10 @@ use crate::{Array, Device};
 
 /// The first element of an array, and what keeps it alive.
 #[derive(Clone, Copy)]
-pub(crate) struct Memory<'a> { pub buffer: &'a Arc<Buffer>, pub address: Address }
+pub(crate) struct Memory<'a> {
+    pub buffer: &'a Arc<Buffer>,
+    pub address: Address,
+}
 
 impl Executable {
     /// Runs the plan, and gives its new arrays. The operands must be like those that it was made for in dtype, layout,

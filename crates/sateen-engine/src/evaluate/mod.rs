@@ -107,5 +107,7 @@ pub fn explain(assignments: &[Assignment]) -> Result<String> {
 pub fn tasks(assignments: &[Assignment]) -> Result<Vec<(Task, Vec<usize>)>> {
     let mut flat = Flat::default();
     flat.fill(assignments)?;
-    Ok(cache::launches(&fusion::plan(&flat.graph()), &flat).map(|(task, alignments)| (task.clone(), alignments)).collect())
+    Ok(cache::launches(&fusion::plan(&flat.graph()), &flat)
+        .map(|(task, alignments)| (task.clone(), alignments))
+        .collect())
 }

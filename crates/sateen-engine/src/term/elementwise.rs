@@ -82,7 +82,8 @@ impl Term {
             op.arity(),
             operands.len()
         );
-        if operands.iter().all(|operand| operand.is_weak()) && operands.iter().any(|operand| operand.is_traced_number()) {
+        if operands.iter().all(|operand| operand.is_weak()) && operands.iter().any(|operand| operand.is_traced_number())
+        {
             return trace::apply(op, operands);
         }
         let first = operands[0].dtype();
@@ -162,7 +163,9 @@ impl Term {
     /// Compares integers by value, even where no dtype holds both.
     fn compare_integers(op: Op, a: &Term, b: &Term, common: DType) -> Result<Term> {
         let holds = |term: &Term| match &term.0.source {
-            Source::Number(Number { value, weak: true, traced, .. }) if common.is_integer() => traced.is_none() && fits(*value, common),
+            Source::Number(Number { value, weak: true, traced, .. }) if common.is_integer() => {
+                traced.is_none() && fits(*value, common)
+            }
             _ => true,
         };
         let common = if holds(a) && holds(b) { common } else { promote::promote(a.dtype(), b.dtype()) };

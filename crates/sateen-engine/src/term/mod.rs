@@ -46,8 +46,8 @@ pub(crate) struct Number {
     /// Whether it takes its dtype from the arrays that it meets, as a Python number does.
     pub weak: bool,
     pub device: Option<Device>,
- /// Set if a fused function computes it anew at each call; `value` is then only that of the traced call.
- pub traced: Option<Traced>,
+    /// Set if a fused function computes it anew at each call; `value` is then only that of the traced call.
+    pub traced: Option<Traced>,
 }
 
 /// The time during which a placeholder may be evaluated.

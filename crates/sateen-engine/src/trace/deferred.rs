@@ -19,13 +19,20 @@ const FIRST_ADDRESS: usize = 1 << (usize::BITS - 1);
 
 pub enum Stage {
     /// One evaluation: variables to compute, and writes to memory.
-    Evaluate { variables: Vec<(usize, Term)>, writes: Vec<Assignment> },
-    Host { call: HostCall, operands: Vec<Array>, variable: usize },
+    Evaluate {
+        variables: Vec<(usize, Term)>,
+        writes: Vec<Assignment>,
+    },
+    Host {
+        call: HostCall,
+        operands: Vec<Array>,
+        variable: usize,
+    },
 }
 
 pub struct Variable {
     pub address: usize,
- pub device: Device,
+    pub device: Device,
     /// Tells whether the function can still use it.
     handle: Weak<Buffer>,
 }
@@ -38,8 +45,8 @@ pub struct Deferred {
     pending: Vec<Assignment>,
     next_address: usize,
     pub stages: Vec<Stage>,
- /// The arrays that the function used without being given them.
- pub captured: Vec<Array>,
+    /// The arrays that the function used without being given them.
+    pub captured: Vec<Array>,
 }
 
 /// Calls `visit` on each array under the terms, until it gives true.
@@ -83,7 +90,8 @@ impl Deferred {
     fn new_variable(&mut self, shape: &[usize], dtype: DType, device: &Device) -> Result<Array> {
         let (address, layout) = (self.next_address, Layout::dense(shape));
         let room = (layout.size() * dtype.size() + 1).next_multiple_of(ALIGNMENT);
-        self.next_address = address.checked_add(room).ok_or_else(|| error!(Memory, "fuse: the function's arrays are too large"))?;
+        self.next_address =
+            address.checked_add(room).ok_or_else(|| error!(Memory, "fuse: the function's arrays are too large"))?;
         let buffer = Buffer::traced(device, self.trace, Role::Variable(self.variables.len()));
         self.variables.push(Variable { address, device: device.clone(), handle: Arc::downgrade(&buffer) });
         Ok(Array { buffer, address, dtype, layout, writable: true, device: device.clone() })
@@ -92,18 +100,20 @@ impl Deferred {
     /// Does what `evaluate` does, later.
     pub fn assign(&mut self, assignments: &[Assignment]) -> Result<Arrays> {
         let mut flat = Flat::traced();
- flat.fill(assignments)?;
- let device = flat.device();
+        flat.fill(assignments)?;
+        let device = flat.device();
         flat.inputs.iter().copied().chain(flat.destinations().flatten()).try_for_each(|array| self.note(array))?;
         let partly_written = |array: &&Array| self.pending_over(array).any(|write| read_of(write, array).is_none());
         let (mut needs_memory, mut conflict) = (Vec::new(), flat.inputs.iter().any(partly_written));
         for assignment in assignments {
             let Some(array) = assignment.destination.array() else { continue };
             let plain = matches!(assignment.destination, Destination::Existing(_));
-            let replaces = |write: &Assignment| plain && matches!(&write.destination, Destination::Existing(old) if old.is_same_view(array));
+            let replaces = |write: &Assignment| {
+                plain && matches!(&write.destination, Destination::Existing(old) if old.is_same_view(array))
+            };
             conflict |= !self.pending_over(array).all(replaces);
             needs_memory.extend(self.lazy_variable(array).filter(|&variable| !(plain && self.covers(array, variable))));
-            }
+        }
         if conflict || !needs_memory.is_empty() {
             self.end_stage(&needs_memory);
         }
@@ -159,7 +169,9 @@ impl Deferred {
             let new = match &term.0.source {
                 Source::Array(array, _) => match self.lazy_variable(array) {
                     Some(variable) => window(&self.lazy[&variable], self.variables[variable].address, array)?,
-                    None => self.pending_over(array).find_map(|write| read_of(write, array)).unwrap_or_else(|| term.clone()),
+                    None => {
+                        self.pending_over(array).find_map(|write| read_of(write, array)).unwrap_or_else(|| term.clone())
+                    }
                 },
                 Source::Operation(operation, _) if !term.0.operands.is_empty() => {
                     let operands = term.0.operands.iter().map(|operand| resolved[&Arc::as_ptr(&operand.0)].clone());
@@ -177,8 +189,14 @@ impl Deferred {
     /// in use and reads what is written.
     fn end_stage(&mut self, wanted: &[usize]) {
         self.lazy.retain(|&variable, _| self.variables[variable].handle.strong_count() > 0);
-        let stale = |term| !self.pending.is_empty() && any_array([term], |array| self.pending_over(array).next().is_some());
-        let mut chosen: Vec<usize> = self.lazy.iter().filter(|(variable, term)| wanted.contains(variable) || stale(term)).map(|(&variable, _)| variable).collect();
+        let stale =
+            |term| !self.pending.is_empty() && any_array([term], |array| self.pending_over(array).next().is_some());
+        let mut chosen: Vec<usize> = self
+            .lazy
+            .iter()
+            .filter(|(variable, term)| wanted.contains(variable) || stale(term))
+            .map(|(&variable, _)| variable)
+            .collect();
         chosen.sort_unstable();
         let variables = chosen.into_iter().filter_map(|variable| self.lazy.remove_entry(&variable)).collect();
         self.stages.push(Stage::Evaluate { variables, writes: std::mem::take(&mut self.pending) });
@@ -186,12 +204,20 @@ impl Deferred {
 
     /// Ends the stage so that `arrays` have their elements in memory.
     pub fn settle<'a>(&mut self, arrays: impl Iterator<Item = &'a Array>) -> Result<()> {
-        let variables = arrays.map(|array| self.note(array).map(|()| self.lazy_variable(array))).collect::<Result<Vec<_>>>()?;
+        let variables =
+            arrays.map(|array| self.note(array).map(|()| self.lazy_variable(array))).collect::<Result<Vec<_>>>()?;
         self.end_stage(&variables.into_iter().flatten().collect::<Vec<_>>());
         Ok(())
     }
 
-    pub fn host_call(&mut self, operands: Vec<Array>, shape: &[usize], dtype: DType, device: &Device, call: HostCall) -> Result<Array> {
+    pub fn host_call(
+        &mut self,
+        operands: Vec<Array>,
+        shape: &[usize],
+        dtype: DType,
+        device: &Device,
+        call: HostCall,
+    ) -> Result<Array> {
         if !operands.is_empty() {
             self.settle(operands.iter())?;
         }
@@ -217,16 +243,16 @@ fn window(value: &Term, address: usize, array: &Array) -> Result<Term> {
     Ok(Term::node(operation, [value.clone()], array.dtype, array.shape().into()))
 }
 
-    /// The values that a pending write gives to `array`, if it gives them all.
-    fn read_of(write: &Assignment, array: &Array) -> Option<Term> {
-        let Destination::Existing(written) = &write.destination else { return None };
-        let (inner, outer) = (array.span(), written.span());
-        let inside = written.layout.is_dense() && outer.start <= inner.start && inner.end <= outer.end;
-        let in_step = written.dtype == array.dtype && array.address.abs_diff(written.address).is_multiple_of(array.dtype.size());
-        match () {
-            _ if written.is_same_view(array) => Some(write.value.clone()),
-            _ if inside && in_step => window(&write.value, written.address, array).ok(),
-            _ => None,
-        }
+/// The values that a pending write gives to `array`, if it gives them all.
+fn read_of(write: &Assignment, array: &Array) -> Option<Term> {
+    let Destination::Existing(written) = &write.destination else { return None };
+    let (inner, outer) = (array.span(), written.span());
+    let inside = written.layout.is_dense() && outer.start <= inner.start && inner.end <= outer.end;
+    let in_step =
+        written.dtype == array.dtype && array.address.abs_diff(written.address).is_multiple_of(array.dtype.size());
+    match () {
+        _ if written.is_same_view(array) => Some(write.value.clone()),
+        _ if inside && in_step => window(&write.value, written.address, array).ok(),
+        _ => None,
     }
-
+}

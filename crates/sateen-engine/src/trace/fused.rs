@@ -19,8 +19,10 @@ use crate::{Array, Assignment, Device, Term, record};
 pub struct Signature(SmallVec<[u64; 64]>);
 
 fn arrays(arguments: &[Argument]) -> impl Iterator<Item = (usize, &Array)> + Clone {
-    let array = |(number, argument)| if let &Argument::Array(ref array) = argument { Some((number, array)) } else { None };
-    arguments.iter().enumerate().filter_map(array)
+    arguments.iter().enumerate().filter_map(|(number, argument)| match argument {
+        Argument::Array(array) => Some((number, array)),
+        Argument::Number(_) => None,
+    })
 }
 
 impl Signature {
@@ -139,16 +141,27 @@ impl Compiler<'_> {
             Stage::Evaluate { variables, writes } => {
                 let mut all = Vec::new();
                 for (variable, term) in variables.iter().filter(|(variable, _)| self.needed[*variable].is_some()) {
-                    all.push((self.deferred.variables[*variable].device.clone(), (self.needed[*variable], Assignment::fresh(term))));
+                    all.push((
+                        self.deferred.variables[*variable].device.clone(),
+                        (self.needed[*variable], Assignment::fresh(term)),
+                    ));
                 }
-                all.extend(writes.into_iter().filter_map(|write| Some((write.destination.array()?.device.clone(), (None, write)))));
+                all.extend(
+                    writes
+                        .into_iter()
+                        .filter_map(|write| Some((write.destination.array()?.device.clone(), (None, write)))),
+                );
                 // Work on different devices shares no memory, so it can run in any order.
                 while let Some(device) = all.first().map(|(device, _)| device.clone()) {
                     let here = all.extract_if(.., |(other, _)| *other == device);
                     let (makes, assignments): (Vec<_>, Vec<_>) = here.map(|(_, work)| work).unzip();
                     let before = self.count;
                     let work = self.evaluation(&assignments, device)?;
-                    steps.push(Step { work, makes: makes.into_iter().flatten().collect(), frees: (before..self.count).collect() });
+                    steps.push(Step {
+                        work,
+                        makes: makes.into_iter().flatten().collect(),
+                        frees: (before..self.count).collect(),
+                    });
                 }
             }
         }
@@ -169,7 +182,8 @@ impl Compiler<'_> {
 }
 
 fn overlaps(captured: &[Array], arguments: &[Argument]) -> Vec<(usize, usize, usize)> {
-    let pairs = captured.iter().enumerate().flat_map(|captured| arrays(arguments).map(move |argument| (captured, argument)));
+    let pairs =
+        captured.iter().enumerate().flat_map(|captured| arrays(arguments).map(move |argument| (captured, argument)));
     let over = pairs.filter(|((_, a), (_, b))| a.span().start < b.span().end && b.span().start < a.span().end);
     over.map(|((i, a), (j, b))| (i, j, a.address.wrapping_sub(b.address))).collect()
 }
@@ -199,7 +213,8 @@ impl Fused {
     /// Whether the trace holds for these arguments.
     #[inline]
     pub fn accepts(&self, arguments: &[Argument]) -> bool {
-        Signature::of(arguments) == self.signature && (self.captured.is_empty() || overlaps(&self.captured, arguments) == self.overlaps)
+        Signature::of(arguments) == self.signature
+            && (self.captured.is_empty() || overlaps(&self.captured, arguments) == self.overlaps)
     }
 
     /// Runs the function. Its work goes to the stream of the first array argument.
@@ -212,12 +227,17 @@ impl Fused {
             let frame = Frame { arguments, variables: &variables };
             let made = match work {
                 Work::Evaluate { executable, device, inputs, scalars, destinations } => {
-                    let [inputs, destinations] = [inputs, destinations].map(|all| all.iter().map(|each| frame.memory(each)).collect::<SmallVec<[_; 6]>>());
+                    let [inputs, destinations] = [inputs, destinations]
+                        .map(|all| all.iter().map(|each| frame.memory(each)).collect::<SmallVec<[_; 6]>>());
                     let scalars: SmallVec<[Scalar; 8]> = scalars.iter().map(|&step| numbers[step].widen()).collect();
-                    let stream = arrays(arguments).map(|(_, array)| &array.device).find(|stream| std::ptr::eq(stream.plans(), device.plans()));
+                    let stream = arrays(arguments)
+                        .map(|(_, array)| &array.device)
+                        .find(|stream| std::ptr::eq(stream.plans(), device.plans()));
                     executable.run(stream.unwrap_or(device), &inputs, &scalars, &destinations)?
                 }
-                Work::Host(call, operands) => [call(&operands.iter().map(|each| frame.array(each)).collect::<Vec<_>>())?].into(),
+                Work::Host(call, operands) => {
+                    [call(&operands.iter().map(|each| frame.array(each)).collect::<Vec<_>>())?].into()
+                }
             };
             makes.iter().zip(made).for_each(|(&variable, array)| variables[variable] = Some(array));
             frees.iter().for_each(|&variable| variables[variable] = None);
@@ -267,6 +287,13 @@ impl<'a> Frame<'a> {
 
     fn array(&self, binding: &'a Binding) -> Array {
         let ((owner, address), Array { dtype, layout, writable, .. }) = (self.locate(binding), &binding.array);
-        Array { buffer: owner.buffer.clone(), address, dtype: *dtype, layout: layout.clone(), writable: *writable, device: owner.device.clone() }
+        Array {
+            buffer: owner.buffer.clone(),
+            address,
+            dtype: *dtype,
+            layout: layout.clone(),
+            writable: *writable,
+            device: owner.device.clone(),
+        }
     }
 }

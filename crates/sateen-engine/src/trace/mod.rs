@@ -95,11 +95,15 @@ impl Trace {
 
     /// Ends the trace with the function's results, and compiles it. Nothing runs until it is called.
     pub fn finish(self, results: &[Term]) -> Result<Fused> {
-        let settle = |term: &Term| if term.is_weak() || term.as_array().is_some() { Ok(term.clone()) } else { term.eval().map(Term::from) };
+        let settle = |term: &Term| {
+            if term.is_weak() || term.as_array().is_some() { Ok(term.clone()) } else { term.eval().map(Term::from) }
+        };
         let results = results.iter().map(settle).collect::<Result<Vec<_>>>()?;
         let state = STATE.take().ok_or_else(escaped)?;
         drop(self);
-        state.spoiled.map_or(Ok(()), |what| Err(error!(Value, "fuse: {what} cannot be traced; do it outside the function")))?;
+        state
+            .spoiled
+            .map_or(Ok(()), |what| Err(error!(Value, "fuse: {what} cannot be traced; do it outside the function")))?;
         Fused::new(state, &results)
     }
 }
@@ -172,7 +176,11 @@ impl Array {
         let checked = move |operands: &[Array]| {
             let array = call(operands)?;
             let alike = array.layout == layout && array.dtype == dtype && array.device == target;
-            ensure!(alike && array.writable && array.address.is_multiple_of(16), Value, "fuse: work on the host gave {array:?}");
+            ensure!(
+                alike && array.writable && array.address.is_multiple_of(16),
+                Value,
+                "fuse: work on the host gave {array:?}"
+            );
             Ok(array)
         };
         state(|state| state.deferred.host_call(operands, shape, dtype, device, Box::new(checked)))

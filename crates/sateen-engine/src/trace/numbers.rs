@@ -22,7 +22,11 @@ pub enum HostStep {
     Argument(usize),
     Constant(Scalar),
     Apply(Op, SmallVec<[usize; 3]>, DType),
-    Cast { step: usize, weak: bool, dtype: DType },
+    Cast {
+        step: usize,
+        weak: bool,
+        dtype: DType,
+    },
     /// The next draw of the generator with this position, and the number that it had in the trace.
     Draw(usize, u64),
 }
@@ -122,7 +126,11 @@ impl Tape {
                 HostStep::Apply(op, steps, dtype) => {
                     let value = compute(*op, &steps.iter().map(|&step| values[step]).collect::<SmallVec<[_; 3]>>())?;
                     let (name, now) = (op.name(), value.dtype());
-                    ensure!(now == *dtype, Value, "fuse: {name} of numbers gave {dtype} when traced, but now {now}; pass floats");
+                    ensure!(
+                        now == *dtype,
+                        Value,
+                        "fuse: {name} of numbers gave {dtype} when traced, but now {now}; pass floats"
+                    );
                     value
                 }
                 HostStep::Cast { step, weak, dtype } => cast_number(values[*step], *weak, *dtype)?,
@@ -146,13 +154,15 @@ fn compute(op: Op, operands: &[Scalar]) -> Result<Scalar> {
     let dtype = promote::operand_type(op, common).ok_or_else(|| error!(DType, "{name}: not defined for {common}"))?;
     let divides = matches!(op, Op::Divide | Op::FloorDivide | Op::Remainder);
     ensure!(!divides || operands[1].to::<bool>(), Value, "{name}: division of a number by zero");
-    let apply = |dtype| Scalar::apply(op, &operands.iter().map(|value| value.cast(dtype)).collect::<SmallVec<[_; 3]>>());
+    let apply =
+        |dtype| Scalar::apply(op, &operands.iter().map(|value| value.cast(dtype)).collect::<SmallVec<[_; 3]>>());
     let value = match (op, dtype) {
         // Python's own, from the C library, which may differ from the arrays' in the last place.
         (Op::Pow, DType::F64) => Scalar::new(operands[0].to::<f64>().powf(operands[1].to())),
         _ => apply(dtype).expect("it takes this dtype"),
     };
-    let grows = value.dtype().is_integer() && matches!(op, Op::Add | Op::Subtract | Op::Multiply | Op::Pow | Op::Negative);
+    let grows =
+        value.dtype().is_integer() && matches!(op, Op::Add | Op::Subtract | Op::Multiply | Op::Pow | Op::Negative);
     let wrapped = grows && apply(DType::F64).is_some_and(|near| (near.to::<f64>() - value.to::<f64>()).abs() > 1e18);
     ensure!(!wrapped, Value, "{name}: the integer result does not fit {dtype}");
     Ok(value)

@@ -95,8 +95,8 @@ struct Lowering<'a> {
     /// The nodes being lowered, outermost first, each with the kernel's weight when it was entered.
     path: Vec<(NodeId, usize)>,
     /// The depth of the recursion, which counts views too.
- depth: usize,
- /// The finished node whose weight is nearest to half the limit, with that distance.
+    depth: usize,
+    /// The finished node whose weight is nearest to half the limit, with that distance.
     heaviest: Option<(usize, NodeId)>,
     /// The stored nodes that are read.
     reads: Vec<NodeId>,
@@ -113,7 +113,8 @@ impl<'a> Lowering<'a> {
             root: Map::new(),
             known: FxHashMap::default(),
             path: Vec::new(),
-            depth: 0, heaviest: None,
+            depth: 0,
+            heaviest: None,
             reads: Vec::new(),
             reductions: Vec::new(),
         }
@@ -166,7 +167,8 @@ impl<'a> Lowering<'a> {
         let before = self.emitter.weight();
         // A view may be far larger than its source, so it is stored only to end a long chain of views.
         let node = &self.storage.nodes[id];
-        let storable = !node.operands.is_empty() && !matches!(node.operation, Operation::View(_) | Operation::Window(..));
+        let storable =
+            !node.operands.is_empty() && !matches!(node.operation, Operation::View(_) | Operation::Window(..));
         let storable = storable || (!node.operands.is_empty() && self.depth > 2 * MAX_DEPTH);
         if storable {
             if self.depth > MAX_DEPTH || self.is_wasteful(id, map) {
@@ -176,9 +178,9 @@ impl<'a> Lowering<'a> {
             self.path.push((id, before));
         }
         self.depth += 1;
- let value = self.compute(id, map)?;
- self.depth -= 1;
- if storable {
+        let value = self.compute(id, map)?;
+        self.depth -= 1;
+        if storable {
             self.path.pop();
             let candidate = ((self.emitter.weight() - before).abs_diff(MAX_WEIGHT / 2), id);
             if id != self.path[0].0 && self.heaviest.is_none_or(|best| candidate < best) {
@@ -270,7 +272,7 @@ impl<'a> Lowering<'a> {
                 self.value(node.operands[0], &indices.collect())?
             }
             Operation::Reshape => self.window(node.operands[0], &Layout::dense(&node.shape), 0, map)?,
- Operation::Window(layout, offset) => self.window(node.operands[0], layout, *offset, map)?,
+            Operation::Window(layout, offset) => self.window(node.operands[0], layout, *offset, map)?,
             Operation::Reduce { reducer, axes, part } => self.reduce(id, map, reducer, *axes, *part)?,
             Operation::Gather(along) => {
                 let mut positions = node.operands[1..].iter();

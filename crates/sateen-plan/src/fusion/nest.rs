@@ -108,7 +108,7 @@ impl Nest {
             let axis = axis.filter(|&axis| coefficient % strides[axis] == 0).ok_or(Misfit::Irregular)?;
             let (step, extent) = (coefficient / strides[axis], self.axes[number].extent);
             let inner = shape[axis] / step.unsigned_abs();
-            if inner > 1 && inner < extent && extent % inner == 0 && shape[axis] % step.unsigned_abs() == 0 {
+            if inner > 1 && inner < extent && extent % inner == 0 && shape[axis].is_multiple_of(step.unsigned_abs()) {
                 return Err(Misfit::Split { axis: number, inner });
             }
             map[axis].add(&Affine::term(number, step), 1);

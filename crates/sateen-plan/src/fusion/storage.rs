@@ -101,7 +101,7 @@ impl<'g> Storage<'g> {
                 _ if self.nodes[reader].size() != self.nodes[id].size() => break,
                 Operation::Apply(_) => best = reader,
                 Operation::View(_) | Operation::Reshape | Operation::Window(..) => {}
- _ => break,
+                _ => break,
             }
             at = reader;
         }
@@ -129,7 +129,9 @@ impl<'g> Storage<'g> {
     pub fn demand(&mut self, id: NodeId) -> (Place, NodeId) {
         let mut views = Vec::new();
         let mut base = id;
-        while !self.stored[base] && matches!(self.nodes[base].operation, Operation::View(_) | Operation::Reshape | Operation::Window(..)) {
+        while !self.stored[base]
+            && matches!(self.nodes[base].operation, Operation::View(_) | Operation::Reshape | Operation::Window(..))
+        {
             views.push(base);
             base = self.nodes[base].operands[0];
         }
@@ -138,7 +140,7 @@ impl<'g> Storage<'g> {
             let seen = match &self.nodes[view].operation {
                 Operation::View(view) => Some(place.layout.view(view)),
                 Operation::Window(layout, offset) => place.layout.is_dense().then(|| ((**layout).clone(), *offset)),
- _ => place.layout.reshape(&self.nodes[view].shape).map(|layout| (layout, 0)),
+                _ => place.layout.reshape(&self.nodes[view].shape).map(|layout| (layout, 0)),
             };
             match seen {
                 Some((layout, offset)) => place = Place { offset: place.offset + offset, layout, ..place },

@@ -1,0 +1,300 @@
+//! Builds a random expression twice over: as terms on each device, and as naive values.
+
+use fastrand::Rng;
+use sateen_engine::{Array, Device, IndexMode, Over, Result, Term};
+use sateen_math::{DType, Distribution, Function, Op, Scalar};
+
+use super::data::{self, View, choose, signed};
+use super::naive::{self, Naive, apply};
+
+/// A value, with its term on each device.
+#[derive(Clone)]
+pub struct Both {
+    pub naive: Naive,
+    pub terms: Vec<Term>,
+}
+
+/// An array on each device, with the views through which the case uses it.
+#[derive(Clone)]
+pub struct Stored {
+    pub naive: Naive,
+    pub arrays: Vec<Array>,
+    pub views: Vec<View>,
+}
+
+pub struct Case<'a> {
+    pub rng: Rng,
+    pub devices: &'a [Device],
+    /// The most elements of any value.
+    pub most: usize,
+    pub wild: bool,
+    pub values: Vec<Both>,
+    pub stored: Vec<Stored>,
+    pub story: Vec<String>,
+}
+
+impl Both {
+    fn map(&self, naive: Naive, term: impl Fn(&Term, usize) -> Result<Term>) -> Both {
+        Both { naive, terms: self.terms.iter().enumerate().map(|(device, own)| term(own, device).unwrap()).collect() }
+    }
+
+    pub fn view(&self, view: &View) -> Both {
+        self.map(view.on_naive(&self.naive), |term, _| Ok(view.on(term)))
+    }
+
+    pub fn cast(&self, dtype: DType) -> Both {
+        let lossy = self.naive.dtype.is_complex() && !dtype.is_complex() && dtype != DType::Bool;
+        let naive = Naive::from_fn(&self.naive.shape, dtype, |index| self.naive.at(index));
+        self.map(naive, |term, _| if lossy { term.unary(Op::Real)?.cast(dtype) } else { term.cast(dtype) })
+    }
+}
+
+/// The shape that all broadcast to, if there is one.
+fn common(shapes: &[&[usize]]) -> Option<Vec<usize>> {
+    let rank = shapes.iter().map(|shape| shape.len()).max()?;
+    let extent = |back: usize| {
+        let mut extents = shapes.iter().filter_map(|shape| shape.iter().rev().nth(back)).filter(|&&extent| extent != 1);
+        let first = extents.next().copied().unwrap_or(1);
+        extents.all(|&extent| extent == first).then_some(first)
+    };
+    (0..rank).rev().map(extent).collect()
+}
+
+impl Case<'_> {
+    pub fn store(&mut self, shape: &[usize], dtype: DType, repeats: bool) -> Stored {
+        let (base, views) = View::onto(&mut self.rng, shape, repeats);
+        let naive = Naive::from_fn(&base, dtype, |_| data::value(&mut self.rng, dtype, self.wild));
+        let bytes: Vec<u8> =
+            naive.values.iter().flat_map(|value| value.to_bytes().into_iter().take(dtype.size())).collect();
+        let arrays =
+            self.devices.iter().map(|device| Array::from_bytes(&bytes, &base, dtype, device).unwrap()).collect();
+        self.story.push(format!("  array {dtype} {base:?} {views:?}"));
+        self.stored.push(Stored { naive, arrays, views });
+        self.stored[self.stored.len() - 1].clone()
+    }
+
+    pub fn leaf(&mut self, shape: &[usize], dtype: DType) -> Both {
+        let Stored { naive, arrays, views } = self.store(shape, dtype, true);
+        views.iter().fold(Both { naive, terms: arrays.iter().map(Array::term).collect() }, |both, view| both.view(view))
+    }
+
+    /// A value of `dtype` that broadcasts with `shape`: an earlier one, a number, a draw or a new array.
+    fn partner(&mut self, shape: &[usize], dtype: DType) -> Both {
+        let fits = |both: &&Both| {
+            common(&[shape, &both.naive.shape]).is_some_and(|all| all.iter().product::<usize>() <= self.most)
+        };
+        let earlier: Vec<&Both> = self.values.iter().rev().skip(1).filter(fits).collect();
+        let each =
+            |term: &dyn Fn(&Device) -> Result<Term>| self.devices.iter().map(|device| term(device).unwrap()).collect();
+        match self.rng.u8(..16) {
+            0..=7 if !earlier.is_empty() => choose(&mut self.rng, &earlier).cast(dtype),
+            8..=9 => {
+                let value = data::value(&mut self.rng, dtype, self.wild);
+                Both { naive: Naive::from_fn(&[], dtype, |_| value), terms: each(&|_| Ok(Term::scalar(value))) }
+            }
+            10 => {
+                let (seed, mut position) = (self.rng.u64(..), 0u64..);
+                let draw = |index| Function::Draw(Distribution::NormalF32).evaluate(&[index, 0, seed].map(Scalar::new));
+                let naive = Naive::from_fn(shape, DType::F32, |_| position.next().and_then(draw).unwrap());
+                let (mean, deviation) = (Term::weak(-0.0), Term::weak(1.0));
+                let terms =
+                    each(&|device| sateen_engine::Rng::new(seed).normal(&mean, &deviation, shape, DType::F32, device));
+                Both { naive, terms }.cast(dtype)
+            }
+            _ => {
+                let dropped = if self.rng.u8(..4) == 0 { self.rng.usize(..=shape.len()) } else { 0 };
+                let shape: Vec<usize> =
+                    shape[dropped..].iter().map(|&n| if self.rng.u8(..6) == 0 { 1 } else { n }).collect();
+                self.leaf(&shape, dtype)
+            }
+        }
+    }
+
+    /// Appends a value made from the last one.
+    pub fn step(&mut self) {
+        let x = self.values[self.values.len() - 1].clone();
+        let (shape, size) = (&x.naive.shape, x.naive.values.len());
+        let axis = self.rng.usize(..shape.len().max(1));
+        let (what, next) = match self.rng.u8(..32) {
+            0..=1 => ("cast".into(), x.cast(data::dtype(&mut self.rng))),
+            2..=5 => {
+                let view = View::random(&mut self.rng, shape, self.most);
+                (format!("{view:?}"), x.view(&view))
+            }
+            6..=7 if size > 0 => ("reshape".into(), self.reshape(&x)),
+            8..=15 if !shape.is_empty() => self.reduce(&x),
+            16 if !shape.is_empty() => self.scan(&x, axis),
+            17 if !shape.is_empty() => (format!("concat on {axis}"), self.concat(&x, axis)),
+            18 if !shape.is_empty() && size > 0 => self.take(&x, axis),
+            19 if shape.len() >= 2 && x.naive.dtype != DType::Bool => ("matmul_exact".into(), self.matmul(&x)),
+            20 => ("where".into(), self.select(&x)),
+            _ => self.elementwise(&x),
+        };
+        self.story.push(format!("{what} -> {} {:?}", next.naive.dtype, next.naive.shape));
+        self.values.push(next);
+    }
+
+    fn elementwise(&mut self, x: &Both) -> (String, Both) {
+        let ops =
+            if self.rng.bool() { &[Op::Add, Op::Subtract, Op::Multiply, Op::Divide, Op::Maximum] } else { Op::ALL };
+        let op = choose(&mut self.rng, ops);
+        let mut dtype = x.naive.dtype;
+        while !op.takes(dtype) {
+            dtype = data::dtype(&mut self.rng);
+        }
+        let (mut operands, mut shape) = (vec![x.cast(dtype)], x.naive.shape.clone());
+        while operands.len() < op.arity() {
+            operands.push(self.partner(&shape, dtype));
+            shape = common(&[&shape, &operands[operands.len() - 1].naive.shape]).unwrap();
+        }
+        self.rng.shuffle(&mut operands);
+        let naive = Naive::from_fn(&shape, op.result(dtype).unwrap(), |index| {
+            let all = [0, 1, 2].map(|i| operands[i % operands.len()].naive.at(index));
+            apply(op, &all[..operands.len()])
+        });
+        let term = |_: &Term, device: usize| {
+            Term::apply(op, &operands.iter().map(|both| &both.terms[device]).collect::<Vec<_>>())
+        };
+        (op.name().into(), x.map(naive, term))
+    }
+
+    fn select(&mut self, x: &Both) -> Both {
+        let mask = self.partner(&x.naive.shape, DType::Bool);
+        let shape = common(&[&x.naive.shape, &mask.naive.shape]).unwrap();
+        let other = self.partner(&shape, x.naive.dtype);
+        let shape = common(&[&shape, &other.naive.shape]).unwrap();
+        let naive = Naive::from_fn(&shape, x.naive.dtype, |index| {
+            if mask.naive.at(index).to() { x } else { &other }.naive.at(index)
+        });
+        x.map(naive, |term, device| mask.terms[device].select(term, &other.terms[device]))
+    }
+
+    fn reshape(&mut self, x: &Both) -> Both {
+        let (mut shape, mut left) = (Vec::new(), x.naive.values.len());
+        for _ in 0..self.rng.u8(..3) {
+            let divisors: Vec<usize> = (1..=left.min(64)).filter(|divisor| left % divisor == 0).collect();
+            shape.push(choose(&mut self.rng, &divisors));
+            left /= shape[shape.len() - 1];
+        }
+        shape.insert(self.rng.usize(..=shape.len()), left);
+        x.map(Naive { shape: shape.clone(), ..x.naive.clone() }, |term, _| term.reshape(&signed(&shape)))
+    }
+
+    fn reduce(&mut self, x: &Both) -> (String, Both) {
+        let (rank, dtype) = (x.naive.shape.len(), x.naive.dtype);
+        let axes: Vec<usize> = match self.rng.u8(..4) {
+            0 => (0..rank).filter(|_| self.rng.u8(..3) > 0).collect(),
+            1 => vec![self.rng.usize(..rank)],
+            _ => vec![choose(&mut self.rng, &[0, rank - 1, rank - 1])],
+        };
+        let (given, keepdims) = (signed(&axes), self.rng.u8(..3) > 0);
+        let over = Over { axes: Some(&given), keepdims };
+        let both = |result, naive: &dyn Fn(&[Scalar]) -> Scalar, term: &dyn Fn(&Term) -> Result<Term>| {
+            x.map(x.naive.reduce(&axes, keepdims, result, naive), |own, _| term(own))
+        };
+        let ordered = !dtype.is_complex() && axes.iter().all(|&axis| x.naive.shape[axis] > 0);
+        let (sum, real) = (dtype.sum(), if dtype.is_float() { dtype } else { DType::F64 });
+        let pairwise = |op| move |values: &[Scalar]| naive::tree(values.to_vec(), |a, b| apply(op, &[a, b]));
+        let variance = |values: &[Scalar], correction| naive::variance(values, correction, real.compute());
+        let mean = |values: &[Scalar]| {
+            let count = Scalar::new(values.len() as i64).cast(real.compute());
+            apply(Op::Divide, &[naive::fold(Op::Add, values, real), count])
+        };
+        let truth = |values: &[Scalar]| values.iter().filter(|value| value.to()).count();
+        let (name, result) = match self.rng.u8(..16) {
+            0 if ordered => ("min", both(dtype, &pairwise(Op::Minimum), &|term| term.min(over))),
+            1 if ordered => ("max", both(dtype, &pairwise(Op::Maximum), &|term| term.max(over))),
+            2 if ordered => {
+                ("argmin", both(DType::I64, &|values| naive::extreme(values, Op::Less), &|term| term.argmin(over)))
+            }
+            3 if ordered => {
+                ("argmax", both(DType::I64, &|values| naive::extreme(values, Op::Greater), &|term| term.argmax(over)))
+            }
+            4 if !dtype.is_complex() => {
+                ("var", both(real, &|values| variance(values, 1.0), &|term| term.var(over, 1.0)))
+            }
+            5 if !dtype.is_complex() => {
+                ("std", both(real, &|values| apply(Op::Sqrt, &[variance(values, 0.0)]), &|term| term.std(over, 0.0)))
+            }
+            6..=7 if !dtype.is_complex() => ("mean", both(real, &mean, &|term| term.mean(over))),
+            8 => ("prod", both(sum, &|values| naive::fold(Op::Multiply, values, sum), &|term| term.prod(over, None))),
+            9 if self.rng.bool() => {
+                ("any", both(DType::Bool, &|values| (truth(values) > 0).into(), &|term| term.any(over)))
+            }
+            9 => ("all", both(DType::Bool, &|values| (truth(values) == values.len()).into(), &|term| term.all(over))),
+            // Subtraction is not associative, so it shows any departure from the tree; the second part is the last element.
+            10 if ordered && dtype != DType::Bool => {
+                let merge = |a: &[Term], b: &[Term]| Ok(vec![a[0].binary(Op::Subtract, &b[0])?, b[1].clone()]);
+                let term = |term: &Term| {
+                    let parts = Term::reduce(&[term, &term.cast(DType::F64)?], &[0.into(), 0.into()], over, merge)?;
+                    parts[0].cast(DType::F64)?.binary(Op::Add, &parts[1])
+                };
+                let naive =
+                    |all: &[Scalar]| (pairwise(Op::Subtract)(all).to::<f64>() + all[all.len() - 1].to::<f64>()).into();
+                ("custom", both(DType::F64, &naive, &term))
+            }
+            _ => ("sum", both(sum, &|values| naive::fold(Op::Add, values, sum), &|term| term.sum(over, None))),
+        };
+        (format!("{name} over {axes:?}"), result)
+    }
+
+    fn scan(&mut self, x: &Both, axis: usize) -> (String, Both) {
+        let (op, dtype) = (choose(&mut self.rng, &[Op::Add, Op::Add, Op::Multiply]), x.naive.dtype.sum());
+        let inner: usize = x.naive.shape[axis + 1..].iter().product();
+        // The tree of a prefix is its whole power-of-two blocks, joined from the smallest. Each line keeps its own.
+        let (mut blocks, mut position) = (vec![Vec::<Scalar>::new(); inner], 0..);
+        let naive = Naive::from_fn(&x.naive.shape, dtype, |index| {
+            let blocks = &mut blocks[position.next().unwrap() % inner];
+            blocks.truncate(index[axis].count_ones() as usize);
+            let join = |later, earlier| apply(op, &[earlier, later]);
+            let merged = blocks.split_off(blocks.len() - index[axis].trailing_ones() as usize);
+            blocks.push(merged.into_iter().rev().fold(x.naive.at(index).cast(dtype).widen(), join));
+            blocks.iter().copied().rev().reduce(join).unwrap()
+        });
+        let scan = if op == Op::Add { Term::cumulative_sum } else { Term::cumulative_prod };
+        (format!("running {} on {axis}", op.name()), x.map(naive, |term, _| scan(term, axis as isize, None, false)))
+    }
+
+    fn concat(&mut self, x: &Both, axis: usize) -> Both {
+        let (mut shape, first) = (x.naive.shape.clone(), x.naive.shape[axis]);
+        shape[axis] = self.rng.usize(..=first.min(5));
+        let other = self.leaf(&shape, x.naive.dtype);
+        shape[axis] += first;
+        let naive = Naive::from_fn(&shape, x.naive.dtype, |index| match index[axis].checked_sub(first) {
+            None => x.naive.at(index),
+            Some(rest) => other.naive.at(&[&index[..axis], &[rest], &index[axis + 1..]].concat()),
+        });
+        x.map(naive, |term, device| Term::concat(&[term, &other.terms[device]], axis as isize))
+    }
+
+    fn take(&mut self, x: &Both, axis: usize) -> (String, Both) {
+        let (mut shape, extent) = (x.naive.shape.clone(), x.naive.shape[axis] as i64);
+        shape[axis] = data::extent(&mut self.rng, self.most * shape[axis] / x.naive.values.len());
+        let mode = choose(&mut self.rng, &[IndexMode::Check, IndexMode::Clip, IndexMode::Wrap]);
+        let reach = if mode == IndexMode::Check { extent } else { 2 * extent };
+        let indices: Vec<i64> = (0..shape[axis]).map(|_| self.rng.i64(-reach..reach)).collect();
+        let place =
+            |index: i64| if mode == IndexMode::Clip { index.clamp(0, extent - 1) } else { index.rem_euclid(extent) };
+        let naive = x.naive.pick(&shape, |index| index[axis] = place(indices[index[axis]]) as usize);
+        let on = |device: usize| Array::from_slice(&indices, &[indices.len()], &self.devices[device]).unwrap().term();
+        (format!("take on {axis}, {mode:?}"), x.map(naive, |term, device| term.take(&on(device), axis as isize, mode)))
+    }
+
+    fn matmul(&mut self, x: &Both) -> Both {
+        let (mut shape, dtype) = (x.naive.shape.clone(), x.naive.dtype);
+        let (last, k) = (shape.len() - 1, shape[shape.len() - 1]);
+        let rows: usize = shape[..last].iter().product();
+        shape[last] =
+            data::extent(&mut self.rng, (self.most / rows.max(k).max(1)).min(8 * self.most / (rows * k).max(1)));
+        let other = self.leaf(&[k, shape[last]], dtype);
+        let mut position = 0..;
+        let naive = Naive::from_fn(&shape, dtype, |index| {
+            let row = &x.naive.values[position.next().unwrap() / shape[last] * k..][..k];
+            let step =
+                |sum, i: usize| apply(Op::Fma, &[row[i].widen(), other.naive.at(&[i, index[last]]).widen(), sum]);
+            let block = |start: usize| (start..k.min(start + 1024)).fold(Scalar::new(0).cast(dtype.compute()), step);
+            naive::fold(Op::Add, &(0..k).step_by(1024).map(block).collect::<Vec<_>>(), dtype.compute())
+        });
+        x.map(naive, |term, device| term.matmul(&other.terms[device], true, None))
+    }
+}
