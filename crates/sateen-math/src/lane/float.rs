@@ -49,11 +49,21 @@ impl<M: Lanes, T: Ieee> Div<Lane<M, T>> for f64 {
 }
 
 impl<M: Lanes, T: Ieee> Lane<M, T> {
-    /// The polynomial with these coefficients, from the constant term up, by Horner's rule.
+    /// The polynomial with these coefficients, from the constant term up, by Horner's rule. In a long one, the terms
+    /// past the first three form two chains in the square, which a processor runs side by side.
     #[inline(always)]
     pub fn polynomial<const S: usize, const D: usize>(self, terms: &Terms<S, D>) -> Self {
         let mut index = if T::DOUBLE { D } else { S } - 1;
         let mut sum = terms.at::<M, T>(index);
+        if index >= 9 {
+            let (square, mut other) = (self * self, terms.at::<M, T>(index - 1));
+            index -= 1;
+            while index > 3 {
+                index -= 1;
+                (sum, other) = (other, sum.fma(square, terms.at::<M, T>(index)));
+            }
+            sum = sum.fma(self, other);
+        }
         while index > 0 {
             index -= 1;
             sum = sum.fma(self, terms.at::<M, T>(index));
