@@ -70,6 +70,15 @@ impl Array {
         Ok(read(unsafe { std::slice::from_raw_parts(self.address as *const u8, self.size() * self.dtype.size()) }))
     }
 
+    /// The address of the first element, for a caller who will use the memory directly. That needs the CPU, and no
+    /// recording that could miss the use or touch the memory meanwhile.
+    pub fn host_address(&self, name: &str) -> Result<usize> {
+        record::refuse("using elements on the host")?;
+        ensure!(self.device.is_cpu(), Device, "{name}: the elements lie on {}; copy them to the CPU", self.device);
+        ensure!(!self.is_recorded(), Value, "{name}: a live recording uses the elements; copy them, or drop it");
+        Ok(self.address)
+    }
+
     /// Copies a dense array's bytes to the host.
     fn download(&self, destination: &mut [u8]) -> Result<()> {
         trace::refuse_read()?;
