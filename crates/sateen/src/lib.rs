@@ -1,0 +1,59 @@
+//! Strided n-dimensional tensors. An expression runs fused, in one pass over memory, and gives the same bits on CPU
+//! vector units and on a CUDA GPU.
+//!
+//! ```
+//! use sateen::prelude::*;
+//!
+//! let device = Device::best();
+//! let x = Tensor::<f32>::from_nested([[1.0, 2.0, 3.0], [4.0, 6.0, 8.0]], &device)?;
+//!
+//! // Operators and methods build an expression. Nothing runs until `eval`, which makes this one kernel.
+//! let e = (&x - x.max(keepdims(-1))).exp();
+//! let softmax = (&e / e.sum(keepdims(-1))).eval()?;
+//!
+//! assert_eq!(softmax.argmax(-1).to_vec()?, [2, 2]);
+//! # Ok::<(), sateen::Error>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Make, view, read and write elements | [`Tensor`], [`TensorView`], [`TensorViewMut`], [`s!`] |
+//! | Compute | [`Ops`] and the operators, which build an [`Expr`] |
+//! | Get several results from one pass | [`eval`], [`assign`], [`update`] |
+//! | Choose the dtype at run time | [`DynTensor`], [`DynOps`] |
+//! | Choose a GPU or a stream; count or record work | [`Device`], [`Stats`], [`Recording`] |
+//! | Draw random numbers | [`Rng`] |
+//!
+//! This crate is a typed shell: whatever happens at run time is in `sateen-engine`, compiled once for all dtypes.
+
+#![deny(unsafe_code)]
+
+mod arguments;
+mod dynamic;
+mod expr;
+mod ops;
+mod random;
+mod reduce;
+mod tensor;
+mod together;
+
+pub use arguments::{Axes, Indices, KeepDims, Position, Slice, SliceRange, keepdims};
+pub use dynamic::{AnyElement, Dyn, DynExpr, DynTensor};
+pub use expr::{Expr, Operand, concat, stack};
+pub use ops::{DynOps, Ops};
+pub use random::Rng;
+pub use reduce::{State, reduce};
+pub use sateen_engine::{Device, Error, ErrorKind, IndexMode, MAX_RANK, Order, Recording, Result, Stats};
+pub use sateen_math::{Bits, Complex, DType, Element, Float, Integer, Kind, Numeric, Ordered, Real, bf16, f16, scalar};
+pub use tensor::{Nested, Tensor, TensorView, TensorViewMut, storage};
+pub use together::{Destinations, Sources, Values, assign, eval, explain, update};
+
+#[doc(hidden)]
+pub use sateen_engine::Isa;
+
+/// The names that most programs need. It exports no `Result`.
+pub mod prelude {
+    pub use crate::{Complex, DType, Element, Float, Numeric, Real, bf16, f16};
+    pub use crate::{Device, DynOps, DynTensor, Expr, IndexMode, Ops, Rng, Tensor, TensorView, TensorViewMut};
+    pub use crate::{Slice, keepdims, s};
+}

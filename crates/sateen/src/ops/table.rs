@@ -1,0 +1,63 @@
+//! The table of reductions, scans and products.
+
+/// Calls the macro `$callback` with every row. A row reads:
+///
+/// ```text
+/// name[self and the other operands](the other arguments): Class -> Gives = the engine's term;
+/// ```
+///
+/// `Class` is the trait that typed elements need, and `Gives` is `Same`, `Sum`, `Real`, `Bool` or `Index`.
+macro_rules! combinations {
+    ($callback:ident) => {
+        $callback! {
+            /// The sum, added pairwise in row-major order on every device. Integers and `bool` widen to 64 bits.
+            sum[x](axes: impl Axes): Element -> Sum = x.sum(axes.chosen().over(), None);
+            /// The product, in the order of the sum. Integers and `bool` widen to 64 bits.
+            prod[x](axes: impl Axes): Element -> Sum = x.prod(axes.chosen().over(), None);
+            /// The sum divided by the count.
+            mean[x](axes: impl Axes): Float -> Same = x.mean(axes.chosen().over());
+            /// The mean squared distance from the mean, in one pass. Any element that is not finite gives NaN.
+            var[x](axes: impl Axes): Float -> Real = x.var(axes.chosen().over(), 0.0);
+            /// The variance with `correction` taken from the count: 1 gives the unbiased estimate.
+            var_with[x](axes: impl Axes, correction: f64): Float -> Real = x.var(axes.chosen().over(), correction);
+            /// The square root of the variance. Evaluated together with the mean, both take one pass.
+            std[x](axes: impl Axes): Float -> Real = x.std(axes.chosen().over(), 0.0);
+            /// The standard deviation with `correction` taken from the count.
+            std_with[x](axes: impl Axes, correction: f64): Float -> Real = x.std(axes.chosen().over(), correction);
+            /// The least element. NaN propagates, and −0 is below +0.
+            min[x](axes: impl Axes): Ordered -> Same = x.min(axes.chosen().over());
+            /// The greatest element. NaN propagates, and −0 is below +0.
+            max[x](axes: impl Axes): Ordered -> Same = x.max(axes.chosen().over());
+            /// The row-major position, within the reduced axes, of the first least element or the first NaN.
+            argmin[x](axes: impl Axes): Ordered -> Index = x.argmin(axes.chosen().over());
+            /// The row-major position, within the reduced axes, of the first greatest element or the first NaN.
+            argmax[x](axes: impl Axes): Ordered -> Index = x.argmax(axes.chosen().over());
+            /// Whether any element is true, or not zero.
+            any[x](axes: impl Axes): Element -> Bool = x.any(axes.chosen().over());
+            /// Whether every element is true, or not zero.
+            all[x](axes: impl Axes): Element -> Bool = x.all(axes.chosen().over());
+            /// The number of elements that are true, or not zero.
+            count_nonzero[x](axes: impl Axes): Element -> Index = x.count_nonzero(axes.chosen().over());
+
+            /// Running sums along one axis: element `i` has the bits of the sum of elements `0..=i`.
+            cumulative_sum[x](axis: impl Position): Element -> Sum = x.cumulative_sum(axis.signed(), None, false);
+            /// Running products along one axis.
+            cumulative_prod[x](axis: impl Position): Element -> Sum = x.cumulative_prod(axis.signed(), None, false);
+
+            /// The matrix product, batched over broadcast leading axes. A vector on the left is a row, and on the right
+            /// a column. Floats go through a tuned library, so their last bits depend on the device.
+            matmul[x, other](): Numeric -> Same = x.matmul(&other, false, None);
+            /// The matrix product with the same bits on every device.
+            matmul_exact[x, other](): Numeric -> Same = x.matmul(&other, true, None);
+            /// The sum along one axis of `conj(self) × other`.
+            vecdot[x, other](axis: impl Position): Numeric -> Same = x.vecdot(&other, axis.signed());
+            /// Sums the products over pairs of axes. The result has the other axes of `self`, then those of `other`.
+            tensordot[x, other](axes: impl Indices, other_axes: impl Indices): Numeric -> Same =
+                x.tensordot(&other, &axes.list(), &other_axes.list());
+            /// The Euclidean norm, which neither overflows nor underflows on the way.
+            norm[x](axes: impl Axes): Float -> Real = x.norm(axes.chosen().over());
+        }
+    };
+}
+
+pub(super) use combinations;

@@ -1,0 +1,109 @@
+//! Writing a whole tensor: assignment, and the in-place forms.
+
+use sateen_engine::{Array, Term, ensure, promote};
+use sateen_math::Op;
+
+use super::storage::{Storage, Writable};
+use crate::{AnyElement, Element, Expr, Float, IndexMode, Numeric, Operand, Ops, Position, Result, Tensor};
+
+/// Refuses a value whose cast to the destination would go down a kind, which only a dtype chosen at run time can.
+pub(crate) fn check_kind(name: &str, array: &Array, value: &Term) -> Result<()> {
+    let (from, to) = (value.dtype(), array.dtype());
+    let fits = promote::is_same_kind_cast(from, to) || (value.is_weak() && from.is_integer() && to.is_integer());
+    ensure!(fits, DType, "{name}: {from} values do not go into a tensor of {to}; cast them first");
+    Ok(())
+}
+
+/// Writing. After an error, the tensor is as it was.
+impl<T: AnyElement, S: Writable> Tensor<T, S> {
+    /// Computes `value` into this tensor, broadcasting it to fit.
+    #[track_caller]
+    pub fn assign<'a>(&'a mut self, value: impl Operand<'a, T>) -> Result<()> {
+        crate::assign(self, value)
+    }
+
+    /// Replaces the elements by an expression of the old ones, in one pass. Where it reads them at other indices, as
+    /// in `y + y.t()`, the result goes through a temporary. The closure's argument is an error outside this call.
+    #[track_caller]
+    pub fn update<'a>(&'a mut self, value: impl FnOnce(Expr<'a, T>) -> Expr<'a, T>) -> Result<()> {
+        crate::update(self, value)
+    }
+
+    /// Copies a tensor of any dtype, layout and device into this one, casting and broadcasting it to fit.
+    pub fn copy_from(&mut self, source: &Tensor<impl AnyElement, impl Storage>) -> Result<()> {
+        self.array.copy_from(&source.array)
+    }
+
+    /// Writes `values` to the slices at the integer `indices` along one axis: the inverse of [`take`](Ops::take).
+    /// Among duplicate indices the last wins, on every device.
+    ///
+    /// ```
+    /// # use sateen::prelude::*;
+    /// let mut x = Tensor::<f32>::zeros([4], &Device::cpu())?;
+    /// x.put(Tensor::<i64>::from_nested([0, -1], &Device::cpu())?, 9.0, 0, IndexMode::Check)?;
+    /// assert_eq!(x.to_vec()?, [9.0, 0.0, 0.0, 9.0]);
+    /// # Ok::<(), sateen::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn put<'a, I: AnyElement>(
+        &mut self,
+        indices: impl Operand<'a, I>,
+        values: impl Operand<'a, T>,
+        axis: impl Position,
+        mode: IndexMode,
+    ) -> Result<()> {
+        let (indices, values) = (indices.into_expr().term?, values.into_expr().term?);
+        check_kind("put", &self.array, &values)?;
+        self.array.put(&indices, &values, Some(axis.signed()), mode)
+    }
+}
+
+macro_rules! in_place {
+    ($($(#[$doc:meta])* $name:ident($($operand:ident: $element:ty),*): $class:ident = |$y:ident| $value:expr;)*) => {
+        /// Short forms of [`update`](Tensor::update). Rust's `+=` is not among them, as it could not report an error.
+        impl<T: Element, S: Writable> Tensor<T, S> {$(
+            $(#[$doc])*
+            #[track_caller]
+            #[allow(clippy::needless_lifetimes)]
+            pub fn $name<'a>(&'a mut self, $($operand: impl Operand<'a, $element>),*) -> Result<()>
+            where
+                T: $class,
+            {
+                // Built here, and not in a closure, so that a mistake has the caller's line.
+                let $y = Expr::<T>::wrap(Ok(self.array.term()));
+                self.assign($value)
+            }
+        )*}
+    };
+}
+
+in_place! {
+    /// `self += other`.
+    add_assign(other: T): Numeric = |y| y + other;
+    /// `self -= other`.
+    sub_assign(other: T): Numeric = |y| y - other;
+    /// `self *= other`.
+    mul_assign(other: T): Numeric = |y| y * other;
+    /// `self /= other`.
+    div_assign(other: T): Float = |y| y / other;
+    /// Multiplies each part of each element by a real factor.
+    scale_assign(factor: T::Real): Numeric = |y| y.scale(factor);
+    /// Divides each part of each element by a real divisor.
+    unscale_assign(divisor: T::Real): Float = |y| y.unscale(divisor);
+    /// `self = 1 - self`.
+    one_minus_assign(): Numeric = |y| y.one_minus();
+    /// `self += a * b`, rounded once.
+    add_product(a: T, b: T): Numeric = |y| a.into_expr().fma(b, y);
+    /// `self += factor * x`, with the bits of that expression.
+    add_scaled(factor: T, x: T): Numeric =
+        |y| y + Expr::apply(Op::Multiply, [factor.into_factor().0, x.into_expr().term]);
+    /// Adds the matrix product of `a` and `b`.
+    add_matmul(a: T, b: T): Numeric = |y| y + a.into_expr().matmul(b);
+}
+
+impl<T: Element, S: Writable> Tensor<T, S> {
+    /// Writes `value` everywhere.
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        self.assign(value)
+    }
+}
