@@ -71,7 +71,7 @@ pub fn attempt(storage: &mut Storage<'_>) -> Option<Vec<Step>> {
     let stages: Vec<_> = stages.into_iter().map(|stage| (join(storage, stage.jobs), stage.steps)).collect();
     for (kernels, others) in stages {
         protect_inputs(storage, &kernels);
-        for (_, lowered) in kernels {
+        for Joined { lowered, .. } in kernels {
             // A reduction that two kernels need is computed once, and stored.
             for &node in &lowered.reductions {
                 if *computed.entry(node).or_insert(steps.len()) != steps.len() {
@@ -190,21 +190,30 @@ impl Work {
     }
 }
 
+/// Jobs that share a kernel.
+struct Joined {
+    jobs: Vec<Job>,
+    /// The memory that each job would use alone.
+    uses: Vec<Vec<Slot>>,
+    lowered: Lowered,
+}
+
 /// Joins jobs that can share loops. Kernels that overwrite an input go last.
-fn join(storage: &Storage<'_>, mut jobs: Vec<(Job, Lowered)>) -> Vec<(Vec<Job>, Lowered)> {
+fn join(storage: &Storage<'_>, mut jobs: Vec<(Job, Lowered)>) -> Vec<Joined> {
     jobs.sort_by_key(|(job, _)| Reverse(job.place.layout.size()));
-    let mut kernels: Vec<(Vec<Job>, Lowered)> = Vec::new();
+    let mut kernels: Vec<Joined> = Vec::new();
     'jobs: for (job, alone) in jobs {
-        for (members, lowered) in kernels.iter_mut().rev().take(NEIGHBOURS) {
-            if let Ok(together) = lower(storage, &members.iter().chain([&job]).collect::<Vec<_>>()) {
-                members.push(job);
-                *lowered = together;
+        for kernel in kernels.iter_mut().rev().take(NEIGHBOURS) {
+            if let Ok(together) = lower(storage, &kernel.jobs.iter().chain([&job]).collect::<Vec<_>>()) {
+                kernel.jobs.push(job);
+                kernel.uses.push(alone.pointers);
+                kernel.lowered = together;
                 continue 'jobs;
             }
         }
-        kernels.push((vec![job], alone));
+        kernels.push(Joined { jobs: vec![job], uses: vec![alone.pointers.clone()], lowered: alone });
     }
-    kernels.sort_by_key(|(members, _)| members.iter().any(|job| !aliases(storage, job).is_empty()));
+    kernels.sort_by_key(|kernel| kernel.jobs.iter().any(|job| !aliases(storage, job).is_empty()));
     kernels
 }
 
@@ -218,23 +227,22 @@ fn aliases<'g>(storage: &Storage<'g>, job: &Job) -> &'g [Alias] {
     }
 }
 
-/// Sends a result through a temporary if writing it directly would change an element that is still to be read.
-fn protect_inputs(storage: &mut Storage<'_>, kernels: &[(Vec<Job>, Lowered)]) {
-    for (position, (members, lowered)) in kernels.iter().enumerate() {
+/// Stores, ahead of the writes, whatever would otherwise read an element of an input after it was overwritten.
+fn protect_inputs(storage: &mut Storage<'_>, kernels: &[Joined]) {
+    for (position, Joined { jobs, lowered, .. }) in kernels.iter().enumerate() {
         let body = &lowered.kernel.body;
-        for (job, store) in members.iter().zip(&body.stores) {
-            let hazard = |alias: &Alias| {
+        for (job, store) in jobs.iter().zip(&body.stores) {
+            for alias in aliases(storage, job) {
                 let input = Slot::Input(alias.input);
-                let elsewhere = body.instructions.iter().any(|instruction| match instruction.action {
+                let in_step = body.instructions.iter().all(|instruction| match instruction.action {
                     Action::Load { pointer, access, shift, .. } if lowered.pointers[pointer] == input => {
-                        !(alias.same_start && access == store.access && shift.is_none())
+                        alias.same_start && access == store.access && shift.is_none()
                     }
-                    _ => false,
+                    _ => true,
                 });
-                elsewhere || kernels[position + 1..].iter().any(|(_, later)| later.pointers.contains(&input))
-            };
-            if aliases(storage, job).iter().any(hazard) {
-                storage.store(job.node);
+                let exposed = kernels[position + usize::from(in_step)..].iter();
+                let readers = exposed.flat_map(|kernel| kernel.jobs.iter().zip(&kernel.uses));
+                readers.filter(|(_, uses)| uses.contains(&input)).for_each(|(reader, _)| storage.store(reader.node));
             }
         }
     }
