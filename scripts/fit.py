@@ -24,6 +24,12 @@ Interval = tuple[float, float]
 SINGLE, DOUBLE = 24, 53
 POINTS = 240
 TARGET = Path(__file__).resolve().parent.parent / "crates/sateen-math/src/formulas/constants.rs"
+HEADER = """\
+//! Polynomials, from the constant term up, and constants in three pieces. `scripts/fit.py` writes this file.
+#![allow(clippy::approx_constant, clippy::excessive_precision)]
+
+use crate::lane::Terms;
+"""
 
 
 @dataclass(frozen=True)
@@ -206,12 +212,11 @@ def bits(name: str, text: str, value: Callable[[], Number]) -> str:
 
 
 def main() -> None:
-    items = [
-        "//! Polynomials, from the constant term up, and constants in three pieces. `scripts/fit.py` writes this file.\n"
-        "#![allow(clippy::approx_constant, clippy::excessive_precision)]\n\nuse crate::lane::Terms;\n"
-    ]
+    items = [HEADER]
     for fit in FITS:
-        items.append(declare(fit.name, fit.doc, polynomial(fit, fit.single, SINGLE), polynomial(fit, fit.double, DOUBLE)))
+        items.append(
+            declare(fit.name, fit.doc, polynomial(fit, fit.single, SINGLE), polynomial(fit, fit.double, DOUBLE))
+        )
     for name, text, value in CONSTANTS:
         items.append(declare(name, f"{text}.", pieces(value, SINGLE), pieces(value, DOUBLE)))
     items.append(bits("TURNS_PER_RADIAN", "1 / 2π", lambda: 1 / (2 * mp.pi)))

@@ -1,26 +1,34 @@
 //! The command line of the sweep.
 
+use std::error::Error;
 use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
 
-use crate::run::{Failure, Runner};
+use crate::run::Runner;
 use crate::subjects::SUBJECTS;
 use crate::sweep::Sweep;
 
-/// Prints each function's largest error in ULP and a digest of its results, and fails if one is over its bound.
+/// Prints each function's largest error in ULP and a digest of its results.
 ///
-/// SATEEN_ISA chooses the CPU's instruction set, and RAYON_NUM_THREADS the number of threads.
+/// Fails if an error is over its bound, or if two devices differ in any bit but a NaN's.
 #[derive(Parser)]
 #[command(name = "sateen-accuracy")]
 struct Options {
     /// The functions to sweep; all by default.
     functions: Vec<String>,
+    /// The devices: cpu, cuda, cuda:N, or one of scalar, avx2 and avx512. The first is measured, and every result of
+    /// the others is compared with it.
+    #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = "cpu")]
+    devices: Vec<String>,
+    /// The number of threads; one for each core by default.
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
     /// Takes every Nth float32 for a real function of one operand.
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     stride: u32,
-    /// The number of seeded operands for any other function or dtype.
+    /// The number of seeded operands for any other function or dtype; 0 leaves them out.
     #[arg(long, value_name = "N", default_value_t = 10_000_000)]
     samples: u64,
     /// Measures no errors, which is much faster.
@@ -39,21 +47,25 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn sweep(options: &Options) -> Result<(), Failure> {
+fn sweep(options: &Options) -> Result<(), Box<dyn Error>> {
     let names = &options.functions;
     if let Some(name) = names.iter().find(|&name| SUBJECTS.iter().all(|subject| subject.op.name() != name)) {
         return Err(format!("there is no reference for a function named {name:?}").into());
     }
-    let runner = Runner::Elements;
-    let mut over = Vec::new();
+    rayon::ThreadPoolBuilder::new().num_threads(options.threads.unwrap_or(0)).build_global()?;
+    let runners = options.devices.iter().map(|name| Runner::named(name)).collect::<Result<Vec<_>, _>>()?;
+    let mut faults = Vec::new();
     println!("function     dtype           count digest           seconds  error bound worst operands");
     for subject in
         SUBJECTS.iter().filter(|subject| names.is_empty() || names.iter().any(|name| name == subject.op.name()))
     {
         for dtype in subject.dtypes() {
             let (name, start) = (subject.op.name(), Instant::now());
-            let sweep = Sweep { subject, dtype, runner: &runner, measure: !options.digests_only };
+            let sweep = Sweep { subject, dtype, runners: &runners, measure: !options.digests_only };
             let found = sweep.every_single(options.stride.into()).unwrap_or_else(|| sweep.samples(options.samples))?;
+            if found.count == 0 {
+                continue;
+            }
             print!(
                 "{name:12} {dtype:10} {:10} {:016x} {:7.1}",
                 found.count,
@@ -65,9 +77,17 @@ fn sweep(options: &Options) -> Result<(), Failure> {
             }
             println!();
             if found.error > subject.bound {
-                over.push(format!("{name} on {dtype}"));
+                faults.push(format!("{name} on {dtype} is over its bound"));
+            }
+            if let Some(difference) = found.difference {
+                println!("    {difference}");
+                faults.push(format!("{name} on {dtype} differs between devices"));
             }
         }
     }
-    if over.is_empty() { Ok(()) } else { Err(format!("over the bound: {}", over.join(", ")).into()) }
+    if !faults.is_empty() {
+        return Err(faults.join("; ").into());
+    }
+    println!("passed on {}", options.devices.join(", "));
+    Ok(())
 }

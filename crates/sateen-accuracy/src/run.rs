@@ -1,23 +1,28 @@
-//! What computes the results.
+//! The devices that compute the results, through the same engine as users' expressions.
 
-use sateen_math::{Element, Op, Scalar};
+use sateen_engine::{Array, Device, Isa, Result, Term};
+use sateen_math::{Element, Op};
 
-/// Why a function could not be run.
-pub type Failure = Box<dyn std::error::Error + Send + Sync>;
-
-/// A way to run the functions.
-pub enum Runner {
-    /// One element at a time, as a microcontroller does.
-    Elements,
+/// A device, with a queue for each thread of the sweep.
+pub struct Runner {
+    /// What the device was asked for as.
+    pub name: String,
+    queues: Vec<Device>,
 }
 
 impl Runner {
+    /// The device of this name: an instruction set, `cpu` for the widest one, `cuda` or `cuda:N`.
+    pub fn named(name: &str) -> Result<Runner> {
+        let isa = Isa::present().into_iter().rev().find(|isa| name == isa.name() || name == "cpu");
+        let queue = |_| isa.map_or_else(|| name.parse::<Device>()?.new_stream(), |isa| Device::cpu_with(isa, 1));
+        Ok(Runner { name: name.into(), queues: (0..rayon::current_num_threads()).map(queue).collect::<Result<_>>()? })
+    }
+
     /// Applies `op` to operands of one length.
-    pub fn apply<T: Element, R: Element>(&self, op: Op, operands: &[&[T]]) -> Result<Vec<R>, Failure> {
-        let one = |i: usize| {
-            let values = [0, 1, 2].map(|k| Scalar::new(operands[k % operands.len()][i]));
-            Ok(Scalar::apply(op, &values[..operands.len()]).ok_or("the function does not take this dtype")?.to())
-        };
-        (0..operands[0].len()).map(one).collect()
+    pub fn apply<T: Element, R: Element>(&self, op: Op, operands: &[&[T]]) -> Result<Vec<R>> {
+        let device = &self.queues[rayon::current_thread_index().unwrap_or(0)];
+        let term = |values: &&[T]| Ok(Array::from_slice(values, &[values.len()], device)?.term());
+        let terms = operands.iter().map(term).collect::<Result<Vec<Term>>>()?;
+        Term::apply(op, &terms.iter().collect::<Vec<_>>())?.eval()?.to_vec()
     }
 }

@@ -1,13 +1,14 @@
 //! Runs one function over many operands, block by block, and sums up its errors and its bits.
 
 use rayon::prelude::*;
-use sateen_math::digests::{digest_of, mix};
+use sateen_engine::Result;
+use sateen_math::digests::{canonical, digest_of, mix};
 use sateen_math::{Complex, DType, Element, Op, Scalar, with_element};
 
 use crate::error::{Format, single_error};
 use crate::glibc::Long;
 use crate::inputs::sample;
-use crate::run::{Failure, Runner};
+use crate::run::Runner;
 use crate::subjects::{Parity, Reference, Subject};
 
 const BLOCK: u64 = 1 << 16;
@@ -23,12 +24,15 @@ pub struct Findings {
     pub worst: Vec<Scalar>,
     /// A hash of the results and their positions, with all NaNs alike.
     pub digest: u64,
+    /// The first result that another device computed otherwise, in words.
+    pub difference: Option<String>,
 }
 
 impl Findings {
-    fn merged(self, other: Findings) -> Findings {
+    fn merged(mut self, mut other: Findings) -> Findings {
         let (count, digest) = (self.count + other.count, self.digest.wrapping_add(other.digest));
-        Findings { count, digest, ..if other.error > self.error { other } else { self } }
+        let difference = self.difference.take().or(other.difference.take());
+        Findings { count, digest, difference, ..if other.error > self.error { other } else { self } }
     }
 }
 
@@ -38,27 +42,43 @@ pub struct Sweep<'a> {
     pub subject: &'a Subject,
     /// The operands' dtype.
     pub dtype: DType,
-    /// What computes the results.
-    pub runner: &'a Runner,
+    /// The device whose results are measured and digested, then any that must give the same bits.
+    pub runners: &'a [Runner],
     /// Whether to measure errors, which takes much longer than the digest.
     pub measure: bool,
 }
 
 impl Sweep<'_> {
-    fn blocks(count: u64, block: impl Fn(u64, u64) -> Result<Findings, Failure> + Sync) -> Result<Findings, Failure> {
+    fn blocks(count: u64, block: impl Fn(u64, u64) -> Result<Findings> + Sync) -> Result<Findings> {
         let starts = (0..count.div_ceil(BLOCK)).into_par_iter().map(|number| number * BLOCK);
         starts.map(|start| block(start, count.min(start + BLOCK))).try_reduce(Findings::default, |a, b| Ok(a.merged(b)))
     }
 
+    /// The first device's results, and the first difference from them on another.
+    fn results<T: Element, R: Element>(&self, operands: &[&[T]]) -> Result<(Vec<R>, Option<String>)> {
+        let results: Vec<R> = self.runners[0].apply(self.subject.op, operands)?;
+        for runner in &self.runners[1..] {
+            let others: Vec<R> = runner.apply(self.subject.op, operands)?;
+            let differ = |(&a, &b): (&R, &R)| canonical(a)[0] != canonical(b)[0] || canonical(a)[1] != canonical(b)[1];
+            if let Some(i) = results.iter().zip(&others).position(differ) {
+                let operands: Vec<T> = operands.iter().map(|values| values[i]).collect();
+                let difference = format!("{} gives {:?} for {:?} at {operands:?}", runner.name, others[i], results[i]);
+                return Ok((results, Some(difference)));
+            }
+        }
+        Ok((results, None))
+    }
+
     /// Runs a unary function on every `stride`th `f32`, and on its negative. `None` for any other function or dtype.
-    pub fn every_single(&self, stride: u64) -> Option<Result<Findings, Failure>> {
+    pub fn every_single(&self, stride: u64) -> Option<Result<Findings>> {
         let (Reference::Unary(parity, truth, _), DType::F32) = (self.subject.reference, self.dtype) else {
             return None;
         };
         Some(Self::blocks((1u64 << 31).div_ceil(stride), |start, end| {
             let sizes = (start as u32..end as u32).map(|i| f32::from_bits(i * stride as u32));
-            let operands: Vec<f32> = sizes.clone().chain(sizes.map(|x| -x)).collect();
-            let results: Vec<f32> = self.runner.apply(self.subject.op, &[&operands])?;
+            let mut operands: Vec<f32> = sizes.clone().collect();
+            operands.extend(sizes.map(|x| -x));
+            let (results, difference) = self.results::<f32, f32>(&[&operands])?;
             let hash = |(x, y): (&f32, &f32)| {
                 mix(u64::from(x.to_bits()) << 32 | u64::from(if y.is_nan() { u32::MAX } else { y.to_bits() }))
             };
@@ -74,18 +94,22 @@ impl Sweep<'_> {
                     _ => truth(-x),
                 };
                 for (x, result, value) in [(x, results[i], value), (-x, results[half + i], mirrored)] {
+                    // A correctly rounded result cannot be the worst of a function that is allowed more.
+                    if self.subject.bound > 0.5 && result.to_bits() == (value as f32).to_bits() {
+                        continue;
+                    }
                     let found = single_error(result, value, self.subject.floor(x));
                     if found > error {
                         (error, worst) = (found, x as f32);
                     }
                 }
             }
-            Ok(Findings { count: operands.len() as u64, error, worst: vec![Scalar::new(worst)], digest })
+            Ok(Findings { count: operands.len() as u64, error, worst: vec![Scalar::new(worst)], digest, difference })
         }))
     }
 
     /// Runs the function on `count` seeded samples.
-    pub fn samples(&self, count: u64) -> Result<Findings, Failure> {
+    pub fn samples(&self, count: u64) -> Result<Findings> {
         let (op, format) = (self.subject.op, Format::of(self.dtype));
         Self::blocks(count, |start, end| {
             let samples = (start..end).map(|index| sample(op, format, self.dtype.is_complex(), index));
@@ -94,18 +118,18 @@ impl Sweep<'_> {
     }
 
     /// Runs the function on these operands, rounded to the dtype. The first has position `start` in the digest.
-    pub fn operands(&self, start: u64, operands: &[[Complex<f64>; 2]]) -> Result<Findings, Failure> {
+    pub fn operands(&self, start: u64, operands: &[[Complex<f64>; 2]]) -> Result<Findings> {
         with_element!(self.dtype, T => match self.subject.op {
             Op::Abs => self.typed::<T, <T as Element>::Real>(start, operands),
             _ => self.typed::<T, T>(start, operands),
         })
     }
 
-    fn typed<T: Element, R: Element>(&self, start: u64, operands: &[[Complex<f64>; 2]]) -> Result<Findings, Failure> {
+    fn typed<T: Element, R: Element>(&self, start: u64, operands: &[[Complex<f64>; 2]]) -> Result<Findings> {
         let [a, b] = [0, 1].map(|i| operands.iter().map(|pair| Scalar::new(pair[i]).to()).collect::<Vec<T>>());
         let arity = self.subject.op.arity();
-        let results: Vec<R> = self.runner.apply(self.subject.op, &[&a[..], &b[..]][..arity])?;
-        let mut findings = Findings { count: results.len() as u64, ..Findings::default() };
+        let (results, difference) = self.results::<T, R>(&[&a[..], &b[..]][..arity])?;
+        let mut findings = Findings { count: results.len() as u64, difference, ..Findings::default() };
         for (i, &result) in results.iter().enumerate() {
             let (operands, result) = ([Scalar::new(a[i]), Scalar::new(b[i])], Scalar::new(result));
             findings.digest = findings.digest.wrapping_add(digest_of(start + i as u64, result));

@@ -6,7 +6,7 @@
 use core::fmt;
 
 use crate::element::sealed::Sealed;
-use crate::{DType, Distribution, Function, Kind, Op, Scalar, with_element};
+use crate::{DType, Distribution, Element, Function, Kind, Op, Scalar, with_element};
 
 /// The committed digests.
 pub const FILE: &str = include_str!("../digests.txt");
@@ -100,7 +100,7 @@ pub fn mix(x: u64) -> u64 {
 }
 
 /// The number of stored significand bits of a float dtype's parts, and the bits of infinity.
-fn format(dtype: DType) -> (u32, u64) {
+const fn format(dtype: DType) -> (u32, u64) {
     match dtype.real() {
         DType::BF16 => (7, 0x7f80),
         DType::F16 => (10, 0x7c00),
@@ -109,12 +109,18 @@ fn format(dtype: DType) -> (u32, u64) {
     }
 }
 
-/// What `value` at `position` adds to a digest. All NaNs add the same.
+/// The bits of each part of `value`, with all NaNs alike.
+#[inline(always)]
+pub fn canonical<T: Element>(value: T) -> [u64; 2] {
+    let (magnitude, (_, infinity)) = (u64::MAX >> (65 - 8 * size_of::<T::Real>()), const { format(T::DTYPE) });
+    let [re, im] = value.to_parts();
+    let part = |bits| if const { T::DTYPE.is_float() } && bits & magnitude > infinity { u64::MAX } else { bits };
+    [part(re), part(im)]
+}
+
+/// What `value` at `position` adds to a digest.
 pub fn digest_of(position: u64, value: Scalar) -> u64 {
-    let (dtype, (_, infinity)) = (value.dtype(), format(value.dtype()));
-    let magnitude = u64::MAX >> (65 - 8 * dtype.real().size());
-    let parts = with_element!(dtype, T => value.read::<T>().to_parts());
-    let [re, im] = parts.map(|bits| if dtype.is_float() && bits & magnitude > infinity { u64::MAX } else { bits });
+    let [re, im] = with_element!(value.dtype(), T => canonical(value.read::<T>()));
     mix(mix(mix(position) ^ re) ^ im)
 }
 

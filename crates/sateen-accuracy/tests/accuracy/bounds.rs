@@ -1,17 +1,23 @@
+use std::sync::LazyLock;
+
 use sateen_accuracy::error::{Format, single_error};
 use sateen_accuracy::glibc::Long;
 use sateen_accuracy::run::Runner;
 use sateen_accuracy::subjects::{SUBJECTS, Subject};
 use sateen_accuracy::sweep::{Findings, Sweep};
+use sateen_engine::Isa;
 use sateen_math::{Complex, DType, Scalar};
 
 pub fn sweep(subject: &Subject, dtype: DType) -> Sweep<'_> {
-    Sweep { subject, dtype, runner: &Runner::Elements, measure: true }
+    static RUNNERS: LazyLock<Vec<Runner>> =
+        LazyLock::new(|| Isa::present().iter().map(|isa| Runner::named(isa.name()).unwrap()).collect());
+    Sweep { subject, dtype, runners: &RUNNERS, measure: true }
 }
 
 #[track_caller]
 pub fn assert_within(subject: &Subject, findings: Findings, bound: f64) {
     assert!(findings.error <= bound, "{} is {} ULP off at {:?}", subject.op.name(), findings.error, findings.worst);
+    assert_eq!(findings.difference, None, "{}", subject.op.name());
 }
 
 #[test]
