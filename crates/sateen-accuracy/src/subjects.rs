@@ -85,8 +85,6 @@ macro_rules! subjects {
 use Parity::{Even, Neither, Odd, Undefined};
 
 subjects! {
-    Sqrt 0.5 Unary(Undefined, f64::sqrt, c::sqrtl);
-    Reciprocal 0.5 Unary(Odd, f64::recip, |x| long(1.0) / x);
     Exp 1.0 Unary(Neither, f64::exp, c::expl);
     Exp2 1.0 Unary(Neither, f64::exp2, c::exp2l);
     Expm1 2.0 Unary(Neither, f64::exp_m1, c::expm1l);
@@ -112,6 +110,8 @@ subjects! {
     Lgamma 5.0 Unary(Neither, |x| c::lgamma(x).0, c::lgammal_r);
     Tgamma 5.0 Unary(Neither, gamma, c::tgammal);
     Sigmoid 3.0 Unary(Neither, |x| 1.0 / (1.0 + (-x).exp()), |x| long(1.0) / (long(1.0) + c::expl(-x)));
+    Sqrt 0.5 Unary(Undefined, f64::sqrt, c::sqrtl);
+    Reciprocal 0.5 Unary(Odd, f64::recip, |x| long(1.0) / x);
     Logb 0.0 Unary(Even, |x| c::logb(x), c::logbl);
     Ceil 0.0 Unary(Neither, f64::ceil, c::ceill);
     Floor 0.0 Unary(Neither, f64::floor, c::floorl);

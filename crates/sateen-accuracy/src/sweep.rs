@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use sateen_engine::Result;
-use sateen_math::digests::{canonical, digest_of, mix};
+use sateen_math::digests::{canonical, digest_of};
 use sateen_math::{Complex, DType, Element, Op, Scalar, with_element};
 
 use crate::error::{Format, single_error};
@@ -80,7 +80,8 @@ impl Sweep<'_> {
             operands.extend(sizes.map(|x| -x));
             let (results, difference) = self.results::<f32, f32>(&[&operands])?;
             let hash = |(x, y): (&f32, &f32)| {
-                mix(u64::from(x.to_bits()) << 32 | u64::from(if y.is_nan() { u32::MAX } else { y.to_bits() }))
+                let weight = (x.to_bits() ^ x.to_bits() >> 15).wrapping_mul(0x9e37_79b9) | 1;
+                u64::from(weight) * u64::from(if y.is_nan() { u32::MAX } else { y.to_bits() })
             };
             let digest = operands.iter().zip(&results).map(hash).fold(0, u64::wrapping_add);
             let (mut error, mut worst, half) = (0.0, 0.0, operands.len() / 2);

@@ -37,7 +37,7 @@ impl<M: Lanes, T: Ieee> Angle<M, T> {
             #[inline(always)]
             || {
                 let (quadrant, fraction) = right_angles(size, turns);
-                let rest = fraction * Wide::constant(right);
+                let rest = (fraction * Wide::constant(right)).normalised();
                 [quadrant + shifter::<T>(0), rest.high, rest.low]
             },
         );
