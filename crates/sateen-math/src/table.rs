@@ -44,7 +44,7 @@ macro_rules! operations {
             Remainder remainder(a, b): Ordered -> Same, [20, bool: basic::no_remainder, int: integer::remainder, real: real::remainder];
             /// `a` to the power `b`. An integer to a negative power is 0, unless it is 1 or −1.
             Pow pow(a, b): Numeric -> Same, [110, int: integer::pow, real: power::pow, complex: complex_exponential::pow];
-            /// `a * b + c`, rounded once.
+            /// `a * b + c`, rounded once. Each part of a complex result is rounded twice.
             Fma fma(a, b, c): Numeric -> Same, [1, int: integer::fma, real: real::fma, complex: complex::fma];
             /// The lesser operand. NaN propagates, and −0 is below +0.
             Minimum minimum(a, b): Ordered -> Exact, [3, bool: basic::and, int: integer::minimum, real: real::minimum];
