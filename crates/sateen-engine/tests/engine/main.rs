@@ -2,6 +2,8 @@
 
 mod comparison;
 mod fusion;
+mod strain;
+mod tracing;
 
 use sateen_engine::{Array, Device, Isa, Term};
 use sateen_math::DType;
