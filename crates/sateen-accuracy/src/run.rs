@@ -18,11 +18,12 @@ impl Runner {
         Ok(Runner { name: name.into(), queues: (0..rayon::current_num_threads()).map(queue).collect::<Result<_>>()? })
     }
 
-    /// Applies `op` to operands of one length.
-    pub fn apply<T: Element, R: Element>(&self, op: Op, operands: &[&[T]]) -> Result<Vec<R>> {
+    /// Applies `op` to operands of one length, and gives the results on the CPU.
+    pub fn apply<T: Element>(&self, op: Op, operands: &[&[T]]) -> Result<Array> {
         let device = &self.queues[rayon::current_thread_index().unwrap_or(0)];
         let term = |values: &&[T]| Ok(Array::from_slice(values, &[values.len()], device)?.term());
         let terms = operands.iter().map(term).collect::<Result<Vec<Term>>>()?;
-        Term::apply(op, &terms.iter().collect::<Vec<_>>())?.eval()?.to_vec()
+        let results = Term::apply(op, &terms.iter().collect::<Vec<_>>())?.eval()?;
+        if device.is_cpu() { Ok(results) } else { results.to_device(&Device::cpu()) }
     }
 }

@@ -56,9 +56,14 @@ impl Sweep<'_> {
 
     /// The first device's results, and the first difference from them on another.
     fn results<T: Element, R: Element>(&self, operands: &[&[T]]) -> Result<(Vec<R>, Option<String>)> {
-        let results: Vec<R> = self.runners[0].apply(self.subject.op, operands)?;
+        let first = self.runners[0].apply(self.subject.op, operands)?;
+        let results: Vec<R> = first.to_vec()?;
         for runner in &self.runners[1..] {
-            let others: Vec<R> = runner.apply(self.subject.op, operands)?;
+            let other = runner.apply(self.subject.op, operands)?;
+            if first.with_bytes(|first| other.with_bytes(|other| first == other))?? {
+                continue;
+            }
+            let others: Vec<R> = other.to_vec()?;
             let differ = |(&a, &b): (&R, &R)| canonical(a)[0] != canonical(b)[0] || canonical(a)[1] != canonical(b)[1];
             if let Some(i) = results.iter().zip(&others).position(differ) {
                 let operands: Vec<T> = operands.iter().map(|values| values[i]).collect();
@@ -84,29 +89,35 @@ impl Sweep<'_> {
                 u64::from(weight) * u64::from(if y.is_nan() { u32::MAX } else { y.to_bits() })
             };
             let digest = operands.iter().zip(&results).map(hash).fold(0, u64::wrapping_add);
-            let (mut error, mut worst, half) = (0.0, 0.0, operands.len() / 2);
-            for i in 0..if self.measure { half } else { 0 } {
-                let x = f64::from(operands[i]);
-                let value = truth(x);
-                let mirrored = match parity {
-                    Parity::Even => value,
-                    Parity::Odd => -value,
-                    Parity::Undefined if x > 0.0 => f64::NAN,
-                    _ => truth(-x),
-                };
-                for (x, result, value) in [(x, results[i], value), (-x, results[half + i], mirrored)] {
-                    // A correctly rounded result cannot be the worst of a function that is allowed more.
-                    if self.subject.bound > 0.5 && result.to_bits() == (value as f32).to_bits() {
-                        continue;
-                    }
-                    let found = single_error(result, value, self.subject.floor(x));
-                    if found > error {
-                        (error, worst) = (found, x as f32);
-                    }
-                }
-            }
+            let (error, worst) = if self.measure {
+                self.worst(&operands, &results, &truths(parity, truth, &operands))
+            } else {
+                (0.0, 0.0)
+            };
             Ok(Findings { count: operands.len() as u64, error, worst: vec![Scalar::new(worst)], digest, difference })
         }))
+    }
+
+    /// The largest error, and its operand. Runs of correctly rounded results are passed over, unless the function is
+    /// held to just that. An exact function's true value is an `f32`, so those have no error.
+    fn worst(&self, operands: &[f32], results: &[f32], truths: &[f64]) -> (f64, f32) {
+        const RUN: usize = 64;
+        let settled = |(&result, &truth): (&f32, &f64)| {
+            (result.to_bits() == (truth as f32).to_bits()) | (result.is_nan() & truth.is_nan())
+        };
+        let mut worst = (0.0, 0.0);
+        for ((operands, results), truths) in operands.chunks(RUN).zip(results.chunks(RUN)).zip(truths.chunks(RUN)) {
+            if self.subject.bound != 0.5 && results.iter().zip(truths).fold(true, |all, pair| all & settled(pair)) {
+                continue;
+            }
+            for ((&x, &result), &truth) in operands.iter().zip(results).zip(truths) {
+                let error = single_error(result, truth, self.subject.floor(x.into()));
+                if error > worst.0 {
+                    worst = (error, x);
+                }
+            }
+        }
+        worst
     }
 
     /// Runs the function on `count` seeded samples.
@@ -155,4 +166,22 @@ impl Sweep<'_> {
             Reference::ComplexBinary(truth) => format.complex_error(result.to(), truth(a, b)),
         }
     }
+}
+
+/// The true values at some magnitudes followed by their negatives.
+fn truths(parity: Parity, truth: fn(f64) -> f64, operands: &[f32]) -> Vec<f64> {
+    let (sizes, negatives) = operands.split_at(operands.len() / 2);
+    let mut truths = Vec::with_capacity(operands.len());
+    truths.extend(sizes.iter().map(|&x| truth(x.into())));
+    match parity {
+        Parity::Even | Parity::Odd => truths.extend_from_within(..),
+        Parity::Undefined => {
+            truths.extend(negatives.iter().map(|&x| if x == 0.0 { truth(x.into()) } else { f64::NAN }))
+        }
+        Parity::Neither => truths.extend(negatives.iter().map(|&x| truth(x.into()))),
+    }
+    if parity == Parity::Odd {
+        truths[sizes.len()..].iter_mut().for_each(|truth| *truth = -*truth);
+    }
+    truths
 }
