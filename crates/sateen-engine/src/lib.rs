@@ -14,8 +14,10 @@ mod buffer;
 mod device;
 mod digest;
 mod evaluate;
+pub mod files;
 #[allow(unsafe_code)]
 mod host;
+pub mod print;
 pub mod promote;
 mod random;
 #[allow(unsafe_code)]

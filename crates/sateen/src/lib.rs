@@ -22,6 +22,7 @@
 //! | Get several results from one pass | [`eval`], [`assign`], [`update`] |
 //! | Choose the dtype at run time | [`DynTensor`], [`DynOps`] |
 //! | Choose a GPU or a stream; count or record work | [`Device`], [`Stats`], [`Recording`] |
+//! | Read and write files | [`Tensor::load`], [`Tensor::save`], [`load_named`], [`save_named`] |
 //! | Draw random numbers | [`Rng`] |
 //!
 //! This crate is a typed shell: whatever happens at run time is in `sateen-engine`, compiled once for all dtypes.
@@ -31,6 +32,7 @@
 mod arguments;
 mod dynamic;
 mod expr;
+mod files;
 mod ops;
 mod random;
 mod reduce;
@@ -40,6 +42,7 @@ mod together;
 pub use arguments::{Axes, Indices, KeepDims, Position, Slice, SliceRange, keepdims};
 pub use dynamic::{AnyElement, Dyn, DynExpr, DynTensor};
 pub use expr::{Expr, Operand, concat, stack};
+pub use files::{load_named, save_compressed, save_named};
 pub use ops::{DynOps, Ops};
 pub use random::Rng;
 pub use reduce::{State, reduce};

@@ -3,6 +3,7 @@
 mod create;
 mod elementwise;
 mod gather;
+mod named;
 mod product;
 mod reduce;
 

@@ -21,6 +21,9 @@ macro_rules! gives {
     (Sum) => {
         <Self::Elem as Element>::Sum
     };
+    (RealSum) => {
+        <<Self::Elem as Element>::Real as Element>::Sum
+    };
     ($other:ident) => {
         yields!($other, Self::Elem)
     };

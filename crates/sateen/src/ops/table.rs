@@ -6,7 +6,7 @@
 /// name[self and the other operands](the other arguments): Class -> Gives = the engine's term;
 /// ```
 ///
-/// `Class` is the trait that typed elements need, and `Gives` is `Same`, `Sum`, `Real`, `Bool` or `Index`.
+/// `Class` is the trait that typed elements need, and `Gives` is `Same`, `Sum`, `Real`, `RealSum`, `Bool` or `Index`.
 macro_rules! combinations {
     ($callback:ident) => {
         $callback! {
@@ -38,6 +38,29 @@ macro_rules! combinations {
             all[x](axes: impl Axes): Element -> Bool = x.all(axes.chosen().over());
             /// The number of elements that are true, or not zero.
             count_nonzero[x](axes: impl Axes): Element -> Index = x.count_nonzero(axes.chosen().over());
+
+            /// The sum of the squared magnitudes. Narrow types are widened before they are squared.
+            sum_squares[x](axes: impl Axes): Numeric -> RealSum = x.sum_squares(axes.chosen().over());
+            /// The mean of the squared magnitudes.
+            mean_squares[x](axes: impl Axes): Float -> Real = x.mean_squares(axes.chosen().over());
+            /// The sum of the magnitudes.
+            sum_abs[x](axes: impl Axes): Numeric -> RealSum = x.sum_abs(axes.chosen().over());
+            /// The mean of the magnitudes.
+            mean_abs[x](axes: impl Axes): Float -> Real = x.mean_abs(axes.chosen().over());
+            /// The greatest magnitude. Integers widen to 64 bits, so that of −128 is 128.
+            max_abs[x](axes: impl Axes): Numeric -> RealSum = x.max_abs(axes.chosen().over());
+            /// The least magnitude. Integers widen to 64 bits.
+            min_abs[x](axes: impl Axes): Numeric -> RealSum = x.min_abs(axes.chosen().over());
+            /// The sum of the distances between `self` and `other`. Unsigned differences do not wrap.
+            sum_abs_diff[x, other](axes: impl Axes): Numeric -> RealSum = x.sum_abs_diff(&other, axes.chosen().over());
+            /// Whether any element is NaN.
+            any_nan[x](axes: impl Axes): Element -> Bool = x.any_nan(axes.chosen().over());
+            /// Whether every element is finite.
+            all_finite[x](axes: impl Axes): Element -> Bool = x.all_finite(axes.chosen().over());
+            /// `(self - mean) / (std + epsilon)`, with the statistics taken over some axes.
+            standardize[x](axes: impl Axes, epsilon: f64): Float -> Same = x.standardize(axes.chosen().over(), epsilon);
+            /// `(self - mean) / deviation`.
+            standardize_by[x, mean, deviation](): Float -> Same = x.standardize_by(&mean, &deviation);
 
             /// Running sums along one axis: element `i` has the bits of the sum of elements `0..=i`.
             cumulative_sum[x](axis: impl Position): Element -> Sum = x.cumulative_sum(axis.signed(), None, false);

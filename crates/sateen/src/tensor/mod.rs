@@ -12,7 +12,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 pub use create::Nested;
-use sateen_engine::{Array, Views};
+use sateen_engine::{Array, Views, print};
 use storage::{Exclusive, Owned, Shared, Storage, Writable};
 pub(crate) use write::check_kind;
 
@@ -136,14 +136,21 @@ impl<T: AnyElement> Clone for TensorView<'_, T> {
     }
 }
 
+/// The elements as NumPy prints them, with long axes elided. `{:.3}` sets the precision.
 impl<T, S> fmt::Display for Tensor<T, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(&self.array, f)
+        show(print::values_with(&self.array, f.precision()), f)
     }
 }
 
+/// The elements and the dtype, with the device if that is a GPU.
 impl<T, S> fmt::Debug for Tensor<T, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(&self.array, f)
+        show(print::repr(&self.array, "Tensor"), f)
     }
+}
+
+/// A formatter's error would be a panic in `println!`, so elements that cannot be read show the reason.
+fn show(text: Result<String>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    f.write_str(&text.unwrap_or_else(|error| format!("<{error}>")))
 }

@@ -1,0 +1,90 @@
+//! NumPy's `.npy` format: a magic string, a version, a header and the elements.
+
+use std::io::{Read, Write};
+
+use sateen_math::{DType, Kind};
+use sateen_plan::{Result, ensure, error, shape};
+
+use super::npy_header::Header;
+use super::{check_room, io_error, write_elements};
+use crate::{Array, Views};
+
+pub const MAGIC: &[u8] = b"\x93NUMPY";
+
+/// The longest header that is read. One of rank 32 needs under 1,000 bytes.
+const MAX_HEADER: u64 = 1 << 20;
+
+/// NumPy's code for a dtype, such as `f4`.
+fn code(dtype: DType) -> Option<String> {
+    let letter = match dtype.kind() {
+        _ if matches!(dtype, DType::BF16 | DType::Complex32) => return None,
+        Kind::Bool => 'b',
+        Kind::Unsigned => 'u',
+        Kind::Signed => 'i',
+        Kind::Real => 'f',
+        _ => 'c',
+    };
+    Some(format!("{letter}{}", dtype.size()))
+}
+
+fn dtype_of(descr: &str) -> Result<DType> {
+    let bare = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
+    let found = DType::ALL.iter().find(|&&dtype| code(dtype).is_some_and(|code| code == bare));
+    let what = match bare.chars().next() {
+        Some('O') => "Python objects",
+        Some('U' | 'S') => "text",
+        Some('M' | 'm') => "times",
+        Some('V') => "raw bytes, as NumPy saves bfloat16; use .safetensors for that",
+        _ => "no number type of Sateen's",
+    };
+    found.copied().ok_or_else(|| error!(DType, "the dtype {descr:?} is not supported: it is {what}"))
+}
+
+/// Reads an array from at most `length` bytes. Anything after it is left, as NumPy leaves it.
+pub fn read(source: &mut dyn Read, length: u64) -> Result<Array> {
+    let mut start = [0; 8];
+    source.read_exact(&mut start).map_err(io_error)?;
+    ensure!(start.starts_with(MAGIC), Format, "not in the .npy format");
+    let [.., major, minor] = start;
+    ensure!((1..=3).contains(&major) && minor == 0, Format, "version {major}.{minor} of .npy is not supported");
+    let (mut count, width) = ([0; 8], if major == 1 { 2 } else { 4 });
+    source.read_exact(&mut count[..width]).map_err(io_error)?;
+    let (count, left) = (u64::from_le_bytes(count), length.saturating_sub(8 + width as u64));
+    check_room("header", count, left)?;
+    ensure!(count <= MAX_HEADER, Format, "a header of {count} bytes is over the limit of {MAX_HEADER}");
+    let mut text = vec![0; count as usize];
+    source.read_exact(&mut text).map_err(io_error)?;
+
+    let Header { descr, fortran_order, mut shape } = Header::parse(&String::from_utf8_lossy(&text))?;
+    let dtype = dtype_of(&descr)?;
+    let size = shape::check("the header", &shape).map_err(|error| error!(Format, "{error}"))?;
+    check_room(&format!("{dtype} elements of shape {shape:?}"), (size * dtype.size()) as u64, left - count)?;
+    if fortran_order {
+        shape.reverse();
+    }
+    let array = Array::from_fill(&shape, dtype, |bytes| {
+        source.read_exact(bytes).map_err(io_error)?;
+        if descr.starts_with('>') {
+            bytes.chunks_exact_mut(dtype.real().size()).for_each(<[u8]>::reverse);
+        }
+        Ok(())
+    })?;
+    if fortran_order { array.transpose() } else { Ok(array) }
+}
+
+/// All that comes before the elements, in version 1.0 and padded so that they start at a multiple of 64 bytes.
+pub fn header(array: &Array) -> Result<Vec<u8>> {
+    let dtype = array.dtype();
+    let advice = if dtype == DType::BF16 { "float32, or use .safetensors" } else { "complex64" };
+    let code = code(dtype).ok_or_else(|| error!(DType, "NumPy's formats have no {dtype}; cast to {advice}"))?;
+    let order = if dtype.size() == 1 { '|' } else { '<' };
+    let shape = crate::print::tuple(array.shape());
+    let text = format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': {shape}, }}");
+    let count = (10 + text.len() + 1).next_multiple_of(64) - 10;
+    Ok([MAGIC, &[1, 0], &(count as u16).to_le_bytes(), format!("{text:0$}\n", count - 1).as_bytes()].concat())
+}
+
+pub fn write(file: &mut dyn Write, header: &[u8], array: &Array) -> Result<()> {
+    file.write_all(header).map_err(io_error)?;
+    write_elements(file, array)
+}

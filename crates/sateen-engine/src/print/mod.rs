@@ -1,0 +1,111 @@
+//! Prints arrays as NumPy does with its default options. Only the elements that are shown leave the device.
+
+mod number;
+
+use sateen_math::Scalar;
+use sateen_plan::{Layout, Result};
+
+use crate::{Array, Views};
+
+/// An array with more elements than this has its long axes elided.
+const THRESHOLD: usize = 1000;
+/// The elements that are shown at each end of an elided axis.
+const EDGE: usize = 3;
+/// The width of a line.
+const WIDTH: usize = 75;
+
+/// The elements, as NumPy's `str` gives them.
+pub fn values(array: &Array) -> Result<String> {
+    values_with(array, None)
+}
+
+/// As [`values`], with at most `precision` digits after the point, and not 8.
+pub fn values_with(array: &Array, precision: Option<usize>) -> Result<String> {
+    if array.rank() == 0 {
+        return Ok(number::alone(array.item()?, precision));
+    }
+    nested(array, precision, " ", 0, WIDTH)
+}
+
+/// A call of `name` with the elements and the dtype, as NumPy's `repr` gives for `float32`; also with the shape if the
+/// elements do not show it, and the device if that is not the CPU.
+pub fn repr(array: &Array, name: &str) -> Result<String> {
+    let indent = name.len() + 1;
+    let text = format!("{name}({},", nested(array, None, ", ", indent, WIDTH - 1)?);
+    let hidden = array.size() > THRESHOLD || (array.size() == 0 && array.rank() > 1);
+    let extras = [
+        hidden.then(|| format!("shape={}", tuple(array.shape()))),
+        Some(format!("dtype={}", array.dtype())),
+        (!array.device().is_cpu()).then(|| format!("device='{}'", array.device())),
+    ];
+    let extras = extras.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let fits = text.lines().last().map_or(0, str::len) + extras.len() + 2 <= WIDTH;
+    Ok(if fits { format!("{text} {extras})") } else { format!("{text}\n{:indent$}{extras})", "") })
+}
+
+/// A shape as Python writes a tuple.
+pub(crate) fn tuple(shape: &[usize]) -> String {
+    let extents = shape.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
+    format!("({extents}{})", if shape.len() == 1 { "," } else { "" })
+}
+
+/// The elements in brackets, for a first line that `indent` characters already start.
+fn nested(array: &Array, precision: Option<usize>, separator: &str, indent: usize, width: usize) -> Result<String> {
+    if array.size() == 0 {
+        return Ok("[]".into());
+    }
+    let elides = array.size() > THRESHOLD;
+    let shown = if elides { edges(array)? } else { array.clone() };
+    let element = |bytes| Scalar::from_bytes(array.dtype(), bytes);
+    let bytes = shown.with_bytes(<[u8]>::to_vec)?;
+    let elements: Vec<Scalar> = bytes.chunks_exact(array.dtype().size()).map(element).collect();
+    let words = number::aligned(&elements, precision.unwrap_or(8), array.rank() == 0);
+    Ok(Brackets { words: words.into_iter(), separator, elides }.text(array.shape(), indent + 1, width))
+}
+
+/// A view of the shown elements in row-major order, in which each elided axis becomes two: the ends, and their elements.
+fn edges(array: &Array) -> Result<Array> {
+    let mut loops = Vec::new();
+    for (&extent, &stride) in array.shape().iter().zip(array.layout.strides()) {
+        match extent {
+            1 => {}
+            _ if extent > 2 * EDGE => loops.extend([(2, (extent - EDGE) as isize * stride), (EDGE, stride)]),
+            _ => loops.push((extent, stride)),
+        }
+    }
+    let (shape, strides): (Vec<_>, Vec<_>) = loops.into_iter().unzip();
+    Ok(array.with_layout(Layout::new("print", &shape, &strides)?, 0))
+}
+
+struct Brackets<'s> {
+    words: std::vec::IntoIter<String>,
+    separator: &'s str,
+    elides: bool,
+}
+
+impl Brackets<'_> {
+    /// The next block of `shape`. Its lines but the first start with `indent` spaces, and it ends within `width`.
+    fn text(&mut self, shape: &[usize], indent: usize, width: usize) -> String {
+        let Some((&extent, inner)) = shape.split_first() else { return self.words.next().unwrap_or_default() };
+        let elided = self.elides && extent > 2 * EDGE;
+        let (mut text, mut column) = (String::from("["), indent);
+        for position in 0..if elided { 2 * EDGE + 1 } else { extent } {
+            let item = match elided && position == EDGE {
+                true => "...".into(),
+                false => self.text(inner, indent + 1, width.saturating_sub(1)),
+            };
+            if position > 0 {
+                text += self.separator;
+                column += self.separator.len();
+                if !inner.is_empty() || column + item.len() >= width {
+                    text.truncate(text.trim_end().len());
+                    text.extend(["\n".repeat(inner.len().max(1)), " ".repeat(indent)]);
+                    column = indent;
+                }
+            }
+            column += item.len();
+            text += &item;
+        }
+        text + "]"
+    }
+}
