@@ -1,6 +1,16 @@
 //! The Rust API as its users call it, on every device that is present. One binary, since each costs a link.
 
+mod devices;
+mod dtypes;
 mod expressions;
+mod files;
+mod kmeans;
+mod printing;
+mod programs;
+mod random;
+mod reductions;
+mod tensors;
+mod views;
 
 use std::fmt::Debug;
 
@@ -15,6 +25,12 @@ fn on_every_device(test: impl Fn(&Device) -> Result<()>) {
     for device in Device::all() {
         test(&device.new_stream().unwrap()).unwrap_or_else(|error| panic!("on {device}: {error}"));
     }
+}
+
+const DIGITS: &[u8] = include_bytes!("../../examples/data/digits.npy");
+
+fn digits(device: &Device) -> Result<Tensor<f32>> {
+    Tensor::<u8>::decode(DIGITS)?.to(device)?.cast().eval()
 }
 
 /// 0, 1, 2, … in row-major order.
