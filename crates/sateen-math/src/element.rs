@@ -92,11 +92,11 @@ macro_rules! parts {
         impl sealed::Sealed for $type {
             #[inline(always)]
             fn to_parts(self) -> [u64; 2] {
-                [bytemuck::cast::<$type, $bits>(self).into(), 0]
+                [<$bits>::from_ne_bytes(self.to_ne_bytes()).into(), 0]
             }
             #[inline(always)]
             fn from_parts(parts: [u64; 2]) -> Self {
-                bytemuck::cast(parts[0] as $bits)
+                <$type>::from_ne_bytes((parts[0] as $bits).to_ne_bytes())
             }
         }
     )*};
