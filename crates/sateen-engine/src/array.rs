@@ -178,6 +178,12 @@ impl Array {
         Ok(Array { device: stream.clone(), ..self.clone() })
     }
 
+    /// Makes the later work of `stream`, a stream of its device, wait for every use of the array so far.
+    pub fn precede(&self, stream: &Device) -> Result<()> {
+        self.on_stream(&self.device)?;
+        stream.follow(&self.device)
+    }
+
     /// The same elements under another shape, if that needs no copy.
     pub fn reshape_view(&self, shape: &[isize]) -> Result<Option<Array>> {
         let layout = self.layout.reshape(&shape::resolve(self.shape(), shape)?);

@@ -151,6 +151,21 @@ impl Device {
         Ok(Device::new(Ok(backend), self.0.gpu, self.0.plans.clone()))
     }
 
+    /// The GPU whose memory holds `address`, which is known only on a machine with one.
+    #[doc(hidden)]
+    pub fn holding(address: usize) -> Result<Device> {
+        let count = sateen_cuda::count()?;
+        ensure!(count <= 1, Device, "cannot tell which of {count} GPUs holds {address:#x}; pass it through DLPack");
+        Device::cuda(0)
+    }
+
+    /// Makes this stream's later work wait for the work given so far to `other`, a stream of the same device.
+    #[doc(hidden)]
+    pub fn follow(&self, other: &Device) -> Result<()> {
+        ensure!(self == other, Device, "a stream of {self} cannot follow one of {other}");
+        if self.cuda_stream() == other.cuda_stream() { Ok(()) } else { self.backend()?.follow(other.backend()?) }
+    }
+
     /// Waits until the work queued on this stream is done.
     pub fn synchronize(&self) -> Result<()> {
         self.backend()?.wait()

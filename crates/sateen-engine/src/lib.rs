@@ -22,6 +22,8 @@ pub mod promote;
 mod random;
 #[allow(unsafe_code)]
 mod record;
+mod search;
+mod sort;
 mod term;
 mod trace;
 mod views;
@@ -36,6 +38,7 @@ pub use sateen_cpu::Isa;
 pub use sateen_cuda::search_in as search_cuda_libraries_in;
 pub use sateen_plan::shape::{MAX_RANK, Shape};
 pub use sateen_plan::{Error, ErrorKind, Index, Layout, Result, View, ensure, error};
-pub use term::{Along, IndexMode, Lease, Over, Term};
+pub use search::{Side, Unique};
+pub use term::{Along, IndexMode, Key, Lease, Over, Term, cast_number};
 pub use trace::{Argument, Fused, Signature, Trace};
 pub use views::Views;

@@ -13,6 +13,18 @@ impl Term {
         Term::number(Number { value, weak: false, device: Some(device.clone()), traced: None }).stretched("full", shape)
     }
 
+    /// This number or array broadcast to `shape`, on `device`.
+    pub fn spread_on(&self, shape: &[usize], device: &Device) -> Result<Term> {
+        match &self.0.source {
+            Source::Number(number) => {
+                Term::number(Number { weak: false, device: Some(device.clone()), ..number.clone() })
+            }
+            _ if self.device().is_some_and(|own| own.is_same_queue(device)) => self.clone(),
+            _ => self.stored()?.to_device(device)?.into(),
+        }
+        .stretched("full", shape)
+    }
+
     /// `value` everywhere, on this term's device but without reading it.
     pub(crate) fn filled(&self, shape: &[usize], value: Scalar) -> Result<Term> {
         Term::leaf(Source::Operation(Operation::Constant(value), self.device()), value.dtype(), Shape::new())

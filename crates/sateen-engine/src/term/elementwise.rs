@@ -16,7 +16,7 @@ fn fits(value: Scalar, dtype: DType) -> bool {
 
 /// Casts a number on the host. A weak integer must fit an integer dtype.
 #[inline]
-pub(crate) fn cast_number(value: Scalar, weak: bool, dtype: DType) -> Result<Scalar> {
+pub fn cast_number(value: Scalar, weak: bool, dtype: DType) -> Result<Scalar> {
     if weak && value.dtype().is_integer() && dtype.is_integer() && !fits(value, dtype) {
         let value = if value.dtype() == DType::U64 { value.to::<u64>().into() } else { i128::from(value.to::<i64>()) };
         return Err(error!(Value, "the integer {value} is out of range for {dtype}"));
@@ -139,6 +139,20 @@ impl Term {
             [self.cast(DType::Bool)?, a.cast(dtype)?, b.cast(dtype)?].into(),
             dtype,
         )
+    }
+
+    /// The nearest multiples of `10^-decimals`, by scaling, rounding ties to even and scaling back, as NumPy finds them.
+    pub fn round_to(&self, decimals: isize) -> Result<Term> {
+        let dtype = self.dtype();
+        if decimals == 0 || (decimals > 0 && !dtype.is_float()) {
+            return self.cast(dtype)?.unary(Op::Round);
+        }
+        let wide = self.cast(if dtype.is_float() { dtype.compute() } else { DType::F64 })?;
+        let scale = Term::weak((0..decimals.unsigned_abs().min(308)).fold(1.0, |scale, _| scale * 10.0));
+        let (there, back) = if decimals > 0 { (Op::Multiply, Op::Divide) } else { (Op::Divide, Op::Multiply) };
+        let scaled = wide.binary(there, &scale)?;
+        // A value too large to scale has no such digits.
+        scaled.unary(Op::IsFinite)?.select(&scaled.unary(Op::Round)?.binary(back, &scale)?, &wide)?.cast(dtype)
     }
 
     /// The complex numbers with these real and imaginary parts.

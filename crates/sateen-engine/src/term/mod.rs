@@ -3,8 +3,10 @@
 mod create;
 mod elementwise;
 mod gather;
+mod index;
 mod named;
 mod product;
+mod rearrange;
 mod reduce;
 
 use std::sync::Arc;
@@ -15,8 +17,9 @@ use sateen_plan::graph::Operation;
 use sateen_plan::{Result, Shape, View, shape};
 use smallvec::SmallVec;
 
-pub(crate) use elementwise::cast_number;
+pub use elementwise::cast_number;
 pub use gather::{Along, IndexMode};
+pub use index::Key;
 pub use reduce::Over;
 
 use crate::trace::Traced;

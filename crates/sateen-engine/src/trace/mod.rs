@@ -93,6 +93,14 @@ impl Trace {
         Ok((Trace(PhantomData), stand_ins))
     }
 
+    /// Appends a weak number to the arguments of this thread's trace, and gives its stand-in.
+    pub fn number(value: Scalar) -> Result<Term> {
+        state(|state| {
+            state.arguments.push(Argument::Number(value));
+            Ok(state.tape.push(HostStep::Argument(state.arguments.len() - 1), value, true))
+        })
+    }
+
     /// Ends the trace with the function's results, and compiles it. Nothing runs until it is called.
     pub fn finish(self, results: &[Term]) -> Result<Fused> {
         let settle = |term: &Term| {

@@ -1,0 +1,130 @@
+//! NumPy's indexing, in which arrays of integers and masks may stand among the slices.
+
+use sateen_math::DType;
+use sateen_plan::{Index, Result, Shape, ensure, error, shape};
+
+use super::{Along, IndexMode, Term};
+use crate::{Array, Assignment, Views, evaluate};
+
+/// One entry of an index.
+#[derive(Clone, Debug)]
+pub enum Key {
+    /// A position, a slice, a new axis or an ellipsis.
+    Basic(Index),
+    /// Integer positions on one axis, or a `bool` mask over as many axes as it has, which is read on the host.
+    Array(Term),
+}
+
+impl Key {
+    /// The number of the source's axes that it indexes, an ellipsis aside.
+    fn axes(&self) -> usize {
+        match self {
+            Key::Basic(Index::NewAxis | Index::Ellipsis) => 0,
+            Key::Array(mask) if mask.dtype() == DType::Bool => mask.rank(),
+            _ => 1,
+        }
+    }
+}
+
+/// An index as a view, in which the arrays then pick.
+struct Split<'k> {
+    view: Vec<Index>,
+    /// Each array, with the first axis of the view that it indexes.
+    arrays: Vec<(usize, &'k Term)>,
+    /// Where the axes of the broadcast arrays go in the result: in their place, or first if a slice parts them.
+    position: usize,
+}
+
+impl<'k> Split<'k> {
+    fn new(shape: &[usize], keys: &'k [Key]) -> Result<Split<'k>> {
+        let used: usize = keys.iter().map(Key::axes).sum();
+        ensure!(used <= shape.len(), Index, "{used} indices are too many for shape {shape:?}");
+        let (mut view, mut arrays, mut source, mut axis) = (Vec::new(), Vec::new(), 0, 0);
+        for key in keys {
+            let (taken, made) = match key {
+                Key::Basic(Index::Ellipsis) => (shape.len() - used, shape.len() - used),
+                Key::Basic(Index::At(_)) => (1, 0),
+                _ => (key.axes(), key.axes().max(1)),
+            };
+            match key {
+                Key::Basic(index) => view.push(*index),
+                Key::Array(array) => {
+                    let covered = shape.get(source..source + taken).unwrap_or_default();
+                    let (fits, mask) = (array.dtype() != DType::Bool || array.shape() == covered, array.shape());
+                    ensure!(fits, Index, "a mask of shape {mask:?} does not match the axes {covered:?} of {shape:?}");
+                    view.extend(std::iter::repeat_n(if taken == 0 { Index::NewAxis } else { Index::ALL }, made));
+                    arrays.push((axis, array));
+                }
+            }
+            (source, axis) = (source + taken, axis + made);
+        }
+        let picks = |key: &Key| matches!(key, Key::Array(_) | Key::Basic(Index::At(_)));
+        let together = keys.chunk_by(|a, b| picks(a) == picks(b)).filter(|run| picks(&run[0])).count() == 1;
+        let position = arrays.first().filter(|_| together).map_or(0, |&(axis, _)| axis);
+        Ok(Split { view, arrays, position })
+    }
+
+    fn pick(&self, source: &Term) -> Result<Term> {
+        let view = source.slice(&self.view)?;
+        let (mut positions, mut mode) = (vec![None; view.rank()], IndexMode::Clip);
+        for &(axis, array) in &self.arrays {
+            if array.dtype() != DType::Bool {
+                (positions[axis], mode) = (Some(array.clone()), IndexMode::Check);
+                continue;
+            }
+            let mask = if array.rank() == 0 { array.flatten() } else { array.clone() };
+            for (offset, found) in mask.stored()?.nonzero()?.into_iter().enumerate() {
+                positions[axis + offset] = Some(found.into());
+            }
+        }
+        let picked = positions.iter().flatten().try_fold(Shape::new(), |common, next| {
+            let misfit = |_| error!(Index, "index arrays of shapes {common:?} and {:?} do not broadcast", next.shape());
+            shape::broadcast("index", &common, next.shape()).map_err(misfit)
+        })?;
+        let mut shape: Shape =
+            (0..view.rank()).filter(|&axis| positions[axis].is_none()).map(|axis| view.shape()[axis]).collect();
+        let after = shape.len() - self.position;
+        shape.insert_from_slice(self.position, &picked);
+        shape::check("index", &shape)?;
+        let mut kept = (0..self.position).chain(self.position + picked.len()..);
+        let along = |positions: Option<Term>| match positions {
+            Some(term) => Along::Positions(
+                term.reshaped(term.shape().iter().copied().chain(std::iter::repeat_n(1, after)).collect()),
+            ),
+            None => Along::Axis(kept.next().expect("the range has no end")),
+        };
+        view.gather("index", &shape, &positions.into_iter().map(along).collect::<Vec<_>>(), mode)
+    }
+}
+
+impl Term {
+    /// The array that the term is, or else its values in a new one.
+    pub(crate) fn stored(&self) -> Result<Array> {
+        self.as_array().map_or_else(|| self.eval(), |array| Ok(array.clone()))
+    }
+
+    /// The elements that `keys` select, as in NumPy. A position outside its axis is an error.
+    pub fn index(&self, keys: &[Key]) -> Result<Term> {
+        Split::new(self.shape(), keys)?.pick(self)
+    }
+}
+
+impl Array {
+    /// Writes `value`, broadcast and cast to fit, to the elements that `keys` select. The last of several values for
+    /// one element wins. One mask with a value that is the same wherever it holds is not read on the host.
+    pub fn assign_at(&self, keys: &[Key], value: &Term) -> Result<()> {
+        let split = Split::new(self.shape(), keys)?;
+        if let [(axis, mask)] = split.arrays[..]
+            && mask.dtype() == DType::Bool
+        {
+            let view = self.slice(&split.view)?;
+            let after = view.rank() - axis - mask.rank().max(1);
+            if value.rank() <= after {
+                let value = value.cast(self.dtype)?.stretched("assign", view.shape())?;
+                let mask = mask.reshaped(mask.shape().iter().copied().chain(std::iter::repeat_n(1, after)).collect());
+                return view.assign(&mask.select(&value, &view.term())?);
+            }
+        }
+        evaluate(&[Assignment::scatter(self, value, |all| split.pick(all))?]).map(drop)
+    }
+}
