@@ -1,0 +1,32 @@
+"""Strided arrays whose expressions fuse, with the same bits on the CPU and on CUDA GPUs.
+
+This namespace follows the Array API standard. `fuse` makes a function of arrays run as few kernels as possible.
+"""
+
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
+
+from . import _captures as _captures
+from . import _runtime
+from . import random as random
+from ._fuse import Fused as Fused
+from ._fuse import fuse as fuse
+from ._inspection import __array_namespace_info__ as __array_namespace_info__
+from ._inspection import finfo as finfo
+from ._inspection import iinfo as iinfo
+from ._inspection import isdtype as isdtype
+from ._native import *  # noqa: F403
+from ._native import __version__ as __version__
+from ._runtime import no_allocation as no_allocation
+from ._sets import unique_all as unique_all
+from ._sets import unique_counts as unique_counts
+from ._sets import unique_inverse as unique_inverse
+from ._sets import unique_values as unique_values
+
+__array_api_version__ = "2025.12"
+
+newaxis = None
+
+_runtime.install()

@@ -1,0 +1,134 @@
+"""Seeded random numbers, with the same values on every device, fused or not.
+
+The values are Philox4x32-10 of the seed, the number of the draw and the element's position. They are not NumPy's.
+Parameters that are arrays are not checked, since that would wait for the device.
+"""
+
+from __future__ import annotations
+
+import numbers
+import operator
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from . import _native
+from ._native import Array, Device
+
+__all__ = ["Generator", "default_rng"]
+
+Size = int | Sequence[int] | None
+
+
+def _require(condition: object, message: str) -> None:
+    if not condition:
+        raise ValueError(message)
+
+
+def _operand(parameter: Any) -> Any:
+    return _native.asarray(parameter) if isinstance(parameter, list | tuple) else parameter
+
+
+class Generator:
+    """A seed and a count of draws. Make one with `default_rng`; pickle or copy it to save its state."""
+
+    __slots__ = ("_rng",)
+
+    def __init__(self, seed: int | None = None) -> None:
+        seed = int.from_bytes(os.urandom(8)) if seed is None else operator.index(seed)
+        _require(0 <= seed < 1 << 64, "default_rng: a seed is an integer from 0 to 2**64 - 1")
+        self._rng = _native._Rng(seed)
+
+    def uniform(
+        self,
+        low: Any = 0.0,
+        high: Any = 1.0,
+        size: Size = None,
+        *,
+        dtype: object = _native.float64,
+        device: Device | str | None = None,
+    ) -> Array:
+        """Draw values from `low` up to but not including `high`."""
+        low, high = _operand(low), _operand(high)
+        if isinstance(low, numbers.Real) and isinstance(high, numbers.Real):
+            _require(abs(high - low) < float("inf"), "uniform: the range is not finite")
+        return self._rng.draw("uniform", (low, high), size, dtype, device)
+
+    def random(
+        self, size: Size = None, dtype: object = _native.float64, *, device: Device | str | None = None
+    ) -> Array:
+        """Draw values from 0 up to but not including 1."""
+        return self._rng.draw("uniform", (0.0, 1.0), size, dtype, device)
+
+    def normal(
+        self,
+        loc: Any = 0.0,
+        scale: Any = 1.0,
+        size: Size = None,
+        *,
+        dtype: object = _native.float64,
+        device: Device | str | None = None,
+    ) -> Array:
+        """Draw normal values with the mean `loc` and the standard deviation `scale`."""
+        if isinstance(scale, int | float):
+            _require(not scale < 0, "normal: the scale is negative")
+        return self._rng.draw("normal", (loc, scale), size, dtype, device)
+
+    def standard_normal(
+        self, size: Size = None, dtype: object = _native.float64, *, device: Device | str | None = None
+    ) -> Array:
+        """Draw normal values with mean 0 and standard deviation 1."""
+        return self._rng.draw("normal", (0.0, 1.0), size, dtype, device)
+
+    def integers(
+        self,
+        low: Any,
+        high: Any = None,
+        size: Size = None,
+        dtype: object = _native.int64,
+        endpoint: bool = False,
+        *,
+        device: Device | str | None = None,
+    ) -> Array:
+        """Draw integers from `low` up to `high`, which only `endpoint` includes. One bound alone is `high`."""
+        low, high = (0, _operand(low)) if high is None else (_operand(low), _operand(high))
+        last = high if endpoint else high - 1
+        if isinstance(low, numbers.Real) and isinstance(high, numbers.Real):
+            _require(not (high < low if endpoint else high <= low), "integers: the range is empty")
+        return self._rng.draw("integers", (low, last), size, dtype, device)
+
+    def permutation(self, x: Any, axis: int = 0, *, device: Device | str | None = None) -> Array:
+        """Give the integers below `x` in a random order, or an array's slices along an axis."""
+        if isinstance(x, numbers.Integral):
+            return self._rng.permutation(int(x), device)
+        array = _native.asarray(x, device=device)
+        order = self._rng.permutation(_native.moveaxis(array, axis, 0).shape[0], array.device)
+        return _native.take(array, order, axis, mode="clip")
+
+    def shuffle(self, x: Array, axis: int = 0) -> None:
+        """Put an array's slices along an axis in a random order, in place."""
+        x[...] = self.permutation(x, axis)
+
+    def split(self) -> Generator:
+        """Give an independent generator, whose seed is this one's next draw."""
+        child = Generator(0)
+        child._rng = self._rng.split()
+        return child
+
+    def spawn(self, n_children: int) -> list[Generator]:
+        """Give several independent generators."""
+        return [self.split() for _ in range(n_children)]
+
+    def __getstate__(self) -> bytes:
+        return self._rng.to_bytes()
+
+    def __setstate__(self, state: bytes) -> None:
+        self._rng = _native._Rng.from_bytes(state)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Generator, (0,), self.__getstate__()
+
+
+def default_rng(seed: int | Generator | None = None) -> Generator:
+    """Make a generator from a seed, or from the system's entropy. A generator is given back as it is."""
+    return seed if isinstance(seed, Generator) else Generator(seed)

@@ -1,0 +1,86 @@
+//! Integers, axes and shapes as arguments.
+
+use pyo3::exceptions::PyOverflowError;
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
+use sateen_engine::{MAX_RANK, Over, Shape, error};
+use smallvec::{SmallVec, smallvec};
+
+use crate::Object;
+use crate::error::{Raised, Result, require};
+
+/// An integer. One that no `isize` holds becomes the nearest, which is out of every range just as it was.
+#[derive(Clone, Copy)]
+pub struct Int(pub isize);
+
+impl Int {
+    #[inline]
+    pub fn of(object: &Object<'_>) -> Result<Int> {
+        match object.extract::<isize>() {
+            Ok(value) => Ok(Int(value.max(-isize::MAX))),
+            Err(error) if error.is_instance_of::<PyOverflowError>(object.py()) => {
+                Ok(Int(if object.lt(0)? { -isize::MAX } else { isize::MAX }))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// The value, which must not be negative.
+    pub fn count(self, name: &str) -> Result<usize> {
+        Ok(usize::try_from(self.0).map_err(|_| error!(Value, "{name}: {} is negative, so it is no count", self.0))?)
+    }
+}
+
+impl<'py> FromPyObject<'_, 'py> for Int {
+    type Error = Raised;
+
+    #[inline]
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> Result<Int> {
+        Int::of(&object)
+    }
+}
+
+/// One integer, or a sequence with one for each of some axes.
+pub struct Ints(pub SmallVec<[isize; 4]>);
+
+impl Ints {
+    pub fn of(object: &Object<'_>) -> Result<Ints> {
+        if !object.is_instance_of::<PyTuple>() && !object.is_instance_of::<PyList>() {
+            match Int::of(object) {
+                Ok(Int(one)) => return Ok(Ints(smallvec![one])),
+                Err(error) if object.len().is_err() => return Err(error),
+                Err(_) => {}
+            }
+        }
+        let count = object.len()?;
+        require!(count <= MAX_RANK, Shape, "rank {count} is over the limit of {MAX_RANK}");
+        object.try_iter()?.take(count).map(|item| Ok(Int::of(&item?)?.0)).collect::<Result<_>>().map(Ints)
+    }
+
+    /// The integers of a method that takes them one by one, or as one sequence.
+    pub fn spread(arguments: &Bound<'_, PyTuple>) -> Result<Ints> {
+        if arguments.len() == 1 { Ints::of(&arguments.get_item(0)?) } else { Ints::of(arguments) }
+    }
+
+    pub fn shape(&self, name: &str) -> Result<Shape> {
+        require!(self.0.iter().all(|&extent| extent >= 0), Shape, "{name}: shape {:?} has a negative extent", self.0);
+        Ok(self.0.iter().map(|extent| extent.unsigned_abs()).collect())
+    }
+}
+
+impl<'py> FromPyObject<'_, 'py> for Ints {
+    type Error = Raised;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> Result<Ints> {
+        Ints::of(&object)
+    }
+}
+
+/// Some axes, or `None` for all.
+pub fn axes(axis: &Option<Ints>) -> Option<&[isize]> {
+    axis.as_ref().map(|axes| axes.0.as_slice())
+}
+
+pub fn over(axis: &Option<Ints>, keepdims: bool) -> Over<'_> {
+    Over { axes: axes(axis), keepdims }
+}

@@ -1,0 +1,316 @@
+//! The array class, with its attributes and conversions. Its modules add indexing, operators and further methods.
+
+pub mod borrowed;
+pub mod index;
+mod operators;
+
+use pyo3::basic::CompareOp;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyComplex, PyFloat, PyInt, PyRange, PyTuple};
+use sateen_engine::{Array, Term, Trace, Views, error, print};
+use sateen_math::Op;
+
+use crate::argument::{Int, Ints};
+use crate::device::{AnyDevice, PyDevice};
+use crate::dtype::{self, PyDType};
+use crate::error::{Result, require};
+use crate::functions::{elementwise, manipulate};
+use crate::{Object, exchange, host, run};
+
+/// An n-dimensional array of one dtype on one device. Make one with `asarray`, `zeros`, `arange` and the like.
+///
+/// Calls run at once, slices are views, and dtypes promote as in NumPy 2.
+#[pyclass(frozen, weakref, module = "sateen", name = "Array")]
+pub struct PyArray(Term);
+
+impl From<Array> for PyArray {
+    #[inline]
+    fn from(array: Array) -> PyArray {
+        PyArray(array.into())
+    }
+}
+
+/// The array that a term is. Only the states in a user's merge are not arrays.
+#[inline]
+pub fn stored(term: &Term) -> Result<&Array> {
+    Ok(term
+        .as_array()
+        .ok_or_else(|| error!(Value, "reduce: a state has no elements; use only elementwise functions"))?)
+}
+
+impl PyArray {
+    /// An object that only serves as an operand.
+    pub fn lazy(term: Term) -> PyArray {
+        PyArray(term)
+    }
+
+    #[inline]
+    pub fn term(&self) -> &Term {
+        &self.0
+    }
+
+    #[inline]
+    pub fn array(&self) -> Result<&Array> {
+        stored(&self.0)
+    }
+
+    /// The array as text. While a function is traced there are no values to show.
+    fn text(&self, py: Python<'_>, show: fn(&Array) -> sateen_engine::Result<String>) -> Result<String> {
+        match self.0.as_array().filter(|array| !array.is_traced() && !Trace::is_active()) {
+            Some(array) => run::detached(py, || show(array)),
+            None => Ok(format!("<traced {} array of shape {:?}>", self.0.dtype(), self.0.shape())),
+        }
+    }
+
+    /// The element of a 0-d array, for a conversion to a Python number.
+    fn only<'py>(&self, py: Python<'py>, to: &str) -> Result<Object<'py>> {
+        let shape = self.0.shape();
+        require!(self.0.size() == 1, DType, "{to}: shape {shape:?} does not have exactly one element");
+        host::item(py, self.array()?)
+    }
+}
+
+#[pymethods]
+impl PyArray {
+    /// The element type.
+    #[getter]
+    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDType>> {
+        dtype::object(py, self.0.dtype())
+    }
+
+    /// The device, with the stream that work on this array goes to.
+    #[getter]
+    fn device(&self) -> Result<PyDevice> {
+        Ok(PyDevice(self.array()?.device().clone()))
+    }
+
+    /// The extent of each axis.
+    #[getter]
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.0.shape())
+    }
+
+    /// The step in bytes along each axis.
+    #[getter]
+    fn strides<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyTuple>> {
+        Ok(PyTuple::new(py, exchange::byte_strides(self.array()?))?)
+    }
+
+    /// The number of axes.
+    #[getter]
+    fn ndim(&self) -> usize {
+        self.0.rank()
+    }
+
+    /// The number of elements.
+    #[getter]
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    /// The size of one element in bytes.
+    #[getter]
+    fn itemsize(&self) -> usize {
+        self.0.dtype().size()
+    }
+
+    /// The size of all elements in bytes.
+    #[getter]
+    fn nbytes(&self) -> usize {
+        self.size() * self.itemsize()
+    }
+
+    /// Whether it can be written to. A broadcast view cannot, nor can memory that was lent for reading.
+    #[getter]
+    fn writable(&self) -> Result<bool> {
+        Ok(self.array()?.is_writable())
+    }
+
+    /// A view with the axes in reverse order.
+    #[getter(T)]
+    fn reversed_axes(&self) -> Result<PyArray> {
+        Ok(self.array()?.transpose()?.into())
+    }
+
+    /// A view with the last two axes exchanged.
+    #[getter(mT)]
+    fn matrix_transpose(&self) -> Result<PyArray> {
+        Ok(self.array()?.matrix_transpose()?.into())
+    }
+
+    /// A view of the real parts.
+    #[getter]
+    fn real(&self, py: Python<'_>) -> Result<PyArray> {
+        elementwise::part(py, Op::Real, &self.0)
+    }
+
+    #[setter]
+    fn set_real(this: &Bound<'_, Self>, value: &Object<'_>) -> Result<()> {
+        PyArray::fill(&Bound::new(this.py(), PyArray::from(this.get().array()?.real_part()?))?, value)
+    }
+
+    /// A view of the imaginary parts, or zeros if the dtype has none.
+    #[getter]
+    fn imag(&self, py: Python<'_>) -> Result<PyArray> {
+        elementwise::part(py, Op::Imag, &self.0)
+    }
+
+    #[setter]
+    fn set_imag(this: &Bound<'_, Self>, value: &Object<'_>) -> Result<()> {
+        PyArray::fill(&Bound::new(this.py(), PyArray::from(this.get().array()?.imaginary_part()?))?, value)
+    }
+
+    /// The elements under another shape: a view if the strides allow. `copy` demands or forbids a copy.
+    #[pyo3(signature = (*shape, copy=None))]
+    fn reshape(&self, shape: &Bound<'_, PyTuple>, copy: Option<bool>) -> Result<PyArray> {
+        manipulate::reshaped(shape.py(), self.array()?, &Ints::spread(shape)?.0, copy)
+    }
+
+    /// A view with the axes in the given order, or by default reversed.
+    #[pyo3(signature = (*axes))]
+    fn transpose(&self, axes: &Bound<'_, PyTuple>) -> Result<PyArray> {
+        if axes.is_empty() || (axes.len() == 1 && axes.get_item(0)?.is_none()) {
+            return self.reversed_axes();
+        }
+        Ok(self.array()?.permute_dims(&Ints::spread(axes)?.0)?.into())
+    }
+
+    /// The elements along one axis: a view if the strides allow.
+    fn ravel(&self, py: Python<'_>) -> Result<PyArray> {
+        manipulate::reshaped(py, self.array()?, &[-1], None)
+    }
+
+    /// A copy of the elements along one axis.
+    fn flatten(&self, py: Python<'_>) -> Result<PyArray> {
+        manipulate::reshaped(py, self.array()?, &[-1], Some(true))
+    }
+
+    /// A dense copy.
+    fn copy(&self, py: Python<'_>) -> Result<PyArray> {
+        run::eval(py, &self.0, 0)
+    }
+
+    /// Writes `value` to every element.
+    fn fill(this: &Bound<'_, Self>, value: &Object<'_>) -> Result<()> {
+        index::set(this, &PyTuple::empty(this.py()), value)
+    }
+
+    /// One element as a Python number: the only one, that at a row-major position, or that at an index for each axis.
+    #[pyo3(signature = (*index))]
+    fn item<'py>(&self, index: &Bound<'py, PyTuple>) -> Result<Object<'py>> {
+        let (array, positions) = (self.array()?, Ints::spread(index)?.0);
+        let element = match positions[..] {
+            [flat] => array.at_flat(if flat < 0 { array.size().wrapping_add_signed(flat) } else { flat as usize })?,
+            _ => array.slice(&positions.into_iter().map(sateen_engine::Index::At).collect::<Vec<_>>())?,
+        };
+        host::item(index.py(), &element)
+    }
+
+    /// The elements as nested lists of Python's numbers.
+    fn tolist<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        host::lists(py, self.array()?)
+    }
+
+    /// The elements' bytes in row-major order.
+    fn tobytes<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, &host::bytes(py, self.array()?)?))
+    }
+
+    /// A 64-bit hash of the dtype, the shape and the values, with all NaNs alike. It is not cryptographic.
+    fn digest(&self, py: Python<'_>) -> Result<u64> {
+        let array = self.array()?;
+        run::reading(py, array, || array.digest())
+    }
+
+    /// The array on a device: a copy if that has other memory, else a view whose work goes to the device's stream.
+    #[pyo3(signature = (device, /, *, stream=None))]
+    fn to_device(&self, py: Python<'_>, device: AnyDevice, stream: Option<AnyDevice>) -> Result<PyArray> {
+        let (array, stream) = (self.array()?, stream.map_or_else(|| device.0.clone(), |stream| stream.0));
+        require!(stream == device.0, Device, "to_device: the stream is of {stream}, not of {}", device.0);
+        Ok(host::convert(py, "to_device", array, array.dtype(), &stream, None)?.into())
+    }
+
+    fn __getitem__(this: &Bound<'_, Self>, key: &Object<'_>) -> Result<PyArray> {
+        index::get(this, key)
+    }
+
+    fn __setitem__(this: &Bound<'_, Self>, key: &Object<'_>, value: &Object<'_>) -> Result<()> {
+        index::set(this, key, value)
+    }
+
+    fn __delitem__(&self, _key: &Object<'_>) -> Result<()> {
+        Err(error!(Value, "an array's elements cannot be deleted").into())
+    }
+
+    fn __len__(&self) -> Result<usize> {
+        Ok(*self.0.shape().first().ok_or_else(|| error!(DType, "a 0-d array has no length, and cannot be iterated"))?)
+    }
+
+    fn __iter__<'py>(this: &Bound<'py, Self>) -> Result<Object<'py>> {
+        let (py, length) = (this.py(), this.get().__len__()?);
+        let arguments = (this.getattr(intern!(py, "__getitem__"))?, PyRange::new(py, 0, length as isize)?);
+        Ok(py.import("builtins")?.call_method1("map", arguments)?)
+    }
+
+    fn __contains__(this: &Bound<'_, Self>, value: &Object<'_>) -> Result<bool> {
+        let equal = this.rich_compare(value, CompareOp::Eq)?;
+        Ok(equal.is_exact_instance_of::<PyArray>() && equal.call_method0("any")?.is_truthy()?)
+    }
+
+    fn __bool__(&self, py: Python<'_>) -> Result<bool> {
+        let shape = self.0.shape();
+        require!(
+            self.0.size() == 1,
+            Value,
+            "the truth of an array of shape {shape:?} is ambiguous; use any() or all()"
+        );
+        Ok(self.only(py, "bool")?.is_truthy()?)
+    }
+
+    fn __int__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        Ok(py.get_type::<PyInt>().call1((self.only(py, "int")?,))?)
+    }
+
+    fn __float__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        Ok(py.get_type::<PyFloat>().call1((self.only(py, "float")?,))?)
+    }
+
+    fn __complex__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        Ok(py.get_type::<PyComplex>().call1((self.only(py, "complex")?,))?)
+    }
+
+    fn __index__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        let (dtype, shape) = (self.0.dtype(), self.0.shape());
+        require!(dtype.is_integer() && shape.is_empty(), DType, "{dtype} of shape {shape:?} is not one integer");
+        self.only(py, "index")
+    }
+
+    #[pyo3(signature = (ndigits=None))]
+    fn __round__<'py>(&self, py: Python<'py>, ndigits: Option<Int>) -> Result<Object<'py>> {
+        Ok(self.only(py, "round")?.call_method1("__round__", (ndigits.map(|digits| digits.0),))?)
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> Result<String> {
+        self.text(py, |array| print::repr(array, "Array"))
+    }
+
+    fn __str__(&self, py: Python<'_>) -> Result<String> {
+        self.text(py, print::values)
+    }
+
+    fn __format__<'py>(&self, py: Python<'py>, format: &str) -> Result<String> {
+        match format {
+            "" => self.__str__(py),
+            _ => Ok(self.only(py, "format")?.call_method1("__format__", (format,))?.extract()?),
+        }
+    }
+
+    fn __copy__(&self, py: Python<'_>) -> Result<PyArray> {
+        self.copy(py)
+    }
+
+    fn __deepcopy__(&self, memo: &Object<'_>) -> Result<PyArray> {
+        self.copy(memo.py())
+    }
+}

@@ -1,0 +1,195 @@
+//! The array's operators.
+
+use pyo3::basic::CompareOp;
+use pyo3::prelude::*;
+use sateen_math::Op;
+
+use super::PyArray;
+use crate::error::{Result, require};
+use crate::functions::elementwise::{in_place, operator};
+use crate::functions::product;
+use crate::{Object, run};
+
+#[pymethods]
+impl PyArray {
+    /// Makes NumPy's arrays and scalars leave a mixed operation to this class.
+    #[classattr]
+    fn __array_priority__() -> f64 {
+        100.0
+    }
+
+    #[classattr]
+    const __hash__: Option<Py<PyAny>> = None;
+
+    fn __neg__(&self, py: Python<'_>) -> Result<PyArray> {
+        run::eval(py, &self.0.unary(Op::Negative)?, 0)
+    }
+
+    fn __pos__(&self, py: Python<'_>) -> Result<PyArray> {
+        run::eval(py, &self.0.unary(Op::Positive)?, 0)
+    }
+
+    fn __abs__(&self, py: Python<'_>) -> Result<PyArray> {
+        run::eval(py, &self.0.unary(Op::Abs)?, 0)
+    }
+
+    fn __invert__(&self, py: Python<'_>) -> Result<PyArray> {
+        run::eval(py, &self.0.unary(Op::BitwiseInvert)?, 0)
+    }
+
+    fn __pow__<'py>(this: &Bound<'py, Self>, other: &Object<'py>, modulus: &Object<'py>) -> Result<Object<'py>> {
+        require!(modulus.is_none(), DType, "pow: takes no modulus");
+        operator(Op::Pow, this, other)
+    }
+
+    fn __rpow__<'py>(this: &Bound<'py, Self>, other: &Object<'py>, modulus: &Object<'py>) -> Result<Object<'py>> {
+        require!(modulus.is_none(), DType, "pow: takes no modulus");
+        operator(Op::Pow, other, this)
+    }
+
+    fn __ipow__(this: &Bound<'_, Self>, other: &Object<'_>, _modulus: &Object<'_>) -> Result<()> {
+        in_place(Op::Pow, this, other)
+    }
+
+    fn __divmod__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<(Object<'py>, Object<'py>)> {
+        Ok((this.floor_div(other)?, this.rem(other)?))
+    }
+
+    fn __rdivmod__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<(Object<'py>, Object<'py>)> {
+        Ok((other.floor_div(this)?, other.rem(this)?))
+    }
+
+    fn __matmul__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        product::operator(this, other, None)
+    }
+
+    fn __rmatmul__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        product::operator(other, this, None)
+    }
+
+    fn __imatmul__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
+        product::operator(this, other, Some(this)).map(drop)
+    }
+
+    fn __richcmp__<'py>(this: &Bound<'py, Self>, other: &Object<'py>, comparison: CompareOp) -> Result<Object<'py>> {
+        let op = match comparison {
+            CompareOp::Lt => Op::Less,
+            CompareOp::Le => Op::LessEqual,
+            CompareOp::Eq => Op::Equal,
+            CompareOp::Ne => Op::NotEqual,
+            CompareOp::Gt => Op::Greater,
+            CompareOp::Ge => Op::GreaterEqual,
+        };
+        operator(op, this, other)
+    }
+
+    fn __add__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::Add, this, other)
+    }
+    fn __radd__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::Add, other, this)
+    }
+    fn __iadd__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
+        in_place(Op::Add, this, other)
+    }
+
+    fn __sub__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::Subtract, this, other)
+    }
+    fn __rsub__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::Subtract, other, this)
+    }
+    fn __isub__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
+        in_place(Op::Subtract, this, other)
+    }
+
+    fn __mul__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::Multiply, this, other)
+    }
+    fn __rmul__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::Multiply, other, this)
+    }
+    fn __imul__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
+        in_place(Op::Multiply, this, other)
+    }
+
+    fn __truediv__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::Divide, this, other)
+    }
+    fn __rtruediv__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::Divide, other, this)
+    }
+    fn __itruediv__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
+        in_place(Op::Divide, this, other)
+    }
+
+    fn __floordiv__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::FloorDivide, this, other)
+    }
+    fn __rfloordiv__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::FloorDivide, other, this)
+    }
+    fn __ifloordiv__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
+        in_place(Op::FloorDivide, this, other)
+    }
+
+    fn __mod__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::Remainder, this, other)
+    }
+    fn __rmod__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::Remainder, other, this)
+    }
+    fn __imod__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
+        in_place(Op::Remainder, this, other)
+    }
+
+    fn __and__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::BitwiseAnd, this, other)
+    }
+    fn __rand__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::BitwiseAnd, other, this)
+    }
+    fn __iand__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
+        in_place(Op::BitwiseAnd, this, other)
+    }
+
+    fn __or__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::BitwiseOr, this, other)
+    }
+    fn __ror__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::BitwiseOr, other, this)
+    }
+    fn __ior__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
+        in_place(Op::BitwiseOr, this, other)
+    }
+
+    fn __xor__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::BitwiseXor, this, other)
+    }
+    fn __rxor__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::BitwiseXor, other, this)
+    }
+    fn __ixor__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
+        in_place(Op::BitwiseXor, this, other)
+    }
+
+    fn __lshift__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::BitwiseLeftShift, this, other)
+    }
+    fn __rlshift__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::BitwiseLeftShift, other, this)
+    }
+    fn __ilshift__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
+        in_place(Op::BitwiseLeftShift, this, other)
+    }
+
+    fn __rshift__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::BitwiseRightShift, this, other)
+    }
+    fn __rrshift__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
+        operator(Op::BitwiseRightShift, other, this)
+    }
+    fn __irshift__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
+        in_place(Op::BitwiseRightShift, this, other)
+    }
+}

@@ -1,0 +1,221 @@
+//! A function for each row of the table of operations, the operators, and the other elementwise functions.
+
+use pyo3::prelude::*;
+use sateen_engine::{Term, Views};
+use sateen_math::{DType, Op, Scalar};
+use smallvec::SmallVec;
+
+use super::Delivered;
+use crate::argument::Int;
+use crate::array::{PyArray, stored};
+use crate::dtype::{AnyDType, given};
+use crate::error::{Result, require};
+use crate::operand::{self, AnyArray};
+use crate::run::{self, Out};
+use crate::{Object, export};
+
+/// `op` of some objects. With a `dtype`, they are cast to it first.
+#[inline]
+fn applied(op: Op, operands: &[&Object<'_>], dtype: Option<DType>) -> Result<Term> {
+    let arrays: Option<SmallVec<[&Term; 3]>> =
+        operands.iter().map(|operand| operand.cast_exact::<PyArray>().ok().map(|array| array.get().term())).collect();
+    let apply =
+        |terms: &[&Term]| dtype.map_or_else(|| Term::apply(op, terms), |dtype| Term::apply_in(op, terms, dtype));
+    Ok(match arrays {
+        Some(arrays) => apply(&arrays)?,
+        None => apply(&operand::terms(operands)?.iter().collect::<SmallVec<[_; 3]>>())?,
+    })
+}
+
+fn call<'py>(
+    op: Op,
+    operands: &[&Object<'py>],
+    out: Option<&Bound<'py, PyArray>>,
+    dtype: Option<AnyDType>,
+) -> Delivered<'py> {
+    let term = applied(op, operands, given(dtype))?;
+    Out { array: out, accumulate: false }.deliver(operands[0].py(), op.name(), &term, 0)
+}
+
+/// Whether an operator should leave an operand to its own class: it is nothing that an array can be made of, or it has
+/// a higher priority, as a Dask array does.
+pub fn defers_to(object: &Object<'_>) -> bool {
+    if object.is_exact_instance_of::<PyArray>() || operand::number(object).is_some() {
+        return false;
+    }
+    let has = |name| object.hasattr(name).unwrap_or(false);
+    has("__dask_graph__") || !crate::host::has_elements(object)
+}
+
+/// `a op b`, where one of them is an array.
+#[inline]
+pub fn operator<'py>(op: Op, a: &Object<'py>, b: &Object<'py>) -> Result<Object<'py>> {
+    let py = a.py();
+    if defers_to(a) || defers_to(b) {
+        return Ok(py.NotImplemented().into_bound(py));
+    }
+    Ok(Bound::new(py, run::eval(py, &applied(op, &[a, b], None)?, 0)?)?.into_any())
+}
+
+/// `this op= other`.
+pub fn in_place(op: Op, this: &Bound<'_, PyArray>, other: &Object<'_>) -> Result<()> {
+    run::write(this.py(), op.name(), this.get().array()?, &applied(op, &[this, other], None)?, 0)
+}
+
+mod rows {
+    use pyo3::prelude::*;
+    use sateen_math::Op;
+
+    use super::{AnyDType, Delivered, Object, PyArray, call, export};
+
+    macro_rules! functions {
+        ($($(#[doc = $doc:literal])* $op:ident $name:ident($($operand:ident),+): $class:ident -> $yields:ident,
+           $formulas:tt;)*) => {
+            $(
+                $(#[doc = $doc])*
+                #[pyfunction]
+                #[pyo3(signature = ($($operand),+, /, *, out=None, dtype=None))]
+                fn $name<'py>(
+                    $($operand: &Object<'py>,)+
+                    out: Option<&Bound<'py, PyArray>>,
+                    dtype: Option<AnyDType>,
+                ) -> Delivered<'py> {
+                    call(Op::$op, &[$($operand),+], out, dtype)
+                }
+            )*
+
+            pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+                export!(module: $($name),*);
+                Ok(())
+            }
+        };
+    }
+
+    sateen_math::operations!(functions);
+}
+
+/// The real or the imaginary parts of an array, as a view where it has them.
+pub fn part(py: Python<'_>, op: Op, term: &Term) -> Result<PyArray> {
+    match (op, term.as_array()) {
+        (Op::Real, Some(array)) => Ok(array.real_part()?.into()),
+        (_, Some(array)) if term.dtype().is_complex() => Ok(array.imaginary_part()?.into()),
+        _ => run::eval(py, &term.unary(op)?, 0),
+    }
+}
+
+macro_rules! parts {
+    ($($(#[$doc:meta])* $name:ident $op:ident;)*) => {$(
+        $(#[$doc])*
+        #[pyfunction]
+        #[pyo3(signature = (x, /, *, out=None, dtype=None))]
+        fn $name<'py>(x: &Object<'py>, out: Option<&Bound<'py, PyArray>>, dtype: Option<AnyDType>) -> Delivered<'py> {
+            if out.is_some() || dtype.is_some() {
+                return call(Op::$op, &[x], out, dtype);
+            }
+            Ok(Bound::new(x.py(), part(x.py(), Op::$op, &AnyArray::of(x)?.0)?)?)
+        }
+    )*};
+}
+
+parts! {
+    /// A view of the real parts.
+    real Real;
+    /// A view of the imaginary parts, or zeros if the dtype has none.
+    imag Imag;
+}
+
+/// Whether a bound is a Python integer that no value of an integer dtype lies beyond.
+fn is_idle(bound: &Object<'_>, dtype: DType, end: f64) -> PyResult<bool> {
+    if !dtype.is_integer() || !bound.is_exact_instance_of::<pyo3::types::PyInt>() {
+        return Ok(false);
+    }
+    let limit = crate::host::number(bound.py(), Scalar::new(end).cast(dtype))?;
+    if end < 0.0 { bound.le(limit) } else { bound.ge(limit) }
+}
+
+/// `minimum(maximum(x, min), max)`. Either bound may be `None`.
+#[pyfunction]
+#[pyo3(signature = (x, /, min=None, max=None, *, out=None, dtype=None))]
+fn clip<'a, 'py>(
+    x: &Object<'py>,
+    mut min: Option<&'a Object<'py>>,
+    mut max: Option<&'a Object<'py>>,
+    out: Option<&Bound<'py, PyArray>>,
+    dtype: Option<AnyDType>,
+) -> Delivered<'py> {
+    let working = given(dtype).or_else(|| Some(x.cast_exact::<PyArray>().ok()?.get().term().dtype()));
+    for (bound, end) in [(&mut min, f64::NEG_INFINITY), (&mut max, f64::INFINITY)] {
+        if bound.zip(working).map_or(Ok(false), |(bound, dtype)| is_idle(bound, dtype, end))? {
+            *bound = None;
+        }
+    }
+    match (min, max) {
+        (Some(min), Some(max)) => call(Op::Clip, &[x, min, max], out, dtype),
+        (Some(min), None) => call(Op::Maximum, &[x, min], out, dtype),
+        (None, Some(max)) => call(Op::Minimum, &[x, max], out, dtype),
+        (None, None) => call(Op::Maximum, &[x, x], out, dtype),
+    }
+}
+
+/// The nearest multiple of `10 ** -decimals`, with ties to even.
+#[pyfunction]
+#[pyo3(signature = (x, /, decimals=Int(0), *, out=None, dtype=None), text_signature = "(x, /, decimals=0, *, out=None, dtype=None)")]
+fn round<'py>(
+    x: &Object<'py>,
+    decimals: Int,
+    out: Option<&Bound<'py, PyArray>>,
+    dtype: Option<AnyDType>,
+) -> Delivered<'py> {
+    let term = operand::beside(x, x)?;
+    let term = term.cast(given(dtype).unwrap_or(term.dtype()))?.round_to(decimals.0)?;
+    Out { array: out, accumulate: false }.deliver(x.py(), "round", &term, 0)
+}
+
+/// `x1` where `condition` is true, else `x2`.
+#[pyfunction(name = "where")]
+#[pyo3(signature = (condition, x1, x2, /, *, out=None, dtype=None))]
+fn select<'py>(
+    condition: &Object<'py>,
+    x1: &Object<'py>,
+    x2: &Object<'py>,
+    out: Option<&Bound<'py, PyArray>>,
+    dtype: Option<AnyDType>,
+) -> Delivered<'py> {
+    let terms = operand::terms(&[condition, x1, x2])?;
+    let term = match given(dtype) {
+        Some(dtype) => terms[0].select(&terms[1].cast(dtype)?, &terms[2].cast(dtype)?)?,
+        None => terms[0].select(&terms[1], &terms[2])?,
+    };
+    Out { array: out, accumulate: false }.deliver(x1.py(), "where", &term, 0)
+}
+
+/// `y += a * x` in one pass, with the bits of that statement. Gives `y`.
+#[pyfunction]
+#[pyo3(signature = (y, a, x, /))]
+fn add_scaled<'py>(y: &Bound<'py, PyArray>, a: &Object<'py>, x: &Object<'py>) -> Delivered<'py> {
+    let terms = operand::terms(&[y, a, x])?;
+    let product = terms[1].binary(Op::Multiply, &terms[2])?;
+    Out { array: Some(y), accumulate: true }.deliver(y.py(), "add_scaled", &product, 0)
+}
+
+/// Exchanges the elements of two views of one shape and dtype, which must not overlap.
+#[pyfunction]
+#[pyo3(signature = (x1, x2, /))]
+fn swap(py: Python<'_>, x1: &PyArray, x2: &PyArray) -> Result<()> {
+    use sateen_engine::{Assignment, evaluate};
+    let (a, b) = (stored(x1.term())?, stored(x2.term())?);
+    require!(a.shape() == b.shape(), Shape, "swap: shapes {:?} and {:?} differ", a.shape(), b.shape());
+    require!(a.dtype() == b.dtype(), DType, "swap: dtypes {} and {} differ", a.dtype(), b.dtype());
+    if a.is_same_view(b) {
+        return Ok(());
+    }
+    run::sized(py, a.size(), || evaluate(&[Assignment::to(a, x2.term())?, Assignment::to(b, x1.term())?]).map(drop))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    rows::register(module)?;
+    // These replace the rows of the same names.
+    export!(module: clip, imag, real, round);
+    export!(module: add_scaled, select, swap);
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! Matrix and vector products.
+
+use pyo3::prelude::*;
+use sateen_engine::{Term, Views};
+
+use super::Delivered;
+use super::elementwise::defers_to;
+use crate::argument::{Int, Ints};
+use crate::array::PyArray;
+use crate::dtype::{AnyDType, given};
+use crate::error::{Result, require};
+use crate::run::{self, Out};
+use crate::{Object, export, operand};
+
+fn multiply<'py>(
+    a: &Object<'py>,
+    b: &Object<'py>,
+    exact: bool,
+    dtype: Option<AnyDType>,
+    out: Out<'_, 'py>,
+) -> Delivered<'py> {
+    let terms = operand::terms(&[a, b])?;
+    let product = terms[0].matmul(&terms[1], exact, given(dtype))?;
+    // A multiply-add takes about a sixteenth of the time of an element of other work.
+    let size = product.size().saturating_mul(terms[0].shape().last().map_or(1, |&inner| inner)) / 16;
+    out.deliver_exact(a.py(), "matmul", &product, size)
+}
+
+/// `a @ b`, written to `out` if there is one.
+pub fn operator<'py>(a: &Object<'py>, b: &Object<'py>, out: Option<&Bound<'py, PyArray>>) -> Result<Object<'py>> {
+    if out.is_none() && (defers_to(a) || defers_to(b)) {
+        return Ok(a.py().NotImplemented().into_bound(a.py()));
+    }
+    Ok(multiply(a, b, false, None, Out { array: out, accumulate: false })?.into_any())
+}
+
+macro_rules! products {
+    ($($(#[$doc:meta])* $name:ident $exact:literal;)*) => {$(
+        $(#[$doc])*
+        ///
+        /// `dtype` may widen the result. With `accumulate=True`, it is added to `out`.
+        #[pyfunction]
+        #[pyo3(signature = (x1, x2, /, *, dtype=None, out=None, accumulate=false))]
+        fn $name<'py>(
+            x1: &Object<'py>,
+            x2: &Object<'py>,
+            dtype: Option<AnyDType>,
+            out: Option<&Bound<'py, PyArray>>,
+            accumulate: bool,
+        ) -> Delivered<'py> {
+            multiply(x1, x2, $exact, dtype, Out { array: out, accumulate })
+        }
+    )*};
+}
+
+products! {
+    /// The matrix product, batched over broadcast leading axes. For floats, its last bits depend on the device.
+    matmul false;
+    /// The matrix product, with the same bits on every device.
+    matmul_exact true;
+}
+
+/// The sum along one axis of `conj(x1) * x2`.
+#[pyfunction]
+#[pyo3(signature = (x1, x2, /, *, axis=Int(-1)), text_signature = "(x1, x2, /, *, axis=-1)")]
+fn vecdot(x1: &Object<'_>, x2: &Object<'_>, axis: Int) -> Result<PyArray> {
+    let terms = operand::terms(&[x1, x2])?;
+    run::eval(x1.py(), &terms[0].vecdot(&terms[1], axis.0)?, terms[0].size().max(terms[1].size()))
+}
+
+/// Sums the products over pairs of axes: the last `axes` of `x1` and the first of `x2`, or those in two sequences.
+#[pyfunction]
+#[pyo3(signature = (x1, x2, /, axes=None), text_signature = "(x1, x2, /, axes=2)")]
+fn tensordot(x1: &Object<'_>, x2: &Object<'_>, axes: Option<&Object<'_>>) -> Result<PyArray> {
+    let terms = operand::terms(&[x1, x2])?;
+    let (a, b): (&Term, &Term) = (&terms[0], &terms[1]);
+    let [left, right] = match axes.map(|axes| (axes, Int::of(axes))) {
+        Some((pair, Err(_))) => pair.extract::<[Ints; 2]>()?,
+        count => {
+            let count = count.map_or(Ok(Int(2)), |(_, count)| count)?.count("tensordot")?;
+            let enough = count <= a.rank().min(b.rank());
+            require!(
+                enough,
+                Shape,
+                "tensordot: shapes {:?} and {:?} do not both have {count} axes",
+                a.shape(),
+                b.shape()
+            );
+            [Ints((-(count as isize)..0).collect()), Ints((0..count as isize).collect())]
+        }
+    };
+    run::eval(x1.py(), &a.tensordot(b, &left.0, &right.0)?, a.size().max(b.size()))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    export!(module: matmul, matmul_exact, vecdot, tensordot);
+    Ok(())
+}

@@ -1,0 +1,252 @@
+//! Arrays from Python's data, and Python's numbers and lists from arrays.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyRange, PyTuple};
+use pyo3::{IntoPyObjectExt, intern};
+use sateen_engine::{Array, Device, MAX_RANK, Shape, Term, Views, error, promote};
+use sateen_math::{Complex, DType, Kind, Scalar};
+use sateen_plan::shape;
+
+use crate::array::PyArray;
+use crate::error::{Result, require, type_name};
+use crate::{Object, exchange, fuse, operand, run};
+
+/// An object's elements as an array.
+pub struct Imported {
+    pub array: Array,
+    /// Whether the array has memory of its own, rather than the object's.
+    pub copied: bool,
+}
+
+/// The function `asarray`.
+pub fn asarray(object: &Object<'_>, dtype: Option<DType>, device: Option<Device>, copy: Option<bool>) -> Result<Array> {
+    if fuse::is_traced_number(object)? {
+        let number = operand::beside(object, object)?;
+        return Ok(number
+            .cast(dtype.unwrap_or(number.dtype()))?
+            .spread_on(&[], &device.unwrap_or_default())?
+            .eval()?);
+    }
+    let Imported { array, copied } = import(object, dtype)?;
+    require!(!copied || copy != Some(false), Value, "asarray: a {} cannot be used without a copy", type_name(object));
+    let (dtype, device) = (dtype.unwrap_or(array.dtype()), device.unwrap_or_else(|| array.device().clone()));
+    let copy = if copied { None } else { copy };
+    convert(object.py(), "asarray", &array, dtype, &device, copy)
+}
+
+/// An array in a dtype and on a device. `copy` demands or forbids a copy.
+pub fn convert(
+    py: Python<'_>,
+    name: &str,
+    array: &Array,
+    dtype: DType,
+    device: &Device,
+    copy: Option<bool>,
+) -> Result<Array> {
+    let (from, source) = (array.dtype(), array.device());
+    let unchanged = from == dtype && source == device;
+    require!(
+        unchanged || copy != Some(false),
+        Value,
+        "{name}: {from} on {source} cannot become {dtype} on {device} without a copy"
+    );
+    if source != device {
+        let cast = |array: Array| if array.dtype() == dtype { Ok(array) } else { array.term().cast(dtype)?.eval() };
+        // The narrower dtype crosses the bus.
+        return run::detached(py, || match dtype.size() < from.size() {
+            true => cast(array.clone())?.to_device(device),
+            false => cast(array.to_device(device)?),
+        });
+    }
+    let array = if source.is_same_queue(device) { array.clone() } else { array.on_stream(device)? };
+    if unchanged && copy != Some(true) {
+        return Ok(array);
+    }
+    run::sized(py, array.size(), || array.term().cast(dtype)?.eval())
+}
+
+/// The elements of any object that has some. Python's numbers are made in `dtype`, if there is one.
+pub fn import(object: &Object<'_>, dtype: Option<DType>) -> Result<Imported> {
+    if let Ok(array) = object.cast_exact::<PyArray>() {
+        return Ok(Imported { array: array.get().array()?.clone(), copied: false });
+    }
+    if let Some(value) = fuse::pinned(object)? {
+        return import(&value, dtype);
+    }
+    if is_sequence(object) || operand::number(object).is_some() || object.is_exact_instance_of::<PyInt>() {
+        return Ok(Imported { array: nested(object, dtype)?, copied: true });
+    }
+    if let Some((value, _)) = operand::other_number(object)? {
+        let array = Array::from_bytes(&value.to_bytes()[..value.dtype().size()], &[], value.dtype(), &Device::cpu())?;
+        return Ok(Imported { array, copied: true });
+    }
+    if let Some(imported) = exchange::import(object)? {
+        return Ok(imported);
+    }
+    let py = object.py();
+    let refused = || error!(DType, "cannot make an array of a {}", type_name(object));
+    let converter = object.getattr_opt(intern!(py, "__array__"))?.ok_or_else(refused)?;
+    Ok(exchange::import(&converter.call0()?)?.ok_or_else(refused)?)
+}
+
+/// Whether an object is another library's array, or one of its scalars.
+pub fn is_array(object: &Object<'_>) -> bool {
+    let py = object.py();
+    let protocols = [intern!(py, "__array__"), intern!(py, "__dlpack__"), intern!(py, "__cuda_array_interface__")];
+    protocols.into_iter().any(|name| object.hasattr(name).unwrap_or(false))
+}
+
+/// Whether [`import`] might make an array of an object.
+pub fn has_elements(object: &Object<'_>) -> bool {
+    is_sequence(object) || object.is_instance_of::<PyInt>() || object.is_instance_of::<PyFloat>() || is_array(object)
+}
+
+/// Whether an object with one element is a number rather than a 0-d array, whose element could change.
+pub fn is_scalar(object: &Object<'_>) -> bool {
+    !object.hasattr(intern!(object.py(), "__setitem__")).unwrap_or(true)
+}
+
+fn is_sequence(object: &Object<'_>) -> bool {
+    object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() || object.is_instance_of::<PyRange>()
+}
+
+/// Nested sequences as an array.
+fn nested(object: &Object<'_>, dtype: Option<DType>) -> Result<Array> {
+    let (mut shape, mut first) = (Shape::new(), object.clone());
+    while is_sequence(&first) && shape.last() != Some(&0) {
+        require!(shape.len() < MAX_RANK, Shape, "asarray: the nesting is deeper than the limit of {MAX_RANK}");
+        let length = first.len().map_err(|_| error!(Shape, "asarray: the sequence has too many elements"))?;
+        shape.push(length);
+        if length > 0 {
+            first = first.get_item(0)?;
+        }
+    }
+    let (size, mut numbers) = (shape::check("asarray", &shape)?, Vec::new());
+    numbers.try_reserve_exact(size).map_err(|_| error!(Memory, "out of memory: cannot hold {size} numbers"))?;
+    let mut reader = Reader { shape: &shape, numbers, as_float: dtype.is_some_and(DType::is_float) };
+    if !reader.read(object, 0)? {
+        return stacked(object, dtype);
+    }
+    let numbers = reader.numbers;
+    let dtype = dtype.unwrap_or_else(|| inferred(&numbers));
+    let fill = |bytes: &mut [u8]| {
+        for (place, &number) in bytes.chunks_exact_mut(dtype.size()).zip(&numbers) {
+            let lossy = number.dtype().is_complex() && !dtype.is_complex() && dtype != DType::Bool;
+            sateen_engine::ensure!(!lossy, DType, "asarray: {dtype} would drop a number's imaginary part");
+            let value = if number.dtype() == dtype { number } else { sateen_engine::cast_number(number, true, dtype)? };
+            place.copy_from_slice(&value.to_bytes()[..dtype.size()]);
+        }
+        Ok(())
+    };
+    Ok(Array::from_fill(&shape, dtype, fill)?)
+}
+
+/// NumPy's dtype for a list of Python's numbers.
+fn inferred(numbers: &[Scalar]) -> DType {
+    let dtypes = numbers.iter().map(|number| number.dtype());
+    let integers = dtypes.clone().all(|dtype| !dtype.is_float());
+    match dtypes.reduce(promote::promote) {
+        Some(DType::F64) if integers && numbers.iter().all(|number| number.to::<f64>() >= 0.0) => DType::U64,
+        common => common.unwrap_or(DType::F64),
+    }
+}
+
+/// Collects the numbers in nested sequences of one shape.
+struct Reader<'a> {
+    shape: &'a [usize],
+    numbers: Vec<Scalar>,
+    as_float: bool,
+}
+
+impl Reader<'_> {
+    /// Gives `false` on meeting something other than a sequence or one of Python's numbers.
+    fn read(&mut self, object: &Object<'_>, depth: usize) -> Result<bool> {
+        let shape = self.shape;
+        let ragged = || error!(Shape, "asarray: the nested sequences do not all have shape {shape:?}").into();
+        let number = match operand::number(object) {
+            None if object.is_exact_instance_of::<PyInt>() => Some(operand::huge_integer(object, self.as_float)?),
+            number => number,
+        };
+        if let Some(number) = number {
+            self.numbers.push(number);
+            return if depth == shape.len() { Ok(true) } else { Err(ragged()) };
+        }
+        if !is_sequence(object) {
+            return Ok(false);
+        }
+        if shape.get(depth) != object.len().ok().as_ref() {
+            return Err(ragged());
+        }
+        for position in 0..shape[depth] {
+            if !self.read(&object.get_item(position)?, depth + 1)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// A sequence with arrays in it, as their stack.
+fn stacked(sequence: &Object<'_>, dtype: Option<DType>) -> Result<Array> {
+    /// The pieces of a stack, with numbers and NumPy's scalars left as they are so that they suit any device.
+    fn pieces(sequence: &Object<'_>, dtype: Option<DType>, depth: usize) -> Result<Term> {
+        require!(depth < MAX_RANK, Shape, "asarray: the nesting is deeper than the limit of {MAX_RANK}");
+        let items = sequence.try_iter()?.collect::<PyResult<Vec<_>>>()?;
+        let beside = items.iter().find(|item| item.is_exact_instance_of::<PyArray>()).unwrap_or(sequence);
+        let piece = |item: &Object<'_>| {
+            let term = match is_sequence(item) && !item.is_empty()? {
+                true => pieces(item, dtype, depth + 1)?,
+                false => operand::beside(item, beside)?,
+            };
+            Ok(term.cast(dtype.unwrap_or(term.dtype()))?)
+        };
+        let terms = items.iter().map(piece).collect::<Result<Vec<_>>>()?;
+        Ok(Term::stack(&terms.iter().collect::<Vec<_>>(), 0)?)
+    }
+    let term = pieces(sequence, dtype, 0)?;
+    run::sized(sequence.py(), term.size(), || term.eval())
+}
+
+/// The Python number with a scalar's value.
+pub fn number(py: Python<'_>, value: Scalar) -> PyResult<Object<'_>> {
+    match value.dtype().kind() {
+        Kind::Bool => Ok(PyBool::new(py, value.to()).to_owned().into_any()),
+        Kind::Unsigned => value.to::<u64>().into_bound_py_any(py),
+        Kind::Signed => value.to::<i64>().into_bound_py_any(py),
+        Kind::Real => value.to::<f64>().into_bound_py_any(py),
+        _ => {
+            let Complex { re, im } = value.to::<Complex<f64>>();
+            Ok(PyComplex::from_doubles(py, re, im).into_any())
+        }
+    }
+}
+
+/// The only element of an array, as a Python number.
+pub fn item<'py>(py: Python<'py>, array: &Array) -> Result<Object<'py>> {
+    Ok(number(py, run::reading(py, array, || array.item())?)?)
+}
+
+/// A copy of the elements' bytes, in row-major order.
+pub fn bytes(py: Python<'_>, array: &Array) -> Result<Vec<u8>> {
+    run::reading(py, array, || {
+        array.with_bytes(|bytes| {
+            let (mut copy, length) = (Vec::new(), bytes.len());
+            copy.try_reserve_exact(length).map_err(|_| error!(Memory, "out of memory: cannot hold {length} bytes"))?;
+            copy.extend_from_slice(bytes);
+            Ok(copy)
+        })?
+    })
+}
+
+/// The elements as nested lists.
+pub fn lists<'py>(py: Python<'py>, array: &Array) -> Result<Object<'py>> {
+    fn build<'py>(py: Python<'py>, bytes: &[u8], shape: &[usize], dtype: DType) -> PyResult<Object<'py>> {
+        let Some((&extent, inner)) = shape.split_first() else { return number(py, Scalar::from_bytes(dtype, bytes)) };
+        let (list, step) = (PyList::empty(py), shape::size(inner) * dtype.size());
+        for position in 0..extent {
+            list.append(build(py, &bytes[position * step..], inner, dtype)?)?;
+        }
+        Ok(list.into_any())
+    }
+    Ok(build(py, &bytes(py, array)?, array.shape(), array.dtype())?)
+}

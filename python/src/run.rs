@@ -1,0 +1,142 @@
+//! Runs the engine's work, without the GIL if it may take long, and hands the results to Python.
+//!
+//! Work never needs the GIL back before it ends, as foreign memory is held through references whose release can wait.
+//! So a thread may block on a buffer, or wait for all work to end, while it holds the GIL.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use pyo3::prelude::*;
+use sateen_engine::{Array, Term, Views, promote};
+use sateen_math::Op;
+
+use crate::array::PyArray;
+use crate::error::{Result, require};
+use crate::export;
+
+/// Work on this many elements takes long enough to be worth handing the GIL over.
+const LONG: usize = 1 << 15;
+
+/// The number of calls that are running without the GIL.
+static DETACHED: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    /// Set while a user's merge of two states is being built, whose operations stay lazy.
+    static MERGING: Cell<bool> = const { Cell::new(false) };
+    /// Set by each call that gives up the GIL.
+    static RAN_LONG: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `work` without the GIL.
+pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> sateen_engine::Result<T> + Send) -> Result<T> {
+    struct Running;
+    impl Drop for Running {
+        fn drop(&mut self) {
+            DETACHED.fetch_sub(1, SeqCst);
+        }
+    }
+    DETACHED.fetch_add(1, SeqCst);
+    RAN_LONG.set(true);
+    Ok(py.detach(|| {
+        let _running = Running;
+        work()
+    })?)
+}
+
+/// Runs `work`, which touches about `size` elements.
+#[inline]
+pub fn sized<T: Send>(
+    py: Python<'_>,
+    size: usize,
+    work: impl FnOnce() -> sateen_engine::Result<T> + Send,
+) -> Result<T> {
+    if size < LONG { Ok(work()?) } else { detached(py, work) }
+}
+
+/// Runs `work`, which reads `array` on the host and so waits for its device.
+pub fn reading<T: Send>(
+    py: Python<'_>,
+    array: &Array,
+    work: impl FnOnce() -> sateen_engine::Result<T> + Send,
+) -> Result<T> {
+    sized(py, if array.device().is_cpu() { array.size() } else { LONG }, work)
+}
+
+/// Computes a term into a new array. `size` is the number of elements that it reads, if that exceeds its own.
+#[inline]
+pub fn eval(py: Python<'_>, term: &Term, size: usize) -> Result<PyArray> {
+    if MERGING.get() {
+        return Ok(PyArray::lazy(term.clone()));
+    }
+    sized(py, size.max(term.size()), || term.eval()).map(PyArray::from)
+}
+
+/// Writes a result to an array that the caller gave for it, with no cast to a lower kind.
+#[inline]
+pub fn write(py: Python<'_>, name: &str, array: &Array, term: &Term, size: usize) -> Result<()> {
+    let (from, to) = (term.dtype(), array.dtype());
+    require!(promote::is_same_kind_cast(from, to), DType, "{name}: cannot write a {from} result to an array of {to}");
+    let (shape, room) = (term.shape(), array.shape());
+    require!(shape.len() <= room.len(), Shape, "{name}: cannot write a result of shape {shape:?} to shape {room:?}");
+    sized(py, size.max(array.size()), || array.assign(term))
+}
+
+/// Where a function's result goes: the arguments `out` and `accumulate`.
+#[derive(Clone, Copy, Default)]
+pub struct Out<'a, 'py> {
+    pub array: Option<&'a Bound<'py, PyArray>>,
+    pub accumulate: bool,
+}
+
+impl<'py> Out<'_, 'py> {
+    /// Computes a term, and gives the array that holds it.
+    #[inline]
+    pub fn deliver(self, py: Python<'py>, name: &str, term: &Term, size: usize) -> Result<Bound<'py, PyArray>> {
+        let Some(out) = self.array else {
+            require!(!self.accumulate, Value, "{name}: accumulate=True needs an array in out= to add to");
+            return Ok(Bound::new(py, eval(py, term, size)?)?);
+        };
+        let value = if self.accumulate { &out.get().term().binary(Op::Add, term)? } else { term };
+        write(py, name, out.get().array()?, value, size)?;
+        Ok(out.clone())
+    }
+
+    /// As [`Out::deliver`], for a result that must not be broadcast to fit.
+    pub fn deliver_exact(self, py: Python<'py>, name: &str, term: &Term, size: usize) -> Result<Bound<'py, PyArray>> {
+        let shape = term.shape();
+        let room = self.array.map_or(shape, |out| out.get().term().shape());
+        require!(shape == room, Shape, "{name}: the result has shape {shape:?}, but out has shape {room:?}");
+        self.deliver(py, name, term, size)
+    }
+}
+
+/// Runs `build`, in which this thread's operations give lazy terms.
+pub fn merging<T>(build: impl FnOnce() -> T) -> T {
+    let earlier = MERGING.replace(true);
+    let result = build();
+    MERGING.set(earlier);
+    result
+}
+
+pub fn is_merging() -> bool {
+    MERGING.get()
+}
+
+/// Runs `calls`, and tells whether any of them was long enough to give up the GIL.
+pub fn any_long<T>(calls: impl FnOnce() -> T) -> (T, bool) {
+    RAN_LONG.set(false);
+    (calls(), RAN_LONG.get())
+}
+
+/// Waits for other threads' calls, so that the child of a `fork` inherits no held lock. The GIL keeps new ones out.
+#[pyfunction]
+fn _wait_for_calls() {
+    while DETACHED.load(SeqCst) > 0 {
+        std::thread::sleep(std::time::Duration::from_micros(100));
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    export!(module: _wait_for_calls);
+    Ok(())
+}

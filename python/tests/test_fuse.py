@@ -1,0 +1,309 @@
+"""The promises of `fuse`."""
+
+import collections
+import gc
+import math
+import pickle
+import weakref
+
+import numpy as np
+import pytest
+from checks import counting, same
+from hypothesis import given
+from hypothesis import strategies as draws
+
+import sateen as st
+
+
+def noise(device, *shape, seed=0, dtype=st.float32):
+    return st.random.default_rng(seed).normal(size=shape, dtype=dtype, device=device)
+
+
+def traced(function):
+    """The function fused, and a list that gains an entry at each trace."""
+    traces = []
+
+    def noting(*arguments, **keywords):
+        traces.append(None)
+        return function(*arguments, **keywords)
+
+    return st.fuse(noting), traces
+
+
+@st.fuse
+def softmax(x):
+    """Normalised exponentials."""
+    e = st.exp(x - st.max(x, axis=-1, keepdims=True))
+    return e / st.sum(e, axis=-1, keepdims=True)
+
+
+def adam(weight, gradient, first, second, rate, step):
+    first *= 0.9
+    first += 0.1 * gradient
+    second[...] = 0.999 * second + 0.001 * gradient * gradient
+    weight -= rate / (1 - 0.9**step) * first / (st.sqrt(second / (1 - 0.999**step)) + 1e-8)
+
+
+@pytest.mark.parametrize("dtype", [st.bfloat16, st.float16, st.float32, st.float64])
+def test_softmax_is_one_kernel_with_the_unfused_bits(device, dtype):
+    x = noise(device, 300, 70, dtype=dtype)
+    with counting(device) as work:
+        y = softmax(x)
+    assert (work.launches, work.allocations) == (1, 1)
+    assert y.digest() == softmax.__wrapped__(x).digest() == softmax(x.to_device("cpu")).digest()
+    assert softmax.explain(x).startswith("1 kernel on")
+
+
+def test_new_data_and_numbers_are_neither_traced_nor_compiled_again(device):
+    step, traces = traced(adam)
+    fused, plain = ([abs(noise(device, 100, seed=seed)) for seed in range(4)] for _ in range(2))
+    step(*fused, 0.5, 1)
+    with counting(device) as work, st.no_allocation():
+        for count in range(2, 50):
+            step(*fused, 0.5 / count, count)
+    assert (len(traces), work.launches, work.compilations) == (1, 48, 0)
+    for count in range(1, 50):
+        adam(*plain, 0.5 / count, count)
+    assert [x.digest() for x in fused] == [x.digest() for x in plain]
+
+
+def test_arithmetic_among_numbers_is_pythons(device):
+    def scale(x, a, n):
+        return x * (a / 3 + 2**n) + (n // 2) ** 70 % 7, -a * n, divmod(n, 3), isinstance(a, float)
+
+    x, fused = noise(device, 5), st.fuse(scale)
+    for a, n in [(0.1, 3), (1e-30, -2), (2.5, 70), (7, 1), (np.float64(0.3), 1), (-0.0, 0)]:
+        got, expected = fused(x, a, n), scale(x, a, n)
+        same(got[0], expected[0])
+        assert repr(got[1:]) == repr(expected[1:])
+    divide = st.fuse(lambda x, divisor: x * (1 / divisor))
+    same(divide(x, 1.0), x)
+    with pytest.raises(ZeroDivisionError):
+        divide(x, 0.0)
+
+
+def test_a_number_is_checked_against_the_dtype_at_each_call(device):
+    add, x = st.fuse(lambda x, n: x + n), st.ones(2, st.int8, device=device)
+    assert add(x, 100).tolist() == [101, 101]
+    with pytest.raises(ValueError, match="300 is out of range for int8"):
+        add(x, 300)
+    less = st.fuse(lambda x, n: x < n)
+    assert [less(x, n).item(0) for n in (5, 300, -300, 2**63)] == [True, True, False, True]
+
+
+def test_numbers_may_give_shapes_axes_indices_and_branches(device):
+    def use(x, axis, n, rate):
+        y = x.sum(axis)[:n] * math.sqrt(rate) + st.arange(n, device=x.device) + x[n, n]
+        return y * 2 if rate > 1 else y + st.full(n, rate, device=x.device)
+
+    x, fused = noise(device, 4, 4), st.fuse(use)
+    for arguments in [(0, 2, 0.5), (1, 2, 0.5), (1, 3, 0.5), (1, 3, 4.0), (0, 2, 0.5)]:
+        same(fused(x, *arguments), use(x, *arguments))
+
+
+def test_a_branch_on_a_number_is_traced_once_for_each_way(device):
+    floor, traces = traced(lambda x, rate: x * max(rate, 0.25))
+    x = st.ones(1, device=device)
+    assert [floor(x, rate).item() for rate in (1.0, 0.5, 0.125, 2.0, 0.0)] == [1.0, 0.5, 0.25, 2.0, 0.25]
+    assert len(traces) == 2
+
+
+def test_arguments_and_results_keep_their_structure(device):
+    Pair = collections.namedtuple("Pair", "a b")
+
+    def rearrange(pair, table, *, dtype, negate=False, label=None):
+        total = (pair.a + pair.b * table["w"][0]).astype(dtype)
+        return {"sum": -total if negate is True else total, "rest": (Pair(pair.b, 2.5), [label], None)}
+
+    x, fused = st.arange(3.0, device=device), st.fuse(rearrange)
+    for dtype, negate, label in [(st.int8, False, "a"), (st.float32, False, "a"), (st.float32, True, "b")]:
+        result = fused(Pair(x, 2), {"w": [np.ones(3)]}, dtype=dtype, negate=negate, label=label)
+        same(result["sum"], (np.arange(3) + 2).astype(dtype) * (-1 if negate else 1))
+        assert result["rest"] == (Pair(2, 2.5), [label], None)
+        assert type(result["rest"][0]) is Pair
+
+
+def test_results_alias_as_they_do_unfused(device):
+    def views(x):
+        y = x + 1
+        return x[1:], y, y[::2], x.copy()
+
+    x = st.zeros(4, device=device)
+    tail, y, evens, copy = st.fuse(views)(x)
+    tail += 5
+    y += 1
+    assert (x.tolist(), evens.tolist(), copy.tolist()) == ([0, 5, 5, 5], [2, 2], [0, 0, 0, 0])
+
+
+WINDOWS = [slice(0, 4), slice(1, 5), slice(4, 8), slice(0, 8, 2), slice(7, None, -2), slice(3, None, -1)]
+STATEMENTS = draws.tuples(draws.integers(0, 7), *[draws.integers(0, 9)] * 3, *[draws.sampled_from(WINDOWS)] * 2)
+
+
+@given(program=draws.lists(STATEMENTS, max_size=7), starts=draws.lists(draws.integers(0, 12), min_size=3, max_size=3))
+def test_writes_have_the_unfused_meaning_however_the_arrays_alias(device, program, starts):
+    def run(memory, wrap):
+        a, b, captured = (memory[start : start + 8] for start in starts)
+
+        def function(a, b):
+            pool = [a, b, captured]
+            for kind, *choices, here, there in program:
+                x, y, z = (pool[choice % len(pool)] for choice in choices)
+                if kind == 0:
+                    x[here] += y[there]
+                elif kind == 1:
+                    x[here] = y[there] * z[here]
+                elif kind == 2:
+                    st.subtract(y, z[::-1], out=x)
+                elif kind == 3:
+                    x[y % 3 == 0] = 7
+                elif kind == 4:
+                    x[y % 8] = z
+                else:
+                    pool.append([x + y.sum(), x[y % 8], st.sort(x) - st.cumsum(z)][kind - 5])
+            return pool
+
+        function = wrap(function)
+        return [[x.tolist() for x in function(a, b)] for _ in range(2)], memory.tolist()
+
+    assert run(st.arange(20, device=device), st.fuse) == run(st.arange(20, device=device), lambda function: function)
+
+
+def test_one_function_serves_aliased_and_separate_arguments(device):
+    @st.fuse
+    def bump(a, b):
+        a += 1
+        return b * 2
+
+    x, y = st.zeros(3, device=device), st.zeros(3, device=device)
+    assert [bump(*pair).tolist() for pair in [(x, y), (x, x), (x, y)]] == [[0, 0, 0], [4, 4, 4], [0, 0, 0]]
+
+
+def test_captured_arrays_are_read_at_each_call(device):
+    weight, gain = st.ones(2, device=device), 1.0
+    scale, x = st.fuse(lambda x: x * weight * gain), st.ones(2, device=device)
+    assert scale(x).tolist() == [1, 1]
+    weight += 1
+    assert scale(x).tolist() == [2, 2]
+    weight = weight * 3
+    assert scale(x).tolist() == [6, 6]
+    gain = 0.5
+    assert scale(x).tolist() == [3, 3]
+
+
+class Layer:
+    def __init__(self, weight):
+        self.parameters = {"weight": weight}
+
+    def project(self, x):
+        return x @ self.parameters["weight"]
+
+    @st.fuse
+    def __call__(self, x):
+        return st.maximum(self.project(x), 0)
+
+
+def test_a_method_reads_its_own_instance(device):
+    eye = st.eye(2, device=device)
+    first, second = Layer(eye), Layer(2 * eye)
+    assert (first(eye).sum().item(), second(eye).sum().item()) == (2, 4)
+    first.parameters["weight"] = 3 * eye
+    assert first(eye).sum().item() == 6
+    assert "kernel" in first.__call__.explain(eye)
+
+
+def test_arrays_made_inside_start_afresh(device):
+    @st.fuse
+    def gather(x):
+        total = st.asarray([1.0, 2.0], device=x.device)
+        total += x[[1, 0]]
+        return total + st.roll(st.tril(x[None, :] * x[:, None]), 1, 0).sum(0)
+
+    x = st.asarray([10.0, 20.0], device=device)
+    assert gather(x).tolist() == gather(x).tolist() == gather.__wrapped__(x).tolist()
+
+
+def test_random_draws_advance_as_they_do_unfused(device):
+    def sample(rng, x, scale):
+        return x + rng.normal(0, scale, x.shape, device=x.device), rng.integers(9, size=4), rng.permutation(x)
+
+    x, fused, (first, second) = st.arange(6.0, device=device), st.fuse(sample), map(st.random.default_rng, (1, 1))
+    runs = [[y.tolist() for y in fused(first, x, scale)] for scale in (1.0, 1.0, 2.0)]
+    assert runs == [[y.tolist() for y in sample(second, x, scale)] for scale in (1.0, 1.0, 2.0)]
+    assert runs[0] != runs[1]
+
+
+@pytest.mark.parametrize(
+    "read", [lambda x: 1 if x.sum() > 0 else 2, lambda x: x[0].item(), lambda x: x[x > 0], lambda x: x.tolist()]
+)
+def test_reading_a_traced_value_says_what_to_do_and_changes_nothing(device, read):
+    def function(x):
+        x += 1
+        return read(x)
+
+    x = st.ones(3, device=device)
+    with pytest.raises(ValueError, match="cannot branch.*`where`"):
+        st.fuse(function)(x)
+    assert x.tolist() == [1, 1, 1]
+
+
+def test_traced_values_cannot_be_kept(device):
+    state, leaked = st.ones(2, device=device), []
+
+    def rebind(x):
+        nonlocal state
+        state = state + x
+
+    def replace(table):
+        table["x"] = table["x"] + 1
+
+    with pytest.raises(ValueError, match="stored a traced value"):
+        st.fuse(rebind)(state)
+    assert state.tolist() == [1, 1]
+    with pytest.raises(ValueError, match="changed a list or a dict"):
+        st.fuse(replace)({"x": state})
+    with pytest.raises(ValueError, match="another library"):
+        st.fuse(np.asarray)(state)
+    st.fuse(lambda x: leaked.append(x * 2))(state)
+    for use in (lambda x: x + 1, lambda x: x.tolist(), np.asarray, softmax):
+        with pytest.raises(ValueError, match="fuse"):
+            use(leaked[0])
+
+
+def test_a_fused_function_inside_another_fuses_with_it(device):
+    x, outer = noise(device, 300, 70), st.fuse(lambda x: softmax(2 * x) + 1)
+    with counting(device) as work:
+        y = outer(x)
+    assert work.launches == 1
+    same(y, softmax(2 * x) + 1)
+
+
+def test_explain_runs_nothing(device):
+    x = st.zeros(3, device=device)
+    assert "kernel" in st.fuse(lambda x: x.fill(1)).explain(x)
+    assert x.tolist() == [0, 0, 0]
+
+
+def test_a_long_loop_is_traced_without_recursion(device):
+    def count(x):
+        for _ in range(3000):
+            x = x + 1
+        return x
+
+    assert st.fuse(count)(st.zeros(2, st.int32, device=device)).tolist() == [3000, 3000]
+
+
+def test_a_fused_function_keeps_its_name_and_pickles():
+    assert (softmax.__name__, softmax.__doc__) == ("softmax", "Normalised exponentials.")
+    for _ in range(2):
+        assert pickle.loads(pickle.dumps(softmax))(st.zeros(2)).tolist() == [0.5, 0.5]
+    assert pickle.loads(pickle.dumps(st.fuse(st.exp)))(st.zeros(1)).tolist() == [1]
+
+
+def test_a_cycle_through_a_fused_function_is_collected():
+    layer = Layer(st.eye(2))
+    layer.step = st.fuse(layer.project)
+    layer.step(st.ones(2))
+    alive = weakref.ref(layer.parameters["weight"])
+    del layer
+    gc.collect()
+    assert alive() is None

@@ -1,0 +1,164 @@
+"""Values that array libraries often get wrong."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from checks import same, within
+
+import sateen as st
+
+REALS = ["float32", "float64"]
+SIGNED = ["int8", "int16", "int32", "int64"]
+INTEGERS = SIGNED + [f"u{name}" for name in SIGNED]
+
+
+def test_sums_down_a_long_column_do_not_drift(device):
+    count, row = 700_001, np.array([0.3, 1e-3, 77.7], np.float32)
+    x = st.tile(st.asarray(row, device=device), (count, 1))
+    within(8, x.mean(axis=0), row.astype(float))
+    within(8, x.T.sum(axis=1), row.astype(float) * count)
+    within(16, st.cumulative_sum(x[:, 0]), float(row[0]) * np.arange(1, count + 1))
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [("float32", 30_000.0), ("float64", 1e12)])
+def test_variance_ignores_an_offset(device, dtype, offset):
+    values = (offset + np.random.default_rng(5).normal(size=(9, 131))).astype(dtype)
+    x, exact = st.asarray(values, device=device), (values.astype(float) - offset).var(axis=1)
+    within(32, x.var(axis=1), exact)
+    within(32, x.T.std(axis=0), np.sqrt(exact))
+
+
+def test_reductions_of_nothing(device):
+    x = st.ones((2, 0, 3), st.float16, device=device)
+    for name, identity in [("sum", np.float16(0)), ("prod", np.float16(1)), ("all", True), ("any", False)]:
+        same(getattr(st, name)(x, axis=1), np.full((2, 3), identity))
+    same(st.max(x, axis=0), np.zeros((0, 3), np.float16))
+    with pytest.raises(ValueError, match="no elements"):
+        st.max(x, axis=1)
+
+
+@pytest.mark.parametrize("dtype", ["float16", *REALS])
+def test_the_first_nan_wins_every_search_for_an_extreme(device, dtype):
+    values = np.tile(np.linspace(-1, 1, 41, dtype=dtype), (41, 1))
+    values[:, :2] = np.inf, -np.inf
+    values[np.triu_indices(41)] = np.nan
+    for x, axis in [(st.asarray(values, device=device), 1), (st.asarray(values.T.copy(), device=device), 0)]:
+        assert st.all(st.isnan(x.max(axis)) & st.isnan(x.min(axis)))
+        assert x.argmax(axis).tolist() == x.argmin(axis).tolist() == list(range(41))
+
+
+def test_sums_of_narrow_integers_widen(device):
+    for dtype, value, wide in [("uint8", 255, "uint64"), ("int16", -30_000, "int64"), ("bool", True, "int64")]:
+        x = st.full(80_003, value, dtype, device=device)
+        same(x.sum(), np.asarray(80_003 * value, wide))
+        same(st.cumulative_sum(x), np.arange(1, 80_004, dtype=wide) * int(value))
+
+
+@pytest.mark.parametrize("dtype", REALS)
+def test_a_power_of_one_half_keeps_the_special_cases_of_pow(device, dtype):
+    x = st.asarray([-0.0, -math.inf, 4.0, -4.0], dtype, device=device)
+    expected = np.array([0.0, math.inf, 2.0, math.nan], dtype)
+    for result in (x**0.5, st.pow(x, st.full_like(x, 0.5)), x.__ipow__(0.5)):
+        same(result, expected)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_integer_division_floors_and_a_zero_divisor_gives_zero(device, dtype):
+    info = st.iinfo(dtype)
+    values = [value for value in (info.min + 1, -17, -3, 0, 3, 17, info.max) if value >= info.min]
+    x = st.asarray(values, dtype, device=device)
+    assert (x[:, None] // x).tolist() == [[a // b if b else 0 for b in values] for a in values]
+    assert (x[:, None] % x).tolist() == [[a % b if b else 0 for b in values] for a in values]
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_a_shift_by_the_width_or_more_leaves_no_bit(device, dtype):
+    info = st.iinfo(dtype)
+    x = st.asarray([[info.max], [info.min]], dtype, device=device)
+    counts = st.asarray([info.bits, info.bits + 1, 64, 127], dtype, device=device)
+    assert (x << counts).tolist() == [[0] * 4] * 2
+    assert (x >> counts).tolist() == [[0] * 4, [-1 if info.min else 0] * 4]
+
+
+@pytest.mark.parametrize("dtype", ["float16", *REALS])
+def test_round_and_sign_at_their_edges(device, dtype):
+    under, odd = np.nextafter(np.array(0.5, dtype), 0), 1 / np.finfo(dtype).eps + 1
+    x = st.asarray(np.array([2.5, 3.5, -0.5, under, odd, -0.0, np.nan], dtype), device=device)
+    same(st.round(x), np.array([2, 4, -0.0, 0, odd, -0.0, np.nan], dtype))
+    same(st.sign(x), np.array([1, 1, -1, 1, 1, 0, np.nan], dtype))
+
+
+@pytest.mark.parametrize("dtype", REALS)
+def test_functions_are_accurate_at_huge_arguments_and_near_poles(device, dtype):
+    huge = [11 * 2.0**power for power in range(10, np.finfo(dtype).maxexp - 4, 9)]
+    steep = [sign * value for sign in (1, -1) for value in (1 - 2.0**-23, 1 - 5 * 2.0**-12, 2.0**-30)]
+    for name, values in [("sin", huge), ("cos", huge), ("atanh", steep)]:
+        got = getattr(st, name)(st.asarray(values, dtype, device=device))
+        within(4, got, [getattr(math, name)(value) for value in values])
+
+
+@pytest.mark.parametrize(("dtype", "power"), [("complex64", 110), ("complex128", 1000)])
+def test_complex_functions_keep_extreme_scales(device, dtype, power):
+    scale = st.asarray([2.0**power, 2.0**-power], dtype, device=device)
+    within(4, scale * (-5 + 10j) / (scale * (1 + 2j)), [3 + 4j] * 2)
+    re, im = Fraction(2) ** -66, Fraction(2) ** -32
+    got = st.log1p(st.asarray(complex(re, im), dtype, device=device))
+    within(8, got, complex(re + im * im / 2, im))
+
+
+def test_casts_round_once_and_truncate(device):
+    x = st.asarray([7.99, -7.99, -0.5, 1e30, math.nan], device=device)
+    assert x.astype(st.int8).astype(st.float64).tolist() == [7, -7, 0, 127, 0]
+    assert st.asarray(5 * 2.0**61, device=device).astype(st.uint64).item() == 5 * 2**61
+    near_ties = [2049 + 2.0**-35, 2051 - 2.0**-35, 2049.0]
+    assert st.asarray(near_ties, device=device).astype(st.float16).tolist() == [2050, 2050, 2048]
+    assert st.asarray(near_ties, st.float16).tolist() == [2050, 2050, 2048]
+
+
+def test_integers_of_either_sign_compare_by_value(device):
+    unsigned, signed = [0, 2**53 + 1, 2**63, 2**64 - 1], [-(2**63), -1, 2**53, 2**63 - 1]
+    x, y = st.asarray(unsigned, st.uint64, device=device), st.asarray(signed, device=device)
+    assert (x[:, None] > y).tolist() == [[a > b for b in signed] for a in unsigned]
+    assert not st.any(x[:, None] == y)
+    assert st.all((x >= -5) & (y < 2**63) & (y.astype(st.int8) != 1000))
+
+
+def test_any_byte_but_zero_is_true(device):
+    x = st.asarray(np.array([0, 1, 4, 255], np.uint8).view(bool), device=device)
+    assert (x.sum().item(), x.astype(st.int8).tolist(), (~x).tolist()) == (3, [0, 1, 1, 1], [True, False, False, False])
+    assert (st.unique_counts(x).counts.tolist(), x.nonzero()[0].tolist()) == ([1, 3], [1, 2, 3])
+    assert (x == x[1]).tolist() == x.tolist() == [False, True, True, True]
+
+
+@pytest.mark.parametrize("dtype", REALS)
+def test_bits_depend_on_neither_layout_nor_device(device, dtype):
+    x = st.linspace(0.01, 9, 203, dtype=dtype, device=device)
+    for function in (st.exp, st.log, st.tan, st.erf, st.lgamma):
+        expected = function(x.to_device("cpu"))
+        same(function(st.repeat(x, 2)[::2]), expected)
+        same(function(st.flip(x))[::-1], expected)
+        same(st.concat([function(part) for part in st.split(x, 29)]), expected)
+
+
+def test_products_reuse_a_broadcast_matrix_and_keep_every_integer_bit(device):
+    many = np.arange(4 * 17 * 17, dtype=np.float32).reshape(4, 17, 17) % 7
+    x = st.asarray(many, device=device)
+    one = st.broadcast_to(x[1], x.shape)
+    same(one @ x, many[1] @ many)
+    same(x @ one, many @ many[1])
+    wide = st.asarray([2**62 + 3, 2**33 + 1], st.uint64, device=device)
+    assert (wide @ wide).item() == ((2**62 + 3) ** 2 + (2**33 + 1) ** 2) % 2**64
+
+
+@pytest.mark.parametrize("dtype", ["float16", *REALS])
+def test_linspace_ends_where_it_is_told(device, dtype):
+    for start, stop, count in [(-9.1, 0.7, 14), (6e4, 1e-3, 99), (0.1, 0.1, 2)]:
+        same(st.linspace(start, stop, count, dtype=dtype, device=device)[[0, -1]], np.array([start, stop], dtype))
+
+
+def test_unique_parts_nans_and_joins_zeros(device):
+    values, counts = st.unique_counts(st.asarray([math.nan, -0.0, 2, 0.0, math.nan], device=device))
+    same(values, [-0.0, 2, math.nan, math.nan])
+    assert counts.tolist() == [2, 1, 1, 1]

@@ -1,0 +1,73 @@
+"""The generator takes NumPy's arguments, and its values depend only on the seed and the order of draws."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from checks import same
+
+import sateen as st
+
+
+def sample(rng, device="cpu"):
+    draws = [
+        rng.uniform(-1, 2, (2, 3), dtype=st.float16, device=device),
+        rng.normal([0, 10], 2.0, device=device),
+        rng.integers(-5, 5, 4, st.int8, device=device),
+        rng.permutation(7, device=device),
+    ]
+    assert all(draw.device == device for draw in draws)
+    return [draw.digest() for draw in draws]
+
+
+def test_a_seed_gives_the_same_values_on_every_device(device):
+    assert sample(st.random.default_rng(3), device) == sample(st.random.default_rng(3))
+    assert sample(st.random.default_rng(3)) != sample(st.random.default_rng(4)) != sample(st.random.default_rng())
+
+
+def test_draws_follow_their_parameters(device):
+    rng = st.random.default_rng(0)
+    uniform, normal = rng.uniform(2, 6, 40_000, device=device), rng.normal(-3, 2, 40_000, device=device)
+    assert 2 <= uniform.min() < 2.01 and 5.99 < uniform.max() < 6
+    assert abs(normal.mean() + 3) < 0.05 and abs(normal.std() - 2) < 0.05
+    assert st.unique_values(rng.integers(3, size=200, device=device)).tolist() == [0, 1, 2]
+    assert st.unique_values(rng.integers(254, 256, 200, st.uint8, device=device)).tolist() == [254, 255]
+    assert rng.integers([1, 7], [1, 7], endpoint=True, device=device).tolist() == [1, 7]
+    assert rng.integers(2**64, size=50, dtype=st.uint64, device=device).max() > 2**63
+    assert rng.random().shape == ()
+
+
+def test_a_permutation_moves_whole_slices(device):
+    x = st.arange(40, device=device).reshape(2, 20)
+    y = st.random.default_rng(0).permutation(x, axis=1)
+    assert y.tolist() != x.tolist()
+    same(st.sort(y), x)
+    same(y[1] - y[0], np.full(20, 20))
+
+
+def test_a_generator_is_saved_restored_and_split():
+    rng = st.random.default_rng(1)
+    sample(rng)
+    restored, copied = pickle.loads(pickle.dumps(rng)), copy.copy(rng)
+    assert sample(rng) == sample(restored) == sample(copied)
+    assert len({tuple(sample(each)) for each in [*rng.spawn(2), rng]}) == 3
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda rng: rng.integers(5, 5),
+        lambda rng: rng.integers(300, dtype=st.uint8),
+        lambda rng: rng.normal(0, -1),
+        lambda rng: rng.uniform(0, float("inf")),
+        lambda rng: rng.uniform([0, 1], 2, size=3),
+        lambda rng: rng.permutation(-1),
+        lambda rng: st.random.default_rng(-1),
+    ],
+)
+def test_a_mistake_raises_and_draws_nothing(mistake):
+    rng = st.random.default_rng(0)
+    with pytest.raises(ValueError):
+        mistake(rng)
+    assert sample(rng) == sample(st.random.default_rng(0))
