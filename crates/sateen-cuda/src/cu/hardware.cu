@@ -41,3 +41,11 @@ INLINE bf16 to_bf16(f32 a) {
     return {(u16)(a == a ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16 : 0x7fff)};
 }
 #endif
+
+// Every kernel starts with this. From compute capability 9.0 on it is launched before the one ahead of it has ended,
+// which hides the gap between them, and must not touch memory until then.
+INLINE void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}

@@ -113,6 +113,7 @@ impl Program {
         let bounds = resident.map_or(threads.to_string(), |resident| format!("{threads}, {resident}"));
         self.kernels.line(format!("extern \"C\" __global__ void __launch_bounds__({bounds}) {name}("));
         self.kernels.line(format!("    {}) {{", parameters.declarations()));
+        self.kernels.line("await_earlier_kernels();");
         self.kernels.append(body);
         self.kernels.line("}");
         self.launches.push(Launch { name, grid: blocks.map(|n| n as u32), threads: threads as u32, parameters });

@@ -32,6 +32,8 @@ pub struct Device {
     pub driver: &'static Driver,
     pub ordinal: usize,
     pub architecture: u32,
+    /// Whether a kernel may start before the one ahead of it ends. Graphs allow that from CUDA 12.3 on.
+    pub starts_early: bool,
     /// The bytes of its memory.
     pub capacity: usize,
     pub pool: Handle,
@@ -91,7 +93,8 @@ impl Device {
         }
         let (queues, modules, blas, disk) =
             (Mutex::default(), Mutex::default(), OnceLock::new(), Disk::from_environment());
-        Ok(Device { driver, ordinal, architecture, capacity, pool, queues, context, modules, disk, blas })
+        let starts_early = architecture >= 90 && driver::version() >= Some((12, 3)) && crate::tune("EARLY", 1) == 1;
+        Ok(Device { driver, ordinal, architecture, starts_early, capacity, pool, queues, context, modules, disk, blas })
     }
 
     /// Makes the device's context the calling thread's, which nearly every call to the driver needs.

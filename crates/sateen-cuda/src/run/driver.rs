@@ -21,6 +21,24 @@ pub struct PoolProperties {
     pub reserved: [u64; 9],
 }
 
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub struct LaunchConfiguration {
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub stream: Handle,
+    pub attributes: *const LaunchAttribute,
+    pub attribute_count: c_uint,
+}
+
+/// `CUlaunchAttribute`: a number, and its value.
+#[repr(C)]
+pub struct LaunchAttribute(u64, [u64; 8]);
+
+/// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`: the kernel waits for the one before it by itself.
+pub static EARLY_START: LaunchAttribute = LaunchAttribute(6, [1, 0, 0, 0, 0, 0, 0, 0]);
+
 entry_points! {
     /// The driver API, as of CUDA 12.0.
     Driver {
@@ -46,7 +64,7 @@ entry_points! {
         cuModuleLoadData(*mut Handle, *const u8);
         cuModuleUnload(Handle);
         cuModuleGetFunction(*mut Handle, Handle, *const c_char);
-        cuLaunchKernel(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void);
+        cuLaunchKernelEx(*const LaunchConfiguration, Handle, *mut *mut c_void, *mut *mut c_void);
         cuStreamCreate(*mut Handle, c_uint);
         cuStreamDestroy_v2(Handle);
         cuStreamSynchronize(Handle);
@@ -104,12 +122,12 @@ fn loaded() -> Result<&'static Driver> {
     DRIVER.get_or_init(load).as_ref().map_err(Error::clone)
 }
 
-/// The newest major version of CUDA that the driver runs, if there is a driver.
-pub fn major_version() -> Option<u32> {
+/// The newest major and minor version of CUDA that the driver runs, if there is a driver.
+pub fn version() -> Option<(u32, u32)> {
     let (driver, mut version) = (loaded().ok()?, 0);
     // SAFETY: the pointer is to a local, and this call needs no initialisation.
     unsafe { call!(driver, cuDriverGetVersion(&mut version)) }.ok()?;
-    Some(version as u32 / 1000)
+    Some((version as u32 / 1000, version as u32 % 1000 / 10))
 }
 
 impl Driver {
@@ -119,7 +137,7 @@ impl Driver {
         ensure_not_forked()?;
         let start = || {
             let driver = loaded()?;
-            ensure!(major_version() >= Some(12), Device, "cuda: the NVIDIA driver is older than CUDA 12");
+            ensure!(version() >= Some((12, 0)), Device, "cuda: the NVIDIA driver is older than CUDA 12");
             // SAFETY: the flags must be 0.
             unsafe { call!(driver, cuInit(0)) }?;
             #[cfg(unix)]

@@ -35,7 +35,7 @@ pub fn open_toolkit(name: impl Fn(u32) -> String, companion: &str) -> Option<Lib
     directories
         .extend(toolkits.flat_map(|root| ["lib64", "bin", "bin/x64"].map(|part| PathBuf::from(&root).join(part))));
 
-    let newest = super::driver::major_version().unwrap_or(u32::MAX);
+    let newest = super::driver::version().map_or(u32::MAX, |(major, _)| major);
     let majors = [13, 12].into_iter().filter(|&major| major <= newest);
     majors.flat_map(|major| directories.iter().map(move |directory| (major, directory))).find_map(
         |(major, directory)| {

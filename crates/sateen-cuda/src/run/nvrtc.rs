@@ -50,7 +50,7 @@ impl Compiler {
             |major| if cfg!(windows) { format!("nvrtc64_{major}0_0.dll") } else { format!("libnvrtc.so.{major}") };
         let companion = if cfg!(windows) { "nvrtc-builtins64" } else { "libnvrtc-builtins.so" };
         let Some(library) = library::open_toolkit(name, companion) else {
-            let name = name(super::driver::major_version().map_or(13, |major| major.min(13)));
+            let name = name(super::driver::version().map_or(13, |(major, _)| major.min(13)));
             return Err(error!(
                 Device,
                 "cuda: NVRTC was not found ({name}); install it, or set SATEEN_CUDA_LIBRARIES to its directory"

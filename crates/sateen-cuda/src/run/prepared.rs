@@ -11,7 +11,7 @@ use sateen_plan::{Result, Task, error};
 
 use super::blas::Gemm;
 use super::device::{Device, Module};
-use super::driver::call;
+use super::driver::{EARLY_START, LaunchConfiguration, call};
 use super::library::Handle;
 use crate::print::{Launch, Program};
 
@@ -104,27 +104,19 @@ impl Ready {
                         call!(driver, cuMemsetD8Async(arguments.workspace, 0, self.workspace, stream))?;
                     }
                     launches.iter().try_for_each(|(function, Launch { grid: [x, y], threads, parameters, .. })| {
+                        let configuration = LaunchConfiguration {
+                            grid: [*x, *y, 1],
+                            block: [*threads, 1, 1],
+                            shared_bytes: 0,
+                            stream,
+                            attributes: &EARLY_START,
+                            attribute_count: self.device.starts_early.into(),
+                        };
                         let mut bytes = parameters.fill(arguments);
                         let mut size = bytes.len();
                         let [buffer_tag, size_tag] = [1, 2].map(std::ptr::without_provenance_mut::<c_void>);
-                        let mut extra =
-                            [buffer_tag, bytes.as_mut_ptr().cast(), size_tag, (&raw mut size).cast(), null_mut()];
-                        call!(
-                            driver,
-                            cuLaunchKernel(
-                                *function,
-                                *x,
-                                *y,
-                                1,
-                                *threads,
-                                1,
-                                1,
-                                0,
-                                stream,
-                                null_mut(),
-                                extra.as_mut_ptr()
-                            )
-                        )
+                        let mut extra = [buffer_tag, bytes.as_mut_ptr().cast(), size_tag, (&raw mut size).cast(), null_mut()];
+                        call!(driver, cuLaunchKernelEx(&configuration, *function, null_mut(), extra.as_mut_ptr()))
                     })
                 }
                 Work::Gemm(gemm) => {
