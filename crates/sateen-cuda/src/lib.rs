@@ -13,7 +13,7 @@ use sateen_plan::{Result, Task};
 
 use print::Program;
 use run::nvrtc::Compiler;
-pub use run::{Cuda, count, search_in};
+pub use run::{Cuda, count, ordinal_of, search_in};
 
 /// Whether NVRTC can be loaded. It needs no GPU.
 pub fn nvrtc_present() -> bool {

@@ -172,13 +172,16 @@ fn main() -> Result<()> {
     let (device, rng) = (Device::cuda(0)?, Rng::new(0));
     println!("{:52} {:>10} {:>7} {:>10}", "workload", "µs a call", "GB/s", "first, ms");
     for Workload { name, dtype, shapes, formula } in workloads().into_iter().filter(|workload| chosen(&workload.name)) {
-        let draw = |shape: &Vec<usize>| rng.uniform(&Term::weak(0.5), &Term::weak(4.0), shape, F32, &device)?.cast(dtype)?.eval();
+        let draw = |shape: &Vec<usize>| {
+            rng.uniform(&Term::weak(0.5), &Term::weak(4.0), shape, F32, &device)?.cast(dtype)?.eval()
+        };
         let operands = shapes.iter().map(draw).collect::<Result<Vec<Array>>>()?;
         let results = formula(&operands.iter().map(Array::term).collect::<Vec<Term>>())?;
         let assignments: Vec<Assignment> = results.iter().map(Assignment::fresh).collect();
         device.synchronize()?;
         let start = Instant::now();
-        let bytes = evaluate(&assignments)?.iter().chain(&operands).map(|array| array.size() * array.dtype().size()).sum();
+        let bytes =
+            evaluate(&assignments)?.iter().chain(&operands).map(|array| array.size() * array.dtype().size()).sum();
         device.synchronize()?;
         let first = start.elapsed().as_secs_f64();
         report(&name, time(&device, || evaluate(&assignments).map(drop))?, bytes, first);

@@ -1,33 +1,33 @@
 // Running sums or products in one pass: a Sklansky scan, in which element i joins, for each set bit of i from the
 // lowest up, the total of the aligned block that the bit stands for.
 //
-// A line is one [outer, inner] position. ALONG threads, BESIDE apart, share a tile of a line, with RUN elements each.
-// Tiles pass totals on through a Fenwick tree: tile t posts the total of the longest aligned block that ends with it.
-// Blocks draw tickets, so a tile waits only for tiles that have started.
+// A line is one [outer, inner] position. ALONG threads, BESIDE apart, share a tile of a line, and within a warp their
+// RUNS runs of RUN elements interleave. Tiles pass totals on through a Fenwick tree: each posts the total of the
+// longest aligned block that ends with it. Blocks draw tickets, so a tile waits only for tiles that have started.
 
+// A value that is awaited in zeroed memory. Each word travels with its own flag, so no fence is needed.
 template <class T> struct Post {
-    u32 words[sizeof(T) / 4], ready;
+    u64 words[sizeof(T) / 4];
 
-    INLINE void write(T value) volatile {
-        EACH(w, sizeof(T) / 4) words[w] = as<Chunk<sizeof(T)>>(value).words[w];
-        __threadfence();
-        ready = 1;
-    }
+    INLINE void write(T value) volatile { EACH(w, sizeof(T) / 4) words[w] = as<Chunk<sizeof(T)>>(value).words[w] | 1ull << 32; }
     INLINE T read() volatile {
-        while (!ready) {}
-        __threadfence();
         Chunk<sizeof(T)> chunk;
-        EACH(w, sizeof(T) / 4) chunk.words[w] = words[w];
+        EACH(w, sizeof(T) / 4) {
+            u64 word;
+            do word = words[w]; while (!word);
+            chunk.words[w] = word;
+        }
         return as<T>(chunk);
     }
 };
 
 // DENSE says that `inner` is 1 and ALIGN divides the address of every run. Otherwise it divides every element's.
-template <class T, T JOIN(T, T), int THREADS, int BESIDE, int ALONG, int RUN, bool DENSE, int ALIGN, bool CHAINED>
+template <class T, T JOIN(T, T), int THREADS, int BESIDE, int ALONG, int RUN, int RUNS, bool DENSE, int ALIGN, bool CHAINED>
 INLINE void scan(const T* source, T* destination, u64* tickets, i64 lines, i64 length, Divisor<i64, u64> inner,
                  Divisor<i64, u64> groups) {
-    constexpr int LINES = THREADS / ALONG;
+    constexpr int LINES = THREADS / ALONG, LANES = ALONG < 32 / BESIDE ? ALONG : 32 / BESIDE, SLOTS = RUN * RUNS;
     const int along = threadIdx.x / BESIDE % ALONG, own = threadIdx.x / (BESIDE * ALONG) * BESIDE + threadIdx.x % BESIDE;
+    const int lane = along % LANES;
     i64 tile = blockIdx.x;
     if (CHAINED) {
         __shared__ i64 ticket;
@@ -35,51 +35,58 @@ INLINE void scan(const T* source, T* destination, u64* tickets, i64 lines, i64 l
         __syncthreads();
         tile = ticket;
     }
-    const i64 line = groups.peel(tile) * LINES + own, first = (tile * ALONG + along) * RUN;
+    const i64 line = groups.peel(tile) * LINES + own, first = (tile * ALONG + along - lane) * SLOTS + lane * RUN;
     i64 outer = line;
-    const i64 column = inner.peel(outer), start = (outer * length + first) * inner.extent + column;
-    const int count = line < lines && first < length ? least(length - first, (i64)RUN) : 0;
+    const i64 column = inner.peel(outer), step = DENSE ? 1 : inner.extent, start = (outer * length + first) * step + column;
+    const int left = line < lines && first < length ? least(length - first, (i64)SLOTS * LANES) : 0;
+    const auto offset = [](int s) { return s / RUN * RUN * LANES + s % RUN; };
 
     constexpr int PIECE = DENSE ? RUN : 1;
-    Run<T, PIECE, ALIGN> pieces[RUN / PIECE] = {};
-    EACH(k, RUN / PIECE) if (k < count) pieces[k].load(source + start + k * inner.extent, count - k);
-    T x[RUN];
-    EACH(k, RUN) x[k] = pieces[k / PIECE].get(k % PIECE);
+    Run<T, PIECE, ALIGN> pieces[SLOTS / PIECE] = {};
+    EACH(p, SLOTS / PIECE) if (const int at = offset(p * PIECE); at < left) pieces[p].load(source + start + at * step, left - at);
+    T x[SLOTS];
+    EACH(s, SLOTS) x[s] = pieces[s / PIECE].get(s % PIECE);
 
-    EACH(level, 5) EACH(k, RUN) if (k >> level & 1) x[k] = JOIN(x[(k >> level << level) - 1], x[k]);
-    EACH(level, 10) if (1 << level < ALONG) {
-        const int sibling = threadIdx.x - (along % (1 << level) + 1) * BESIDE;
-        T total;
-        if (BESIDE << level < 32) {
-            total = from_lane(x[RUN - 1], sibling);
-        } else {
-            __shared__ T totals[2][THREADS];
-            totals[level % 2][threadIdx.x] = x[RUN - 1];
-            __syncthreads();
-            if (along >> level & 1) total = totals[level % 2][sibling];
+    // The bits of an element's number are, from the lowest: its place in a run, its lane, its run, its warp, its tile.
+    EACH(level, 5) EACH(s, SLOTS) if (s % RUN >> level & 1) x[s] = JOIN(x[(s >> level << level) - 1], x[s]);
+    EACH(level, 5) if (1 << level < LANES) EACH(r, RUNS) {
+        const T total = from_lane(x[r * RUN + RUN - 1], threadIdx.x - (lane % (1 << level) + 1) * BESIDE);
+        if (lane >> level & 1) EACH(k, RUN) x[r * RUN + k] = JOIN(total, x[r * RUN + k]);
+    }
+    EACH(level, 5) EACH(r, RUNS) if (r % (2 << level) == 1 << level) {
+        const T total = from_lane(x[r * RUN - 1], threadIdx.x + (LANES - 1 - lane) * BESIDE);
+        EACH(k, RUN << level) x[r * RUN + k] = JOIN(total, x[r * RUN + k]);
+    }
+    EACH(level, 5) if (const int half = LANES << level; half < ALONG) {
+        __shared__ T totals[2][THREADS];
+        totals[level % 2][threadIdx.x] = x[SLOTS - 1];
+        __syncthreads();
+        if (along & half) {
+            const T total = totals[level % 2][threadIdx.x - (along % half + 1) * BESIDE];
+            EACH(s, SLOTS) x[s] = JOIN(total, x[s]);
         }
-        if (along >> level & 1) EACH(k, RUN) x[k] = JOIN(total, x[k]);
     }
 
     if constexpr (CHAINED) {
         __shared__ T carries[32][LINES];
         volatile Post<T>* posts = (Post<T>*)(tickets + 1) + line;
-        const u32 lowest = tile & ~(tile + 1);
-        // What this tile posts needs only its trailing ones. Waiting for the others first would chain all the tiles.
-        EACH(stage, 2) {
-            const u32 bits = stage == 0 ? lowest : tile - lowest;
-            for (int level = along; line < lines && level < 32; level += ALONG) {
-                if (bits >> level & 1) carries[level][own] = posts[((tile >> level << level) - 1) * lines].read();
-            }
-            __syncthreads();
-            for (u32 rest = bits; rest; rest &= rest - 1) {
-                const T total = carries[31 - leading_zeros(rest & -rest)][own];
-                EACH(k, RUN) x[k] = JOIN(total, x[k]);
-            }
-            if (stage == 0 && along == ALONG - 1 && line < lines) posts[tile * lines].write(x[RUN - 1]);
+        const auto before = [&](int level) { return posts[((tile >> level << level) - 1) * lines].read(); };
+        // What a tile posts needs only its trailing ones. Waiting for the other bits first would chain all the tiles.
+        if (line < lines && along == ALONG - 1) {
+            T total = x[SLOTS - 1];
+            for (int level = 0; tile >> level & 1; ++level) total = JOIN(before(level), total);
+            posts[tile * lines].write(total);
+        }
+        for (int level = along; line < lines && level < 32; level += ALONG) {
+            if (tile >> level & 1) carries[level][own] = before(level);
+        }
+        __syncthreads();
+        for (u32 bits = tile; bits; bits &= bits - 1) {
+            const T total = carries[31 - leading_zeros(bits & -bits)][own];
+            EACH(s, SLOTS) x[s] = JOIN(total, x[s]);
         }
     }
 
-    EACH(k, RUN) pieces[k / PIECE].put(k % PIECE, x[k]);
-    EACH(k, RUN / PIECE) if (k < count) pieces[k].store(destination + start + k * inner.extent, count - k);
+    EACH(s, SLOTS) pieces[s / PIECE].put(s % PIECE, x[s]);
+    EACH(p, SLOTS / PIECE) if (const int at = offset(p * PIECE); at < left) pieces[p].store(destination + start + at * step, left - at);
 }

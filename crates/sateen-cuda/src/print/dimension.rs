@@ -23,13 +23,15 @@ pub struct Dimension {
     pub warps: usize,
     /// The tiles that a warp loops over, a power of two; `None` if there is one, which then stays in registers.
     pub rounds: Option<usize>,
+    /// Whether its code serves any count, rather than gaining from a round one.
+    pub any_count: bool,
 }
 
 impl Dimension {
     /// A dimension of which a block takes one element.
     pub fn new(kernel: &Kernel, level: usize, axes: impl IntoIterator<Item = usize>) -> Dimension {
         let axes = axes.into_iter().map(|axis| (axis, kernel.axes[axis].extent)).collect();
-        Dimension { level, axes, run: 1, runs: 1, lanes: 1, lane_step: 1, warps: 1, rounds: None }
+        Dimension { level, axes, run: 1, runs: 1, lanes: 1, lane_step: 1, warps: 1, rounds: None, any_count: false }
     }
 
     pub fn count(&self) -> usize {
@@ -80,6 +82,7 @@ impl Dimension {
     pub fn edge(&self) -> &'static str {
         let unit = if self.rounds.is_some() { self.tile() } else { self.span() };
         match self.count() {
+            _ if self.any_count => "RAGGED",
             count if self.level > 0 && count.is_multiple_of(unit) => "TILED",
             count if count.is_multiple_of(self.run) => "WHOLE",
             _ => "RAGGED",

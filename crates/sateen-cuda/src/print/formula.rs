@@ -32,11 +32,33 @@ impl Formulas {
         let name = format!("{stem}_{}", type_of(dtype));
         if !self.printed.contains(&(function, dtype)) {
             self.printed.push((function, dtype));
-            let definition =
-                Definition { name: &name, instruction: self.instruction(function, dtype), text: &mut self.text };
-            function.dispatch(dtype, definition).expect("a kernel is well typed");
+            let formula = function.dispatch(dtype, Erase).expect("a kernel is well typed");
+            self.print(&name, &formula, self.instruction(function, dtype));
         }
         name
+    }
+
+    fn print(&mut self, name: &str, formula: &Erased, instruction: Option<&str>) {
+        let operands = || formula.operands[..formula.arity].iter().copied().zip(["a", "b", "c"]);
+        let sheet = lanes::record(name, || {
+            let result = instruction.map(String::from).unwrap_or_else(|| {
+                let mut parts = [[Name::UNUSED; 2]; 3];
+                for (parts, (dtype, operand)) in parts.iter_mut().zip(operands()) {
+                    *parts = match dtype.is_complex() {
+                        true => ["re", "im"].map(|part| define(dtype.real(), format!("{operand}.{part}"))),
+                        false => [define(dtype, operand.into()); 2],
+                    };
+                }
+                let [re, im] = (formula.apply)(&parts);
+                if formula.result.is_complex() { format!("{{{re}, {im}}}") } else { re.to_string() }
+            });
+            lanes::statement(format!("return {result};"));
+        });
+        let parameters = list(operands().map(|(dtype, operand)| format!("{} {operand}", type_of(dtype))));
+        self.text.append(&sheet.before);
+        put!(self.text, "INLINE {} {name}({parameters}) {{", type_of(formula.result));
+        self.text.append(&sheet.body);
+        self.text.line("}");
     }
 
     /// What gives a formula's bits in an instruction or two, where the GPU has such.
@@ -53,46 +75,25 @@ impl Formulas {
     }
 }
 
-struct Definition<'a> {
-    name: &'a str,
-    instruction: Option<&'static str>,
-    text: &'a mut Text,
+/// A formula without its type, which leaves little to compile for each one.
+struct Erased {
+    operands: [DType; 3],
+    arity: usize,
+    result: DType,
+    /// Runs it on the parts of its operands.
+    apply: fn(&[[Name; 2]; 3]) -> [Name; 2],
 }
 
-impl Visitor for Definition<'_> {
-    type Output = ();
+struct Erase;
 
-    fn visit<F: Formula>(self) {
-        let sheet = lanes::record(self.name, || {
-            let result = self.instruction.map(String::from).unwrap_or_else(|| {
-                let a = F::A::join::<Printed>(parts::<F::A>("a"));
-                // A formula ignores the operands that it lacks.
-                let [b, c] = [(2, "b"), (3, "c")].map(|(arity, operand)| {
-                    F::B::join::<Printed>(if F::ARITY >= arity { parts::<F::B>(operand) } else { [Name::UNUSED; 2] })
-                });
-                let [re, im] = F::R::split::<Printed>(F::apply::<Printed>(a, b, c));
-                if F::R::PARTS == 2 { format!("{{{re}, {im}}}") } else { re.to_string() }
-            });
-            lanes::statement(format!("return {result};"));
-        });
-        self.write(&sheet, &[F::A::DTYPE, F::B::DTYPE, F::B::DTYPE][..F::ARITY], F::R::DTYPE);
-    }
-}
+impl Visitor for Erase {
+    type Output = Erased;
 
-impl Definition<'_> {
-    fn write(self, sheet: &lanes::Sheet, operands: &[DType], result: DType) {
-        let parameters =
-            operands.iter().zip(["a", "b", "c"]).map(|(&dtype, name)| format!("{} {name}", type_of(dtype)));
-        self.text.append(&sheet.before);
-        put!(self.text, "INLINE {} {}({}) {{", type_of(result), self.name, list(parameters));
-        self.text.append(&sheet.body);
-        self.text.line("}");
-    }
-}
-
-fn parts<V: Value>(operand: &str) -> [Name; 2] {
-    match V::PARTS {
-        1 => [define::<V::Part>(operand.into()); 2],
-        _ => ["re", "im"].map(|part| define::<V::Part>(format!("{operand}.{part}"))),
+    fn visit<F: Formula>(self) -> Erased {
+        let apply = |&[a, b, c]: &[[Name; 2]; 3]| {
+            let (a, b, c) = (F::A::join::<Printed>(a), F::B::join::<Printed>(b), F::B::join::<Printed>(c));
+            F::R::split::<Printed>(F::apply::<Printed>(a, b, c))
+        };
+        Erased { operands: [F::A::DTYPE, F::B::DTYPE, F::B::DTYPE], arity: F::ARITY, result: F::R::DTYPE, apply }
     }
 }

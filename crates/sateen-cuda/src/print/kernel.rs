@@ -14,21 +14,14 @@ use super::schedule::{SHALLOW_ROUNDS, Schedule};
 use super::text::{Text, list, literal, put, type_of};
 use super::{Grid, Parameters, Place, Program, REDUCE, SHARE, reducer};
 
-/// Prints a kernel. Where its schedule splits level 1, each split stores `split_stride` elements after the one before.
-pub fn print(
-    program: &mut Program,
-    kernel: &Kernel,
-    places: &[Place],
-    schedule: &Schedule,
-    split_stride: usize,
-) -> Result<()> {
+/// Prints a kernel. Where its schedule splits level 1, each split stores one element after the one before.
+pub fn print(program: &mut Program, kernel: &Kernel, places: &[Place], schedule: &Schedule) -> Result<()> {
     program.include(SHARE);
     let mut printer = Printer {
         program,
         kernel,
         places,
         schedule,
-        split_stride,
         index: index_type(kernel),
         phases: kernel.body.phases(),
         known: vec![false; kernel.body.instructions.len()],
@@ -68,7 +61,7 @@ pub(super) struct Printer<'a> {
     pub kernel: &'a Kernel,
     pub places: &'a [Place],
     pub schedule: &'a Schedule,
-    pub split_stride: usize,
+
     /// The type of indices and positions.
     pub index: DType,
     phases: Vec<usize>,
@@ -146,7 +139,7 @@ impl<'a> Printer<'a> {
                 (_, 0) => {
                     self.parameters.divisor(&format!("blocks{d}"), self.index, dimension.blocks()) + ".peel(block)"
                 }
-                (_, 1) if self.split_stride > 0 => "blockIdx.y".into(),
+                (_, 1) if self.schedule.splits() > 1 => "blockIdx.y".into(),
                 _ => "0".into(),
             };
             let rounds =

@@ -28,6 +28,8 @@ pub struct Sheet {
     pub body: Text,
     /// The tables and functions that must come before it.
     pub before: Text,
+    /// The statements around each rare branch that is open.
+    outside: Vec<Text>,
     /// Each name's spelling, and its dtype if it is a variable.
     names: Vec<(String, Option<DType>)>,
     /// The variables that have been read.
@@ -68,13 +70,18 @@ impl std::fmt::Display for Name {
 }
 
 /// Defines a variable.
-pub fn define<T: Word>(expression: String) -> Name {
+pub fn define(dtype: DType, expression: String) -> Name {
     let variable = format!("t{}", SHEET.with_borrow(|sheet| sheet.names.len()));
-    statement(format!("{} {variable} = {expression};", type_of(T::DTYPE)));
-    name(variable, Some(T::DTYPE))
+    statement(format!("{} {variable} = {expression};", type_of(dtype)));
+    name(variable, Some(dtype))
 }
 
-fn assign<const N: usize>(variables: [Name; N], values: [String; N]) {
+/// Replaces each name by a new variable with its value.
+fn copy(dtype: DType, names: &mut [Name]) {
+    names.iter_mut().for_each(|name| *name = define(dtype, name.to_string()));
+}
+
+fn assign(variables: &[Name], values: impl Iterator<Item = String>) {
     variables.iter().zip(values).for_each(|(variable, value)| statement(format!("{variable} = {value};")));
 }
 
@@ -83,7 +90,8 @@ fn unsigned(dtype: DType) -> &'static str {
     if dtype.size() == 8 { "u64" } else { "u32" }
 }
 
-/// The lanes.
+/// The lanes. Formulas are inlined whole, hundreds of times, so each primitive is only a call of a function that is
+/// neither generic nor inlined. Otherwise this crate would take minutes to build.
 #[derive(Clone, Copy)]
 pub struct Printed;
 
@@ -91,73 +99,131 @@ impl Lanes for Printed {
     type Of<T: Word> = Name;
 
     fn constant<T: Word>(value: T) -> Name {
-        name(literal(Scalar::new(value)), None)
+        constant(T::DTYPE, value.raw())
     }
 
     fn unary<A: Word, R: Word>(name: Unary, _: impl Fn(A) -> R, a: Name) -> Name {
-        define::<R>(unary(name, A::DTYPE, R::DTYPE, a))
+        unary(name, A::DTYPE, R::DTYPE, a)
     }
 
     fn binary<A: Word, R: Word>(name: Binary, _: impl Fn(A, A) -> R, a: Name, b: Name) -> Name {
-        define::<R>(binary(name, A::DTYPE, a, b))
+        binary(name, A::DTYPE, R::DTYPE, a, b)
     }
 
     fn fma<T: Ieee>(a: Name, b: Name, c: Name) -> Name {
-        define::<T>(format!("fused({a}, {b}, {c})"))
+        fma(T::DTYPE, a, b, c)
     }
 
     fn sqrt<T: Ieee>(a: Name) -> Name {
-        define::<T>(format!("root({a})"))
+        call(T::DTYPE, "root", &[a])
     }
 
     fn round<T: Ieee>(rounding: Rounding, a: Name) -> Name {
-        define::<T>(format!("round_{}({a})", format!("{rounding:?}").to_lowercase()))
+        let function = match rounding {
+            Rounding::Nearest => "round_nearest",
+            Rounding::Down => "round_down",
+            Rounding::Up => "round_up",
+            Rounding::Zero => "round_zero",
+        };
+        call(T::DTYPE, function, &[a])
     }
 
     fn select<T: Word>(mask: Name, a: Name, b: Name) -> Name {
-        define::<T>(if T::DTYPE.is_float() {
-            format!("select({mask}, {a}, {b})")
-        } else {
-            format!("{mask} ? {a} : {b}")
-        })
+        select(T::DTYPE, mask, a, b)
     }
 
     fn lookup<T: Word, const N: usize>(table: &'static [T; N], index: Name) -> Name {
-        let table = declare_table(T::DTYPE, table.iter().map(|entry| format!("{:#x}", entry.raw())).collect());
-        define::<T>(format!("as<{}>({table}[{index} & {}])", type_of(T::DTYPE), N - 1))
+        lookup(T::DTYPE, &mut table.iter().map(|entry| entry.raw()), index)
     }
 
-    fn rare<T: Word, const N: usize>(mask: Name, common: [Name; N], rare: impl FnOnce() -> [Name; N]) -> [Name; N] {
-        let results = common.map(|value| define::<T>(value.to_string()));
-        statement(format!("if (__builtin_expect({mask}, 0)) {{"));
-        let (outside, known, read) =
-            SHEET.with_borrow_mut(|sheet| (std::mem::take(&mut sheet.body), sheet.names.len(), sheet.read.len()));
-        let values = rare().map(|value| value.to_string());
-        let branch = SHEET.with_borrow_mut(|sheet| std::mem::replace(&mut sheet.body, outside));
-        if branch.as_str().lines().count() <= INLINE_LINES {
-            SHEET.with_borrow_mut(|sheet| sheet.body.append(&branch));
-            assign(results, values);
-        } else {
-            SHEET.with_borrow_mut(|sheet| sheet.outline(&branch, T::DTYPE, &values, Name(known), read));
-            assign(results, std::array::from_fn(|i| format!("rare.at[{i}]")));
-        }
-        statement("}".into());
-        results
+    fn rare<T: Word, const N: usize>(mask: Name, mut common: [Name; N], rare: impl FnOnce() -> [Name; N]) -> [Name; N] {
+        let start = open_branch(T::DTYPE, mask, &mut common);
+        close_branch(T::DTYPE, start, &common, &rare());
+        common
     }
 
     fn repeat<T: Word, const N: usize>(
-        state: [Name; N],
+        mut state: [Name; N],
         going: impl Fn([Name; N]) -> Name,
         step: impl Fn([Name; N]) -> [Name; N],
     ) -> [Name; N] {
-        let state = state.map(|value| define::<T>(value.to_string()));
-        statement("while (true) {".into());
-        statement(format!("if (!{}) break;", going(state)));
-        // A step may permute the state, so it is copied before any of it is overwritten.
-        assign(state, step(state).map(|value| define::<T>(value.to_string()).to_string()));
-        statement("}".into());
+        open_loop(T::DTYPE, &mut state);
+        leave_unless(going(state));
+        close_loop(T::DTYPE, &state, &mut step(state));
         state
     }
+}
+
+#[inline(never)]
+fn constant(dtype: DType, bits: u64) -> Name {
+    name(literal(Scalar::from_bytes(dtype, &bits.to_le_bytes())), None)
+}
+
+#[inline(never)]
+fn call(dtype: DType, function: &str, operands: &[Name]) -> Name {
+    define(dtype, format!("{function}({})", list(operands.iter().map(Name::to_string))))
+}
+
+#[inline(never)]
+fn fma(dtype: DType, a: Name, b: Name, c: Name) -> Name {
+    call(dtype, "fused", &[a, b, c])
+}
+
+#[inline(never)]
+fn select(dtype: DType, mask: Name, a: Name, b: Name) -> Name {
+    if dtype.is_float() { call(dtype, "select", &[mask, a, b]) } else { define(dtype, format!("{mask} ? {a} : {b}")) }
+}
+
+#[inline(never)]
+fn lookup(dtype: DType, entries: &mut dyn Iterator<Item = u64>, index: Name) -> Name {
+    let entries: Vec<String> = entries.map(|bits| format!("{bits:#x}")).collect();
+    let (last, table) = (entries.len() - 1, declare_table(dtype, entries));
+    define(dtype, format!("as<{}>({table}[{index} & {last}])", type_of(dtype)))
+}
+
+/// Makes `results` variables, and starts a rare branch. Gives the numbers of names and of reads so far.
+#[inline(never)]
+fn open_branch(dtype: DType, mask: Name, results: &mut [Name]) -> (Name, usize) {
+    copy(dtype, results);
+    statement(format!("if (__builtin_expect({mask}, 0)) {{"));
+    SHEET.with_borrow_mut(|sheet| {
+        sheet.outside.push(std::mem::take(&mut sheet.body));
+        (Name(sheet.names.len()), sheet.read.len())
+    })
+}
+
+#[inline(never)]
+fn close_branch(dtype: DType, (known, read): (Name, usize), results: &[Name], values: &[Name]) {
+    let values: Vec<String> = values.iter().map(Name::to_string).collect();
+    let branch =
+        SHEET.with_borrow_mut(|sheet| std::mem::replace(&mut sheet.body, sheet.outside.pop().unwrap_or_default()));
+    if branch.as_str().lines().count() <= INLINE_LINES {
+        SHEET.with_borrow_mut(|sheet| sheet.body.append(&branch));
+        assign(results, values.into_iter());
+    } else {
+        SHEET.with_borrow_mut(|sheet| sheet.outline(&branch, dtype, &values, known, read));
+        assign(results, (0..).map(|i| format!("rare.at[{i}]")));
+    }
+    statement("}".into());
+}
+
+#[inline(never)]
+fn open_loop(dtype: DType, state: &mut [Name]) {
+    copy(dtype, state);
+    statement("while (true) {".into());
+}
+
+#[inline(never)]
+fn leave_unless(going: Name) {
+    statement(format!("if (!{going}) break;"));
+}
+
+#[inline(never)]
+fn close_loop(dtype: DType, state: &[Name], next: &mut [Name]) {
+    // A step may permute the state, so it is copied before any of it is overwritten.
+    copy(dtype, next);
+    assign(state, next.iter().map(Name::to_string));
+    statement("}".into());
 }
 
 impl Sheet {
@@ -195,9 +261,10 @@ fn declare_table(dtype: DType, entries: Vec<String>) -> String {
     })
 }
 
-fn unary(name: Unary, from: DType, to: DType, a: Name) -> String {
+#[inline(never)]
+fn unary(name: Unary, from: DType, to: DType, a: Name) -> Name {
     let (wrapping, result) = (unsigned(from), type_of(to));
-    match name {
+    let expression = match name {
         Unary::Negate if from.is_float() => format!("-({a})"),
         Unary::Negate => format!("-({wrapping}){a}"),
         Unary::Abs => format!("magnitude({a})"),
@@ -207,14 +274,16 @@ fn unary(name: Unary, from: DType, to: DType, a: Name) -> String {
         Unary::Convert if from.is_float() && !to.is_float() => format!("truncate_{result}({a})"),
         Unary::Convert => format!("({result}){a}"),
         Unary::Reinterpret => format!("as<{result}>({a})"),
-    }
+    };
+    define(to, expression)
 }
 
-fn binary(name: Binary, dtype: DType, a: Name, b: Name) -> String {
+#[inline(never)]
+fn binary(name: Binary, dtype: DType, result: DType, a: Name, b: Name) -> Name {
     let (wrapping, last_bit) = (unsigned(dtype), 8 * dtype.size() - 1);
     let infix = |symbol| format!("{a} {symbol} {b}");
     let arithmetic = |symbol| if dtype.is_float() { infix(symbol) } else { format!("({wrapping}){}", infix(symbol)) };
-    match name {
+    let expression = match name {
         Binary::Add => arithmetic("+"),
         Binary::Subtract => arithmetic("-"),
         Binary::Multiply => arithmetic("*"),
@@ -228,5 +297,6 @@ fn binary(name: Binary, dtype: DType, a: Name, b: Name) -> String {
         Binary::Less => infix("<"),
         Binary::LessEqual => infix("<="),
         Binary::Equal => infix("=="),
-    }
+    };
+    define(result, expression)
 }

@@ -130,6 +130,10 @@ impl Printer<'_> {
             let (run, place) = runs.find();
             unpacking.push(format!("EACH(s, {slots}) v{value}[s] = m{value}[{run}].get({place});"));
         }
+        if values.len() > 1 && self.kernel.levels() == 1 && crate::tune("FENCE", 1) == 1 {
+            // To save registers, the assembler would put off a load until an earlier one had been used.
+            self.text.line("__syncwarp();");
+        }
         unpacking.iter().for_each(|line| self.text.line(line));
     }
 
@@ -147,9 +151,8 @@ impl Printer<'_> {
         let stream = Stream::store(self.kernel, self.places, number);
         let (level, runs, slots) = (stream.level, self.runs(&stream), self.slots(stream.level));
         let mut target = self.target(&format!("out{number}"), &stream, &runs);
-        if self.split_stride > 0 {
-            let stride = self.parameters.size("split_stride", DType::I64, self.split_stride as i64);
-            target = format!("blockIdx.y * {stride} + {target}");
+        if self.schedule.splits() > 1 {
+            target = format!("blockIdx.y + {target}");
         }
         let (value, (run, place)) = (self.operand(self.kernel.body.stores[number].value, level), runs.find());
         let deeper = self.dimensions(usize::MAX).filter(|(_, dimension)| dimension.level > level);

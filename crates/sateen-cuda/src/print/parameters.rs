@@ -36,6 +36,10 @@ impl Place {
         Place { base: Argument::Workspace, offset: offset as isize, alignment: 16 }
     }
 
+    pub(super) fn aligned_to(self, alignment: usize) -> Place {
+        Place { alignment: self.alignment.min(alignment), ..self }
+    }
+
     /// The address `elements` of `dtype` further on.
     pub(super) fn advanced(self, elements: isize, dtype: DType) -> Place {
         let bytes = elements * dtype.size() as isize;

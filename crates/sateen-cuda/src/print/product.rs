@@ -12,7 +12,6 @@ use smallvec::smallvec;
 
 use super::text::{Text, put, stored_type_of, type_of};
 use super::{Grid, Parameters, Place, Program, alignment_of, floor_power, split};
-use crate::tune;
 
 /// Tiles that keep a large GPU busy.
 const MANY_TILES: usize = 128;
@@ -34,14 +33,14 @@ impl Tile {
         let (&Matmul { m, n, .. }, size) = (matmul, matmul.dtype.compute().size());
         let square = |side, edge, depth| Tile { down: side, across: side, edge, depth };
         let depth = if size <= 8 { 16 } else { 8 };
-        let large = [square(16, 8, tune("P_DEPTH", 16)), square(16, 4, depth)];
+        let large = [square(16, 8, 16), square(16, 4, depth)];
         let suits = |tile: &Tile| m.min(n) > tile.rows() / 2 && tile.count(matmul) >= MANY_TILES;
         large[usize::from(size > 4)..].iter().copied().find(suits).unwrap_or(match (m, n) {
             (..=8, ..=8) => square(8, 1, 16),
             (_, ..=4) => Tile { down: 32, across: 4, edge: 1, depth: 2 * depth },
             (..=4, _) => Tile { down: 4, across: 32, edge: 1, depth: 2 * depth },
             (..=16, _) | (_, ..=16) => square(8, 2, 16),
-            _ => square(8, 4, tune("P_SMALL", 16)),
+            _ => square(8, 4, if size <= 4 { 32 } else { 16 }),
         })
     }
 
@@ -125,7 +124,7 @@ pub fn print(program: &mut Program, matmul: &Matmul, places: &[Place]) -> Result
 
     program.include(include_str!("../cu/product.cu"));
     program.strategies.push(format!("exact product: {} tiles of {}×{}", tiles * splits, tile.rows(), tile.columns()));
-    let grid = Grid { blocks: [tiles * splits, 1], threads, resident: (edge == 8).then_some(tune("P_RESIDENT", 2)) };
+    let grid = Grid { blocks: [tiles * splits, 1], threads, resident: (edge == 8).then_some(2) };
     program.launch("product", grid, parameters, &body)?;
     if splits > 1 {
         split::print(program, &sum_of_splits(matmul.result, results, splits), &[place, places[2]])?;

@@ -10,11 +10,13 @@ use crate::tune;
 
 pub fn print(program: &mut Program, scan: &Scan, places: &[Place]) -> Result<()> {
     let Scan { op, dtype, outer, length, inner } = *scan;
-    let (size, lines, threads) = (dtype.size(), outer * inner, tune("SCAN_THREADS", 256));
-    let run = (if inner == 1 { tune("SCAN_BYTES", 64) } else { 64 } / size).min(length.next_power_of_two());
-    let beside = inner.next_power_of_two().min(32);
-    let along = length.div_ceil(run).next_power_of_two().min(threads / beside);
-    let (groups, tiles) = (lines.div_ceil(threads / along), length.div_ceil(along * run));
+    let (size, lines) = (dtype.size(), outer * inner);
+    let slots = (tune("SCAN_BYTES", 64) / size).min(length.next_power_of_two());
+    let (run, beside) =
+        (if inner == 1 { slots.min(16 / size) } else { slots }, inner.next_power_of_two().min(tune("SCAN_BESIDE", 32)));
+    let along = length.div_ceil(slots).next_power_of_two().min(tune("SCAN_THREADS", 512) / beside);
+    let threads = (along * beside).max(128);
+    let (groups, tiles, runs) = (lines.div_ceil(threads / along), length.div_ceil(along * slots), slots / run);
 
     let pointers = places[0].alignment.min(places[1].alignment);
     let steps = [run, if outer > 1 { length } else { 0 }];
@@ -27,7 +29,7 @@ pub fn print(program: &mut Program, scan: &Scan, places: &[Place]) -> Result<()>
     let destination = parameters.pointer("destination", dtype, places[1]);
     let tickets = if chained {
         program.zeroed = true;
-        parameters.pointer("tickets", DType::U64, program.reserve(8 + lines * tiles * (size + 4)))
+        parameters.pointer("tickets", DType::U64, program.reserve(8 + lines * tiles * 2 * size))
     } else {
         "nullptr".into()
     };
@@ -36,10 +38,14 @@ pub fn print(program: &mut Program, scan: &Scan, places: &[Place]) -> Result<()>
     let divisors = [("inner", inner), ("groups", groups)].map(|(name, n)| parameters.divisor(name, DType::I64, n));
 
     let (mut body, join) = (Text::default(), program.formulas.name(Function::Op(op), dtype));
-    put!(body, "scan<{}, {join}, {threads}, {beside}, {along}, {run}, {dense}, {width}, {chained}>(", type_of(dtype));
+    put!(
+        body,
+        "scan<{}, {join}, {threads}, {beside}, {along}, {run}, {runs}, {dense}, {width}, {chained}>(",
+        type_of(dtype)
+    );
     put!(body, "{source}, {destination}, {tickets}, {lines}, {length}, {});", divisors.join(", "));
     program.include(REDUCE);
     program.include(include_str!("../cu/scan.cu"));
-    program.strategies.push(format!("scan: {} blocks of {threads} threads, {run} elements in each", groups * tiles));
+    program.strategies.push(format!("scan: {} blocks of {threads} threads, {slots} elements in each", groups * tiles));
     program.launch("scan", Grid { blocks: [groups * tiles, 1], threads, resident: None }, parameters, &body)
 }

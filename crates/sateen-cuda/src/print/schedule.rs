@@ -45,6 +45,23 @@ impl Schedule {
         if kernel.levels() > 1 { chooser.reduction() } else { chooser.transpose().unwrap_or_else(|| chooser.map()) }
     }
 
+    /// For the kernel that merges a split reduction's states. They are few, so it is kept small, to compile quickly.
+    pub fn merging(kernel: &Kernel) -> Schedule {
+        let [mut outer, mut states] = [0, 1].map(|level| Dimension::new(kernel, level, kernel.axes_of(level)));
+        (states.run, states.any_count) = (4, true);
+        states.lanes = if states.count() <= 16 { 4 } else { WARP };
+        (outer.lanes, outer.lane_step, outer.warps) = (WARP / states.lanes, states.lanes, 4);
+        if states.blocks() > 1 {
+            (states.warps, outer.warps) = (if outer.count() < 64 { 16 } else { 4 }, 1);
+            states.rounds = Some(states.groups_of(states.span()));
+        }
+        Schedule { dimensions: vec![outer, states], kind: "merge" }
+    }
+
+    pub fn splits(&self) -> usize {
+        self.grid()[1]
+    }
+
     pub fn threads(&self) -> usize {
         WARP * self.dimensions.iter().map(|dimension| dimension.warps).product::<usize>()
     }
@@ -94,9 +111,16 @@ impl Chooser<'_> {
     fn map(&self) -> Schedule {
         let mut all = self.dimension(0);
         all.run = self.run(&all, self.most_slots.min(tune("MAP_RUN", 16)));
-        let wanted = tune("MAP_BYTES", 32).div_ceil(self.loaded(0).max(2)).next_power_of_two();
-        all.runs = (wanted.min(self.most_slots).min(16) / all.run).clamp(1, 8);
-        (all.lanes, all.warps) = (WARP, tune("MAP_WARPS", 4));
+        // One wide load in each thread keeps memory busy, unless the thread is slow to get to it or to finish.
+        let plain = self
+            .streams
+            .iter()
+            .all(|stream| stream.run_width(&all, all.run).is_some() || stream.dtype.size() == VECTOR);
+        let widest = self.streams.iter().filter(|stream| !stream.stores).map(|stream| stream.dtype.size()).max();
+        let wanted = if plain { tune("MAP_BYTES", 16) } else { tune("MAP_ODD", 32) } / widest.unwrap_or(4).max(2);
+        all.runs = (wanted.min(self.most_slots) / all.run).clamp(1, 8);
+        (all.lanes, all.warps) =
+            (WARP, if self.most_slots > tune("HEAVY", 32) { tune("MAP_WARPS", 16) } else { tune("HEAVY_WARPS", 4) });
         Schedule { dimensions: vec![all], kind: "map" }
     }
 
@@ -119,11 +143,16 @@ impl Chooser<'_> {
             dimension.runs = (edge.min(4) / dimension.run).clamp(1, dimension.count().div_ceil(dimension.run));
         }
         let needs = [&written, &read].map(|dimension| dimension.groups_of(dimension.slots()));
-        [written.lanes, read.lanes, rest.lanes] = deal(WARP, tune("T_LANES", 8), needs);
+        [written.lanes, read.lanes, rest.lanes] =
+            deal(WARP, if written.run > 1 { tune("T_LANES", 4) } else { tune("T_ODD", 16) }, needs);
         let needs = [&written, &read].map(|dimension| dimension.groups_of(dimension.tile()));
-        [written.warps, read.warps, rest.warps] = deal(tune("T_ALL", 8), tune("T_WARPS", 2), needs);
+        [written.warps, read.warps, rest.warps] =
+            deal(tune("T_ALL", 8), if written.run > 1 { tune("T_WARPS", 4) } else { tune("T_ODDW", 1) }, needs);
         (read.lane_step, rest.lane_step) = (written.lanes, written.lanes * read.lanes);
-        Some(Schedule { dimensions: vec![rest, read, written], kind: "transpose" })
+        Some(Schedule {
+            dimensions: if tune("T_ORDER", 0) == 0 { vec![rest, read, written] } else { vec![rest, written, read] },
+            kind: "transpose",
+        })
     }
 
     /// The axes that each stream should run along, fastest first, if they part ways within a cache line.
@@ -168,8 +197,11 @@ impl Chooser<'_> {
 
         let columns = fast_level == 0 || (nested.is_some() && reused && outer.count() * inside >= 1 << 14);
         if columns {
+            if splittable {
+                slots = slots.min(tune("C_SLOTS", 16));
+            }
             if let (Some(main), None) = (main, &nested) {
-                outer.run = main.longest_run(&outer, self.run(&outer, (slots / 2).min(tune("C_RUN", 8))));
+                outer.run = main.longest_run(&outer, self.run(&outer, (slots / 2).min(tune("C_RUN", 4))));
             }
             reduced.run = (slots / outer.run).min(tune("C_ROWS", 16)).min(reduced.groups_of(1));
             // A kernel of several passes takes a narrow strip, which then stays in registers or in cache.
@@ -185,6 +217,11 @@ impl Chooser<'_> {
             self.along_rows(&mut reduced, free, floor_power(wanted).max(long).min(slots), true);
             outer.lanes = free / reduced.lanes;
             (reduced.lane_step, outer.lane_step) = (inside, inside * reduced.lanes);
+            // A row of a little more than one tile is better kept in one warp than left to a second.
+            let runs = reduced.count().div_ceil(reduced.run * reduced.lanes);
+            if !splittable && runs < 2 * reduced.runs && runs * reduced.run <= slots {
+                reduced.runs = runs;
+            }
             if nested.is_none() && reduced.blocks() == 1 {
                 outer.runs = (floor_power(tune("O_BYTES", 32) / self.loaded(1).clamp(2, 8)).min(slots)
                     / reduced.slots())
@@ -205,11 +242,22 @@ impl Chooser<'_> {
     /// a short row is `shared`, so that each access covers whole sectors.
     fn along_rows(&self, dimension: &mut Dimension, lanes: usize, slots: usize, shared: bool) {
         dimension.run = self.run(dimension, slots);
-        if self.streams.iter().all(|stream| !stream.stores || stream.level < dimension.level) {
-            dimension.run = (dimension.run * tune("R_RUN", 1)).min(slots);
+        // Each run costs shuffles, and a tuple several times as many. Without stores, nothing else limits a run.
+        let tuples = self
+            .kernel
+            .body
+            .instructions
+            .iter()
+            .any(|it| matches!(&it.action, Action::Reduce(_, parts) if parts.len() > 1));
+        if tuples && self.kernel.levels() == 2 && self.kernel.body.is_splittable() {
+            dimension.run = (2 * dimension.run).min(slots);
         }
         dimension.run = dimension.run.min(dimension.groups_of(1));
-        let fewest = if shared { dimension.groups_of(dimension.run).min(tune("R_LANES", 4)) } else { 1 };
+        let fewest = if shared && dimension.count() > 4 {
+            dimension.groups_of(dimension.run).min(tune("R_LANES", 4))
+        } else {
+            1
+        };
         dimension.lanes = dimension.groups_of(slots).max(fewest).min(lanes);
         dimension.runs = dimension.groups_of(dimension.run * dimension.lanes).min(slots / dimension.run);
     }
@@ -236,7 +284,7 @@ impl Chooser<'_> {
 
         if let Some(rounds) = reduced.rounds.filter(|&rounds| splittable && rounds > 4 && outer.blocks() < MANY_BLOCKS)
         {
-            let spread = floor_power(outer.blocks() * rounds / tune("BLOCKS", MANY_BLOCKS)).min(SHALLOW_ROUNDS);
+            let spread = floor_power(outer.blocks() * rounds / tune("BLOCKS", 1024)).min(SHALLOW_ROUNDS);
             reduced.rounds = Some(spread.max(rounds.div_ceil(MAX_GRID[1]).next_power_of_two()));
         }
     }

@@ -11,19 +11,16 @@ use sateen_plan::{Kernel, Result};
 use super::schedule::Schedule;
 use super::{Place, Program, kernel};
 
-/// Prints a kernel, as two or more if its schedule splits level 1.
+/// Prints a kernel, as two if its schedule splits level 1.
 pub fn print(program: &mut Program, whole: &Kernel, places: &[Place]) -> Result<()> {
     let schedule = Schedule::new(whole, places);
-    let [_, splits] = schedule.grid();
+    let splits = schedule.splits();
     if splits == 1 {
-        return kernel::print(program, whole, places, &schedule, 0);
+        return kernel::print(program, whole, places, &schedule);
     }
 
-    // The states lie as the operand does, so that both kernels' accesses are dense. Padding keeps them aligned.
-    let (outer, count) = (whole.axes_of(0).len(), whole.iterations(0));
-    let by_columns = schedule.kind == "columns" && count >= 32;
-    let (mut stride, split_stride) = if by_columns { (1, count.next_multiple_of(16)) } else { (splits, 1) };
-    let elements = splits * if by_columns { split_stride } else { count };
+    // Each result's states lie together.
+    let (outer, elements, mut stride) = (whole.axes_of(0).len(), whole.iterations(0) * splits, splits);
     let mut strides = vec![0; whole.axes.len()];
     for axis in (0..outer).rev() {
         strides[axis] = stride as isize;
@@ -39,7 +36,8 @@ pub fn print(program: &mut Program, whole: &Kernel, places: &[Place]) -> Result<
             Action::Reduce(reducer, operands) => {
                 let parts = operands.iter().enumerate().map(|(part, &operand)| {
                     let (dtype, pointer) = (whole.body.instructions[operand].dtype, places.len());
-                    places.push(program.reserve(elements * dtype.size()));
+                    // Promising no more alignment than an element's keeps the count of splits out of the source.
+                    places.push(program.reserve(elements * dtype.size()).aligned_to(dtype.size()));
                     first.instructions.push(Instruction { action: Action::Part(value, part), dtype, level: 0 });
                     first.stores.push(Store { value: first.instructions.len() - 1, pointer, dtype, access, level: 0 });
                     second.push(Action::Load { pointer, dtype, access, shift: None }, dtype, 1)
@@ -59,17 +57,14 @@ pub fn print(program: &mut Program, whole: &Kernel, places: &[Place]) -> Result<
     let mut accesses = whole.accesses.clone();
     accesses.push(Access { offset: 0, strides: strides.into() });
     let first = Kernel { body: Arc::new(first), axes: whole.axes.clone(), accesses: accesses.clone() };
-    kernel::print(program, &first, &places, &schedule, split_stride)?;
+    kernel::print(program, &first, &places, &schedule)?;
 
     accesses.iter_mut().for_each(|access| access.strides.truncate(outer + 1));
-    accesses[access].strides[outer] = split_stride as isize;
+    accesses[access].strides[outer] = 1;
     let axes = [&whole.axes[..outer], &[Axis { extent: splits, level: 1 }]].concat();
     let stores = whole.body.stores.iter().map(|store| Store { value: second.copies[store.value], ..*store }).collect();
-    print(
-        program,
-        &Kernel { body: Arc::new(Body { instructions: second.instructions, stores }), axes, accesses },
-        &places,
-    )
+    let second = Kernel { body: Arc::new(Body { instructions: second.instructions, stores }), axes, accesses };
+    kernel::print(program, &second, &places, &Schedule::merging(&second))
 }
 
 /// The reducer for operands that are states already, and so lack the form that the built-in tuples promise.

@@ -184,7 +184,7 @@ impl Gemm {
         const COMPUTE_32F: c_int = 68;
         const COMPUTE_64F: c_int = 70;
         let &Matmul { dtype, result, m, n, k, ref batch, ref left, ref right, .. } = matmul;
-        let small = dtype == DType::F32 && m.max(n).max(k) <= crate::tune("SMALL_GEMM", 32);
+        let small = dtype == DType::F32 && m.max(n).max(k) <= 32;
         if matmul.exact || small || alignments.iter().any(|&alignment| alignment < dtype.size()) {
             return None;
         }

@@ -28,6 +28,15 @@ pub fn count() -> Result<usize> {
     Ok(count as usize)
 }
 
+/// The number of the GPU whose memory holds `address`.
+pub fn ordinal_of(address: usize) -> Result<usize> {
+    const DEVICE_ORDINAL: c_int = 9;
+    let (driver, mut ordinal) = (Driver::get()?, 0);
+    // SAFETY: that attribute is an `int`. The driver only looks the address up.
+    unsafe { call!(driver, cuPointerGetAttribute(&mut ordinal, DEVICE_ORDINAL, address)) }?;
+    Ok(ordinal as usize)
+}
+
 pub struct Device {
     pub driver: &'static Driver,
     pub ordinal: usize,
@@ -93,7 +102,7 @@ impl Device {
         }
         let (queues, modules, blas, disk) =
             (Mutex::default(), Mutex::default(), OnceLock::new(), Disk::from_environment());
-        let starts_early = architecture >= 90 && driver::version() >= Some((12, 3)) && crate::tune("EARLY", 1) == 1;
+        let starts_early = architecture >= 90 && driver::version() >= Some((12, 3));
         Ok(Device { driver, ordinal, architecture, starts_early, capacity, pool, queues, context, modules, disk, blas })
     }
 

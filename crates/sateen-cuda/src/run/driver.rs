@@ -53,6 +53,7 @@ entry_points! {
         cuCtxGetCurrent(*mut Handle);
         cuCtxSetCurrent(Handle);
         cuCtxSynchronize();
+        cuPointerGetAttribute(*mut c_int, c_int, usize);
         cuMemPoolCreate(*mut Handle, *const PoolProperties);
         cuMemPoolSetAttribute(Handle, c_int, *const u64);
         cuMemPoolTrimTo(Handle, usize);

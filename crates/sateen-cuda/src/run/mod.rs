@@ -10,6 +10,6 @@ pub mod nvrtc;
 mod prepared;
 mod queue;
 
-pub use device::count;
+pub use device::{count, ordinal_of};
 pub use library::search_in;
 pub use queue::Cuda;

@@ -115,7 +115,8 @@ impl Ready {
                         let mut bytes = parameters.fill(arguments);
                         let mut size = bytes.len();
                         let [buffer_tag, size_tag] = [1, 2].map(std::ptr::without_provenance_mut::<c_void>);
-                        let mut extra = [buffer_tag, bytes.as_mut_ptr().cast(), size_tag, (&raw mut size).cast(), null_mut()];
+                        let mut extra =
+                            [buffer_tag, bytes.as_mut_ptr().cast(), size_tag, (&raw mut size).cast(), null_mut()];
                         call!(driver, cuLaunchKernelEx(&configuration, *function, null_mut(), extra.as_mut_ptr()))
                     })
                 }

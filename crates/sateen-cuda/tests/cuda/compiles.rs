@@ -35,7 +35,7 @@ fn every_kind_of_fused_kernel_compiles() {
             form(&mut sample, DType::F32);
             sources.push(compile_sample(&sample, architecture));
         }
-        for kernel in ["map0", "transpose0", "rows0", "rows1", "columns0", "columns1", "nested0"] {
+        for kernel in ["map0", "transpose0", "rows0", "columns0", "merge1", "nested0"] {
             assert!(sources.iter().any(|source| source.contains(&format!(" {kernel}("))), "no sample makes {kernel}");
         }
     }

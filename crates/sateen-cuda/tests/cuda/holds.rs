@@ -59,6 +59,7 @@ fn exhausted_memory_is_an_error_after_which_the_device_works() {
     let block = Block::holding(&cuda, &[1, 2]);
     launch(&cuda, &increment(2, 0), &[block.address], &[Scalar::new(1)]);
     assert_eq!(block.read(0..2), [2, 3]);
+    assert_eq!(sateen_cuda::ordinal_of(block.address).unwrap(), 0);
 }
 
 #[test]
