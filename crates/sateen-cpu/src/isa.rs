@@ -51,6 +51,17 @@ impl Isa {
         }
     }
 
+    /// As [`Isa::compile`], for a loop that gains too little from AVX-512 to be worth the build time.
+    pub(crate) fn compile_narrow<L: Loop>(self) -> Compiled<L::Arguments> {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 | Isa::Avx512 => Avx2::compile::<L>(),
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => Neon::compile::<L>(),
+            _ => Portable::compile::<L>(),
+        }
+    }
+
     /// The loop `L` as compiled for this set, which must be present.
     pub(crate) fn compile<L: Loop>(self) -> Compiled<L::Arguments> {
         match self {
@@ -77,15 +88,13 @@ pub(crate) type Compiled<Arguments> = unsafe fn(&Arguments);
 /// An instruction set as a type.
 pub(crate) trait Target: Copy + 'static {
     const ISA: Isa;
-    /// The set that runs this one's scalar code, so that there is one copy of it.
-    type Narrow: Target;
 
     /// The loop `L` with this set's instructions enabled.
     fn compile<L: Loop>() -> Compiled<L::Arguments>;
 }
 
 macro_rules! targets {
-    ($($(#[$only:meta])? $name:ident $entry:ident: $isa:ident, $narrow:ident $($features:literal)?;)*) => {
+    ($($(#[$only:meta])? $name:ident $entry:ident: $isa:ident $($features:literal)?;)*) => {
         /// A loop that is written once, and inlined into a method for each instruction set. As methods, those are
         /// compiled with the loop's own module, which spreads them over the compiler's threads.
         ///
@@ -114,7 +123,6 @@ macro_rules! targets {
             $(#[$only])?
             impl Target for $name {
                 const ISA: Isa = Isa::$isa;
-                type Narrow = $narrow;
 
                 #[inline(always)]
                 fn compile<L: Loop>() -> Compiled<L::Arguments> {
@@ -126,11 +134,11 @@ macro_rules! targets {
 }
 
 targets! {
-    Portable portable: Scalar, Portable;
+    Portable portable: Scalar;
     #[cfg(target_arch = "x86_64")]
-    Avx2 avx2: Avx2, Avx2 "avx2,fma,f16c,bmi1,bmi2,lzcnt";
+    Avx2 avx2: Avx2 "avx2,fma,f16c,bmi1,bmi2,lzcnt";
     #[cfg(target_arch = "x86_64")]
-    Avx512 avx512: Avx512, Avx2 "avx2,fma,f16c,bmi1,bmi2,lzcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl";
+    Avx512 avx512: Avx512 "avx2,fma,f16c,bmi1,bmi2,lzcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl";
     #[cfg(target_arch = "aarch64")]
-    Neon neon: Neon, Neon;
+    Neon neon: Neon;
 }

@@ -36,13 +36,13 @@ struct Running<T, const PRODUCT: bool>(PhantomData<T>);
 
 impl<T: Arithmetic, const PRODUCT: bool> Running<T, PRODUCT> {
     #[inline(always)]
-    fn combine<S: Target>(a: T, b: T) -> T {
-        if PRODUCT { T::multiply::<S>(a, b) } else { T::add::<S>(a, b) }
+    fn combine(a: T, b: T) -> T {
+        if PRODUCT { T::multiply(a, b) } else { T::add(a, b) }
     }
 
     /// Combines lanes with the carries of `index`, and saves the carry that this completes.
     #[inline(always)]
-    fn carry<S: Target>(
+    fn carry(
         mut lanes: [T; LANES],
         index: usize,
         carry: impl Fn(u32) -> [T; LANES],
@@ -51,7 +51,7 @@ impl<T: Arithmetic, const PRODUCT: bool> Running<T, PRODUCT> {
         let apply = |lanes: &mut [T; LANES], mut bits: usize| {
             while bits != 0 {
                 let carry = carry(bits.trailing_zeros());
-                (0..LANES).for_each(|lane| lanes[lane] = Self::combine::<S>(carry[lane], lanes[lane]));
+                (0..LANES).for_each(|lane| lanes[lane] = Self::combine(carry[lane], lanes[lane]));
                 bits &= bits - 1;
             }
         };
@@ -64,10 +64,10 @@ impl<T: Arithmetic, const PRODUCT: bool> Running<T, PRODUCT> {
 
     /// Combines the upper half of each group of `2 × HALF` lanes with the last lane of its lower half.
     #[inline(always)]
-    fn spread<S: Target, const HALF: usize>(lanes: [T; LANES]) -> [T; LANES] {
+    fn spread<const HALF: usize>(lanes: [T; LANES]) -> [T; LANES] {
         let mut result = lanes;
         for lane in 0..LANES {
-            let combined = Self::combine::<S>(lanes[(lane & !(2 * HALF - 1)) + HALF - 1], lanes[lane]);
+            let combined = Self::combine(lanes[(lane & !(2 * HALF - 1)) + HALF - 1], lanes[lane]);
             result[lane] = if lane & HALF == 0 { lanes[lane] } else { combined };
         }
         result
@@ -75,17 +75,17 @@ impl<T: Arithmetic, const PRODUCT: bool> Running<T, PRODUCT> {
 
     /// Scans one column, with lanes along it.
     #[inline(always)]
-    unsafe fn along<S: Target>(from: *const T, to: *mut T, length: usize, pitch: usize, carries: *mut T) {
+    unsafe fn along(from: *const T, to: *mut T, length: usize, pitch: usize, carries: *mut T) {
         for start in (0..length).step_by(LANES) {
             let count = LANES.min(length - start);
             // SAFETY: `Columns` promises these elements and carries.
             unsafe {
                 let (from, to) = (from.add(start * pitch), to.add(start * pitch));
-                let lanes = Self::spread::<S, 2>(Self::spread::<S, 1>(read(from, pitch, count)));
-                let lanes = Self::spread::<S, 8>(Self::spread::<S, 4>(lanes));
+                let lanes = Self::spread::<2>(Self::spread::<1>(read(from, pitch, count)));
+                let lanes = Self::spread::<8>(Self::spread::<4>(lanes));
                 let carry = |bit: u32| [carries.add(bit as usize).read(); LANES];
                 let save = |bit: u32, lanes: [T; LANES]| carries.add(bit as usize).write(lanes[LANES - 1]);
-                write(Self::carry::<S>(lanes, start / LANES, carry, save), to, pitch, count);
+                write(Self::carry(lanes, start / LANES, carry, save), to, pitch, count);
             }
         }
     }
@@ -128,7 +128,7 @@ impl<T: Arithmetic, const PRODUCT: bool> Loop for Running<T, PRODUCT> {
         unsafe {
             if width < LANES / 2 {
                 for column in 0..width {
-                    Self::along::<S>(from.add(column), to.add(column), length, pitch, carries);
+                    Self::along(from.add(column), to.add(column), length, pitch, carries);
                 }
                 return;
             }
@@ -137,7 +137,7 @@ impl<T: Arithmetic, const PRODUCT: bool> Loop for Running<T, PRODUCT> {
                     let (at, count) = (row * pitch + column, LANES.min(width - column));
                     let place = |bit: u32| carries.add(bit as usize * STRIP + column).cast::<[T; LANES]>();
                     let (carry, save) = (|bit| place(bit).read(), |bit, lanes| place(bit).write(lanes));
-                    write(Self::carry::<S>(read(from.add(at), 1, count), row, carry, save), to.add(at), 1, count);
+                    write(Self::carry(read(from.add(at), 1, count), row, carry, save), to.add(at), 1, count);
                 }
             }
         }
@@ -155,8 +155,8 @@ pub struct Scanner {
 impl Scanner {
     pub fn new(scan: &Scan, isa: Isa, threads: usize) -> Scanner {
         let running = with_arithmetic!(scan.dtype, T => match scan.op {
-            Op::Multiply => isa.compile::<Running<T, true>>(),
-            _ => isa.compile::<Running<T, false>>(),
+            Op::Multiply => isa.compile_narrow::<Running<T, true>>(),
+            _ => isa.compile_narrow::<Running<T, false>>(),
         });
         let threads = workers::threads_for(scan.outer * scan.length * scan.inner, threads);
         let width = scan.inner.div_ceil(threads.div_ceil(scan.outer)).next_multiple_of(LANES).min(STRIP);

@@ -22,7 +22,7 @@ pub enum Kind {
     Scalar(usize),
     Constant(Scalar),
     Index(Walk),
-    /// Elements as they lie in memory, from a pointer.
+    /// Elements as they lie in memory, from a pointer. An operand is a uniform position to add.
     Load(usize, Walk),
     /// The elements at the operand's positions, from a pointer.
     Gather(usize),
@@ -123,12 +123,14 @@ impl Lowering<'_> {
     }
 
     fn load(&mut self, pointer: usize, size: usize, access: usize, shift: Option<Value>, level: usize) -> Id {
-        let Some(shift) = shift else {
-            let walk = Walk::new(self.tiling, access, level);
+        let shift = shift.map(|shift| self.ids[shift]);
+        let Some(shift) = shift.filter(|&shift| !self.nodes[shift].uniform) else {
+            let mut walk = Walk::new(self.tiling, access, level);
+            walk.next.take_if(|_| shift.is_some());
             let uniform = walk.form == Form::Uniform;
-            return self.push(Kind::Load(pointer, walk), &[], level, size, uniform);
+            return self.push(Kind::Load(pointer, walk), shift.as_slice(), level, size, uniform);
         };
-        let operands = [self.index(access, level), self.ids[shift]];
+        let operands = [self.index(access, level), shift];
         let add = map::function(Function::Op(Op::Add), DType::I64, self.isa);
         let positions = self.map(add, &operands, level, size_of::<i64>());
         let gather = self.push(Kind::Gather(pointer), &[positions], level, size, self.nodes[positions].uniform);
@@ -165,7 +167,9 @@ impl Lowering<'_> {
                 let used = if merge::native(reducer, dtype, self.isa).is_some() { 1 } else { operands.len() };
                 let operands: SmallVec<[Id; 3]> =
                     operands[..used].iter().map(|&value| self.written_out(self.ids[value], level + 1)).collect();
-                self.push(Kind::Reduce(reducer.clone(), dtype), &operands, level, size, single)
+                let id = self.push(Kind::Reduce(reducer.clone(), dtype), &operands, level, size, single);
+                self.nodes[id].cost = 4;
+                id
             }
             Action::Part(reduction, part) => match (&self.instructions[*reduction].action, part) {
                 (Action::Reduce(Reducer::Moments, _), 2) => {
@@ -229,8 +233,8 @@ impl Lowering<'_> {
         }
         id = self.written_out(id, store.level);
         let walk = Walk::new(self.tiling, store.access, store.level);
-        // A load may be the memory itself, which another store could change first.
-        if matches!(self.nodes[id].kind, Kind::Load(..)) && !only {
+        // A load may be the memory itself, which another store could change first. And a loop can prefetch.
+        if matches!(&self.nodes[id].kind, Kind::Load(_, from) if !only || from.form == Form::Dense) {
             id = self.copy(id, store.level);
         }
         Output { node: id, pointer: store.pointer, walk }

@@ -6,10 +6,12 @@ use sateen_math::Scalar;
 use sateen_plan::backend::{Address, Arguments};
 
 use super::Tiled;
-use super::schedule::{Memory, Pass, Slot, Step, UNIFORM};
+use super::schedule::Pass;
+use super::step::{Memory, Slot, Step, UNIFORM};
 use super::tile::{Form, Tile};
 use crate::loops::copy::{self, Mover, Side};
 use crate::loops::map::Operands;
+use crate::loops::traffic::{self, LAG, LINE, Queue, Spill};
 use crate::loops::{BLOCK, Stream, offset};
 
 /// What a thread knows of one slot.
@@ -30,6 +32,20 @@ pub struct Machine<'a> {
     pub tile: Tile<'a>,
     /// The present chunk's number among those that are reduced together, and whether it is their last.
     chunk: (usize, bool),
+    queue: Queue,
+    /// Whether this launch streams the stores that may be.
+    streams: bool,
+    /// What the next loop is to stream.
+    spill: Spill,
+}
+
+impl Drop for Machine<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.streams {
+            traffic::fence();
+        }
+    }
 }
 
 impl<'a> Machine<'a> {
@@ -45,8 +61,10 @@ impl<'a> Machine<'a> {
             let buffer = scratch + home.address;
             *entry = Entry { stream: Stream { address: buffer, step: home.step }, buffer, holds: (0, 0) };
         }
+        let (tile, (queue, spill)) = (Tile::new(&kernel.tiling), Default::default());
+        let streams = kernel.schedule.streams && !kernel.is_in_place(arguments.pointers);
         let mut machine =
-            Machine { kernel, arguments, scratch, entries, tile: Tile::new(&kernel.tiling), chunk: (0, true) };
+            Machine { kernel, arguments, scratch, entries, tile, chunk: (0, true), queue, streams, spill };
         machine.run(&kernel.schedule.setup);
         machine
     }
@@ -100,21 +118,46 @@ impl<'a> Machine<'a> {
             let splat =
                 |value: Scalar, mover: &Mover, to: Address| mover.splat(value.to_bytes().as_ptr() as Address, to);
             match *step {
-                Step::Map { slot, map, operands: [a, b, c], span } => {
-                    let inputs = [entries[a].stream, entries[b].stream, entries[c].stream];
-                    map(&Operands {
-                        blocks: tile.lanes[span].div_ceil(BLOCK),
-                        output: entries[slot].stream.address,
-                        inputs,
-                    });
+                Step::Map { slot, map, operands: [a, b, c], span, rate } => map(&Operands {
+                    blocks: tile.lanes[span].div_ceil(BLOCK),
+                    output: entries[slot].stream.address,
+                    inputs: [entries[a].stream, entries[b].stream, entries[c].stream],
+                    ahead: self.queue.take(tile.lanes[span], rate),
+                    spill: std::mem::take(&mut self.spill),
+                }),
+                Step::Load { slot, ref memory, shift, keep } => {
+                    let shift = shift.map_or(0, |shift| entries[shift].stream.read::<i64>(0) as isize);
+                    self.load(slot, memory, shift, keep);
                 }
-                Step::Load { slot, ref memory, keep } => self.load(slot, memory, keep),
-                Step::Aim { slot, ref memory } => {
-                    let exact = tile.lanes[memory.walk.level] % BLOCK == 0;
-                    self.entries[slot].stream.address =
-                        if exact { self.address(memory) } else { self.entries[slot].buffer };
+                Step::Aim { slot, ref memory, may_stream, last } => {
+                    let (lanes, from) = (tile.lanes[memory.walk.level], entries[slot].buffer);
+                    let (to, streams) = (self.address(memory), may_stream && self.streams);
+                    self.entries[slot].stream.address = if last && !streams && lanes % BLOCK == 0 { to } else { from };
+                    if streams {
+                        let (head, end) = (to.wrapping_neg() % LINE, to + lanes * memory.mover.size);
+                        self.spill = Spill { from: from + head, to: to + head };
+                        // A part of a line goes through the cache, and a miss would hold up all later stores.
+                        if end % LINE != 0 {
+                            traffic::prefetch(end - 1);
+                        }
+                    }
                 }
-                Step::Store { slot, ref memory } => self.store(self.entries[slot].stream.address, memory),
+                Step::Store { slot, ref memory, aimed, ref streamed } => match streamed {
+                    Some(mover) if self.streams && aimed => self.finish_spill(slot, memory, mover),
+                    Some(mover) if self.streams => self.store(slot, memory, mover),
+                    _ => self.store(slot, memory, &memory.mover),
+                },
+                Step::Prefetch { ref accesses, queue, length } => {
+                    let next = self.scratch + queue;
+                    self.queue = Queue { next, end: next + length * size_of::<Address>() };
+                    let mut rest = std::slice::from_raw_parts_mut(next as *mut Address, length);
+                    for access in accesses {
+                        let own;
+                        (own, rest) = rest.split_at_mut(access.pieces());
+                        access.list(self.address(&access.memory), own);
+                    }
+                    rest.fill(next);
+                }
                 Step::Scalar { slot, number, ref mover } => {
                     splat(self.arguments.scalars[number], mover, entries[slot].buffer)
                 }
@@ -134,33 +177,34 @@ impl<'a> Machine<'a> {
                     mover.gather(self.arguments.pointers[pointer], entries[positions].stream.address, buffer, lanes);
                     mover.pad(buffer, lanes);
                 }
-                Step::Expand { slot, source, levels: [shallow, deep], ref mover, keep } => {
+                Step::Expand { slot, source, levels: [shallow, deep], ref mover, ref route, keep } => {
                     let (from, to) = (entries[source].stream.address, entries[slot].buffer);
-                    let ([outer, repeats, inner], lanes) = (tile.fold(shallow, deep), tile.lanes[deep]);
                     if !(keep && self.holds(slot, self.tile.number as isize)) {
-                        let (step, pitch) = (inner as isize, (repeats * inner) as isize);
-                        mover.copy(
-                            from,
-                            to,
-                            &mut [Side::new(outer, step, pitch), Side::new(repeats, 0, step), Side::new(inner, 1, 1)],
-                        );
-                        mover.pad(to, lanes);
+                        match self.tile.whole[deep] {
+                            true => mover.follow(route, from, to),
+                            false => mover.follow(&self.tile.expansion(shallow, deep), from, to),
+                        }
+                        mover.pad(to, self.tile.lanes[deep]);
                     }
                 }
-                Step::Reduce { tree, ref operands } => {
+                Step::Reduce { tree, ref operands, rate } => {
                     let tree = &self.kernel.schedule.trees[tree];
                     let operands = operands.iter().map(|&operand| entries[operand].stream);
-                    let state = tree.reduce(self.scratch, operands, tile.fold(tree.level, tree.level + 1));
-                    let (index, last) = if tree.level == 0 { self.chunk } else { (0, true) };
-                    tree.push(self.scratch, state, tile.lanes[tree.level], index, tile.tiling.chunk, last);
+                    let (shape, mut ahead) =
+                        (tile.fold(tree.level, tree.level + 1), |lanes| self.queue.take(lanes, rate));
+                    let state = tree.reduce(self.scratch, operands, shape, &mut ahead);
+                    let (lanes, chunk) = (tile.lanes[tree.level], if tree.level == 0 { self.chunk } else { (0, true) });
+                    let ahead = if shape[1] == 1 { ahead(lanes) } else { Default::default() };
+                    tree.push(self.scratch, state, lanes, chunk, tile.tiling.chunk, ahead);
                 }
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn load(&mut self, slot: Slot, memory: &Memory, keep: bool) {
-        let (Memory { pointer, walk, mover }, from) = (memory, self.address(memory));
+    unsafe fn load(&mut self, slot: Slot, memory: &Memory, shift: isize, keep: bool) {
+        let Memory { pointer, walk, mover, route } = memory;
+        let from = offset(self.address(memory), shift, mover.size);
         let (buffer, lanes) = (self.entries[slot].buffer, self.tile.lanes[walk.level]);
         let in_place = walk.form == Form::Dense && self.tile.exact[walk.level];
         self.entries[slot].stream.address = if in_place { from } else { buffer };
@@ -169,11 +213,12 @@ impl<'a> Machine<'a> {
         }
         // SAFETY: as in `run`.
         unsafe {
-            match walk.form {
-                Form::Uniform => return mover.splat(from, buffer),
-                Form::Dense => mover.copy_run(from, buffer, lanes),
-                Form::Strided => self.tile.boxes(walk, |position, lane, sides| {
-                    let from = offset(self.arguments.pointers[*pointer], position, mover.size);
+            match (walk.form, route) {
+                (Form::Uniform, _) => return mover.splat(from, buffer),
+                (Form::Dense, _) => mover.copy_run(from, buffer, lanes),
+                (_, Some(route)) if self.tile.whole[walk.level] => mover.follow(route, from, buffer),
+                _ => self.tile.boxes(walk, |position, lane, sides| {
+                    let from = offset(self.arguments.pointers[*pointer], position + shift, mover.size);
                     mover.copy(from, buffer + lane * mover.size, sides);
                 }),
             }
@@ -181,16 +226,36 @@ impl<'a> Machine<'a> {
         }
     }
 
-    #[inline(always)]
-    unsafe fn store(&self, from: Address, memory: &Memory) {
-        let (Memory { pointer, walk, mover }, to) = (memory, self.address(memory));
+    /// Writes what a loop's [`Spill`] left out at both ends.
+    unsafe fn finish_spill(&self, slot: Slot, memory: &Memory, streamed: &Mover) {
+        let (from, to, lanes) = (self.entries[slot].buffer, self.address(memory), self.tile.lanes[memory.walk.level]);
+        let (size, head) = (streamed.size, to.wrapping_neg() % LINE);
+        let spilled = lanes.div_ceil(BLOCK).saturating_sub(LAG) * BLOCK * size;
+        // A loop over bytes may stop within a line, and an element may straddle two.
+        let done = if spilled == 0 { 0 } else { (head + spilled / LINE * LINE) / size };
         // SAFETY: as in `run`.
         unsafe {
-            match walk.form {
-                Form::Dense if from == to => {}
-                Form::Dense | Form::Uniform => mover.copy_run(from, to, self.tile.lanes[walk.level]),
-                Form::Strided => self.tile.boxes(walk, |position, lane, sides| {
-                    sides.iter_mut().for_each(|side| (side.from, side.to) = (side.to, side.from));
+            if spilled > 0 && head > 0 {
+                std::ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, head);
+            }
+            if done < lanes {
+                streamed.copy_run(from + done * size, to + done * size, lanes - done);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store(&self, slot: Slot, memory: &Memory, mover: &Mover) {
+        let (Memory { pointer, walk, route, .. }, from, to) =
+            (memory, self.entries[slot].stream.address, self.address(memory));
+        // SAFETY: as in `run`.
+        unsafe {
+            match (walk.form, route) {
+                (Form::Dense, _) if from == to => {}
+                (Form::Dense | Form::Uniform, _) => mover.copy_run(from, to, self.tile.lanes[walk.level]),
+                (_, Some(route)) if self.tile.whole[walk.level] => mover.follow(route, from, to),
+                _ => self.tile.boxes(walk, |position, lane, sides| {
+                    sides.iter_mut().for_each(Side::reverse);
                     let to = offset(self.arguments.pointers[*pointer], position, mover.size);
                     mover.copy(from + lane * mover.size, to, sides);
                 }),

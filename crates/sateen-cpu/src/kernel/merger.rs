@@ -10,7 +10,8 @@ use crate::Isa;
 use crate::loops::copy::{Mover, Side};
 use crate::loops::map::{self, Map, Operands};
 use crate::loops::merge::{self, Native, States};
-use crate::loops::{BLOCK, Stream, buffer_bytes};
+use crate::loops::traffic::Ahead;
+use crate::loops::{BLOCK, Stream, buffer_bytes, convert};
 use crate::memory::Arena;
 
 /// The lanes that a program is interpreted on at a time.
@@ -45,6 +46,8 @@ impl State {
 /// `scratch` to be laid out by the arena that the merger was made with.
 pub struct Merger {
     parts: Vec<Mover>,
+    /// Copies the first part.
+    identity: Map,
     method: Method,
 }
 
@@ -134,7 +137,12 @@ impl Merger {
                 (parts.collect(), Method::Interpreted(Interpreter::new(&program, isa, arena)))
             }
         };
-        Merger { parts: sizes.into_iter().filter(|&size| size > 0).map(|size| Mover::new(size, isa)).collect(), method }
+        let identity = convert::identity(dtype.size(), isa);
+        Merger {
+            identity,
+            parts: sizes.into_iter().filter(|&size| size > 0).map(|size| Mover::new(size, isa)).collect(),
+            method,
+        }
     }
 
     pub fn parts(&self) -> &[Mover] {
@@ -176,10 +184,19 @@ impl Merger {
     }
 
     #[inline(always)]
-    pub unsafe fn copy_run(&self, from: State, to: State, lanes: usize) -> State {
+    pub unsafe fn copy_run(&self, from: State, to: State, lanes: usize, ahead: Ahead) -> State {
         for (part, mover) in self.present(from) {
+            let (from, to) = (from.part(part, mover.size), to.part(part, mover.size));
             // SAFETY: the type's requirement.
-            unsafe { mover.copy_run(from.part(part, mover.size), to.part(part, mover.size), lanes) };
+            unsafe {
+                match part {
+                    0 => (self.identity)(&Operands {
+                        ahead,
+                        ..Operands::new(lanes, to, &[Stream::dense(from, mover.size)])
+                    }),
+                    _ => mover.copy_run(from, to, lanes),
+                }
+            }
         }
         State { count: from.count, ..to }
     }
@@ -194,7 +211,13 @@ impl Merger {
     }
 
     #[inline(always)]
-    fn states(&self, native: &Native, [earlier, later, to]: [State; 3], lanes: usize) -> States {
+    fn states(
+        &self,
+        native: &Native,
+        [earlier, later, to]: [State; 3],
+        [repeats, lanes]: [usize; 2],
+        ahead: Ahead,
+    ) -> States {
         let sizes = [self.parts[0].size, native.companion];
         let streams = |state: State| {
             let companion = Stream::dense(state.part(1, sizes[1]), sizes[1]);
@@ -204,30 +227,46 @@ impl Merger {
             ]
         };
         let (output, counts) = ([to.part(0, sizes[0]), to.part(1, sizes[1])], [earlier.count, later.count]);
-        States { blocks: lanes.div_ceil(BLOCK), output, earlier: streams(earlier), later: streams(later), counts }
+        States { lanes, repeats, output, earlier: streams(earlier), later: streams(later), counts, ahead }
     }
 
-    /// Merges two states into `to`, which may be either of them.
+    /// Merges rows of the earlier and the later state into the third, which may be either of them if there is one row.
+    /// Of several, each is two rows further on in the first two states, and one in the third.
     #[inline(always)]
-    pub unsafe fn merge(&self, scratch: Address, earlier: State, later: State, to: State, lanes: usize) -> State {
+    pub unsafe fn merge(&self, scratch: Address, states: [State; 3], [rows, lanes]: [usize; 2], ahead: Ahead) -> State {
+        let [earlier, later, to] = states;
         // SAFETY: the type's requirement.
         unsafe {
             match &self.method {
-                Method::Native(native) => (native.merge)(&self.states(native, [earlier, later, to], lanes)),
-                Method::Interpreted(program) => program.run(scratch, &self.parts, [earlier, later, to], 1, lanes),
+                Method::Native(native) => (native.rows)(&self.states(native, states, [rows, lanes], ahead)),
+                Method::Interpreted(program) => (0..rows * lanes).step_by(lanes).for_each(|done| {
+                    let states = [earlier.skip(2 * done), later.skip(2 * done), to.skip(done)];
+                    program.run(scratch, &self.parts, states, 1, lanes);
+                }),
             }
         }
         State { count: earlier.count + later.count, ..to }
     }
 
-    /// Merges the first `pairs` pairs of neighbouring lanes into `to`.
+    /// Merges neighbours among `lanes` lanes into `to`, and neighbours among those, for some rounds.
     #[inline(always)]
-    pub unsafe fn neighbours(&self, scratch: Address, from: State, to: State, pairs: usize) {
+    pub unsafe fn neighbours(
+        &self,
+        scratch: Address,
+        [from, to]: [State; 2],
+        [rounds, lanes]: [usize; 2],
+        ahead: Ahead,
+    ) {
         // SAFETY: the type's requirement.
         unsafe {
             match &self.method {
-                Method::Native(native) => (native.neighbours)(&self.states(native, [from, from, to], 2 * pairs)),
-                Method::Interpreted(program) => program.run(scratch, &self.parts, [from, from.skip(1), to], 2, pairs),
+                Method::Native(native) => {
+                    (native.neighbours)(&self.states(native, [from, from, to], [rounds, lanes], ahead))
+                }
+                Method::Interpreted(program) => (1..=rounds).for_each(|round| {
+                    let from = if round == 1 { from } else { to };
+                    program.run(scratch, &self.parts, [from, from.skip(1), to], 2, lanes >> round);
+                }),
             }
         }
     }

@@ -5,15 +5,19 @@
 mod lower;
 mod machine;
 mod merger;
+mod prefetch;
 mod schedule;
+mod step;
 mod tile;
 mod tiling;
 mod tree;
 
+use sateen_math::DType;
 use sateen_plan::backend::{Address, Arguments};
 use sateen_plan::kernel::Action;
 use sateen_plan::{Kernel, Result, error};
 
+use crate::loops::offset;
 use crate::workers::{self, Workers};
 use crate::{Isa, Runnable};
 use machine::{Entry, Machine};
@@ -75,6 +79,20 @@ impl Tiled {
         Tiled { isa, tiling, schedule, table, threads, sharing }
     }
 
+    /// Whether some store overwrites a load, which then starts at the same address.
+    fn is_in_place(&self, pointers: &[Address]) -> bool {
+        let Kernel { body, accesses, .. } = &self.tiling.kernel;
+        let start = |pointer: usize, access: usize, dtype: DType| {
+            offset(pointers[pointer], accesses[access].offset, dtype.size())
+        };
+        body.instructions.iter().any(|instruction| {
+            let Action::Load { pointer, access, dtype, .. } = instruction.action else { return false };
+            body.stores
+                .iter()
+                .any(|store| start(store.pointer, store.access, store.dtype) == start(pointer, access, dtype))
+        })
+    }
+
     /// Reduces each run of `each` chunks as a job of its own, and then merges the results in order.
     ///
     /// # Safety
@@ -117,7 +135,14 @@ impl Tiled {
                 for run in 0..runs {
                     for (tree, place) in places(run * tiles + tile) {
                         let state = tree.copied_result(place, span.min(tiling.row - run * span));
-                        tree.push(scratch, state, machine.tile.lanes[0], run, span, run + 1 == runs);
+                        tree.push(
+                            scratch,
+                            state,
+                            machine.tile.lanes[0],
+                            (run, run + 1 == runs),
+                            span,
+                            Default::default(),
+                        );
                     }
                 }
                 machine.run(last);

@@ -4,89 +4,23 @@
 //! and one more for its stores; each pass computes the row's values anew.
 
 use rustc_hash::FxHashMap;
-use sateen_math::Scalar;
 use smallvec::SmallVec;
 
 use super::lower::{Id, Kind, Node, Output, lower};
-use super::tile::{Form, Walk};
+use super::prefetch::{self, Upcoming};
+use super::step::{Memory, Slot, Step, UNIFORM};
+use super::tile::{Form, Tile, Walk};
 use super::tiling::Tiling;
 use super::tree::{Bench, Tree};
 use crate::Isa;
 use crate::loops::copy::Mover;
-use crate::loops::map::Map;
-use crate::loops::{BLOCK, Stream, buffer_bytes};
+use crate::loops::{BLOCK, Stream, buffer_bytes, traffic};
 use crate::memory::Arena;
 
-/// The number of a value's entry in a thread's table of streams.
-pub type Slot = usize;
-
-/// The place in `Tile::lanes` that a uniform value uses.
-pub const UNIFORM: usize = 3;
-
-/// A walk through the memory at one of the launch's pointers.
-pub struct Memory {
-    pub pointer: usize,
-    pub walk: Walk,
-    pub mover: Mover,
-}
-
-/// One loop over a tile. `span` is a place in `Tile::lanes`. With `keep`, the slot has a buffer to itself, and the step
-/// is skipped while that still holds the right lanes.
-pub enum Step {
-    Scalar {
-        slot: Slot,
-        number: usize,
-        mover: Mover,
-    },
-    Constant {
-        slot: Slot,
-        value: Scalar,
-        mover: Mover,
-    },
-    Index {
-        slot: Slot,
-        walk: Walk,
-        mover: Mover,
-    },
-    Load {
-        slot: Slot,
-        memory: Memory,
-        keep: bool,
-    },
-    Gather {
-        slot: Slot,
-        pointer: usize,
-        positions: Slot,
-        span: usize,
-        mover: Mover,
-    },
-    Map {
-        slot: Slot,
-        map: Map,
-        operands: [Slot; 3],
-        span: usize,
-    },
-    Expand {
-        slot: Slot,
-        source: Slot,
-        levels: [usize; 2],
-        mover: Mover,
-        keep: bool,
-    },
-    Reduce {
-        tree: usize,
-        operands: SmallVec<[Slot; 3]>,
-    },
-    /// Points a slot at the memory that it will be stored to, where that can be written in place.
-    Aim {
-        slot: Slot,
-        memory: Memory,
-    },
-    Store {
-        slot: Slot,
-        memory: Memory,
-    },
-}
+/// A kernel that touches this many bytes finds few of them in the second-level cache, and prefetches.
+const PREFETCH_BYTES: usize = 1 << 22;
+/// A kernel that touches this many would push its own results out of the last cache, and streams them.
+const STREAM_BYTES: usize = 1 << 25;
 
 pub struct Pass {
     /// Runs once for each tile.
@@ -106,6 +40,8 @@ pub struct Schedule {
     pub homes: Vec<Stream>,
     pub trees: Vec<Tree>,
     pub arena: Arena,
+    /// Whether some store may be streamed.
+    pub streams: bool,
 }
 
 struct Scheduler<'a> {
@@ -119,6 +55,8 @@ struct Scheduler<'a> {
     /// Buffers that hold no live value, by their lanes and element size.
     free: FxHashMap<(usize, usize), Vec<usize>>,
     bench: Bench,
+    /// The bytes that the whole kernel loads and stores.
+    bytes: usize,
     schedule: Schedule,
 }
 
@@ -132,7 +70,13 @@ impl Schedule {
         });
         let bench = Bench::new(reductions, tiling, isa, &mut schedule.arena);
         let slots = vec![None; nodes.len()];
-        let mut scheduler = Scheduler { tiling, isa, nodes: &nodes, slots, trees, free, bench, schedule };
+        let loads = nodes
+            .iter()
+            .filter_map(|node| if let Kind::Load(_, walk) = &node.kind { Some((walk, node.size)) } else { None });
+        let walks = loads.chain(outputs.iter().map(|output| (&output.walk, nodes[output.node].size)));
+        let bytes = walks.map(|(walk, size)| walk.elements.saturating_mul(size)).fold(0, usize::saturating_add);
+        let mut scheduler = Scheduler { tiling, isa, nodes: &nodes, slots, trees, free, bench, bytes, schedule };
+        scheduler.schedule.streams = outputs.iter().any(|output| scheduler.streams(output));
         scheduler.plan(&outputs);
         scheduler.schedule
     }
@@ -200,7 +144,7 @@ impl Scheduler<'_> {
     fn is_kept(&self, id: Id) -> bool {
         let node = &self.nodes[id];
         match &node.kind {
-            Kind::Load(_, walk) => walk.repeats,
+            Kind::Load(_, walk) => walk.next == Some(0),
             Kind::Expand => self.nodes[node.operands[0]].level == 0 && self.tiling.chunks() > 1,
             Kind::Reduce(..) | Kind::Part(_) => true,
             _ => false,
@@ -219,7 +163,8 @@ impl Scheduler<'_> {
         }
         outputs.iter().for_each(|output| _ = last_use.remove(&output.node));
 
-        let mut steps = Vec::new();
+        let (mut steps, mut aimed) = (Vec::new(), vec![false; outputs.len()]);
+        let rates = if local { self.prefetch(ids, outputs, &mut steps) } else { FxHashMap::default() };
         for &id in ids {
             let node = &nodes[id];
             let dying: SmallVec<[Id; 3]> = (node.operands.iter().copied())
@@ -231,22 +176,64 @@ impl Scheduler<'_> {
             let slot = self.place(id, local && !self.is_kept(id));
             dying.iter().filter(|_| !in_place).for_each(|&operand| self.release(operand));
 
-            // Only the last loop may write to memory, since any other could change what a later one loads.
-            let direct = |output: &&&Output| output.node == id && output.walk.form == Form::Dense;
-            if let Some(output) = outputs.iter().find(direct).filter(|_| in_place && ids.last() == Some(&id)) {
-                steps.push(Step::Aim { slot, memory: self.memory(output) });
+            // Only the last loop may write in place, since any other could change what a later one loads.
+            let direct = |output: &&Output| in_place && output.node == id && output.walk.form == Form::Dense;
+            if let Some(number) = outputs.iter().position(direct) {
+                let (output, last) = (outputs[number], ids.last() == Some(&id));
+                let (memory, may_stream) = (self.memory(output.pointer, &output.walk, id), self.streams(output));
+                aimed[number] = last || may_stream;
+                steps.extend(aimed[number].then_some(Step::Aim { slot, memory, may_stream, last }));
             }
-            steps.extend(self.step(id, slot));
+            steps.extend(self.step(id, slot, rates.get(&id).copied().unwrap_or(0)));
         }
-        steps.extend(
-            outputs.iter().map(|output| Step::Store { slot: self.slot(output.node), memory: self.memory(output) }),
-        );
+        for (&output, aimed) in outputs.iter().zip(aimed) {
+            let route = Tile::first(self.tiling).route(&output.walk, false);
+            let memory = Memory { route, ..self.memory(output.pointer, &output.walk, output.node) };
+            let streamed = self.streams(output).then(|| Mover::streamed(memory.mover.size, self.isa));
+            steps.push(Step::Store { slot: self.slot(output.node), memory, aimed, streamed });
+        }
         steps
     }
 
-    fn memory(&self, output: &Output) -> Memory {
-        let mover = Mover::new(self.nodes[output.node].size, self.isa);
-        Memory { pointer: output.pointer, walk: output.walk.clone(), mover }
+    fn memory(&self, pointer: usize, walk: &Walk, id: Id) -> Memory {
+        Memory { pointer, walk: walk.clone(), mover: Mover::new(self.nodes[id].size, self.isa), route: None }
+    }
+
+    /// Whether a store is best done past the cache.
+    fn streams(&self, output: &Output) -> bool {
+        let size = self.nodes[output.node].size;
+        let large = self.bytes >= STREAM_BYTES && output.walk.elements * size >= STREAM_BYTES / 8;
+        traffic::can_stream(self.isa) && large && self.tiling.lanes(output.walk.level) * size >= 512
+    }
+
+    /// Adds the step that lists what to prefetch while `ids` are computed, and gives the rate of each.
+    fn prefetch(&mut self, ids: &[Id], outputs: &[&Output], steps: &mut Vec<Step>) -> FxHashMap<Id, usize> {
+        let (nodes, tiling, again) = (self.nodes, self.tiling, !self.schedule.passes.is_empty());
+        let loads = ids.iter().filter_map(|&id| match &nodes[id].kind {
+            Kind::Load(pointer, walk) => Some((*pointer, walk, id)),
+            _ => None,
+        });
+        let stores = outputs.iter().filter(|output| !self.streams(output));
+        let accesses: Vec<Upcoming> = (loads.chain(stores.map(|output| (output.pointer, &output.walk, output.node))))
+            .filter(|(_, walk, id)| {
+                self.bytes >= PREFETCH_BYTES && walk.elements * nodes[*id].size >= PREFETCH_BYTES / 4
+            })
+            .filter_map(|(pointer, walk, id)| Upcoming::new(tiling, self.memory(pointer, walk, id), again))
+            .collect();
+        let (ids, loops): (Vec<Id>, Vec<_>) = (ids.iter().map(|&id| (id, &nodes[id])))
+            .filter_map(|(id, node)| match node.kind {
+                Kind::Map(_) if !node.uniform => Some((id, (node.cost, tiling.lanes(node.level).div_ceil(BLOCK)))),
+                Kind::Reduce(..) => Some((id, (node.cost, tiling.lanes(node.level + 1).div_ceil(BLOCK)))),
+                _ => None,
+            })
+            .unzip();
+        let pieces = accesses.iter().map(Upcoming::pieces).sum();
+        let (rates, length) = prefetch::rates(pieces, &loops);
+        if length > 0 {
+            let queue = self.schedule.arena.reserve(length * size_of::<usize>());
+            steps.push(Step::Prefetch { accesses, queue, length });
+        }
+        ids.into_iter().zip(rates).collect()
     }
 
     fn release(&mut self, id: Id) {
@@ -272,7 +259,7 @@ impl Scheduler<'_> {
         *self.slots[id].insert(homes.len() - 1)
     }
 
-    fn step(&self, id: Id, slot: Slot) -> Option<Step> {
+    fn step(&self, id: Id, slot: Slot, rate: usize) -> Option<Step> {
         let node = &self.nodes[id];
         let (mover, keep) = (Mover::new(node.size, self.isa), self.is_kept(id));
         let span = if node.uniform { UNIFORM } else { node.level };
@@ -282,16 +269,19 @@ impl Scheduler<'_> {
             Kind::Constant(value) => Step::Constant { slot, value: *value, mover },
             Kind::Index(walk) => Step::Index { slot, walk: walk.clone(), mover },
             Kind::Load(pointer, walk) => {
-                Step::Load { slot, memory: Memory { pointer: *pointer, walk: walk.clone(), mover }, keep }
+                let memory =
+                    Memory { route: Tile::first(self.tiling).route(walk, true), ..self.memory(*pointer, walk, id) };
+                Step::Load { slot, memory, shift: node.operands.first().map(|&shift| self.slot(shift)), keep }
             }
             Kind::Gather(pointer) => Step::Gather { slot, pointer: *pointer, positions: operand(0), span, mover },
-            Kind::Map(map) => Step::Map { slot, map: *map, operands: [0, 1, 2].map(operand), span },
+            Kind::Map(map) => Step::Map { slot, map: *map, operands: [0, 1, 2].map(operand), span, rate },
             Kind::Expand => {
                 let levels = [self.nodes[node.operands[0]].level, node.level];
-                Step::Expand { slot, source: operand(0), levels, mover, keep }
+                let route = Tile::first(self.tiling).expansion(levels[0], levels[1]);
+                Step::Expand { slot, source: operand(0), levels, mover, route, keep }
             }
             Kind::Reduce(..) => {
-                Step::Reduce { tree: self.trees[&id], operands: (0..node.operands.len()).map(operand).collect() }
+                Step::Reduce { tree: self.trees[&id], operands: (0..node.operands.len()).map(operand).collect(), rate }
             }
             Kind::Part(_) => return None,
         })

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::tiling::{Extents, Tiling};
 use crate::loops::BLOCK;
-use crate::loops::copy::Side;
+use crate::loops::copy::{Route, Side};
 
 /// How an access's elements lie within every tile.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,8 +25,12 @@ pub struct Walk {
     along: Option<isize>,
     pub level: usize,
     pub form: Form,
-    /// Whether consecutive tiles or chunks may see the very same elements.
-    pub repeats: bool,
+    /// The usual distance in elements to the next chunk, or else the next tile, if there is one.
+    pub next: Option<isize>,
+    /// The usual distance to the next tile.
+    pub next_tile: isize,
+    /// The number of different elements in the whole kernel.
+    pub elements: usize,
 }
 
 impl Walk {
@@ -56,9 +60,16 @@ impl Walk {
             Form::Strided
         };
 
-        let next = (0..row.start).rev().find(|&axis| tiling.counts[axis] > 1).map(|axis| strides[axis]);
-        let next = if level > 0 && tiling.chunks() > 1 { along } else { along.and(next) };
-        Walk { offset: access.offset, strides: strides.clone(), along, level, form, repeats: next == Some(0) }
+        let moving = (0..row.start).rev().find(|&axis| tiling.counts[axis] > 1);
+        let next_tile = moving.map(|axis| strides[axis] * tiling.extents[axis] as isize);
+        let next = match level > 0 && tiling.chunks() > 1 {
+            true => along.map(|stride| stride * tiling.chunk as isize),
+            false => along.and(next_tile),
+        };
+        let moved = axes.iter().zip(strides).filter(|(_, stride)| **stride != 0);
+        let elements = moved.fold(1, |count: usize, (axis, _)| count.saturating_mul(axis.extent));
+        let (offset, strides, next_tile) = (access.offset, strides.clone(), next_tile.unwrap_or(0));
+        Walk { offset, strides, along, level, form, next, next_tile, elements }
     }
 }
 
@@ -75,6 +86,8 @@ pub struct Tile<'a> {
     pub lanes: [usize; 4],
     /// For each level, whether no loop runs past the last lane, so that memory can be used in place.
     pub exact: [bool; 3],
+    /// For each level, whether it has as many lanes as in the first tile.
+    pub whole: [bool; 3],
     /// A number that changes whenever an extent does.
     pub shape: usize,
 }
@@ -84,7 +97,24 @@ impl<'a> Tile<'a> {
     pub fn new(tiling: &'a Tiling) -> Tile<'a> {
         let zeros = || Extents::from_elem(0, tiling.extents.len());
         let (origin, extents) = (zeros(), zeros());
-        Tile { tiling, number: 0, origin, extents, start: 0, width: 0, lanes: [1; 4], exact: [false; 3], shape: 0 }
+        Tile {
+            tiling,
+            number: 0,
+            origin,
+            extents,
+            start: 0,
+            width: 0,
+            lanes: [1; 4],
+            exact: [false; 3],
+            whole: [false; 3],
+            shape: 0,
+        }
+    }
+
+    pub fn first(tiling: &'a Tiling) -> Tile<'a> {
+        let mut tile = Tile::new(tiling);
+        tile.enter(0);
+        tile
     }
 
     /// Moves to the first chunk of a tile.
@@ -101,6 +131,7 @@ impl<'a> Tile<'a> {
             rows *= extent;
         }
         (self.number, self.lanes[0], self.exact[0]) = (number, rows, rows % BLOCK == 0);
+        self.whole[0] = rows == tiling.rows;
         self.enter_chunk(0);
     }
 
@@ -111,6 +142,8 @@ impl<'a> Tile<'a> {
         let width = tiling.chunk.min(tiling.row - self.start);
         self.shape += usize::from(width != self.width);
         self.width = width;
+        let whole = self.whole[0] && width == tiling.chunk;
+        (self.whole[1], self.whole[2]) = (whole, whole);
         for (level, extent) in [(1, width), (2, tiling.nested)] {
             self.lanes[level] = self.lanes[level - 1] * extent;
             // A reduction reads whole blocks from the start of each row, unless it can pair up all lanes at once.
@@ -136,6 +169,25 @@ impl<'a> Tile<'a> {
         }
     }
 
+    /// The copy that repeats the values of `shallow` into those of `deep`.
+    pub fn expansion(&self, shallow: usize, deep: usize) -> Route {
+        let [outer, repeats, inner] = self.fold(shallow, deep);
+        let (step, pitch) = (inner as isize, (repeats * inner) as isize);
+        Route::new(&mut [Side::new(outer, step, pitch), Side::new(repeats, 0, step), Side::new(inner, 1, 1)])
+    }
+
+    /// The copy that loads or else stores this tile, if tiles of its shape are strided, and each one box.
+    pub fn route(&self, walk: &Walk, load: bool) -> Option<Route> {
+        let mut route = None;
+        if walk.form == Form::Strided && walk.along.is_some() {
+            self.boxes(walk, |_, _, sides| {
+                sides.iter_mut().filter(|_| !load).for_each(Side::reverse);
+                route = Some(Route::new(sides));
+            });
+        }
+        route
+    }
+
     /// Covers the tile with boxes. `visit` gets the position and the lane of each one's first element, and its sides,
     /// which lead from positions to lanes.
     pub fn boxes(&self, walk: &Walk, mut visit: impl FnMut(isize, usize, &mut [Side])) {
@@ -143,7 +195,7 @@ impl<'a> Tile<'a> {
         let [_, repeats, inner] = if walk.level == 0 { [0, 1, 1] } else { self.fold(0, walk.level) };
         let pitch = inner * if walk.level == 2 { self.tiling.nested } else { 1 };
         let (rank, position) = (self.extents.len(), self.position(walk));
-        let end = kernel.axes_of(1).end;
+        let end = rank + kernel.axes.iter().filter(|axis| axis.level == 1).count();
         let mut emit = |position: isize, done: usize, row: &[Side]| {
             let mut sides = SmallVec::<[Side; 8]>::new();
             let mut lanes = if self.tiling.across { 1 } else { repeats };

@@ -28,6 +28,8 @@ pub struct Tiling {
     pub extents: Extents,
     /// The number of tiles along each axis of level 0.
     pub counts: Extents,
+    /// The iterations of level 0 in a whole tile.
+    pub rows: usize,
     /// The iterations of level 1 in all, and in a whole chunk.
     pub row: usize,
     pub chunk: usize,
@@ -119,7 +121,8 @@ impl Tiling {
         }
         let (lanes, extents) = (lanes_for(&kernel.body), kernel.axes_of(0).map(|_| 1).collect());
         let (row, nested) = (kernel.iterations(1), kernel.iterations(2));
-        let mut tiling = Tiling { kernel, extents, counts: Extents::new(), row, chunk: 1, nested, across: false };
+        let mut tiling =
+            Tiling { kernel, extents, counts: Extents::new(), rows: 1, row, chunk: 1, nested, across: false };
         if row == 1 {
             tiling.cut_flat(lanes, &accesses);
         } else {
@@ -127,6 +130,7 @@ impl Tiling {
         }
         let axes = tiling.kernel.axes.iter().zip(&tiling.extents);
         tiling.counts = axes.map(|(axis, &extent)| axis.extent.div_ceil(extent)).collect();
+        tiling.rows = tiling.lanes(0);
         tiling
     }
 
@@ -214,7 +218,8 @@ impl Tiling {
             let wanted = if neighbours < MIN_ACROSS { 4 * BLOCK } else { neighbours.min(lanes / self.nested) };
             self.grow(outer.clone(), wanted.max(lanes / whole).min(share).max(BLOCK));
         } else {
-            let wanted = if whole >= lanes / 4 && whole >= 256 { 1 } else { lanes / whole };
+            // A row to itself makes each value of level 0 uniform, so that it need not be repeated.
+            let wanted = if self.nested == 1 && whole >= (lanes / 4).max(256) { 1 } else { lanes / whole };
             self.grow(outer, wanted.min(share).max(neighbours.min(MIN_ACROSS)));
         }
         let room = (lanes / (self.lanes(0) * self.nested)).max(1);

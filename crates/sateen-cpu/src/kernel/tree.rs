@@ -8,6 +8,7 @@ use super::merger::{Merger, State};
 use super::tiling::Tiling;
 use crate::Isa;
 use crate::loops::copy::Side;
+use crate::loops::traffic::Ahead;
 use crate::loops::{BLOCK, Stream};
 use crate::memory::Arena;
 
@@ -98,13 +99,20 @@ impl Tree {
         State { address, pitch: self.result.pitch, lane: 0, count }
     }
 
-    /// Reduces `[outer][length][inner]` elements, one stream for each operand, over the middle axis.
+    /// Reduces `[outer][length][inner]` elements, one stream for each operand, over the middle axis. `ahead` gives a
+    /// loop over some lanes its share of prefetching.
     ///
     /// # Safety
     /// `scratch` is laid out for this tree's kernel. The operands are dense, with no more lanes than a tile, and have
     /// slack unless `Tile::exact` says that they need none.
     #[inline]
-    pub unsafe fn reduce(&self, scratch: Address, operands: impl Iterator<Item = Stream>, shape: [usize; 3]) -> State {
+    pub unsafe fn reduce(
+        &self,
+        scratch: Address,
+        operands: impl Iterator<Item = Stream>,
+        shape: [usize; 3],
+        mut ahead: impl FnMut(usize) -> Ahead,
+    ) -> State {
         let ([mut outer, mut length, mut inner], merger) = (shape, &self.merger);
         let [mut spare, mut other] = self.bench.halves.map(|half| half.at(scratch));
         let (odd, tail) = (self.bench.odd.at(scratch), self.bench.tail.at(scratch));
@@ -113,6 +121,8 @@ impl Tree {
         // output does so before the next row is written.
         unsafe {
             let mut state = merger.leaves(operands, outer * length * inner, other);
+            let merge =
+                |earlier, rest, lanes| merger.merge(scratch, [earlier, rest, tail], [1, lanes], Ahead::default());
             while length > 1 {
                 let (step, half) = (inner as isize, length / 2);
                 if length % 2 == 1 && inner == 1 && length < BLOCK && outer > length {
@@ -127,27 +137,25 @@ impl Tree {
                     let sides = [Side::new(outer, length as isize * step, step), Side::new(inner, 1, 1)];
                     rest = Some(match rest {
                         None => merger.copy(last, tail, sides),
-                        Some(rest) => merger.merge(scratch, merger.copy(last, odd, sides), rest, tail, outer * inner),
+                        Some(rest) => merge(merger.copy(last, odd, sides), rest, outer * inner),
                     });
                 }
-                if inner == 1 && length % 2 == 0 {
-                    merger.neighbours(scratch, state, spare, outer * half);
-                } else {
-                    for row in 0..outer {
-                        let (from, to) = (state.skip(row * length * inner), spare.skip(row * half * inner));
-                        if inner == 1 {
-                            merger.neighbours(scratch, from, to, half);
-                            continue;
-                        }
-                        for pair in 0..half {
-                            let earlier = from.skip(2 * pair * inner);
-                            merger.merge(scratch, earlier, earlier.skip(inner), to.skip(pair * inner), inner);
-                        }
+                // Rows of even length can be taken as one.
+                let (rows, pairs) = if length % 2 == 0 { (1, outer * half) } else { (outer, half) };
+                let rounds = if inner == 1 { length.trailing_zeros().max(1) as usize } else { 1 };
+                for row in 0..rows {
+                    let (from, to) = (state.skip(row * length * inner), spare.skip(row * half * inner));
+                    if inner == 1 {
+                        merger.neighbours(scratch, [from, to], [rounds, 2 * pairs], ahead(2 * pairs));
+                    } else {
+                        let ahead = ahead(pairs * inner.next_multiple_of(BLOCK));
+                        merger.merge(scratch, [from, from.skip(inner), to], [pairs, inner], ahead);
                     }
                 }
-                (state, spare, other, length) = (State { count: 2 * state.count, ..spare }, other, spare, half);
+                (state, spare, other) = (State { count: state.count << rounds, ..spare }, other, spare);
+                length >>= rounds;
             }
-            rest.map_or(state, |rest| merger.merge(scratch, state, rest, tail, outer * inner))
+            rest.map_or(state, |rest| merge(state, rest, outer * inner))
         }
     }
 
@@ -162,9 +170,9 @@ impl Tree {
         scratch: Address,
         mut state: State,
         lanes: usize,
-        index: usize,
+        (index, last): (usize, bool),
         count: usize,
-        last: bool,
+        mut ahead: Ahead,
     ) {
         let carries = index.trailing_ones();
         let (home, mut pending) = match last {
@@ -174,12 +182,12 @@ impl Tree {
         // SAFETY: the caller's promise; these buffers have room for a tile's rows.
         unsafe {
             if pending == 0 {
-                state = self.merger.copy_run(state, home, lanes);
+                state = self.merger.copy_run(state, home, lanes, ahead);
             }
             while pending != 0 {
                 let entry = pending.trailing_zeros();
                 let earlier = State { count: count << entry, ..self.stack[entry as usize].at(scratch) };
-                state = self.merger.merge(scratch, earlier, state, home, lanes);
+                state = self.merger.merge(scratch, [earlier, state, home], [1, lanes], std::mem::take(&mut ahead));
                 pending &= pending - 1;
             }
             if last {

@@ -3,7 +3,9 @@
 use std::marker::PhantomData;
 
 use sateen_plan::backend::Address;
+use smallvec::SmallVec;
 
+use super::traffic::{self, LINE};
 use super::transpose::Transpose;
 use super::{BLOCK, offset};
 use crate::isa::{Compiled, Isa, Loop, Target};
@@ -33,8 +35,14 @@ pub struct Side {
 impl Side {
     const UNIT: Side = Side { extent: 1, from: 0, to: 0 };
 
+    #[inline(always)]
     pub fn new(extent: usize, from: isize, to: isize) -> Side {
         Side { extent, from, to }
+    }
+
+    /// The same side, for the copy back.
+    pub fn reverse(&mut self) {
+        (self.from, self.to) = (self.to, self.from);
     }
 }
 
@@ -126,6 +134,38 @@ unsafe fn pieces<E: Copy, const SPLAT: bool>(plane: &Plane) {
     }
 }
 
+/// Copies a plane row by row, and the whole lines of long, dense rows past the cache.
+struct Streamed<E>(PhantomData<E>);
+
+impl<E: Copy> Loop for Streamed<E> {
+    type Arguments = Plane;
+
+    #[inline(always)]
+    unsafe fn run<S: Target>(plane: &Plane) {
+        let (Plane { outer, inner, .. }, size) = (*plane, size_of::<E>());
+        let bytes = inner.extent * size;
+        // SAFETY: `Plane` promises each row, which is cut into three.
+        unsafe {
+            if !traffic::can_stream(S::ISA) || (inner.from, inner.to) != (1, 1) {
+                return S::compile::<Rows<E>>()(plane);
+            }
+            for row in 0..outer.extent as isize {
+                let (from, to) = (offset(plane.from, row * outer.from, size), offset(plane.to, row * outer.to, size));
+                let head = (to.wrapping_neg() % LINE).min(bytes);
+                let body = (bytes - head) / LINE * LINE;
+                if body > 0 {
+                    traffic::stream(from + head, to + head, body);
+                }
+                for (start, bytes) in [(0, head), (head + body, bytes - head - body)] {
+                    if bytes > 0 {
+                        std::ptr::copy_nonoverlapping((from + start) as *const u8, (to + start) as *mut u8, bytes);
+                    }
+                }
+            }
+        }
+    }
+}
+
 /// Fills the block at the second address with the element at the first.
 struct Splat<E>(PhantomData<E>);
 
@@ -136,6 +176,25 @@ impl<E: Copy> Loop for Splat<E> {
     unsafe fn run<S: Target>(&(from, to): &(Address, Address)) {
         // SAFETY: `Mover::splat`'s promise.
         unsafe { (to as *mut [E; BLOCK]).write_unaligned([(from as *const E).read_unaligned(); BLOCK]) }
+    }
+}
+
+/// How to copy boxes of one shape.
+pub struct Route {
+    outer: Side,
+    inner: Side,
+    rest: SmallVec<[Side; 2]>,
+    /// Whether each plane is transposed.
+    crossed: bool,
+}
+
+impl Route {
+    /// For a box that is not empty. It leaves `sides` in disorder.
+    pub fn new(sides: &mut [Side]) -> Route {
+        let (inner, sides) = take(simplify(sides), |side| side.to.unsigned_abs());
+        let crossed = inner.to == 1 && inner.from.unsigned_abs() > 1 && sides.iter().any(|side| side.from == 1);
+        let (outer, sides) = take(sides, |side| if crossed { side.from.abs_diff(1) } else { side.to.unsigned_abs() });
+        Route { outer, inner, rest: SmallVec::from_slice(sides), crossed }
     }
 }
 
@@ -153,9 +212,14 @@ impl Mover {
         with_size!(size, E => Mover {
             size,
             rows: isa.compile::<Rows<E>>(),
-            transpose: isa.compile::<Transpose<E>>(),
+            transpose: isa.compile_narrow::<Transpose<E>>(),
             splat: isa.compile::<Splat<E>>(),
         })
+    }
+
+    /// Loops that write past the cache, until [`traffic::fence`].
+    pub fn streamed(size: usize, isa: Isa) -> Mover {
+        Mover { rows: with_size!(size, E => isa.compile_narrow::<Streamed<E>>()), ..Mover::new(size, isa) }
     }
 
     /// Fills a block with one element.
@@ -196,13 +260,18 @@ impl Mover {
     /// # Safety
     /// As [`Plane`] says, for every element of the box.
     pub unsafe fn copy(&self, from: Address, to: Address, sides: &mut [Side]) {
-        let sides = simplify(sides);
-        let (inner, sides) = take(sides, |side| side.to.unsigned_abs());
-        let crossed = inner.to == 1 && inner.from.unsigned_abs() > 1 && sides.iter().any(|side| side.from == 1);
-        let (outer, sides) = take(sides, |side| if crossed { side.from.abs_diff(1) } else { side.to.unsigned_abs() });
-        let copy = if crossed { self.transpose } else { self.rows };
         // SAFETY: the caller's promise.
-        unsafe { planes(copy, Plane { from, to, outer, inner }, sides, [self.size; 2]) }
+        unsafe { self.follow(&Route::new(sides), from, to) }
+    }
+
+    /// # Safety
+    /// As for [`Mover::copy`], of the route's box.
+    #[inline(always)]
+    pub unsafe fn follow(&self, route: &Route, from: Address, to: Address) {
+        let Route { outer, inner, ref rest, crossed } = *route;
+        let each = if crossed { self.transpose } else { self.rows };
+        // SAFETY: the caller's promise.
+        unsafe { planes(each, Plane { from, to, outer, inner }, rest, [self.size; 2]) }
     }
 
     /// `to[i] = from[positions[i]]`, for `i` below `count`.

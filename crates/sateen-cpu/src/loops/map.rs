@@ -4,10 +4,11 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 use sateen_math::lane::{Ieee, Lane, Lanes, Value};
-use sateen_math::{DType, Formula, Function, Op, Visitor};
+use sateen_math::{DType, Element, Formula, Function, Kind, Op, Visitor};
 use sateen_plan::backend::Address;
 
-use super::numbers::{Numbers, lift, lower, read};
+use super::numbers::{Exact, Numbers, lift, lower, lower_exact, read};
+use super::traffic::{self, Ahead, LAG, Spill};
 use super::{BLOCK, Stream, convert};
 use crate::isa::{Compiled, Isa, Loop, Target};
 
@@ -18,6 +19,8 @@ pub struct Operands {
     pub blocks: usize,
     pub output: Address,
     pub inputs: [Stream; 3],
+    pub ahead: Ahead,
+    pub spill: Spill,
 }
 
 impl Operands {
@@ -25,7 +28,8 @@ impl Operands {
     #[inline(always)]
     pub fn new(lanes: usize, output: Address, inputs: &[Stream]) -> Operands {
         let input = |number: usize| inputs[number.min(inputs.len() - 1)];
-        Operands { blocks: lanes.div_ceil(BLOCK), output, inputs: [input(0), input(1), input(2)] }
+        let (ahead, spill) = Default::default();
+        Operands { blocks: lanes.div_ceil(BLOCK), output, inputs: [input(0), input(1), input(2)], ahead, spill }
     }
 }
 
@@ -51,80 +55,87 @@ impl<B: Blockwise> Loop for Each<B> {
 
     #[inline(always)]
     unsafe fn run<S: Target>(operands: &Operands) {
-        let Operands { mut blocks, output, inputs: [mut a, mut b, mut c] } = *operands;
-        let mut output = output as *mut [MaybeUninit<B::Output>; BLOCK];
-        while blocks > 0 {
+        let Operands { blocks, output, inputs: [mut a, mut b, mut c], mut ahead, spill } = *operands;
+        let (mut done, bytes) = (0, BLOCK * size_of::<B::Output>());
+        let unspilled = if spill.to == 0 { usize::MAX } else { LAG };
+        while done < blocks {
             let mut block = [MaybeUninit::uninit(); BLOCK];
-            // SAFETY: `Operands` promises these blocks.
+            // SAFETY: `Operands` promises these blocks, the queue and the spill.
             unsafe {
                 B::block::<S>([a, b, c], &mut block);
-                output.write_unaligned(block);
-                output = output.add(1);
+                (output as *mut [MaybeUninit<B::Output>; BLOCK]).add(done).write_unaligned(block);
+                if const { !matches!(S::ISA, Isa::Scalar) } {
+                    ahead.prefetch();
+                }
+                if const { traffic::can_stream(S::ISA) } && done >= unspilled {
+                    traffic::stream(spill.from + (done - LAG) * bytes, spill.to + (done - LAG) * bytes, bytes);
+                }
             }
             a.advance();
             b.advance();
             c.advance();
-            blocks -= 1;
+            done += 1;
         }
     }
 }
 
-/// Runs `F` on a block, and tells whether any lane is flagged.
+/// One lane of each of a formula's operands.
+///
+/// # Safety
+/// The streams that it uses are readable.
+#[inline(always)]
+unsafe fn operands<F: Formula>([a, b, c]: [Stream; 3], lane: usize) -> (F::A, F::B, F::B) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let b = if F::ARITY > 1 { read(b, lane) } else { F::B::default() };
+        (read(a, lane), b, if F::ARITY > 2 { read(c, lane) } else { b })
+    }
+}
+
+/// Runs `F` with its branches on the lanes whose bits are set.
 ///
 /// # Safety
 /// As for [`Blockwise::block`].
-#[inline(always)]
-unsafe fn attempt<F: Formula, S: Target, const CAREFUL: bool>(
-    [a, b, c]: [Stream; 3],
-    output: &mut [MaybeUninit<F::R>; BLOCK],
-) -> bool {
-    let (mut lane, mut flagged) = (0, false);
-    while lane < BLOCK {
-        // SAFETY: the caller's promise, for the operands that the formula has.
-        let (a, b, c) = unsafe {
-            let b = if F::ARITY > 1 { read(b, lane) } else { F::B::default() };
-            (read::<F::A>(a, lane), b, if F::ARITY > 2 { read(c, lane) } else { b })
-        };
-        let result = F::apply::<Numbers<S, CAREFUL>>(lift(a), lift::<_, F::B>(b), lift::<_, F::B>(c));
-        let (value, flag) = lower::<S, CAREFUL, F::R>(result);
-        output[lane] = MaybeUninit::new(value);
-        flagged |= flag;
-        lane += 1;
-    }
-    flagged
-}
-
-/// A formula's common path on all lanes at once; a block with a rare input is done again with branches.
-struct Quick<F>(PhantomData<F>);
-/// A formula with its branches.
-struct Careful<F>(PhantomData<F>);
-
-impl<F: Formula> Blockwise for Quick<F> {
-    type Output = F::R;
-
-    #[inline(always)]
-    unsafe fn block<S: Target>(inputs: [Stream; 3], output: &mut [MaybeUninit<F::R>; BLOCK]) {
-        // SAFETY: the caller's promise; `again` is one block.
-        unsafe {
-            if const { matches!(S::ISA, Isa::Scalar) } {
-                attempt::<F, S, true>(inputs, output);
-            } else if attempt::<F, S, false>(inputs, output) {
-                let mut again = [MaybeUninit::uninit(); BLOCK];
-                let operands = Operands { blocks: 1, output: again.as_mut_ptr() as Address, inputs };
-                S::Narrow::compile::<Each<Careful<F>>>()(&operands);
-                *output = again;
-            }
-        }
-    }
-}
-
-impl<F: Formula> Blockwise for Careful<F> {
-    type Output = F::R;
-
-    #[inline(always)]
-    unsafe fn block<S: Target>(inputs: [Stream; 3], output: &mut [MaybeUninit<F::R>; BLOCK]) {
+#[inline(never)]
+unsafe fn one_by_one<F: Formula>(inputs: &[Stream; 3], output: &mut [MaybeUninit<F::R>; BLOCK], mut lanes: u32) {
+    while lanes != 0 {
+        let lane = lanes.trailing_zeros() as usize;
         // SAFETY: the caller's promise.
-        unsafe { attempt::<F, S, true>(inputs, output) };
+        let (a, b, c) = unsafe { operands::<F>(*inputs, lane) };
+        output[lane] =
+            MaybeUninit::new(lower_exact(F::apply::<Exact>(lift(a), lift::<_, F::B>(b), lift::<_, F::B>(c))));
+        lanes &= lanes - 1;
+    }
+}
+
+/// A formula's common path on all lanes at once, and then its rare lanes one by one.
+struct Applied<F>(PhantomData<F>);
+
+impl<F: Formula> Blockwise for Applied<F> {
+    type Output = F::R;
+
+    #[inline(always)]
+    unsafe fn block<S: Target>(inputs: [Stream; 3], output: &mut [MaybeUninit<F::R>; BLOCK]) {
+        if const { matches!(S::ISA, Isa::Scalar) } {
+            // SAFETY: the caller's promise.
+            return unsafe { one_by_one::<F>(&inputs, output, u32::MAX) };
+        }
+        let (mut lane, mut rare) = (0, 0);
+        while lane < BLOCK {
+            // SAFETY: the caller's promise.
+            let (a, b, c) = unsafe { operands::<F>(inputs, lane) };
+            let (value, flag) = lower(F::apply::<Numbers>(lift(a), lift::<_, F::B>(b), lift::<_, F::B>(c)));
+            output[lane] = MaybeUninit::new(value);
+            rare |= (flag as u32) << lane;
+            lane += 1;
+        }
+        if rare != 0 {
+            // Copies, so that the common path's values can stay in registers.
+            let (inputs, mut again) = ([inputs[0], inputs[1], inputs[2]], *output);
+            // SAFETY: the caller's promise.
+            unsafe { one_by_one::<F>(&inputs, &mut again, rare) };
+            *output = again;
+        }
     }
 }
 
@@ -132,8 +143,17 @@ impl Visitor for Isa {
     type Output = Map;
 
     fn visit<F: Formula>(self) -> Map {
-        self.compile::<Each<Quick<F>>>()
+        // Long chains of cheap steps, where the width matters most, are of real floats.
+        if const { !F::A::DTYPE.is_complex() && (is_real(F::A::DTYPE) || is_real(F::R::DTYPE) || F::ARITY == 3) } {
+            self.compile::<Each<Applied<F>>>()
+        } else {
+            self.compile_narrow::<Each<Applied<F>>>()
+        }
     }
+}
+
+const fn is_real(dtype: DType) -> bool {
+    matches!(dtype.kind(), Kind::Real)
 }
 
 /// The loop for `function`, where its last operand has `dtype`.
@@ -198,7 +218,7 @@ pub fn merged(first: Op, then: Then, dtype: DType, isa: Isa) -> Option<Map> {
     fn row<T: Ieee + Value<Part = T>, const FIRST: u8>(then: Then, isa: Isa) -> Map {
         macro_rules! table {
             ($($then:ident)*) => {
-                match then { $(Then::$then => isa.compile::<Each<Careful<Merged<T, FIRST, { Then::$then as u8 }>>>>(),)* }
+                match then { $(Then::$then => isa.visit::<Merged<T, FIRST, { Then::$then as u8 }>>(),)* }
             };
         }
         table!(Add Subtract SubtractFrom Multiply Divide Square Abs)

@@ -8,11 +8,12 @@ use std::mem::MaybeUninit;
 
 use sateen_math::formulas::{integer, real};
 use sateen_math::lane::Ieee;
-use sateen_math::{DType, Op};
+use sateen_math::{DType, Element, Op};
 use sateen_plan::backend::Address;
 use sateen_plan::reducer::Reducer;
 
-use super::numbers::{Arithmetic, apply, with_arithmetic};
+use super::numbers::{self, Arithmetic, apply, fma, with_arithmetic};
+use super::traffic::Ahead;
 use super::{BLOCK, Stream};
 use crate::isa::{Compiled, Isa, Loop, Target};
 
@@ -22,32 +23,34 @@ pub fn zeros() -> Stream {
     Stream { address: ZEROS.as_ptr() as Address, step: 0 }
 }
 
-/// What a merging loop works on: values and companions, valid for `blocks` blocks of input. An output overlaps an
-/// input only block for block.
+/// What a merging loop works on: values and companions, valid for `lanes` lanes of input rounded up to whole blocks.
+/// An output overlaps an input only if both start at one address.
 #[derive(Clone, Copy)]
 pub struct States {
-    pub blocks: usize,
+    pub lanes: usize,
+    pub repeats: usize,
     pub output: [Address; 2],
     pub earlier: [Stream; 2],
     /// Not used by the loop over neighbours.
     pub later: [Stream; 2],
     /// The number of elements in each earlier and each later state.
     pub counts: [usize; 2],
+    pub ahead: Ahead,
 }
 
 /// The loops of one reducer.
 #[derive(Clone, Copy)]
 pub struct Native {
-    /// Merges two streams lane by lane.
-    pub merge: Compiled<States>,
-    /// Merges lanes `2i` and `2i + 1` of one stream into lane `i`.
+    /// Merges two rows lane by lane. Each repeat moves on by two rows, and by one in the output.
+    pub rows: Compiled<States>,
+    /// Merges lanes `2i` and `2i + 1` into lane `i`. Each repeat does so again, to the output.
     pub neighbours: Compiled<States>,
     /// The size of a companion, or 0.
     pub companion: usize,
 }
 
 trait Merge {
-    type Value: Copy;
+    type Value: Element;
     type Companion: Copy;
     /// What is worked out once from the counts.
     type Weights: Copy;
@@ -66,23 +69,43 @@ impl<M: Merge, const LANES: usize> Loop for Merging<M, LANES> {
 
     #[inline(always)]
     unsafe fn run<S: Target>(states: &States) {
-        let States { blocks, output, mut earlier, mut later, counts } = *states;
-        let weights = M::weights(counts);
-        for block in 0..blocks {
-            let (mut values, mut companions) = ([MaybeUninit::uninit(); LANES], [MaybeUninit::uninit(); LANES]);
-            // SAFETY: `States` promises these blocks.
-            unsafe {
-                for lane in 0..LANES {
-                    let (i, other, j) =
-                        if LANES == BLOCK { (lane, later, lane) } else { (2 * lane, earlier, 2 * lane + 1) };
-                    let (a, b) = ((earlier[0].read(i), earlier[1].read(i)), (other[0].read(j), other[1].read(j)));
-                    let (value, companion) = M::merge::<S>(a, b, weights);
-                    (values[lane], companions[lane]) = (MaybeUninit::new(value), MaybeUninit::new(companion));
+        let States { mut lanes, repeats, mut output, mut earlier, mut later, mut counts, mut ahead } = *states;
+        let (mut weights, sizes) = (M::weights(counts), [size_of::<M::Value>(), size_of::<M::Companion>()]);
+        for _ in 0..repeats {
+            let (mut a, mut b) = (earlier, later);
+            for block in 0..lanes.div_ceil(BLOCK) {
+                let (mut values, mut companions) = ([MaybeUninit::uninit(); LANES], [MaybeUninit::uninit(); LANES]);
+                // SAFETY: `States` promises these blocks, and the queue.
+                unsafe {
+                    let mut lane = 0;
+                    while lane < LANES {
+                        let (i, b, j) = if LANES == BLOCK { (lane, b, lane) } else { (2 * lane, a, 2 * lane + 1) };
+                        let merged = M::merge::<S>((a[0].read(i), a[1].read(i)), (b[0].read(j), b[1].read(j)), weights);
+                        (values[lane], companions[lane]) = (MaybeUninit::new(merged.0), MaybeUninit::new(merged.1));
+                        lane = numbers::lane::<S>(lane + 1);
+                    }
+                    (output[0] as *mut [MaybeUninit<M::Value>; LANES]).add(block).write_unaligned(values);
+                    (output[1] as *mut [MaybeUninit<M::Companion>; LANES]).add(block).write_unaligned(companions);
+                    ahead.prefetch();
                 }
-                (output[0] as *mut [MaybeUninit<M::Value>; LANES]).add(block).write_unaligned(values);
-                (output[1] as *mut [MaybeUninit<M::Companion>; LANES]).add(block).write_unaligned(companions);
+                for part in 0..2 {
+                    a[part].advance();
+                    b[part].advance();
+                }
             }
-            earlier.iter_mut().chain(&mut later).for_each(Stream::advance);
+            for part in 0..2 {
+                if LANES == BLOCK {
+                    earlier[part].address += 2 * lanes * (earlier[part].step / BLOCK);
+                    later[part].address += 2 * lanes * (later[part].step / BLOCK);
+                    output[part] += lanes * sizes[part];
+                } else {
+                    earlier[part] = Stream::dense(output[part], sizes[part]);
+                }
+            }
+            if LANES < BLOCK {
+                (lanes, counts, ahead) = (lanes / 2, [2 * counts[0]; 2], Ahead::default());
+                weights = M::weights(counts);
+            }
         }
     }
 }
@@ -91,7 +114,7 @@ macro_rules! folds {
     ($($name:ident<$T:ident: $bound:path>($a:ident, $b:ident) = $body:expr;)*) => {$(
         struct $name<$T>(PhantomData<$T>);
 
-        impl<$T: $bound + Copy> Merge for $name<$T> {
+        impl<$T: $bound> Merge for $name<$T> {
             type Value = $T;
             type Companion = ();
             type Weights = ();
@@ -107,32 +130,32 @@ macro_rules! folds {
 }
 
 folds! {
-    Sum<T: Arithmetic>(a, b) = T::add::<S>(a, b);
-    Product<T: Arithmetic>(a, b) = T::multiply::<S>(a, b);
-    Least<T: Extremes>(a, b) = T::minimum::<S>(a, b);
-    Greatest<T: Extremes>(a, b) = T::maximum::<S>(a, b);
+    Sum<T: Arithmetic>(a, b) = T::add(a, b);
+    Product<T: Arithmetic>(a, b) = T::multiply(a, b);
+    Least<T: Extremes>(a, b) = T::minimum(a, b);
+    Greatest<T: Extremes>(a, b) = T::maximum(a, b);
 }
 
-trait Extremes: PartialOrd + Copy {
-    fn minimum<S: Target>(a: Self, b: Self) -> Self;
-    fn maximum<S: Target>(a: Self, b: Self) -> Self;
+trait Extremes: PartialOrd + Element {
+    fn minimum(a: Self, b: Self) -> Self;
+    fn maximum(a: Self, b: Self) -> Self;
 }
 
 macro_rules! extremes {
     ($($type:ty: |$a:ident, $b:ident| $minimum:expr, $maximum:expr;)*) => {$(
         impl Extremes for $type {
             #[inline(always)]
-            fn minimum<S: Target>($a: Self, $b: Self) -> Self {
+            fn minimum($a: Self, $b: Self) -> Self {
                 $minimum
             }
             #[inline(always)]
-            fn maximum<S: Target>($a: Self, $b: Self) -> Self {
+            fn maximum($a: Self, $b: Self) -> Self {
                 $maximum
             }
         }
     )*};
     ($($type:ty: $formulas:ident),*) => {
-        extremes!($($type: |a, b| apply!(S, Self, $formulas::minimum, a, b), apply!(S, Self, $formulas::maximum, a, b);)*);
+        extremes!($($type: |a, b| apply!(Self, $formulas::minimum, a, b), apply!(Self, $formulas::maximum, a, b);)*);
     };
 }
 
@@ -163,7 +186,7 @@ impl<T: Extremes, const GREATEST: bool> Merge for First<T, GREATEST> {
 /// The mean and M2.
 struct Moments<T>(PhantomData<T>);
 
-impl<T: Ieee + Arithmetic> Merge for Moments<T> {
+impl<T: Ieee> Merge for Moments<T> {
     type Value = T;
     type Companion = T;
     type Weights = (T, T);
@@ -177,16 +200,20 @@ impl<T: Ieee + Arithmetic> Merge for Moments<T> {
     #[inline(always)]
     fn merge<S: Target>(a: (T, T), b: (T, T), (share, weight): (T, T)) -> (T, T) {
         let delta = b.0.subtract(a.0);
-        let m2 = <T as Arithmetic>::fma::<S>(delta.multiply(delta), weight, a.1.add(b.1));
-        (<T as Arithmetic>::fma::<S>(delta, share, a.0), m2)
+        let m2 = fma::<S, T>(delta.multiply(delta), weight, a.1.add(b.1));
+        (fma::<S, T>(delta, share, a.0), m2)
     }
 }
 
 /// The loops for `reducer` on values of `dtype`, unless it has to be interpreted.
 pub fn native(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Native> {
     fn of<M: Merge>(isa: Isa) -> Option<Native> {
-        let (merge, neighbours) = (isa.compile::<Merging<M, BLOCK>>(), isa.compile::<Merging<M, { BLOCK / 2 }>>());
-        Some(Native { merge, neighbours, companion: size_of::<M::Companion>() })
+        let (rows, neighbours) = if const { M::Value::DTYPE.is_float() && !M::Value::DTYPE.is_complex() } {
+            (isa.compile::<Merging<M, BLOCK>>(), isa.compile::<Merging<M, { BLOCK / 2 }>>())
+        } else {
+            (isa.compile_narrow::<Merging<M, BLOCK>>(), isa.compile_narrow::<Merging<M, { BLOCK / 2 }>>())
+        };
+        Some(Native { rows, neighbours, companion: size_of::<M::Companion>() })
     }
     fn ordered<T: Extremes>(reducer: &Reducer, isa: Isa) -> Option<Native> {
         match reducer {

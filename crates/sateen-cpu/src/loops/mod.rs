@@ -9,6 +9,7 @@ pub mod copy;
 pub mod map;
 pub mod merge;
 pub mod numbers;
+pub mod traffic;
 mod transpose;
 
 use sateen_plan::backend::Address;

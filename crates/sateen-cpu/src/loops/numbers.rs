@@ -1,18 +1,31 @@
 //! Lanes that are plain numbers, in a loop that the compiler vectorises.
 
-use std::marker::PhantomData;
-
-use sateen_math::formulas::{complex, real};
-use sateen_math::lane::{Binary, Ieee, Lanes, Rounding, Unary, Value, Word};
+use sateen_math::formulas::complex;
+use sateen_math::hardware::Unit;
+use sateen_math::lane::{Binary, Ieee, Lanes, Plain, Rounding, Unary, Value, Word};
 use sateen_math::{Complex, DType, Element};
 
 use super::Stream;
 use crate::isa::{Isa, Target};
 
-/// Runs a formula on one element. Unless `CAREFUL`, it takes no branch: a value that needed one is flagged as wrong,
-/// and so is all that is computed from it. The flags fold away in a formula that has no rare case.
+/// Runs a formula on one element of a vector, so it takes no branch: a value that needed one is flagged as wrong, and so
+/// is all that is computed from it. The flags fold away in a formula that has no rare case.
 #[derive(Clone, Copy)]
-pub struct Numbers<S, const CAREFUL: bool>(PhantomData<S>);
+pub struct Numbers;
+
+/// Runs a formula on one element with its branches, on any processor.
+pub type Exact = Plain<Called>;
+
+/// A fused multiply-add that is not inlined, which keeps the many scalar loops small.
+#[derive(Clone, Copy)]
+pub struct Called;
+
+impl Unit for Called {
+    #[inline(never)]
+    fn fma<T: Ieee>(a: T, b: T, c: T) -> T {
+        a.fma(b, c)
+    }
+}
 
 /// Evaluates a method of `f32` or `f64` from `std`, which is one instruction on every vector target.
 macro_rules! native {
@@ -24,7 +37,7 @@ macro_rules! native {
     };
 }
 
-impl<S: Target, const CAREFUL: bool> Lanes for Numbers<S, CAREFUL> {
+impl Lanes for Numbers {
     type Of<T: Word> = (T, bool);
 
     #[inline(always)]
@@ -36,13 +49,15 @@ impl<S: Target, const CAREFUL: bool> Lanes for Numbers<S, CAREFUL> {
         (compute(a.0), a.1)
     }
     #[inline(always)]
-    fn binary<A: Word, R: Word>(_: Binary, compute: impl Fn(A, A) -> R, a: (A, bool), b: (A, bool)) -> (R, bool) {
+    fn binary<A: Word, R: Word>(name: Binary, compute: impl Fn(A, A) -> R, a: (A, bool), b: (A, bool)) -> (R, bool) {
+        if const { matches!(A::DTYPE, DType::I32 | DType::U32) } && matches!(name, Binary::Divide) {
+            return (R::from_raw(short_quotient(a.0, b.0)), a.1 | b.1);
+        }
         (compute(a.0, b.0), a.1 | b.1)
     }
     #[inline(always)]
     fn fma<T: Ieee>(a: (T, bool), b: (T, bool), c: (T, bool)) -> (T, bool) {
-        let portable = const { matches!(S::ISA, Isa::Scalar) };
-        (if portable { a.0.fma(b.0, c.0) } else { native!(T, a.0, mul_add(b.0, c.0)) }, a.1 | b.1 | c.1)
+        (native!(T, a.0, mul_add(b.0, c.0)), a.1 | b.1 | c.1)
     }
     #[inline(always)]
     fn sqrt<T: Ieee>(a: (T, bool)) -> (T, bool) {
@@ -70,24 +85,17 @@ impl<S: Target, const CAREFUL: bool> Lanes for Numbers<S, CAREFUL> {
     fn rare<T: Word, const N: usize>(
         mask: (bool, bool),
         common: [(T, bool); N],
-        rare: impl FnOnce() -> [(T, bool); N],
+        _: impl FnOnce() -> [(T, bool); N],
     ) -> [(T, bool); N] {
-        if CAREFUL { if mask.0 { rare() } else { common } } else { flag(common, mask) }
+        flag(common, mask)
     }
     #[inline(always)]
     fn repeat<T: Word, const N: usize>(
-        mut state: [(T, bool); N],
+        state: [(T, bool); N],
         going: impl Fn([(T, bool); N]) -> (bool, bool),
-        step: impl Fn([(T, bool); N]) -> [(T, bool); N],
+        _: impl Fn([(T, bool); N]) -> [(T, bool); N],
     ) -> [(T, bool); N] {
-        if CAREFUL {
-            while going(state).0 {
-                state = step(state);
-            }
-            state
-        } else {
-            flag(state, going(state))
-        }
+        flag(state, going(state))
     }
 }
 
@@ -99,6 +107,15 @@ fn flag<T, const N: usize>(mut values: [(T, bool); N], mask: (bool, bool)) -> [(
         i += 1;
     }
     values
+}
+
+/// Divides 32-bit integers in `f64`, as vectors can. The error is below the gap between a quotient and the next whole
+/// number, and adding 1.5 × 2^52 leaves a whole number in the low bits.
+#[inline(always)]
+fn short_quotient<T: Word>(a: T, b: T) -> u64 {
+    let wide =
+        |x: T| if matches!(T::DTYPE, DType::I32) { f64::from(x.raw() as i32) } else { f64::from(x.raw() as u32) };
+    ((wide(a) / wide(b)).trunc() + (3u64 << 51) as f64).to_bits()
 }
 
 /// Reads a lane of a stream's present block. Any non-zero `bool` byte is true.
@@ -126,50 +143,63 @@ pub fn lift<M: Lanes, V: Value>(value: V) -> V::On<M> {
 
 /// A formula's result as an element, and whether it is flagged.
 #[inline(always)]
-pub fn lower<S: Target, const CAREFUL: bool, V: Value>(value: V::On<Numbers<S, CAREFUL>>) -> (V, bool) {
-    let [re, im] = V::split::<Numbers<S, CAREFUL>>(value);
+pub fn lower<V: Value>(value: V::On<Numbers>) -> (V, bool) {
+    let [re, im] = V::split::<Numbers>(value);
     (V::from_parts([re.0.raw(), im.0.raw()]), re.1 | im.1)
+}
+
+/// A formula's result as an element.
+#[inline(always)]
+pub fn lower_exact<V: Value>(value: V::On<Exact>) -> V {
+    let [re, im] = V::split::<Exact>(value);
+    V::from_parts([re.raw(), im.raw()])
 }
 
 /// The steps of sums and products, on single elements of a compute type.
 pub trait Arithmetic: Value {
-    fn add<S: Target>(a: Self, b: Self) -> Self;
-    fn multiply<S: Target>(a: Self, b: Self) -> Self;
-    fn fma<S: Target>(a: Self, b: Self, c: Self) -> Self;
+    fn add(a: Self, b: Self) -> Self;
+    fn multiply(a: Self, b: Self) -> Self;
 }
 
 /// Applies a formula to elements of type `$V`.
 macro_rules! apply {
-    ($S:ty, $V:ty, $formula:path, $($operand:expr),*) => {{
-        use $crate::loops::numbers::{Numbers, lift, lower};
-        lower::<$S, true, $V>($formula($(lift::<Numbers<$S, true>, $V>($operand)),*)).0
+    ($V:ty, $formula:path, $($operand:expr),*) => {{
+        use $crate::loops::numbers::{Exact, lift, lower_exact};
+        lower_exact::<$V>($formula($(lift::<Exact, $V>($operand)),*))
     }};
 }
 pub(crate) use apply;
 
 macro_rules! arithmetic {
-    ($($($type:ty),*: $add:path, $multiply:path, $fma:path;)*) => {$($(
+    ($($($type:ty),*: $add:path, #[$inline:meta] $multiply:path;)*) => {$($(
         impl Arithmetic for $type {
             #[inline(always)]
-            fn add<S: Target>(a: Self, b: Self) -> Self {
-                apply!(S, Self, $add, a, b)
+            fn add(a: Self, b: Self) -> Self {
+                apply!(Self, $add, a, b)
             }
-            #[inline(always)]
-            fn multiply<S: Target>(a: Self, b: Self) -> Self {
-                apply!(S, Self, $multiply, a, b)
-            }
-            #[inline(always)]
-            fn fma<S: Target>(a: Self, b: Self, c: Self) -> Self {
-                apply!(S, Self, $fma, a, b, c)
+            #[$inline]
+            fn multiply(a: Self, b: Self) -> Self {
+                apply!(Self, $multiply, a, b)
             }
         }
     )*)*};
 }
 
 arithmetic! {
-    u32, u64: std::ops::Add::add, std::ops::Mul::mul, sateen_math::formulas::integer::fma;
-    f32, f64: std::ops::Add::add, std::ops::Mul::mul, real::fma;
-    Complex<f32>, Complex<f64>: complex::add, complex::multiply, complex::fma;
+    u32, u64, f32, f64: std::ops::Add::add, #[inline(always)] std::ops::Mul::mul;
+    Complex<f32>, Complex<f64>: complex::add, #[inline(never)] complex::multiply;
+}
+
+/// `a * b + c`, rounded once, with the instructions of `S`.
+#[inline(always)]
+pub fn fma<S: Target, T: Ieee>(a: T, b: T, c: T) -> T {
+    if const { matches!(S::ISA, Isa::Scalar) } { Called::fma(a, b, c) } else { native!(T, a, mul_add(b, c)) }
+}
+
+/// `lane`, hidden from the optimiser in portable code, so that it spends no time on vectorising that.
+#[inline(always)]
+pub fn lane<S: Target>(lane: usize) -> usize {
+    if const { matches!(S::ISA, Isa::Scalar) } { std::hint::black_box(lane) } else { lane }
 }
 
 /// Evaluates `$body` with `$T` naming an [`Arithmetic`] type whose sums and products have the bits of `$dtype`'s.

@@ -2,8 +2,12 @@
 //!
 //! A job is a rectangle of one result. For each run of terms, it packs the right factor to stay in the second-level
 //! cache, and a few rows of the left at a time to stay in the first.
+//!
+//! A complex `fma` is two real ones on each part: `a.re × b`, and then `a.im × ib`. So a complex product is a real one
+//! with twice the terms, once each row of the right factor is followed by i times itself.
 
 mod patch;
+mod thin;
 
 use std::ops::Range;
 
@@ -13,6 +17,7 @@ use sateen_plan::Result;
 use sateen_plan::backend::{Address, Arguments};
 use sateen_plan::task::{Factor, Matmul};
 
+use crate::kernel::Tiled;
 use crate::loops::copy::{Mover, Side};
 use crate::loops::map::{self, Map, Operands};
 use crate::loops::{Stream, buffer_bytes, convert, offset};
@@ -27,7 +32,10 @@ const ROW_BYTES: usize = 2048;
 const ROWS: usize = 528;
 
 pub fn prepare(matmul: &Matmul, isa: Isa, threads: usize) -> Box<dyn Runnable> {
-    Box::new(Product::new(matmul, isa, threads))
+    match thin::kernel(matmul) {
+        Some(kernel) => Box::new(Tiled::new(&kernel, isa, threads)),
+        None => Box::new(Product::new(matmul, isa, threads)),
+    }
 }
 
 struct Product {
@@ -43,6 +51,8 @@ struct Product {
     threads: usize,
     /// The bytes of an element of the compute dtype.
     size: usize,
+    /// 2 if it is complex, else 1.
+    parts: usize,
     movers: [Mover; 2],
     widen: Option<Map>,
     narrow: Option<Map>,
@@ -59,8 +69,8 @@ struct Product {
 impl Product {
     fn new(matmul: &Matmul, isa: Isa, threads: usize) -> Product {
         let (mut matmul, compute) = (matmul.clone(), matmul.dtype.compute());
-        let (patches, size, mut strides) = (Patches::new(compute, isa), compute.size(), [matmul.n, 1]);
-        let mut sides = [0, 1];
+        let (patches, size, mut strides) = (Patches::new(compute.real(), isa), compute.size(), [matmul.n, 1]);
+        let (mut sides, parts) = ([0, 1], size / compute.real().size());
         // Lanes run along the columns. A complex `fma` would round differently with its factors swapped.
         if 2 * matmul.n <= patches.columns && matmul.m > matmul.n && !compute.is_complex() {
             let transposed = |factor: &Factor| Factor { row: factor.column, column: factor.row, ..factor.clone() };
@@ -69,7 +79,8 @@ impl Product {
         }
         let Matmul { m, n, k, .. } = matmul;
         let batch: usize = matmul.batch.iter().product();
-        let cycles = (batch * (m + 8) * n.next_multiple_of(patches.columns)).saturating_mul((k + 8) * size) / 128;
+        let cycles =
+            (batch * (m + 8) * n.next_multiple_of(patches.columns)).saturating_mul((k + 8) * size * parts) / 128;
         let threads = workers::threads_for(cycles, threads);
         let tall = patches.loops[0].0;
         let (mut down, mut along) = (m.div_ceil(ROWS), (n * size).div_ceil(ROW_BYTES));
@@ -82,7 +93,7 @@ impl Product {
 
         let mut arena = Arena::default();
         let mut buffer = |lanes: usize| arena.reserve(buffer_bytes(lanes, size));
-        let (left, right) = (buffer(tall * DEPTH), buffer(k.min(DEPTH) * columns));
+        let (left, right) = (buffer(tall * DEPTH), buffer((k * parts).min(DEPTH) * columns));
         let widen = convert::widen(matmul.dtype, isa);
         let raw = buffer(if widen.is_some() { DEPTH * columns.max(tall) } else { 0 });
         let depth = k.div_ceil(PRODUCT_BLOCK).ilog2() as usize + 1 + usize::from(k > 2 * PRODUCT_BLOCK);
@@ -102,6 +113,7 @@ impl Product {
             columns,
             threads,
             size,
+            parts,
             widen,
             left,
             right,
@@ -125,7 +137,7 @@ impl Product {
         }
     }
 
-    /// Runs the chains of a rectangle through at most [`DEPTH`] terms. The factors are given at its first elements.
+    /// Runs the chains of a rectangle through at most [`DEPTH`] real terms. The factors are given at its first elements.
     unsafe fn accumulate(
         &self,
         scratch: Address,
@@ -134,7 +146,8 @@ impl Product {
         terms: Range<usize>,
         sums: Address,
     ) {
-        let (Matmul { left: a, right: b, .. }, mover, wide) = (&self.matmul, &self.movers[0], self.patches.columns);
+        let (Matmul { left: a, right: b, .. }, mover, parts) = (&self.matmul, &self.movers[0], self.parts);
+        let (wide, depth) = (self.patches.columns / parts, DEPTH / parts);
         let (left, right, first, fresh) = (
             scratch + self.left,
             scratch + self.right,
@@ -142,33 +155,39 @@ impl Product {
             terms.start.is_multiple_of(PRODUCT_BLOCK),
         );
         let (terms, panels) = (terms.len(), columns.div_ceil(wide));
-        let panel = terms * wide;
+        let panel = terms * parts * wide;
         // SAFETY: the caller promises the factors' elements; the buffers were laid out for a whole job.
         unsafe {
             self.pack(scratch, b, right, panels * panel, |to| {
                 let (from, whole) = (offset(factors[1], first * b.row, mover.size), columns / wide);
-                let down = Side::new(terms, b.row, wide as isize);
+                let (down, twice) =
+                    (Side::new(terms, b.row, (parts * wide) as isize), Side::new(parts, 0, wide as isize));
                 if whole > 0 {
                     let along = Side::new(whole, wide as isize * b.column, panel as isize);
-                    mover.copy(from, to, &mut [along, down, Side::new(wide, b.column, 1)]);
+                    mover.copy(from, to, &mut [along, down, twice, Side::new(wide, b.column, 1)]);
                 }
                 if whole < panels {
                     // Stale lanes could be subnormal, which is slow.
                     let (from, to) =
                         (offset(from, (whole * wide) as isize * b.column, mover.size), to + whole * panel * mover.size);
                     (to as *mut u8).write_bytes(0, panel * mover.size);
-                    mover.copy(from, to, &mut [down, Side::new(columns % wide, b.column, 1)]);
+                    mover.copy(from, to, &mut [down, twice, Side::new(columns % wide, b.column, 1)]);
                 }
             });
+            match (parts, self.size) {
+                (2, 8) => patch::turn::<f32>(right, panels * terms, wide),
+                (2, _) => patch::turn::<f64>(right, panels * terms, wide),
+                _ => {}
+            }
             let mut row = 0;
             for (tall, patch) in self.patches.loops {
                 while row + tall <= rows {
-                    self.pack(scratch, a, left, (tall - 1) * DEPTH + terms, |to| {
+                    self.pack(scratch, a, left, (tall - 1) * depth + terms, |to| {
                         let from = offset(factors[0], row as isize * a.row + first * a.column, mover.size);
                         mover.copy(
                             from,
                             to,
-                            &mut [Side::new(tall, a.row, DEPTH as isize), Side::new(terms, a.column, 1)],
+                            &mut [Side::new(tall, a.row, depth as isize), Side::new(terms, a.column, 1)],
                         );
                     });
                     for number in 0..panels {
@@ -176,7 +195,7 @@ impl Product {
                             right + number * panel * self.size,
                             sums + (row * self.columns + number * wide) * self.size,
                         );
-                        patch(&Panels { terms, left, right, sums, pitch: self.columns, fresh });
+                        patch(&Panels { terms: terms * parts, left, right, sums, pitch: self.columns * parts, fresh });
                     }
                     row += tall;
                 }
@@ -196,19 +215,19 @@ impl Product {
                 ([positions[0] + index * left.batch[axis], positions[1] + index * right.batch[axis]], rest / extent);
         }
         let factors = [0, 1].map(|side| offset(pointers[self.sides[side]], positions[side], self.movers[0].size));
-        let (lanes, blocks) = (rows * self.columns, k.div_ceil(PRODUCT_BLOCK));
+        let (lanes, blocks, depth) = (rows * self.columns, k.div_ceil(PRODUCT_BLOCK), DEPTH / self.parts);
         let sums = |entry: usize| Stream::dense(scratch + self.sums[entry], self.size);
         // SAFETY: the caller promises the matrices; the buffers were laid out for a whole job.
         unsafe {
             // A stack of subtrees, largest first.
             let mut height = 0;
             for block in 0..blocks {
-                for first in (block * PRODUCT_BLOCK..k.min((block + 1) * PRODUCT_BLOCK)).step_by(DEPTH) {
+                for first in (block * PRODUCT_BLOCK..k.min((block + 1) * PRODUCT_BLOCK)).step_by(depth) {
                     self.accumulate(
                         scratch,
                         factors,
                         [rows, columns],
-                        first..k.min(first + DEPTH),
+                        first..k.min(first + depth),
                         sums(height).address,
                     );
                 }

@@ -6,7 +6,7 @@ use sateen_math::DType;
 use sateen_plan::backend::Address;
 
 use crate::isa::{self, Compiled, Isa, Loop, Target};
-use crate::loops::numbers::{Arithmetic, with_arithmetic};
+use crate::loops::numbers;
 
 /// The most terms of one run of the loop, and the pitch of the packed left factor. It divides `PRODUCT_BLOCK`.
 pub const DEPTH: usize = 256;
@@ -33,21 +33,31 @@ trait Vector: Copy {
     unsafe fn fma<S: Target>(a: Self, b: Self, c: Self) -> Self;
 }
 
-impl<T: Arithmetic, const N: usize> Vector for [T; N] {
-    type Element = T;
+macro_rules! arrays {
+    ($($($element:ty),*: |$a:ident, $b:ident, $c:ident| $fma:expr;)*) => {$($(
+        impl<const N: usize> Vector for [$element; N] {
+            type Element = $element;
 
-    #[inline(always)]
-    unsafe fn splat(element: T) -> Self {
-        [element; N]
-    }
+            #[inline(always)]
+            unsafe fn splat(element: $element) -> Self {
+                [element; N]
+            }
 
-    #[inline(always)]
-    unsafe fn fma<S: Target>(a: Self, b: Self, mut c: Self) -> Self {
-        for lane in 0..N {
-            c[lane] = T::fma::<S>(a[lane], b[lane], c[lane]);
+            #[inline(always)]
+            unsafe fn fma<S: Target>(a: Self, b: Self, mut c: Self) -> Self {
+                for lane in 0..N {
+                    let ($a, $b, $c) = (a[lane], b[lane], c[lane]);
+                    c[lane] = $fma;
+                }
+                c
+            }
         }
-        c
-    }
+    )*)*};
+}
+
+arrays! {
+    u32, u64: |a, b, c| a.wrapping_mul(b).wrapping_add(c);
+    f32, f64: |a, b, c| numbers::fma::<S, _>(a, b, c);
 }
 
 macro_rules! vectors {
@@ -137,7 +147,12 @@ impl Patches {
         }
     }
 
-    /// Patches that fill the registers of `isa` with elements of the compute dtype `dtype`.
+    fn of_integers<V: Vector>(isa: Isa) -> Patches {
+        let (tall, single) = (isa.compile::<Patch<V, 4, 1>>(), isa.compile::<Patch<V, 1, 1>>());
+        Patches { columns: size_of::<V>() / size_of::<V::Element>(), loops: [(4, tall), (4, tall), (1, single)] }
+    }
+
+    /// Patches that fill the registers of `isa` with elements of `dtype`, a compute dtype that is not complex.
     pub fn new(dtype: DType, isa: Isa) -> Patches {
         #[cfg(target_arch = "aarch64")]
         use std::arch::aarch64::*;
@@ -156,11 +171,22 @@ impl Patches {
             (Isa::Neon, DType::F32) => Patches::of::<isa::Neon, float32x4_t, 6, 4>(),
             #[cfg(target_arch = "aarch64")]
             (Isa::Neon, DType::F64) => Patches::of::<isa::Neon, float64x2_t, 6, 4>(),
-            _ => with_arithmetic!(dtype, T => {
-                type Lanes = [T; 64 / size_of::<T>()];
-                let (tall, single) = (isa.compile::<Patch<Lanes, 4, 1>>(), isa.compile::<Patch<Lanes, 1, 1>>());
-                Patches { columns: 64 / size_of::<T>(), loops: [(4, tall), (4, tall), (1, single)] }
-            }),
+            (_, DType::F32) => Patches::of::<isa::Portable, [f32; 4], 4, 1>(),
+            (_, DType::F64) => Patches::of::<isa::Portable, [f64; 4], 4, 1>(),
+            (_, DType::I32 | DType::U32) => Patches::of_integers::<[u32; 16]>(isa),
+            _ => Patches::of_integers::<[u64; 8]>(isa),
         }
+    }
+}
+
+/// Multiplies every second row of `width` complex numbers by i.
+///
+/// # Safety
+/// `2 × pairs` such rows lie at `address`, with parts of type `T`.
+pub unsafe fn turn<T: Copy + std::ops::Neg<Output = T>>(address: Address, pairs: usize, width: usize) {
+    // SAFETY: the caller's promise.
+    let numbers = unsafe { std::slice::from_raw_parts_mut(address as *mut [T; 2], 2 * pairs * width) };
+    for pair in numbers.chunks_exact_mut(2 * width) {
+        pair[width..].iter_mut().for_each(|number| *number = [-number[1], number[0]]);
     }
 }

@@ -175,3 +175,31 @@ fn nested_reductions_match_the_reference() {
         builder.store(nearest, dtype.compute(), 0);
     });
 }
+
+#[test]
+fn streamed_results_are_whole_at_any_alignment() {
+    let cases = [(DType::U8, 1003, 3), (DType::F32, 1021, 1), (DType::F32, 90, 0), (DType::Complex128, 2048, 5)];
+    for (dtype, width, gap) in cases {
+        let (size, rows) = (dtype.size(), (17 << 20) / dtype.size() / width);
+        let (pitch, pattern) = (width + gap, Dice(3).memory(dtype, 997, 0).bytes);
+        let source = pattern.repeat(rows * (width + 2) / 997 + 1);
+        let origin = dtype.real().size();
+        let memory =
+            [Memory { bytes: source, origin: 0 }, Memory { bytes: vec![7; rows * pitch * size + origin], origin }];
+        let mut expected = copied(&memory);
+        for (to, from) in
+            expected[1].bytes[origin..].chunks_mut(pitch * size).zip(memory[0].bytes.chunks((width + 2) * size))
+        {
+            to[..width * size].copy_from_slice(&from[..width * size]);
+        }
+        let load = Action::Load { pointer: 0, dtype, access: 0, shift: None };
+        let body = Body {
+            instructions: vec![Instruction { action: load, dtype: dtype.compute(), level: 0 }],
+            stores: vec![Store { value: 0, pointer: 1, dtype, access: 1, level: 0 }],
+        };
+        let axes = [rows, width].map(|extent| Axis { extent, level: 0 }).into();
+        let accesses =
+            [width + 2, pitch].map(|pitch| Access { offset: 0, strides: [pitch as isize, 1][..].into() }).into();
+        check(&Task::Kernel(Kernel { body: Arc::new(body), axes, accesses }), &memory, &expected);
+    }
+}

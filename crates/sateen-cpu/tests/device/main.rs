@@ -43,8 +43,13 @@ fn check(task: &Task, memory: &[Memory], expected: &[Memory]) {
         // SAFETY: each test sizes its memory for its task.
         unsafe { cpu.launch(&*prepared, Arguments { pointers: &pointers, ..Default::default() }) }.unwrap();
         for (pointer, (got, expected)) in copies.iter().zip(expected).enumerate() {
-            let wrong = got.iter().zip(&expected.bytes).position(|(got, expected)| got != expected);
-            assert_eq!(wrong, None, "byte of pointer {pointer}, by {}, in {task:?}", prepared.strategy());
+            let wrong = || got.iter().zip(&expected.bytes).position(|(got, expected)| got != expected);
+            assert!(
+                *got == expected.bytes,
+                "byte {:?} of pointer {pointer}, by {}, in {task:?}",
+                wrong(),
+                prepared.strategy()
+            );
         }
     }
 }

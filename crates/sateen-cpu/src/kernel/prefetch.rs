@@ -1,0 +1,94 @@
+//! Plans what to prefetch while a tile is computed, and which steps do it.
+//!
+//! A tile's loads come in one burst, and memory would then idle while the arithmetic runs. So the costly steps each
+//! take a share of the lines that come next.
+
+use sateen_plan::backend::Address;
+
+use super::step::Memory;
+use super::tile::{Form, Tile};
+use super::tiling::Tiling;
+use crate::loops::traffic::PIECE;
+use crate::loops::{BLOCK, offset};
+
+const PAGE: usize = 4096;
+/// Consecutive memory is fetched from this many pages in turn. A processor's own prefetcher follows each page apart,
+/// so this keeps more reads in flight than one stream does.
+const PAGES: usize = 4;
+
+/// The lines of one access that come after the present tile's.
+pub struct Upcoming {
+    pub memory: Memory,
+    /// The elements from this tile to those lines.
+    distance: isize,
+    pieces: Pieces,
+}
+
+enum Pieces {
+    /// This many, out of one long run.
+    Consecutive(usize),
+    /// At these offsets in bytes.
+    Listed(Vec<isize>),
+}
+
+impl Upcoming {
+    /// `again` tells that an earlier pass has read this row, so that it is the next row that is missing.
+    pub fn new(tiling: &Tiling, memory: Memory, again: bool) -> Option<Upcoming> {
+        let (walk, size) = (&memory.walk, memory.mover.size);
+        let (lanes, next) = (tiling.lanes(walk.level), walk.next.filter(|&next| next != 0)?);
+        if walk.form == Form::Dense && (lanes / 2..=lanes + BLOCK).contains(&(next as usize)) {
+            let distance = if again && tiling.row * size <= 1 << 18 { walk.next_tile } else { 0 };
+            return Some(Upcoming { distance, pieces: Pieces::Consecutive((lanes * size).div_ceil(PIECE)), memory });
+        }
+        let (tile, mut offsets) = (Tile::first(tiling), vec![0]);
+        tile.boxes(walk, |_, _, sides| {
+            sides.sort_by_key(|side| side.from.unsigned_abs());
+            for side in sides.iter().filter(|side| side.from != 0) {
+                let stride = side.from * size as isize;
+                let steps = (0..side.extent as isize).step_by((PIECE / stride.unsigned_abs()).max(1));
+                offsets = steps.flat_map(|i| offsets.iter().map(move |inner| i * stride + inner)).collect();
+                offsets.truncate(lanes);
+            }
+        });
+        // Scattered elements keep the memory busy without help.
+        let dense = offsets.len() * PIECE <= 4 * lanes * size;
+        dense.then_some(Upcoming { memory, distance: next, pieces: Pieces::Listed(offsets) })
+    }
+
+    pub fn pieces(&self) -> usize {
+        match &self.pieces {
+            Pieces::Consecutive(count) => *count,
+            Pieces::Listed(offsets) => offsets.len(),
+        }
+    }
+
+    /// Lists the pieces for the tile that starts at `address`.
+    #[inline]
+    pub fn list(&self, address: Address, queue: &mut [Address]) {
+        let start = offset(address, self.distance, self.memory.mover.size);
+        match &self.pieces {
+            Pieces::Consecutive(_) => {
+                const WINDOW: usize = PAGES * PAGE;
+                for (entry, piece) in queue.iter_mut().zip(start / PIECE..) {
+                    let (window, turn) = (piece / (WINDOW / PIECE) + 1, piece % (WINDOW / PIECE));
+                    *entry = window.wrapping_mul(WINDOW) + turn % PAGES * PAGE + turn / PAGES * PIECE;
+                }
+            }
+            Pieces::Listed(offsets) => {
+                queue.iter_mut().zip(offsets).for_each(|(entry, &offset)| *entry = start.wrapping_add_signed(offset));
+            }
+        }
+    }
+}
+
+/// Shares `pieces` among loops of the given costs and blocks. Gives each one's pieces per block, and the total.
+pub fn rates(pieces: usize, loops: &[(u32, usize)]) -> (Vec<usize>, usize) {
+    let (mut rates, mut total) = (vec![0; loops.len()], 0);
+    while total < pieces {
+        let room = |&i: &usize| (loops[i].0 as usize + 2) * loops[i].1 * 64 / (2 * rates[i] + 1);
+        let Some(roomiest) = (0..loops.len()).rev().max_by_key(room) else { break };
+        rates[roomiest] += 1;
+        total += loops[roomiest].1;
+    }
+    (rates, total)
+}

@@ -1,0 +1,45 @@
+//! What a thread's machine runs: each step is one loop over a tile.
+
+use sateen_math::Scalar;
+use smallvec::SmallVec;
+
+use super::prefetch::Upcoming;
+use super::tile::Walk;
+use crate::loops::copy::{Mover, Route};
+use crate::loops::map::Map;
+
+/// The number of a value's entry in a thread's table.
+pub type Slot = usize;
+
+/// The place in `Tile::lanes` that a uniform value uses.
+pub const UNIFORM: usize = 3;
+
+/// A walk through the memory at one of the launch's pointers.
+pub struct Memory {
+    pub pointer: usize,
+    pub walk: Walk,
+    pub mover: Mover,
+    /// The copy of a whole tile, if that is one box.
+    pub route: Option<Route>,
+}
+
+/// `span` is a place in `Tile::lanes`, and `rate` the number of pieces to prefetch for each block. With `keep`, the slot
+/// has a buffer to itself, and the step is skipped while that still holds the right lanes.
+#[rustfmt::skip]
+pub enum Step {
+    Scalar { slot: Slot, number: usize, mover: Mover },
+    Constant { slot: Slot, value: Scalar, mover: Mover },
+    Index { slot: Slot, walk: Walk, mover: Mover },
+    /// `shift` is a uniform position to add.
+    Load { slot: Slot, memory: Memory, shift: Option<Slot>, keep: bool },
+    Gather { slot: Slot, pointer: usize, positions: Slot, span: usize, mover: Mover },
+    Map { slot: Slot, map: Map, operands: [Slot; 3], span: usize, rate: usize },
+    Expand { slot: Slot, source: Slot, levels: [usize; 2], mover: Mover, route: Route, keep: bool },
+    Reduce { tree: usize, operands: SmallVec<[Slot; 3]>, rate: usize },
+    /// Fills the queue at an offset in scratch memory, which has `length` entries.
+    Prefetch { accesses: Vec<Upcoming>, queue: usize, length: usize },
+    /// Has the next loop write its slot to memory by itself: streamed if it `may_stream`, or in place if it is `last`.
+    Aim { slot: Slot, memory: Memory, may_stream: bool, last: bool },
+    /// Writes to memory what an `aimed` loop has not. `streamed` does that past the cache.
+    Store { slot: Slot, memory: Memory, aimed: bool, streamed: Option<Mover> },
+}

@@ -1,0 +1,149 @@
+//! Memory traffic that a loop does on the side, so that it overlaps with arithmetic: prefetching what later tiles will
+//! load, and streaming finished blocks past the cache.
+//!
+//! Both are assembly, which keeps them out of the optimiser's work on each of the many loops that hold them.
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+use std::arch::asm;
+
+use sateen_plan::backend::Address;
+
+use super::BLOCK;
+use crate::Isa;
+
+/// The bytes of a cache line.
+pub const LINE: usize = 64;
+/// The bytes that one prefetch covers.
+pub const PIECE: usize = 2 * LINE;
+/// The blocks that a streamed store stays behind the loop that computes them: enough that it reads only
+/// finished lanes of the tile, even of bytes.
+pub const LAG: usize = 3;
+
+/// Whether `isa` has streaming stores.
+pub const fn can_stream(isa: Isa) -> bool {
+    matches!(isa, Isa::Avx2 | Isa::Avx512)
+}
+
+/// A list in memory of the addresses of pieces to prefetch. Those need not be valid.
+#[derive(Clone, Copy, Default)]
+pub struct Queue {
+    pub next: Address,
+    pub end: Address,
+}
+
+impl Queue {
+    /// Hands out `rate` pieces for each block of a loop over `lanes`, if there are so many.
+    #[inline(always)]
+    pub fn take(&mut self, lanes: usize, rate: usize) -> Ahead {
+        let (next, step) = (self.next, rate * size_of::<Address>());
+        let after = next + lanes.div_ceil(BLOCK) * step;
+        if after > self.end {
+            return Ahead::default();
+        }
+        self.next = after;
+        Ahead { next, step }
+    }
+}
+
+/// One loop's share of a [`Queue`].
+#[derive(Clone, Copy, Default)]
+pub struct Ahead {
+    next: Address,
+    step: usize,
+}
+
+impl Ahead {
+    /// Prefetches one block's pieces into the second-level cache.
+    ///
+    /// # Safety
+    /// The queue is readable, and this is called no more often than there are blocks.
+    #[inline(always)]
+    pub unsafe fn prefetch(&mut self) {
+        if self.step == 0 {
+            return;
+        }
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: reads the queue; a prefetch never faults.
+        unsafe {
+            asm!(
+                "2: mov {piece}, [{next}]",
+                "prefetcht1 [{piece}]",
+                "prefetcht1 [{piece} + 64]",
+                "add {next}, 8",
+                "cmp {next}, {end}",
+                "jb 2b",
+                end = in(reg) self.next + self.step,
+                next = inout(reg) self.next,
+                piece = out(reg) _,
+                options(nostack, readonly),
+            );
+        }
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: reads the queue; a prefetch never faults.
+        unsafe {
+            asm!(
+                "2: ldr {piece}, [{next}], #8",
+                "prfm pldl2keep, [{piece}]",
+                "prfm pldl2keep, [{piece}, #64]",
+                "cmp {next}, {end}",
+                "b.lo 2b",
+                end = in(reg) self.next + self.step,
+                next = inout(reg) self.next,
+                piece = out(reg) _,
+                options(nostack, readonly),
+            );
+        }
+    }
+}
+
+/// Starts to fetch one line.
+#[inline(always)]
+pub fn prefetch(address: Address) {
+    // SAFETY: a queue of one piece.
+    unsafe { Ahead { next: &raw const address as Address, step: size_of::<Address>() }.prefetch() }
+}
+
+/// A copy from a loop's output to memory. Once the loop has written [`LAG`] blocks, it streams one for each further
+/// block. `from` lies less than a line into the output, and `to` starts a line; it is 0 if there is no such copy.
+#[derive(Clone, Copy, Default)]
+pub struct Spill {
+    pub from: Address,
+    pub to: Address,
+}
+
+/// Copies `bytes`, a multiple of 32 and not 0, past the cache. Call [`fence`] before anything else uses them.
+///
+/// # Safety
+/// The processor [can stream](can_stream), both ranges are valid, and `to` is a multiple of 32.
+#[inline(always)]
+pub unsafe fn stream(from: Address, to: Address, bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            "2: vmovups {vector:y}, [{from} + {at}]",
+            "vmovntps [{to} + {at}], {vector:y}",
+            "add {at}, 32",
+            "jnz 2b",
+            from = in(reg) from + bytes,
+            to = in(reg) to + bytes,
+            at = inout(reg) bytes.wrapping_neg() => _,
+            vector = out(xmm_reg) _,
+            options(nostack),
+        );
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    // SAFETY: the caller's promise.
+    unsafe {
+        std::ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, bytes);
+    }
+}
+
+/// Orders this thread's streamed stores before whatever it does next.
+pub fn fence() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every such processor has this instruction.
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
+}
