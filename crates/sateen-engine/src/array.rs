@@ -131,7 +131,13 @@ impl Array {
 
     /// Whether the two may share an element. Interleaved views, such as two columns or the even and the odd elements,
     /// do not.
+    #[inline]
     pub fn may_overlap(&self, other: &Array) -> bool {
+        let apart = self.buffer.is_ours() && other.buffer.is_ours() && !self.shares_buffer(other);
+        !apart && self.meets(other)
+    }
+
+    fn meets(&self, other: &Array) -> bool {
         let (a, b) = (self.span(), other.span());
         if self.device != other.device || a.start.max(b.start) >= a.end.min(b.end) {
             return false;

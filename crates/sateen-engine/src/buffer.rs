@@ -58,6 +58,12 @@ impl Buffer {
         if let Owner::Traced(trace, role) = self.owner { Some((trace, role)) } else { None }
     }
 
+    /// Whether Sateen allocated it, so that it overlaps no other buffer of which that holds.
+    #[inline]
+    pub fn is_ours(&self) -> bool {
+        matches!(self.owner, Owner::Device { .. })
+    }
+
     pub fn is_borrowed(&self) -> bool {
         matches!(self.owner, Owner::Borrowed)
     }

@@ -20,7 +20,26 @@ use crate::evaluate::PlanCache;
 ///
 /// Clones are the same device. Two devices are equal if they share memory, whatever their streams.
 #[derive(Clone)]
-pub struct Device(Arc<Queue>);
+pub struct Device(Reference);
+
+/// Every array holds its device, so the default queues, which last as long as the process, are not counted.
+#[derive(Clone)]
+enum Reference {
+    Lasting(&'static Queue),
+    Counted(Arc<Queue>),
+}
+
+impl std::ops::Deref for Reference {
+    type Target = Queue;
+
+    #[inline]
+    fn deref(&self) -> &Queue {
+        match self {
+            Reference::Lasting(queue) => queue,
+            Reference::Counted(queue) => queue,
+        }
+    }
+}
 
 struct Queue {
     /// An error here is a bad setting in the environment, which every use reports.
@@ -73,13 +92,17 @@ thread_local! {
 
 impl Device {
     fn new(backend: Result<Arc<dyn Backend>>, gpu: Option<usize>, plans: Arc<PlanCache>) -> Device {
-        Device(Arc::new(Queue { backend, gpu, plans, counters: Default::default(), workspace: Mutex::new(None) }))
+        Device(Reference::Counted(Arc::new(Queue::new(backend, gpu, plans))))
+    }
+
+    fn lasting(backend: Result<Arc<dyn Backend>>, gpu: Option<usize>) -> Device {
+        Device(Reference::Lasting(Box::leak(Box::new(Queue::new(backend, gpu, Arc::default())))))
     }
 
     /// The CPU, with the threads and the instruction set that `SATEEN_THREADS` and `SATEEN_ISA` choose.
     pub fn cpu() -> Device {
         static CPU: LazyLock<Device> =
-            LazyLock::new(|| Device::new(Cpu::new().map(|cpu| Arc::new(cpu) as _), None, Arc::default()));
+            LazyLock::new(|| Device::lasting(Cpu::new().map(|cpu| Arc::new(cpu) as _), None));
         CPU.clone()
     }
 
@@ -96,7 +119,7 @@ impl Device {
         if let Some(device) = opened.get(&ordinal) {
             return Ok(device.clone());
         }
-        let device = Device::new(Ok(Arc::new(Cuda::open(ordinal)?)), Some(ordinal), Arc::default());
+        let device = Device::lasting(Ok(Arc::new(Cuda::open(ordinal)?)), Some(ordinal));
         Ok(opened.entry(ordinal).or_insert(device).clone())
     }
 
@@ -112,6 +135,7 @@ impl Device {
     }
 
     /// Whether this is the CPU.
+    #[inline]
     pub fn is_cpu(&self) -> bool {
         self.0.gpu.is_none()
     }
@@ -205,7 +229,7 @@ impl Device {
     /// Whether both are the same stream of the same device.
     #[doc(hidden)]
     pub fn is_same_queue(&self, other: &Device) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        std::ptr::eq::<Queue>(&*self.0, &*other.0)
     }
 
     #[inline]
@@ -213,6 +237,7 @@ impl Device {
         self.0.backend.as_deref().map_err(Error::clone)
     }
 
+    #[inline]
     pub(crate) fn plans(&self) -> &PlanCache {
         &self.0.plans
     }
@@ -248,6 +273,10 @@ impl Device {
 }
 
 impl Queue {
+    fn new(backend: Result<Arc<dyn Backend>>, gpu: Option<usize>, plans: Arc<PlanCache>) -> Queue {
+        Queue { backend, gpu, plans, counters: Default::default(), workspace: Mutex::new(None) }
+    }
+
     fn free_workspace(&self, workspace: Option<(Address, usize)>) {
         if let (Some((address, bytes)), Ok(backend)) = (workspace, &self.backend) {
             // SAFETY: it was allocated and used on this queue alone, and whoever passes it here held its only copy.

@@ -1,10 +1,9 @@
 //! Lists the nodes of some terms in order, sets their operands apart, and writes the key that finds their plan.
 
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use sateen_math::Scalar;
+use sateen_math::{Function, Scalar};
 use sateen_plan::graph::{self, Alias, Graph, Operation, Output, Target};
 use sateen_plan::{Result, ensure};
 use smallvec::SmallVec;
@@ -25,6 +24,18 @@ pub fn alignment(address: usize) -> usize {
 /// Everything that is hashed into it, word for word, so that equal keys mean equal plans.
 #[derive(Default)]
 pub struct Key(pub SmallVec<[u64; 64]>);
+
+impl Key {
+    /// Appends a word of up to 32 bits, and an array's layout and alignment.
+    #[inline(always)]
+    pub fn array(&mut self, word: usize, array: &Array) {
+        let (shape, strides) = (array.layout.shape(), array.layout.strides());
+        self.0.push(word as u64 | (alignment(array.address) as u64) << 32 | (shape.len() as u64) << 40);
+        for (&extent, &stride) in shape.iter().zip(strides) {
+            self.0.extend_from_slice(&[extent as u64, stride as u64]);
+        }
+    }
+}
 
 impl Hasher for Key {
     fn finish(&self) -> u64 {
@@ -85,11 +96,12 @@ impl<'t> Flat<'t> {
             ensure!(!earlier.any(|other| other.may_overlap(array)), Value, "assign: two destinations overlap");
         }
         assignments.iter().flat_map(Assignment::terms).try_for_each(|term| self.walk(term))?;
-        (usize::MAX, &self.roots).hash(&mut self.key);
+        self.key.0.extend([usize::MAX, self.roots.len()].iter().chain(&self.roots).map(|&word| word as u64));
         for assignment in assignments {
             std::mem::discriminant(&assignment.destination).hash(&mut self.key);
             if let Some(array) = assignment.destination.array() {
-                (&array.layout, alignment(array.address), self.aliases(array)).hash(&mut self.key);
+                self.key.array(0, array);
+                self.aliases(array).hash(&mut self.key);
             }
         }
         Ok(())
@@ -117,10 +129,10 @@ impl<'t> Flat<'t> {
         while let Some((term, next)) = stack.last_mut() {
             let term = *term;
             // An input is found again by its elements, and a lone root cannot be met again.
-            let shared = Arc::strong_count(&term.0) > 1
+            let shared = term.0.is_shared()
                 && !matches!(term.0.source, Source::Array(..))
                 && (self.assignments.len() > 1 || !std::ptr::eq(term, &self.assignments[0].value));
-            if let Some(&position) = (shared && *next == 0).then(|| self.shared.get(&Arc::as_ptr(&term.0))).flatten() {
+            if let Some(&position) = (shared && *next == 0).then(|| self.shared.get(&term.0.id())).flatten() {
                 done.push(position);
             } else if let Some(operand) = term.0.operands.get(*next) {
                 *next += 1;
@@ -132,7 +144,7 @@ impl<'t> Flat<'t> {
                 done.truncate(first);
                 done.push(position);
                 if shared {
-                    self.shared.insert(Arc::as_ptr(&term.0), position);
+                    self.shared.insert(term.0.id(), position);
                 }
             }
             stack.pop();
@@ -154,7 +166,7 @@ impl<'t> Flat<'t> {
                 if let Some(input) = self.find_input(array) {
                     return Ok(self.input_entries[input]);
                 }
-                (header | 1 << 6 | alignment(array.address) << 8, &array.layout).hash(&mut self.key);
+                self.key.array(header | 1 << 6, array);
                 self.input_entries.push(self.entries.len());
                 self.inputs.push(array);
                 self.inputs.len() - 1
@@ -170,9 +182,10 @@ impl<'t> Flat<'t> {
             Source::Operation(operation, _) => {
                 let escaped = matches!(operation, Operation::Input(_));
                 ensure!(!escaped, Value, "reduce: a state was used outside the function that merges states");
-                (header, operation).hash(&mut self.key);
-                if !matches!(operation, Operation::Apply(_)) {
-                    node.shape.hash(&mut self.key);
+                match operation {
+                    // The commonest node is one word: its shape follows from its operands'.
+                    Operation::Apply(Function::Op(op)) => (header | 3 << 6 | (*op as usize) << 16).hash(&mut self.key),
+                    _ => (header, operation, &node.shape).hash(&mut self.key),
                 }
                 for &operand in operands {
                     self.key.0.push(operand as u64);

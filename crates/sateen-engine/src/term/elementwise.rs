@@ -5,7 +5,7 @@ use sateen_plan::graph::Operation;
 use sateen_plan::{Result, Shape, ensure, error, shape};
 use smallvec::SmallVec;
 
-use super::{Number, Source, Term};
+use super::{Handle, Node, Number, Source, Term};
 use crate::{Views, promote, trace};
 
 /// Whether an integer or `bool` is a value of the integer dtype.
@@ -43,8 +43,12 @@ impl Term {
                 shape = shape::broadcast(name, &shape, operand.shape())?;
             }
         }
-        let source = Source::Operation(Operation::Apply(function), None);
-        Ok(Term(super::Node { source, operands, dtype, shape }.into()))
+        Ok(Term(Handle::new(|| Node {
+            source: Source::Operation(Operation::Apply(function), None),
+            operands,
+            dtype,
+            shape,
+        })))
     }
 
     /// The values in another dtype, with one rounding. A weak integer must fit.
@@ -103,6 +107,19 @@ impl Term {
         }
         let refused = || error!(DType, "{}: not defined for {common}", op.name());
         Term::apply_in(op, operands, promote::operand_type(op, common).ok_or_else(refused)?)
+    }
+
+    /// As [`Term::apply`], but quicker where the caller is done with the operands.
+    #[inline]
+    pub fn apply_to(op: Op, operands: SmallVec<[Term; 3]>) -> Result<Term> {
+        let dtype = operands.first().map_or(DType::Bool, Term::dtype);
+        let plain = |operand: &Term| operand.dtype() == dtype && !operand.is_weak();
+        match op.result(dtype) {
+            Some(result) if operands.len() == op.arity() && operands.iter().all(plain) => {
+                Term::function(op.name(), Function::of(op, dtype), operands, result)
+            }
+            _ => Term::apply(op, &operands.iter().collect::<SmallVec<[&Term; 3]>>()),
+        }
     }
 
     /// Applies a row of the table to operands that it casts to `dtype` and broadcasts.

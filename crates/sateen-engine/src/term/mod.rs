@@ -3,6 +3,8 @@
 mod create;
 mod elementwise;
 mod gather;
+#[allow(unsafe_code)]
+mod handle;
 mod index;
 mod named;
 mod product;
@@ -19,6 +21,7 @@ use smallvec::SmallVec;
 
 pub use elementwise::cast_number;
 pub use gather::{Along, IndexMode};
+use handle::Handle;
 pub use index::Key;
 pub use reduce::Over;
 
@@ -27,7 +30,7 @@ use crate::{Array, Assignment, Device, Views, evaluate};
 
 /// An expression. Clones share it.
 #[derive(Clone)]
-pub struct Term(pub(crate) Arc<Node>);
+pub struct Term(pub(crate) Handle);
 
 pub(crate) struct Node {
     pub source: Source,
@@ -71,22 +74,6 @@ impl Lease {
     }
 }
 
-/// Drops a chain of any length without recursion.
-impl Drop for Node {
-    #[inline]
-    fn drop(&mut self) {
-        let mut doomed = SmallVec::<[Term; 8]>::new();
-        let deep = |term: &mut Term| !term.0.operands.is_empty();
-        while let Some(mut term) = self.operands.pop().or_else(|| doomed.pop()) {
-            if deep(&mut term)
-                && let Some(mut node) = Arc::into_inner(term.0)
-            {
-                doomed.extend(node.operands.drain(..));
-            }
-        }
-    }
-}
-
 impl From<Array> for Term {
     #[inline]
     fn from(array: Array) -> Term {
@@ -98,7 +85,7 @@ impl From<Array> for Term {
 impl Term {
     #[inline]
     fn leaf(source: Source, dtype: DType, shape: Shape) -> Term {
-        Term(Arc::new(Node { source, operands: SmallVec::new(), dtype, shape }))
+        Term(Handle::new(|| Node { source, operands: SmallVec::new(), dtype, shape }))
     }
 
     #[inline]
@@ -109,7 +96,7 @@ impl Term {
         shape: Shape,
     ) -> Term {
         let operands = operands.into_iter().collect();
-        Term(Arc::new(Node { source: Source::Operation(operation, None), operands, dtype, shape }))
+        Term(Handle::new(|| Node { source: Source::Operation(operation, None), operands, dtype, shape }))
     }
 
     #[inline]
@@ -171,7 +158,7 @@ impl Term {
             if let Some(device) = node.device() {
                 return Some(device.clone());
             }
-            stack.extend(node.operands.iter().rev().filter(|operand| seen.insert(Arc::as_ptr(&operand.0))));
+            stack.extend(node.operands.iter().rev().filter(|operand| seen.insert(operand.0.id())));
         }
         None
     }

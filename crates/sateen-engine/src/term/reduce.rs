@@ -231,7 +231,7 @@ impl Term {
         );
 
         let mut program = Program::new(&dtypes.iter().map(|dtype| dtype.compute()).collect::<Vec<_>>());
-        let mut known = parameters.iter().enumerate().map(|(number, term)| (Arc::as_ptr(&term.0), number)).collect();
+        let mut known = parameters.iter().enumerate().map(|(number, term)| (term.0.id(), number)).collect();
         let merged = merged.iter().zip(&dtypes).map(|(term, &dtype)| term.cast(dtype)).collect::<Result<Vec<_>>>()?;
         for term in &merged {
             let result = compile(term, &mut program, &mut known, 0)?;
@@ -281,7 +281,7 @@ fn compile(
     known: &mut FxHashMap<*const Node, Value>,
     depth: usize,
 ) -> Result<Value> {
-    if let Some(&value) = known.get(&Arc::as_ptr(&term.0)) {
+    if let Some(&value) = known.get(&term.0.id()) {
         return Ok(value);
     }
     ensure!(depth.max(known.len()) <= MAX_MERGE, Value, "reduce: the merge has more than {MAX_MERGE} operations");
@@ -305,6 +305,6 @@ fn compile(
             ));
         }
     };
-    known.insert(Arc::as_ptr(&term.0), value);
+    known.insert(term.0.id(), value);
     Ok(value)
 }

@@ -55,7 +55,7 @@ fn any_array<'t>(terms: impl IntoIterator<Item = &'t Term>, mut visit: impl FnMu
     while let Some(Term(node)) = stack.pop() {
         match &node.source {
             Source::Array(array, _) if visit(array) => return true,
-            _ => stack.extend(node.operands.iter().filter(|operand| seen.insert(Arc::as_ptr(&operand.0)))),
+            _ => stack.extend(node.operands.iter().filter(|operand| seen.insert(operand.0.id()))),
         }
     }
     false
@@ -162,7 +162,7 @@ impl Deferred {
         let mut stack = vec![root];
         while let Some(&term) = stack.last() {
             let waiting = stack.len();
-            stack.extend(term.0.operands.iter().filter(|operand| !resolved.contains_key(&Arc::as_ptr(&operand.0))));
+            stack.extend(term.0.operands.iter().filter(|operand| !resolved.contains_key(&operand.0.id())));
             if stack.len() > waiting {
                 continue;
             }
@@ -174,15 +174,15 @@ impl Deferred {
                     }
                 },
                 Source::Operation(operation, _) if !term.0.operands.is_empty() => {
-                    let operands = term.0.operands.iter().map(|operand| resolved[&Arc::as_ptr(&operand.0)].clone());
+                    let operands = term.0.operands.iter().map(|operand| resolved[&operand.0.id()].clone());
                     Term::node(operation.clone(), operands, term.dtype(), term.shape().into())
                 }
                 _ => term.clone(),
             };
-            resolved.insert(Arc::as_ptr(&term.0), new);
+            resolved.insert(term.0.id(), new);
             stack.pop();
         }
-        Ok(resolved[&Arc::as_ptr(&root.0)].clone())
+        Ok(resolved[&root.0.id()].clone())
     }
 
     /// Ends the stage. It runs the pending writes, and gives memory to the `wanted` variables and to any that is still

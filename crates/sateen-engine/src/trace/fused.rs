@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::deferred::{Deferred, Stage};
 use super::numbers::Tape;
 use super::{Argument, HostCall, Role, State, Trace};
-use crate::evaluate::{Executable, Flat, Key, Memory, alignment};
+use crate::evaluate::{Executable, Flat, Key, Memory};
 use crate::term::Source;
 use crate::{Array, Assignment, Device, Term, record};
 
@@ -37,8 +37,8 @@ impl Signature {
                 Argument::Number(value) => (value.dtype() as usize).hash(&mut key),
                 Argument::Array(array) => {
                     let flags = usize::from(array.writable) | usize::from(array.is_traced()) << 1;
-                    let header = array.dtype as usize | alignment(array.address) << 8 | flags << 16;
-                    (header, std::ptr::from_ref(array.device.plans()), &array.layout).hash(&mut key);
+                    key.array(array.dtype as usize | 1 << 8 | flags << 16, array);
+                    std::ptr::from_ref(array.device.plans()).hash(&mut key);
                     spans.push((array.span(), array.address));
                 }
             }

@@ -59,7 +59,7 @@ impl<'a, T> Expr<'a, T> {
     #[inline]
     #[track_caller]
     pub(crate) fn apply<const N: usize>(op: Op, operands: [Result<Term>; N]) -> Self {
-        Expr::build(|| apply(op, &operands))
+        Expr::build(|| apply(op, operands))
     }
 
     #[inline]
@@ -68,9 +68,12 @@ impl<'a, T> Expr<'a, T> {
     }
 }
 
-fn apply(op: Op, operands: &[Result<Term>]) -> Result<Term> {
-    let operand = |number: usize| operands[number.min(operands.len() - 1)].as_ref().map_err(Error::clone);
-    Term::apply(op, &[operand(0)?, operand(1)?, operand(2)?][..operands.len()])
+fn apply<const N: usize>(op: Op, operands: [Result<Term>; N]) -> Result<Term> {
+    let mut terms = smallvec::SmallVec::new();
+    for operand in operands {
+        terms.push(operand?);
+    }
+    Term::apply_to(op, terms)
 }
 
 impl<T: AnyElement> Expr<'_, T> {
