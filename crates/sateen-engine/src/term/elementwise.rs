@@ -115,7 +115,7 @@ impl Term {
         let dtype = operands.first().map_or(DType::Bool, Term::dtype);
         let plain = |operand: &Term| operand.dtype() == dtype && !operand.is_weak();
         match op.result(dtype) {
-            Some(result) if operands.len() == op.arity() && operands.iter().all(plain) => {
+            Some(result) if operands.len() == op.arity() && op != Op::Pow && operands.iter().all(plain) => {
                 Term::function(op.name(), Function::of(op, dtype), operands, result)
             }
             _ => Term::apply(op, &operands.iter().collect::<SmallVec<[&Term; 3]>>()),
@@ -128,6 +128,15 @@ impl Term {
         let result = op.result(dtype).filter(|_| operands.len() == op.arity());
         let result = result
             .ok_or_else(|| error!(DType, "{}: not defined for {} {dtype} operands", op.name(), operands.len()))?;
+        // Squaring has the same bits as this power, and is many times quicker.
+        if let (Op::Pow, [base, exponent]) = (op, operands)
+            && let Source::Number(Number { value, traced: None, .. }) = exponent.0.source
+            && !dtype.is_complex()
+            && value.cast(dtype).to::<f64>() == 2.0
+            && exponent.cast(dtype).is_ok()
+        {
+            return Term::apply_in(Op::Square, &[base], dtype);
+        }
         let mut cast = SmallVec::new();
         for operand in operands {
             cast.push(operand.cast(dtype)?);

@@ -156,3 +156,16 @@ fn a_failed_check_leaves_the_destination_as_it_was() {
         assert_eq!(y.digest().unwrap(), before);
     }
 }
+
+#[test]
+fn a_power_of_two_is_a_square_with_the_same_bits() {
+    for (device, dtype) in
+        devices().iter().flat_map(|device| [DType::F16, DType::F32, DType::F64].map(|dtype| (device, dtype)))
+    {
+        let x = noise(&[999], 0, device).term().cast(dtype).unwrap();
+        let twos = Array::full(&[999], sateen_math::Scalar::new(2).cast(dtype), device).unwrap().term();
+        let [quick, general] = [Term::weak(2i64), twos].map(|exponent| x.binary(Op::Pow, &exponent).unwrap());
+        assert!(explain(&[Assignment::fresh(&quick)]).unwrap().contains("square("));
+        assert_eq!(quick.eval().unwrap().digest().unwrap(), general.eval().unwrap().digest().unwrap());
+    }
+}

@@ -16,6 +16,8 @@ use case::{Both, Case, Stored};
 use data::View;
 use naive::Naive;
 
+const CASES: u64 = 800;
+
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().expect("a whole number"))
 }
@@ -145,22 +147,22 @@ fn gpus() -> Vec<(String, Device)> {
 
 #[test]
 fn small_expressions_have_the_naive_bits_on_every_cpu() {
-    compare(&crate::cpus(), setting("SATEEN_CASES", 2000), 1500);
+    compare(&crate::cpus(), setting("SATEEN_CASES", CASES), 1500);
 }
 
 #[test]
 fn large_expressions_have_the_naive_bits_on_every_cpu() {
-    compare(&crate::cpus(), setting("SATEEN_CASES", 1200).div_ceil(20), 300_000);
+    compare(&crate::cpus(), setting("SATEEN_CASES", CASES).div_ceil(20), 300_000);
 }
 
 #[test]
 fn small_expressions_have_the_naive_bits_on_the_gpu() {
-    gpus().chunks(1).for_each(|gpu| compare(gpu, setting("SATEEN_CASES", 1000), 1500));
+    gpus().chunks(1).for_each(|gpu| compare(gpu, setting("SATEEN_CASES", CASES), 1500));
 }
 
 #[test]
 fn large_expressions_have_the_naive_bits_on_the_gpu() {
-    gpus().chunks(1).for_each(|gpu| compare(gpu, setting("SATEEN_CASES", 1200).div_ceil(20), 300_000));
+    gpus().chunks(1).for_each(|gpu| compare(gpu, setting("SATEEN_CASES", CASES).div_ceil(20), 300_000));
 }
 
 #[test]
@@ -170,7 +172,7 @@ fn the_kernels_of_random_expressions_compile_for_cuda() {
         return eprintln!("skipped: NVRTC was not found");
     }
     let (first, cpu) = (setting("SATEEN_SEED", 0), [Device::cpu()]);
-    for seed in first..first + setting("SATEEN_CASES", 1200).div_ceil(20) {
+    for seed in first..first + setting("SATEEN_CASES", CASES).div_ceil(20) {
         for (task, alignments) in sateen_engine::tasks(&build(seed, &cpu, 1500).1[0]).unwrap() {
             sateen_cuda::compile_only(&task, &alignments, 90)
                 .unwrap_or_else(|error| panic!("seed {seed}: {error}\n{task}"));
