@@ -13,15 +13,9 @@ fn exponent_threshold(dtype: DType) -> f64 {
 
 /// The `f64` that Rust prints with the fewest digits that still round to `value` in `dtype`.
 fn shortest(value: f64, dtype: DType) -> f64 {
-    let parsed = |text: String| text.parse().unwrap_or(value);
-    match dtype {
-        DType::F64 => value,
-        DType::F32 => parsed(format!("{:e}", value as f32)),
-        _ => (0..5)
-            .map(|digits| parsed(format!("{value:.digits$e}")))
-            .find(|&short| Scalar::new(short).cast(dtype).to::<f64>() == value)
-            .unwrap_or(value),
-    }
+    let rounded = |places: usize| format!("{value:.places$e}").parse().ok();
+    let names_value = |&short: &f64| Scalar::new(short).cast(dtype).to::<f64>() == value;
+    if dtype == DType::F64 { value } else { (0..9).filter_map(rounded).find(names_value).unwrap_or(value) }
 }
 
 /// A finite number as written.

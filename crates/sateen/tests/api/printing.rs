@@ -10,6 +10,7 @@ fn columns_line_up_with_the_fewest_digits() {
         let text = |elements: &[f32]| Ok(Tensor::from_slice(elements, [elements.len()], device)?.to_string());
         assert_eq!(text(&[0.1, -12.25, 3.0, f32::NAN])?, "[  0.1  -12.25   3.      nan]");
         assert_eq!(text(&[1e-5, 1.5, f32::NEG_INFINITY])?, "[1.0e-05 1.5e+00    -inf]");
+        assert_eq!(text(&[55053.0 + 13.0 / 16.0])?, "[55053.812]");
         assert_eq!(text(&[])?, "[]");
         assert_eq!(Tensor::from_nested([true, false], device)?.to_string(), "[ True False]");
         assert_eq!(Tensor::from_nested([f16::from_f32(0.1)], device)?.to_string(), "[0.1]");
