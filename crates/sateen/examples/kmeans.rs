@@ -63,13 +63,13 @@ impl Clusters {
     }
 }
 
-/// Draws 8 × 8 images with values from 0 to 16, five abreast.
+/// Draws 8 × 8 images with values from 0 to 16, four abreast.
 fn draw(images: &Tensor<f32>, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     let shades = (images / 4.0).round().cast::<u8>().to_vec()?;
-    for images in shades.chunks(5 * 64) {
+    for images in shades.chunks(4 * 64) {
         writeln!(out)?;
         for row in 0..8 {
-            let pixels = images.chunks(64).flat_map(|image| image[8 * row..][..8].iter());
+            let pixels = images.chunks(64).flat_map(|image| image[8 * row..][..8].iter().chain(&[0]));
             let line: String = pixels.map(|&shade| ["  ", "░░", "▒▒", "▓▓", "██"][usize::from(shade)]).collect();
             writeln!(out, "{}", line.trim_end())?;
         }

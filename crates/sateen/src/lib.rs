@@ -25,6 +25,9 @@
 //! | Read and write files | [`Tensor::load`], [`Tensor::save`], [`load_named`], [`save_named`] |
 //! | Draw random numbers | [`Rng`] |
 //!
+//! The optional feature `ndarray` gives views to and from that crate with no copy, and `serde` serialises tensors and
+//! generators.
+//!
 //! This crate is a typed shell: whatever happens at run time is in `sateen-engine`, compiled once for all dtypes.
 
 #![deny(unsafe_code)]
@@ -36,6 +39,8 @@ mod files;
 mod ops;
 mod random;
 mod reduce;
+#[cfg(feature = "serde")]
+mod serde;
 mod tensor;
 mod together;
 
@@ -59,4 +64,19 @@ pub mod prelude {
     pub use crate::{Complex, DType, Element, Float, Numeric, Real, bf16, f16};
     pub use crate::{Device, DynOps, DynTensor, Expr, IndexMode, Ops, Rng, Tensor, TensorView, TensorViewMut};
     pub use crate::{Slice, keepdims, s};
+}
+
+/// Runs the manual's examples as tests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../../docs/guide.md")]
+    struct Guide;
+    #[doc = include_str!("../../../docs/files.md")]
+    #[cfg(feature = "serde")]
+    struct Files;
+    #[doc = include_str!("../../../docs/from-ndarray.md")]
+    #[cfg(feature = "ndarray")]
+    struct FromNdarray;
 }

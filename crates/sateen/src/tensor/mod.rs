@@ -4,6 +4,9 @@
 mod borrow;
 mod create;
 mod elements;
+#[cfg(feature = "ndarray")]
+#[allow(unsafe_code)]
+mod ndarray;
 pub mod storage;
 mod views;
 mod write;
@@ -40,9 +43,28 @@ pub struct Tensor<T, S = Owned> {
 }
 
 /// Elements that are borrowed for reading. Its methods are listed under [`Tensor`].
+///
+/// An expression on a view borrows the elements themselves, so it may outlive the view but not them:
+///
+/// ```compile_fail,E0515
+/// # use sateen::prelude::*;
+/// fn doubled() -> sateen::Result<Expr<'static, f32>> {
+///     let elements = vec![1.0f32; 3];
+///     Ok(TensorView::over(&elements, [3])? * 2.0)
+/// }
+/// ```
 pub type TensorView<'a, T> = Tensor<T, Shared<'a>>;
 
 /// Elements that are borrowed for writing. Its methods are listed under [`Tensor`].
+///
+/// Two at once must come from [`split_at_mut`](Tensor::split_at_mut) or [`split_mut`](Tensor::split_mut):
+///
+/// ```compile_fail,E0499
+/// # use sateen::prelude::*;
+/// fn overlap(x: &mut Tensor<f32>) -> sateen::Result<()> {
+///     sateen::assign((x.row_mut(0)?, x.column_mut(0)?), (1.0, 2.0))
+/// }
+/// ```
 pub type TensorViewMut<'a, T> = Tensor<T, Exclusive<'a>>;
 
 impl<T: AnyElement, S: Storage> Tensor<T, S> {

@@ -5,10 +5,14 @@ mod dtypes;
 mod expressions;
 mod files;
 mod kmeans;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod printing;
 mod programs;
 mod random;
 mod reductions;
+#[cfg(feature = "serde")]
+mod serde;
 mod tensors;
 mod views;
 
