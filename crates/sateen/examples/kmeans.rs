@@ -3,7 +3,7 @@
 //! `cargo run --release --example kmeans -- [FILE.npy] [--clusters K] [--device D]`
 
 use std::error::Error;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
@@ -114,11 +114,9 @@ pub fn run(Options { file, clusters: count, device }: Options, out: &mut impl Wr
 }
 
 fn main() -> ExitCode {
-    run(Options::parse(), &mut std::io::stdout()).map_or_else(
-        |error| {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    let Err(error) = run(Options::parse(), &mut io::stdout()) else { return ExitCode::SUCCESS };
+    if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
+        eprintln!("error: {error}");
+    }
+    ExitCode::FAILURE
 }

@@ -1,7 +1,8 @@
 //! Common reductions that are an elementwise function and a plain reduction, and standardising.
 
 use sateen_math::{DType, Op};
-use sateen_plan::{Result, shape};
+use sateen_plan::Result;
+use sateen_plan::shape::{self, AxisSet};
 
 use super::{Over, Term};
 use crate::Views;
@@ -31,38 +32,43 @@ impl Term {
 
     /// The sum of the squared magnitudes.
     pub fn sum_squares(&self, over: Over<'_>) -> Result<Term> {
+        AxisSet::new("sum_squares", over.axes, self.rank())?;
         self.narrowed(self.squares()?.sum(over, None)?)
     }
 
     /// The mean of the squared magnitudes.
     pub fn mean_squares(&self, over: Over<'_>) -> Result<Term> {
+        AxisSet::new("mean_squares", over.axes, self.rank())?;
         let floats = if self.dtype().is_float() { self.clone() } else { self.cast(DType::F64)? };
         self.narrowed(floats.squares()?.mean(over)?)
     }
 
     /// The sum of the magnitudes.
     pub fn sum_abs(&self, over: Over<'_>) -> Result<Term> {
+        AxisSet::new("sum_abs", over.axes, self.rank())?;
         self.narrowed(self.widened()?.unary(Op::Abs)?.sum(over, None)?)
     }
 
     /// The mean of the magnitudes.
     pub fn mean_abs(&self, over: Over<'_>) -> Result<Term> {
+        AxisSet::new("mean_abs", over.axes, self.rank())?;
         self.narrowed(self.widened()?.unary(Op::Abs)?.mean(over)?)
     }
 
     /// The greatest magnitude. Integers widen as for a sum, so that of −128 is 128.
     pub fn max_abs(&self, over: Over<'_>) -> Result<Term> {
-        self.narrowed(self.widened()?.unary(Op::Abs)?.max(over)?)
+        self.narrowed(self.widened()?.unary(Op::Abs)?.extreme("max_abs", Op::Maximum, over)?)
     }
 
     /// The least magnitude. Integers widen as for a sum.
     pub fn min_abs(&self, over: Over<'_>) -> Result<Term> {
-        self.narrowed(self.widened()?.unary(Op::Abs)?.min(over)?)
+        self.narrowed(self.widened()?.unary(Op::Abs)?.extreme("min_abs", Op::Minimum, over)?)
     }
 
     /// The sum of the distances between the elements and those of `other`. Unsigned differences do not wrap.
     pub fn sum_abs_diff(&self, other: &Term, over: Over<'_>) -> Result<Term> {
-        shape::broadcast("sum_abs_diff", self.shape(), other.shape())?;
+        let rank = shape::broadcast("sum_abs_diff", self.shape(), other.shape())?.len();
+        AxisSet::new("sum_abs_diff", over.axes, rank)?;
         let dtype = Term::result_type(&[self, other]).unwrap_or(self.dtype());
         let common = self.cast(dtype)?;
         let (a, b) = (common.widened()?, other.cast(dtype)?.widened()?);
@@ -75,16 +81,19 @@ impl Term {
 
     /// Whether any element is NaN.
     pub fn any_nan(&self, over: Over<'_>) -> Result<Term> {
+        AxisSet::new("any_nan", over.axes, self.rank())?;
         self.unary(Op::IsNan)?.any(over)
     }
 
     /// Whether every element is finite.
     pub fn all_finite(&self, over: Over<'_>) -> Result<Term> {
+        AxisSet::new("all_finite", over.axes, self.rank())?;
         self.unary(Op::IsFinite)?.all(over)
     }
 
     /// `(x - mean) / (std + epsilon)`, with the statistics taken over some axes.
     pub fn standardize(&self, over: Over<'_>, epsilon: f64) -> Result<Term> {
+        AxisSet::new("standardize", over.axes, self.rank())?;
         let deviation = self.std(over.kept(), 0.0)?.binary(Op::Add, &Term::weak(epsilon))?;
         self.standardize_by(&self.mean(over.kept())?, &deviation)
     }

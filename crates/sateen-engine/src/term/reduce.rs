@@ -137,16 +137,19 @@ impl Term {
         Ok(reduction)
     }
 
+    pub(super) fn extreme(&self, name: &str, op: Op, over: Over<'_>) -> Result<Term> {
+        let reduction = self.nonempty(name, over)?;
+        reduction.finish(reduction.fold(op, self, op == Op::Minimum)?, self.dtype())
+    }
+
     /// The least element. NaN propagates, and −0 is below +0.
     pub fn min(&self, over: Over<'_>) -> Result<Term> {
-        let reduction = self.nonempty("min", over)?;
-        reduction.finish(reduction.fold(Op::Minimum, self, true)?, self.dtype())
+        self.extreme("min", Op::Minimum, over)
     }
 
     /// The greatest element. NaN propagates, and −0 is below +0.
     pub fn max(&self, over: Over<'_>) -> Result<Term> {
-        let reduction = self.nonempty("max", over)?;
-        reduction.finish(reduction.fold(Op::Maximum, self, false)?, self.dtype())
+        self.extreme("max", Op::Maximum, over)
     }
 
     fn position_of(&self, name: &str, reducer: Reducer, over: Over<'_>) -> Result<Term> {

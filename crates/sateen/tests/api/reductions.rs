@@ -16,6 +16,7 @@ fn axes_may_be_one_several_all_or_kept() {
         assert_eq!(x.count_nonzero(keepdims(..)).eval()?.get([0, 0, 0])?, 11);
         assert_eq!((x.any(..).item()?, x.all([1, 2]).to_vec()?), (true, vec![false, true]));
         assert_refused(x.sum(3).eval(), ErrorKind::Index, "sum: axis 3 is out of range for rank 3");
+        assert_refused(x.sum_abs(3).eval(), ErrorKind::Index, "sum_abs: axis 3");
         assert_refused(x.sum([1, -2]).eval(), ErrorKind::Value, "repeated");
         assert_refused(x.slice(s![..0])?.max(0).eval(), ErrorKind::Shape, "no elements");
         Ok(())
@@ -186,4 +187,34 @@ fn tensordot_sums_over_pairs_of_axes_and_a_norm_does_not_overflow() {
         }
         Ok(())
     });
+}
+
+/// Checks the reductions and products of (1, 3), in the dtypes that their signatures promise.
+fn check_numeric<T: Numeric>(device: &Device) -> sateen::Result<()> {
+    let (x, sum) = (Tensor::from_nested([1.0, 3.0].map(T::from_f64), device)?, T::Sum::from_f64);
+    let sums = [x.sum(..), x.prod(..), x.cumulative_sum(0).slice(s![1]), x.cumulative_prod(0).slice(s![1])];
+    assert_eq!(sateen::stack(sums, 0).to_vec()?, [4.0, 3.0, 4.0, 3.0].map(sum));
+    let sizes = [x.sum_squares(..), x.sum_abs(..), x.max_abs(..), x.min_abs(..), x.sum_abs_diff(2, ..)];
+    assert_eq!(sateen::stack(sizes, 0).to_vec()?, [10.0, 4.0, 3.0, 1.0, 2.0].map(Element::from_f64));
+    for product in [x.matmul(&x), x.matmul_exact(&x), x.vecdot(&x, 0), x.tensordot(&x, 0, 0)] {
+        assert_eq!(product.scale(2).item()?, T::from_f64(20.0));
+    }
+    Ok(())
+}
+
+fn check_float<T: Float>(device: &Device) -> sateen::Result<()> {
+    let x = Tensor::from_nested([1.0, 3.0].map(T::from_f64), device)?;
+    assert_eq!((x.standardize(0, 0.0) + x.mean(..)).to_vec()?, x.to_vec()?);
+    let statistics = [x.var(..), x.std(..), x.mean_squares(..), x.mean_abs(..), (&x * 0.5 + 2.5).norm(..)];
+    assert_eq!(sateen::stack(statistics, 0).to_vec()?, [1.0, 1.0, 5.0, 2.0, 5.0].map(T::Real::from_f64));
+    check_numeric::<T>(device)
+}
+
+#[test]
+fn every_numeric_dtype_has_its_reductions_and_products() {
+    let signed = [check_numeric::<i8>, check_numeric::<i16>, check_numeric::<i32>, check_numeric::<i64>];
+    let unsigned = [check_numeric::<u8>, check_numeric::<u16>, check_numeric::<u32>, check_numeric::<u64>];
+    let real = [check_float::<bf16>, check_float::<f16>, check_float::<f32>, check_float::<f64>];
+    let complex = [check_float::<Complex<f16>>, check_float::<Complex<f32>>, check_float::<Complex<f64>>];
+    [&signed[..], &unsigned, &real, &complex].concat().into_iter().for_each(on_every_device);
 }
