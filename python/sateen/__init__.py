@@ -9,7 +9,7 @@ from math import nan as nan
 from math import pi as pi
 
 from . import _captures as _captures
-from . import _runtime
+from . import _numpy, _runtime
 from . import random as random
 from ._fuse import Fused as Fused
 from ._fuse import fuse as fuse
@@ -30,3 +30,4 @@ __array_api_version__ = "2025.12"
 newaxis = None
 
 _runtime.install()
+_numpy.install()
