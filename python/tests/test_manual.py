@@ -2,6 +2,7 @@
 
 import ast
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -11,11 +12,25 @@ import sateen as st
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["docs/python.md", "docs/from-numpy.md", "python/README.md"])
-def test_the_examples_run_in_order(page):
-    examples = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
-    assert examples
-    exec("\n".join(examples), {})
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+PAGES = [page for page in (ROOT / "README.md", ROOT / "python/README.md", *ROOT.glob("docs/*.md")) if examples(page)]
+
+
+@pytest.mark.parametrize("page", sorted(page.relative_to(ROOT).as_posix() for page in PAGES))
+def test_the_examples_run_in_order(page, tmp_path, monkeypatch):
+    code = "\n".join(examples(ROOT / page))
+    for client in set(re.findall(r"^(?:from|import) (dask|einops|scipy|sklearn)\b", code, re.MULTILINE)):
+        pytest.importorskip(client)
+    monkeypatch.chdir(tmp_path)
+    exec(compile(code, page, "exec"), {})
+
+
+def test_the_page_of_operations_is_current():
+    script = runpy.run_path(str(ROOT / "scripts/operations.py"))
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "run scripts/operations.py"
 
 
 def declared(body):
