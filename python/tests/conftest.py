@@ -17,6 +17,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# SciPy reads this when it is imported.
+os.environ["SCIPY_ARRAY_API"] = "1"
+
 if os.environ.get("SATEEN_REQUIRE_CUDA") == "1":
     st.Device("cuda")
 
