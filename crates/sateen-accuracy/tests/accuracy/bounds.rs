@@ -6,7 +6,7 @@ use sateen_accuracy::run::Runner;
 use sateen_accuracy::subjects::{SUBJECTS, Subject};
 use sateen_accuracy::sweep::{Findings, Sweep};
 use sateen_engine::Isa;
-use sateen_math::{Complex, DType, Scalar};
+use sateen_math::{Complex, DType, Op, Scalar};
 
 pub fn sweep(subject: &Subject, dtype: DType) -> Sweep<'_> {
     static RUNNERS: LazyLock<Vec<Runner>> =
@@ -31,6 +31,13 @@ fn a_seeded_sample_is_within_each_bound() {
             }
         }
     }
+}
+
+#[test]
+fn atan_is_within_its_bound_where_its_terms_cancel_most() {
+    let subject = SUBJECTS.iter().find(|subject| subject.op == Op::Atan).unwrap();
+    let operand = Complex { re: 1.0029854761163484, im: 0.0 };
+    assert_within(subject, sweep(subject, DType::F64).operands(0, &[[operand; 2]]).unwrap(), subject.bound);
 }
 
 #[test]

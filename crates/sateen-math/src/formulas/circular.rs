@@ -156,17 +156,13 @@ pub fn acos<M: Lanes, T: Ieee>(x: Lane<M, T>) -> Lane<M, T> {
     turned(right_angles, beyond.select::<T>(w, -w).times_sign_of(x), tail)
 }
 
-/// `right_angles` × π/2 + atan x, for |x| ≤ 1.
-#[inline(always)]
-fn turned_atan<M: Lanes, T: Ieee>(right_angles: Lane<M, T>, x: Lane<M, T>) -> Lane<M, T> {
-    let square = x * x;
-    turned(right_angles, x, square * square.polynomial(&ATAN))
-}
-
+/// Near ±1 the terms alternate and shrink slowly: in two chains they would take `f64` just past its bound.
 #[inline(always)]
 pub fn atan<M: Lanes, T: Ieee>(x: Lane<M, T>) -> Lane<M, T> {
     let steep = x.abs().gt(1.0);
-    turned_atan(steep.select(1.0, 0.0), steep.select(-1.0 / x.abs(), x.abs())).times_sign_of(x)
+    let slope = steep.select::<T>(-1.0 / x.abs(), x.abs());
+    let square = slope * slope;
+    turned(steep.select(1.0, 0.0), slope, square * square.horner(&ATAN)).times_sign_of(x)
 }
 
 #[inline(always)]
@@ -177,5 +173,6 @@ pub fn atan2<M: Lanes, T: Ieee>(y: Lane<M, T>, x: Lane<M, T>) -> Lane<M, T> {
     // Two zeros have slope 0, and two infinities slope 1.
     let slope = rise.eq(run).select::<T>(rise.eq(0.0).select::<T>(rise, 1.0), ratio);
     let right_angles = steep.select::<T>(1.0, left.select::<T>(2.0, 0.0));
-    copysign(turned_atan(right_angles, (steep ^ left).select(-slope, slope)), y)
+    let square = slope * slope;
+    copysign(turned(right_angles, (steep ^ left).select(-slope, slope), square * square.polynomial(&ATAN)), y)
 }

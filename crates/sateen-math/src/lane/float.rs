@@ -64,6 +64,17 @@ impl<M: Lanes, T: Ieee> Lane<M, T> {
             }
             sum = sum.fma(self, other);
         }
+        self.continued(sum, terms, index)
+    }
+    /// [`Lane::polynomial`] in one chain, for where the odd and the even terms would cancel.
+    #[inline(always)]
+    pub fn horner<const S: usize, const D: usize>(self, terms: &Terms<S, D>) -> Self {
+        let last = if T::DOUBLE { D } else { S } - 1;
+        self.continued(terms.at(last), terms, last)
+    }
+    /// Horner's rule from `sum` down through the terms before `index`.
+    #[inline(always)]
+    fn continued<const S: usize, const D: usize>(self, mut sum: Self, terms: &Terms<S, D>, mut index: usize) -> Self {
         while index > 0 {
             index -= 1;
             sum = sum.fma(self, terms.at::<M, T>(index));
