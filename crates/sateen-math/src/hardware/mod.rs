@@ -48,6 +48,17 @@ pub fn accelerate<J: Job>(job: J) -> J::Output {
     job.run(Portable)
 }
 
+/// Runs `sums[j] = fma(a[k], b[k * pitch + j], sums[j])` for each `k` in turn, and says whether it did. It does only
+/// where a loop in assembly beats the compiler's: up to 8 sums of `f32` on a Cortex-M, where each `fma` is a call.
+#[inline(always)]
+#[allow(unused_variables)]
+pub fn chains<T: crate::Element>(a: &[T], b: &[T], pitch: usize, sums: &mut [T]) -> bool {
+    #[cfg(cortex_m_fpu)]
+    return target::chains(a, b, pitch, sums);
+    #[cfg(not(cortex_m_fpu))]
+    false
+}
+
 macro_rules! rounding {
     ($($name:ident: $type:ty),*) => {$(
         /// A whole number near `a`, with the sign of `a`.
