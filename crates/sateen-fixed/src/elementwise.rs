@@ -152,6 +152,17 @@ impl<T: Element, S: Shape, D: Storage<T, S>> Tensor<T, S, D> {
         Tensor::generate(D::DENSE && O::DENSE, |position| function(self.at(position), other.read(position)))
     }
 
+    /// As [`zip_map`](Self::zip_map), for three operands.
+    #[inline]
+    pub fn zip3_map<B: Element, C: Element, U: Element>(
+        &self,
+        second: impl Operand<B, S>,
+        third: impl Operand<C, S>,
+        mut function: impl FnMut(T, B, C) -> U,
+    ) -> Tensor<U, S> {
+        Tensor::generate(false, |position| function(self.at(position), second.read(position), third.read(position)))
+    }
+
     /// Each element cast to `U` with one rounding. A float becomes an integer by truncating and saturating.
     #[inline]
     pub fn cast<U: Element>(&self) -> Tensor<U, S> {

@@ -14,7 +14,7 @@
 //! assert_eq!(WEIGHTS.t().sum(Axis::<1>).to_array(), [1.5, 1.0]);
 //! ```
 //!
-//! A [`Tensor`] holds its elements inline; a [`View`] or [`ViewMut`] borrows them, with any strides. Every method runs
+//! A [`Tensor`] holds its elements inline; a [`TensorView`] or [`TensorViewMut`] borrows them, with any strides. Every method runs
 //! at once and returns a tensor on the stack, unless it [writes in place](Tensor::in_place). Shapes that do not fit
 //! are compile errors. An index that is only known at run time gives an [`Error`].
 //!
@@ -41,6 +41,7 @@
 
 mod elementwise;
 mod error;
+mod join;
 mod machine;
 mod operand;
 mod operators;
@@ -57,17 +58,20 @@ mod write;
 
 pub use elementwise::InPlace;
 pub use error::Error;
+pub use join::{concat, stack};
 pub use operand::Operand;
 pub use random::Rng;
 pub use sateen_math::{Bits, Complex, Element, Float, Integer, Numeric, Ordered, Real, bf16, f16, scalar};
 pub use shape::{Axis, Shape, Shape0, Shape1, Shape2, Shape3, Shape4};
 pub use storage::{Inline, Storage, StorageMut, Strided};
-pub use tensor::{Matrix, Tensor, Vector, View, ViewMut};
+pub use tensor::{Matrix, Tensor, TensorView, TensorViewMut, Vector};
 pub use views::Views;
 
 /// What nearly every user needs.
 pub mod prelude {
-    pub use crate::{Axis, Matrix, Rng, Shape0, Shape1, Shape2, Shape3, Shape4, Tensor, Vector, View, ViewMut, Views};
+    pub use crate::{
+        Axis, Matrix, Rng, Shape0, Shape1, Shape2, Shape3, Shape4, Tensor, TensorView, TensorViewMut, Vector, Views,
+    };
 }
 
 mod sealed {

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use sateen_math::hardware::{Job, Unit};
+use sateen_math::hardware::{Job, Unit, chains};
 use sateen_math::reduce::PRODUCT_BLOCK;
 use sateen_math::scalar;
 
@@ -151,6 +151,14 @@ where
             #[inline(always)]
             |start, count| {
                 let mut sums = zeros;
+                if const { !SIMD }
+                    && let (Some(a), Some(b)) = (self.a.data.strided().as_slice(), self.b.data.strided().as_slice())
+                    && let (a, b) = (&a[top * L::Inner::SIZE + start..][..count], &b[start * L::COLUMNS + left..])
+                    && let mut row = [T::default(); WIDTH]
+                    && chains(a, b, L::COLUMNS, &mut row[..width])
+                {
+                    return [row.map(scalar::cast); HEIGHT];
+                }
                 for k in start..start + count {
                     let b = if R::RANK == 1 { Position::cell(0, k) } else { Position::cell(k, left) }.run(width);
                     for row in 0..height {

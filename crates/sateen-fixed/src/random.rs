@@ -1,6 +1,7 @@
 //! Seeded random numbers. Element `i` of draw number `d` is Philox4x32-10 of the counter (i, d) under the seed.
 
 use core::marker::PhantomData;
+use core::ops::{Bound, RangeBounds};
 
 use sateen_math::formulas::random;
 use sateen_math::hardware::{Job, Unit, accelerate};
@@ -85,19 +86,27 @@ impl Rng {
         accumulating!(real T, floats::<_, _, true>(self.next(), mean, std))
     }
 
-    /// Integers from `low` up to but not including `high`. An empty range is an error.
+    /// Integers in a range, such as `0..10`, `1..=6` or `..`. An empty range is an error.
     #[inline]
-    pub fn integers<T: Integer, S: Shape>(&mut self, low: T, high: T) -> Result<Tensor<T, S>, Error> {
-        if low >= high {
+    pub fn integers<T: Integer, S: Shape>(&mut self, range: impl RangeBounds<T>) -> Result<Tensor<T, S>, Error> {
+        let whole = |value: T| match T::DTYPE {
+            DType::U64 => i128::from(scalar::cast::<T, u64>(value)),
+            _ => i128::from(scalar::cast::<T, i64>(value)),
+        };
+        let included = |bound: Bound<&T>, inwards: i128, limit: f64| match bound {
+            Bound::Included(&value) => whole(value),
+            Bound::Excluded(&value) => whole(value) + inwards,
+            Bound::Unbounded => whole(T::from_f64(limit)),
+        };
+        let low = included(range.start_bound(), 1, f64::NEG_INFINITY);
+        let Ok(count @ 1..) = u128::try_from(included(range.end_bound(), -1, f64::INFINITY) - low + 1) else {
             return Err(Cause::Argument("the range is empty").during("integers"));
-        }
-        let low = scalar::cast::<T, u64>(low);
-        let count = u128::from(scalar::cast::<T, u64>(high).wrapping_sub(low));
+        };
         let (upper, lower) = (self.next(), self.next());
         // A fraction of 128 bits is scaled to the range, so no value is favoured by more than 2^−64.
         Ok(Tensor::generate(true, |position| {
             let [upper, lower] = [&upper, &lower].map(|draw| u128::from(draw.bits(position.flat())) * count);
-            scalar::cast(low.wrapping_add(((upper + (lower >> 64)) >> 64) as u64))
+            scalar::cast((low as u64).wrapping_add(((upper + (lower >> 64)) >> 64) as u64))
         }))
     }
 

@@ -5,7 +5,7 @@ use sateen_math::scalar;
 use crate::reducer::{Fold, Moments, accumulating, count, reduce};
 use crate::shape::{Axes, HasAxis};
 use crate::storage::Position;
-use crate::{Axis, Element, Numeric, Ordered, Real, Shape, Storage, Tensor};
+use crate::{Axis, Element, Numeric, Operand, Ordered, Real, Shape, Storage, Tensor};
 
 /// # Reductions
 /// Each takes `..` and gives one value, or takes an [`Axis`] and gives a tensor without it.
@@ -21,7 +21,7 @@ impl<T: Element, S: Shape, D: Storage<T, S>> Tensor<T, S, D> {
     /// The sum. Integers and `bool` widen to 64 bits.
     #[inline]
     pub fn sum<X: Axes<S>>(&self, _axes: X) -> X::Output<T::Sum> {
-        accumulating!(T::Sum, sum::<X, _, _, _>(self, |x| x))
+        accumulating!(T::Sum, sum::<X, _, _>(self, |x| x))
     }
 
     /// The product. Integers and `bool` widen to 64 bits.
@@ -175,12 +175,12 @@ impl<T: Element, S: Shape, D: Storage<T, S>> Tensor<T, S, D> {
 }
 
 /// # Named reductions
-/// Each has the bits of the composition that its name says, and makes no temporary.
+/// Each is the composition that its name says, with 16-bit floats widened first.
 impl<T: Real, S: Shape, D: Storage<T, S>> Tensor<T, S, D> {
     /// `square`, then `sum`.
     #[inline]
     pub fn sum_squares<X: Axes<S>>(&self, _axes: X) -> X::Output<T> {
-        accumulating!(real T, sum::<X, _, _, _>(self, scalar::square))
+        accumulating!(real T, sum::<X, _, _>(self, scalar::square))
     }
 
     /// `square`, then `mean`.
@@ -192,7 +192,7 @@ impl<T: Real, S: Shape, D: Storage<T, S>> Tensor<T, S, D> {
     /// `abs`, then `sum`.
     #[inline]
     pub fn sum_abs<X: Axes<S>>(&self, _axes: X) -> X::Output<T> {
-        accumulating!(real T, sum::<X, _, _, _>(self, scalar::abs))
+        accumulating!(real T, sum::<X, _, _>(self, scalar::abs))
     }
 
     /// `abs`, then `mean`.
@@ -213,6 +213,12 @@ impl<T: Real, S: Shape, D: Storage<T, S>> Tensor<T, S, D> {
         extreme::<X, _, _, _>(self, scalar::abs, scalar::minimum)
     }
 
+    /// `subtract`, `abs`, then `sum`.
+    #[inline]
+    pub fn sum_abs_diff<X: Axes<S>>(&self, other: impl Operand<T, S>, axes: X) -> X::Output<T> {
+        accumulating!(real T, distance::<_, _, _>(self, other, axes))
+    }
+
     /// `isnan`, then `any`.
     #[inline]
     pub fn any_nan<X: Axes<S>>(&self, axes: X) -> X::Output<bool> {
@@ -227,8 +233,8 @@ impl<T: Real, S: Shape, D: Storage<T, S>> Tensor<T, S, D> {
 
     /// `(self - mean) / (std + epsilon)`, with the statistics taken over `axes`.
     #[inline]
-    pub fn standardize<X: Axes<S>>(&self, axes: X, epsilon: T) -> Tensor<T, S> {
-        let (mean, std) = (X::tensor(self.mean(axes)), X::tensor(self.std(axes)) + epsilon);
+    pub fn standardize<X: Axes<S>>(&self, axes: X, epsilon: f64) -> Tensor<T, S> {
+        let (mean, std) = (X::tensor(self.mean(axes)), X::tensor(self.std(axes)) + T::from_f64(epsilon));
         Tensor::generate(D::DENSE, |position| {
             let kept =
                 Position::new(position.flat() / (X::STEP * X::Reduced::SIZE) * X::STEP + position.flat() % X::STEP);
@@ -238,12 +244,22 @@ impl<T: Real, S: Shape, D: Storage<T, S>> Tensor<T, S, D> {
 }
 
 #[inline(always)]
-fn sum<W: Numeric, X: Axes<S>, T: Element, U: Element, S: Shape>(
+fn sum<W: Numeric, X: Axes<S>, T: Element, S: Shape>(
     tensor: &Tensor<T, S, impl Storage<T, S>>,
-    term: impl Fn(T) -> U,
-) -> X::Output<U::Sum> {
+    term: impl Fn(W) -> W,
+) -> X::Output<T::Sum> {
     let finish = |sum: Option<W>| scalar::cast(sum.unwrap_or_default());
-    reduce::<X, _, _, _>(tensor, Fold(|x, _| scalar::cast(term(x)), scalar::add, finish))
+    reduce::<X, _, _, _>(tensor, Fold(|x, _| term(scalar::cast(x)), scalar::add, finish))
+}
+
+#[inline(always)]
+fn distance<W: Real, X: Axes<S>, T: Real, S: Shape>(
+    a: &Tensor<T, S, impl Storage<T, S>>,
+    b: impl Operand<T, S>,
+    axes: X,
+) -> X::Output<T> {
+    let differences = a.zip_map(b, |a, b| scalar::subtract::<W>(scalar::cast(a), scalar::cast(b)));
+    X::output(X::tensor(differences.sum_abs(axes)).map(scalar::cast))
 }
 
 #[inline(always)]
@@ -255,10 +271,10 @@ fn prod<W: Numeric, X: Axes<S>, T: Element, S: Shape>(tensor: &Tensor<T, S, impl
 #[inline(always)]
 fn mean<W: Real, X: Axes<S>, T: Real, S: Shape>(
     tensor: &Tensor<T, S, impl Storage<T, S>>,
-    term: impl Fn(T) -> T,
+    term: impl Fn(W) -> W,
 ) -> X::Output<T> {
     let finish = |sum: Option<W>| scalar::cast(scalar::divide(sum.unwrap_or_default(), count(X::Reduced::SIZE)));
-    reduce::<X, _, _, _>(tensor, Fold(|x, _| scalar::cast(term(x)), scalar::add, finish))
+    reduce::<X, _, _, _>(tensor, Fold(|x, _| term(scalar::cast(x)), scalar::add, finish))
 }
 
 #[inline(always)]

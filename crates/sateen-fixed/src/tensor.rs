@@ -31,9 +31,9 @@ pub type Vector<T, const N: usize> = Tensor<T, Shape1<N>>;
 /// A tensor of `R` rows and `C` columns.
 pub type Matrix<T, const R: usize, const C: usize> = Tensor<T, Shape2<R, C>>;
 /// A tensor that borrows its elements.
-pub type View<'a, T, S> = Tensor<T, S, Strided<T, S, &'a T>>;
+pub type TensorView<'a, T, S> = Tensor<T, S, Strided<T, S, &'a T>>;
 /// A tensor that borrows its elements, and can write them.
-pub type ViewMut<'a, T, S> = Tensor<T, S, Strided<T, S, &'a mut T>>;
+pub type TensorViewMut<'a, T, S> = Tensor<T, S, Strided<T, S, &'a mut T>>;
 
 impl<T: Element, S: Shape, D> Tensor<T, S, D> {
     #[inline(always)]
@@ -76,7 +76,7 @@ impl<T: Element, S: Shape> Tensor<T, S> {
     /// A copy of `elements`, in row-major order. Their number must be the shape's.
     #[inline]
     pub fn from_slice(elements: &[T]) -> Result<Self, Error> {
-        Ok(View::over(elements)?.to_owned())
+        Ok(TensorView::over(elements)?.to_owned())
     }
 
     #[inline(always)]
@@ -88,6 +88,19 @@ impl<T: Element, S: Shape> Tensor<T, S> {
             |position| *result.at_mut(position) = element(position),
         );
         result
+    }
+
+    /// The same elements, in row-major order, in the shape `To`.
+    #[inline]
+    pub fn into_shape<To: Shape>(self) -> Tensor<T, To> {
+        const { assert!(S::SIZE == To::SIZE, "into_shape: the shapes must have the same number of elements") };
+        Tensor::generate(true, |position| self.as_slice()[position.flat()])
+    }
+
+    /// The elements as a nested array.
+    #[inline(always)]
+    pub const fn as_array(&self) -> &S::Array<T> {
+        &self.data.0
     }
 
     /// The elements in row-major order.
@@ -119,7 +132,7 @@ impl<T: Numeric, const N: usize> Vector<T, N> {
     }
 }
 
-impl<'a, T: Element, S: Shape> View<'a, T, S> {
+impl<'a, T: Element, S: Shape> TensorView<'a, T, S> {
     /// Views `elements` in row-major order. Their number must be the shape's.
     #[inline]
     pub fn over(elements: &'a [T]) -> Result<Self, Error> {
@@ -131,7 +144,7 @@ impl<'a, T: Element, S: Shape> View<'a, T, S> {
     /// ```
     /// # use sateen_fixed::prelude::*;
     /// let padded = [1, 2, 0, 0, 3, 4];
-    /// let pitched = View::<_, Shape2<2, 2>>::with_strides(&padded, [4, 1])?;
+    /// let pitched = TensorView::<_, Shape2<2, 2>>::with_strides(&padded, [4, 1])?;
     /// assert_eq!(pitched.to_array(), [[1, 2], [3, 4]]);
     /// # Ok::<(), sateen_fixed::Error>(())
     /// ```
@@ -141,14 +154,14 @@ impl<'a, T: Element, S: Shape> View<'a, T, S> {
     }
 }
 
-impl<'a, T: Element, S: Shape> ViewMut<'a, T, S> {
-    /// As [`View::over`], to write.
+impl<'a, T: Element, S: Shape> TensorViewMut<'a, T, S> {
+    /// As [`TensorView::over`], to write.
     #[inline]
     pub fn over_mut(elements: &'a mut [T]) -> Result<Self, Error> {
         Strided::over_mut(elements, None).map(Tensor::wrap).map_err(|cause| cause.during("view"))
     }
 
-    /// As [`View::with_strides`], to write. Each axis must step over all the axes with smaller strides.
+    /// As [`TensorView::with_strides`], to write. Each axis must step over all the axes with smaller strides.
     #[inline]
     pub fn with_strides_mut(elements: &'a mut [T], strides: S::Strides) -> Result<Self, Error> {
         Strided::over_mut(elements, Some(strides)).map(Tensor::wrap).map_err(|cause| cause.during("with_strides_mut"))
@@ -185,7 +198,7 @@ impl<T: Element, S: Shape, D: Storage<T, S>> Tensor<T, S, D> {
 
     /// A view of the whole tensor.
     #[inline(always)]
-    pub fn view(&self) -> View<'_, T, S> {
+    pub fn view(&self) -> TensorView<'_, T, S> {
         Tensor::wrap(self.data.strided())
     }
 

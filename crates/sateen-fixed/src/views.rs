@@ -2,19 +2,19 @@
 
 use crate::sealed::Sealed;
 use crate::shape::{Expand, HasAxis, Permutation};
-use crate::{Axis, Element, Error, Shape, Shape1, Shape2, Storage, Strided, Tensor, View};
+use crate::{Axis, Element, Error, Shape, Shape1, Shape2, Storage, Strided, Tensor, TensorView};
 
 /// A view of shape `S` that borrows as `V` does.
 type Of<V, S> = Tensor<<V as Views>::Element, S, Strided<<V as Views>::Element, S, <V as Views>::Borrow>>;
 
-/// The views of a `&Tensor`, a [`View`] or a [`ViewMut`](crate::ViewMut). Only those of the last can write.
+/// The views of a `&Tensor`, a [`TensorView`] or a [`TensorViewMut`](crate::TensorViewMut). Only those of the last can write.
 ///
 /// ```
 /// # use sateen_fixed::prelude::*;
 /// let x = Matrix::new([[1, 2, 3], [4, 5, 6]]);
 /// assert_eq!(x.t().row(2)?.to_array(), [3, 6]);
-/// assert_eq!(x.block::<2, 2>(0, 1)?.diagonal().to_array(), [2, 6]);
-/// assert_eq!(x.slice::<2, _>(Axis::<1>, 0)?.flip(Axis::<0>).to_array(), [[4, 5], [1, 2]]);
+/// assert_eq!(x.block::<2, 2>([0, 1])?.diagonal().to_array(), [2, 6]);
+/// assert_eq!(x.narrow::<2, _>(Axis::<1>, 0)?.flip(Axis::<0>).to_array(), [[4, 5], [1, 2]]);
 /// assert_eq!(x.reshape::<Shape2<3, 2>>()?.to_array(), [[1, 2], [3, 4], [5, 6]]);
 /// # Ok::<(), sateen_fixed::Error>(())
 /// ```
@@ -32,7 +32,7 @@ pub trait Views: Sealed + Sized {
 
     /// The part at `index` along `axis`, without that axis.
     #[inline(always)]
-    fn index_axis<const I: usize>(
+    fn slice_axis<const I: usize>(
         self,
         _axis: Axis<I>,
         index: usize,
@@ -40,7 +40,7 @@ pub trait Views: Sealed + Sized {
     where
         Self::Shape: HasAxis<I>,
     {
-        self.into_strided().index_axis(index).map(Tensor::wrap).map_err(|cause| cause.during("index_axis"))
+        self.into_strided().slice_axis(index).map(Tensor::wrap).map_err(|cause| cause.during("slice_axis"))
     }
 
     /// The part at each index along `axis`. Mutable parts can be held at the same time.
@@ -61,7 +61,7 @@ pub trait Views: Sealed + Sized {
     where
         Self: Views<Shape = Shape2<R, C>>,
     {
-        self.into_strided().index_axis::<0>(index).map(Tensor::wrap).map_err(|cause| cause.during("row"))
+        self.into_strided().slice_axis::<0>(index).map(Tensor::wrap).map_err(|cause| cause.during("row"))
     }
 
     /// One column of a matrix.
@@ -70,22 +70,22 @@ pub trait Views: Sealed + Sized {
     where
         Self: Views<Shape = Shape2<R, C>>,
     {
-        self.into_strided().index_axis::<1>(index).map(Tensor::wrap).map_err(|cause| cause.during("column"))
+        self.into_strided().slice_axis::<1>(index).map(Tensor::wrap).map_err(|cause| cause.during("column"))
     }
 
-    /// `R` rows and `C` columns of a matrix, from the element at `row` and `column` on.
+    /// `R` rows and `C` columns of a matrix, from `corner` on.
     #[inline(always)]
-    fn block<const R: usize, const C: usize>(self, row: usize, column: usize) -> Result<Of<Self, Shape2<R, C>>, Error>
+    fn block<const R: usize, const C: usize>(self, corner: [usize; 2]) -> Result<Of<Self, Shape2<R, C>>, Error>
     where
         Self::Shape: HasAxis<0, With<R>: HasAxis<1, Without = Shape1<R>>>,
     {
-        let rows = self.into_strided().slice::<<Self::Shape as HasAxis<0>>::With<R>, 0>(row, 1);
-        rows.and_then(|rows| rows.slice::<_, 1>(column, 1)).map(Tensor::wrap).map_err(|cause| cause.during("block"))
+        let rows = self.into_strided().narrow::<<Self::Shape as HasAxis<0>>::With<R>, 0>(corner[0], 1);
+        rows.and_then(|rows| rows.narrow::<_, 1>(corner[1], 1)).map(Tensor::wrap).map_err(|cause| cause.during("block"))
     }
 
     /// The range of `N` indices from `start` along `axis`.
     #[inline(always)]
-    fn slice<const N: usize, const I: usize>(
+    fn narrow<const N: usize, const I: usize>(
         self,
         axis: Axis<I>,
         start: usize,
@@ -93,12 +93,12 @@ pub trait Views: Sealed + Sized {
     where
         Self::Shape: HasAxis<I>,
     {
-        self.slice_by::<N, I>(axis, start, 1)
+        self.narrow_by::<N, I>(axis, start, 1)
     }
 
     /// The `N` indices `start`, `start + step`, … along `axis`. The step may be negative.
     #[inline(always)]
-    fn slice_by<const N: usize, const I: usize>(
+    fn narrow_by<const N: usize, const I: usize>(
         self,
         _axis: Axis<I>,
         start: usize,
@@ -107,19 +107,19 @@ pub trait Views: Sealed + Sized {
     where
         Self::Shape: HasAxis<I>,
     {
-        self.into_strided().slice::<_, I>(start, step).map(Tensor::wrap).map_err(|cause| cause.during("slice"))
+        self.into_strided().narrow::<_, I>(start, step).map(Tensor::wrap).map_err(|cause| cause.during("narrow"))
     }
 
     /// The first `N` indices along `axis`, and the other `M`.
     #[inline(always)]
-    fn split<const N: usize, const M: usize, const I: usize>(
+    fn split_at<const N: usize, const M: usize, const I: usize>(
         self,
         _axis: Axis<I>,
     ) -> (Of<Self, <Self::Shape as HasAxis<I>>::With<N>>, Of<Self, <Self::Shape as HasAxis<I>>::With<M>>)
     where
         Self::Shape: HasAxis<I>,
     {
-        let (head, tail) = self.into_strided().split::<_, _, I>();
+        let (head, tail) = self.into_strided().split_at::<_, _, I>();
         (Tensor::wrap(head), Tensor::wrap(tail))
     }
 
@@ -173,7 +173,7 @@ pub trait Views: Sealed + Sized {
     where
         Self::Shape: HasAxis<I, Along = Shape1<1>>,
     {
-        Tensor::wrap(self.into_strided().index_axis(0).expect("the axis has the extent 1"))
+        Tensor::wrap(self.into_strided().slice_axis(0).expect("the axis has the extent 1"))
     }
 
     /// Adds an axis of extent 1, which becomes `axis`.
@@ -188,7 +188,7 @@ pub trait Views: Sealed + Sized {
 
     /// Repeats the elements along new first axes, and along axes of extent 1. The result is read-only.
     #[inline(always)]
-    fn broadcast_to<'a, To: Shape>(self) -> View<'a, Self::Element, To>
+    fn broadcast_to<'a, To: Shape>(self) -> TensorView<'a, Self::Element, To>
     where
         Self: Views<Borrow = &'a <Self as Views>::Element>,
     {

@@ -1,11 +1,12 @@
-//! Writing to a tensor or a mutable view, and joining tensors.
+//! Writing to a tensor or a mutable view.
 
 use core::ops::IndexMut;
 
-use crate::shape::{Expand, HasAxis};
 use crate::storage::Position;
 use crate::tensor::{bracketed, flat};
-use crate::{Axis, Element, Error, Numeric, Operand, Shape, Shape1, Storage, StorageMut, Tensor, ViewMut, scalar};
+use crate::{
+    Element, Error, Numeric, Operand, Shape, Shape1, Shape2, StorageMut, Tensor, TensorViewMut, Views, scalar,
+};
 
 impl<T: Element, S: Shape, D: StorageMut<T, S>> Tensor<T, S, D> {
     #[inline(always)]
@@ -23,7 +24,7 @@ impl<T: Element, S: Shape, D: StorageMut<T, S>> Tensor<T, S, D> {
     /// # Ok::<(), sateen_fixed::Error>(())
     /// ```
     #[inline(always)]
-    pub fn view_mut(&mut self) -> ViewMut<'_, T, S> {
+    pub fn view_mut(&mut self) -> TensorViewMut<'_, T, S> {
         Tensor::wrap(self.data.strided_mut())
     }
 
@@ -50,6 +51,37 @@ impl<T: Element, S: Shape, D: StorageMut<T, S>> Tensor<T, S, D> {
         let element = self.at_mut(Position::of(index).map_err(|cause| cause.during("increment"))?);
         *element = scalar::add(*element, amount);
         Ok(())
+    }
+
+    /// Adds `amount` to the element with a row-major index.
+    #[inline]
+    pub fn increment_flat(&mut self, index: usize, amount: T) -> Result<(), Error>
+    where
+        T: Numeric,
+    {
+        let element = self.at_mut(flat(index, "increment_flat")?);
+        *element = scalar::add(*element, amount);
+        Ok(())
+    }
+
+    /// `self += factor * x`, with the bits of that expression and no temporary.
+    #[inline]
+    pub fn add_scaled(&mut self, factor: T, x: impl Operand<T, S>)
+    where
+        T: Numeric,
+    {
+        self.zip_in_place(x, |y, x| scalar::add(y, scalar::multiply(factor, x)));
+    }
+
+    /// `self += a * b`, rounded once.
+    #[inline]
+    pub fn add_product<A: Operand<T, S>, B: Operand<T, S>>(&mut self, a: A, b: B)
+    where
+        T: Numeric,
+    {
+        Position::each(D::DENSE && A::DENSE && B::DENSE, |position| {
+            *self.at_mut(position) = scalar::fma(a.read(position), b.read(position), self.at(position));
+        });
     }
 
     /// Writes `value` everywhere.
@@ -94,42 +126,33 @@ impl<T: Element, S: Shape, D: StorageMut<T, S>> Tensor<T, S, D> {
     }
 }
 
-impl<T: Element, S: Shape, D: Storage<T, S>> Tensor<T, S, D> {
-    /// `self` followed by `other` along `axis`, which then has the extent `N`.
-    ///
-    /// ```
-    /// # use sateen_fixed::prelude::*;
-    /// let both: Vector<i32, 3> = Vector::new([1, 2]).concat(&Vector::new([3]), Axis::<0>);
-    /// assert_eq!(both.to_array(), [1, 2, 3]);
-    /// ```
-    #[inline]
-    pub fn concat<const N: usize, const I: usize, Other: HasAxis<I, Without = S::Without>>(
-        &self,
-        other: &Tensor<T, Other, impl Storage<T, Other>>,
-        _axis: Axis<I>,
-    ) -> Tensor<T, S::With<N>>
-    where
-        S: HasAxis<I>,
-    {
-        const { assert!(S::EXTENTS[I] + Other::EXTENTS[I] == N, "concat: the extents must add up to the result's") };
-        let mut result = Tensor::<T, S::With<N>>::zeros();
-        let (head, tail) = result.data.strided_mut().split::<S, Other, I>();
-        ViewMut::wrap(head).assign(self);
-        ViewMut::wrap(tail).assign(other);
-        result
+/// Short forms of the commonest views of [`view_mut`](Tensor::view_mut).
+impl<T: Element, const R: usize, const C: usize, D: StorageMut<T, Shape2<R, C>>> Tensor<T, Shape2<R, C>, D> {
+    /// As [`Views::row`], for writing.
+    #[inline(always)]
+    pub fn row_mut(&mut self, index: usize) -> Result<TensorViewMut<'_, T, Shape1<C>>, Error> {
+        self.view_mut().row(index)
     }
 
-    /// The tensors side by side along a new `axis`.
-    #[inline]
-    pub fn stack<const N: usize, const I: usize>(tensors: [&Self; N], _axis: Axis<I>) -> Tensor<T, S::Expanded<N>>
-    where
-        S: Expand<I>,
-    {
-        let mut result = Tensor::<T, S::Expanded<N>>::zeros();
-        for (part, tensor) in result.data.strided_mut().parts::<I>().zip(tensors) {
-            ViewMut::wrap(part).assign(tensor);
-        }
-        result
+    /// As [`Views::column`], for writing.
+    #[inline(always)]
+    pub fn column_mut(&mut self, index: usize) -> Result<TensorViewMut<'_, T, Shape1<R>>, Error> {
+        self.view_mut().column(index)
+    }
+
+    /// As [`Views::block`], for writing.
+    #[inline(always)]
+    pub fn block_mut<const ROWS: usize, const COLUMNS: usize>(
+        &mut self,
+        corner: [usize; 2],
+    ) -> Result<TensorViewMut<'_, T, Shape2<ROWS, COLUMNS>>, Error> {
+        self.view_mut().block(corner)
+    }
+
+    /// As [`Views::t`], for writing.
+    #[inline(always)]
+    pub fn t_mut(&mut self) -> TensorViewMut<'_, T, Shape2<C, R>> {
+        self.view_mut().t()
     }
 }
 

@@ -45,6 +45,14 @@ impl<'a, T: Element, S: Shape> Strided<T, S, &'a T> {
         Self::within(data.as_ptr(), data.len(), strides)
     }
 
+    /// The elements, if they lie in row-major order with no gaps.
+    #[inline(always)]
+    pub(crate) fn as_slice(self) -> Option<&'a [T]> {
+        let packed = S::SIZE > 0 && (0..S::RANK).all(|axis| self.strides[axis] == const { dense::<S>() }[axis]);
+        // SAFETY: with those strides, the borrowed elements are exactly the `SIZE` from `first` on.
+        packed.then(|| unsafe { core::slice::from_raw_parts(self.first, S::SIZE) })
+    }
+
     /// Repeats the elements along new first axes, and along axes of extent 1.
     #[inline(always)]
     pub(crate) fn broadcast<To: Shape>(self) -> Strided<T, To, &'a T> {
@@ -141,7 +149,7 @@ impl<T: Element, S: Shape, B> Strided<T, S, B> {
     }
 
     #[inline(always)]
-    pub(crate) fn index_axis<const I: usize>(self, index: usize) -> Result<Strided<T, S::Without, B>, Cause>
+    pub(crate) fn slice_axis<const I: usize>(self, index: usize) -> Result<Strided<T, S::Without, B>, Cause>
     where
         S: HasAxis<I>,
     {
@@ -160,7 +168,7 @@ impl<T: Element, S: Shape, B> Strided<T, S, B> {
 
     /// Cuts axis `I` in two.
     #[inline(always)]
-    pub(crate) fn split<Head, Tail, const I: usize>(self) -> (Strided<T, Head, B>, Strided<T, Tail, B>)
+    pub(crate) fn split_at<Head, Tail, const I: usize>(self) -> (Strided<T, Head, B>, Strided<T, Tail, B>)
     where
         S: HasAxis<I>,
         Head: HasAxis<I, Without = S::Without>,
@@ -173,12 +181,12 @@ impl<T: Element, S: Shape, B> Strided<T, S, B> {
 
     /// Indices `start`, `start + step`, … of axis `I`, in a shape `To` that differs from `S` at most there.
     #[inline(always)]
-    pub(crate) fn slice<To, const I: usize>(self, start: usize, step: isize) -> Result<Strided<T, To, B>, Cause>
+    pub(crate) fn narrow<To, const I: usize>(self, start: usize, step: isize) -> Result<Strided<T, To, B>, Cause>
     where
         S: HasAxis<I>,
         To: HasAxis<I, Without = S::Without>,
     {
-        const { assert!(To::EXTENTS[I] <= S::EXTENTS[I], "a slice or block cannot be longer than its axis") };
+        const { assert!(To::EXTENTS[I] <= S::EXTENTS[I], "a range or block cannot be longer than its axis") };
         let (length, extent) = (To::EXTENTS[I], S::EXTENTS[I]);
         let last = step.checked_mul(length as isize - 1).and_then(|reach| start.checked_add_signed(reach));
         if step == 0 {

@@ -42,6 +42,7 @@ fn a_select_against_zero_keeps_the_sign_of_zero() {
 fn closures_see_matching_elements() {
     let mut x = Matrix::new([[1.0f32, 4.0], [9.0, 16.0]]);
     assert_eq!(x.zip_map(Vector::new([true, false]), |x, keep: bool| if keep { x } else { 0.0 }).sum(..), 10.0);
+    assert_eq!(x.zip3_map(x.t(), 2u8, |a, b: f32, c: u8| a - b + f32::from(c)).to_array(), [[2.0, -3.0], [7.0, 2.0]]);
     x.map_in_place(scalar::sqrt);
     assert_eq!((12.0f32 / x).to_array(), [[12.0, 6.0], [4.0, 3.0]]);
 }

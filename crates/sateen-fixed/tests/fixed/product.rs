@@ -42,7 +42,7 @@ fn views_and_vectors_multiply_as_their_copies() {
     let (a, b) = (sample::<f32, Shape2<3, 5>>(1), sample::<f32, Shape2<5, 10>>(2));
     let wanted = naive(&a, &b);
     assert_eq!(b.t().matmul(&a.t()), wanted.t());
-    assert_eq!(a.matmul(&b.block::<5, 9>(0, 1).unwrap()), wanted.block::<3, 9>(0, 1).unwrap());
+    assert_eq!(a.matmul(&b.block::<5, 9>([0, 1]).unwrap()), wanted.block::<3, 9>([0, 1]).unwrap());
     let (row, column) = (a.row(2).unwrap(), b.column(4).unwrap());
     assert_eq!(row.matmul(&b), wanted.row(2).unwrap());
     assert_eq!(a.matmul(&column), wanted.column(4).unwrap());
