@@ -24,6 +24,7 @@
 //! | Choose a GPU or a stream; count or record work | [`Device`], [`Stats`], [`Recording`] |
 //! | Read and write files | [`Tensor::load`], [`Tensor::save`], [`load_named`], [`save_named`] |
 //! | Draw random numbers | [`Rng`] |
+//! | Take a result to a microcontroller | [`fixed`], [`Tensor::to_fixed`] |
 //!
 //! The optional feature `ndarray` gives views to and from that crate with no copy, and `serde` serialises tensors and
 //! generators.
@@ -52,6 +53,7 @@ pub use ops::{DynOps, Ops};
 pub use random::Rng;
 pub use reduce::{State, reduce};
 pub use sateen_engine::{Device, Error, ErrorKind, IndexMode, MAX_RANK, Order, Recording, Result, Stats};
+pub use sateen_fixed as fixed;
 pub use sateen_math::{Bits, Complex, DType, Element, Float, Integer, Kind, Numeric, Ordered, Real, bf16, f16, scalar};
 pub use tensor::{Nested, Tensor, TensorView, TensorViewMut, storage};
 pub use together::{Destinations, Sources, Values, assign, eval, explain, update};

@@ -4,6 +4,7 @@
 mod borrow;
 mod create;
 mod elements;
+mod fixed;
 #[cfg(feature = "ndarray")]
 #[allow(unsafe_code)]
 mod ndarray;

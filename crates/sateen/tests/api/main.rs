@@ -4,6 +4,7 @@ mod devices;
 mod dtypes;
 mod expressions;
 mod files;
+mod fixed;
 mod kmeans;
 #[cfg(feature = "ndarray")]
 mod ndarray;
