@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use sateen_math::Scalar;
 use sateen_plan::backend::{Address, Arguments};
+use smallvec::SmallVec;
 
 use super::Tiled;
+use super::prefetch::Upcoming;
 use super::schedule::Pass;
 use super::step::{Memory, Slot, Step, UNIFORM};
 use super::tile::{Form, Tile};
@@ -118,16 +120,23 @@ impl<'a> Machine<'a> {
             let splat =
                 |value: Scalar, mover: &Mover, to: Address| mover.splat(value.to_bytes().as_ptr() as Address, to);
             match *step {
-                Step::Map { slot, map, operands: [a, b, c], span, rate } => map(&Operands {
-                    blocks: tile.lanes[span].div_ceil(BLOCK),
-                    output: entries[slot].stream.address,
-                    inputs: [entries[a].stream, entries[b].stream, entries[c].stream],
-                    ahead: self.queue.take(tile.lanes[span], rate),
-                    spill: std::mem::take(&mut self.spill),
-                }),
-                Step::Load { slot, ref memory, shift, keep } => {
+                Step::Map { slot, map, operands: [a, b, c], span, rate, split } => {
+                    let (lanes, output) = (tile.lanes[span], entries[slot].stream);
+                    let blocks = if split { lanes / BLOCK } else { lanes.div_ceil(BLOCK) };
+                    let (ahead, spill) = (self.queue.take(lanes, rate), std::mem::take(&mut self.spill));
+                    let inputs = [entries[a].stream, entries[b].stream, entries[c].stream];
+                    map(&Operands { blocks, output: output.address, inputs, ahead, spill });
+                    if blocks * BLOCK < lanes {
+                        let last = |slot: Slot| Stream {
+                            address: entries[slot].buffer + blocks * entries[slot].stream.step,
+                            step: 0,
+                        };
+                        map(&Operands::new(1, last(slot).address, &[last(a), last(b), last(c)]));
+                    }
+                }
+                Step::Load { slot, ref memory, shift, keep, split } => {
                     let shift = shift.map_or(0, |shift| entries[shift].stream.read::<i64>(0) as isize);
-                    self.load(slot, memory, shift, keep);
+                    self.load(slot, memory, shift, keep, split);
                 }
                 Step::Aim { slot, ref memory, may_stream, last } => {
                     let (lanes, from) = (tile.lanes[memory.walk.level], entries[slot].buffer);
@@ -148,15 +157,10 @@ impl<'a> Machine<'a> {
                     _ => self.store(slot, memory, &memory.mover),
                 },
                 Step::Prefetch { ref accesses, queue, length } => {
-                    let next = self.scratch + queue;
-                    self.queue = Queue { next, end: next + length * size_of::<Address>() };
-                    let mut rest = std::slice::from_raw_parts_mut(next as *mut Address, length);
-                    for access in accesses {
-                        let own;
-                        (own, rest) = rest.split_at_mut(access.pieces());
-                        access.list(self.address(&access.memory), own);
-                    }
-                    rest.fill(next);
+                    self.prefetch(
+                        accesses,
+                        std::slice::from_raw_parts_mut((self.scratch + queue) as *mut Address, length),
+                    );
                 }
                 Step::Scalar { slot, number, ref mover } => {
                     splat(self.arguments.scalars[number], mover, entries[slot].buffer)
@@ -201,11 +205,42 @@ impl<'a> Machine<'a> {
         }
     }
 
+    /// Lists what to prefetch.
+    #[inline(never)]
+    fn prefetch(&mut self, accesses: &[Upcoming], queue: &mut [Address]) {
+        let addresses: SmallVec<[Address; 8]> = accesses.iter().map(|access| self.address(&access.memory)).collect();
+        let (accesses, mut listed, mut skipped) = (accesses.iter().zip(&addresses), 0, 0);
+        for (access, &address) in accesses.clone() {
+            if accesses.clone().any(|(other, &at)| access.trails(address, other, at)) {
+                skipped += access.pieces();
+            } else {
+                access.list(address, &mut queue[listed..][..access.pieces()]);
+                listed += access.pieces();
+            }
+        }
+        let spare = listed..queue.len() - skipped;
+        queue[spare].fill(self.scratch);
+        let Range { start, end } = queue.as_ptr_range();
+        self.queue = Queue { next: start as Address, end: end.wrapping_sub(skipped) as Address };
+    }
+
     #[inline(always)]
-    unsafe fn load(&mut self, slot: Slot, memory: &Memory, shift: isize, keep: bool) {
+    unsafe fn load(&mut self, slot: Slot, memory: &Memory, shift: isize, keep: bool, split: bool) {
         let Memory { pointer, walk, mover, route } = memory;
         let from = offset(self.address(memory), shift, mover.size);
         let (buffer, lanes) = (self.entries[slot].buffer, self.tile.lanes[walk.level]);
+        if split {
+            let (whole, rest) = (lanes / BLOCK * BLOCK * mover.size, lanes % BLOCK);
+            self.entries[slot].stream.address = from;
+            if rest > 0 {
+                // SAFETY: as in `run`.
+                unsafe {
+                    mover.splat(from, buffer + whole);
+                    mover.copy_run(from + whole, buffer + whole, rest);
+                }
+            }
+            return;
+        }
         let in_place = walk.form == Form::Dense && self.tile.exact[walk.level];
         self.entries[slot].stream.address = if in_place { from } else { buffer };
         if in_place || (keep && self.holds(slot, from as isize)) {
@@ -230,7 +265,7 @@ impl<'a> Machine<'a> {
     unsafe fn finish_spill(&self, slot: Slot, memory: &Memory, streamed: &Mover) {
         let (from, to, lanes) = (self.entries[slot].buffer, self.address(memory), self.tile.lanes[memory.walk.level]);
         let (size, head) = (streamed.size, to.wrapping_neg() % LINE);
-        let spilled = lanes.div_ceil(BLOCK).saturating_sub(LAG) * BLOCK * size;
+        let spilled = (lanes / BLOCK).saturating_sub(LAG) * BLOCK * size;
         // A loop over bytes may stop within a line, and an element may straddle two.
         let done = if spilled == 0 { 0 } else { (head + spilled / LINE * LINE) / size };
         // SAFETY: as in `run`.

@@ -71,8 +71,10 @@ impl Tiled {
         let mut schedule = Schedule::new(&tiling, isa);
         let table = schedule.arena.reserve(schedule.homes.len() * size_of::<Entry>());
         let (tiles, jobs) = (tiling.tiles(), if threads == 1 { 1 } else { threads * JOBS_PER_THREAD });
-        let sharing = if tiles < jobs / 2 && tiling.chunks() >= 64 / tiles.min(32) && kernel.body.is_splittable() {
-            Sharing::Chunks((tiling.chunks() * tiles).div_ceil(jobs).next_power_of_two())
+        // A run is long enough that merging the runs' results, on one thread, is a small part of the work.
+        let each = (tiling.chunks().saturating_mul(tiles).div_ceil(jobs)).max(64 / tiling.chunk).next_power_of_two();
+        let sharing = if tiles < jobs / 2 && each < tiling.chunks() && kernel.body.is_splittable() {
+            Sharing::Chunks(each)
         } else {
             Sharing::Tiles { each: tiles.div_ceil(jobs), all: tiles }
         };

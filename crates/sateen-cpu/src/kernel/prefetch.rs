@@ -16,6 +16,16 @@ const PAGE: usize = 4096;
 /// so this keeps more reads in flight than one stream does.
 const PAGES: usize = 4;
 
+/// The offsets of the pieces in a window of those pages, in the order in which they are fetched.
+static TURNS: [usize; PAGES * PAGE / PIECE] = {
+    let (mut offsets, mut turn) = ([0; _], 0);
+    while turn < offsets.len() {
+        offsets[turn] = turn % PAGES * PAGE + turn / PAGES * PIECE;
+        turn += 1;
+    }
+    offsets
+};
+
 /// The lines of one access that come after the present tile's.
 pub struct Upcoming {
     pub memory: Memory,
@@ -62,16 +72,27 @@ impl Upcoming {
         }
     }
 
+    /// Whether this access, now at `address`, runs close behind `other` through one array, and finds its lines fetched.
+    #[inline]
+    pub fn trails(&self, address: Address, other: &Upcoming, other_address: Address) -> bool {
+        let consecutive = |access: &Upcoming| matches!(access.pieces, Pieces::Consecutive(_));
+        other_address.wrapping_sub(address).wrapping_sub(1) < 1 << 17 && consecutive(self) && consecutive(other)
+    }
+
     /// Lists the pieces for the tile that starts at `address`.
     #[inline]
     pub fn list(&self, address: Address, queue: &mut [Address]) {
         let start = offset(address, self.distance, self.memory.mover.size);
         match &self.pieces {
             Pieces::Consecutive(_) => {
-                const WINDOW: usize = PAGES * PAGE;
-                for (entry, piece) in queue.iter_mut().zip(start / PIECE..) {
-                    let (window, turn) = (piece / (WINDOW / PIECE) + 1, piece % (WINDOW / PIECE));
-                    *entry = window.wrapping_mul(WINDOW) + turn % PAGES * PAGE + turn / PAGES * PIECE;
+                let (mut piece, mut queue) = (start / PIECE, queue);
+                while !queue.is_empty() {
+                    let (window, turns) =
+                        ((piece / TURNS.len() + 1).wrapping_mul(PAGES * PAGE), &TURNS[piece % TURNS.len()..]);
+                    let own;
+                    (own, queue) = queue.split_at_mut(turns.len().min(queue.len()));
+                    own.iter_mut().zip(turns).for_each(|(entry, offset)| *entry = window | offset);
+                    piece += own.len();
                 }
             }
             Pieces::Listed(offsets) => {

@@ -18,7 +18,7 @@ use crate::loops::{BLOCK, Stream, buffer_bytes, traffic};
 use crate::memory::Arena;
 
 /// A kernel that touches this many bytes finds few of them in the second-level cache, and prefetches.
-const PREFETCH_BYTES: usize = 1 << 22;
+const PREFETCH_BYTES: usize = 1 << 23;
 /// A kernel that touches this many would push its own results out of the last cache, and streams them.
 const STREAM_BYTES: usize = 1 << 25;
 
@@ -57,6 +57,8 @@ struct Scheduler<'a> {
     bench: Bench,
     /// The bytes that the whole kernel loads and stores.
     bytes: usize,
+    /// Whether each node is a load that is split.
+    split: Vec<bool>,
     schedule: Schedule,
 }
 
@@ -75,7 +77,8 @@ impl Schedule {
             .filter_map(|node| if let Kind::Load(_, walk) = &node.kind { Some((walk, node.size)) } else { None });
         let walks = loads.chain(outputs.iter().map(|output| (&output.walk, nodes[output.node].size)));
         let bytes = walks.map(|(walk, size)| walk.elements.saturating_mul(size)).fold(0, usize::saturating_add);
-        let mut scheduler = Scheduler { tiling, isa, nodes: &nodes, slots, trees, free, bench, bytes, schedule };
+        let mut scheduler =
+            Scheduler { tiling, isa, nodes: &nodes, slots, trees, free, bench, bytes, split: Vec::new(), schedule };
         scheduler.schedule.streams = outputs.iter().any(|output| scheduler.streams(output));
         scheduler.plan(&outputs);
         scheduler.schedule
@@ -88,6 +91,11 @@ impl Scheduler<'_> {
         let outputs: Vec<&Output> = outputs.iter().collect();
         let roots = |outputs: &[&Output]| outputs.iter().map(|output| output.node).collect::<Vec<Id>>();
         let needed = self.missing(&roots(&outputs));
+        let long =
+            |node: &Node| matches!(&node.kind, Kind::Load(_, walk) if walk.form == Form::Dense && walk.next != Some(0));
+        self.split = nodes.iter().map(|node| long(node) && self.tiling.lanes(node.level) >= 8 * BLOCK).collect();
+        let others = needed.iter().map(|&id| &nodes[id]).filter(|node| !matches!(node.kind, Kind::Map(_)));
+        others.flat_map(|node| &node.operands).chain(&roots(&outputs)).for_each(|&id| self.split[id] = false);
         let ends_pass = |id: Id| matches!(nodes[id].kind, Kind::Reduce(..)) && nodes[id].level == 0;
         let (mut invariant, mut round) = (vec![false; nodes.len()], vec![0; nodes.len()]);
         for &id in &needed {
@@ -216,7 +224,7 @@ impl Scheduler<'_> {
         let stores = outputs.iter().filter(|output| !self.streams(output));
         let accesses: Vec<Upcoming> = (loads.chain(stores.map(|output| (output.pointer, &output.walk, output.node))))
             .filter(|(_, walk, id)| {
-                self.bytes >= PREFETCH_BYTES && walk.elements * nodes[*id].size >= PREFETCH_BYTES / 4
+                self.bytes >= PREFETCH_BYTES && walk.elements * nodes[*id].size >= PREFETCH_BYTES / 8
             })
             .filter_map(|(pointer, walk, id)| Upcoming::new(tiling, self.memory(pointer, walk, id), again))
             .collect();
@@ -271,10 +279,23 @@ impl Scheduler<'_> {
             Kind::Load(pointer, walk) => {
                 let memory =
                     Memory { route: Tile::first(self.tiling).route(walk, true), ..self.memory(*pointer, walk, id) };
-                Step::Load { slot, memory, shift: node.operands.first().map(|&shift| self.slot(shift)), keep }
+                Step::Load {
+                    slot,
+                    memory,
+                    shift: node.operands.first().map(|&shift| self.slot(shift)),
+                    keep,
+                    split: self.split[id],
+                }
             }
             Kind::Gather(pointer) => Step::Gather { slot, pointer: *pointer, positions: operand(0), span, mover },
-            Kind::Map(map) => Step::Map { slot, map: *map, operands: [0, 1, 2].map(operand), span, rate },
+            Kind::Map(map) => Step::Map {
+                slot,
+                map: *map,
+                operands: [0, 1, 2].map(operand),
+                span,
+                rate,
+                split: node.operands.iter().any(|&id| self.split[id]),
+            },
             Kind::Expand => {
                 let levels = [self.nodes[node.operands[0]].level, node.level];
                 let route = Tile::first(self.tiling).expansion(levels[0], levels[1]);

@@ -25,15 +25,19 @@ pub struct Memory {
 
 /// `span` is a place in `Tile::lanes`, and `rate` the number of pieces to prefetch for each block. With `keep`, the slot
 /// has a buffer to itself, and the step is skipped while that still holds the right lanes.
+///
+/// A `split` load leaves its whole blocks in place, and copies only the rest to the same lanes of its buffer. All its
+/// users are `split` loops, which take that last block from the buffers.
 #[rustfmt::skip]
+#[repr(u8)]
 pub enum Step {
     Scalar { slot: Slot, number: usize, mover: Mover },
     Constant { slot: Slot, value: Scalar, mover: Mover },
     Index { slot: Slot, walk: Walk, mover: Mover },
     /// `shift` is a uniform position to add.
-    Load { slot: Slot, memory: Memory, shift: Option<Slot>, keep: bool },
+    Load { slot: Slot, memory: Memory, shift: Option<Slot>, keep: bool, split: bool },
     Gather { slot: Slot, pointer: usize, positions: Slot, span: usize, mover: Mover },
-    Map { slot: Slot, map: Map, operands: [Slot; 3], span: usize, rate: usize },
+    Map { slot: Slot, map: Map, operands: [Slot; 3], span: usize, rate: usize, split: bool },
     Expand { slot: Slot, source: Slot, levels: [usize; 2], mover: Mover, route: Route, keep: bool },
     Reduce { tree: usize, operands: SmallVec<[Slot; 3]>, rate: usize },
     /// Fills the queue at an offset in scratch memory, which has `length` entries.

@@ -7,13 +7,13 @@
 use std::cmp::Reverse;
 
 use sateen_plan::Kernel;
-use sateen_plan::kernel::{Action, Body};
+use sateen_plan::kernel::{Action, Body, Instruction};
 use smallvec::SmallVec;
 
 use crate::loops::BLOCK;
 
 /// The bytes that a tile's live values should take, to stay in the first-level cache.
-const TILE_BYTES: usize = 1 << 14;
+const TILE_BYTES: usize = 1 << 15;
 /// The most lanes of a tile that is transposed on the way, and lives in the second-level cache.
 const CROSSED_LANES: usize = 1 << 14;
 /// The least number of neighbouring rows that is worth running across.
@@ -84,15 +84,21 @@ fn lanes_for(body: &Body) -> usize {
     body.stores.iter().for_each(|store| last_use[store.value] = count);
     let deepest = body.instructions.iter().map(|instruction| instruction.level).max();
     let (mut freed, mut live, mut most) = (vec![0; count + 1], 0, 1);
-    for (value, instruction) in body.instructions.iter().enumerate() {
-        if Some(instruction.level) == deepest && !matches!(instruction.action, Action::Scalar(_) | Action::Constant(_))
-        {
-            live += instruction.dtype.size();
-            freed[last_use[value]] += instruction.dtype.size();
-        }
+    for (value, Instruction { action, dtype, level }) in body.instructions.iter().enumerate() {
+        // A result can take an operand's place. The positions of an `argmax` are never written out.
+        let counted =
+            |user: usize| !matches!(body.instructions.get(user), Some(Instruction { action: Action::Reduce(..), .. }));
+        let bytes = match action {
+            Action::Scalar(_) | Action::Constant(_) => 0,
+            Action::Index(_) if !counted(last_use[value]) => 0,
+            _ => dtype.size() * usize::from(Some(*level) == deepest),
+        };
+        live = live + bytes - freed[value];
+        freed[last_use[value]] += bytes;
         most = most.max(live);
-        live -= freed[value];
     }
+    // One more value is on its way in or out.
+    let most = most + body.stores.iter().map(|store| store.dtype.compute().size()).max().unwrap_or(0);
     floor_power((TILE_BYTES / most).clamp(256, 4096))
 }
 
@@ -100,10 +106,12 @@ fn floor_power(number: usize) -> usize {
     1 << number.max(1).ilog2()
 }
 
-/// Sorts the axes of level 0 by falling `strides`, with those that stand still first.
+/// Sorts the axes of level 0 by falling `strides`, to follow the heaviest access. An axis that it stands still on
+/// goes just outside the reduced ones, so that each row is used up while it is in the cache.
 fn reorder(kernel: &mut Kernel, strides: &[usize]) {
     let mut order: Extents = kernel.axes_of(0).collect();
-    order.sort_by_key(|&axis| Reverse(strides[axis].wrapping_sub(1)));
+    let reduced = strides[order.len()..].iter().copied().filter(|&stride| stride > 0).min().unwrap_or(0);
+    order.sort_by_key(|&axis| Reverse(if strides[axis] == 0 { reduced } else { strides[axis] }));
     order.extend(order.len()..kernel.axes.len());
     kernel.axes = order.iter().map(|&axis| kernel.axes[axis]).collect();
     for access in &mut kernel.accesses {
@@ -126,7 +134,8 @@ impl Tiling {
         if row == 1 {
             tiling.cut_flat(lanes, &accesses);
         } else {
-            tiling.cut_rows(lanes, &accesses, threads);
+            // Nested reductions have many small steps to spread the cost of.
+            tiling.cut_rows(if nested > 1 { 2 * lanes } else { lanes }, &accesses, threads);
         }
         let axes = tiling.kernel.axes.iter().zip(&tiling.extents);
         tiling.counts = axes.map(|(axis, &extent)| axis.extent.div_ceil(extent)).collect();
@@ -183,7 +192,7 @@ impl Tiling {
         let long_rows = rank > 1 && self.kernel.axes[rank - 1].extent >= lanes / 4;
         self.grow((0..rank).rev().take(if long_rows { 1 } else { rank }), lanes);
         let suffers =
-            |access: &Traffic| access.bytes > TILE_BYTES && self.stretch(access).is_some_and(|bytes| bytes < 128);
+            |access: &Traffic| access.bytes > TILE_BYTES / 2 && self.stretch(access).is_some_and(|bytes| bytes < 128);
         let crossed =
             |access: &Traffic| access.axes().iter().any(|&axis| access.strides[axis] > 1 && self.extents[axis] > 1);
         if !accesses.iter().any(|access| suffers(access) && crossed(access)) {

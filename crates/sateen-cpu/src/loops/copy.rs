@@ -192,8 +192,14 @@ impl Route {
     /// For a box that is not empty. It leaves `sides` in disorder.
     pub fn new(sides: &mut [Side]) -> Route {
         let (inner, sides) = take(simplify(sides), |side| side.to.unsigned_abs());
-        let crossed = inner.to == 1 && inner.from.unsigned_abs() > 1 && sides.iter().any(|side| side.from == 1);
-        let (outer, sides) = take(sides, |side| if crossed { side.from.abs_diff(1) } else { side.to.unsigned_abs() });
+        // A short row of one element repeated is a transpose of rows that all lie in one place.
+        let apart = inner.from.unsigned_abs() > 1 || (inner.from == 0 && inner.extent <= 4);
+        let crossed = inner.to == 1 && apart && sides.iter().any(|side| side.from == 1);
+        let usual = |side: &Side| if crossed { side.from.abs_diff(1) } else { side.to.unsigned_abs() };
+        // Many tiny planes cost more in calls than a long one does in strides.
+        let tiny = sides.iter().min_by_key(|side| usual(side)).is_some_and(|side| side.extent * inner.extent < 32);
+        let (outer, sides) = take(sides, |side| if tiny { !side.extent } else { usual(side) });
+        let crossed = crossed && outer.from == 1;
         Route { outer, inner, rest: SmallVec::from_slice(sides), crossed }
     }
 }

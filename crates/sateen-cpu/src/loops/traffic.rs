@@ -32,15 +32,21 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// Hands out `rate` pieces for each block of a loop over `lanes`, if there are so many.
+    /// The pieces that are left.
     #[inline(always)]
-    pub fn take(&mut self, lanes: usize, rate: usize) -> Ahead {
-        let (next, step) = (self.next, rate * size_of::<Address>());
-        let after = next + lanes.div_ceil(BLOCK) * step;
-        if after > self.end {
-            return Ahead::default();
+    pub fn len(&self) -> usize {
+        (self.end - self.next) / size_of::<Address>()
+    }
+
+    /// Hands out `rate` pieces for each block of a loop over `lanes`, or as many as there are.
+    #[inline(always)]
+    pub fn take(&mut self, lanes: usize, mut rate: usize) -> Ahead {
+        let blocks = lanes.div_ceil(BLOCK);
+        while blocks * rate > self.len() {
+            rate -= 1;
         }
-        self.next = after;
+        let (next, step) = (self.next, rate * size_of::<Address>());
+        self.next += blocks * step;
         Ahead { next, step }
     }
 }

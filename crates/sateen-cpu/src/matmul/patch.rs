@@ -7,9 +7,13 @@ use sateen_plan::backend::Address;
 
 use crate::isa::{self, Compiled, Isa, Loop, Target};
 use crate::loops::numbers;
+use crate::loops::traffic::Ahead;
 
 /// The most terms of one run of the loop, and the pitch of the packed left factor. It divides `PRODUCT_BLOCK`.
 pub const DEPTH: usize = 256;
+
+/// The terms from one prefetch to the next.
+pub const GROUP: usize = 8;
 
 /// What the loop works on, for a patch of `rows × columns`.
 #[derive(Clone, Copy)]
@@ -19,11 +23,14 @@ pub struct Panels {
     pub left: Address,
     /// `[terms][columns]` elements.
     pub right: Address,
-    /// The patch, whose rows lie `pitch` elements apart.
+    /// The patch.
     pub sums: Address,
-    pub pitch: usize,
+    /// The bytes from row to row in `right` and in `sums`.
+    pub pitches: [usize; 2],
     /// Whether the chains start from +0, and not from what the patch holds.
     pub fresh: bool,
+    /// Has a share for each group of terms.
+    pub ahead: Ahead,
 }
 
 /// Lanes that fit in a register. Each method needs the processor to have them.
@@ -87,9 +94,12 @@ vectors! {
         __m256 of f32: _mm256_set1_ps, |a, b, c| _mm256_fmadd_ps(a, b, c);
         __m256d of f64: _mm256_set1_pd, |a, b, c| _mm256_fmadd_pd(a, b, c);
         __m512 of f32: _mm512_set1_ps, |a, b, c| _mm512_fmadd_ps(a, b, c);
+        __m256i of i32: _mm256_set1_epi32, |a, b, c| _mm256_add_epi32(_mm256_mullo_epi32(a, b), c);
+        __m512i of i64: _mm512_set1_epi64, |a, b, c| _mm512_add_epi64(_mm512_mullo_epi64(a, b), c);
         __m512d of f64: _mm512_set1_pd, |a, b, c| _mm512_fmadd_pd(a, b, c);,
     aarch64 "aarch64":
         float32x4_t of f32: vdupq_n_f32, |a, b, c| vfmaq_f32(c, a, b);
+        int32x4_t of i32: vdupq_n_s32, |a, b, c| vmlaq_s32(c, a, b);
         float64x2_t of f64: vdupq_n_f64, |a, b, c| vfmaq_f64(c, a, b);
 }
 
@@ -101,9 +111,8 @@ impl<V: Vector, const ROWS: usize, const WIDE: usize> Loop for Patch<V, ROWS, WI
 
     #[inline(always)]
     unsafe fn run<S: Target>(panels: &Panels) {
-        let Panels { terms, left, right, sums, pitch, fresh } = *panels;
-        let (left, right) = (left as *const V::Element, right as *const [V; WIDE]);
-        let place = |row: usize| (sums as *mut V::Element).wrapping_add(row * pitch).cast::<[V; WIDE]>();
+        let Panels { terms, left, right, sums, pitches, fresh, mut ahead } = *panels;
+        let (left, place) = (left as *const V::Element, |row: usize| (sums + row * pitches[1]) as *mut [V; WIDE]);
         // SAFETY: `Panels` promises these elements, and the loop is compiled only for sets that have `V`.
         unsafe {
             let mut patch = [[V::splat(Default::default()); WIDE]; ROWS];
@@ -113,7 +122,10 @@ impl<V: Vector, const ROWS: usize, const WIDE: usize> Loop for Patch<V, ROWS, WI
                 }
             }
             for term in 0..terms {
-                let b = right.add(term).read_unaligned();
+                if term % GROUP == 0 {
+                    ahead.prefetch();
+                }
+                let b = ((right + term * pitches[0]) as *const [V; WIDE]).read_unaligned();
                 for (row, sums) in patch.iter_mut().enumerate() {
                     let a = V::splat(left.add(row * DEPTH + term).read());
                     for (sum, &b) in sums.iter_mut().zip(&b) {
@@ -147,11 +159,6 @@ impl Patches {
         }
     }
 
-    fn of_integers<V: Vector>(isa: Isa) -> Patches {
-        let (tall, single) = (isa.compile::<Patch<V, 4, 1>>(), isa.compile::<Patch<V, 1, 1>>());
-        Patches { columns: size_of::<V>() / size_of::<V::Element>(), loops: [(4, tall), (4, tall), (1, single)] }
-    }
-
     /// Patches that fill the registers of `isa` with elements of `dtype`, a compute dtype that is not complex.
     pub fn new(dtype: DType, isa: Isa) -> Patches {
         #[cfg(target_arch = "aarch64")]
@@ -171,10 +178,16 @@ impl Patches {
             (Isa::Neon, DType::F32) => Patches::of::<isa::Neon, float32x4_t, 6, 4>(),
             #[cfg(target_arch = "aarch64")]
             (Isa::Neon, DType::F64) => Patches::of::<isa::Neon, float64x2_t, 6, 4>(),
-            (_, DType::F32) => Patches::of::<isa::Portable, [f32; 4], 4, 1>(),
-            (_, DType::F64) => Patches::of::<isa::Portable, [f64; 4], 4, 1>(),
-            (_, DType::I32 | DType::U32) => Patches::of_integers::<[u32; 16]>(isa),
-            _ => Patches::of_integers::<[u64; 8]>(isa),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx2 | Isa::Avx512, DType::I32 | DType::U32) => Patches::of::<isa::Avx2, __m256i, 6, 2>(),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx512, _) => Patches::of::<isa::Avx512, __m512i, 6, 2>(),
+            #[cfg(target_arch = "aarch64")]
+            (Isa::Neon, DType::I32 | DType::U32) => Patches::of::<isa::Neon, int32x4_t, 6, 4>(),
+            (_, DType::F32) => Patches::of::<isa::Portable, [f32; 2], 4, 1>(),
+            (_, DType::F64) => Patches::of::<isa::Portable, [f64; 2], 4, 1>(),
+            (_, DType::I32 | DType::U32) => Patches::of::<isa::Portable, [u32; 2], 4, 1>(),
+            _ => Patches::of::<isa::Portable, [u64; 2], 4, 1>(),
         }
     }
 }

@@ -12,7 +12,7 @@ use sateen_plan::backend::Address;
 use sateen_plan::{Result, error};
 
 /// The rough number of cycles that is worth waking one more thread for.
-const CYCLES_PER_THREAD: usize = 40_000;
+const CYCLES_PER_THREAD: usize = 25_000;
 
 /// How many of `threads` a task of about `cycles` should use.
 pub fn threads_for(cycles: usize, threads: usize) -> usize {

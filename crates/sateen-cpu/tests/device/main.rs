@@ -1,6 +1,7 @@
 //! The CPU back end against the plain meaning of each task, on every instruction set present.
 
 mod kernels;
+mod limits;
 mod products;
 mod scans;
 

@@ -1,7 +1,7 @@
 //! Matrix products against the definition of their order.
 
 use sateen_math::reduce::{self, PRODUCT_BLOCK};
-use sateen_math::{DType, Function, Op, Scalar};
+use sateen_math::{Complex, DType, Function, Op, Scalar};
 use sateen_plan::Task;
 use sateen_plan::task::{Factor, Matmul};
 
@@ -9,18 +9,41 @@ use crate::{Dice, bytes, check, copied, element};
 
 #[test]
 fn an_exact_product_is_a_tree_of_fma_chains() {
+    let dtypes = [DType::F32, DType::F64, DType::F16, DType::I8, DType::I64, DType::Complex64, DType::Complex32];
+    let shapes = [
+        [1, 1, 1, 1],
+        [3, 17, 35, 9],
+        [1, 2, 3, 7 * 1024 + 5],
+        [2, 50, 1, 300],
+        [1, 1070, 9, 2],
+        [1, 5, 600, 20],
+        [2, 13, 32, 32],
+    ];
+    check_products(true, &dtypes, &shapes);
+}
+
+#[test]
+fn a_product_of_small_whole_numbers_is_exact_in_any_order() {
+    let shapes = [[1, 1, 1, 500], [2, 70, 1, 33], [1, 1, 70, 33], [100, 3, 4, 5], [3, 1, 5, 1]];
+    check_products(false, &[DType::F32, DType::F16, DType::Complex128], &shapes);
+}
+
+/// Each shape is the batch, m, n and k.
+fn check_products(exact: bool, dtypes: &[DType], shapes: &[[usize; 4]]) {
     let mut dice = Dice(2);
-    let dtypes = [DType::F32, DType::F64, DType::F16, DType::I8, DType::Complex64];
-    let shapes =
-        [[1, 1, 1, 1], [3, 17, 35, 9], [1, 2, 3, 7 * 1024 + 5], [2, 50, 1, 300], [1, 540, 33, 2], [1, 5, 600, 20]];
-    for (dtype, [batch, m, n, k]) in dtypes.into_iter().flat_map(|dtype| shapes.map(|shape| (dtype, shape))) {
+    for (dtype, [batch, m, n, k]) in dtypes.iter().flat_map(|&dtype| shapes.iter().map(move |&shape| (dtype, shape))) {
         let mut factor = |rows: usize, columns: usize| {
             let (row, column) = dice.pick(&[(columns as isize, 1), (1, rows as isize)]);
             let batch = vec![dice.pick(&[0, (rows * columns) as isize])];
             Factor { offset: 0, batch, row, column, conjugate: dtype.is_complex() && dice.below(2) == 0 }
         };
         let (left, right) = (factor(m, k), factor(k, n));
-        let memory = [m * k, k * n, m * n].map(|count| dice.memory(dtype, batch * count, 0));
+        let mut memory = [m * k, k * n, m * n].map(|count| dice.memory(dtype, batch * count, 0));
+        for memory in memory.iter_mut().filter(|_| !exact) {
+            let whole =
+                |_| Scalar::new(Complex::new(1.0 + dice.below(5) as f64, 1.0 + dice.below(5) as f64)).cast(dtype);
+            memory.bytes = bytes((0..memory.bytes.len() / dtype.size()).map(whole));
+        }
         let apply = |op, operands: &[Scalar]| Function::Op(op).evaluate(operands).unwrap();
         let read = |side: usize, matrix: usize, row: usize, column: usize| {
             let factor = [&left, &right][side];
@@ -37,7 +60,7 @@ fn an_exact_product_is_a_tree_of_fma_chains() {
             let chain = |block| terms(block).fold(Scalar::new(0).cast(dtype.compute()), step);
             reduce::tree(k.div_ceil(PRODUCT_BLOCK), chain, |a, b| apply(Op::Add, &[a, b])).unwrap().narrow(dtype)
         }));
-        let matmul = Matmul { dtype, result: dtype, exact: true, batch: vec![batch], m, n, k, left, right };
+        let matmul = Matmul { dtype, result: dtype, exact, batch: vec![batch], m, n, k, left, right };
         check(&Task::Matmul(matmul), &memory, &expected);
     }
 }
