@@ -13,6 +13,8 @@ WORDS, WIDTH = 30522, 384
 #: Sentences in a batch, and tokens in each.
 BATCHES = ((1, 16), (8, 32), (16, 128))
 
+Encode = Callable[[st.Array, st.Array], st.Array]
+
 
 def random_weights(device: st.Device) -> Weights:
     """Weights of the model's names and shapes, the same on every device."""
@@ -37,7 +39,7 @@ def random_batch(sentences: int, length: int, device: st.Device) -> tuple[st.Arr
     return tokens, st.arange(length, device=device) < length - st.arange(sentences, device=device)[:, None]
 
 
-def pytorch_encoder(weights: Weights) -> Callable[[st.Array, st.Array], st.Array]:
+def pytorch_encoder(weights: Weights) -> Encode:
     """The encoder on PyTorch's fused attention, layer norm and GELU."""
     import torch
     from torch.nn import functional
@@ -84,7 +86,8 @@ def main() -> None:
     parser.add_argument("--device", type=st.Device, default="cpu", help="cpu, cuda or cuda:N")
     device = parser.parse_args().device
     weights = random_weights(device)
-    encoders = {"Sateen": Encoder(weights), "exact": Encoder(weights, exact=True), "PyTorch": pytorch_encoder(weights)}
+    encoders: dict[str, Encode] = {"Sateen": Encoder(weights), "exact": Encoder(weights, exact=True)}
+    encoders["PyTorch"] = pytorch_encoder(weights)
     for sentences, length in BATCHES:
         calls = {name: partial(each, *random_batch(sentences, length, device)) for name, each in encoders.items()}
         difference = st.max_abs(calls["Sateen"]() - calls["PyTorch"]()).item()

@@ -220,7 +220,9 @@ def _array_ufunc(self: Array, ufunc: Any, method: str, /, *inputs: Any, **option
     function = _counterpart(ufunc, method, options)
     ours = options | {"out": outs[0]} if outs else options
     if function and _can_take(inputs, ours):
-        return function(*inputs, **ours)
+        # `self` may be the destination, which alone would not draw the operands to its device.
+        moved = [st.asarray(each, device=self.device) if isinstance(each, np.ndarray) else each for each in inputs]
+        return function(*moved, **ours)
     operands = _on_host(inputs)
     # NumPy's `at` ignores the flag in some of its loops.
     if method == "at" and isinstance(inputs[0], Array) and not operands[0].flags.writeable:
