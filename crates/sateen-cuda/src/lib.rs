@@ -28,11 +28,8 @@ pub fn newest_architecture() -> Result<u32> {
 /// Prints a task and compiles it for an architecture, such as 90 for compute capability 9.0, and gives the source.
 /// `alignments` are those of `Backend::prepare`. It needs no GPU.
 pub fn compile_only(task: &Task, alignments: &[usize], architecture: u32) -> Result<String> {
-    let source = Program::new(task, alignments, architecture)?.source();
-    Compiler::get()?.compile(&source, architecture)?;
+    let (program, compiler) = (Program::new(task, alignments, architecture)?, Compiler::get()?);
+    let source = program.source();
+    compiler.compile(&source, &compiler.options(architecture, program.straight))?;
     Ok(source)
-}
-
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(format!("SATEEN_TUNE_{name}")).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
 }

@@ -175,12 +175,10 @@ impl Device {
         Ok(Device::new(Ok(backend), self.0.gpu, self.0.plans.clone()))
     }
 
-    /// The GPU whose memory holds `address`, which is known only on a machine with one.
+    /// The GPU whose memory holds `address`.
     #[doc(hidden)]
     pub fn holding(address: usize) -> Result<Device> {
-        let count = sateen_cuda::count()?;
-        ensure!(count <= 1, Device, "cannot tell which of {count} GPUs holds {address:#x}; pass it through DLPack");
-        Device::cuda(0)
+        Device::cuda(if sateen_cuda::count()? > 1 { sateen_cuda::ordinal_of(address)? } else { 0 })
     }
 
     /// Makes this stream's later work wait for the work given so far to `other`, a stream of the same device.

@@ -14,16 +14,17 @@ template <class T> struct Post {
         Chunk<sizeof(T)> chunk;
         EACH(w, sizeof(T) / 4) {
             u64 word;
-            do word = words[w]; while (!word);
+            while (!(word = words[w])) __nanosleep(200);
             chunk.words[w] = word;
         }
         return as<T>(chunk);
     }
 };
 
+// One tile's posts lie `pitch` after the last's.
 // DENSE says that `inner` is 1 and ALIGN divides the address of every run. Otherwise it divides every element's.
 template <class T, T JOIN(T, T), int THREADS, int BESIDE, int ALONG, int RUN, int RUNS, bool DENSE, int ALIGN, bool CHAINED>
-INLINE void scan(const T* source, T* destination, u64* tickets, i64 lines, i64 length, Divisor<i64, u64> inner,
+INLINE void scan(const T* source, T* destination, u64* tickets, i64 pitch, i64 lines, i64 length, Divisor<i64, u64> inner,
                  Divisor<i64, u64> groups) {
     constexpr int LINES = THREADS / ALONG, LANES = ALONG < 32 / BESIDE ? ALONG : 32 / BESIDE, SLOTS = RUN * RUNS;
     const int along = threadIdx.x / BESIDE % ALONG, own = threadIdx.x / (BESIDE * ALONG) * BESIDE + threadIdx.x % BESIDE;
@@ -70,12 +71,12 @@ INLINE void scan(const T* source, T* destination, u64* tickets, i64 lines, i64 l
     if constexpr (CHAINED) {
         __shared__ T carries[32][LINES];
         volatile Post<T>* posts = (Post<T>*)(tickets + 1) + line;
-        const auto before = [&](int level) { return posts[((tile >> level << level) - 1) * lines].read(); };
+        const auto before = [&](int level) { return posts[((tile >> level << level) - 1) * pitch].read(); };
         // What a tile posts needs only its trailing ones. Waiting for the other bits first would chain all the tiles.
         if (line < lines && along == ALONG - 1) {
             T total = x[SLOTS - 1];
             for (int level = 0; tile >> level & 1; ++level) total = JOIN(before(level), total);
-            posts[tile * lines].write(total);
+            posts[tile * pitch].write(total);
         }
         for (int level = along; line < lines && level < 32; level += ALONG) {
             if (tile >> level & 1) carries[level][own] = before(level);

@@ -130,7 +130,7 @@ impl Printer<'_> {
             let (run, place) = runs.find();
             unpacking.push(format!("EACH(s, {slots}) v{value}[s] = m{value}[{run}].get({place});"));
         }
-        if values.len() > 1 && self.kernel.levels() == 1 && crate::tune("FENCE", 1) == 1 {
+        if values.len() > 1 && self.kernel.levels() == 1 {
             // To save registers, the assembler would put off a load until an earlier one had been used.
             self.text.line("__syncwarp();");
         }

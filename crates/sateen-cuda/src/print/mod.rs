@@ -52,6 +52,8 @@ pub struct Program {
     pub workspace: usize,
     /// Whether the scratch memory must start as zeros.
     pub zeroed: bool,
+    /// Whether it is elementwise work, which has no loops.
+    pub straight: bool,
     /// How each launch shares out its work.
     pub strategies: Vec<String>,
     fixed: Vec<&'static str>,
@@ -66,6 +68,7 @@ impl Program {
             launches: Vec::new(),
             workspace: 0,
             zeroed: false,
+            straight: matches!(task, Task::Kernel(kernel) if kernel.levels() == 1),
             strategies: Vec::new(),
             fixed: PRELUDE.into(),
             formulas: Formulas::new(architecture),
@@ -108,7 +111,7 @@ impl Program {
     fn launch(&mut self, stem: &str, grid: Grid, parameters: Parameters, body: &Text) -> Result<()> {
         let Grid { blocks, threads, resident } = grid;
         let fits = blocks.iter().zip(MAX_GRID).all(|(&blocks, most)| blocks <= most);
-        ensure!(fits, Value, "{stem}: {} × {} blocks are more than a GPU can launch", blocks[0], blocks[1]);
+        ensure!(fits, Memory, "{stem}: {} × {} blocks are more than a GPU can launch", blocks[0], blocks[1]);
         let name = format!("{stem}{}", self.launches.len());
         let bounds = resident.map_or(threads.to_string(), |resident| format!("{threads}, {resident}"));
         self.kernels.line(format!("extern \"C\" __global__ void __launch_bounds__({bounds}) {name}("));

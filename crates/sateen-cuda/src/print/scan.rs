@@ -6,15 +6,13 @@ use sateen_plan::task::Scan;
 
 use super::text::{Text, put, type_of};
 use super::{Grid, Parameters, Place, Program, REDUCE, alignment_of};
-use crate::tune;
 
 pub fn print(program: &mut Program, scan: &Scan, places: &[Place]) -> Result<()> {
     let Scan { op, dtype, outer, length, inner } = *scan;
     let (size, lines) = (dtype.size(), outer * inner);
-    let slots = (tune("SCAN_BYTES", 64) / size).min(length.next_power_of_two());
-    let (run, beside) =
-        (if inner == 1 { slots.min(16 / size) } else { slots }, inner.next_power_of_two().min(tune("SCAN_BESIDE", 32)));
-    let along = length.div_ceil(slots).next_power_of_two().min(tune("SCAN_THREADS", 512) / beside);
+    let slots = (64 / size).min(length.next_power_of_two());
+    let (run, beside) = (if inner == 1 { slots.min(16 / size) } else { slots }, inner.next_power_of_two().min(32));
+    let along = length.div_ceil(slots).next_power_of_two().min(if inner == 1 { 256 } else { 512 } / beside);
     let threads = (along * beside).max(128);
     let (groups, tiles, runs) = (lines.div_ceil(threads / along), length.div_ceil(along * slots), slots / run);
 
@@ -27,14 +25,16 @@ pub fn print(program: &mut Program, scan: &Scan, places: &[Place]) -> Result<()>
     let mut parameters = Parameters::default();
     let source = parameters.pointer("source", dtype, places[0]);
     let destination = parameters.pointer("destination", dtype, places[1]);
+    // Many blocks poll the posts, so no two tiles' share a cache line.
+    let pitch = lines.max(128 / (2 * size));
     let tickets = if chained {
         program.zeroed = true;
-        parameters.pointer("tickets", DType::U64, program.reserve(8 + lines * tiles * 2 * size))
+        parameters.pointer("tickets", DType::U64, program.reserve(8 + pitch * tiles * 2 * size))
     } else {
         "nullptr".into()
     };
-    let [lines, length] =
-        [("lines", lines), ("length", length)].map(|(name, n)| parameters.size(name, DType::I64, n as i64));
+    let [pitch, lines, length] = [("pitch", pitch), ("lines", lines), ("length", length)]
+        .map(|(name, n)| parameters.size(name, DType::I64, n as i64));
     let divisors = [("inner", inner), ("groups", groups)].map(|(name, n)| parameters.divisor(name, DType::I64, n));
 
     let (mut body, join) = (Text::default(), program.formulas.name(Function::Op(op), dtype));
@@ -43,7 +43,7 @@ pub fn print(program: &mut Program, scan: &Scan, places: &[Place]) -> Result<()>
         "scan<{}, {join}, {threads}, {beside}, {along}, {run}, {runs}, {dense}, {width}, {chained}>(",
         type_of(dtype)
     );
-    put!(body, "{source}, {destination}, {tickets}, {lines}, {length}, {});", divisors.join(", "));
+    put!(body, "{source}, {destination}, {tickets}, {pitch}, {lines}, {length}, {});", divisors.join(", "));
     program.include(REDUCE);
     program.include(include_str!("../cu/scan.cu"));
     program.strategies.push(format!("scan: {} blocks of {threads} threads, {slots} elements in each", groups * tiles));

@@ -9,7 +9,6 @@ use sateen_plan::kernel::Action;
 
 use super::dimension::{Dimension, Stream};
 use super::{MAX_GRID, Place, floor_power};
-use crate::tune;
 
 const WARP: usize = 32;
 /// The bytes of the widest access.
@@ -23,7 +22,7 @@ pub const SHALLOW_ROUNDS: usize = 16;
 /// The shared memory that reductions may use, of the 48 KiB that every GPU gives a block.
 const SHARED_BYTES: usize = 40 << 10;
 
-/// A kernel's dimensions: one or three outer ones, then one for each further level.
+/// A kernel's dimensions: up to three outer ones, then one for each further level.
 pub struct Schedule {
     pub dimensions: Vec<Dimension>,
     /// The kind of kernel, which also names it.
@@ -37,12 +36,16 @@ impl Schedule {
             Action::Apply(function, _) => function.cost() as usize * if instruction.dtype.is_complex() { 3 } else { 1 },
             _ => 1,
         });
-        let most_slots = floor_power(tune("UNROLL", 2048) / cost.sum::<usize>().max(1)).min(64);
+        let most_slots = floor_power(2048 / cost.sum::<usize>().max(1)).min(64);
         let largest = streams.iter().map(|stream| stream.footprint(kernel)).max().unwrap_or(0);
         // Small operands stay in cache, however they are read.
         let streams = streams.into_iter().filter(|stream| stream.footprint(kernel) >= largest / 16).collect();
         let chooser = Chooser { kernel, streams, most_slots };
-        if kernel.levels() > 1 { chooser.reduction() } else { chooser.transpose().unwrap_or_else(|| chooser.map()) }
+        if kernel.levels() > 1 {
+            chooser.reduction()
+        } else {
+            chooser.transpose().or_else(|| chooser.stencil()).unwrap_or_else(|| chooser.map())
+        }
     }
 
     /// For the kernel that merges a split reduction's states. They are few, so it is kept small, to compile quickly.
@@ -110,18 +113,29 @@ impl Chooser<'_> {
 
     fn map(&self) -> Schedule {
         let mut all = self.dimension(0);
-        all.run = self.run(&all, self.most_slots.min(tune("MAP_RUN", 16)));
-        // One wide load in each thread keeps memory busy, unless the thread is slow to get to it or to finish.
-        let plain = self
-            .streams
-            .iter()
-            .all(|stream| stream.run_width(&all, all.run).is_some() || stream.dtype.size() == VECTOR);
+        all.run = self.run(&all, self.most_slots);
+        // One wide load in each thread keeps memory busy. A long formula needs a second, to overlap with.
+        let (bytes, warps) = if self.most_slots > 16 { (VECTOR, 16) } else { (2 * VECTOR, 4) };
         let widest = self.streams.iter().filter(|stream| !stream.stores).map(|stream| stream.dtype.size()).max();
-        let wanted = if plain { tune("MAP_BYTES", 16) } else { tune("MAP_ODD", 32) } / widest.unwrap_or(4).max(2);
-        all.runs = (wanted.min(self.most_slots) / all.run).clamp(1, 8);
-        (all.lanes, all.warps) =
-            (WARP, if self.most_slots > tune("HEAVY", 32) { tune("MAP_WARPS", 16) } else { tune("HEAVY_WARPS", 4) });
+        all.runs = ((bytes / widest.unwrap_or(4).max(2)).min(self.most_slots) / all.run).max(1);
+        (all.lanes, all.warps) = (WARP, warps);
         Schedule { dimensions: vec![all], kind: "map" }
+    }
+
+    /// Several windows with the same strides are most likely neighbours in one array. A block then takes several rows,
+    /// so that most of its loads hit L1.
+    fn stencil(&self) -> Option<Schedule> {
+        let axes = self.kernel.axes.len();
+        let (mut rows, mut row) =
+            (Dimension::new(self.kernel, 0, 0..axes.checked_sub(1)?), Dimension::new(self.kernel, 0, [axes - 1]));
+        let loads =
+            || self.streams.iter().filter(|stream| !stream.stores && !self.dimension(0).is_linear(stream.strides));
+        let repeated = loads().any(|a| loads().filter(|b| a.strides == b.strides).count() > 2);
+        row.run = self.run(&row, self.most_slots);
+        (row.runs, row.lanes) = ((self.most_slots.min(4) / row.run).max(1), WARP);
+        (rows.run, rows.warps) = ((self.most_slots / row.slots()).min(2), 4);
+        let filled = rows.count() >= 4 * rows.span() && row.count() >= 4 * row.span();
+        (repeated && filled).then(|| Schedule { dimensions: vec![rows, row], kind: "stencil" })
     }
 
     /// Where a load and the store disagree about the fast axes, each gets a dimension, and a thread transposes a small
@@ -136,23 +150,20 @@ impl Chooser<'_> {
             [written, read].map(|axes| Dimension::new(self.kernel, 0, axes.into_iter().rev()));
 
         let widest = store.dtype.size().max(other.dtype.size());
-        let edge = (VECTOR / widest).clamp(2, tune("EDGE", 8)).min(floor_power(self.most_slots.isqrt()));
+        let edge = (VECTOR / widest).clamp(2, 8).min(floor_power(self.most_slots.isqrt()));
         written.run = self.run(&written, edge);
         read.run = other.longest_run(&read, edge);
         for dimension in [&mut written, &mut read] {
             dimension.runs = (edge.min(4) / dimension.run).clamp(1, dimension.count().div_ceil(dimension.run));
         }
+        // Stores that move one element at a time need more lanes to fill their sectors.
+        let (lanes, warps) = if written.run > 1 { (4, 4) } else { (16, 1) };
         let needs = [&written, &read].map(|dimension| dimension.groups_of(dimension.slots()));
-        [written.lanes, read.lanes, rest.lanes] =
-            deal(WARP, if written.run > 1 { tune("T_LANES", 4) } else { tune("T_ODD", 16) }, needs);
+        [written.lanes, read.lanes, rest.lanes] = deal(WARP, lanes, needs);
         let needs = [&written, &read].map(|dimension| dimension.groups_of(dimension.tile()));
-        [written.warps, read.warps, rest.warps] =
-            deal(tune("T_ALL", 8), if written.run > 1 { tune("T_WARPS", 4) } else { tune("T_ODDW", 1) }, needs);
+        [written.warps, read.warps, rest.warps] = deal(8, warps, needs);
         (read.lane_step, rest.lane_step) = (written.lanes, written.lanes * read.lanes);
-        Some(Schedule {
-            dimensions: if tune("T_ORDER", 0) == 0 { vec![rest, read, written] } else { vec![rest, written, read] },
-            kind: "transpose",
-        })
+        Some(Schedule { dimensions: vec![rest, read, written], kind: "transpose" })
     }
 
     /// The axes that each stream should run along, fastest first, if they part ways within a cache line.
@@ -190,31 +201,36 @@ impl Chooser<'_> {
         if let Some(nested) = &mut nested {
             self.along_rows(nested, if fast_level == 2 { WARP } else { 1 }, self.most_slots.clamp(2, 16), !reused);
             nested.rounds = (nested.blocks() > 1).then(|| nested.groups_of(nested.tile()));
-            slots = floor_power(self.most_slots.min(tune("NESTED", 32)) / nested.slots());
+            slots = floor_power(self.most_slots.min(32) / nested.slots());
         }
         let inside = nested.as_ref().map_or(1, |nested| nested.lanes);
         let free = WARP / inside;
 
         let columns = fast_level == 0 || (nested.is_some() && reused && outer.count() * inside >= 1 << 14);
         if columns {
-            if splittable {
-                slots = slots.min(tune("C_SLOTS", 16));
-            }
             if let (Some(main), None) = (main, &nested) {
-                outer.run = main.longest_run(&outer, self.run(&outer, (slots / 2).min(tune("C_RUN", 4))));
+                let most = if self.has_tuples() { 2 } else { 4 };
+                outer.run = main.longest_run(&outer, self.run(&outer, most.min(slots / 2)));
             }
-            reduced.run = (slots / outer.run).min(tune("C_ROWS", 16)).min(reduced.groups_of(1));
             // A kernel of several passes takes a narrow strip, which then stays in registers or in cache.
-            let widest = if splittable { tune("C_LANES", WARP) } else { (WARP / outer.run).max(8) };
+            let widest = if splittable { WARP } else { (WARP / outer.run).max(8) };
             let row = fast.filter(|axis| axis.level == 0).map_or(WARP, |axis| axis.extent.div_ceil(outer.run));
-            reduced.lanes = (free / row.next_power_of_two().min(widest)).clamp(1, reduced.groups_of(reduced.run));
+            let spare = (free / row.next_power_of_two().min(widest)).max(1);
+            let slots = if splittable && spare > 1 { slots.min(16) } else { slots };
+            reduced.run = (slots / outer.run).min(16).min(reduced.groups_of(1));
+            reduced.lanes = spare.min(reduced.groups_of(reduced.run));
             outer.lanes = free / reduced.lanes;
             (outer.lane_step, reduced.lane_step) = (inside, inside * outer.lanes);
         } else {
-            let wanted =
-                if splittable { tune("R_BYTES", 64) } else { tune("K_BYTES", 32) } / self.loaded(1).clamp(2, 8);
-            let long = if splittable { 0 } else { reduced.groups_of(tune("K_THREADS", 256)) };
-            self.along_rows(&mut reduced, free, floor_power(wanted).max(long).min(slots), true);
+            let loading = |bytes: usize| floor_power(bytes / self.loaded(1).clamp(2, 8)).min(slots);
+            let wanted = match splittable {
+                true => loading(if self.has_tuples() { 128 } else { 64 }),
+                // A row that is kept goes to at most 256 threads while their registers last.
+                false => {
+                    loading(if self.run(&reduced, slots) > 1 { 32 } else { 64 }).max(reduced.groups_of(256)).min(slots)
+                }
+            };
+            self.along_rows(&mut reduced, free, wanted, true);
             outer.lanes = free / reduced.lanes;
             (reduced.lane_step, outer.lane_step) = (inside, inside * reduced.lanes);
             // A row of a little more than one tile is better kept in one warp than left to a second.
@@ -223,13 +239,11 @@ impl Chooser<'_> {
                 reduced.runs = runs;
             }
             if nested.is_none() && reduced.blocks() == 1 {
-                outer.runs = (floor_power(tune("O_BYTES", 32) / self.loaded(1).clamp(2, 8)).min(slots)
-                    / reduced.slots())
-                .clamp(1, 4);
+                outer.runs = (loading(32) / reduced.slots()).clamp(1, 4);
             }
         }
 
-        self.cover(&mut outer, &mut reduced, splittable);
+        self.cover(&mut outer, &mut reduced, splittable, columns);
         let kind = match (&nested, columns) {
             (Some(_), _) => "nested",
             (None, true) => "columns",
@@ -243,27 +257,17 @@ impl Chooser<'_> {
     fn along_rows(&self, dimension: &mut Dimension, lanes: usize, slots: usize, shared: bool) {
         dimension.run = self.run(dimension, slots);
         // Each run costs shuffles, and a tuple several times as many. Without stores, nothing else limits a run.
-        let tuples = self
-            .kernel
-            .body
-            .instructions
-            .iter()
-            .any(|it| matches!(&it.action, Action::Reduce(_, parts) if parts.len() > 1));
-        if tuples && self.kernel.levels() == 2 && self.kernel.body.is_splittable() {
+        if self.has_tuples() && self.kernel.levels() == 2 && self.kernel.body.is_splittable() {
             dimension.run = (2 * dimension.run).min(slots);
         }
         dimension.run = dimension.run.min(dimension.groups_of(1));
-        let fewest = if shared && dimension.count() > 4 {
-            dimension.groups_of(dimension.run).min(tune("R_LANES", 4))
-        } else {
-            1
-        };
+        let fewest = if shared && dimension.count() > 4 { dimension.groups_of(dimension.run).min(4) } else { 1 };
         dimension.lanes = dimension.groups_of(slots).max(fewest).min(lanes);
         dimension.runs = dimension.groups_of(dimension.run * dimension.lanes).min(slots / dimension.run);
     }
 
     /// Chooses the warps, the rounds and so the splits that cover level 1.
-    fn cover(&self, outer: &mut Dimension, reduced: &mut Dimension, splittable: bool) {
+    fn cover(&self, outer: &mut Dimension, reduced: &mut Dimension, splittable: bool, columns: bool) {
         let tiles = reduced.blocks();
         let board = self.state_bytes() * outer.slots() * WARP / reduced.lanes;
         // A block of 32 warps leaves each thread only 64 registers.
@@ -273,20 +277,24 @@ impl Chooser<'_> {
         if tiles > 1 && !splittable && tiles <= most_warps && self.kernel.levels() == 2 {
             reduced.warps = tiles;
         } else if tiles > 1 {
-            reduced.warps = if alone {
-                1
-            } else {
-                most_warps.min(if splittable { tune("S_WARPS", 8) } else { tune("L_WARPS", 32) })
-            };
+            let wide = !splittable || (!columns && tiles >= 64 && !self.has_tuples());
+            reduced.warps = if alone { 1 } else { most_warps.min(if wide { 32 } else { 8 }) };
             reduced.rounds = Some(reduced.groups_of(reduced.tile() * reduced.warps));
         }
-        outer.warps = (tune("O_WARPS", 4) / reduced.warps).max(1).min(most_warps / reduced.warps).max(1);
+        outer.warps = (most_warps.min(4) / reduced.warps).max(1);
 
         if let Some(rounds) = reduced.rounds.filter(|&rounds| splittable && rounds > 4 && outer.blocks() < MANY_BLOCKS)
         {
-            let spread = floor_power(outer.blocks() * rounds / tune("BLOCKS", 1024)).min(SHALLOW_ROUNDS);
+            // Memory is quickest when blocks sweep it in order, but a block of columns leaves many states to merge.
+            let blocks = if columns { MANY_BLOCKS / 4 } else { 2 * MANY_BLOCKS };
+            let spread = floor_power(outer.blocks() * rounds / blocks).min(SHALLOW_ROUNDS);
             reduced.rounds = Some(spread.max(rounds.div_ceil(MAX_GRID[1]).next_power_of_two()));
         }
+    }
+
+    /// Whether a reduction's state has several parts.
+    fn has_tuples(&self) -> bool {
+        self.kernel.body.instructions.iter().any(|it| matches!(&it.action, Action::Reduce(_, parts) if parts.len() > 1))
     }
 
     /// A bound on the bytes of one state of each reduction of level 1.

@@ -231,6 +231,6 @@ impl Gemm {
     /// cuBLAS is given its scratch memory, so that it allocates none. NVIDIA advises 32 MiB for the largest GPUs.
     pub fn workspace(&self) -> usize {
         let work = self.sizes.iter().fold(1usize, |work, &size| work.saturating_mul(size as usize));
-        if work >= LARGE { (32 << 20) + WORKSPACE_ALIGNMENT } else { 1 << 20 }
+        if work >= LARGE { 32 << 20 } else { 1 << 20 }
     }
 }

@@ -130,7 +130,7 @@ impl Device {
             }
         }
         // No lock is held while compiling: threads compile side by side, at worst the same thing.
-        let module = Arc::new(self.build(&program.source())?);
+        let module = Arc::new(self.build(program)?);
         let Modules { loaded, clock } = &mut *self.modules.lock();
         if loaded.len() >= MAX_MODULES {
             let mut times: Vec<usize> = loaded.values().map(|&(_, used)| used).collect();
@@ -141,14 +141,14 @@ impl Device {
         Ok((module, true))
     }
 
-    fn build(&'static self, source: &str) -> Result<Module> {
-        let compiler = Compiler::get()?;
-        let key =
-            format!("// NVRTC {:?} {}\n{source}", compiler.version, compiler.options(self.architecture).join(" "));
+    fn build(&'static self, program: &Program) -> Result<Module> {
+        let (compiler, source) = (Compiler::get()?, program.source());
+        let options = compiler.options(self.architecture, program.straight);
+        let key = format!("// NVRTC {:?} {}\n{source}", compiler.version, options.join(" "));
         if let Some(Ok(module)) = self.disk.as_ref().and_then(|disk| disk.read(&key)).map(|image| self.load(&image)) {
             return Ok(module);
         }
-        let image = compiler.compile(source, self.architecture)?;
+        let image = compiler.compile(&source, &options)?;
         self.disk.iter().for_each(|disk| disk.write(&key, &image));
         self.load(&image)
     }

@@ -70,7 +70,8 @@ impl Compiler {
     }
 
     /// The options for a GPU. One that is newer than this compiler gets PTX, which the driver translates.
-    pub fn options(&self, architecture: u32) -> Vec<String> {
+    /// `straight` code gains nothing from the slowest optimisations.
+    pub fn options(&self, architecture: u32, straight: bool) -> Vec<String> {
         let target = match self.architectures.iter().rfind(|&&known| known <= architecture) {
             Some(&older) if older < architecture => format!("compute_{older}"),
             _ => format!("sm_{architecture}"),
@@ -79,14 +80,21 @@ impl Compiler {
         // These leave out declarations that we do not use, and a cache that ours makes needless.
         let quick = [((12, 4), "--minimal"), ((12, 9), "--no-cache")];
         let quick = quick.into_iter().filter(|&(since, _)| self.version >= since).map(|(_, option)| option);
-        exact.into_iter().chain(quick).map(String::from).chain([format!("--gpu-architecture={target}")]).collect()
+        let lighter = (straight && self.version >= (13, 0)).then(|| "--Ofast-compile=min".into());
+        exact
+            .into_iter()
+            .chain(quick)
+            .map(String::from)
+            .chain(lighter)
+            .chain([format!("--gpu-architecture={target}")])
+            .collect()
     }
 
     /// Compiles source to an image that the driver loads.
-    pub fn compile(&self, source: &str, architecture: u32) -> Result<Vec<u8>> {
+    pub fn compile(&self, source: &str, options: &[String]) -> Result<Vec<u8>> {
         let terminated = |text: String| CString::new(text).expect("printed text has no NUL");
         let source = terminated(source.into());
-        let options: Vec<CString> = self.options(architecture).into_iter().map(terminated).collect();
+        let options: Vec<CString> = options.iter().cloned().map(terminated).collect();
         let options: Vec<*const c_char> = options.iter().map(|option| option.as_ptr()).collect();
         let (nvrtc, mut program) = (&self.functions, Handle::default());
         // SAFETY: the strings outlive the calls, each buffer has the size that NVRTC asked for, and the program is

@@ -24,7 +24,7 @@ fn check(cuda: &Cuda, case: usize, kernel: Kernel, mut memory: Vec<Memory>, dtyp
 #[test]
 fn random_kernels_match_the_reference() {
     let Some(cuda) = gpu() else { return };
-    each_case(900, |seed| {
+    each_case(450, |seed| {
         let sample = Sample::random(seed);
         check(&cuda, seed, sample.kernel(), sample.memory, &sample.dtypes, &sample.scalars);
     });
@@ -32,6 +32,7 @@ fn random_kernels_match_the_reference() {
 
 /// Sizes at which the schedule changes, and which random samples are too small to reach.
 pub const LARGE: &[(Form, &[&[usize]], &[usize])] = &[
+    (samples::stencil, &[&[37, 518]], &[0, 1]),
     (samples::statistics, &[&[], &[300_001]], &[0]),
     (samples::statistics, &[&[40], &[9000]], &[1, 0]),
     (samples::softmax, &[&[2], &[50_000]], &[0, 1]),

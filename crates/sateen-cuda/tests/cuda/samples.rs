@@ -184,6 +184,19 @@ pub fn map(k: &mut Sample, dtype: DType) {
     k.store(equal, DType::Bool, 0);
 }
 
+/// Combines three neighbours in the padded rows of a matrix.
+pub fn stencil(k: &mut Sample, dtype: DType) {
+    let pitch = k.axes[1].extent + 2;
+    k.memory.push(random_memory(&mut k.rng, dtype, k.axes[0].extent * pitch));
+    k.dtypes.push(dtype);
+    let [a, b, c] = [0, 1, 2].map(|access| {
+        k.accesses.push(Access { offset: access as isize, strides: [pitch as isize, 1][..].into() });
+        k.push(Action::Load { pointer: 0, dtype, access, shift: None }, dtype.compute(), 0)
+    });
+    let value = k.op(Op::Fma, &[a, b, c]);
+    k.store(value, dtype, 0);
+}
+
 /// Swaps two operands.
 fn in_place(k: &mut Sample, dtype: DType) {
     let operands = [k.operand(dtype, &[0], true), k.operand(dtype, &[0], true)];
