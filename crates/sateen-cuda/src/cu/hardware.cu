@@ -4,10 +4,15 @@
 #define FLOAT_INSTRUCTIONS(T, R, BITS, MAGNITUDE) \
     INLINE T select(bool mask, T a, T b) { \
         T r; \
-        asm("{.reg .pred p; setp.ne.u32 p, %3, 0; selp." #T " %0, %1, %2, p;}" : "=" R(r) : R(a), R(b), "r"((u32)mask)); \
+        asm("{.reg .pred p; setp.ne.u32 p, %3, 0; selp." #T " %0, %1, %2, p;}" \
+            : "=" R(r) : R(a), R(b), "r"((u32)mask)); \
         return r; \
     } \
-    INLINE T fused(T a, T b, T c) { T r; asm("fma.rn." #T " %0, %1, %2, %3;" : "=" R(r) : R(a), R(b), R(c)); return r; } \
+    INLINE T fused(T a, T b, T c) { \
+        T r; \
+        asm("fma.rn." #T " %0, %1, %2, %3;" : "=" R(r) : R(a), R(b), R(c)); \
+        return r; \
+    } \
     INLINE T root(T a) { T r; asm("sqrt.rn." #T " %0, %1;" : "=" R(r) : R(a)); return r; } \
     INLINE T magnitude(T a) { T r; asm("and." BITS " %0, %1, " MAGNITUDE ";" : "=" R(r) : R(a)); return r; } \
     INLINE T round_nearest(T a) { T r; asm("cvt.rni." #T "." #T " %0, %1;" : "=" R(r) : R(a)); return r; } \

@@ -4,7 +4,8 @@
 
 // An operand's share of a tile: WIDTH lines (rows of the left one, columns of the right) by DEPTH terms. TERMS_ADJOIN
 // says which way it lies in memory, and so which way neighbouring threads read.
-template <class T, class Sum, int WIDTH, int DEPTH, int THREADS, bool TERMS_ADJOIN, int ALIGN, Sum READ(Sum)> struct Panel {
+template <class T, class Sum, int WIDTH, int DEPTH, int THREADS, bool TERMS_ADJOIN, int ALIGN, Sum READ(Sum)>
+struct Panel {
     static constexpr int SLOTS = (WIDTH * DEPTH + THREADS - 1) / THREADS;
     struct alignas(16) Shared { Sum at[DEPTH][WIDTH + 4]; };
 
@@ -13,8 +14,12 @@ template <class T, class Sum, int WIDTH, int DEPTH, int THREADS, bool TERMS_ADJO
     int lines;
     Run<T, 1, ALIGN> fetched[SLOTS];
 
-    static INLINE int line(int j) { return (TERMS_ADJOIN ? (threadIdx.x + j * THREADS) / DEPTH : threadIdx.x + j * THREADS) % WIDTH; }
-    static INLINE int term(int j) { return (TERMS_ADJOIN ? threadIdx.x + j * THREADS : (threadIdx.x + j * THREADS) / WIDTH) % DEPTH; }
+    static INLINE int line(int j) {
+        return (TERMS_ADJOIN ? (threadIdx.x + j * THREADS) / DEPTH : threadIdx.x + j * THREADS) % WIDTH;
+    }
+    static INLINE int term(int j) {
+        return (TERMS_ADJOIN ? threadIdx.x + j * THREADS : (threadIdx.x + j * THREADS) / WIDTH) % DEPTH;
+    }
 
     // Past an edge, the last line or term stands in.
     INLINE void fetch(int terms) {
@@ -23,7 +28,10 @@ template <class T, class Sum, int WIDTH, int DEPTH, int THREADS, bool TERMS_ADJO
             const i64 step = TERMS_ADJOIN ? THREADS / DEPTH * line_stride : THREADS / WIDTH * term_stride;
             EACH(j, SLOTS) fetched[j].load(first + j * step);
         } else {
-            EACH(j, SLOTS) fetched[j].load(origin + least(line(j), lines - 1) * line_stride + least(term(j), terms - 1) * term_stride);
+            EACH(j, SLOTS) {
+                const T* start = origin + least(line(j), lines - 1) * line_stride;
+                fetched[j].load(start + least(term(j), terms - 1) * term_stride);
+            }
         }
         origin += DEPTH * term_stride;
     }

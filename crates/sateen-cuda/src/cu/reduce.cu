@@ -46,12 +46,14 @@ INLINE void across_lanes(typename R::State& state, Index size, Index left) {
 }
 
 // Reduces the present tile. The results are in its first lane.
-template <class R, int N, class S> INLINE void fold(const S& share, typename R::State* slots, typename R::State* results) {
+template <class R, int N, class S>
+INLINE void fold(const S& share, typename R::State* slots, typename R::State* results) {
     EACH(n, N) {
         typename R::State* own = slots + n * S::SLOTS;
         EACH(r, S::RUNS) {
             tree<R, S::RUN, 1>(own + r * S::RUN, 1, share.left_in_run(r * S::RUN));
-            if (!R::COMMUTES) across_lanes<R, S::LANES, S::LANE_STEP>(own[r * S::RUN], S::RUN, share.left(share.offset(r * S::RUN)));
+            const int left = share.left(share.offset(r * S::RUN));
+            if (!R::COMMUTES) across_lanes<R, S::LANES, S::LANE_STEP>(own[r * S::RUN], S::RUN, left);
         }
         tree<R, S::RUNS, S::RUN>(own, S::RUN * S::LANES, share.left(share.offset(0)));
         if (R::COMMUTES) across_lanes<R, S::LANES, S::LANE_STEP>(own[0], S::RUN, share.left(share.offset(0)));

@@ -9,7 +9,9 @@
 template <class T> struct Post {
     u64 words[sizeof(T) / 4];
 
-    INLINE void write(T value) volatile { EACH(w, sizeof(T) / 4) words[w] = as<Chunk<sizeof(T)>>(value).words[w] | 1ull << 32; }
+    INLINE void write(T value) volatile {
+        EACH(w, sizeof(T) / 4) words[w] = as<Chunk<sizeof(T)>>(value).words[w] | 1ull << 32;
+    }
     INLINE T read() volatile {
         Chunk<sizeof(T)> chunk;
         EACH(w, sizeof(T) / 4) {
@@ -23,11 +25,13 @@ template <class T> struct Post {
 
 // One tile's posts lie `pitch` after the last's.
 // DENSE says that `inner` is 1 and ALIGN divides the address of every run. Otherwise it divides every element's.
-template <class T, T JOIN(T, T), int THREADS, int BESIDE, int ALONG, int RUN, int RUNS, bool DENSE, int ALIGN, bool CHAINED>
-INLINE void scan(const T* source, T* destination, u64* tickets, i64 pitch, i64 lines, i64 length, Divisor<i64, u64> inner,
-                 Divisor<i64, u64> groups) {
+template <class T, T JOIN(T, T), int THREADS, int BESIDE, int ALONG, int RUN, int RUNS, bool DENSE, int ALIGN,
+          bool CHAINED>
+INLINE void scan(const T* source, T* destination, u64* tickets, i64 pitch, i64 lines, i64 length,
+                 Divisor<i64, u64> inner, Divisor<i64, u64> groups) {
     constexpr int LINES = THREADS / ALONG, LANES = ALONG < 32 / BESIDE ? ALONG : 32 / BESIDE, SLOTS = RUN * RUNS;
-    const int along = threadIdx.x / BESIDE % ALONG, own = threadIdx.x / (BESIDE * ALONG) * BESIDE + threadIdx.x % BESIDE;
+    const int along = threadIdx.x / BESIDE % ALONG;
+    const int own = threadIdx.x / (BESIDE * ALONG) * BESIDE + threadIdx.x % BESIDE;
     const int lane = along % LANES;
     i64 tile = blockIdx.x;
     if (CHAINED) {
@@ -38,13 +42,16 @@ INLINE void scan(const T* source, T* destination, u64* tickets, i64 pitch, i64 l
     }
     const i64 line = groups.peel(tile) * LINES + own, first = (tile * ALONG + along - lane) * SLOTS + lane * RUN;
     i64 outer = line;
-    const i64 column = inner.peel(outer), step = DENSE ? 1 : inner.extent, start = (outer * length + first) * step + column;
+    const i64 column = inner.peel(outer), step = DENSE ? 1 : inner.extent;
+    const i64 start = (outer * length + first) * step + column;
     const int left = line < lines && first < length ? least(length - first, (i64)SLOTS * LANES) : 0;
     const auto offset = [](int s) { return s / RUN * RUN * LANES + s % RUN; };
 
     constexpr int PIECE = DENSE ? RUN : 1;
     Run<T, PIECE, ALIGN> pieces[SLOTS / PIECE] = {};
-    EACH(p, SLOTS / PIECE) if (const int at = offset(p * PIECE); at < left) pieces[p].load(source + start + at * step, left - at);
+    EACH(p, SLOTS / PIECE) if (const int at = offset(p * PIECE); at < left) {
+        pieces[p].load(source + start + at * step, left - at);
+    }
     T x[SLOTS];
     EACH(s, SLOTS) x[s] = pieces[s / PIECE].get(s % PIECE);
 
@@ -89,5 +96,7 @@ INLINE void scan(const T* source, T* destination, u64* tickets, i64 pitch, i64 l
     }
 
     EACH(s, SLOTS) pieces[s / PIECE].put(s % PIECE, x[s]);
-    EACH(p, SLOTS / PIECE) if (const int at = offset(p * PIECE); at < left) pieces[p].store(destination + start + at * step, left - at);
+    EACH(p, SLOTS / PIECE) if (const int at = offset(p * PIECE); at < left) {
+        pieces[p].store(destination + start + at * step, left - at);
+    }
 }

@@ -6,7 +6,8 @@ enum Edge { TILED, WHOLE, RAGGED };
 // A thread has RUNS runs of RUN neighbouring elements: its slots. The runs of LANES threads of a warp interleave to
 // make a tile, and each of WARPS warps takes its own stretch of tiles, one in each round. LANE_STEP and WARP_STEP are
 // the distances in threadIdx.x from one such lane or warp to the next.
-template <class I, int RUN_, int RUNS_, int LANES_, int LANE_STEP_, int WARPS_, int WARP_STEP_, Edge EDGE> struct Share {
+template <class I, int RUN_, int RUNS_, int LANES_, int LANE_STEP_, int WARPS_, int WARP_STEP_, Edge EDGE>
+struct Share {
     using Index = I;
     static constexpr int RUN = RUN_, RUNS = RUNS_, LANES = LANES_, LANE_STEP = LANE_STEP_;
     static constexpr int WARPS = WARPS_, WARP_STEP = WARP_STEP_, SLOTS = RUN * RUNS, TILE = SLOTS * LANES;

@@ -227,8 +227,8 @@ fn close_loop(dtype: DType, state: &[Name], next: &mut [Name]) {
 }
 
 impl Sheet {
-    /// Makes `branch` a function that gives `values`, and calls it. Its parameters are the variables from before `known`
-    /// that have been read since there were `read` reads.
+    /// Makes `branch` a function that gives `values`, and calls it. Its parameters are the variables from before
+    /// `known` that have been read since there were `read` reads.
     fn outline(&mut self, branch: &Text, dtype: DType, values: &[String], known: Name, read: usize) {
         let mut inputs: Vec<Name> = self.read[read..].iter().copied().filter(|&name| name < known).collect();
         inputs.sort();

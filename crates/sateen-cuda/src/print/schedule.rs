@@ -252,8 +252,8 @@ impl Chooser<'_> {
         Schedule { dimensions: [outer, reduced].into_iter().chain(nested).collect(), kind }
     }
 
-    /// Lays up to `lanes` lanes of up to `slots` elements along a dimension. Unless its operand is in cache anyway, even
-    /// a short row is `shared`, so that each access covers whole sectors.
+    /// Lays up to `lanes` lanes of up to `slots` elements along a dimension. Unless its operand is in cache anyway,
+    /// even a short row is `shared`, so that each access covers whole sectors.
     fn along_rows(&self, dimension: &mut Dimension, lanes: usize, slots: usize, shared: bool) {
         dimension.run = self.run(dimension, slots);
         // Each run costs shuffles, and a tuple several times as many. Without stores, nothing else limits a run.

@@ -14,7 +14,9 @@ entry_points! {
         nvrtcVersion(*mut c_int, *mut c_int);
         nvrtcGetNumSupportedArchs(*mut c_int);
         nvrtcGetSupportedArchs(*mut c_int);
-        nvrtcCreateProgram(*mut Handle, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char);
+        nvrtcCreateProgram(
+            *mut Handle, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char
+        );
         nvrtcDestroyProgram(*mut Handle);
         nvrtcCompileProgram(Handle, c_int, *const *const c_char);
         nvrtcGetProgramLogSize(Handle, *mut usize);

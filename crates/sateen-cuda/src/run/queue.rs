@@ -37,7 +37,7 @@ pub struct Queue {
 }
 
 impl Cuda {
-    /// The default queue of a GPU: the legacy default stream of its primary context, which is also PyTorch's and CuPy's.
+    /// The default queue of a GPU: the legacy default stream of its primary context, as in PyTorch and CuPy.
     pub fn open(ordinal: usize) -> Result<Cuda> {
         Ok(Cuda::on(Device::get(ordinal)?, LEGACY_STREAM, false))
     }

@@ -30,8 +30,11 @@ fn random_kernels_match_the_reference() {
     });
 }
 
+/// A form, the extents of each level, and the axes' order in memory.
+type Case = (Form, &'static [&'static [usize]], &'static [usize]);
+
 /// Sizes at which the schedule changes, and which random samples are too small to reach.
-pub const LARGE: &[(Form, &[&[usize]], &[usize])] = &[
+pub const LARGE: &[Case] = &[
     (samples::stencil, &[&[37, 518]], &[0, 1]),
     (samples::statistics, &[&[], &[300_001]], &[0]),
     (samples::statistics, &[&[40], &[9000]], &[1, 0]),

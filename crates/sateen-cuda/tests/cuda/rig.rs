@@ -13,7 +13,8 @@ use sateen_plan::{Backend, Task};
 pub fn skip(variable: &str, reason: &str) {
     assert!(std::env::var(variable).as_deref() != Ok("1"), "{variable}=1, but {reason}");
     // The test harness would hide `eprintln!`.
-    writeln!(std::io::stderr(), "{} was skipped: {reason}", std::thread::current().name().unwrap_or("a test")).unwrap();
+    let line = format!("{} was skipped: {reason}\n", std::thread::current().name().unwrap_or("a test"));
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 pub fn gpu() -> Option<Cuda> {
