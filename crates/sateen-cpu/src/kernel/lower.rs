@@ -13,7 +13,7 @@ use super::tile::{Form, Walk};
 use super::tiling::Tiling;
 use crate::Isa;
 use crate::loops::map::{self, Map, Then};
-use crate::loops::{convert, merge};
+use crate::loops::{convert, merge, wrapping};
 
 /// The position of a node in its list.
 pub type Id = usize;
@@ -126,7 +126,9 @@ impl Lowering<'_> {
         let shift = shift.map(|shift| self.ids[shift]);
         let Some(shift) = shift.filter(|&shift| !self.nodes[shift].uniform) else {
             let mut walk = Walk::new(self.tiling, access, level);
-            walk.next.take_if(|_| shift.is_some());
+            if shift.is_some() {
+                (walk.next, walk.end) = (None, None);
+            }
             let uniform = walk.form == Form::Uniform;
             return self.push(Kind::Load(pointer, walk), shift.as_slice(), level, size, uniform);
         };
@@ -212,6 +214,27 @@ impl Lowering<'_> {
         }
     }
 
+    /// An `i32` value's low bits as the narrow integer `dtype`, if they can be computed at that width from loads and
+    /// uniform values in at most `depth` operations each.
+    fn wrapped(&mut self, value: Value, dtype: DType, depth: usize) -> Option<Id> {
+        let (id, size, Instruction { action, level, .. }) = (self.ids[value], dtype.size(), &self.instructions[value]);
+        match action {
+            _ if self.nodes[id].uniform => Some(self.map(convert::narrow(dtype, self.isa)?, &[id], *level, size)),
+            Action::Load { dtype: loaded, .. } if loaded.size() == size => Some(self.nodes[id].operands[0]),
+            Action::Apply(Function::Cast(to), operands) if to.size() >= size => {
+                let from_i32 = self.instructions[operands[0]].dtype == DType::I32;
+                self.wrapped(operands[0], dtype, depth.checked_sub(1).filter(|_| from_i32)?)
+            }
+            Action::Apply(Function::Op(op), operands) if depth > 0 => {
+                let map = wrapping::function(*op, size, self.isa)?;
+                let operands =
+                    [self.wrapped(operands[0], dtype, depth - 1)?, self.wrapped(operands[1], dtype, depth - 1)?];
+                Some(self.map(map, &operands, *level, size))
+            }
+            _ => None,
+        }
+    }
+
     fn output(&mut self, store: &Store, only: bool) -> Output {
         let mut id = self.ids[store.value];
         let mut narrow = convert::narrow(store.dtype, self.isa);
@@ -227,6 +250,12 @@ impl Lowering<'_> {
                 id = self.ids[operands[0]];
             }
             _ => {}
+        }
+        if narrow.is_some()
+            && store.dtype.is_integer()
+            && let Some(wrapped) = self.wrapped(store.value, store.dtype, 6)
+        {
+            (id, narrow) = (wrapped, None);
         }
         if let Some(narrow) = narrow {
             id = self.map(narrow, &[id], self.nodes[id].level, store.dtype.size());

@@ -241,7 +241,7 @@ impl<'a> Machine<'a> {
             }
             return;
         }
-        let in_place = walk.form == Form::Dense && self.tile.exact[walk.level];
+        let in_place = walk.form == Form::Dense && self.tile.reads_in_place(walk);
         self.entries[slot].stream.address = if in_place { from } else { buffer };
         if in_place || (keep && self.holds(slot, from as isize)) {
             return;

@@ -60,6 +60,16 @@ impl Upcoming {
                 offsets.truncate(lanes);
             }
         });
+        // Tiles that use most lines up to the next tile make one long run, in whatever order they read it.
+        let span = next * size as isize;
+        if offsets.iter().all(|offset| (0..span).contains(offset)) && 5 * offsets.len() * PIECE >= 4 * span as usize {
+            let count = (span as usize).div_ceil(PIECE);
+            return (count * PIECE <= 8 * lanes * size).then_some(Upcoming {
+                memory,
+                distance: 0,
+                pieces: Pieces::Consecutive(count),
+            });
+        }
         // Scattered elements keep the memory busy without help.
         let dense = offsets.len() * PIECE <= 4 * lanes * size;
         dense.then_some(Upcoming { memory, distance: next, pieces: Pieces::Listed(offsets) })

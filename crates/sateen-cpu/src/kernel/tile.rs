@@ -31,6 +31,8 @@ pub struct Walk {
     pub next_tile: isize,
     /// The number of different elements in the whole kernel.
     pub elements: usize,
+    /// The end of those elements, if they leave no gaps and the kernel stores none of them.
+    pub end: Option<isize>,
 }
 
 impl Walk {
@@ -68,8 +70,15 @@ impl Walk {
         };
         let moved = axes.iter().zip(strides).filter(|(_, stride)| **stride != 0);
         let elements = moved.fold(1, |count: usize, (axis, _)| count.saturating_mul(axis.extent));
+        let mut sides: Vec<_> = strides.iter().zip(axes).filter(|(stride, _)| **stride != 0).collect();
+        sides.sort_by_key(|(stride, _)| **stride);
+        let span = sides
+            .into_iter()
+            .try_fold(1, |span, (&stride, axis)| stride.checked_mul(axis.extent as isize).filter(|_| stride == span));
+        let stored = tiling.kernel.body.stores.iter().any(|store| store.level >= level);
+        let end = span.filter(|_| !stored).map(|span| access.offset + span);
         let (offset, strides, next_tile) = (access.offset, strides.clone(), next_tile.unwrap_or(0));
-        Walk { offset, strides, along, level, form, next, next_tile, elements }
+        Walk { offset, strides, along, level, form, next, next_tile, elements, end }
     }
 }
 
@@ -157,6 +166,13 @@ impl<'a> Tile<'a> {
     pub fn position(&self, walk: &Walk) -> isize {
         let outer = self.origin.iter().zip(&walk.strides).map(|(&index, stride)| index as isize * stride);
         walk.offset + outer.sum::<isize>() + self.start as isize * walk.along.unwrap_or(0)
+    }
+
+    /// Whether a dense walk's lanes can be read where they lie: no loop runs past them, or only onto more of its own.
+    #[inline]
+    pub fn reads_in_place(&self, walk: &Walk) -> bool {
+        let within = |end| self.position(walk) + (self.lanes[walk.level] + BLOCK) as isize <= end;
+        self.exact[walk.level] || walk.end.is_some_and(within)
     }
 
     /// The values of `deep`, seen as `[outer][repeats][inner]` over those of `shallow`, which are `[outer][inner]`.

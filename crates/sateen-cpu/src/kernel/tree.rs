@@ -104,7 +104,7 @@ impl Tree {
     ///
     /// # Safety
     /// `scratch` is laid out for this tree's kernel. The operands are dense, with no more lanes than a tile, and have
-    /// slack unless `Tile::exact` says that they need none.
+    /// a block of readable slack unless `Tile::exact` says that they need none.
     #[inline]
     pub unsafe fn reduce(
         &self,

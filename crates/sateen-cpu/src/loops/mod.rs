@@ -11,6 +11,7 @@ pub mod merge;
 pub mod numbers;
 pub mod traffic;
 mod transpose;
+pub mod wrapping;
 
 use sateen_plan::backend::Address;
 
