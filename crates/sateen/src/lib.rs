@@ -52,7 +52,7 @@ pub use files::{load_named, save_compressed, save_named};
 pub use ops::{DynOps, Ops};
 pub use random::Rng;
 pub use reduce::{State, reduce};
-pub use sateen_engine::{Device, Error, ErrorKind, IndexMode, MAX_RANK, Order, Recording, Result, Stats};
+pub use sateen_engine::{Device, Error, ErrorKind, IndexMode, MAX_RANK, Order, Recording, Result, Side, Stats};
 pub use sateen_fixed as fixed;
 pub use sateen_math::{Bits, Complex, DType, Element, Float, Integer, Kind, Numeric, Ordered, Real, bf16, f16, scalar};
 pub use tensor::{Nested, Tensor, TensorView, TensorViewMut, storage};

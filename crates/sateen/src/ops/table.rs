@@ -1,4 +1,4 @@
-//! The table of reductions, scans and products.
+//! The table of reductions, scans, products and rearrangements.
 
 /// Calls the macro `$callback` with every row. A row reads:
 ///
@@ -79,6 +79,21 @@ macro_rules! combinations {
                 x.tensordot(&other, &axes.list(), &other_axes.list());
             /// The Euclidean norm, which neither overflows nor underflows on the way.
             norm[x](axes: impl Axes): Float -> Real = x.norm(axes.chosen().over());
+
+            /// Repeats each slice along one axis `count` times.
+            repeat[x](count: usize, axis: impl Position): Element -> Same = x.repeat(count, axis.signed());
+            /// Repeats the whole along each axis. The shorter of the shape and `counts` is padded with leading ones.
+            tile[x](counts: impl AsRef<[usize]>): Element -> Same = x.tile(counts.as_ref());
+            /// Shifts the elements along some axes. Those that leave one end enter at the other.
+            roll[x](shifts: impl Indices, axes: impl Indices): Element -> Same = x.roll(&shifts.list(), Some(&axes.list()));
+            /// Each matrix with zeros above the diagonal that lies `offset` places above the main one.
+            tril[x](offset: impl Position): Element -> Same = x.tril(offset.signed());
+            /// Each matrix with zeros below the diagonal that lies `offset` places above the main one.
+            triu[x](offset: impl Position): Element -> Same = x.triu(offset.signed());
+            /// The differences of neighbours along one axis.
+            diff[x](axis: impl Position): Numeric -> Same = x.diff(axis.signed(), 1, None, None);
+            /// The position at which each of `values` would keep this vector sorted, on one side of its equals.
+            searchsorted[x, values](side: $crate::Side): Ordered -> Index = x.searchsorted(&values, side);
         }
     };
 }

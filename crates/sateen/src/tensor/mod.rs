@@ -8,6 +8,7 @@ mod fixed;
 #[cfg(feature = "ndarray")]
 #[allow(unsafe_code)]
 mod ndarray;
+mod search;
 pub mod storage;
 mod views;
 mod write;

@@ -12,6 +12,7 @@ mod printing;
 mod programs;
 mod random;
 mod reductions;
+mod search;
 #[cfg(feature = "serde")]
 mod serde;
 mod tensors;

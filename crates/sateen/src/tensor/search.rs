@@ -1,0 +1,60 @@
+//! Sorts and sets. They run at once and pass through the host, so they wait for the device and cannot be recorded.
+
+use sateen_engine::Unique;
+
+use super::storage::Storage;
+use crate::{AnyElement, Position, Result, Tensor};
+
+/// Sorts and sets, which pass through the host. Sorts are stable: NaNs are greatest, the two zeros are equal, and complex
+/// numbers go by their real parts first.
+///
+/// ```
+/// # use sateen::prelude::*;
+/// let x = Tensor::<i32>::from_nested([3, 0, 3, 1], &Device::best())?;
+/// assert_eq!(x.argsort(0)?.to_vec()?, [1, 3, 0, 2]);
+/// assert_eq!(x.unique_values()?.to_vec()?, [0, 1, 3]);
+/// # Ok::<(), sateen::Error>(())
+/// ```
+impl<T: AnyElement, S: Storage> Tensor<T, S> {
+    /// A copy in rising order along one axis.
+    pub fn sorted(&self, axis: impl Position) -> Result<Tensor<T>> {
+        self.array.sort(axis.signed(), false).map(Tensor::wrap)
+    }
+
+    /// The positions that put one axis in rising order.
+    pub fn argsort(&self, axis: impl Position) -> Result<Tensor<i64>> {
+        self.array.argsort(axis.signed(), false).map(Tensor::wrap)
+    }
+
+    /// The positions that put one axis in falling order. Equal elements keep their order.
+    pub fn argsort_descending(&self, axis: impl Position) -> Result<Tensor<i64>> {
+        self.array.argsort(axis.signed(), true).map(Tensor::wrap)
+    }
+
+    /// For each axis, the positions of the elements that are true or not zero, in row-major order.
+    pub fn nonzero(&self) -> Result<Vec<Tensor<i64>>> {
+        Ok(self.array.nonzero()?.into_iter().map(Tensor::wrap).collect())
+    }
+
+    /// The distinct values, in rising order. Every NaN is distinct.
+    pub fn unique_values(&self) -> Result<Tensor<T>> {
+        Unique::of(&self.array)?.values().map(Tensor::wrap)
+    }
+
+    /// The distinct values, and how many elements have each.
+    pub fn unique_counts(&self) -> Result<(Tensor<T>, Tensor<i64>)> {
+        let unique = Unique::of(&self.array)?;
+        Ok((Tensor::wrap(unique.values()?), Tensor::wrap(unique.counts()?)))
+    }
+
+    /// The distinct values, and each element's position among them.
+    pub fn unique_inverse(&self) -> Result<(Tensor<T>, Tensor<i64>)> {
+        let unique = Unique::of(&self.array)?;
+        Ok((Tensor::wrap(unique.values()?), Tensor::wrap(unique.inverse()?)))
+    }
+
+    /// Whether each element equals some element of `set`.
+    pub fn isin(&self, set: &Tensor<T, impl Storage>) -> Result<Tensor<bool>> {
+        self.array.term().isin(&set.array.term(), false)?.eval().map(Tensor::wrap)
+    }
+}
