@@ -18,6 +18,9 @@ from ._numbers import Number
 #: The most objects that are looked at for one trace.
 _LIMIT = 10_000
 
+#: The most items of a list whose numbers are watched.
+_SHORT = 64
+
 #: A container, a key in it (None for a closure's cell), and what is there.
 Place = tuple[Any, Any, Any]
 
@@ -40,6 +43,18 @@ def _read(container: Any, key: Any) -> Any:
 
 def _is_array(value: object) -> bool:
     return hasattr(type(value), "__dlpack__")
+
+
+def _is_traced(value: object) -> bool:
+    return type(value) is Number or _native._is_traced(value)
+
+
+def refuse_hidden(returned: list[object]) -> None:
+    """Refuse results that hold traced values where a call could not replace them."""
+    for result in returned:
+        attributes = getattr(result, "__dict__", {})
+        if any(map(_is_traced, (result if isinstance(result, dict) else attributes).values())):
+            raise TypeError(f"fuse: cannot return arrays in a {type(result).__name__}; use a tuple, list or plain dict")
 
 
 class Watch:
@@ -95,7 +110,7 @@ class Watch:
             self._waiting += value[:_LIMIT]
         elif type(value) is list:
             for position in range(min(len(value), _LIMIT)):
-                self._note(value, position, number_too=False)
+                self._note(value, position, number_too=len(value) <= _SHORT, variable=True)
         elif type(value) is dict:
             for key in [key for key in value if key is not None][:_LIMIT]:
                 self._note(value, key)
@@ -117,7 +132,7 @@ class Watch:
         guards, escaped = [], False
         for number, (container, key, old) in enumerate(self._places):
             new = _read(container, key)
-            if _native._is_traced(new) or type(new) is Number:
+            if _is_traced(new):
                 escaped = True
                 if key is None:
                     container.cell_contents = old
@@ -130,4 +145,4 @@ class Watch:
                 "fuse: the function stored a traced value in a variable outside it; "
                 "write into the old array with `[...] =`, or return the new one"
             )
-        return [guard for guard in guards if not isinstance(guard[2], types.ModuleType | type | str)]
+        return [guard for guard in guards if not isinstance(guard[2], types.ModuleType | type)]

@@ -15,6 +15,9 @@ from typing import Any
 
 from . import _native
 
+#: A function and the positions of its operands, or a constant and none.
+Step = tuple[Any, tuple[int, ...]]
+
 
 class _Diverged(Exception):
     """A pinned number has another value."""
@@ -36,7 +39,7 @@ class Tape:
 
     def __init__(self, given: list[Any]) -> None:
         self.values = [value._pin() if type(value) is Number else value for value in given]
-        self.steps: list[tuple[Callable[..., Any], tuple[int, ...]]] = []
+        self.steps: list[Step] = []
         self.operands: list[int] = []
         self.open = True
 
@@ -52,22 +55,15 @@ class Tape:
         if type(number) is Number and number._tape is self:
             return number._position
         value = number._pin() if type(number) is Number else number
-        return self.add(lambda: value)
+        self.values.append(value)
+        self.steps.append((value, ()))
+        return len(self.values) - 1
 
-    def finish(self, returned: list[Number]) -> tuple[list[int], list[int], bool]:
-        """Give the positions of the kernels' operands and of the results, and whether there is anything to replay."""
+    def finish(self, returned: list[Number]) -> tuple[list[Any], list[Step], list[int], list[int]]:
+        """Give the values, the steps, and the positions of the kernels' operands and of the results."""
         positions = [self.position_of(number) for number in returned]
         self.open = False
-        return self.operands, positions, bool(self.steps)
-
-    def replay(self, values: list[Any]) -> list[Any] | None:
-        """Extend a call's numbers by those that follow from them, or give None if the function must be traced again."""
-        try:
-            for function, positions in self.steps:
-                values.append(function(*[values[position] for position in positions]))
-        except (_Diverged, ArithmeticError, TypeError, ValueError):
-            return None
-        return values
+        return self.values, self.steps, self.operands, positions
 
 
 class Number:

@@ -6,6 +6,7 @@ Parameters that are arrays are not checked, since that would wait for the device
 
 from __future__ import annotations
 
+import collections
 import numbers
 import operator
 import os
@@ -17,12 +18,27 @@ from ._native import Array, Device
 
 __all__ = ["Generator", "default_rng"]
 
+# A fused function restarts a generator that it made and dropped. One seeded by the system must go on instead, so the
+# latest of those are kept until any trace has ended.
+_unseeded: collections.deque[_native._Rng] = collections.deque(maxlen=256)
+
 Size = int | Sequence[int] | None
 
 
 def _require(condition: object, message: str) -> None:
     if not condition:
         raise ValueError(message)
+
+
+def _key(seed: int | Sequence[int]) -> int:
+    """Give the 64 bits that a seed stands for: itself if it fits, or else a hash."""
+    words = [operator.index(word) for word in (seed if isinstance(seed, Sequence) else [seed])]
+    _require(all(word >= 0 for word in words), "default_rng: a seed cannot be negative")
+    if len(words) == 1 and words[0] < 1 << 64:
+        return words[0]
+    from hashlib import blake2b
+
+    return int.from_bytes(blake2b(",".join(map(hex, words)).encode(), digest_size=8).digest())
 
 
 def _operand(parameter: Any) -> Any:
@@ -34,10 +50,10 @@ class Generator:
 
     __slots__ = ("_rng",)
 
-    def __init__(self, seed: int | None = None) -> None:
-        seed = int.from_bytes(os.urandom(8)) if seed is None else operator.index(seed)
-        _require(0 <= seed < 1 << 64, "default_rng: a seed is an integer from 0 to 2**64 - 1")
-        self._rng = _native._Rng(seed)
+    def __init__(self, seed: int | Sequence[int] | None = None) -> None:
+        self._rng = _native._Rng(int.from_bytes(os.urandom(8)) if seed is None else _key(seed))
+        if seed is None:
+            _unseeded.append(self._rng)
 
     def uniform(
         self,
@@ -50,7 +66,7 @@ class Generator:
     ) -> Array:
         """Draw values from `low` up to but not including `high`."""
         low, high = _operand(low), _operand(high)
-        if isinstance(low, numbers.Real) and isinstance(high, numbers.Real):
+        if isinstance(low, int | float) and isinstance(high, int | float):
             _require(abs(high - low) < float("inf"), "uniform: the range is not finite")
         return self._rng.draw("uniform", (low, high), size, dtype, device)
 
@@ -129,6 +145,6 @@ class Generator:
         return Generator, (0,), self.__getstate__()
 
 
-def default_rng(seed: int | Generator | None = None) -> Generator:
+def default_rng(seed: int | Sequence[int] | Generator | None = None) -> Generator:
     """Make a generator from a seed, or from the system's entropy. A generator is given back as it is."""
     return seed if isinstance(seed, Generator) else Generator(seed)

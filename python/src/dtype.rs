@@ -38,9 +38,11 @@ pub fn of_kind(letter: char, size: usize) -> Option<DType> {
 /// The dtype with a name such as `float32`, `float` or `<f4`.
 pub fn named(name: &str) -> Option<DType> {
     let name = match name {
-        "int" | "longlong" => "int64",
+        "i" => "int32",
+        "f" | "single" => "float32",
+        "int" | "longlong" | "q" => "int64",
         "ulonglong" => "uint64",
-        "float" | "double" => "float64",
+        "float" | "double" | "d" => "float64",
         "complex" => "complex128",
         "?" => "bool",
         name => name,

@@ -71,7 +71,10 @@ def test_casts_within_range(device, data, dtype):
     same(x.astype(dtype), a.astype(dtype))
 
 
-@given(data=draws.data(), name=draws.sampled_from("exp log sin cos tanh sqrt atan log1p expm1 asinh cbrt".split()))
+@given(
+    data=draws.data(),
+    name=draws.sampled_from(["exp", "log", "sin", "cos", "tanh", "sqrt", "atan", "log1p", "expm1", "asinh", "cbrt"]),
+)
 def test_maths_functions_are_close(device, data, name):
     a, x = data.draw(pairs(device, ["int8", "int16", "int32", *REALS]))
     got = np.asarray(getattr(st, name)(x))
@@ -81,7 +84,7 @@ def test_maths_functions_are_close(device, data, name):
     np.testing.assert_allclose(got, expected, rtol=4 * info.eps, atol=4 * info.smallest_subnormal)
 
 
-@given(data=draws.data(), name=draws.sampled_from("sum prod min max any all count_nonzero".split()))
+@given(data=draws.data(), name=draws.sampled_from(["sum", "prod", "min", "max", "any", "all", "count_nonzero"]))
 def test_integer_reductions(device, data, name):
     a, x = data.draw(pairs(device, ["bool", *INTEGERS]))
     options = {"axis": data.draw(draws.none() | hnp.valid_tuple_axes(a.ndim)), "keepdims": data.draw(draws.booleans())}
@@ -89,7 +92,7 @@ def test_integer_reductions(device, data, name):
     same(getattr(st, name)(x, **options), getattr(np, name)(a, **options))
 
 
-@given(data=draws.data(), name=draws.sampled_from("sum mean var std cumulative_sum argmax argmin".split()))
+@given(data=draws.data(), name=draws.sampled_from(["sum", "mean", "var", "std", "cumulative_sum", "argmax", "argmin"]))
 def test_float_reductions_along_an_axis(device, data, name):
     shapes = hnp.array_shapes(max_dims=3, max_side=9)
     a, x = data.draw(pairs(device, ["float32", "float64"], shapes, draws.floats(-64, 64, width=32)))

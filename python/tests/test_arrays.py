@@ -88,11 +88,12 @@ def test_methods_match_numpys(table, device):
         lambda x: divmod(x, 5)[1],
         lambda x: np.float32(2) * x + [1, 2, 3, 4],
         lambda x: np.ones(4) - x,
+        lambda x: (x > 3) // (x >= 0) + (x > 3) % (x >= 0),
     ]
     for call in calls:
         same(call(table), call(values))
     assert (len(table), table.nbytes, table.strides, table.item(-1), table.item(1, 2)) == (3, 96, (32, 8), 11, 6)
-    assert [row.tolist() for row in table] == values.tolist()
+    assert [row.tolist() for row in table] == values.tolist() == [row.tolist() for row in reversed(table)][::-1]
     assert (5 in table, 50 in table, table == None, f"{table[1, 1]:.2f}") == (True, False, False, "5.00")  # noqa: E711
     assert (str(table), table.tobytes()) == (str(values), values.tobytes())
     assert repr(table).startswith("Array([[ 0.,  1.,")

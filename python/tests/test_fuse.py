@@ -82,11 +82,19 @@ def test_arithmetic_among_numbers_is_pythons(device):
         divide(x, 0.0)
 
 
+@pytest.mark.parametrize("dtype", [st.int32, st.float16, st.float32, st.float64, st.complex64])
+def test_a_power_has_its_unfused_bits_whatever_the_exponent(device, dtype):
+    x, power = (noise(device, 5000, dtype=st.float64) * 9).astype(dtype), st.fuse(st.pow)
+    for exponent in (3, 2, 2.0, 0.5, np.float32(2), 1):
+        assert power(x, exponent).digest() == (x**exponent).digest()
+
+
 def test_a_number_is_checked_against_the_dtype_at_each_call(device):
     add, x = st.fuse(lambda x, n: x + n), st.ones(2, st.int8, device=device)
     assert add(x, 100).tolist() == [101, 101]
     with pytest.raises(ValueError, match="300 is out of range for int8"):
         add(x, 300)
+    assert [st.fuse(st.clip)(x, -999, n).item(0) for n in (0, 999)] == [0, 1]
     less = st.fuse(lambda x, n: x < n)
     assert [less(x, n).item(0) for n in (5, 300, -300, 2**63)] == [True, True, False, True]
 
@@ -232,6 +240,12 @@ def test_random_draws_advance_as_they_do_unfused(device):
     assert runs[0] != runs[1]
 
 
+def test_a_generator_made_inside_repeats_only_if_it_is_seeded():
+    draw = st.fuse(lambda seed: st.random.default_rng(seed).normal())
+    assert draw(1) == draw(1) == st.random.default_rng(1).normal() != draw(2)
+    assert draw(None) != draw(None)
+
+
 @pytest.mark.parametrize(
     "read", [lambda x: 1 if x.sum() > 0 else 2, lambda x: x[0].item(), lambda x: x[x > 0], lambda x: x.tolist()]
 )
@@ -261,6 +275,8 @@ def test_traced_values_cannot_be_kept(device):
     assert state.tolist() == [1, 1]
     with pytest.raises(ValueError, match="changed a list or a dict"):
         st.fuse(replace)({"x": state})
+    with pytest.raises(TypeError, match="cannot return arrays in a Layer"):
+        st.fuse(lambda x: setattr(layer := Layer(None), "bias", x + 1) or layer)(state)
     with pytest.raises(ValueError, match="another library"):
         st.fuse(np.asarray)(state)
     st.fuse(lambda x: leaked.append(x * 2))(state)

@@ -122,7 +122,7 @@ def test_integers_of_either_sign_compare_by_value(device):
     x, y = st.asarray(unsigned, st.uint64, device=device), st.asarray(signed, device=device)
     assert (x[:, None] > y).tolist() == [[a > b for b in signed] for a in unsigned]
     assert not st.any(x[:, None] == y)
-    assert st.all((x >= -5) & (y < 2**63) & (y.astype(st.int8) != 1000))
+    assert st.all((x >= -5) & (y < 2**63) & (y.astype(st.int8) != 1000) & (x < 2**70) & (y > -(2**70)))
 
 
 def test_any_byte_but_zero_is_true(device):
@@ -156,6 +156,10 @@ def test_products_reuse_a_broadcast_matrix_and_keep_every_integer_bit(device):
 def test_linspace_ends_where_it_is_told(device, dtype):
     for start, stop, count in [(-9.1, 0.7, 14), (6e4, 1e-3, 99), (0.1, 0.1, 2)]:
         same(st.linspace(start, stop, count, dtype=dtype, device=device)[[0, -1]], np.array([start, stop], dtype))
+
+
+def test_linspace_floors_to_integers(device):
+    assert st.linspace(-5, 5, 4, dtype=st.int64, device=device).tolist() == [-5, -2, 1, 5]
 
 
 def test_unique_parts_nans_and_joins_zeros(device):

@@ -26,6 +26,12 @@ def test_a_seed_gives_the_same_values_on_every_device(device):
     assert sample(st.random.default_rng(3)) != sample(st.random.default_rng(4)) != sample(st.random.default_rng())
 
 
+def test_a_seed_may_be_huge_or_a_sequence():
+    seeds = [1, 2**64 + 1, [1, 2], (2, 1)]
+    first, second = ([tuple(sample(st.random.default_rng(seed))) for seed in seeds] for _ in range(2))
+    assert first == second and len(set(first)) == 4
+
+
 def test_draws_follow_their_parameters(device):
     rng = st.random.default_rng(0)
     uniform, normal = rng.uniform(2, 6, 40_000, device=device), rng.normal(-3, 2, 40_000, device=device)

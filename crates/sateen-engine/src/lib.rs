@@ -40,5 +40,5 @@ pub use sateen_plan::shape::{MAX_RANK, Shape};
 pub use sateen_plan::{Error, ErrorKind, Index, Layout, Result, View, ensure, error};
 pub use search::{Side, Unique};
 pub use term::{Along, IndexMode, Key, Lease, Over, Term, cast_number};
-pub use trace::{Argument, Fused, Signature, Trace};
+pub use trace::{Fused, Trace};
 pub use views::Views;

@@ -253,6 +253,11 @@ impl PyArray {
         Ok(py.import("builtins")?.call_method1("map", arguments)?)
     }
 
+    fn __reversed__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        self.__len__()?;
+        PyArray::__iter__(&Bound::new(py, PyArray::from(self.array()?.flip(Some(&[0]))?))?)
+    }
+
     fn __contains__(this: &Bound<'_, Self>, value: &Object<'_>) -> Result<bool> {
         let equal = this.rich_compare(value, CompareOp::Eq)?;
         Ok(equal.is_exact_instance_of::<PyArray>() && equal.call_method0("any")?.is_truthy()?)

@@ -1,8 +1,9 @@
 //! A function for each row of the table of operations, the operators, and the other elementwise functions.
 
 use pyo3::prelude::*;
-use sateen_engine::{Term, Views};
-use sateen_math::{DType, Op, Scalar};
+use pyo3::types::PyInt;
+use sateen_engine::{Assignment, Term, Views, evaluate};
+use sateen_math::{DType, Op, Scalar, Yields};
 use smallvec::SmallVec;
 
 use super::Delivered;
@@ -10,21 +11,43 @@ use crate::argument::Int;
 use crate::array::{PyArray, stored};
 use crate::dtype::{AnyDType, given};
 use crate::error::{Result, require};
-use crate::operand::{self, AnyArray};
+use crate::operand::{self, AnyArray, Terms};
 use crate::run::{self, Out};
-use crate::{Object, export};
+use crate::{Object, export, fuse};
 
 /// `op` of some objects. With a `dtype`, they are cast to it first.
 #[inline]
 fn applied(op: Op, operands: &[&Object<'_>], dtype: Option<DType>) -> Result<Term> {
     let arrays: Option<SmallVec<[&Term; 3]>> =
         operands.iter().map(|operand| operand.cast_exact::<PyArray>().ok().map(|array| array.get().term())).collect();
-    let apply =
-        |terms: &[&Term]| dtype.map_or_else(|| Term::apply(op, terms), |dtype| Term::apply_in(op, terms, dtype));
+    let apply = |terms: &[&Term]| match dtype {
+        Some(dtype) => Term::apply_in(op, terms, dtype),
+        // NumPy divides truth values as `int8`.
+        None if matches!(op, Op::FloorDivide | Op::Remainder) && Term::result_type(terms) == Some(DType::Bool) => {
+            Term::apply_in(op, terms, DType::I8)
+        }
+        None => Term::apply(op, terms),
+    };
     Ok(match arrays {
         Some(arrays) => apply(&arrays)?,
-        None => apply(&operand::terms(operands)?.iter().collect::<SmallVec<[_; 3]>>())?,
+        None => {
+            let terms = operand::terms(operands).or_else(|error| beyond_integers(op, operands)?.ok_or(error))?;
+            apply(&terms.iter().collect::<SmallVec<[_; 3]>>())?
+        }
     })
+}
+
+/// The operands of a comparison with an integer of more than 64 bits, which to other integers is as good as infinite.
+#[cold]
+fn beyond_integers(op: Op, operands: &[&Object<'_>]) -> Result<Option<Terms>> {
+    let term = |operand: &&Object<'_>| {
+        let plain = fuse::pinned(operand)?.unwrap_or_else(|| (*operand).clone());
+        if plain.is_exact_instance_of::<PyInt>() && operand::number(&plain).is_none() {
+            return Ok(Term::weak(if plain.lt(0)? { f64::NEG_INFINITY } else { f64::INFINITY }));
+        }
+        operand::beside(&plain, &plain)
+    };
+    (op.yields() == Yields::Bool && op.arity() == 2).then(|| operands.iter().map(term).collect()).transpose()
 }
 
 fn call<'py>(
@@ -126,7 +149,7 @@ parts! {
 
 /// Whether a bound is a Python integer that no value of an integer dtype lies beyond.
 fn is_idle(bound: &Object<'_>, dtype: DType, end: f64) -> PyResult<bool> {
-    if !dtype.is_integer() || !bound.is_exact_instance_of::<pyo3::types::PyInt>() {
+    if !dtype.is_integer() || !bound.is_instance(&bound.py().get_type::<PyInt>())? {
         return Ok(false);
     }
     let limit = crate::host::number(bound.py(), Scalar::new(end).cast(dtype))?;
@@ -202,7 +225,6 @@ fn add_scaled<'py>(y: &Bound<'py, PyArray>, a: &Object<'py>, x: &Object<'py>) ->
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /))]
 fn swap(py: Python<'_>, x1: &PyArray, x2: &PyArray) -> Result<()> {
-    use sateen_engine::{Assignment, evaluate};
     let (a, b) = (stored(x1.term())?, stored(x2.term())?);
     require!(a.shape() == b.shape(), Shape, "swap: shapes {:?} and {:?} differ", a.shape(), b.shape());
     require!(a.dtype() == b.dtype(), DType, "swap: dtypes {} and {} differ", a.dtype(), b.dtype());

@@ -196,6 +196,7 @@ fn tile(py: Python<'_>, x: AnyArray, repetitions: Ints) -> Result<PyArray> {
 #[pyfunction]
 #[pyo3(signature = (x, /, shift, axis=None))]
 fn roll(py: Python<'_>, x: AnyArray, shift: Ints, axis: Option<Ints>) -> Result<PyArray> {
+    require!(shift.0.iter().all(|shift| shift.abs() < isize::MAX), Value, "roll: a shift does not fit 63 bits");
     run::eval(py, &x.0.roll(&shift.0, axes(&axis))?, 0)
 }
 

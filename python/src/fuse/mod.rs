@@ -14,15 +14,15 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyInt, PyTuple, PyType};
-use sateen_engine::{Argument, Signature, Trace, error};
+use sateen_engine::{Array, Trace};
 use sateen_math::Scalar;
 use smallvec::SmallVec;
 
 use crate::array::PyArray;
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::{Object, export, host, operand, run};
-use traced::{Arguments, Call, Traced};
-use tree::Tree;
+use traced::{Operands, Traced};
+use tree::{Objects, Tree};
 
 /// The most traces that a function keeps, and the most of those that differ only in numbers and fixed objects.
 const TRACES: usize = 256;
@@ -73,64 +73,56 @@ fn _is_traced(object: &Object<'_>) -> bool {
 #[pyclass(frozen, subclass, module = "sateen._native", name = "_Fused")]
 pub struct PyFused {
     function: Py<PyAny>,
-    /// No Python code runs while this is locked.
-    traces: Mutex<Vec<Arc<Traced>>>,
+    /// The list is replaced rather than changed, so that no Python code runs while this is locked.
+    traces: Mutex<Arc<Vec<Arc<Traced>>>>,
 }
 
 impl PyFused {
+    /// Finds or makes the trace for a call, and passes it to `act` with the call's arrays, numbers and operands.
     #[inline]
-    fn prepare<'py>(
+    fn with_trace<'py, T>(
         &self,
-        py: Python<'py>,
-        tree: &Tree<'py>,
-        arguments: &mut Arguments,
-    ) -> Result<(Arc<Traced>, Call<'py>)> {
-        for object in &tree.arrays {
-            arguments.push(Argument::Array(match object.cast_exact::<PyArray>() {
-                Ok(array) => array.get().array()?.clone(),
-                Err(_) => {
-                    host::asarray(object, None, operand::first_device(&tree.arrays.iter().collect::<Vec<_>>()), None)?
-                }
-            }));
-        }
-        let signature = Signature::of(arguments);
-        let alike: SmallVec<[Arc<Traced>; 2]> =
-            self.traces.lock().iter().rev().filter(|traced| traced.is_like(&tree.nodes, &signature)).cloned().collect();
-        for traced in &alike {
-            if let Some(call) = traced.admit(py, tree)?
-                && !traced.is_stale(py)
-                && traced.bind(&call, arguments)
-            {
-                return Ok((traced.clone(), call));
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+        act: impl FnOnce(&Traced, &[&Array], &[Object<'py>], &Operands) -> Result<T>,
+    ) -> Result<T> {
+        let (py, mut tree) = (args.py(), Tree::default());
+        tree.add_call(args, kwargs)?;
+        if !tree.arrays.iter().all(|array| array.is_exact_instance_of::<PyArray>()) {
+            let device = operand::first_device(&tree.arrays.iter().collect::<Vec<_>>());
+            for object in tree.arrays.iter_mut().filter(|array| !array.is_exact_instance_of::<PyArray>()) {
+                *object = Bound::new(py, PyArray::from(host::asarray(object, None, device.clone(), None)?))?.into_any();
             }
         }
-        self.trace(py, tree, arguments, alike.get(VARIANTS - 1))
+        let mut arrays: SmallVec<[&Array; 8]> = SmallVec::new();
+        for array in tree.arrays.iter().filter_map(|object| object.cast_exact::<PyArray>().ok()) {
+            arrays.push(array.get().array()?);
+        }
+        let traces = self.traces.lock().clone();
+        let (mut numbers, mut operands, mut variants) = (Objects::new(), Operands::new(), Vec::new());
+        for traced in traces.iter().rev().filter(|traced| traced.is_like(&tree.nodes, &arrays)) {
+            if traced.admits(py, &tree, &mut numbers) && !traced.is_stale(py) && traced.bind(&numbers, &mut operands) {
+                return act(traced, &arrays, &numbers, &operands);
+            }
+            numbers.clear();
+            operands.clear();
+            variants.push(traced);
+        }
+        let traced = Arc::new(Traced::new(self.function.bind(py), &tree, &arrays, &mut numbers)?);
+        require!(traced.bind(&numbers, &mut operands), Value, "fuse: a number changed while the function was traced");
+        self.keep(py, &traced, variants.get(VARIANTS - 1).copied());
+        act(&traced, &arrays, &numbers, &operands)
     }
 
-    /// Makes a new trace, which takes the place of `oldest` and of any that are stale.
+    /// Keeps a new trace, in place of `oldest` and of any that are stale.
     #[cold]
-    fn trace<'py>(
-        &self,
-        py: Python<'py>,
-        tree: &Tree<'py>,
-        arguments: &mut Arguments,
-        oldest: Option<&Arc<Traced>>,
-    ) -> Result<(Arc<Traced>, Call<'py>)> {
-        let (traced, call) = Traced::new(self.function.bind(py), tree, arguments)?;
-        if !traced.bind(&call, arguments) {
-            return Err(error!(Value, "fuse: a number changed while the function was traced").into());
-        }
-        let (traced, earlier) = (Arc::new(traced), self.traces.lock().clone());
+    fn keep(&self, py: Python<'_>, traced: &Arc<Traced>, oldest: Option<&Arc<Traced>>) {
+        let earlier = self.traces.lock().clone();
         let useful = |old: &&Arc<Traced>| !old.is_stale(py) && !oldest.is_some_and(|oldest| Arc::ptr_eq(old, oldest));
-        let kept = earlier[earlier.len().saturating_sub(TRACES - 1)..]
-            .iter()
-            .filter(useful)
-            .chain([&traced])
-            .cloned()
-            .collect();
+        let recent = &earlier[earlier.len().saturating_sub(TRACES - 1)..];
+        let kept = Arc::new(recent.iter().filter(useful).chain([traced]).cloned().collect());
         let replaced = std::mem::replace(&mut *self.traces.lock(), kept);
         drop(replaced);
-        Ok((traced, call))
     }
 }
 
@@ -147,16 +139,13 @@ impl PyFused {
         if Trace::is_active() || run::is_merging() {
             return Ok(self.function.bind(py).call(args, kwargs)?);
         }
-        let mut arguments = Arguments::new();
-        let (traced, call) = self.prepare(py, &Tree::of_call(args, kwargs)?, &mut arguments)?;
-        traced.run(py, &call, &arguments)
+        self.with_trace(args, kwargs, |traced, arrays, numbers, operands| traced.run(py, arrays, numbers, operands))
     }
 
     /// Describes the kernels that a call with these arguments launches. It runs none of them.
     #[pyo3(signature = (*args, **kwargs))]
     fn explain(&self, args: &Bound<'_, PyTuple>, kwargs: Option<&Bound<'_, PyDict>>) -> Result<String> {
-        let mut arguments = Arguments::new();
-        self.prepare(args.py(), &Tree::of_call(args, kwargs)?, &mut arguments)?.0.explain(&arguments)
+        self.with_trace(args, kwargs, |traced, _, _, _| Ok(traced.explain()))
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> std::result::Result<(), PyTraverseError> {

@@ -2,7 +2,7 @@
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyList, PyTuple};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyList, PyTuple, PyType};
 use smallvec::SmallVec;
 
 use super::is_traced_number;
@@ -30,7 +30,7 @@ pub enum Node {
 }
 
 pub type Nodes = SmallVec<[Node; 8]>;
-type Objects<'py> = SmallVec<[Object<'py>; 6]>;
+pub type Objects<'py> = SmallVec<[Object<'py>; 6]>;
 
 /// A structure, and its leaves of each sort in order.
 #[derive(Default)]
@@ -44,18 +44,17 @@ pub struct Tree<'py> {
 }
 
 impl<'py> Tree<'py> {
-    /// The arguments of a call: a tuple, and then a dict if there are keywords.
+    /// Adds the arguments of a call: a tuple, and then a dict if there are keywords.
     #[inline]
-    pub fn of_call(arguments: &Bound<'py, PyTuple>, keywords: Option<&Bound<'py, PyDict>>) -> Result<Tree<'py>> {
-        let mut tree = Tree::default();
-        tree.nodes.push(Node::Tuple(arguments.len()));
+    pub fn add_call(&mut self, arguments: &Bound<'py, PyTuple>, keywords: Option<&Bound<'py, PyDict>>) -> Result<()> {
+        self.nodes.push(Node::Tuple(arguments.len()));
         for argument in arguments {
-            tree.add(argument, 1)?;
+            self.add(argument, 1)?;
         }
-        if let Some(keywords) = keywords.filter(|keywords| !keywords.is_empty()) {
-            tree.add(keywords.clone().into_any(), 1)?;
+        match keywords.filter(|keywords| !keywords.is_empty()) {
+            Some(keywords) => self.add(keywords.clone().into_any(), 1),
+            None => Ok(()),
         }
-        Ok(tree)
     }
 
     pub fn of_result(result: Object<'py>) -> Result<Tree<'py>> {
@@ -69,6 +68,11 @@ impl<'py> Tree<'py> {
         if object.is_exact_instance_of::<PyArray>() {
             self.nodes.push(Node::Array);
             self.arrays.push(object);
+            return Ok(());
+        }
+        if !self.is_result && object.is_exact_instance_of::<PyFloat>() {
+            self.nodes.push(Node::Number(object.get_type_ptr() as usize));
+            self.numbers.push(object);
             return Ok(());
         }
         self.add_other(object, depth)
@@ -107,7 +111,7 @@ impl<'py> Tree<'py> {
             _ if object.is_exact_instance_of::<PyBool>() || object.is_none() => (Node::Fixed, &mut self.fixed),
             _ if !self.is_result && operand::number(&object).is_some() => (number, &mut self.numbers),
             _ if is_traced_number(&object)? => (number, &mut self.numbers),
-            _ if self.is_result || object.is_instance_of::<pyo3::types::PyType>() => (Node::Fixed, &mut self.fixed),
+            _ if self.is_result || object.is_instance_of::<PyType>() => (Node::Fixed, &mut self.fixed),
             _ if host::is_scalar(&object) && is_numpy() => (number, &mut self.numbers),
             _ if !host::is_scalar(&object) && host::is_array(&object) => (Node::Array, &mut self.arrays),
             _ => (Node::Fixed, &mut self.fixed),

@@ -9,7 +9,7 @@ use sateen_plan::{Result, Task, ensure, fusion};
 use smallvec::SmallVec;
 
 pub(crate) use cache::{Executable, PlanCache};
-pub(crate) use flatten::{Flat, Key};
+pub(crate) use flatten::{Flat, alignment};
 pub(crate) use launch::Memory;
 
 use crate::{Array, Term, Trace, Views, trace};

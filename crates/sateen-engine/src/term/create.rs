@@ -64,7 +64,7 @@ impl Term {
         index.binary(Op::Multiply, &step)?.binary(Op::Add, &start)?.cast(dtype)
     }
 
-    /// `count` evenly spaced values, computed in `f64` and cast to `dtype`. The first is `start`, and with `endpoint`
+    /// `count` evenly spaced values, computed in `f64` and cast to `dtype`, or floored. The first is `start`, and with `endpoint`
     /// the last is `stop`.
     pub fn linspace(
         start: Scalar,
@@ -88,7 +88,14 @@ impl Term {
             index.binary(Op::Equal, &Term::constant(0i64))?.select(&Term::scalar(start), &values)
         };
         let complex = start.dtype().is_complex() || stop.dtype().is_complex();
-        if complex { Term::complex(&line(Op::Real)?, &line(Op::Imag)?)? } else { line(Op::Real)? }.cast(dtype)
+        if complex {
+            Term::complex(&line(Op::Real)?, &line(Op::Imag)?)?
+        } else if dtype.is_integer() {
+            line(Op::Real)?.unary(Op::Floor)?
+        } else {
+            line(Op::Real)?
+        }
+        .cast(dtype)
     }
 
     /// For each element of a matrix, how many places above the main diagonal it lies, as an `i64`.

@@ -86,10 +86,6 @@ impl Term {
             op.arity(),
             operands.len()
         );
-        if operands.iter().all(|operand| operand.is_weak()) && operands.iter().any(|operand| operand.is_traced_number())
-        {
-            return trace::apply(op, operands);
-        }
         let first = operands[0].dtype();
         if op.takes(first) && operands.iter().all(|operand| operand.dtype() == first) {
             return Term::apply_in(op, operands, first);

@@ -1,58 +1,17 @@
 //! A finished trace: compiled stages, and how to bind each call's arguments to them.
 
-use std::hash::Hash;
 use std::sync::Arc;
 
 use sateen_math::Scalar;
-use sateen_plan::{Result, ensure};
+use sateen_plan::{Layout, Result, Shape, ensure};
 use smallvec::SmallVec;
 
 use super::deferred::{Deferred, Stage};
-use super::numbers::Tape;
-use super::{Argument, HostCall, Role, State, Trace};
-use crate::evaluate::{Executable, Flat, Key, Memory};
-use crate::term::Source;
-use crate::{Array, Assignment, Device, Term, record};
-
-/// All that a [`Fused`] assumes of its arguments: their dtypes, layouts, alignment, devices and overlap.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Signature(SmallVec<[u64; 64]>);
-
-fn arrays(arguments: &[Argument]) -> impl Iterator<Item = (usize, &Array)> + Clone {
-    arguments.iter().enumerate().filter_map(|(number, argument)| match argument {
-        Argument::Array(array) => Some((number, array)),
-        Argument::Number(_) => None,
-    })
-}
-
-impl Signature {
-    /// The signature of a call.
-    #[inline]
-    pub fn of(arguments: &[Argument]) -> Signature {
-        let mut key = Key::default();
-        usize::from(record::is_active()).hash(&mut key);
-        let mut spans: SmallVec<[_; 8]> = SmallVec::new();
-        for argument in arguments {
-            match argument {
-                Argument::Number(value) => (value.dtype() as usize).hash(&mut key),
-                Argument::Array(array) => {
-                    let flags = usize::from(array.writable) | usize::from(array.is_traced()) << 1;
-                    key.array(array.dtype as usize | 1 << 8 | flags << 16, array);
-                    std::ptr::from_ref(array.device.plans()).hash(&mut key);
-                    spans.push((array.span(), array.address));
-                }
-            }
-        }
-        for (later, (span, address)) in spans.iter().enumerate() {
-            for (earlier, (other, start)) in spans[..later].iter().enumerate() {
-                if span.start < other.end && other.start < span.end {
-                    (usize::MAX, later, earlier, address.wrapping_sub(*start)).hash(&mut key);
-                }
-            }
-        }
-        Signature(key.0)
-    }
-}
+use super::numbers::{Tape, Values};
+use super::signature::Signature;
+use super::{HostCall, Role, State, Trace};
+use crate::evaluate::{Arrays, Executable, Flat, Memory};
+use crate::{Array, Assignment, Device};
 
 /// An array of the trace, and what stands behind it at a call.
 struct Binding {
@@ -81,28 +40,21 @@ struct Step {
     frees: Vec<usize>,
 }
 
-enum Outcome {
-    Array(Binding),
-    Number(usize),
-}
-
-/// A traced function, ready to call with any arguments that it [accepts](Fused::accepts).
+/// A traced function, ready to call with any arguments that it takes.
 pub struct Fused {
     signature: Signature,
-    /// The arrays that the function used without being given them.
-    captured: Vec<Array>,
-    /// Which arguments lay over which of those, and where.
-    overlaps: Vec<(usize, usize, usize)>,
     tape: Tape,
     steps: Vec<Step>,
-    results: Vec<Outcome>,
+    results: Vec<Binding>,
+    /// Whether the results are just the new arrays of the last step.
+    ends_with_results: bool,
     variables: usize,
 }
 
 /// Turns the stages of a trace into steps, from the last to the first.
 struct Compiler<'a> {
     deferred: &'a Deferred,
-    arguments: &'a [Argument],
+    arguments: &'a [Array],
     tape: &'a mut Tape,
     /// For each variable, its number among those that are needed so far.
     needed: Vec<Option<usize>>,
@@ -113,8 +65,7 @@ impl Compiler<'_> {
     fn bind(&mut self, array: &Array) -> Result<Binding> {
         let within = match self.deferred.role(array)? {
             Some(Role::Argument(number)) => {
-                let Argument::Array(argument) = &self.arguments[number] else { unreachable!("it stands for an array") };
-                Some((Role::Argument(number), array.address.wrapping_sub(argument.address)))
+                Some((Role::Argument(number), array.address.wrapping_sub(self.arguments[number].address)))
             }
             Some(Role::Variable(variable)) => {
                 let number = *self.needed[variable].get_or_insert(self.count);
@@ -181,89 +132,107 @@ impl Compiler<'_> {
     }
 }
 
-fn overlaps(captured: &[Array], arguments: &[Argument]) -> Vec<(usize, usize, usize)> {
-    let pairs =
-        captured.iter().enumerate().flat_map(|captured| arrays(arguments).map(move |argument| (captured, argument)));
-    let over = pairs.filter(|((_, a), (_, b))| a.span().start < b.span().end && b.span().start < a.span().end);
-    over.map(|((i, a), (j, b))| (i, j, a.address.wrapping_sub(b.address))).collect()
-}
-
 impl Fused {
-    pub(super) fn new(state: State, results: &[Term]) -> Result<Fused> {
-        let State { mut deferred, mut tape, arguments, .. } = state;
+    pub(super) fn new(state: State, results: &[&Array]) -> Result<Fused> {
+        let State { mut deferred, mut tape, arguments, numbers, .. } = state;
         tape.close();
-        deferred.settle(results.iter().filter_map(Term::as_array))?;
+        deferred.settle(results.iter().copied())?;
         let stages = std::mem::take(&mut deferred.stages);
         let needed = vec![None; deferred.variables.len()];
         let mut compiler = Compiler { deferred: &deferred, arguments: &arguments, tape: &mut tape, needed, count: 0 };
-        let outcome = |term: &Term| match &term.0.source {
-            Source::Array(array, _) => compiler.bind(array).map(Outcome::Array),
-            Source::Number(number) => compiler.tape.step_of(number).map(Outcome::Number),
-            Source::Operation(..) => unreachable!("the results were evaluated"),
-        };
-        let results = results.iter().map(outcome).collect::<Result<_>>()?;
+        let results = compiler.bind_all(results.iter().copied())?;
         let mut steps = Vec::new();
         stages.into_iter().rev().try_for_each(|stage| compiler.stage(stage, &mut steps))?;
         steps.reverse();
-        let (variables, captured) = (compiler.count, deferred.captured);
-        let (signature, overlaps) = (Signature::of(&arguments), overlaps(&captured, &arguments));
-        Ok(Fused { signature, captured, overlaps, tape, steps, results, variables })
+        let variables = compiler.count;
+
+        let is_shared = |binding: &Binding| !matches!(binding.within, Some((Role::Variable(_), _)));
+        let writes = |step: &Step| matches!(&step.work, Work::Evaluate { destinations, .. } if destinations.iter().any(is_shared));
+        let signature = Signature::new(arguments, numbers, steps.iter().any(writes).then_some(deferred.captured));
+        let ends_with_results = steps.last().is_some_and(|step| step.gives(&results));
+        Ok(Fused { signature, tape, steps, results, ends_with_results, variables })
     }
 
-    /// Whether the trace holds for these arguments.
+    /// Whether the trace holds for these arrays: their dtypes, layouts, alignment, devices and overlap.
     #[inline]
-    pub fn accepts(&self, arguments: &[Argument]) -> bool {
-        Signature::of(arguments) == self.signature
-            && (self.captured.is_empty() || overlaps(&self.captured, arguments) == self.overlaps)
+    pub fn takes_arrays(&self, arrays: &[&Array]) -> bool {
+        self.signature.takes_arrays(arrays)
     }
 
-    /// Runs the function. Its work goes to the stream of the first array argument.
-    pub fn call(&self, arguments: &[Argument]) -> Result<Vec<Argument>> {
-        ensure!(self.accepts(arguments), Value, "fuse: the function was traced for other arguments");
+    /// Whether these numbers have the dtypes of the trace's.
+    #[inline]
+    pub fn takes_numbers(&self, numbers: &[Scalar]) -> bool {
+        self.signature.takes_numbers(numbers)
+    }
+
+    /// Runs the function. Its work goes to the stream of the first array.
+    #[inline]
+    pub fn call(&self, arguments: &[&Array], numbers: &[Scalar]) -> Result<Arrays> {
+        let taken = self.takes_arrays(arguments) && self.takes_numbers(numbers);
+        ensure!(taken, Value, "fuse: the function was traced for other arguments");
         ensure!(!Trace::is_active(), Value, "fuse: a traced function cannot be called while another is traced");
-        let numbers = self.tape.run(arguments)?;
-        let mut variables: SmallVec<[Option<Array>; 3]> = (0..self.variables).map(|_| None).collect();
-        for Step { work, makes, frees } in &self.steps {
-            let frame = Frame { arguments, variables: &variables };
-            let made = match work {
-                Work::Evaluate { executable, device, inputs, scalars, destinations } => {
-                    let [inputs, destinations] = [inputs, destinations]
-                        .map(|all| all.iter().map(|each| frame.memory(each)).collect::<SmallVec<[_; 6]>>());
-                    let scalars: SmallVec<[Scalar; 8]> = scalars.iter().map(|&step| numbers[step].widen()).collect();
-                    let stream = arrays(arguments)
-                        .map(|(_, array)| &array.device)
-                        .find(|stream| std::ptr::eq(stream.plans(), device.plans()));
-                    executable.run(stream.unwrap_or(device), &inputs, &scalars, &destinations)?
-                }
-                Work::Host(call, operands) => {
-                    [call(&operands.iter().map(|each| frame.array(each)).collect::<Vec<_>>())?].into()
-                }
-            };
-            makes.iter().zip(made).for_each(|(&variable, array)| variables[variable] = Some(array));
-            frees.iter().for_each(|&variable| variables[variable] = None);
+        let mut values = Values::new();
+        self.tape.run(numbers, &mut values)?;
+        let mut variables: Vec<Option<Array>> = Vec::new();
+        for (step, number) in self.steps.iter().zip(1..) {
+            let made = step.work.run(&Frame { arguments, variables: &variables }, &values);
+            if number == self.steps.len() && self.ends_with_results {
+                return made;
+            }
+            variables.resize_with(self.variables, || None);
+            step.makes.iter().zip(made?).for_each(|(&variable, array)| variables[variable] = Some(array));
+            step.frees.iter().for_each(|&variable| variables[variable] = None);
         }
         let frame = Frame { arguments, variables: &variables };
-        let result = |outcome: &Outcome| match outcome {
-            Outcome::Array(binding) => Argument::Array(frame.array(binding)),
-            Outcome::Number(step) => Argument::Number(numbers[*step]),
-        };
-        Ok(self.results.iter().map(result).collect())
+        Ok(self.results.iter().map(|binding| frame.array(binding)).collect())
     }
 
     /// Describes the kernels that a call launches.
-    pub fn explain(&self, arguments: &[Argument]) -> Result<String> {
-        ensure!(self.accepts(arguments), Value, "fuse: the function was traced for other arguments");
+    pub fn explain(&self) -> String {
         let describe = |step: &Step| match &step.work {
             Work::Evaluate { executable, device, .. } => executable.describe(device),
             Work::Host(..) => "work on the host\n".into(),
         };
-        Ok(self.steps.iter().map(describe).collect())
+        self.steps.iter().map(describe).collect()
+    }
+}
+
+impl Step {
+    /// Whether its new arrays, whole and in order, are `results`.
+    fn gives(&self, results: &[Binding]) -> bool {
+        let Work::Evaluate { executable, .. } = &self.work else { return false };
+        let is_it = |((&variable, (shape, dtype)), Binding { array, within }): ((_, &(Shape, _)), &Binding)| {
+            *within == Some((Role::Variable(variable), 0))
+                && (array.dtype, array.writable) == (*dtype, true)
+                && array.layout == Layout::dense(shape)
+        };
+        self.makes.len() == results.len()
+            && self.makes.iter().zip(executable.fresh.iter().flatten()).zip(results).all(is_it)
+    }
+}
+
+impl Work {
+    #[inline]
+    fn run(&self, frame: &Frame<'_>, values: &[Scalar]) -> Result<Arrays> {
+        match self {
+            Work::Evaluate { executable, device, inputs, scalars, destinations } => {
+                let (mut memory, mut numbers) = (SmallVec::<[Memory<'_>; 12]>::new(), Values::new());
+                inputs.iter().chain(destinations).for_each(|binding| memory.push(frame.memory(binding)));
+                scalars.iter().for_each(|&step| numbers.push(values[step].widen()));
+                let mut streams = frame.arguments.iter().map(|array| &array.device);
+                let stream = streams.find(|stream| std::ptr::eq(stream.plans(), device.plans())).unwrap_or(device);
+                executable.run(stream, &memory[..inputs.len()], &numbers, &memory[inputs.len()..])
+            }
+            Work::Host(call, operands) => {
+                Ok([call(&operands.iter().map(|each| frame.array(each)).collect::<Vec<_>>())?].into())
+            }
+        }
     }
 }
 
 /// The arrays of one call.
 struct Frame<'a> {
-    arguments: &'a [Argument],
+    arguments: &'a [&'a Array],
     variables: &'a [Option<Array>],
 }
 
@@ -273,7 +242,7 @@ impl<'a> Frame<'a> {
     fn locate(&self, binding: &'a Binding) -> (&'a Array, usize) {
         let Some((role, offset)) = binding.within else { return (&binding.array, binding.array.address) };
         let array = match role {
-            Role::Argument(number) => arrays(&self.arguments[number..=number]).next().map(|(_, array)| array),
+            Role::Argument(number) => Some(self.arguments[number]),
             Role::Variable(number) => self.variables[number].as_ref(),
         };
         array.map(|array| (array, array.address.wrapping_add(offset))).expect("an earlier step made it")

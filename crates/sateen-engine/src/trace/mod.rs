@@ -8,32 +8,24 @@
 mod deferred;
 mod fused;
 mod numbers;
+mod signature;
 
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use sateen_math::{DType, Op, Scalar};
+use sateen_math::{DType, Scalar};
 use sateen_plan::{Layout, Result, ensure, error};
 
 use deferred::Deferred;
-pub use fused::{Fused, Signature};
+pub use fused::Fused;
 pub(crate) use numbers::Traced;
 use numbers::{HostStep, Tape};
 
 use crate::evaluate::Arrays;
-use crate::term::{Number, Source};
+use crate::term::Number;
 use crate::{Array, Assignment, Device, Term, record};
-
-/// What a fused function takes or gives.
-#[derive(Clone, Debug)]
-pub enum Argument {
-    /// An array.
-    Array(Array),
-    /// A weak number: see [`Term::weak`].
-    Number(Scalar),
-}
 
 /// What the memory of a traced array will be at each call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +40,9 @@ type HostCall = Box<dyn Fn(&[Array]) -> Result<Array> + Send + Sync>;
 struct State {
     deferred: Deferred,
     tape: Tape,
-    arguments: Vec<Argument>,
+    /// The stand-ins of the arrays that it was given, and the dtypes of the numbers.
+    arguments: Vec<Array>,
+    numbers: Vec<DType>,
     /// Something that was done which calls could not repeat.
     spoiled: Option<&'static str>,
 }
@@ -76,43 +70,37 @@ impl Trace {
         ACTIVE.get()
     }
 
-    /// Starts a trace, and gives the stand-ins to call the function with: traced arrays and traced numbers.
-    pub fn start(arguments: &[Argument]) -> Result<(Trace, Vec<Term>)> {
+    /// Starts a trace, and gives the traced arrays to call the function with.
+    pub fn start(arrays: &[&Array]) -> Result<(Trace, Vec<Array>)> {
         static TRACES: AtomicU64 = AtomicU64::new(0);
         ensure!(!Trace::is_active(), Value, "fuse: this thread is already tracing a function");
         let id = TRACES.fetch_add(1, Relaxed);
-        let mut tape = Tape::new(id);
-        let stand_in = |(number, argument): (usize, &Argument)| match argument {
-            Argument::Array(array) if array.is_traced() => Err(escaped()),
-            Argument::Array(array) => Ok(array.stand_in(id, Role::Argument(number)).term()),
-            Argument::Number(value) => Ok(tape.push(HostStep::Argument(number), *value, true)),
+        let stand_in = |(number, array): (usize, &&Array)| {
+            if array.is_traced() { Err(escaped()) } else { Ok(array.stand_in(id, Role::Argument(number))) }
         };
-        let stand_ins = arguments.iter().enumerate().map(stand_in).collect::<Result<_>>()?;
-        STATE.set(Some(State { deferred: Deferred::new(id), tape, arguments: arguments.to_vec(), spoiled: None }));
+        let stand_ins = arrays.iter().enumerate().map(stand_in).collect::<Result<Vec<_>>>()?;
+        let (deferred, tape, arguments) = (Deferred::new(id), Tape::new(id), stand_ins.clone());
+        STATE.set(Some(State { deferred, tape, arguments, numbers: Vec::new(), spoiled: None }));
         ACTIVE.set(true);
         Ok((Trace(PhantomData), stand_ins))
     }
 
-    /// Appends a weak number to the arguments of this thread's trace, and gives its stand-in.
+    /// Appends a weak number to those that each call of this thread's trace takes, and gives its stand-in.
     pub fn number(value: Scalar) -> Result<Term> {
         state(|state| {
-            state.arguments.push(Argument::Number(value));
-            Ok(state.tape.push(HostStep::Argument(state.arguments.len() - 1), value, true))
+            state.numbers.push(value.dtype());
+            Ok(state.tape.push(HostStep::Argument(state.numbers.len() - 1), value, true))
         })
     }
 
     /// Ends the trace with the function's results, and compiles it. Nothing runs until it is called.
-    pub fn finish(self, results: &[Term]) -> Result<Fused> {
-        let settle = |term: &Term| {
-            if term.is_weak() || term.as_array().is_some() { Ok(term.clone()) } else { term.eval().map(Term::from) }
-        };
-        let results = results.iter().map(settle).collect::<Result<Vec<_>>>()?;
+    pub fn finish(self, results: &[&Array]) -> Result<Fused> {
         let state = STATE.take().ok_or_else(escaped)?;
         drop(self);
         state
             .spoiled
             .map_or(Ok(()), |what| Err(error!(Value, "fuse: {what} cannot be traced; do it outside the function")))?;
-        Fused::new(state, &results)
+        Fused::new(state, results)
     }
 }
 
@@ -141,11 +129,6 @@ pub(crate) fn spoil(what: &'static str) {
 
 pub(crate) fn defer(assignments: &[Assignment]) -> Result<Arrays> {
     state(|state| state.deferred.assign(assignments))
-}
-
-/// Applies `op` to weak numbers, at least one of them traced.
-pub(crate) fn apply(op: Op, operands: &[&Term]) -> Result<Term> {
-    state(|state| state.tape.apply(op, operands))
 }
 
 /// Casts a traced number, whose cast for the present call is `value`.
@@ -192,13 +175,5 @@ impl Array {
             Ok(array)
         };
         state(|state| state.deferred.host_call(operands, shape, dtype, device, Box::new(checked)))
-    }
-}
-
-impl Term {
-    /// Whether this is a number that changes from one call of a fused function to the next.
-    #[inline]
-    pub fn is_traced_number(&self) -> bool {
-        matches!(self.0.source, Source::Number(Number { traced: Some(_), .. }))
     }
 }

@@ -1,6 +1,6 @@
 //! A traced function does what it does untraced, in few kernels.
 
-use sateen_engine::{Argument, Array, Device, Fused, Index, IndexMode, Over, Result, Rng, Term, Trace, Views};
+use sateen_engine::{Array, Device, Fused, Index, IndexMode, Over, Result, Rng, Term, Trace, Views};
 use sateen_math::{DType, Op};
 
 use crate::{devices, noise};
@@ -17,19 +17,17 @@ fn range(array: &Array, start: Option<isize>, stop: Option<isize>) -> Result<Arr
     array.slice(&[Index::Range { start, stop, step: 1 }])
 }
 
-fn arguments(arrays: &[Array]) -> Vec<Argument> {
-    arrays.iter().cloned().map(Argument::Array).collect()
+fn arguments(arrays: &[Array]) -> Vec<&Array> {
+    arrays.iter().collect()
 }
 
 fn trace(function: Function<'_>, arrays: &[Array]) -> Result<Fused> {
     let (trace, stand_ins) = Trace::start(&arguments(arrays))?;
-    let results = function(&stand_ins.iter().map(|term| term.as_array().unwrap().clone()).collect::<Vec<_>>())?;
-    trace.finish(&results.iter().map(Array::term).collect::<Vec<_>>())
+    trace.finish(&arguments(&function(&stand_ins)?))
 }
 
 fn call(fused: &Fused, arrays: &[Array]) -> Vec<Array> {
-    let array = |result| if let Argument::Array(array) = result { array } else { panic!("{result:?}") };
-    fused.call(&arguments(arrays)).unwrap().into_iter().map(array).collect()
+    fused.call(&arguments(arrays), &[]).unwrap().into_vec()
 }
 
 fn digests(arrays: &[Array]) -> Vec<u64> {
@@ -45,13 +43,8 @@ fn agrees(device: &Device, operands: impl Fn(u64) -> Vec<Array>, function: Funct
         let before = device.stats();
         let results = call(&fused, &traced);
         launches = (device.stats() - before).launches;
-        assert_eq!(
-            digests(&results),
-            digests(&function(&plain).unwrap()),
-            "{}",
-            fused.explain(&arguments(&traced)).unwrap()
-        );
-        assert_eq!(digests(&traced), digests(&plain), "{}", fused.explain(&arguments(&traced)).unwrap());
+        assert_eq!(digests(&results), digests(&function(&plain).unwrap()), "{}", fused.explain());
+        assert_eq!(digests(&traced), digests(&plain), "{}", fused.explain());
     }
     launches
 }
@@ -136,13 +129,14 @@ fn parts_of_a_complex_result_and_new_arrays_can_be_written() {
 }
 
 #[test]
-fn captured_arrays_are_read_at_each_call_and_may_not_become_arguments() {
+fn captured_arrays_are_read_at_each_call_and_may_become_arguments_unless_written() {
     for device in devices() {
         let (captured, x) = (noise(&[8], 0, &device), [noise(&[8], 1, &device)]);
         let fused = trace(&|x| Ok(vec![op(Op::Add, &[&x[0], &captured])?]), &x).unwrap();
         captured.assign(&Term::weak(3.0)).unwrap();
         assert_eq!(digests(&call(&fused, &x)), digests(&[op(Op::Add, &[&x[0], &captured]).unwrap()]));
-        assert!(!fused.accepts(&arguments(&[captured.clone()])));
+        let writing = trace(&|x| captured.assign(&x[0].term()).map(|()| vec![]), &x).unwrap();
+        assert!(fused.takes_arrays(&[&captured]) && !writing.takes_arrays(&[&captured]));
     }
 }
 
