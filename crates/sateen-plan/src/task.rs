@@ -69,6 +69,28 @@ pub struct Matmul {
     pub right: Factor,
 }
 
+impl Matmul {
+    /// Joins to the rows the inner batch axes along which the right operand repeats and the left one's rows run on.
+    /// One tall product reads the right operand once, and each element keeps its order.
+    pub(crate) fn fold_batch(mut self) -> Matmul {
+        while let (Some(&extent), Some(&left), Some(&right)) =
+            (self.batch.last(), self.left.batch.last(), self.right.batch.last())
+        {
+            if extent != 1 {
+                let row = if self.m == 1 { left } else { self.left.row };
+                if right != 0 || row.checked_mul(self.m as isize) != Some(left) {
+                    break;
+                }
+                (self.m, self.left.row) = (self.m * extent, row);
+            }
+            self.batch.pop();
+            self.left.batch.pop();
+            self.right.batch.pop();
+        }
+        self
+    }
+}
+
 /// An operand of a [`Matmul`]. Strides are in elements, and may be zero or negative.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Factor {

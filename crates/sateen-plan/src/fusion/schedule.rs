@@ -171,7 +171,7 @@ impl Work {
                     (&node.shape[..rank - 2], node.shape[rank - 2], node.shape[rank - 1], first.shape[rank - 1]);
                 let product =
                     Matmul { dtype: first.dtype, result: node.dtype, exact, batch: batch.into(), m, n, k, left, right };
-                work.launch(Task::Matmul(product), &[a, b, home.slot]);
+                work.launch(Task::Matmul(product.fold_batch()), &[a, b, home.slot]);
             }
             _ => work.job(storage, id, home, true),
         }
