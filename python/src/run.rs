@@ -7,12 +7,12 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use pyo3::prelude::*;
-use sateen_engine::{Array, Term, Views, promote};
+use sateen_engine::{Array, Plain, Term, Views, apply_directly, promote};
 use sateen_math::Op;
 
 use crate::array::PyArray;
 use crate::error::{Result, require};
-use crate::export;
+use crate::{Object, export, operand};
 
 /// Work on this many elements takes long enough to be worth handing the GIL over.
 const LONG: usize = 1 << 15;
@@ -60,6 +60,28 @@ pub fn reading<T: Send>(
     work: impl FnOnce() -> sateen_engine::Result<T> + Send,
 ) -> Result<T> {
     sized(py, if array.device().is_cpu() { array.size() } else { LONG }, work)
+}
+
+/// `op` of small arrays and Python's numbers by the engine's shortest way, if they are a case that it takes.
+#[inline]
+pub fn directly(op: Op, operands: &[&Object<'_>], in_place: bool) -> Option<Result<Option<Array>>> {
+    let (mut plain, mut size) = ([Plain::Number(false.into()); 3], 1usize);
+    let mut shape: &[usize] = &[];
+    for (place, operand) in plain.iter_mut().zip(operands) {
+        *place = match operand.cast_exact::<PyArray>() {
+            Ok(array) => {
+                let array = array.get().term().as_array()?;
+                // The product of the sizes of unlike shapes bounds the size that they broadcast to.
+                if !array.shape().iter().eq(shape) {
+                    (size, shape) = (size.saturating_mul(array.size()), array.shape());
+                }
+                Plain::Array(array)
+            }
+            Err(_) => Plain::Number(operand::number(operand)?),
+        };
+    }
+    let arrays = (size < LONG && !MERGING.get()).then(|| apply_directly(op, &plain[..operands.len()], in_place))??;
+    Some(arrays.map(|mut arrays| arrays.pop()).map_err(Into::into))
 }
 
 /// Computes a term into a new array. `size` is the number of elements that it reads, if that exceeds its own.

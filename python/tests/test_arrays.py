@@ -63,6 +63,15 @@ def test_an_update_reads_the_old_values_where_it_overlaps(device):
     same(x, values)
 
 
+def test_an_operation_tells_repeated_operands_from_distinct_ones(device):
+    x, y = st.asarray([1, 2], device=device), st.asarray([10, 20], device=device)
+    operands = [(x, x, y), (x, y, x), (y, x, x), (x, 3, x), (3, x, 4), (x, y[:1], x[::-1])]
+    assert [st.fma(*each).tolist() for each in operands] == [(a * b + c).tolist() for a, b, c in operands]
+    for other in (x, y, x, 1, x[::-1]):
+        x += other
+    assert x.tolist() == [74, 74]
+
+
 def test_reshape_follows_the_logical_order(table, device):
     values = np.asarray(table)
     same(table.T.reshape(2, -1), values.T.reshape(2, -1))

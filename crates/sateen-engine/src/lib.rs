@@ -31,7 +31,7 @@ mod views;
 pub use array::{Array, Order};
 pub use buffer::Foreign;
 pub use device::{Device, Stats};
-pub use evaluate::{Assignment, Destination, evaluate, explain, tasks};
+pub use evaluate::{Assignment, Destination, Plain, apply_directly, evaluate, explain, tasks};
 pub use random::Rng;
 pub use record::{Recorder, Recording};
 pub use sateen_cpu::Isa;

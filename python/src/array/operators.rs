@@ -5,10 +5,10 @@ use pyo3::prelude::*;
 use sateen_math::Op;
 
 use super::PyArray;
+use crate::Object;
 use crate::error::{Result, require};
-use crate::functions::elementwise::{in_place, operator};
+use crate::functions::elementwise::{computed, in_place, operator};
 use crate::functions::product;
-use crate::{Object, run};
 
 #[pymethods]
 impl PyArray {
@@ -21,20 +21,20 @@ impl PyArray {
     #[classattr]
     const __hash__: Option<Py<PyAny>> = None;
 
-    fn __neg__(&self, py: Python<'_>) -> Result<PyArray> {
-        run::eval(py, &self.0.unary(Op::Negative)?, 0)
+    fn __neg__<'py>(this: &Bound<'py, Self>) -> Result<Bound<'py, PyArray>> {
+        computed(Op::Negative, &[this])
     }
 
-    fn __pos__(&self, py: Python<'_>) -> Result<PyArray> {
-        run::eval(py, &self.0.unary(Op::Positive)?, 0)
+    fn __pos__<'py>(this: &Bound<'py, Self>) -> Result<Bound<'py, PyArray>> {
+        computed(Op::Positive, &[this])
     }
 
-    fn __abs__(&self, py: Python<'_>) -> Result<PyArray> {
-        run::eval(py, &self.0.unary(Op::Abs)?, 0)
+    fn __abs__<'py>(this: &Bound<'py, Self>) -> Result<Bound<'py, PyArray>> {
+        computed(Op::Abs, &[this])
     }
 
-    fn __invert__(&self, py: Python<'_>) -> Result<PyArray> {
-        run::eval(py, &self.0.unary(Op::BitwiseInvert)?, 0)
+    fn __invert__<'py>(this: &Bound<'py, Self>) -> Result<Bound<'py, PyArray>> {
+        computed(Op::BitwiseInvert, &[this])
     }
 
     fn __pow__<'py>(this: &Bound<'py, Self>, other: &Object<'py>, modulus: &Object<'py>) -> Result<Object<'py>> {

@@ -50,12 +50,26 @@ fn beyond_integers(op: Op, operands: &[&Object<'_>]) -> Result<Option<Terms>> {
     (op.yields() == Yields::Bool && op.arity() == 2).then(|| operands.iter().map(term).collect()).transpose()
 }
 
+/// `op` of some objects in a new array.
+#[inline]
+pub fn computed<'py>(op: Op, operands: &[&Object<'py>]) -> Delivered<'py> {
+    let py = operands[0].py();
+    let array = match run::directly(op, operands, false).transpose()?.flatten() {
+        Some(array) => array.into(),
+        None => run::eval(py, &applied(op, operands, None)?, 0)?,
+    };
+    Ok(Bound::new(py, array)?)
+}
+
 fn call<'py>(
     op: Op,
     operands: &[&Object<'py>],
     out: Option<&Bound<'py, PyArray>>,
     dtype: Option<AnyDType>,
 ) -> Delivered<'py> {
+    if out.is_none() && dtype.is_none() {
+        return computed(op, operands);
+    }
     let term = applied(op, operands, given(dtype))?;
     Out { array: out, accumulate: false }.deliver(operands[0].py(), op.name(), &term, 0)
 }
@@ -77,11 +91,14 @@ pub fn operator<'py>(op: Op, a: &Object<'py>, b: &Object<'py>) -> Result<Object<
     if defers_to(a) || defers_to(b) {
         return Ok(py.NotImplemented().into_bound(py));
     }
-    Ok(Bound::new(py, run::eval(py, &applied(op, &[a, b], None)?, 0)?)?.into_any())
+    Ok(computed(op, &[a, b])?.into_any())
 }
 
 /// `this op= other`.
 pub fn in_place(op: Op, this: &Bound<'_, PyArray>, other: &Object<'_>) -> Result<()> {
+    if let Some(done) = run::directly(op, &[this, other], true) {
+        return done.map(drop);
+    }
     run::write(this.py(), op.name(), this.get().array()?, &applied(op, &[this, other], None)?, 0)
 }
 

@@ -12,7 +12,7 @@ use sateen_plan::graph::Target;
 use sateen_plan::plan::{Slot, Step};
 use sateen_plan::{Plan, Result, Shape, Task, fusion};
 
-use super::flatten::{Flat, alignment};
+use super::flatten::{Flat, Key, alignment};
 use crate::Device;
 use crate::device::Counter;
 
@@ -45,15 +45,19 @@ struct Generations {
 impl PlanCache {
     #[inline]
     pub fn find(&self, flat: &Flat<'_>, device: &Device) -> Result<Arc<Executable>> {
-        let found = self.0.lock().young.get(flat.key.0.as_slice()).cloned();
-        found.map_or_else(|| self.add(flat, device), Ok)
+        self.find_or(&flat.key, || Executable::new(flat, device))
+    }
+
+    #[inline]
+    pub(super) fn find_or(&self, key: &Key, make: impl FnOnce() -> Result<Executable>) -> Result<Arc<Executable>> {
+        let found = self.0.lock().young.get(key.0.as_slice()).cloned();
+        found.map_or_else(|| self.add(&key.0, make), Ok)
     }
 
     #[cold]
-    fn add(&self, flat: &Flat<'_>, device: &Device) -> Result<Arc<Executable>> {
-        let key = flat.key.0.as_slice();
+    fn add(&self, key: &[u64], make: impl FnOnce() -> Result<Executable>) -> Result<Arc<Executable>> {
         let old = self.0.lock().old.remove(key);
-        let executable = old.map_or_else(|| Executable::new(flat, device).map(Arc::new), Ok)?;
+        let executable = old.map_or_else(|| make().map(Arc::new), Ok)?;
         let mut cache = self.0.lock();
         let mut evicted = FxHashMap::default();
         if cache.young.len() >= PLANS || cache.words >= WORDS {
@@ -102,7 +106,7 @@ impl Executable {
         std::iter::once(title).chain(steps).collect()
     }
 
-    fn new(flat: &Flat<'_>, device: &Device) -> Result<Executable> {
+    pub(super) fn new(flat: &Flat<'_>, device: &Device) -> Result<Executable> {
         let graph = flat.graph();
         let plan = fusion::plan(&graph);
         let mut prepared = Vec::new();

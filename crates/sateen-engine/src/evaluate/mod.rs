@@ -1,6 +1,8 @@
 //! Runs terms: [`flatten`] lists their nodes and operands, [`cache`] finds or makes the plan, and [`launch`] runs it.
+//! A single operation can take the shorter way of [`direct`].
 
 mod cache;
+mod direct;
 mod flatten;
 #[allow(unsafe_code)]
 mod launch;
@@ -9,6 +11,7 @@ use sateen_plan::{Result, Task, ensure, fusion};
 use smallvec::SmallVec;
 
 pub(crate) use cache::{Executable, PlanCache};
+pub use direct::{Plain, apply_directly};
 pub(crate) use flatten::{Flat, alignment};
 pub(crate) use launch::Memory;
 

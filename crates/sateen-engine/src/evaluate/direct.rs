@@ -1,0 +1,76 @@
+//! Runs one row of the table on arrays and numbers at once. Its plan is found from the operands, with no term built.
+
+use sateen_math::{Op, Scalar};
+use sateen_plan::Result;
+use smallvec::SmallVec;
+
+use super::flatten::Key;
+use super::{Arrays, Assignment, Executable, Flat, Memory};
+use crate::term::cast_number;
+use crate::{Array, Term, Trace, Views, promote};
+
+/// What no key of a graph starts with.
+const MARK: u64 = u64::MAX - 1;
+
+/// An operand of [`apply_directly`].
+#[derive(Clone, Copy)]
+pub enum Plain<'a> {
+    /// An array.
+    Array(&'a Array),
+    /// A weak number: see [`Term::weak`].
+    Number(Scalar),
+}
+
+/// Does what evaluating [`Term::apply`] does, into a new array or with `in_place` into the first operand.
+///
+/// Gives `None`, having done nothing, unless the case is a plain one: the arrays have one real or integer dtype, which
+/// the operation and the numbers keep, and none partly overlaps the destination.
+#[inline]
+pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<Result<Arrays>> {
+    let first =
+        operands.iter().find_map(|operand| if let Plain::Array(array) = operand { Some(*array) } else { None })?;
+    let (dtype, device) = (first.dtype, &first.device);
+    let result = op.result(dtype).filter(|_| operands.len() == op.arity() && op != Op::Pow && !Trace::is_active())?;
+    let can_write = matches!(operands[0], Plain::Array(_)) && first.writable && result == dtype;
+    if dtype.is_complex() || dtype == sateen_math::DType::Bool || (in_place && !can_write) {
+        return None;
+    }
+    let (mut key, mut inputs, mut scalars) =
+        (Key::default(), SmallVec::<[&Array; 3]>::new(), SmallVec::<[Scalar; 3]>::new());
+    key.0.extend_from_slice(&[MARK, (op as u64) << 16 | (dtype as u64) << 8 | u64::from(in_place)]);
+    for operand in operands {
+        match *operand {
+            Plain::Number(value) if promote::promote_weak(dtype, value.dtype()) == dtype => {
+                scalars.push(cast_number(value, true, dtype).ok()?.widen());
+                key.0.push(0);
+            }
+            Plain::Array(array) if array.dtype == dtype && array.device == *device => {
+                let input = inputs.iter().position(|input| input.is_same_view(array)).unwrap_or(inputs.len());
+                if in_place && input > 0 && (array.rank() > first.rank() || array.may_overlap(first)) {
+                    return None;
+                }
+                inputs.extend((input == inputs.len()).then_some(array));
+                key.array(input + 1, array);
+            }
+            _ => return None,
+        }
+    }
+    let plan = || {
+        let terms = operands.iter().map(|operand| match *operand {
+            Plain::Array(array) => array.term(),
+            Plain::Number(value) => Term::scalar(value.cast(dtype)),
+        });
+        let term = Term::apply_to(op, terms.collect())?;
+        let assignment = [if in_place { Assignment::to(first, &term)? } else { Assignment::fresh(&term) }];
+        let mut flat = Flat::default();
+        flat.fill(&assignment)?;
+        let same_inputs =
+            flat.inputs.len() == inputs.len() && flat.inputs.iter().zip(&inputs).all(|(a, b)| a.is_same_view(b));
+        assert!(same_inputs && flat.scalars[..] == scalars[..], "a row's plan takes its operands in order");
+        Executable::new(&flat, device)
+    };
+    Some(device.plans().find_or(&key, plan).and_then(|executable| {
+        let memory: [Memory<'_>; 3] = std::array::from_fn(|input| inputs.get(input).unwrap_or(&first).memory());
+        executable.run(device, &memory[..inputs.len()], &scalars, &memory[..usize::from(in_place)])
+    }))
+}
