@@ -75,6 +75,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../../docs/guide.md")]
     struct Guide;
+    #[doc = include_str!("../../../docs/microcontrollers.md")]
+    struct Microcontrollers;
     #[doc = include_str!("../../../docs/files.md")]
     #[cfg(feature = "serde")]
     struct Files;
