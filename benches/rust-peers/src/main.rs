@@ -15,6 +15,12 @@ fn main() {
     divan::Divan::default().sample_count(7).config_with_args().main();
 }
 
+/// Times `run` and the freeing of its result. A first, cold call would mislead divan's choice of a sample's size.
+fn time<R>(bencher: Bencher, run: impl Fn() -> R) {
+    run();
+    bencher.bench_local(|| divan::black_box_drop(run()));
+}
+
 /// Values spread over [−2, 2).
 fn values([rows, columns]: [usize; 2]) -> Vec<f32> {
     (0..(rows * columns) as u32).map(|i| (i.wrapping_mul(0x9e37_79b9) >> 8) as f32 / (1 << 22) as f32 - 2.0).collect()
@@ -42,13 +48,13 @@ macro_rules! workloads {
             #[divan::bench]
             fn sateen(bencher: Bencher) {
                 $(let $operand = &tensor($shape);)*
-                bencher.bench_local(|| divan::black_box_drop($sateen.eval().unwrap()));
+                time(bencher, || $sateen.eval().unwrap());
             }
 
             #[divan::bench]
             fn ndarray(bencher: Bencher) {
                 $(let $operand = &array($shape);)*
-                bencher.bench_local(|| divan::black_box_drop($ndarray));
+                time(bencher, || $ndarray);
             }
 
             #[cfg(feature = "candle")]
@@ -56,7 +62,7 @@ macro_rules! workloads {
             fn candle(bencher: Bencher) {
                 $(let $operand = &candle_tensor($shape);)*
                 let run = || -> candle_core::Result<_> { $candle };
-                bencher.bench_local(|| divan::black_box_drop(run().unwrap()));
+                time(bencher, || run().unwrap());
             }
         }
     )*};
@@ -153,5 +159,5 @@ workloads! {
 #[divan::bench]
 fn matmul_exact(bencher: Bencher) {
     let (a, b) = (&tensor(MATRIX), &tensor(MATRIX));
-    bencher.bench_local(|| divan::black_box_drop(a.matmul_exact(b).eval().unwrap()));
+    time(bencher, || a.matmul_exact(b).eval().unwrap());
 }
