@@ -123,8 +123,9 @@ impl Backend for Cuda {
             return Ok(address);
         }
         let (ordinal, capacity) = (queue.device.ordinal, queue.device.capacity);
-        let exhausted =
-            || error!(Memory, "allocate: cuda:{ordinal} has no room for {bytes} bytes; it has {capacity} in all");
+        let exhausted = || {
+            error!(Memory, "allocate: out of memory for {bytes} bytes on cuda:{ordinal}, which has {capacity} in all")
+        };
         if bytes > capacity {
             return Err(exhausted());
         }

@@ -13,8 +13,8 @@ use sateen_plan::plan::{Slot, Step};
 use sateen_plan::{Plan, Result, Shape, Task, fusion};
 
 use super::flatten::{Flat, Key, alignment};
-use crate::Device;
 use crate::device::Counter;
+use crate::{Array, Device};
 
 /// The most plans in one generation of the cache, and the most words of their keys.
 const PLANS: usize = 1024;
@@ -109,17 +109,23 @@ impl Executable {
     pub(super) fn new(flat: &Flat<'_>, device: &Device) -> Result<Executable> {
         let graph = flat.graph();
         let plan = fusion::plan(&graph);
-        let mut prepared = Vec::new();
-        for (task, alignments) in launches(&plan, flat) {
-            let ready = device.backend()?.prepare(task, &alignments)?;
-            device.count(Counter::Compilations, ready.compiled().into());
-            prepared.push(ready);
-        }
         let fresh = graph.outputs.iter().map(|output| {
             let node = &graph.nodes()[output.node];
             (output.target == Target::Fresh).then(|| (node.shape.clone(), node.dtype))
         });
+        let fresh: Vec<_> = fresh.collect();
+        // Where a kernel is too large to launch because its result is too large to hold, that is the cause to report.
+        let cause = |error| {
+            let mut results = fresh.iter().flatten();
+            results.find_map(|(shape, dtype)| Array::unwritten(shape, *dtype, device).err()).unwrap_or(error)
+        };
+        let mut prepared = Vec::new();
+        for (task, alignments) in launches(&plan, flat) {
+            let ready = device.backend()?.prepare(task, &alignments).map_err(cause)?;
+            device.count(Counter::Compilations, ready.compiled().into());
+            prepared.push(ready);
+        }
         let workspace = prepared.iter().map(|ready| ready.workspace()).max().unwrap_or(0);
-        Ok(Executable { plan, prepared, fresh: fresh.collect(), workspace })
+        Ok(Executable { plan, prepared, fresh, workspace })
     }
 }
