@@ -1,6 +1,7 @@
 //! Shares numbered jobs among threads, each with scratch memory and the default floating-point mode.
 
 mod mode;
+mod placement;
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -82,10 +83,14 @@ impl Workers {
         // when it is dropped, which is before `help` is.
         let help = unsafe { std::mem::transmute::<&(dyn Fn(usize) + Sync), Help>(&help) };
         let offer = Offer(Arc::new(RwLock::new(Some(help))));
+        let core = placement::current();
         self.with_pool(|pool| {
             for thread in 1..threads {
                 let offer = offer.0.clone();
-                pool.spawn(move || offer.try_read().iter().flat_map(|help| **help).for_each(|help| help(thread)));
+                pool.spawn(move || {
+                    core.into_iter().for_each(placement::avoid);
+                    offer.try_read().iter().flat_map(|help| **help).for_each(|help| help(thread));
+                });
             }
         });
         work(address, jobs(0));
