@@ -41,6 +41,7 @@ fn ours(activation: impl Fn(Hidden) -> Hidden) -> impl Fn() -> [f32; 4] {
     }
 }
 
+#[allow(clippy::op_ref)] // By value, nalgebra would copy each matrix.
 fn theirs(activation: impl Fn(f32) -> f32) -> impl Fn() -> [f32; 4] {
     let model = (peer::<1, 64>(0).bias, peer::<64, 64>(1), peer::<64, 64>(2), peer::<64, 4>(3));
     move || {
