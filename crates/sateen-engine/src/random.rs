@@ -20,6 +20,31 @@ pub struct Rng {
     draws: Arc<AtomicU64>,
 }
 
+/// The draws that one run of recorded or traced work takes from each generator, in the order of their first use.
+#[derive(Default)]
+pub(crate) struct Tally(pub Vec<Drawn>);
+
+/// The `count` draws from number `first` on, of the generator with this counter.
+pub(crate) struct Drawn {
+    pub counter: Arc<AtomicU64>,
+    first: u64,
+    pub count: u64,
+}
+
+impl Tally {
+    /// Notes the draw that a generator has just counted as `number`. Gives the generator's position, and how far the
+    /// draw lies after its first.
+    pub fn note(&mut self, counter: &Arc<AtomicU64>, number: u64) -> (usize, u64) {
+        let position = self.0.iter().position(|drawn| Arc::ptr_eq(&drawn.counter, counter)).unwrap_or_else(|| {
+            self.0.push(Drawn { counter: counter.clone(), first: number, count: 0 });
+            self.0.len() - 1
+        });
+        let offset = number.wrapping_sub(self.0[position].first);
+        self.0[position].count = offset.wrapping_add(1);
+        (position, offset)
+    }
+}
+
 impl Clone for Rng {
     fn clone(&self) -> Rng {
         Rng { seed: self.seed, draws: Arc::new(self.draws.load(Relaxed).into()) }
@@ -50,10 +75,11 @@ impl Rng {
             ([header, seed, draws], []) if header == STATE_HEADER => {
                 Ok(Rng { seed: u64::from_le_bytes(*seed), draws: Arc::new(u64::from_le_bytes(*draws).into()) })
             }
-            ([header, ..], _) if header[..7] == STATE_HEADER[..7] && header[7] > STATE_HEADER[7] => {
-                Err(error!(Format, "the generator state has version {}, which needs a newer Sateen", header[7]))
-            }
-            _ => Err(error!(Format, "these {} bytes are not a whole generator state", bytes.len())),
+            ([header, ..], _) if header[..7] == STATE_HEADER[..7] && header[7] > STATE_HEADER[7] => Err(error!(
+                Format,
+                "restore: the generator state has version {}, which needs a newer Sateen", header[7]
+            )),
+            _ => Err(error!(Format, "restore: these {} bytes are not a whole generator state", bytes.len())),
         }
     }
 
@@ -112,13 +138,13 @@ impl Rng {
         Term::apply(Op::Fma, &[&unit, &deviation, &mean])?.cast(dtype)
     }
 
-    /// Integers from `low` to `last`, both included, where `low <= last`.
+    /// Integers from `low` to `last`, both included. Where that range is empty, they are `low`.
     ///
     /// A fraction of 128 random bits, from two draws, is scaled to the range, so no value is favoured by more than 2^−64.
     pub fn integers(&self, low: &Term, last: &Term, shape: &[usize], dtype: DType, device: &Device) -> Result<Term> {
         ensure!(!dtype.is_float(), DType, "integers: draws integers, not {dtype}");
-        let [low, last] = Rng::parameters("integers", [low, last], shape, dtype)?.map(|end| end.cast(DType::U64));
-        let (low, last) = (low?, last?);
+        let [low, last] = Rng::parameters("integers", [low, last], shape, dtype)?;
+        let (low, last) = (low.cast(DType::U64)?, last.binary(Op::Maximum, &low)?.cast(DType::U64)?);
         let count = last.binary(Op::Subtract, &low)?.binary(Op::Add, &Term::constant(1u64))?;
         let (upper, lower) =
             (self.draw(Distribution::Bits, shape, device)?, self.draw(Distribution::Bits, shape, device)?);

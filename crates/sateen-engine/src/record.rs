@@ -13,6 +13,7 @@ use sateen_plan::{Result, ensure, error};
 use crate::buffer::{Buffer, Claim};
 use crate::device::Counter;
 use crate::evaluate::Executable;
+use crate::random::{Drawn, Tally};
 use crate::{Array, Device, Term};
 
 /// One launch, with its arguments.
@@ -23,23 +24,15 @@ pub(crate) struct Launch {
     pub scalars: Vec<Scalar>,
 }
 
-/// A generator that recorded work draws from.
-struct Draws {
-    /// The generator's count of draws.
-    counter: Arc<AtomicU64>,
-    /// Holds the number of a run's first draw.
-    first: Array,
-    /// The draws in one run.
-    count: u64,
-}
-
 /// Work that can be run again: see [`Device::record`]. It keeps the memory that it uses alive.
 pub struct Recording {
     device: Device,
     /// The launches as the back end has packed them. It refers to what the later fields keep, so it drops first.
     packed: Option<Box<dyn Prepared>>,
     launches: Vec<Launch>,
-    draws: Vec<Draws>,
+    draws: Tally,
+    /// For each generator among `draws`, the number of a run's first draw.
+    firsts: Vec<Array>,
     workspace: Address,
     buffers: FxHashMap<usize, Kept>,
 }
@@ -93,28 +86,24 @@ pub(crate) fn log(launch: Launch) {
 /// The number of a draw that a generator has just counted as `number`, such that each replay advances it.
 pub(crate) fn draw_number(counter: &Arc<AtomicU64>, number: u64) -> Result<Term> {
     current(|recording| {
-        let known = recording.draws.iter().position(|draws| Arc::ptr_eq(&draws.counter, counter));
-        if known.is_none() {
-            let first = Array::from_slice(&[number], &[], &recording.device)?;
-            recording.draws.push(Draws { counter: counter.clone(), first, count: 0 });
+        let (generator, offset) = recording.draws.note(counter, number);
+        if generator == recording.firsts.len() {
+            let first = Array::from_slice(&[number], &[], &recording.device);
+            recording.firsts.push(first.inspect_err(|_| recording.draws.0.truncate(generator))?);
         }
-        let position = known.unwrap_or(recording.draws.len() - 1);
-        let draws = &mut recording.draws[position];
-        draws.count += 1;
-        draws.first.term().binary(Op::Add, &Term::scalar(draws.count - 1))
+        recording.firsts[generator].term().binary(Op::Add, &Term::scalar(offset))
     })
 }
 
 /// A recording in progress on this thread. Dropping it abandons the recording.
-#[doc(hidden)]
 pub struct Recorder(PhantomData<*const ()>);
 
 impl Recorder {
     /// Starts to record this thread's work on `device`.
     pub fn start(device: &Device) -> Result<Recorder> {
         refuse("another recording")?;
-        let (launches, draws, buffers) = Default::default();
-        CURRENT.set(Some(Recording { device: device.clone(), packed: None, launches, draws, workspace: 0, buffers }));
+        let (device, (launches, draws, firsts, buffers)) = (device.clone(), Default::default());
+        CURRENT.set(Some(Recording { device, packed: None, launches, draws, firsts, workspace: 0, buffers }));
         ACTIVE.set(true);
         Ok(Recorder(PhantomData))
     }
@@ -182,7 +171,7 @@ impl Recording {
     /// Runs the recorded work again, allocating nothing. On a GPU it is one launch of a CUDA graph.
     pub fn replay(&mut self) -> Result<()> {
         refuse("a replay")?;
-        for Draws { counter, first, count } in &self.draws {
+        for (Drawn { counter, count, .. }, first) in self.draws.0.iter().zip(&self.firsts) {
             first.assign(&Term::scalar(counter.fetch_add(*count, Ordering::Relaxed)))?;
         }
         let _claim = Claim::new(&self.device, self.buffers.values().map(|kept| (&*kept.0, true)))?;

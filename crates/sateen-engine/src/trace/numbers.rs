@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::escaped;
 use crate::Term;
+use crate::random::{Drawn, Tally};
 use crate::term::{Number, cast_number};
 
 pub type Values = SmallVec<[Scalar; 16]>;
@@ -32,28 +33,21 @@ pub enum HostStep {
     Draw(usize, u64),
 }
 
-/// A generator that was drawn from, and how often.
-struct Drawn {
-    counter: Arc<AtomicU64>,
-    count: u64,
-}
-
-/// Tracing draws nothing, so its draws are handed back.
-impl Drop for Drawn {
-    fn drop(&mut self) {
-        self.counter.fetch_sub(self.count, Relaxed);
-    }
-}
-
 pub struct Tape {
     trace: u64,
     steps: Vec<HostStep>,
-    generators: Vec<Drawn>,
+    draws: Tally,
+}
+
+impl Drop for Tape {
+    fn drop(&mut self) {
+        self.hand_back();
+    }
 }
 
 impl Tape {
     pub fn new(trace: u64) -> Tape {
-        Tape { trace, steps: Vec::new(), generators: Vec::new() }
+        Tape { trace, steps: Vec::new(), draws: Tally::default() }
     }
 
     pub fn push(&mut self, step: HostStep, value: Scalar, weak: bool) -> Term {
@@ -80,10 +74,7 @@ impl Tape {
     }
 
     pub fn draw(&mut self, counter: &Arc<AtomicU64>, number: u64) -> Term {
-        let known = self.generators.iter().position(|drawn| Arc::ptr_eq(&drawn.counter, counter));
-        let generator = known.unwrap_or(self.generators.len());
-        self.generators.extend(known.is_none().then(|| Drawn { counter: counter.clone(), count: 0 }));
-        self.generators[generator].count += 1;
+        let (generator, _) = self.draws.note(counter, number);
         self.push(HostStep::Draw(generator, number), Scalar::new(number), false)
     }
 
@@ -92,12 +83,17 @@ impl Tape {
     pub fn close(&mut self) {
         for step in &mut self.steps {
             if let HostStep::Draw(generator, number) = *step
-                && Arc::strong_count(&self.generators[generator].counter) == 1
+                && Arc::strong_count(&self.draws.0[generator].counter) == 1
             {
                 *step = HostStep::Constant(Scalar::new(number));
             }
         }
-        for Drawn { counter, count } in &mut self.generators {
+        self.hand_back();
+    }
+
+    /// Tracing draws nothing, even if it is abandoned.
+    fn hand_back(&mut self) {
+        for Drawn { counter, count, .. } in &mut self.draws.0 {
             counter.fetch_sub(std::mem::take(count), Relaxed);
         }
     }
@@ -110,7 +106,7 @@ impl Tape {
                 HostStep::Argument(number) => arguments[*number],
                 HostStep::Constant(value) => *value,
                 HostStep::Cast { step, weak, dtype } => cast_number(values[*step], *weak, *dtype)?,
-                HostStep::Draw(generator, _) => Scalar::new(self.generators[*generator].counter.fetch_add(1, Relaxed)),
+                HostStep::Draw(generator, _) => Scalar::new(self.draws.0[*generator].counter.fetch_add(1, Relaxed)),
             });
         }
         Ok(())

@@ -96,3 +96,40 @@ fn allocation_is_counted_and_can_be_forbidden() {
         Ok(())
     });
 }
+
+#[test]
+fn recording_changes_no_draw_that_follows_a_split() {
+    on_every_device(|device| {
+        let work = |rng: &mut Rng| {
+            let mut draw = |split: bool| {
+                split.then(|| rng.split());
+                rng.uniform::<f32>(0.0, 1.0, [4], device)
+            };
+            (draw(false) - draw(true)).eval()
+        };
+        let (mut recorded, mut plain) = (Rng::new(6), Rng::new(6));
+        let (mut recording, values) = device.record(|| work(&mut recorded))?;
+        for _ in 0..2 {
+            assert_eq!(values.to_vec()?, work(&mut plain)?.to_vec()?);
+            recording.replay()?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn work_goes_to_an_adopted_stream_and_the_cpu_has_none_to_adopt() {
+    on_every_device(|device| {
+        // SAFETY: on a GPU the handle is that of `device`, which outlives this closure; the CPU does not look at it.
+        let adopted = unsafe { device.adopt_stream(device.cuda_stream().unwrap_or(0)) };
+        if device.is_cpu() {
+            assert_refused(adopted, ErrorKind::Device, "the CPU has no streams");
+            return Ok(());
+        }
+        let adopted = adopted?;
+        let x = counting::<i32>(&[1 << 16], device)?.on_stream(&adopted)?;
+        assert_eq!((adopted.cuda_stream(), (&x + 1).max(..).item()?), (device.cuda_stream(), 1 << 16));
+        assert!(adopted.stats().launches > 0);
+        Ok(())
+    });
+}
