@@ -60,3 +60,7 @@ def fuse(function: Callable[P, R], /) -> Fused[P, R]:
     if not callable(function):
         raise TypeError(f"fuse: a {type(function).__name__} is not a function")
     return Fused(function)
+
+
+# Pickles and signatures show the public names.
+Fused.__module__ = fuse.__module__ = "sateen"

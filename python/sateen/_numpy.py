@@ -78,6 +78,7 @@ def _filled_with(value: int) -> Function:
 
 
 def _dot(a: Any, b: Any) -> Array:
+    """Sum the products along the last axis of `a` and the last but one of `b`, or its only one, by `tensordot`."""
     ranks = [x.ndim if isinstance(x, Array) else st.asarray(x).ndim for x in (a, b)]
     return st.tensordot(a, b, ((-1,), (max(ranks[1] - 2, 0),))) if all(ranks) else st.multiply(a, b)
 
@@ -259,7 +260,7 @@ def _sizeof(self: Array) -> int:
 
 
 def install() -> None:
-    """Give the array class the protocols' methods."""
+    """Give the array class the protocols' methods, and NumPy's `dot`."""
     methods = {"__array_ufunc__": _array_ufunc, "__array_function__": _array_function, "__sizeof__": _sizeof}
-    for name, method in methods.items():
+    for name, method in (methods | {"dot": _dot}).items():
         setattr(Array, name, method)

@@ -1,7 +1,8 @@
 """Seeded random numbers, with the same values on every device, fused or not.
 
 The values are Philox4x32-10 of the seed, the number of the draw and the element's position. They are not NumPy's.
-Parameters that are arrays are not checked, since that would wait for the device.
+Parameters that are arrays or lists are not checked, since that would wait for the device: where a range of integers is
+empty, the result is `low`.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ __all__ = ["Generator", "default_rng"]
 # latest of those are kept until any trace has ended.
 _unseeded: collections.deque[_native._Rng] = collections.deque(maxlen=256)
 
-Size = int | Sequence[int] | None
+_Size = int | Sequence[int] | None
 
 
 def _require(condition: object, message: str) -> None:
@@ -32,7 +33,8 @@ def _require(condition: object, message: str) -> None:
 
 def _key(seed: int | Sequence[int]) -> int:
     """Give the 64 bits that a seed stands for: itself if it fits, or else a hash."""
-    words = [operator.index(word) for word in (seed if isinstance(seed, Sequence) else [seed])]
+    given = seed.tolist() if hasattr(seed, "tolist") else seed
+    words = [operator.index(word) for word in (given if isinstance(given, Sequence) else [given])]
     _require(all(word >= 0 for word in words), "default_rng: a seed cannot be negative")
     if len(words) == 1 and words[0] < 1 << 64:
         return words[0]
@@ -59,7 +61,7 @@ class Generator:
         self,
         low: Any = 0.0,
         high: Any = 1.0,
-        size: Size = None,
+        size: _Size = None,
         *,
         dtype: object = _native.float64,
         device: Device | str | None = None,
@@ -71,7 +73,7 @@ class Generator:
         return self._rng.draw("uniform", (low, high), size, dtype, device)
 
     def random(
-        self, size: Size = None, dtype: object = _native.float64, *, device: Device | str | None = None
+        self, size: _Size = None, dtype: object = _native.float64, *, device: Device | str | None = None
     ) -> Array:
         """Draw values from 0 up to but not including 1."""
         return self._rng.draw("uniform", (0.0, 1.0), size, dtype, device)
@@ -80,7 +82,7 @@ class Generator:
         self,
         loc: Any = 0.0,
         scale: Any = 1.0,
-        size: Size = None,
+        size: _Size = None,
         *,
         dtype: object = _native.float64,
         device: Device | str | None = None,
@@ -91,7 +93,7 @@ class Generator:
         return self._rng.draw("normal", (loc, scale), size, dtype, device)
 
     def standard_normal(
-        self, size: Size = None, dtype: object = _native.float64, *, device: Device | str | None = None
+        self, size: _Size = None, dtype: object = _native.float64, *, device: Device | str | None = None
     ) -> Array:
         """Draw normal values with mean 0 and standard deviation 1."""
         return self._rng.draw("normal", (0.0, 1.0), size, dtype, device)
@@ -100,7 +102,7 @@ class Generator:
         self,
         low: Any,
         high: Any = None,
-        size: Size = None,
+        size: _Size = None,
         dtype: object = _native.int64,
         endpoint: bool = False,
         *,
@@ -118,11 +120,15 @@ class Generator:
         if isinstance(x, numbers.Integral):
             return self._rng.permutation(int(x), device)
         array = _native.asarray(x, device=device)
+        if array.ndim == 0:
+            return self._rng.permutation(operator.index(array), array.device)
         order = self._rng.permutation(_native.moveaxis(array, axis, 0).shape[0], array.device)
         return _native.take(array, order, axis, mode="clip")
 
     def shuffle(self, x: Array, axis: int = 0) -> None:
         """Put an array's slices along an axis in a random order, in place."""
+        if isinstance(x, Sequence):
+            raise TypeError(f"shuffle: takes an array, not a {type(x).__name__}; use permutation")
         x[...] = self.permutation(x, axis)
 
     def split(self) -> Generator:

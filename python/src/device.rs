@@ -155,11 +155,14 @@ impl PyStats {
     }
 }
 
-/// Waits until the work queued on a device is done.
+/// Waits until the work queued on a device is done, or by default that on the default stream of every GPU in use.
 #[pyfunction]
 #[pyo3(signature = (device=None))]
 fn synchronize(py: Python<'_>, device: Option<AnyDevice>) -> Result<()> {
-    PyDevice(or_cpu(device)).synchronize(py)
+    match device {
+        Some(device) => PyDevice(device.0).synchronize(py),
+        None => sateen_engine::opened_gpus().into_iter().try_for_each(|gpu| PyDevice(gpu).synchronize(py)),
+    }
 }
 
 #[pyfunction]

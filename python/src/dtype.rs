@@ -6,8 +6,9 @@ use pyo3::types::{PyString, PyType};
 use sateen_engine::error;
 use sateen_math::{DType, Kind};
 
-use crate::Object;
+use crate::array::PyArray;
 use crate::error::{Raised, Result};
+use crate::{Object, host};
 
 /// An element type, such as `sateen.float32`. It equals whatever else names it: `"float32"` or `numpy.float32`.
 #[pyclass(frozen, module = "sateen", name = "DType")]
@@ -38,13 +39,20 @@ pub fn of_kind(letter: char, size: usize) -> Option<DType> {
 /// The dtype with a name such as `float32`, `float` or `<f4`.
 pub fn named(name: &str) -> Option<DType> {
     let name = match name {
-        "i" => "int32",
+        "?" | "bool_" => "bool",
+        "b" | "byte" => "int8",
+        "h" | "short" => "int16",
+        "i" | "intc" => "int32",
+        "q" | "int" | "int_" | "intp" | "longlong" => "int64",
+        "B" | "ubyte" => "uint8",
+        "H" | "ushort" => "uint16",
+        "I" | "uintc" => "uint32",
+        "Q" | "uint" | "uintp" | "ulonglong" => "uint64",
+        "e" | "half" => "float16",
         "f" | "single" => "float32",
-        "int" | "longlong" | "q" => "int64",
-        "ulonglong" => "uint64",
-        "float" | "double" | "d" => "float64",
-        "complex" => "complex128",
-        "?" => "bool",
+        "d" | "float" | "double" => "float64",
+        "F" | "csingle" => "complex64",
+        "D" | "complex" | "cdouble" => "complex128",
         name => name,
     };
     DType::ALL.iter().copied().find(|dtype| dtype.name() == name).or_else(|| {
@@ -126,6 +134,12 @@ impl PyDType {
     #[getter]
     fn r#type<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         self.dtype(py)?.getattr("type")
+    }
+
+    /// `value` as a new array of this dtype: `float32(1.5)` has no axes.
+    #[pyo3(signature = (value, /))]
+    fn __call__(&self, value: &Object<'_>) -> Result<PyArray> {
+        Ok(host::asarray(value, Some(self.0), None, Some(true))?.into())
     }
 
     fn __eq__(&self, other: &Object<'_>) -> bool {

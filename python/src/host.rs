@@ -1,10 +1,11 @@
-//! Arrays from Python's data, and Python's numbers and lists from arrays.
+//! Arrays from Python's data.
 
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyRange, PyTuple};
-use pyo3::{IntoPyObjectExt, intern};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyFloat, PyInt, PyList, PyRange, PyTuple, PyType};
 use sateen_engine::{Array, Device, MAX_RANK, Shape, Term, Views, error, promote};
-use sateen_math::{Complex, DType, Kind, Scalar};
+use sateen_math::{DType, Scalar};
 use sateen_plan::shape;
 
 use crate::array::PyArray;
@@ -107,7 +108,12 @@ pub fn is_scalar(object: &Object<'_>) -> bool {
 }
 
 fn is_sequence(object: &Object<'_>) -> bool {
-    object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() || object.is_instance_of::<PyRange>()
+    static DEQUE: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let is_deque = || DEQUE.import(object.py(), "collections", "deque").is_ok_and(|class| object.get_type().is(class));
+    object.is_instance_of::<PyList>()
+        || object.is_instance_of::<PyTuple>()
+        || object.is_instance_of::<PyRange>()
+        || is_deque()
 }
 
 /// Nested sequences as an array.
@@ -141,12 +147,14 @@ fn nested(object: &Object<'_>, dtype: Option<DType>) -> Result<Array> {
     Ok(Array::from_fill(&shape, dtype, fill)?)
 }
 
-/// NumPy's dtype for a list of Python's numbers.
+/// NumPy's dtype for a list of numbers.
 fn inferred(numbers: &[Scalar]) -> DType {
     let dtypes = numbers.iter().map(|number| number.dtype());
     let integers = dtypes.clone().all(|dtype| !dtype.is_float());
+    let values = numbers.iter().map(|number| number.to::<f64>());
+    let needs_u64 = || values.clone().all(|value| value >= 0.0) && values.clone().any(|value| value >= i64::MAX as f64);
     match dtypes.reduce(promote::promote) {
-        Some(DType::F64) if integers && numbers.iter().all(|number| number.to::<f64>() >= 0.0) => DType::U64,
+        Some(DType::F64) if integers && needs_u64() => DType::U64,
         common => common.unwrap_or(DType::F64),
     }
 }
@@ -159,12 +167,13 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Gives `false` on meeting something other than a sequence or one of Python's numbers.
+    /// Gives `false` on meeting something other than a sequence or a number.
     fn read(&mut self, object: &Object<'_>, depth: usize) -> Result<bool> {
         let shape = self.shape;
         let ragged = || error!(Shape, "asarray: the nested sequences do not all have shape {shape:?}").into();
         let number = match operand::number(object) {
             None if object.is_exact_instance_of::<PyInt>() => Some(operand::huge_integer(object, self.as_float)?),
+            None if !is_sequence(object) => operand::other_number(object)?.map(|(number, _)| number),
             number => number,
         };
         if let Some(number) = number {
@@ -205,48 +214,4 @@ fn stacked(sequence: &Object<'_>, dtype: Option<DType>) -> Result<Array> {
     }
     let term = pieces(sequence, dtype, 0)?;
     run::sized(sequence.py(), term.size(), || term.eval())
-}
-
-/// The Python number with a scalar's value.
-pub fn number(py: Python<'_>, value: Scalar) -> PyResult<Object<'_>> {
-    match value.dtype().kind() {
-        Kind::Bool => Ok(PyBool::new(py, value.to()).to_owned().into_any()),
-        Kind::Unsigned => value.to::<u64>().into_bound_py_any(py),
-        Kind::Signed => value.to::<i64>().into_bound_py_any(py),
-        Kind::Real => value.to::<f64>().into_bound_py_any(py),
-        _ => {
-            let Complex { re, im } = value.to::<Complex<f64>>();
-            Ok(PyComplex::from_doubles(py, re, im).into_any())
-        }
-    }
-}
-
-/// The only element of an array, as a Python number.
-pub fn item<'py>(py: Python<'py>, array: &Array) -> Result<Object<'py>> {
-    Ok(number(py, run::reading(py, array, || array.item())?)?)
-}
-
-/// A copy of the elements' bytes, in row-major order.
-pub fn bytes(py: Python<'_>, array: &Array) -> Result<Vec<u8>> {
-    run::reading(py, array, || {
-        array.with_bytes(|bytes| {
-            let (mut copy, length) = (Vec::new(), bytes.len());
-            copy.try_reserve_exact(length).map_err(|_| error!(Memory, "out of memory: cannot hold {length} bytes"))?;
-            copy.extend_from_slice(bytes);
-            Ok(copy)
-        })?
-    })
-}
-
-/// The elements as nested lists.
-pub fn lists<'py>(py: Python<'py>, array: &Array) -> Result<Object<'py>> {
-    fn build<'py>(py: Python<'py>, bytes: &[u8], shape: &[usize], dtype: DType) -> PyResult<Object<'py>> {
-        let Some((&extent, inner)) = shape.split_first() else { return number(py, Scalar::from_bytes(dtype, bytes)) };
-        let (list, step) = (PyList::empty(py), shape::size(inner) * dtype.size());
-        for position in 0..extent {
-            list.append(build(py, &bytes[position * step..], inner, dtype)?)?;
-        }
-        Ok(list.into_any())
-    }
-    Ok(build(py, &bytes(py, array)?, array.shape(), array.dtype())?)
 }

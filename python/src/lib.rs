@@ -1,7 +1,8 @@
 //! The native module of the Python package: a thin binding of `sateen-engine`.
 //!
 //! [`array`] is the array class and [`functions`] the namespace. [`operand`], [`argument`] and [`host`] read Python's
-//! values, [`run`] evaluates, [`fuse`] traces and [`exchange`] shares memory with other libraries.
+//! values and [`elements`] makes them, [`run`] evaluates, [`fuse`] traces and [`exchange`] shares memory with other
+//! libraries.
 
 #![deny(unsafe_code)]
 // `#[pymethods]` names a target that older compilers do not know.
@@ -11,6 +12,8 @@ mod argument;
 mod array;
 mod device;
 mod dtype;
+#[allow(unsafe_code)]
+mod elements;
 mod error;
 #[allow(unsafe_code)]
 mod exchange;

@@ -1,5 +1,6 @@
 """Arrays behave as NumPy's users expect, and refuse what makes no sense."""
 
+import collections
 import copy
 import enum
 import inspect
@@ -235,3 +236,39 @@ def test_every_public_function_has_a_doc_and_a_signature():
     assert len(functions) > 150
     for function in functions:
         assert function.__doc__ and "=Ellipsis" not in str(inspect.signature(function)), function
+
+
+def test_a_list_of_numpys_scalars_is_read_on_the_host_and_promotes_as_in_numpy():
+    for items in (list(np.arange(3000, dtype="f4")), [np.uint8(1), np.int8(-1)], [np.uint64(1), 2], [np.True_, 2.5]):
+        with counting("cpu") as work:
+            x = st.asarray(items)
+        assert (x.dtype, x.tolist(), work.launches) == (np.asarray(items).dtype, np.asarray(items).tolist(), 0)
+
+
+def test_a_deque_is_a_sequence_and_one_that_holds_itself_is_refused():
+    queue = collections.deque([1, 2])
+    assert st.asarray([queue, [3, 4]]).tolist() == [[1, 2], [3, 4]]
+    queue[0] = queue
+    with pytest.raises(ValueError, match="deeper than"):
+        st.asarray(queue)
+
+
+def test_numpys_letters_and_c_names_of_dtypes_are_understood():
+    for name in [*"?bhiqBHIQefdFD", "bool_", "byte", "ushort", "intc", "intp", "uint", "half", "csingle"]:
+        assert st.DType(name).name == np.dtype(name).name
+
+
+def test_a_dtype_makes_a_number_of_its_own():
+    x = st.float32(0.1)
+    assert (x.shape, x.dtype, x.item(), math.trunc(x * -25)) == ((), st.float32, np.float32(0.1), -2)
+
+
+def test_dot_is_numpys():
+    a, b = np.arange(6).reshape(2, 3), np.arange(24).reshape(2, 3, 4)
+    for other in (b, b[0], b[0, :, 0], 2):
+        assert st.asarray(a).dot(other).tolist() == a.dot(other).tolist()
+
+
+def test_a_flat_index_out_of_range_is_named_as_it_was_given():
+    with pytest.raises(IndexError, match="index -7 is out"):
+        st.zeros((2, 3)).item(-7)

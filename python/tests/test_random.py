@@ -77,3 +77,14 @@ def test_a_mistake_raises_and_draws_nothing(mistake):
     with pytest.raises(ValueError):
         mistake(rng)
     assert sample(rng) == sample(st.random.default_rng(0))
+
+
+def test_an_empty_range_among_arrays_gives_its_low_end(device):
+    assert st.random.default_rng(0).integers([5, 1], [3, 2], device=device).tolist() == [5, 1]
+
+
+def test_arrays_serve_as_seeds_and_counts_and_a_list_is_not_shuffled():
+    a, b = st.random.default_rng(np.array([1, 2])), st.random.default_rng([1, 2])
+    assert a.permutation(st.asarray(9)).tolist() == b.permutation(9).tolist()
+    with pytest.raises(TypeError, match="not a list"):
+        a.shuffle([1, 2])

@@ -86,6 +86,14 @@ pub(crate) enum Counter {
     AllocatedBytes,
 }
 
+/// The default stream of each GPU that has been asked for.
+static OPENED: Mutex<BTreeMap<usize, Device>> = Mutex::new(BTreeMap::new());
+
+/// The default streams of the GPUs that are in use.
+pub fn opened_gpus() -> Vec<Device> {
+    OPENED.lock().values().cloned().collect()
+}
+
 thread_local! {
     static ALLOCATION_FORBIDDEN: Cell<bool> = const { Cell::new(false) };
 }
@@ -114,7 +122,6 @@ impl Device {
 
     /// The default stream of a GPU. The error says what is missing: the driver, NVRTC or that GPU.
     pub fn cuda(ordinal: usize) -> Result<Device> {
-        static OPENED: Mutex<BTreeMap<usize, Device>> = Mutex::new(BTreeMap::new());
         let mut opened = OPENED.lock();
         if let Some(device) = opened.get(&ordinal) {
             return Ok(device.clone());

@@ -21,7 +21,11 @@ impl Array {
     /// A dense array of the elements in `bytes`, in row-major and this machine's byte order.
     pub fn from_bytes(bytes: &[u8], shape: &[usize], dtype: DType, device: &Device) -> Result<Array> {
         let (size, given) = (shape::check("from_slice", shape)?, bytes.len() / dtype.size());
-        ensure!(size * dtype.size() == bytes.len(), Shape, "shape {shape:?} needs {size} elements, not {given}");
+        ensure!(
+            size * dtype.size() == bytes.len(),
+            Shape,
+            "create: shape {shape:?} needs {size} elements, not {given}"
+        );
         if dtype == DType::Bool && bytes.iter().any(|&byte| byte > 1) {
             return Array::from_bytes(bytes, shape, DType::U8, device)?.term().cast(dtype)?.eval();
         }
@@ -119,6 +123,11 @@ impl Array {
         let mut bytes = [0; 16];
         self.download(&mut bytes[..self.dtype.size()])?;
         Ok(Scalar::from_bytes(self.dtype, &bytes))
+    }
+
+    /// The array itself if it lies on `device`, else a copy there.
+    pub(crate) fn moved_to(&self, device: &Device) -> Result<Array> {
+        if self.device == *device { Ok(self.clone()) } else { self.to_device(device) }
     }
 
     /// A dense copy on `device`.

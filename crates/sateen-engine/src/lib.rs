@@ -8,6 +8,7 @@
 #![deny(unsafe_code)]
 
 mod array;
+mod bits;
 #[allow(unsafe_code)]
 mod buffer;
 #[allow(unsafe_code)]
@@ -30,7 +31,7 @@ mod views;
 
 pub use array::{Array, Order};
 pub use buffer::Foreign;
-pub use device::{Device, Stats};
+pub use device::{Device, Stats, opened_gpus};
 pub use evaluate::{Assignment, Destination, Plain, apply_directly, evaluate, explain, tasks};
 pub use random::Rng;
 pub use record::{Recorder, Recording};

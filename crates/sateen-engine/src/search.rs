@@ -6,7 +6,8 @@ use sateen_plan::{Result, ensure};
 use crate::{Array, IndexMode, Term, Views};
 
 /// On which side of its equals a value would be inserted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Side {
     /// Before them.
     Left,

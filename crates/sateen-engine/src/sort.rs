@@ -3,19 +3,12 @@
 use sateen_math::{DType, Kind};
 use sateen_plan::{Result, error, shape};
 
-use crate::{Array, Device, IndexMode, Views};
+use crate::{Array, IndexMode, Views, bits};
 
 /// An unsigned integer of `SIZE` bytes that is ordered as the real value in `bytes` is.
 #[inline(always)]
 fn rank_of<const SIZE: usize>(bytes: &[u8; SIZE], dtype: DType) -> u64 {
-    let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    let sign = 1 << (8 * SIZE - 1);
-    let infinity = match dtype {
-        DType::BF16 => 0x7f80,
-        DType::F16 => 0x7c00,
-        DType::F32 => f32::INFINITY.to_bits().into(),
-        _ => f64::INFINITY.to_bits(),
-    };
+    let (bits, sign, infinity) = (bits::of(bytes), 1 << (8 * SIZE - 1), bits::infinity(dtype));
     match (dtype.kind(), bits & !sign) {
         (Kind::Bool, _) => bits.min(1),
         (Kind::Unsigned, _) => bits,
@@ -76,11 +69,6 @@ impl Rows<'_> {
 }
 
 impl Array {
-    /// The array itself if it lies on `device`, else a copy there.
-    pub(crate) fn moved_to(&self, device: &Device) -> Result<Array> {
-        if self.device == *device { Ok(self.clone()) } else { self.to_device(device) }
-    }
-
     /// The `i64` positions that sort the array along an axis. Equal elements keep their order, descending too.
     pub fn argsort(&self, axis: isize, descending: bool) -> Result<Array> {
         let length = self.shape()[shape::axis("sort", axis, self.rank())?];

@@ -40,7 +40,11 @@ pub trait Views: Sized {
     fn narrow(&self, axis: isize, start: usize, length: usize) -> Result<Self> {
         let (shape, position) = (self.shape(), shape::axis("slice", axis, self.rank())?);
         let fits = start <= shape[position] && length <= shape[position] - start;
-        ensure!(fits, Index, "{length} positions from {start} are out of range for axis {position} of shape {shape:?}");
+        ensure!(
+            fits,
+            Index,
+            "slice: {length} positions from {start} are out of range for axis {position} of shape {shape:?}"
+        );
         self.slice_axis(
             axis,
             Index::Range { start: Some(start as isize), stop: Some((start + length) as isize), step: 1 },

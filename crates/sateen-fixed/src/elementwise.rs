@@ -167,8 +167,7 @@ impl<T: Element, S: Shape, D: Storage<T, S>> Tensor<T, S, D> {
     #[inline]
     pub fn cast<U: Element>(&self) -> Tensor<U, S> {
         const {
-            let loses =
-                T::DTYPE.is_complex() && !U::DTYPE.is_complex() && !matches!(U::DTYPE, sateen_math::DType::Bool);
+            let loses = T::DTYPE.is_complex() && !U::DTYPE.is_complex() && !matches!(U::DTYPE, crate::DType::Bool);
             assert!(!loses, "cast: a complex number has no real value; take `real` or `abs` first");
         }
         self.map(scalar::cast)

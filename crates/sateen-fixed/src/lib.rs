@@ -32,7 +32,8 @@
 //! let y = Vector::<f32, 5>::ones().reshape::<Shape2<2, 3>>().map(|y| y.sum(..));
 //! ```
 //!
-//! This crate depends only on `sateen-math`, which holds the formulas.
+//! Later releases keep all that these pages show. The traits are sealed, and what the pages do not show, such as
+//! `sateen-math`, which holds the formulas, may change.
 
 #![no_std]
 #![deny(unsafe_code)]
@@ -61,7 +62,7 @@ pub use error::Error;
 pub use join::{concat, stack};
 pub use operand::Operand;
 pub use random::Rng;
-pub use sateen_math::{Bits, Complex, Element, Float, Integer, Numeric, Ordered, Real, bf16, f16, scalar};
+pub use sateen_math::{Bits, Complex, DType, Element, Float, Integer, Kind, Numeric, Ordered, Real, bf16, f16, scalar};
 pub use shape::{Axis, Shape, Shape0, Shape1, Shape2, Shape3, Shape4};
 pub use storage::{Inline, Storage, StorageMut, Strided};
 pub use tensor::{Matrix, Tensor, TensorView, TensorViewMut, Vector};

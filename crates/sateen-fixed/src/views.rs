@@ -5,7 +5,7 @@ use crate::shape::{Expand, HasAxis, Permutation};
 use crate::{Axis, Element, Error, Shape, Shape1, Shape2, Storage, Strided, Tensor, TensorView};
 
 /// A view of shape `S` that borrows as `V` does.
-type Of<V, S> = Tensor<<V as Views>::Element, S, Strided<<V as Views>::Element, S, <V as Views>::Borrow>>;
+type Of<V, S> = Tensor<<V as Views>::Elem, S, Strided<<V as Views>::Elem, S, <V as Views>::Borrow>>;
 
 /// The views of a `&Tensor`, a [`TensorView`] or a [`TensorViewMut`](crate::TensorViewMut). Only those of the last can write.
 ///
@@ -21,14 +21,14 @@ type Of<V, S> = Tensor<<V as Views>::Element, S, Strided<<V as Views>::Element, 
 #[allow(clippy::type_complexity)]
 pub trait Views: Sealed + Sized {
     /// The type of the elements.
-    type Element: Element;
+    type Elem: Element;
     /// The shape.
     type Shape: Shape;
     /// `&T` or `&mut T`.
     type Borrow;
 
     #[doc(hidden)]
-    fn into_strided(self) -> Strided<Self::Element, Self::Shape, Self::Borrow>;
+    fn into_strided(self) -> Strided<Self::Elem, Self::Shape, Self::Borrow>;
 
     /// The part at `index` along `axis`, without that axis.
     #[inline(always)]
@@ -188,9 +188,9 @@ pub trait Views: Sealed + Sized {
 
     /// Repeats the elements along new first axes, and along axes of extent 1. The result is read-only.
     #[inline(always)]
-    fn broadcast_to<'a, To: Shape>(self) -> TensorView<'a, Self::Element, To>
+    fn broadcast_to<'a, To: Shape>(self) -> TensorView<'a, Self::Elem, To>
     where
-        Self: Views<Borrow = &'a <Self as Views>::Element>,
+        Self: Views<Borrow = &'a <Self as Views>::Elem>,
     {
         Tensor::wrap(self.into_strided().broadcast())
     }
@@ -199,7 +199,7 @@ pub trait Views: Sealed + Sized {
 impl<T: Element, S: Shape> Sealed for &Tensor<T, S> {}
 
 impl<'a, T: Element, S: Shape> Views for &'a Tensor<T, S> {
-    type Element = T;
+    type Elem = T;
     type Shape = S;
     type Borrow = &'a T;
 
@@ -212,7 +212,7 @@ impl<'a, T: Element, S: Shape> Views for &'a Tensor<T, S> {
 impl<T: Element, S: Shape, B> Sealed for Tensor<T, S, Strided<T, S, B>> {}
 
 impl<T: Element, S: Shape, B> Views for Tensor<T, S, Strided<T, S, B>> {
-    type Element = T;
+    type Elem = T;
     type Shape = S;
     type Borrow = B;
 

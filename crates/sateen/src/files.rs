@@ -12,6 +12,16 @@ use crate::{AnyElement, DynTensor, Result, Tensor};
 impl<T: AnyElement> Tensor<T> {
     /// Reads a `.npy` file to the CPU, or a `.npz` or `.safetensors` file that holds one tensor. Its dtype must be `T`:
     /// to take any, load a [`DynTensor`] and `cast` it.
+    ///
+    /// ```
+    /// # use sateen::prelude::*;
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// let path = folder.path().join("pixels.npy");
+    /// Tensor::<u8>::eye(3, &Device::cpu())?.save(&path)?;
+    /// assert!(Tensor::<f32>::load(&path).is_err());
+    /// assert_eq!(DynTensor::load(&path)?.cast::<f32>().sum(..).item()?, 3.0);
+    /// # Ok::<(), sateen::Error>(())
+    /// ```
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Tensor::only(&format!("load: {path:?}"), files::load(path)?)

@@ -29,7 +29,8 @@
 //! The optional feature `ndarray` gives views to and from that crate with no copy, and `serde` serialises tensors and
 //! generators.
 //!
-//! This crate is a typed shell: whatever happens at run time is in `sateen-engine`, compiled once for all dtypes.
+//! Later releases keep all that these pages show. The traits are sealed, and what the pages do not show, such as the
+//! crates under this one, may change.
 
 #![deny(unsafe_code)]
 
@@ -58,29 +59,9 @@ pub use sateen_math::{Bits, Complex, DType, Element, Float, Integer, Kind, Numer
 pub use tensor::{Nested, Tensor, TensorView, TensorViewMut, storage};
 pub use together::{Destinations, Sources, Values, assign, eval, explain, update};
 
-#[doc(hidden)]
-pub use sateen_engine::Isa;
-
 /// The names that most programs need. It exports no `Result`.
 pub mod prelude {
     pub use crate::{Complex, DType, Element, Float, Numeric, Real, bf16, f16};
     pub use crate::{Device, DynOps, DynTensor, Expr, IndexMode, Ops, Rng, Tensor, TensorView, TensorViewMut};
     pub use crate::{Slice, keepdims, s};
-}
-
-/// Runs the manual's examples as tests.
-#[cfg(doctest)]
-mod manual {
-    #[doc = include_str!("../../../README.md")]
-    struct Readme;
-    #[doc = include_str!("../../../docs/guide.md")]
-    struct Guide;
-    #[doc = include_str!("../../../docs/microcontrollers.md")]
-    struct Microcontrollers;
-    #[doc = include_str!("../../../docs/files.md")]
-    #[cfg(feature = "serde")]
-    struct Files;
-    #[doc = include_str!("../../../docs/from-ndarray.md")]
-    #[cfg(feature = "ndarray")]
-    struct FromNdarray;
 }

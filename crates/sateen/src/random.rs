@@ -34,7 +34,16 @@ impl Rng {
         Rng(self.0.split())
     }
 
-    /// The state, in a versioned format that later releases and the Python package read.
+    /// The state, in a versioned format that later releases and [`fixed::Rng`](crate::fixed::Rng) read.
+    ///
+    /// ```
+    /// # use sateen::prelude::*;
+    /// let mut rng = Rng::new(7);
+    /// let mut restored = Rng::from_bytes(&rng.to_bytes())?;
+    /// let roll = |rng: &mut Rng| rng.integers(1..=6, [10], &Device::cpu()).to_vec();
+    /// assert_eq!(roll(&mut rng)?, roll(&mut restored)?);
+    /// # Ok::<(), sateen::Error>(())
+    /// ```
     pub fn to_bytes(&self) -> Vec<u8> {
         self.0.to_bytes()
     }

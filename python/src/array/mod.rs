@@ -16,7 +16,7 @@ use crate::device::{AnyDevice, PyDevice};
 use crate::dtype::{self, PyDType};
 use crate::error::{Result, require};
 use crate::functions::{elementwise, manipulate};
-use crate::{Object, exchange, host, run};
+use crate::{Object, elements, exchange, host, run};
 
 /// An n-dimensional array of one dtype on one device. Make one with `asarray`, `zeros`, `arange` and the like.
 ///
@@ -67,7 +67,7 @@ impl PyArray {
     fn only<'py>(&self, py: Python<'py>, to: &str) -> Result<Object<'py>> {
         let shape = self.0.shape();
         require!(self.0.size() == 1, DType, "{to}: shape {shape:?} does not have exactly one element");
-        host::item(py, self.array()?)
+        elements::item(py, self.array()?)
     }
 }
 
@@ -201,20 +201,23 @@ impl PyArray {
     fn item<'py>(&self, index: &Bound<'py, PyTuple>) -> Result<Object<'py>> {
         let (array, positions) = (self.array()?, Ints::spread(index)?.0);
         let element = match positions[..] {
-            [flat] => array.at_flat(if flat < 0 { array.size().wrapping_add_signed(flat) } else { flat as usize })?,
+            [flat] => {
+                let outside = || error!(Index, "item: flat index {flat} is out of range for shape {:?}", array.shape());
+                array.at_flat(sateen_plan::shape::position(flat, array.size()).ok_or_else(outside)?)?
+            }
             _ => array.slice(&positions.into_iter().map(sateen_engine::Index::At).collect::<Vec<_>>())?,
         };
-        host::item(index.py(), &element)
+        elements::item(index.py(), &element)
     }
 
     /// The elements as nested lists of Python's numbers.
     fn tolist<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        host::lists(py, self.array()?)
+        elements::lists(py, self.array()?)
     }
 
     /// The elements' bytes in row-major order.
     fn tobytes<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &host::bytes(py, self.array()?)?))
+        elements::bytes(py, self.array()?)
     }
 
     /// A 64-bit hash of the dtype, the shape and the values, with all NaNs alike. It is not cryptographic.
@@ -275,6 +278,10 @@ impl PyArray {
 
     fn __int__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
         Ok(py.get_type::<PyInt>().call1((self.only(py, "int")?,))?)
+    }
+
+    fn __trunc__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        self.__int__(py)
     }
 
     fn __float__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {

@@ -1,6 +1,6 @@
 //! Shares memory with other libraries: [`dlpack`], the [`buffer`] protocol, the [`cuda`] array interface and [`pickle`].
 //!
-//! This is where the binding's `unsafe` code lives. Another library's description of its own memory is trusted.
+//! Another library's description of its own memory is trusted.
 
 mod buffer;
 mod cuda;

@@ -4,7 +4,7 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyTuple};
+use pyo3::types::PyTuple;
 use sateen_engine::{Array, Device, Views, error};
 
 use crate::argument::Ints;
@@ -25,7 +25,7 @@ pub fn reduce<'py>(py: Python<'py>, array: &Array, protocol: u32) -> Result<Obje
         let flat = host::convert(py, "pickle", array, dtype, &Device::cpu(), copy)?.reshape(&[-1])?;
         py.import("pickle")?.call_method1("PickleBuffer", (PyArray::from(flat),))?
     } else {
-        PyBytes::new(py, &host::bytes(py, array)?).into_any()
+        crate::elements::bytes(py, array)?.into_any()
     };
     let arguments = (VERSION, dtype.name(), PyTuple::new(py, array.shape())?, array.device().to_string(), elements);
     Ok((py.import("sateen._native")?.getattr("_unpickle")?, arguments).into_bound_py_any(py)?)

@@ -2,15 +2,15 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyInt;
-use sateen_engine::{Assignment, Term, Views, evaluate};
+use sateen_engine::{Term, Views};
 use sateen_math::{DType, Op, Scalar, Yields};
 use smallvec::SmallVec;
 
 use super::Delivered;
 use crate::argument::Int;
-use crate::array::{PyArray, stored};
+use crate::array::PyArray;
 use crate::dtype::{AnyDType, given};
-use crate::error::{Result, require};
+use crate::error::Result;
 use crate::operand::{self, AnyArray, Terms};
 use crate::run::{self, Out};
 use crate::{Object, export, fuse};
@@ -169,7 +169,7 @@ fn is_idle(bound: &Object<'_>, dtype: DType, end: f64) -> PyResult<bool> {
     if !dtype.is_integer() || !bound.is_instance(&bound.py().get_type::<PyInt>())? {
         return Ok(false);
     }
-    let limit = crate::host::number(bound.py(), Scalar::new(end).cast(dtype))?;
+    let limit = crate::elements::number(bound.py(), Scalar::new(end).cast(dtype))?;
     if end < 0.0 { bound.le(limit) } else { bound.ge(limit) }
 }
 
@@ -242,13 +242,8 @@ fn add_scaled<'py>(y: &Bound<'py, PyArray>, a: &Object<'py>, x: &Object<'py>) ->
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /))]
 fn swap(py: Python<'_>, x1: &PyArray, x2: &PyArray) -> Result<()> {
-    let (a, b) = (stored(x1.term())?, stored(x2.term())?);
-    require!(a.shape() == b.shape(), Shape, "swap: shapes {:?} and {:?} differ", a.shape(), b.shape());
-    require!(a.dtype() == b.dtype(), DType, "swap: dtypes {} and {} differ", a.dtype(), b.dtype());
-    if a.is_same_view(b) {
-        return Ok(());
-    }
-    run::sized(py, a.size(), || evaluate(&[Assignment::to(a, x2.term())?, Assignment::to(b, x1.term())?]).map(drop))
+    let (a, b) = (x1.array()?, x2.array()?);
+    run::sized(py, a.size(), || a.swap(b))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

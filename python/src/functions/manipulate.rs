@@ -117,7 +117,12 @@ fn broadcast_arrays<'py>(arrays: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyTu
 }
 
 pub fn tuple_of(py: Python<'_>, arrays: impl IntoIterator<Item = Result<Array>>) -> Result<Bound<'_, PyTuple>> {
-    let list = pyo3::types::PyList::empty(py);
+    /// More than the bytes that one view takes, in pieces so small that failing to get one would abort the process.
+    const VIEW: usize = 512;
+    let arrays = arrays.into_iter();
+    let (list, count) = (pyo3::types::PyList::empty(py), arrays.size_hint().0);
+    let room = std::hint::black_box(&mut Vec::<[u8; VIEW]>::new()).try_reserve_exact(count).is_ok();
+    require!(room, Memory, "out of memory: cannot hold {count} views");
     for array in arrays {
         list.append(PyArray::from(array?))?;
     }

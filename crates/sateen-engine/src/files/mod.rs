@@ -123,6 +123,18 @@ fn check_room(part: &str, needed: u64, left: u64) -> Result<()> {
     Ok(())
 }
 
+/// Reads a header of `count` bytes, if that is within the `left` that there are and the format's `limit`.
+fn read_header(source: &mut dyn Read, count: u64, left: u64, limit: u64) -> Result<Vec<u8>> {
+    check_room("header", count, left)?;
+    ensure!(count <= limit, Format, "a header of {count} bytes is over the limit of {limit}");
+    let mut text = Vec::new();
+    text.try_reserve_exact(count as usize)
+        .map_err(|_| error!(Memory, "out of memory for a header of {count} bytes"))?;
+    text.resize(count as usize, 0);
+    source.read_exact(&mut text).map_err(io_error)?;
+    Ok(text)
+}
+
 fn io_error(error: io::Error) -> Error {
     match error.kind() {
         io::ErrorKind::UnexpectedEof => error!(Format, "the file is cut short"),

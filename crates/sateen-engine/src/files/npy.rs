@@ -6,7 +6,7 @@ use sateen_math::{DType, Kind};
 use sateen_plan::{Result, ensure, error, shape};
 
 use super::npy_header::Header;
-use super::{check_room, io_error, write_elements};
+use super::{check_room, io_error, read_header, write_elements};
 use crate::{Array, Views};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
@@ -50,10 +50,7 @@ pub fn read(source: &mut dyn Read, length: u64) -> Result<Array> {
     let (mut count, width) = ([0; 8], if major == 1 { 2 } else { 4 });
     source.read_exact(&mut count[..width]).map_err(io_error)?;
     let (count, left) = (u64::from_le_bytes(count), length.saturating_sub(8 + width as u64));
-    check_room("header", count, left)?;
-    ensure!(count <= MAX_HEADER, Format, "a header of {count} bytes is over the limit of {MAX_HEADER}");
-    let mut text = vec![0; count as usize];
-    source.read_exact(&mut text).map_err(io_error)?;
+    let text = read_header(source, count, left, MAX_HEADER)?;
 
     let Header { descr, fortran_order, mut shape } = Header::parse(&String::from_utf8_lossy(&text))?;
     let dtype = dtype_of(&descr)?;

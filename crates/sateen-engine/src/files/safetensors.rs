@@ -8,7 +8,7 @@ use safetensors::tensor::{Metadata, TensorInfo};
 use sateen_math::DType;
 use sateen_plan::{Result, ensure, error, shape};
 
-use super::{check_room, io_error, write_elements};
+use super::{check_room, io_error, read_header, write_elements};
 use crate::{Array, Views};
 
 /// The format's own limit on the header, in bytes.
@@ -35,10 +35,7 @@ pub fn read(source: &mut dyn Read, length: u64) -> Result<Vec<(String, Array)>> 
     let mut count = [0; 8];
     source.read_exact(&mut count).map_err(io_error)?;
     let count = u64::from_le_bytes(count);
-    check_room("header", count, length.saturating_sub(8))?;
-    ensure!(count <= MAX_HEADER, Format, "a header of {count} bytes is over the limit of {MAX_HEADER}");
-    let mut text = vec![0; count as usize];
-    source.read_exact(&mut text).map_err(io_error)?;
+    let text = read_header(source, count, length.saturating_sub(8), MAX_HEADER)?;
     // Parsing checks that the arrays follow each other with no gaps, and that each has the bytes that its shape needs.
     let header: Metadata = serde_json::from_slice(&text).map_err(|error| error!(Format, "bad header: {error}"))?;
     let (needed, left) = (header.data_len() as u64, length - 8 - count);

@@ -11,6 +11,8 @@ use crate::{Array, Views};
 const THRESHOLD: usize = 1000;
 /// The elements that are shown at each end of an elided axis.
 const EDGE: usize = 3;
+/// Where even the ends of the axes have more elements than this, none are shown.
+const MOST_SHOWN: usize = 50_000;
 /// The width of a line.
 const WIDTH: usize = 75;
 
@@ -53,6 +55,9 @@ pub(crate) fn tuple(shape: &[usize]) -> String {
 fn nested(array: &Array, precision: Option<usize>, separator: &str, indent: usize, width: usize) -> Result<String> {
     if array.size() == 0 {
         return Ok("[]".into());
+    }
+    if array.shape().iter().map(|&extent| extent.min(2 * EDGE)).product::<usize>() > MOST_SHOWN {
+        return Ok("[...]".into());
     }
     let elides = array.size() > THRESHOLD;
     let shown = if elides { edges(array)? } else { array.clone() };

@@ -38,7 +38,7 @@ struct Split<'k> {
 impl<'k> Split<'k> {
     fn new(shape: &[usize], keys: &'k [Key]) -> Result<Split<'k>> {
         let used: usize = keys.iter().map(Key::axes).sum();
-        ensure!(used <= shape.len(), Index, "{used} indices are too many for shape {shape:?}");
+        ensure!(used <= shape.len(), Index, "index: {used} indices are too many for shape {shape:?}");
         let (mut view, mut arrays, mut source, mut axis) = (Vec::new(), Vec::new(), 0, 0);
         for key in keys {
             let (taken, made) = match key {
@@ -51,7 +51,11 @@ impl<'k> Split<'k> {
                 Key::Array(array) => {
                     let covered = shape.get(source..source + taken).unwrap_or_default();
                     let (fits, mask) = (array.dtype() != DType::Bool || array.shape() == covered, array.shape());
-                    ensure!(fits, Index, "a mask of shape {mask:?} does not match the axes {covered:?} of {shape:?}");
+                    ensure!(
+                        fits,
+                        Index,
+                        "index: a mask of shape {mask:?} does not match the axes {covered:?} of {shape:?}"
+                    );
                     view.extend(std::iter::repeat_n(if taken == 0 { Index::NewAxis } else { Index::ALL }, made));
                     arrays.push((axis, array));
                 }
@@ -78,7 +82,8 @@ impl<'k> Split<'k> {
             }
         }
         let picked = positions.iter().flatten().try_fold(Shape::new(), |common, next| {
-            let misfit = |_| error!(Index, "index arrays of shapes {common:?} and {:?} do not broadcast", next.shape());
+            let misfit =
+                |_| error!(Index, "index: arrays of shapes {common:?} and {:?} do not broadcast", next.shape());
             shape::broadcast("index", &common, next.shape()).map_err(misfit)
         })?;
         let mut shape: Shape =
@@ -99,7 +104,7 @@ impl<'k> Split<'k> {
 
 impl Term {
     /// The array that the term is, or else its values in a new one.
-    pub(crate) fn stored(&self) -> Result<Array> {
+    pub fn stored(&self) -> Result<Array> {
         self.as_array().map_or_else(|| self.eval(), |array| Ok(array.clone()))
     }
 

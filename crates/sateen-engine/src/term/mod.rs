@@ -6,10 +6,12 @@ mod gather;
 #[allow(unsafe_code)]
 mod handle;
 mod index;
+mod merge;
 mod named;
 mod product;
 mod rearrange;
 mod reduce;
+mod scan;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -1,10 +1,10 @@
-//! Repeats, rolls, triangles, grids and differences, each made of views, joins and elementwise work.
+//! Repeats, rolls, triangles, grids, differences and swaps, each made of views, joins and elementwise work.
 
 use sateen_math::{DType, Op, Scalar};
 use sateen_plan::{Result, Shape, ensure, error, shape};
 
 use super::{IndexMode, Term};
-use crate::{Array, Views};
+use crate::{Array, Assignment, Views, evaluate};
 
 impl Term {
     /// Repeats each slice along an axis `count` times.
@@ -121,5 +121,17 @@ impl Term {
             term = source.narrow(axis, 1, length)?.binary(op, &source.narrow(axis, 0, length)?)?;
         }
         Ok(term)
+    }
+}
+
+impl Array {
+    /// Exchanges the elements with those of another view of the same shape and dtype, which is this one or lies apart.
+    pub fn swap(&self, other: &Array) -> Result<()> {
+        ensure!(self.shape() == other.shape(), Shape, "swap: shapes {:?} and {:?} differ", self.shape(), other.shape());
+        ensure!(self.dtype == other.dtype, DType, "swap: dtypes {} and {} differ", self.dtype, other.dtype);
+        if self.is_same_view(other) {
+            return Ok(());
+        }
+        evaluate(&[Assignment::to(self, &other.term())?, Assignment::to(other, &self.term())?]).map(drop)
     }
 }

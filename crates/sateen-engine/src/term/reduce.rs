@@ -1,20 +1,13 @@
-//! Reductions and scans. Narrow floats accumulate in `f32`, and round once at the end.
+//! Reductions. Narrow floats accumulate in `f32`, and round once at the end.
 
-use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
-use sateen_math::{DType, Function, Op, Scalar};
-use sateen_plan::graph::{Operation, needs_rounding};
-use sateen_plan::kernel::Value;
-use sateen_plan::reducer::{Program, Reducer};
+use sateen_math::{DType, Op, Scalar};
+use sateen_plan::graph::Operation;
+use sateen_plan::reducer::Reducer;
 use sateen_plan::shape::{self, AxisSet};
-use sateen_plan::{Result, Shape, View, ensure, error};
+use sateen_plan::{Result, Shape, View, ensure};
 
-use super::{Node, Source, Term};
+use super::Term;
 use crate::Views;
-
-/// The most operations in a user's merge of two states.
-const MAX_MERGE: usize = 256;
 
 /// The axes of a reduction.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,23 +34,23 @@ impl<'a> Over<'a> {
 }
 
 /// Checked axes of one shape.
-struct Reduction {
+pub(super) struct Reduction {
     axes: AxisSet,
     rank: usize,
     keepdims: bool,
     /// The number of elements behind each result.
-    count: usize,
-    shape: Shape,
+    pub count: usize,
+    pub shape: Shape,
 }
 
 impl Reduction {
-    fn new(name: &str, shape: &[usize], over: Over<'_>) -> Result<Reduction> {
+    pub(super) fn new(name: &str, shape: &[usize], over: Over<'_>) -> Result<Reduction> {
         let (rank, axes) = (shape.len(), AxisSet::new(name, over.axes, shape.len())?);
         let (count, shape) = (shape::size(&axes.select(shape)), axes.complement(rank).select(shape));
         Ok(Reduction { axes, rank, keepdims: over.keepdims, count, shape })
     }
 
-    fn part(&self, reducer: Reducer, state: &[Term], part: usize, dtype: DType) -> Term {
+    pub(super) fn part(&self, reducer: Reducer, state: &[Term], part: usize, dtype: DType) -> Term {
         let operation = Operation::Reduce { reducer, axes: self.axes, part };
         Term::node(operation, state.iter().cloned(), dtype, self.shape.clone())
     }
@@ -75,7 +68,7 @@ impl Reduction {
         Term::extent(self.count as isize).cast(dtype)
     }
 
-    fn finish(&self, term: Term, dtype: DType) -> Result<Term> {
+    pub(super) fn finish(&self, term: Term, dtype: DType) -> Result<Term> {
         let term = term.cast(dtype)?;
         Ok(if self.keepdims { term.view(View::expand(term.shape(), self.axes, self.rank)) } else { term })
     }
@@ -202,112 +195,4 @@ impl Term {
     pub fn std(&self, over: Over<'_>, correction: f64) -> Result<Term> {
         self.spread("std", over, correction, true)
     }
-
-    /// The user's own reduction of a tuple of terms, which are broadcast together. `merge` gets the parts of an earlier
-    /// and a later state, and must be associative. `identity` is only the result where there are no elements.
-    pub fn reduce(
-        state: &[&Term],
-        identity: &[Scalar],
-        over: Over<'_>,
-        merge: impl FnOnce(&[Term], &[Term]) -> Result<Vec<Term>>,
-    ) -> Result<Vec<Term>> {
-        let parts = state.len();
-        ensure!((1..=8).contains(&parts), Value, "reduce: a state has 1 to 8 parts, not {parts}");
-        ensure!(
-            identity.len() == parts,
-            Value,
-            "reduce: the identity has {} parts, and the state {parts}",
-            identity.len()
-        );
-        let shape =
-            state.iter().try_fold(Shape::new(), |shape, part| shape::broadcast("reduce", &shape, part.shape()))?;
-        let reduction = Reduction::new("reduce", &shape, over)?;
-        let dtypes: Vec<DType> = state.iter().map(|part| part.dtype()).collect();
-        let parameter = |(number, &dtype)| Term::node(Operation::Input(number), [], dtype, Shape::new());
-        let parameters: Vec<Term> = dtypes.iter().chain(&dtypes).enumerate().map(parameter).collect();
-        let merged = merge(&parameters[..parts], &parameters[parts..])?;
-        ensure!(
-            merged.len() == parts,
-            Value,
-            "reduce: the merge gives {} parts, and the state has {parts}",
-            merged.len()
-        );
-
-        let mut program = Program::new(&dtypes.iter().map(|dtype| dtype.compute()).collect::<Vec<_>>());
-        let mut known = parameters.iter().enumerate().map(|(number, term)| (term.0.id(), number)).collect();
-        let merged = merged.iter().zip(&dtypes).map(|(term, &dtype)| term.cast(dtype)).collect::<Result<Vec<_>>>()?;
-        for term in &merged {
-            let result = compile(term, &mut program, &mut known, 0)?;
-            program.results.push(result);
-        }
-        let reducer = Reducer::Custom(Arc::new(program));
-        let state = state
-            .iter()
-            .map(|part| part.cast(part.dtype())?.stretched("reduce", &shape))
-            .collect::<Result<Vec<_>>>()?;
-        let result = |(part, &dtype): (usize, &DType)| match reduction.count {
-            0 => reduction.finish(state[part].filled(&reduction.shape, identity[part])?, dtype),
-            _ => reduction.finish(reduction.part(reducer.clone(), &state, part, dtype), dtype),
-        };
-        dtypes.iter().enumerate().map(result).collect()
-    }
-
-    fn scan(&self, name: &str, op: Op, axis: isize, dtype: Option<DType>, include_initial: bool) -> Result<Term> {
-        let (position, dtype) = (shape::axis(name, axis, self.rank())?, dtype.unwrap_or(self.dtype().sum()));
-        ensure!(dtype != DType::Bool, DType, "{name}: not defined for bool");
-        let wide = self.cast(dtype)?.cast(dtype.compute())?;
-        let running =
-            Term::node(Operation::Scan(op, position), [wide], dtype.compute(), self.shape().into()).cast(dtype)?;
-        if !include_initial {
-            return Ok(running);
-        }
-        let mut shape = Shape::from_slice(self.shape());
-        shape[position] = 1;
-        Term::concat(&[&self.filled(&shape, Scalar::new(op == Op::Multiply).cast(dtype))?, &running], axis)
-    }
-
-    /// Running sums: element `i` has the bits of the sum of elements `0..=i`. With `include_initial`, a 0 comes first.
-    pub fn cumulative_sum(&self, axis: isize, dtype: Option<DType>, include_initial: bool) -> Result<Term> {
-        self.scan("cumulative_sum", Op::Add, axis, dtype, include_initial)
-    }
-
-    /// Running products, as for the sums.
-    pub fn cumulative_prod(&self, axis: isize, dtype: Option<DType>, include_initial: bool) -> Result<Term> {
-        self.scan("cumulative_prod", Op::Multiply, axis, dtype, include_initial)
-    }
-}
-
-/// Appends an elementwise function of the parameters to a merge.
-fn compile(
-    term: &Term,
-    program: &mut Program,
-    known: &mut FxHashMap<*const Node, Value>,
-    depth: usize,
-) -> Result<Value> {
-    if let Some(&value) = known.get(&term.0.id()) {
-        return Ok(value);
-    }
-    ensure!(depth.max(known.len()) <= MAX_MERGE, Value, "reduce: the merge has more than {MAX_MERGE} operations");
-    let value = match &term.0.source {
-        Source::Number(number) if number.traced.is_none() => program.constant(number.value.widen()),
-        Source::Operation(Operation::Constant(value), _) => program.constant(value.widen()),
-        Source::Operation(Operation::Apply(function), _) => {
-            let operands = term.0.operands.iter().map(|operand| compile(operand, program, known, depth + 1));
-            let operands = operands.collect::<Result<Vec<_>>>()?;
-            let value = program.apply(*function, &operands);
-            if needs_rounding(*function, term.dtype()) {
-                program.apply(Function::Cast(term.dtype()), &[value])
-            } else {
-                value
-            }
-        }
-        _ => {
-            return Err(error!(
-                Value,
-                "reduce: the merge may use only elementwise functions of its two states and numbers"
-            ));
-        }
-    };
-    known.insert(term.0.id(), value);
-    Ok(value)
 }

@@ -22,7 +22,7 @@ mod sealed {
 /// An `i32`, `i64`, `isize` or `usize` that names an axis or a position. A negative one counts from the end.
 pub trait Position: sealed::Position {}
 
-/// One [`Position`], or an array, slice or `Vec` of them.
+/// One [`Position`], or an array, slice or `Vec` of them, owned or borrowed.
 pub trait Indices: sealed::Indices {}
 
 impl<I: sealed::Indices> Indices for I {}
@@ -55,14 +55,19 @@ impl<P: Position> sealed::Indices for &[P] {
     }
 }
 
-impl<P: Position, const N: usize> sealed::Indices for [P; N] {
-    fn list(&self) -> List {
-        self.as_slice().list()
-    }
+macro_rules! lists {
+    ($([$($generics:tt)*] $type:ty;)*) => {$(
+        impl<P: Position, $($generics)*> sealed::Indices for $type {
+            fn list(&self) -> List {
+                self.as_slice().list()
+            }
+        }
+    )*};
 }
 
-impl<P: Position> sealed::Indices for Vec<P> {
-    fn list(&self) -> List {
-        self.as_slice().list()
-    }
+lists! {
+    [const N: usize] [P; N];
+    [const N: usize] &[P; N];
+    [] Vec<P>;
+    [] &Vec<P>;
 }

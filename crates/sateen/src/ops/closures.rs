@@ -13,7 +13,7 @@ pub fn gather<const N: usize>(name: &str, terms: [Term; N]) -> Result<[Array; N]
     let array = |term: &Term| {
         let device = term.device().unwrap_or_default();
         ensure!(device.is_cpu(), Device, "{name}: a closure runs on the CPU, but an operand lies on {device}");
-        term.as_array().map_or_else(|| term.eval(), |array| Ok(array.clone()))?.broadcast_to(&shape)
+        term.stored()?.broadcast_to(&shape)
     };
     Ok(terms.iter().map(array).collect::<Result<Vec<_>>>()?.try_into().expect("one array for each term"))
 }

@@ -107,6 +107,7 @@ macro_rules! conversions {
         }
 
         /// `a` where `self` is true or not zero, else `b`. This is NumPy's `where`.
+        #[doc(alias = "where")]
         #[track_caller]
         fn select<U: AnyElement>(self, a: impl Operand<'a, U>, b: impl Operand<'a, U>) -> Expr<'a, U> {
             let (a, b) = (a.into_expr(), b.into_expr());
@@ -114,6 +115,14 @@ macro_rules! conversions {
         }
 
         /// The slices at the integer `indices` along one axis, which the axes of `indices` replace.
+        ///
+        /// ```
+        /// # use sateen::prelude::*;
+        /// let table = Tensor::<f32>::from_nested([[0.0, 0.5], [1.0, 1.5], [2.0, 2.5]], &Device::cpu())?;
+        /// let rows = Tensor::<i64>::from_nested([-1, 0], &Device::cpu())?;
+        /// assert_eq!(table.take(&rows, 0, IndexMode::Check).to_vec()?, [2.0, 2.5, 0.0, 0.5]);
+        /// # Ok::<(), sateen::Error>(())
+        /// ```
         #[track_caller]
         fn take<I: AnyElement>(
             self,
@@ -125,6 +134,14 @@ macro_rules! conversions {
         }
 
         /// For each of the integer `indices`, which have this rank, the element at that position along one axis.
+        ///
+        /// ```
+        /// # use sateen::prelude::*;
+        /// let scores = Tensor::<f32>::from_nested([[0.1, 0.9], [0.7, 0.3]], &Device::cpu())?;
+        /// let labels = Tensor::<u8>::from_nested([[1], [0]], &Device::cpu())?;
+        /// assert_eq!(scores.take_along_axis(&labels, 1, IndexMode::Check).to_vec()?, [0.9, 0.7]);
+        /// # Ok::<(), sateen::Error>(())
+        /// ```
         #[track_caller]
         fn take_along_axis<I: AnyElement>(
             self,

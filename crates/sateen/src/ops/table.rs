@@ -75,6 +75,13 @@ macro_rules! combinations {
             /// The sum along one axis of `conj(self) × other`.
             vecdot[x, other](axis: impl Position): Numeric -> Same = x.vecdot(&other, axis.signed());
             /// Sums the products over pairs of axes. The result has the other axes of `self`, then those of `other`.
+            ///
+            /// ```
+            /// # use sateen::prelude::*;
+            /// let (a, b) = (Tensor::<f32>::ones([2, 3, 4], &Device::cpu())?, Tensor::ones([4, 5, 3], &Device::cpu())?);
+            /// assert_eq!(a.tensordot(&b, [1, 2], [2, 0]).to_vec()?, [12.0; 2 * 5]);
+            /// # Ok::<(), sateen::Error>(())
+            /// ```
             tensordot[x, other](axes: impl Indices, other_axes: impl Indices): Numeric -> Same =
                 x.tensordot(&other, &axes.list(), &other_axes.list());
             /// The Euclidean norm, which neither overflows nor underflows on the way.
@@ -93,6 +100,13 @@ macro_rules! combinations {
             /// The differences of neighbours along one axis.
             diff[x](axis: impl Position): Numeric -> Same = x.diff(axis.signed(), 1, None, None);
             /// The position at which each of `values` would keep this vector sorted, on one side of its equals.
+            ///
+            /// ```
+            /// # use sateen::prelude::*;
+            /// let edges = Tensor::<f32>::from_nested([0.0, 1.0, 2.0], &Device::cpu())?;
+            /// assert_eq!(edges.searchsorted(1.0, sateen::Side::Right).item()?, 2);
+            /// # Ok::<(), sateen::Error>(())
+            /// ```
             searchsorted[x, values](side: $crate::Side): Ordered -> Index = x.searchsorted(&values, side);
         }
     };

@@ -72,11 +72,11 @@ impl<'a, T: Element> TensorView<'a, T> {
     /// work queued on the view is done. `device`'s stream is ordered after whatever wrote it.
     pub unsafe fn from_raw_parts(
         pointer: *const T,
-        shape: &[usize],
-        strides: &[isize],
+        shape: impl AsRef<[usize]>,
+        strides: impl AsRef<[isize]>,
         device: &Device,
     ) -> Result<Self> {
-        let layout = Layout::new("view", shape, strides)?;
+        let layout = Layout::new("view", shape.as_ref(), strides.as_ref())?;
         // SAFETY: the caller vouches for the memory.
         unsafe { lend(pointer as usize, T::DTYPE, layout, device, false) }.map(Tensor::wrap)
     }
@@ -108,11 +108,11 @@ impl<'a, T: Element> TensorViewMut<'a, T> {
     /// As for `from_raw_parts`, and nothing else reads the elements meanwhile either.
     pub unsafe fn from_raw_parts_mut(
         pointer: *mut T,
-        shape: &[usize],
-        strides: &[isize],
+        shape: impl AsRef<[usize]>,
+        strides: impl AsRef<[isize]>,
         device: &Device,
     ) -> Result<Self> {
-        let layout = Layout::new("view", shape, strides)?;
+        let layout = Layout::new("view", shape.as_ref(), strides.as_ref())?;
         // SAFETY: the caller vouches for the memory.
         unsafe { lend(pointer as usize, T::DTYPE, layout, device, true) }.map(Tensor::wrap)
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use sateen_engine::{Array, Assignment, Index, Term, Views, ensure, evaluate};
+use sateen_engine::{Array, Index, Term, Views, ensure};
 use sateen_math::Op;
 use smallvec::SmallVec;
 
@@ -77,14 +77,12 @@ impl<T: Element, S: Writable> Tensor<T, S> {
 
     /// Exchanges two elements.
     pub fn swap_elements(&mut self, a: impl Indices, b: impl Indices) -> Result<()> {
-        let (a, b) = (at("swap_elements", &self.array, &a.list())?, at("swap_elements", &self.array, &b.list())?);
-        if a.is_same_view(&b) { Ok(()) } else { exchange(&a, &b) }
+        at("swap_elements", &self.array, &a.list())?.swap(&at("swap_elements", &self.array, &b.list())?)
     }
 
     /// Exchanges all the elements with those of a tensor or view of the same shape and device.
     pub fn swap(&mut self, other: &mut Tensor<T, impl Writable>) -> Result<()> {
-        ensure!(self.shape() == other.shape(), Shape, "swap: shapes {:?} and {:?} differ", self.shape(), other.shape());
-        exchange(&self.array, &other.array)
+        self.array.swap(&other.array)
     }
 
     /// Replaces each element by a closure's value for it, in row-major order. The tensor must be on the CPU.
@@ -95,8 +93,4 @@ impl<T: Element, S: Writable> Tensor<T, S> {
         }
         Ok(())
     }
-}
-
-fn exchange(a: &Array, b: &Array) -> Result<()> {
-    evaluate(&[Assignment::to(a, &b.term())?, Assignment::to(b, &a.term())?]).map(drop)
 }

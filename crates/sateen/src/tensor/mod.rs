@@ -93,6 +93,7 @@ impl<T: AnyElement, S: Storage> Tensor<T, S> {
     }
 
     /// The number of elements.
+    #[doc(alias = "len")]
     pub fn size(&self) -> usize {
         self.array.size()
     }
@@ -118,11 +119,13 @@ impl<T: AnyElement, S: Storage> Tensor<T, S> {
     }
 
     /// A contiguous copy on `device`, which may be this tensor's own.
+    #[doc(alias = "to_device")]
     pub fn to(&self, device: &Device) -> Result<Tensor<T>> {
         self.array.to_device(device).map(Tensor::wrap)
     }
 
-    /// A contiguous copy on the same device.
+    /// A contiguous copy on the same device. It is how a view becomes a tensor: cloning a view gives a view.
+    #[doc(alias = "to_owned")]
     pub fn copy(&self) -> Result<Tensor<T>> {
         self.array.copy().map(Tensor::wrap)
     }
@@ -134,7 +137,7 @@ impl<T: AnyElement, S: Storage> Tensor<T, S> {
     }
 
     /// A hash of the dtype, the shape and the values, with all NaNs alike, for comparing results between devices and
-    /// machines. It is not cryptographic.
+    /// machines. It is the same in Python and in later releases, and is not cryptographic.
     pub fn digest(&self) -> Result<u64> {
         self.array.digest()
     }

@@ -12,13 +12,20 @@ use crate::{AnyElement, Position, Result, Tensor};
 /// # use sateen::prelude::*;
 /// let x = Tensor::<i32>::from_nested([3, 0, 3, 1], &Device::best())?;
 /// assert_eq!(x.argsort(0)?.to_vec()?, [1, 3, 0, 2]);
+/// assert_eq!(x.sorted_descending(0)?.to_vec()?, [3, 3, 1, 0]);
 /// assert_eq!(x.unique_values()?.to_vec()?, [0, 1, 3]);
 /// # Ok::<(), sateen::Error>(())
 /// ```
 impl<T: AnyElement, S: Storage> Tensor<T, S> {
     /// A copy in rising order along one axis.
+    #[doc(alias = "sort")]
     pub fn sorted(&self, axis: impl Position) -> Result<Tensor<T>> {
         self.array.sort(axis.signed(), false).map(Tensor::wrap)
+    }
+
+    /// A copy in falling order along one axis.
+    pub fn sorted_descending(&self, axis: impl Position) -> Result<Tensor<T>> {
+        self.array.sort(axis.signed(), true).map(Tensor::wrap)
     }
 
     /// The positions that put one axis in rising order.

@@ -10,6 +10,15 @@ use crate::{Tensor, TensorView, TensorViewMut};
 macro_rules! views {
     ($($(#[$doc:meta])* $name:ident $([$name_mut:ident])? ($($argument:tt)*) = |$x:ident| $view:expr;)*) => {
         /// Views, which copy nothing. A negative axis or position counts from the end.
+        ///
+        /// ```
+        /// # use sateen::prelude::*;
+        /// let x = Tensor::<i32>::arange(0, 24, 1, &Device::cpu())?.into_shape([2, 3, 4])?;
+        /// assert_eq!(x.moveaxis(0, -1)?.shape(), [3, 4, 2]);
+        /// assert_eq!(x.slice_axis(0, 1)?.block([1, 2], [2, 2])?.to_vec()?, [18, 19, 22, 23]);
+        /// assert_eq!(x.as_matrix()?.flip(1)?.diagonal(0)?.to_vec()?, [3, 6, 9, 12]);
+        /// # Ok::<(), sateen::Error>(())
+        /// ```
         impl<T: AnyElement, S: Writable> Tensor<T, S> {$(
             views!(@method $(#[$doc])* $name [] ($($argument)*) -> TensorView<'_, T> = |$x| $view);
             views!(@mutable $($name_mut)?, $name ($($argument)*) = |$x| $view);
@@ -65,6 +74,9 @@ views! {
     permute_dims [permute_dims_mut](axes: impl Indices) = |x| x.permute_dims(&axes.list());
     /// Exchanges two axes.
     swap_axes [swap_axes_mut](a: impl Position, b: impl Position) = |x| x.swap_axes(a.signed(), b.signed());
+    /// Moves each axis of `source` to the position in `destination`, and keeps the others in order.
+    moveaxis [moveaxis_mut](source: impl Indices, destination: impl Indices) =
+        |x| x.moveaxis(&source.list(), &destination.list());
     /// Exchanges the last two axes, which transposes each matrix of a batch.
     matrix_transpose [matrix_transpose_mut]() = |x| x.matrix_transpose();
     /// Reverses the order of the elements along some axes.

@@ -6,8 +6,9 @@ mod example;
 
 use clap::Parser;
 use example::{Clusters, Options};
+use sateen::Result;
 use sateen::prelude::*;
-use sateen::{Isa, Result};
+use sateen_engine::Isa;
 
 use crate::{cost, digits, on_every_device};
 

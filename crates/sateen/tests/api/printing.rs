@@ -54,3 +54,12 @@ fn debug_adds_the_dtype_and_a_shape_that_is_not_shown() -> sateen::Result<()> {
     assert_eq!(debug(&[0, 3])?, "Tensor([], shape=(0, 3), dtype=float32)");
     Ok(())
 }
+
+#[test]
+fn a_tensor_of_too_many_short_axes_shows_only_its_shape() -> sateen::Result<()> {
+    let one = Tensor::<u8>::ones([], &Device::cpu())?;
+    let many = one.broadcast_to([3; 32])?;
+    assert_eq!(many.to_string(), "[...]");
+    assert!(format!("{many:?}").contains("shape=(3, 3, "));
+    Ok(())
+}

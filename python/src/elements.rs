@@ -1,0 +1,60 @@
+//! An array's elements as Python's numbers, bytes and lists.
+//!
+//! PyO3's constructors panic when memory runs out, so the objects are made through the C API, which raises `MemoryError`.
+
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use sateen_engine::{Array, Views};
+use sateen_math::{Complex, DType, Kind, Scalar};
+use sateen_plan::shape;
+
+use crate::error::Result;
+use crate::{Object, run};
+
+/// The Python number with a scalar's value.
+pub fn number(py: Python<'_>, value: Scalar) -> PyResult<Object<'_>> {
+    // SAFETY: the GIL is held, and each call gives a new reference, or null with an exception.
+    unsafe {
+        let object = match value.dtype().kind() {
+            Kind::Bool => ffi::PyBool_FromLong(value.to::<bool>().into()),
+            Kind::Unsigned => ffi::PyLong_FromUnsignedLongLong(value.to()),
+            Kind::Signed => ffi::PyLong_FromLongLong(value.to()),
+            Kind::Real => ffi::PyFloat_FromDouble(value.to()),
+            _ => {
+                let Complex { re, im } = value.to::<Complex<f64>>();
+                ffi::PyComplex_FromDoubles(re, im)
+            }
+        };
+        Bound::from_owned_ptr_or_err(py, object)
+    }
+}
+
+/// The only element of an array, as a Python number.
+pub fn item<'py>(py: Python<'py>, array: &Array) -> Result<Object<'py>> {
+    Ok(number(py, run::reading(py, array, || array.item())?)?)
+}
+
+/// A copy of the elements' bytes, in row-major order.
+pub fn bytes<'py>(py: Python<'py>, array: &Array) -> Result<Bound<'py, PyBytes>> {
+    let fill = |copy: &mut [u8]| Ok(run::reading(py, array, || array.with_bytes(|bytes| copy.copy_from_slice(bytes)))?);
+    Ok(PyBytes::new_with(py, array.size() * array.dtype().size(), fill)?)
+}
+
+/// The elements as nested lists.
+pub fn lists<'py>(py: Python<'py>, array: &Array) -> Result<Object<'py>> {
+    Ok(nested(py, bytes(py, array)?.as_bytes(), array.shape(), array.dtype())?)
+}
+
+fn nested<'py>(py: Python<'py>, bytes: &[u8], shape: &[usize], dtype: DType) -> PyResult<Object<'py>> {
+    let Some((&extent, inner)) = shape.split_first() else { return number(py, Scalar::from_bytes(dtype, bytes)) };
+    // SAFETY: as in `number`. The list is given out only once it is full, and Python can drop one that is not.
+    let list = unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyList_New(extent as isize)) }?;
+    let step = shape::size(inner) * dtype.size();
+    for position in 0..extent {
+        let item = nested(py, &bytes[position * step..], inner, dtype)?;
+        // SAFETY: the position is within the list, which takes over the reference.
+        unsafe { ffi::PyList_SetItem(list.as_ptr(), position as isize, item.into_ptr()) };
+    }
+    Ok(list)
+}
