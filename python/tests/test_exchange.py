@@ -7,6 +7,7 @@ import hashlib
 import io
 import pickle
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,6 +136,20 @@ def test_pickles_may_travel_out_of_band():
     small = pickle.dumps(x, 5, buffer_callback=buffers.append)
     assert len(small) < 200
     same(pickle.loads(small, buffers=[bytes(buffer) for buffer in buffers]), x)
+
+
+def test_what_the_first_release_pickled_loads():
+    stored = pickle.loads((Path(__file__).parent / "data/objects_1.pickle").read_bytes())
+    assert stored["array"].tolist()[0][:2] == [1.5, 0.0] and stored["array"].digest() == 0x770A94348CCFE201
+    assert (stored["bfloat16"].dtype, stored["bfloat16"].tolist()) == (st.bfloat16, 3.0)
+    assert (stored["dtype"], stored["device"], stored["function"]) == (st.uint8, st.Device("cpu"), st.exp)
+    assert stored["generator"].integers(1 << 32, size=3, dtype=st.uint32).tolist() == [
+        3654806341,
+        955157873,
+        3144359755,
+    ]
+    assert isinstance(stored["fused"], st.Fused) and stored["fused"](st.zeros(1)).tolist() == [1]
+    assert stored["unique"].counts.tolist() == [2] and stored["finfo"] == st.finfo(st.float32)
 
 
 def test_the_first_pickle_format_loads_and_a_newer_or_cut_one_is_refused():

@@ -5,6 +5,7 @@ mod dtypes;
 mod expressions;
 mod files;
 mod fixed;
+mod formats;
 mod kmeans;
 #[cfg(feature = "ndarray")]
 mod ndarray;

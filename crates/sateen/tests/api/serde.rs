@@ -7,14 +7,6 @@ use crate::{counting, on_every_device};
 const STORED: &str = r#"{"version":1,"dtype":"int16","shape":[2,1],"data":[1,0,254,255]}"#;
 
 #[test]
-fn version_1_is_written_and_read() -> sateen::Result<()> {
-    let x = Tensor::<i16>::from_nested([[1], [-2]], &Device::cpu())?;
-    assert_eq!(serde_json::to_string(&x).unwrap(), STORED);
-    assert_eq!(serde_json::from_str::<Tensor<i16>>(STORED).unwrap().digest()?, x.digest()?);
-    Ok(())
-}
-
-#[test]
 fn views_of_every_dtype_and_generators_round_trip() {
     on_every_device(|device| {
         let mut rng = Rng::new(9);
