@@ -5,6 +5,9 @@ on:
     branches: [main]
   pull_request:
 
+permissions:
+  contents: read
+
 jobs:
   linux:
     runs-on: ubuntu-latest
@@ -12,7 +15,17 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with: { python-version: "3.11" }
+      - run: rustup target add thumbv7em-none-eabihf aarch64-unknown-linux-gnu aarch64-apple-darwin x86_64-pc-windows-msvc
       - run: .ci/run
+
+  packages:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: { python-version: "3.11" }
+      - run: scripts/test-packages
+      - run: rustup toolchain install 1.89 --profile minimal && cargo +1.89 check --workspace --all-features
 
   others:
     strategy:

@@ -114,12 +114,12 @@ fn a_device_pointer_is_viewed_with_no_copy() {
         let mut owner = counting::<f32>(&[6], device)?;
         assert_eq!(device.cuda_stream().is_some(), !device.is_cpu());
         // SAFETY: these are three of the owner's elements, which is not used until the view is gone.
-        let mut even = unsafe { TensorViewMut::from_raw_parts_mut(owner.as_mut_ptr()?, &[3], &[2], device) }?;
+        let mut even = unsafe { TensorViewMut::from_raw_parts_mut(owner.as_mut_ptr()?, [3], [2], device) }?;
         assert_eq!(cost(device, || even.mul_assign(-1.0))?, (1, 0));
         drop(even);
         assert_eq!(owner.to_vec()?, [-0.0, 1.0, -2.0, 3.0, -4.0, 5.0]);
         // SAFETY: a null pointer is refused before it is used.
-        let null = unsafe { TensorView::<f32>::from_raw_parts(std::ptr::null(), &[1], &[1], device) };
+        let null = unsafe { TensorView::<f32>::from_raw_parts(std::ptr::null(), [1], [1], device) };
         assert_refused(null, ErrorKind::Value, "address");
         Ok(())
     });
