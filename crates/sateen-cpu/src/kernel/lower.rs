@@ -1,18 +1,21 @@
 //! Turns a kernel's instructions into nodes that each take one loop over a tile.
 //!
-//! Conversions from and to memory, and broadcasts between levels, become nodes of their own. Pairs of cheap operations
+//! Conversions from and to memory, and broadcasts between levels, become nodes of their own. Chains of cheap operations
 //! become one node. Nodes that nothing uses are left for the schedule to skip.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use sateen_math::{DType, Function, Op, Scalar};
 use sateen_plan::kernel::{Action, Instruction, Store, Value};
 use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
+use super::links::Chain;
 use super::tile::{Form, Walk};
 use super::tiling::Tiling;
 use crate::Isa;
-use crate::loops::map::{self, Map, Then};
+use crate::isa::Compiled;
+use crate::loops::chain::{self, Link, Links};
+use crate::loops::map::{self, Map};
 use crate::loops::{convert, merge, wrapping};
 
 /// The position of a node in its list.
@@ -27,6 +30,7 @@ pub enum Kind {
     /// The elements at the operand's positions, from a pointer.
     Gather(usize),
     Map(Map),
+    Chain(Compiled<Links>, Box<[Link]>),
     /// The operand, repeated for each iteration of the deeper levels.
     Expand,
     Reduce(Reducer, DType),
@@ -61,8 +65,8 @@ struct Lowering<'a> {
     /// The node of each instruction so far.
     ids: Vec<Id>,
     expanded: FxHashMap<(Id, usize), Id>,
-    /// The instructions whose node does two operations.
-    paired: FxHashSet<Value>,
+    /// The chain that ends in each cheap operation.
+    chains: FxHashMap<Value, Chain>,
 }
 
 pub fn lower(tiling: &Tiling, isa: Isa) -> (Vec<Node>, Vec<Output>) {
@@ -71,8 +75,8 @@ pub fn lower(tiling: &Tiling, isa: Isa) -> (Vec<Node>, Vec<Output>) {
     let mut uses = vec![0; instructions.len()];
     let operands = instructions.iter().flat_map(|instruction| instruction.action.operands());
     operands.chain(body.stores.iter().map(|store| &store.value)).for_each(|&value| uses[value] += 1);
-    let (nodes, ids, expanded, paired) = Default::default();
-    let mut lowering = Lowering { tiling, isa, instructions, uses, nodes, ids, expanded, paired };
+    let (nodes, ids, expanded, chains) = Default::default();
+    let mut lowering = Lowering { tiling, isa, instructions, uses, nodes, ids, expanded, chains };
     for instruction in instructions {
         let id = lowering.instruction(instruction);
         lowering.ids.push(id);
@@ -111,9 +115,13 @@ impl Lowering<'_> {
     }
 
     fn map(&mut self, map: Map, operands: &[Id], level: usize, size: usize) -> Id {
+        self.elementwise(Kind::Map(map), operands, level, size)
+    }
+
+    fn elementwise(&mut self, kind: Kind, operands: &[Id], level: usize, size: usize) -> Id {
         let operands: SmallVec<[Id; 3]> = operands.iter().map(|&id| self.at_level(id, level)).collect();
         let uniform = operands.iter().all(|&id| self.nodes[id].uniform);
-        self.push(Kind::Map(map), &operands, level, size, uniform)
+        self.push(kind, &operands, level, size, uniform)
     }
 
     fn index(&mut self, access: usize, level: usize) -> Id {
@@ -156,13 +164,13 @@ impl Lowering<'_> {
                 if *function == Function::Cast(last) {
                     return self.ids[operands[0]];
                 }
-                let merged = self.merged(*function, operands, instruction);
-                self.paired.extend(merged.is_some().then_some(self.ids.len()));
-                let (map, operands) =
-                    merged.unwrap_or_else(|| (map::function(*function, last, self.isa), operands.clone()));
+                let (kind, operands, cost) = self.chained(*function, operands, instruction).unwrap_or_else(|| {
+                    let cost = function.cost() * if last.is_complex() { 3 } else { 1 };
+                    (Kind::Map(map::function(*function, last, self.isa)), operands.to_vec(), cost)
+                });
                 let operands: SmallVec<[Id; 3]> = operands.iter().map(|&value| self.ids[value]).collect();
-                let id = self.map(map, &operands, level, size);
-                self.nodes[id].cost = function.cost() * if last.is_complex() { 3 } else { 1 };
+                let id = self.elementwise(kind, &operands, level, size);
+                self.nodes[id].cost = cost;
                 id
             }
             Action::Reduce(reducer, operands) => {
@@ -183,35 +191,25 @@ impl Lowering<'_> {
         }
     }
 
-    /// One loop for `function` and the operation that makes one of its operands, and that loop's operands.
-    fn merged(
-        &self,
+    /// One loop for `function` and the cheap operations before it, if there are any; with its operands and its cost.
+    fn chained(
+        &mut self,
         function: Function,
         operands: &[Value],
         user: &Instruction,
-    ) -> Option<(Map, SmallVec<[Value; 3]>)> {
-        let Function::Op(op) = function else { return None };
-        let attempt = |x: Value, uses: usize, then: Then, c: Option<Value>| {
-            let Instruction { action: Action::Apply(Function::Op(first), inner), dtype, level } = &self.instructions[x]
-            else {
-                return None;
-            };
-            let spare = !self.nodes[self.ids[x]].uniform && !self.paired.contains(&x);
-            let fits = spare && self.uses[x] == uses && *level == user.level;
-            let map = map::merged(*first, then, *dtype, self.isa).filter(|_| fits)?;
-            Some((map, inner.iter().copied().chain(c).collect()))
-        };
-        let either = |a, b, then, swapped| attempt(b, 1, swapped, Some(a)).or_else(|| attempt(a, 1, then, Some(b)));
-        match (op, operands) {
-            (Op::Square, &[x]) => attempt(x, 1, Then::Square, None),
-            (Op::Abs, &[x]) => attempt(x, 1, Then::Abs, None),
-            (Op::Multiply, &[a, b]) if a == b => attempt(a, 2, Then::Square, None),
-            (Op::Multiply, &[a, b]) => either(a, b, Then::Multiply, Then::Multiply),
-            (Op::Add, &[a, b]) => either(a, b, Then::Add, Then::Add),
-            (Op::Subtract, &[a, b]) => either(a, b, Then::Subtract, Then::SubtractFrom),
-            (Op::Divide, &[a, b]) => attempt(a, 1, Then::Divide, Some(b)),
-            _ => None,
-        }
+    ) -> Option<(Kind, Vec<Value>, u32)> {
+        let same_dtype = operands.iter().all(|&value| self.instructions[value].dtype == user.dtype);
+        let run = chain::function(user.dtype, self.isa).filter(|_| same_dtype)?;
+        let uniform = |value: Value| self.nodes[self.ids[value]].uniform;
+        let chain = Chain::ending_in(function, operands, |x| {
+            let only_here = self.uses[x] == operands.iter().filter(|&&operand| operand == x).count();
+            let same_lanes =
+                self.instructions[x].level == user.level && (!uniform(x) || operands.iter().all(|&y| uniform(y)));
+            self.chains.get(&x).filter(|_| only_here && same_lanes)
+        })?;
+        self.chains.insert(self.ids.len(), chain.clone());
+        let Chain { links, operands, cost } = chain;
+        (cost > function.cost()).then(|| (Kind::Chain(run, links.into()), operands, cost))
     }
 
     /// An `i32` value's low bits as the narrow integer `dtype`, if they can be computed at that width from loads and

@@ -1,18 +1,19 @@
 //! One thread's interpreter: runs steps on the present tile.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use sateen_math::Scalar;
 use sateen_plan::backend::{Address, Arguments};
-use smallvec::SmallVec;
 
 use super::Tiled;
-use super::prefetch::Upcoming;
+use super::prefetch::{MAX_ACCESSES, Upcoming};
 use super::schedule::Pass;
 use super::step::{Memory, Slot, Step, UNIFORM};
 use super::tile::{Form, Tile};
+use crate::loops::chain::{Links, MAX_OPERANDS};
 use crate::loops::copy::{self, Mover, Side};
-use crate::loops::map::Operands;
+use crate::loops::map::{Operands, Output};
 use crate::loops::traffic::{self, LAG, LINE, Queue, Spill};
 use crate::loops::{BLOCK, Stream, offset};
 
@@ -24,6 +25,14 @@ pub struct Entry {
     buffer: Address,
     /// For a kept buffer, which lanes it holds, and the tile's shape at that time.
     holds: (isize, usize),
+}
+
+impl Entry {
+    /// One block of the buffer.
+    #[inline(always)]
+    fn block(&self, number: usize) -> Stream {
+        Stream { address: self.buffer + number * self.stream.step, step: 0 }
+    }
 }
 
 pub struct Machine<'a> {
@@ -54,7 +63,7 @@ impl<'a> Machine<'a> {
     /// # Safety
     /// The arguments are as a launch of `kernel` requires, and `scratch` is this machine's alone, with the kernel's
     /// size. No other machine runs the tiles that this one stores.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(kernel: &'a Tiled, arguments: Arguments<'a>, scratch: Address) -> Machine<'a> {
         let (homes, table) = (&kernel.schedule.homes, (scratch + kernel.table) as *mut Entry);
         // SAFETY: the table has room for an entry for each slot, and all bits are valid in one.
@@ -65,10 +74,15 @@ impl<'a> Machine<'a> {
         }
         let (tile, (queue, spill)) = (Tile::new(&kernel.tiling), Default::default());
         let streams = kernel.schedule.streams && !kernel.is_in_place(arguments.pointers);
-        let mut machine =
-            Machine { kernel, arguments, scratch, entries, tile, chunk: (0, true), queue, streams, spill };
-        machine.run(&kernel.schedule.setup);
-        machine
+        Machine { kernel, arguments, scratch, entries, tile, chunk: (0, true), queue, streams, spill }
+    }
+
+    /// Computes what is the same in every tile. It comes before anything else.
+    #[inline(always)]
+    pub fn set_up(&mut self) {
+        if !self.kernel.schedule.setup.is_empty() {
+            self.run(&self.kernel.schedule.setup);
+        }
     }
 
     /// Does all the work of one tile.
@@ -105,6 +119,15 @@ impl<'a> Machine<'a> {
         offset(self.arguments.pointers[memory.pointer], self.tile.position(&memory.walk), memory.mover.size)
     }
 
+    /// Where a loop writes `slot`, and whether that leaves out a last block, as a `split` loop does.
+    #[inline(always)]
+    fn output(&mut self, slot: Slot, span: usize, rate: usize, split: bool) -> (Output, bool) {
+        let (lanes, address) = (self.tile.lanes[span], self.entries[slot].stream.address);
+        let blocks = if split { lanes / BLOCK } else { lanes.div_ceil(BLOCK) };
+        let (ahead, spill) = (self.queue.take(lanes, rate), std::mem::take(&mut self.spill));
+        (Output { blocks, address, ahead, spill }, blocks * BLOCK < lanes)
+    }
+
     /// Notes that a kept buffer is to hold `lanes`, and tells whether it does already.
     #[inline(always)]
     fn holds(&mut self, slot: Slot, lanes: isize) -> bool {
@@ -120,23 +143,30 @@ impl<'a> Machine<'a> {
             let splat =
                 |value: Scalar, mover: &Mover, to: Address| mover.splat(value.to_bytes().as_ptr() as Address, to);
             match *step {
-                Step::Map { slot, map, operands: [a, b, c], span, rate, split } => {
-                    let (lanes, output) = (tile.lanes[span], entries[slot].stream);
-                    let blocks = if split { lanes / BLOCK } else { lanes.div_ceil(BLOCK) };
-                    let (ahead, spill) = (self.queue.take(lanes, rate), std::mem::take(&mut self.spill));
-                    let inputs = [entries[a].stream, entries[b].stream, entries[c].stream];
-                    map(&Operands { blocks, output: output.address, inputs, ahead, spill });
-                    if blocks * BLOCK < lanes {
-                        let last = |slot: Slot| Stream {
-                            address: entries[slot].buffer + blocks * entries[slot].stream.step,
-                            step: 0,
-                        };
-                        map(&Operands::new(1, last(slot).address, &[last(a), last(b), last(c)]));
+                Step::Map { slot, map, operands, span, rate, split } => {
+                    let inputs = operands.map(|operand| entries[operand].stream);
+                    let (output, rest) = self.output(slot, span, rate, split);
+                    map(&Operands { inputs, output });
+                    if rest {
+                        let last = |slot: Slot| self.entries[slot].block(output.blocks);
+                        map(&Operands::new(1, last(slot).address, &operands.map(last)));
                     }
                 }
-                Step::Load { slot, ref memory, shift, keep, split } => {
+                Step::Chain { slot, chain, ref links, ref operands, span, rate, split } => {
+                    let mut inputs = [MaybeUninit::uninit(); MAX_OPERANDS];
+                    inputs.iter_mut().zip(operands).for_each(|(input, &slot)| _ = input.write(entries[slot].stream));
+                    let (output, rest) = self.output(slot, span, rate, split);
+                    chain(&Links { links: &**links, inputs: inputs.as_ptr().cast(), output });
+                    if rest {
+                        let last = |slot: Slot| self.entries[slot].block(output.blocks);
+                        inputs.iter_mut().zip(operands).for_each(|(input, &slot)| _ = input.write(last(slot)));
+                        let output = Output::new(1, last(slot).address);
+                        chain(&Links { links: &**links, inputs: inputs.as_ptr().cast(), output });
+                    }
+                }
+                Step::Load { slot, ref memory, shift, keep, split, rate } => {
                     let shift = shift.map_or(0, |shift| entries[shift].stream.read::<i64>(0) as isize);
-                    self.load(slot, memory, shift, keep, split);
+                    self.load(slot, memory, shift, (keep, split), rate);
                 }
                 Step::Aim { slot, ref memory, may_stream, last } => {
                     let (lanes, from) = (tile.lanes[memory.walk.level], entries[slot].buffer);
@@ -208,7 +238,8 @@ impl<'a> Machine<'a> {
     /// Lists what to prefetch.
     #[inline(never)]
     fn prefetch(&mut self, accesses: &[Upcoming], queue: &mut [Address]) {
-        let addresses: SmallVec<[Address; 8]> = accesses.iter().map(|access| self.address(&access.memory)).collect();
+        let mut addresses = [0; MAX_ACCESSES];
+        addresses.iter_mut().zip(accesses).for_each(|(address, access)| *address = self.address(&access.memory));
         let (accesses, mut listed, mut skipped) = (accesses.iter().zip(&addresses), 0, 0);
         for (access, &address) in accesses.clone() {
             if accesses.clone().any(|(other, &at)| access.trails(address, other, at)) {
@@ -225,7 +256,7 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    unsafe fn load(&mut self, slot: Slot, memory: &Memory, shift: isize, keep: bool, split: bool) {
+    unsafe fn load(&mut self, slot: Slot, memory: &Memory, shift: isize, (keep, split): (bool, bool), rate: usize) {
         let Memory { pointer, walk, mover, route } = memory;
         let from = offset(self.address(memory), shift, mover.size);
         let (buffer, lanes) = (self.entries[slot].buffer, self.tile.lanes[walk.level]);
@@ -251,7 +282,10 @@ impl<'a> Machine<'a> {
             match (walk.form, route) {
                 (Form::Uniform, _) => return mover.splat(from, buffer),
                 (Form::Dense, _) => mover.copy_run(from, buffer, lanes),
-                (_, Some(route)) if self.tile.whole[walk.level] => mover.follow(route, from, buffer),
+                (_, Some(route)) if self.tile.whole[walk.level] => match rate {
+                    0 => mover.follow(route, from, buffer),
+                    _ => mover.follow_prefetching(route, from, buffer, self.queue.take(lanes, rate)),
+                },
                 _ => self.tile.boxes(walk, |position, lane, sides| {
                     let from = offset(self.arguments.pointers[*pointer], position + shift, mover.size);
                     mover.copy(from, buffer + lane * mover.size, sides);

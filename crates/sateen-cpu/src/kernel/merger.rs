@@ -7,8 +7,10 @@ use sateen_plan::reducer::{Program, Reducer};
 use smallvec::SmallVec;
 
 use crate::Isa;
+use crate::isa::Compiled;
 use crate::loops::copy::{Mover, Side};
-use crate::loops::map::{self, Map, Operands};
+use crate::loops::fold::{self, Folds, Groups};
+use crate::loops::map::{self, Map, Operands, Output};
 use crate::loops::merge::{self, Native, States};
 use crate::loops::traffic::Ahead;
 use crate::loops::{BLOCK, Stream, buffer_bytes, convert};
@@ -49,6 +51,8 @@ pub struct Merger {
     /// Copies the first part.
     identity: Map,
     method: Method,
+    /// Loops that do several rounds at once.
+    pub folds: Option<Folds>,
 }
 
 enum Method {
@@ -140,6 +144,7 @@ impl Merger {
         let identity = convert::identity(dtype.size(), isa);
         Merger {
             identity,
+            folds: if let Reducer::Fold(op) = reducer { fold::loops(*op, dtype, isa) } else { None },
             parts: sizes.into_iter().filter(|&size| size > 0).map(|size| Mover::new(size, isa)).collect(),
             method,
         }
@@ -177,8 +182,14 @@ impl Merger {
     /// Copies a box of states, touching no lane outside it.
     pub unsafe fn copy(&self, from: State, to: State, sides: [Side; 2]) -> State {
         for (part, mover) in self.present(from) {
+            let (from, to) = (from.part(part, mover.size), to.part(part, mover.size));
             // SAFETY: the type's requirement.
-            unsafe { mover.copy(from.part(part, mover.size), to.part(part, mover.size), &mut { sides }) };
+            unsafe {
+                match sides {
+                    [Side { extent: 1, .. }, Side { extent, from: 1, to: 1 }] => mover.copy_run(from, to, extent),
+                    _ => mover.copy(from, to, &mut { sides }),
+                }
+            }
         }
         State { count: from.count, ..to }
     }
@@ -191,14 +202,29 @@ impl Merger {
             unsafe {
                 match part {
                     0 => (self.identity)(&Operands {
-                        ahead,
-                        ..Operands::new(lanes, to, &[Stream::dense(from, mover.size)])
+                        inputs: [Stream::dense(from, mover.size); 3],
+                        output: Output { ahead, ..Output::new(lanes, to) },
                     }),
                     _ => mover.copy_run(from, to, lanes),
                 }
             }
         }
         State { count: from.count, ..to }
+    }
+
+    /// Runs one of [`Merger::folds`] on `count` groups of `length` lanes, which merges `merged` states into each one.
+    #[inline(always)]
+    pub unsafe fn fold(
+        &self,
+        fold: Compiled<Groups>,
+        [from, to]: [State; 2],
+        [count, length, merged]: [usize; 3],
+        ahead: Ahead,
+    ) -> State {
+        let size = self.parts[0].size;
+        // SAFETY: the type's requirement.
+        unsafe { fold(&Groups { from: from.part(0, size), to: to.part(0, size), count, length, ahead }) };
+        State { count: from.count * merged, ..to }
     }
 
     /// As [`Mover::pad`], for each part.

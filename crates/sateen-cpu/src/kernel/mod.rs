@@ -2,6 +2,7 @@
 //!
 //! Preparing goes `tiling` → `lower` → `schedule`. Then each thread's `machine` runs the steps on its share of tiles.
 
+mod links;
 mod lower;
 mod machine;
 mod merger;
@@ -115,6 +116,7 @@ impl Tiled {
         // SAFETY: the caller's promise. A splittable kernel's pass stores nothing, and each job has its own places.
         workers.run(self.threads, tiles * runs, arena.bytes, |scratch, jobs| unsafe {
             let mut machine = Machine::new(self, arguments, scratch);
+            machine.set_up();
             for job in jobs {
                 let first = job / tiles * each;
                 machine.tile.enter(job % tiles);
@@ -131,6 +133,7 @@ impl Tiled {
         // SAFETY: the caller's promise, and each place holds a result with its slack.
         workers.run(1, tiles, arena.bytes, |scratch, jobs| unsafe {
             let (mut machine, span) = (Machine::new(self, arguments, scratch), each * tiling.chunk);
+            machine.set_up();
             for tile in jobs {
                 machine.tile.enter(tile);
                 machine.run(&pass.before);
@@ -164,6 +167,7 @@ impl Runnable for Tiled {
         workers.run(self.threads, jobs, self.schedule.arena.bytes, |scratch, jobs| {
             // SAFETY: the caller's promise, and each tile belongs to one job.
             let mut machine = unsafe { Machine::new(self, arguments, scratch) };
+            machine.set_up();
             for job in jobs {
                 (job * each..all.min((job + 1) * each)).for_each(|tile| machine.run_tile(tile));
             }

@@ -8,8 +8,11 @@ use sateen_plan::backend::Address;
 use super::step::Memory;
 use super::tile::{Form, Tile};
 use super::tiling::Tiling;
-use crate::loops::traffic::PIECE;
+use crate::loops::traffic::{PIECE, WHOLE};
 use crate::loops::{BLOCK, offset};
+
+/// The most accesses that one step prefetches for.
+pub const MAX_ACCESSES: usize = 12;
 
 const PAGE: usize = 4096;
 /// Consecutive memory is fetched from this many pages in turn. A processor's own prefetcher follows each page apart,
@@ -112,14 +115,18 @@ impl Upcoming {
     }
 }
 
-/// Shares `pieces` among loops of the given costs and blocks. Gives each one's pieces per block, and the total.
+/// Shares `pieces` among loops of the given costs and blocks, by the time that each takes. Gives each one's rate, and
+/// the pieces that those come to.
 pub fn rates(pieces: usize, loops: &[(u32, usize)]) -> (Vec<usize>, usize) {
-    let (mut rates, mut total) = (vec![0; loops.len()], 0);
-    while total < pieces {
-        let room = |&i: &usize| (loops[i].0 as usize + 2) * loops[i].1 * 64 / (2 * rates[i] + 1);
+    let weight = |cost: u32| cost as usize + 2;
+    let all: usize = loops.iter().map(|&(cost, blocks)| weight(cost) * blocks).sum();
+    let mut rates: Vec<usize> = loops.iter().map(|&(cost, _)| pieces * WHOLE * weight(cost) / all).collect();
+    let mut total: usize = rates.iter().zip(loops).map(|(rate, (_, blocks))| rate * blocks).sum();
+    while total < pieces * WHOLE {
+        let room = |&i: &usize| weight(loops[i].0) * 1024 / (2 * rates[i] + 1);
         let Some(roomiest) = (0..loops.len()).rev().max_by_key(room) else { break };
         rates[roomiest] += 1;
         total += loops[roomiest].1;
     }
-    (rates, total)
+    (rates, total.div_ceil(WHOLE))
 }

@@ -94,13 +94,14 @@ impl Scheduler<'_> {
         let long =
             |node: &Node| matches!(&node.kind, Kind::Load(_, walk) if walk.form == Form::Dense && walk.next != Some(0));
         self.split = nodes.iter().map(|node| long(node) && self.tiling.lanes(node.level) >= 8 * BLOCK).collect();
-        let others = needed.iter().map(|&id| &nodes[id]).filter(|node| !matches!(node.kind, Kind::Map(_)));
+        let others =
+            needed.iter().map(|&id| &nodes[id]).filter(|node| !matches!(node.kind, Kind::Map(_) | Kind::Chain(..)));
         others.flat_map(|node| &node.operands).chain(&roots(&outputs)).for_each(|&id| self.split[id] = false);
         let ends_pass = |id: Id| matches!(nodes[id].kind, Kind::Reduce(..)) && nodes[id].level == 0;
         let (mut invariant, mut round) = (vec![false; nodes.len()], vec![0; nodes.len()]);
         for &id in &needed {
             let Node { kind, operands, uniform, .. } = &nodes[id];
-            let pure = matches!(kind, Kind::Scalar(_) | Kind::Constant(_) | Kind::Map(_));
+            let pure = matches!(kind, Kind::Scalar(_) | Kind::Constant(_) | Kind::Map(_) | Kind::Chain(..));
             invariant[id] = pure && *uniform && operands.iter().all(|&operand| invariant[operand]);
             round[id] = operands.iter().map(|&operand| round[operand]).max().unwrap_or(0) + usize::from(ends_pass(id));
         }
@@ -179,7 +180,7 @@ impl Scheduler<'_> {
                 .filter(|operand| last_use.get(operand) == Some(&id) && last_use.remove(operand).is_some())
                 .collect();
             // An elementwise loop can write over an operand.
-            let in_place = matches!(node.kind, Kind::Map(_));
+            let in_place = matches!(node.kind, Kind::Map(_) | Kind::Chain(..));
             dying.iter().filter(|_| in_place).for_each(|&operand| self.release(operand));
             let slot = self.place(id, local && !self.is_kept(id));
             dying.iter().filter(|_| !in_place).for_each(|&operand| self.release(operand));
@@ -227,10 +228,16 @@ impl Scheduler<'_> {
                 self.bytes >= PREFETCH_BYTES && walk.elements * nodes[*id].size >= PREFETCH_BYTES / 8
             })
             .filter_map(|(pointer, walk, id)| Upcoming::new(tiling, self.memory(pointer, walk, id), again))
+            .take(prefetch::MAX_ACCESSES)
             .collect();
         let (ids, loops): (Vec<Id>, Vec<_>) = (ids.iter().map(|&id| (id, &nodes[id])))
             .filter_map(|(id, node)| match node.kind {
-                Kind::Map(_) if !node.uniform => Some((id, (node.cost, tiling.lanes(node.level).div_ceil(BLOCK)))),
+                Kind::Map(_) | Kind::Chain(..) if !node.uniform => {
+                    Some((id, (node.cost, tiling.lanes(node.level).div_ceil(BLOCK))))
+                }
+                Kind::Load(_, ref walk) if walk.form == Form::Strided && walk.along.is_some() && !self.is_kept(id) => {
+                    Some((id, (node.cost, tiling.lanes(node.level).div_ceil(BLOCK))))
+                }
                 Kind::Reduce(..) => Some((id, (node.cost, tiling.lanes(node.level + 1).div_ceil(BLOCK)))),
                 _ => None,
             })
@@ -272,6 +279,7 @@ impl Scheduler<'_> {
         let (mover, keep) = (Mover::new(node.size, self.isa), self.is_kept(id));
         let span = if node.uniform { UNIFORM } else { node.level };
         let operand = |number: usize| self.slot(node.operands[number.min(node.operands.len() - 1)]);
+        let split = node.operands.iter().any(|&id| self.split[id]);
         Some(match &node.kind {
             Kind::Scalar(number) => Step::Scalar { slot, number: *number, mover },
             Kind::Constant(value) => Step::Constant { slot, value: *value, mover },
@@ -285,17 +293,15 @@ impl Scheduler<'_> {
                     shift: node.operands.first().map(|&shift| self.slot(shift)),
                     keep,
                     split: self.split[id],
+                    rate,
                 }
             }
             Kind::Gather(pointer) => Step::Gather { slot, pointer: *pointer, positions: operand(0), span, mover },
-            Kind::Map(map) => Step::Map {
-                slot,
-                map: *map,
-                operands: [0, 1, 2].map(operand),
-                span,
-                rate,
-                split: node.operands.iter().any(|&id| self.split[id]),
-            },
+            Kind::Map(map) => Step::Map { slot, map: *map, operands: [0, 1, 2].map(operand), span, rate, split },
+            Kind::Chain(chain, links) => {
+                let operands = (0..node.operands.len()).map(operand).collect();
+                Step::Chain { slot, chain: *chain, links: links.clone(), operands, span, rate, split }
+            }
             Kind::Expand => {
                 let levels = [self.nodes[node.operands[0]].level, node.level];
                 let route = Tile::first(self.tiling).expansion(levels[0], levels[1]);

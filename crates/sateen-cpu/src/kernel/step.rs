@@ -5,6 +5,8 @@ use smallvec::SmallVec;
 
 use super::prefetch::Upcoming;
 use super::tile::Walk;
+use crate::isa::Compiled;
+use crate::loops::chain::{Link, Links};
 use crate::loops::copy::{Mover, Route};
 use crate::loops::map::Map;
 
@@ -23,7 +25,7 @@ pub struct Memory {
     pub route: Option<Route>,
 }
 
-/// `span` is a place in `Tile::lanes`, and `rate` the number of pieces to prefetch for each block. With `keep`, the slot
+/// `span` is a place in `Tile::lanes`, and `rate` how much to prefetch for each block. With `keep`, the slot
 /// has a buffer to itself, and the step is skipped while that still holds the right lanes.
 ///
 /// A `split` load leaves its whole blocks in place, and copies only the rest to the same lanes of its buffer. All its
@@ -35,9 +37,10 @@ pub enum Step {
     Constant { slot: Slot, value: Scalar, mover: Mover },
     Index { slot: Slot, walk: Walk, mover: Mover },
     /// `shift` is a uniform position to add.
-    Load { slot: Slot, memory: Memory, shift: Option<Slot>, keep: bool, split: bool },
+    Load { slot: Slot, memory: Memory, shift: Option<Slot>, keep: bool, split: bool, rate: usize },
     Gather { slot: Slot, pointer: usize, positions: Slot, span: usize, mover: Mover },
     Map { slot: Slot, map: Map, operands: [Slot; 3], span: usize, rate: usize, split: bool },
+    Chain { slot: Slot, chain: Compiled<Links>, links: Box<[Link]>, operands: Box<[Slot]>, span: usize, rate: usize, split: bool },
     Expand { slot: Slot, source: Slot, levels: [usize; 2], mover: Mover, route: Route, keep: bool },
     Reduce { tree: usize, operands: SmallVec<[Slot; 3]>, rate: usize },
     /// Fills the queue at an offset in scratch memory, which has `length` entries.

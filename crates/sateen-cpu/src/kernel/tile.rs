@@ -22,7 +22,7 @@ pub struct Walk {
     offset: isize,
     strides: SmallVec<[isize; 6]>,
     /// The stride of level 1, if its axes step as one.
-    along: Option<isize>,
+    pub along: Option<isize>,
     pub level: usize,
     pub form: Form,
     /// The usual distance in elements to the next chunk, or else the next tile, if there is one.
@@ -102,9 +102,12 @@ pub struct Tile<'a> {
 }
 
 impl<'a> Tile<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(tiling: &'a Tiling) -> Tile<'a> {
-        let zeros = || Extents::from_elem(0, tiling.extents.len());
+        let zeros = || match tiling.extents.len() {
+            rank @ ..=6 => Extents::from_buf_and_len([0; 6], rank),
+            rank => Extents::from_elem(0, rank),
+        };
         let (origin, extents) = (zeros(), zeros());
         Tile {
             tiling,
@@ -164,6 +167,9 @@ impl<'a> Tile<'a> {
     /// The position of the first lane. For a walk whose level 1 does not step as one, it is that of the row's start.
     #[inline]
     pub fn position(&self, walk: &Walk) -> isize {
+        if self.number == 0 && self.start == 0 {
+            return walk.offset;
+        }
         let outer = self.origin.iter().zip(&walk.strides).map(|(&index, stride)| index as isize * stride);
         walk.offset + outer.sum::<isize>() + self.start as isize * walk.along.unwrap_or(0)
     }

@@ -212,6 +212,14 @@ impl Tiling {
         }
     }
 
+    /// Whether several rows in a tile cost no copy: each access goes straight on from one row to the next.
+    fn rows_run_on(&self, accesses: &[Traffic]) -> bool {
+        let rank = self.extents.len();
+        let runs_on = |access: &Traffic| access.strides[rank - 1..] == [self.row, 1];
+        let stores = self.kernel.body.stores.len();
+        rank > 0 && accesses.iter().filter(|access| !runs_on(access)).count() <= stores
+    }
+
     /// Tiles a kernel with reductions, following the layout of its heaviest access.
     fn cut_rows(&mut self, lanes: usize, accesses: &[Traffic], threads: usize) {
         let (rank, rows) = (self.extents.len(), self.kernel.iterations(0));
@@ -228,7 +236,12 @@ impl Tiling {
             self.grow(outer.clone(), wanted.max(lanes / whole).min(share).max(BLOCK));
         } else {
             // A row to itself makes each value of level 0 uniform, so that it need not be repeated.
-            let wanted = if self.nested == 1 && whole >= (lanes / 4).max(256) { 1 } else { lanes / whole };
+            let long = self.nested == 1 && whole >= (lanes / 2).max(256);
+            let wanted = if long && !(splittable && self.rows_run_on(accesses)) {
+                1
+            } else {
+                floor_power(lanes / whole * 3 / 2)
+            };
             self.grow(outer, wanted.min(share).max(neighbours.min(MIN_ACROSS)));
         }
         let room = (lanes / (self.lanes(0) * self.nested)).max(1);
@@ -238,6 +251,7 @@ impl Tiling {
         let room = if crossed { room.max(4 * CROSSED_LANES / (self.lanes(0) * self.nested)) } else { room };
         // A row in one chunk keeps its values from one reduction to the next, which is worth a larger tile.
         let slack = if splittable || self.nested > 1 { 3 } else { 8 };
-        self.chunk = if 2 * self.row <= slack * room { self.row } else { floor_power(room) };
+        let short = !self.across && self.lanes(0) > 1 && self.lanes(0) * whole <= 2 * lanes;
+        self.chunk = if short || 2 * self.row <= slack * room { self.row } else { floor_power(room) };
     }
 }

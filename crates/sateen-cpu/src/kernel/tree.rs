@@ -8,6 +8,7 @@ use super::merger::{Merger, State};
 use super::tiling::Tiling;
 use crate::Isa;
 use crate::loops::copy::Side;
+use crate::loops::fold::FAN;
 use crate::loops::traffic::Ahead;
 use crate::loops::{BLOCK, Stream};
 use crate::memory::Arena;
@@ -125,6 +126,20 @@ impl Tree {
                 |earlier, rest, lanes| merger.merge(scratch, [earlier, rest, tail], [1, lanes], Ahead::default());
             while length > 1 {
                 let (step, half) = (inner as isize, length / 2);
+                let long = length >= 4 * BLOCK || (length > BLOCK && length % 4 != 0);
+                let along = inner == 1 && (outer == 1 || long);
+                if let Some(folds) = merger.folds.filter(|_| along || length % FAN == 0) {
+                    let (fold, merged) = match inner {
+                        1 if along => (folds.along, length),
+                        1 => (folds.neighbours, FAN),
+                        _ => (folds.across, FAN),
+                    };
+                    let (groups, ahead) =
+                        ([outer * length / merged, merged * inner, merged], ahead(outer * length * inner));
+                    (state, spare, other) = (merger.fold(fold, [state, spare], groups, ahead), other, spare);
+                    length /= merged;
+                    continue;
+                }
                 if length % 2 == 1 && inner == 1 && length < BLOCK && outer > length {
                     // Many short rows that cannot be paired up all at once are better off as columns.
                     let sides = [Side::new(length, 1, outer as isize), Side::new(outer, length as isize, 1)];

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use sateen_plan::backend::Address;
 use smallvec::SmallVec;
 
-use super::traffic::{self, LINE};
+use super::traffic::{self, Ahead, LINE};
 use super::transpose::Transpose;
 use super::{BLOCK, offset};
 use crate::isa::{Compiled, Isa, Loop, Target};
@@ -23,6 +23,10 @@ macro_rules! with_size {
     };
 }
 pub(crate) use with_size;
+
+/// The elements that are copied between two prefetches, and the side of the largest square that is transposed at once.
+const STRIP: usize = 512;
+const SQUARE: usize = 8;
 
 /// One axis of a box, with its strides in elements.
 #[derive(Clone, Copy)]
@@ -63,14 +67,34 @@ impl<E: Copy> Loop for Rows<E> {
 
     #[inline(always)]
     unsafe fn run<S: Target>(plane: &Plane) {
-        let Plane { outer, inner, .. } = *plane;
         // SAFETY: `Plane` promises each element, and each piece fits in a row.
         unsafe {
-            match (inner.from, inner.to) {
+            match (plane.inner.from, plane.inner.to) {
                 (1, 1) => pieces::<E, false>(plane),
                 (0, 1) => pieces::<E, true>(plane),
+                _ => S::ISA.compile_narrow::<Strided<E>>()(plane),
+            }
+        }
+    }
+}
+
+/// Copies a plane element by element, or by shuffles where the step is short. It is never compiled for AVX-512, where
+/// it would become gathers, which some processors run many times slower than single loads.
+struct Strided<E>(PhantomData<E>);
+
+impl<E: Copy> Loop for Strided<E> {
+    type Arguments = Plane;
+
+    #[inline(always)]
+    unsafe fn run<S: Target>(plane: &Plane) {
+        let Plane { outer, inner, .. } = *plane;
+        // SAFETY: the sides are the plane's.
+        unsafe {
+            match (inner.from, inner.to) {
                 (-1, 1) => strided::<E>(plane, outer, Side::new(inner.extent, -1, 1)),
                 (2, 1) => strided::<E>(plane, outer, Side::new(inner.extent, 2, 1)),
+                (3, 1) => strided::<E>(plane, outer, Side::new(inner.extent, 3, 1)),
+                (4, 1) => strided::<E>(plane, outer, Side::new(inner.extent, 4, 1)),
                 _ if inner.extent < outer.extent.min(8) => strided::<E>(plane, inner, outer),
                 _ => strided::<E>(plane, outer, inner),
             }
@@ -277,7 +301,36 @@ impl Mover {
         let Route { outer, inner, ref rest, crossed } = *route;
         let each = if crossed { self.transpose } else { self.rows };
         // SAFETY: the caller's promise.
-        unsafe { planes(each, Plane { from, to, outer, inner }, rest, [self.size; 2]) }
+        planes(&mut |plane| unsafe { each(plane) }, Plane { from, to, outer, inner }, rest, [self.size; 2])
+    }
+
+    /// As [`Mover::follow`], in strips, after each of which it prefetches.
+    ///
+    /// # Safety
+    /// As for that; and `ahead` is valid, with a share for each element of the box.
+    #[inline(always)]
+    pub unsafe fn follow_prefetching(&self, route: &Route, from: Address, to: Address, mut ahead: Ahead) {
+        let Route { outer, inner, ref rest, crossed } = *route;
+        let each = if crossed { self.transpose } else { self.rows };
+        let strips = |plane: &Plane| {
+            let reach = |side: Side| (side.extent >= 2 * SQUARE, side.from.abs().max(side.to.abs()));
+            let cuts_outer = reach(outer) > reach(inner);
+            let (cut, whole) = if cuts_outer { (outer, inner) } else { (inner, outer) };
+            let (width, mut done) = ((STRIP / whole.extent).max(1).next_multiple_of(SQUARE), 0);
+            while done < cut.extent {
+                let part =
+                    Side { extent: if cut.extent - done < 2 * width { cut.extent - done } else { width }, ..cut };
+                let (outer, inner) = if cuts_outer { (part, whole) } else { (whole, part) };
+                let at = |address, stride| offset(address, done as isize * stride, self.size);
+                // SAFETY: the caller's promise; the strips cover the plane once.
+                unsafe {
+                    each(&Plane { from: at(plane.from, cut.from), to: at(plane.to, cut.to), outer, inner });
+                    ahead.prefetch(part.extent * whole.extent);
+                }
+                done += part.extent;
+            }
+        };
+        planes(&mut { strips }, Plane { from, to, outer, inner }, rest, [self.size; 2])
     }
 
     /// `to[i] = from[positions[i]]`, for `i` below `count`.
@@ -294,22 +347,16 @@ impl Mover {
 }
 
 /// Runs `each` on the plane at every index of `sides`, whose `from` and `to` strides count units of `sizes`.
-///
-/// # Safety
-/// Each of those planes is valid for `each`.
-unsafe fn planes(each: Compiled<Plane>, mut plane: Plane, sides: &[Side], sizes: [usize; 2]) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let Some((side, rest)) = sides.split_first() else { return each(&plane) };
-        for _ in 0..side.extent {
-            if rest.is_empty() {
-                each(&plane)
-            } else {
-                planes(each, plane, rest, sizes)
-            }
-            plane.from = offset(plane.from, side.from, sizes[0]);
-            plane.to = offset(plane.to, side.to, sizes[1]);
+fn planes(each: &mut impl FnMut(&Plane), mut plane: Plane, sides: &[Side], sizes: [usize; 2]) {
+    let Some((side, rest)) = sides.split_first() else { return each(&plane) };
+    for _ in 0..side.extent {
+        if rest.is_empty() {
+            each(&plane)
+        } else {
+            planes(each, plane, rest, sizes)
         }
+        plane.from = offset(plane.from, side.from, sizes[0]);
+        plane.to = offset(plane.to, side.to, sizes[1]);
     }
 }
 
@@ -362,6 +409,7 @@ pub unsafe fn positions(first: isize, to: Address, sides: &mut [Side], isa: Isa)
     }
     let (inner, sides) = take(simplify(sides), |side| side.to.unsigned_abs());
     let (outer, sides) = take(sides, |side| side.to.unsigned_abs());
+    let (count, plane) = (isa.compile::<Count>(), Plane { from: first as Address, to, outer, inner });
     // SAFETY: the caller's promise.
-    unsafe { planes(isa.compile::<Count>(), Plane { from: first as Address, to, outer, inner }, sides, [1, 8]) }
+    planes(&mut |plane| unsafe { count(plane) }, plane, sides, [1, 8])
 }

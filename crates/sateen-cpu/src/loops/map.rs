@@ -1,10 +1,9 @@
-//! A loop around each formula, and around common pairs of them.
+//! A loop around each formula.
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use sateen_math::lane::{Ieee, Lane, Lanes, Value};
-use sateen_math::{DType, Element, Formula, Function, Kind, Op, Visitor};
+use sateen_math::{DType, Element, Formula, Function, Kind, Visitor};
 use sateen_plan::backend::Address;
 
 use super::numbers::{Exact, Numbers, lift, lower, lower_exact, read};
@@ -12,15 +11,50 @@ use super::traffic::{self, Ahead, LAG, Spill};
 use super::{BLOCK, Stream, convert};
 use crate::isa::{Compiled, Isa, Loop, Target};
 
-/// What an elementwise loop works on. Each stream that it uses is valid for `blocks` blocks. The output is dense, and
-/// overlaps an input only if both start at one address and its elements are no larger.
+/// Where an elementwise loop's results go, and the traffic that it does on the side.
 #[derive(Clone, Copy)]
-pub struct Operands {
+pub struct Output {
     pub blocks: usize,
-    pub output: Address,
-    pub inputs: [Stream; 3],
+    pub address: Address,
     pub ahead: Ahead,
     pub spill: Spill,
+}
+
+impl Output {
+    /// For a loop over at least `lanes` lanes that does nothing on the side.
+    #[inline(always)]
+    pub fn new(lanes: usize, address: Address) -> Output {
+        Output { blocks: lanes.div_ceil(BLOCK), address, ahead: Ahead::default(), spill: Spill::default() }
+    }
+
+    /// Writes `values`, which are `count` blocks from the block `first` on.
+    ///
+    /// # Safety
+    /// The processor has `S`. The blocks, the queue and the spill are valid, and the earlier blocks have been written.
+    #[inline(always)]
+    pub(super) unsafe fn write<S: Target, Blocks>(&mut self, first: usize, count: usize, values: Blocks) {
+        let (bytes, end, Spill { from, to }) = (size_of::<Blocks>() / count, first + count, self.spill);
+        // SAFETY: the caller's promise.
+        unsafe {
+            ((self.address + first * bytes) as *mut Blocks).write_unaligned(values);
+            if const { !matches!(S::ISA, Isa::Scalar) } {
+                self.ahead.prefetch(count * BLOCK);
+            }
+            if const { traffic::can_stream(S::ISA) } && to != 0 && end > LAG {
+                let count = if count == 1 { 1 } else { count.min(end - LAG) };
+                let start = (end - LAG - count) * bytes;
+                traffic::stream(from + start, to + start, count * bytes);
+            }
+        }
+    }
+}
+
+/// What an elementwise loop works on. Each stream that it uses is valid for the output's blocks. The output is dense,
+/// and overlaps an input only if both start at one address and its elements are no larger.
+#[derive(Clone, Copy)]
+pub struct Operands {
+    pub inputs: [Stream; 3],
+    pub output: Output,
 }
 
 impl Operands {
@@ -28,8 +62,7 @@ impl Operands {
     #[inline(always)]
     pub fn new(lanes: usize, output: Address, inputs: &[Stream]) -> Operands {
         let input = |number: usize| inputs[number.min(inputs.len() - 1)];
-        let (ahead, spill) = Default::default();
-        Operands { blocks: lanes.div_ceil(BLOCK), output, inputs: [input(0), input(1), input(2)], ahead, spill }
+        Operands { inputs: [input(0), input(1), input(2)], output: Output::new(lanes, output) }
     }
 }
 
@@ -55,21 +88,13 @@ impl<B: Blockwise> Loop for Each<B> {
 
     #[inline(always)]
     unsafe fn run<S: Target>(operands: &Operands) {
-        let Operands { blocks, output, inputs: [mut a, mut b, mut c], mut ahead, spill } = *operands;
-        let (mut done, bytes) = (0, BLOCK * size_of::<B::Output>());
-        let unspilled = if spill.to == 0 { usize::MAX } else { LAG };
-        while done < blocks {
+        let (Operands { inputs: [mut a, mut b, mut c], mut output }, mut done) = (*operands, 0);
+        while done < output.blocks {
             let mut block = [MaybeUninit::uninit(); BLOCK];
             // SAFETY: `Operands` promises these blocks, the queue and the spill.
             unsafe {
                 B::block::<S>([a, b, c], &mut block);
-                (output as *mut [MaybeUninit<B::Output>; BLOCK]).add(done).write_unaligned(block);
-                if const { !matches!(S::ISA, Isa::Scalar) } {
-                    ahead.prefetch();
-                }
-                if const { traffic::can_stream(S::ISA) } && done >= unspilled {
-                    traffic::stream(spill.from + (done - LAG) * bytes, spill.to + (done - LAG) * bytes, bytes);
-                }
+                output.write::<S, _>(done, 1, block);
             }
             a.advance();
             b.advance();
@@ -161,79 +186,5 @@ pub fn function(function: Function, dtype: DType, isa: Isa) -> Map {
     match (function, dtype) {
         (Function::Cast(DType::F16), DType::F32) if isa != Isa::Scalar => convert::round_to_half(isa),
         _ => function.dispatch(dtype, isa).expect("a kernel is well typed"),
-    }
-}
-
-/// What a merged pair does with the result `x` of its first operation.
-#[derive(Clone, Copy)]
-pub enum Then {
-    /// `x + c`.
-    Add,
-    /// `x - c`.
-    Subtract,
-    /// `c - x`.
-    SubtractFrom,
-    /// `x * c`.
-    Multiply,
-    /// `x / c`.
-    Divide,
-    /// `x * x`.
-    Square,
-    /// `|x|`.
-    Abs,
-}
-
-/// Two operations in one loop, each with its own rounding. Both are numbered as in [`Then`].
-struct Merged<T, const FIRST: u8, const SECOND: u8>(PhantomData<T>);
-
-#[inline(always)]
-fn step<M: Lanes, T: Ieee, const THEN: u8>(x: Lane<M, T>, c: Lane<M, T>) -> Lane<M, T> {
-    use Then::*;
-    match const { [Add, Subtract, SubtractFrom, Multiply, Divide, Square, Abs][THEN as usize] } {
-        Add => x + c,
-        Subtract => x - c,
-        SubtractFrom => c - x,
-        Multiply => x * c,
-        Divide => x / c,
-        Square => x * x,
-        Abs => x.abs(),
-    }
-}
-
-impl<T: Ieee + Value<Part = T>, const FIRST: u8, const SECOND: u8> Formula for Merged<T, FIRST, SECOND> {
-    const ARITY: usize = if SECOND < Then::Square as u8 { 3 } else { 2 };
-    type A = T;
-    type B = T;
-    type R = T;
-
-    #[inline(always)]
-    fn apply<M: Lanes>(a: T::On<M>, b: T::On<M>, c: T::On<M>) -> T::On<M> {
-        let (a, b, c) = (Lane(T::split::<M>(a)[0]), Lane(T::split::<M>(b)[0]), Lane(T::split::<M>(c)[0]));
-        T::join::<M>([step::<M, T, SECOND>(step::<M, T, FIRST>(a, b), c).0; 2])
-    }
-}
-
-/// One loop for `first(a, b)` and what follows it, if there is one.
-pub fn merged(first: Op, then: Then, dtype: DType, isa: Isa) -> Option<Map> {
-    fn row<T: Ieee + Value<Part = T>, const FIRST: u8>(then: Then, isa: Isa) -> Map {
-        macro_rules! table {
-            ($($then:ident)*) => {
-                match then { $(Then::$then => isa.visit::<Merged<T, FIRST, { Then::$then as u8 }>>(),)* }
-            };
-        }
-        table!(Add Subtract SubtractFrom Multiply Divide Square Abs)
-    }
-    fn of<T: Ieee + Value<Part = T>>(first: Op, then: Then, isa: Isa) -> Option<Map> {
-        match first {
-            Op::Add => Some(row::<T, { Then::Add as u8 }>(then, isa)),
-            Op::Subtract => Some(row::<T, { Then::Subtract as u8 }>(then, isa)),
-            Op::Multiply => Some(row::<T, { Then::Multiply as u8 }>(then, isa)),
-            _ => None,
-        }
-    }
-    match dtype {
-        DType::F32 => of::<f32>(first, then, isa),
-        DType::F64 => of::<f64>(first, then, isa),
-        _ => None,
     }
 }

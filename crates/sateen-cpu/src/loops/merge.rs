@@ -86,7 +86,7 @@ impl<M: Merge, const LANES: usize> Loop for Merging<M, LANES> {
                     }
                     (output[0] as *mut [MaybeUninit<M::Value>; LANES]).add(block).write_unaligned(values);
                     (output[1] as *mut [MaybeUninit<M::Companion>; LANES]).add(block).write_unaligned(companions);
-                    ahead.prefetch();
+                    ahead.prefetch(BLOCK);
                 }
                 for part in 0..2 {
                     a[part].advance();

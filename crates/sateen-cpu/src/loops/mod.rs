@@ -4,13 +4,16 @@
 //! and a tensor's memory is used in place only where it ends with a block. Each loop computes a block into a local
 //! array before it stores any of it, so the compiler can vectorise it even though it may run in place.
 
+pub mod chain;
 pub mod convert;
 pub mod copy;
+pub mod fold;
 pub mod map;
 pub mod merge;
 pub mod numbers;
 pub mod traffic;
 mod transpose;
+mod vector;
 pub mod wrapping;
 
 use sateen_plan::backend::Address;

@@ -19,6 +19,9 @@ pub const PIECE: usize = 2 * LINE;
 /// finished lanes of the tile, even of bytes.
 pub const LAG: usize = 3;
 
+/// The rate of one piece for each block. A rate counts bytes of a [`Queue`], so it can be a fraction of a piece.
+pub const WHOLE: usize = size_of::<Address>();
+
 /// Whether `isa` has streaming stores.
 pub const fn can_stream(isa: Isa) -> bool {
     matches!(isa, Isa::Avx2 | Isa::Avx512)
@@ -35,17 +38,14 @@ impl Queue {
     /// The pieces that are left.
     #[inline(always)]
     pub fn len(&self) -> usize {
-        (self.end - self.next) / size_of::<Address>()
+        (self.end - self.next) / WHOLE
     }
 
-    /// Hands out `rate` pieces for each block of a loop over `lanes`, or as many as there are.
+    /// Hands out a share at `rate` for each block of a loop over `lanes`, or as much as there is.
     #[inline(always)]
-    pub fn take(&mut self, lanes: usize, mut rate: usize) -> Ahead {
-        let blocks = lanes.div_ceil(BLOCK);
-        while blocks * rate > self.len() {
-            rate -= 1;
-        }
-        let (next, step) = (self.next, rate * size_of::<Address>());
+    pub fn take(&mut self, lanes: usize, rate: usize) -> Ahead {
+        let (blocks, next) = (lanes.div_ceil(BLOCK), self.next);
+        let step = if blocks * rate > self.end - next { (self.end - next) / blocks } else { rate };
         self.next += blocks * step;
         Ahead { next, step }
     }
@@ -59,13 +59,18 @@ pub struct Ahead {
 }
 
 impl Ahead {
-    /// Prefetches one block's pieces into the second-level cache.
+    /// Prefetches the share of `lanes` more lanes into the second-level cache.
     ///
     /// # Safety
-    /// The queue is readable, and this is called no more often than there are blocks.
+    /// The queue is readable, and all calls together name no more lanes than the loop's blocks have.
     #[inline(always)]
-    pub unsafe fn prefetch(&mut self) {
+    pub unsafe fn prefetch(&mut self, lanes: usize) {
         if self.step == 0 {
+            return;
+        }
+        let first = (self.next + WHOLE - 1) & !(WHOLE - 1);
+        self.next += if lanes.is_multiple_of(BLOCK) { lanes / BLOCK * self.step } else { lanes * self.step / BLOCK };
+        if first >= self.next {
             return;
         }
         #[cfg(target_arch = "x86_64")]
@@ -78,8 +83,8 @@ impl Ahead {
                 "add {next}, 8",
                 "cmp {next}, {end}",
                 "jb 2b",
-                end = in(reg) self.next + self.step,
-                next = inout(reg) self.next,
+                end = in(reg) self.next,
+                next = inout(reg) first => _,
                 piece = out(reg) _,
                 options(nostack, readonly),
             );
@@ -93,8 +98,8 @@ impl Ahead {
                 "prfm pldl2keep, [{piece}, #64]",
                 "cmp {next}, {end}",
                 "b.lo 2b",
-                end = in(reg) self.next + self.step,
-                next = inout(reg) self.next,
+                end = in(reg) self.next,
+                next = inout(reg) first => _,
                 piece = out(reg) _,
                 options(nostack, readonly),
             );
@@ -106,7 +111,7 @@ impl Ahead {
 #[inline(always)]
 pub fn prefetch(address: Address) {
     // SAFETY: a queue of one piece.
-    unsafe { Ahead { next: &raw const address as Address, step: size_of::<Address>() }.prefetch() }
+    unsafe { Ahead { next: &raw const address as Address, step: WHOLE }.prefetch(BLOCK) }
 }
 
 /// A copy from a loop's output to memory. Once the loop has written [`LAG`] blocks, it streams one for each further

@@ -1,4 +1,5 @@
-//! Matrix products, in the exact order: one chain of `fma` through each block of terms, and a tree over the blocks.
+//! Matrix products. Those whose order is free go to [`thin`] or [`tuned`] where these take them. The rest have the exact
+//! order: one chain of `fma` through each block of terms, and a tree over the blocks.
 //!
 //! A job is a rectangle of one result. For each run of terms, it packs the right factor to stay in the second-level
 //! cache, and a few rows of the left at a time to stay in the first.
@@ -9,6 +10,7 @@
 mod patch;
 mod rectangle;
 mod thin;
+mod tuned;
 
 use sateen_math::reduce::PRODUCT_BLOCK;
 use sateen_math::{Function, Op};
@@ -34,10 +36,33 @@ const ROWS: usize = 1056;
 const WISHES: usize = 2048;
 
 pub fn prepare(matmul: &Matmul, isa: Isa, threads: usize) -> Box<dyn Runnable> {
-    match thin::kernel(matmul) {
-        Some(kernel) => Box::new(Tiled::new(&kernel, isa, threads)),
-        None => Box::new(Product::new(matmul, isa, threads)),
+    if let Some(kernel) = thin::kernel(matmul) {
+        Box::new(Tiled::new(&kernel, isa, threads))
+    } else if let Some(tuned) = tuned::Tuned::new(matmul, threads) {
+        Box::new(tuned)
+    } else {
+        Box::new(Product::new(matmul, isa, threads))
     }
+}
+
+/// The pieces to cut the rows and the columns of each result into: at least `cuts`, and if that makes few jobs, enough
+/// for a multiple of the threads.
+fn cuts([m, n]: [usize; 2], [mut down, mut along]: [usize; 2], batch: usize, threads: usize) -> [usize; 2] {
+    while batch * down * along < 4 * threads && !(batch * down * along).is_multiple_of(threads) {
+        *if m / down >= n / along { &mut down } else { &mut along } += 1;
+    }
+    [down, along]
+}
+
+/// The positions in both factors of the first term of one result's element.
+fn corner(Matmul { batch, left, right, .. }: &Matmul, mut matrix: usize, [row, column]: [usize; 2]) -> [isize; 2] {
+    let mut positions = [left.offset + row as isize * left.row, right.offset + column as isize * right.column];
+    for (axis, &extent) in batch.iter().enumerate().rev() {
+        positions[0] += (matrix % extent) as isize * left.batch[axis];
+        positions[1] += (matrix % extent) as isize * right.batch[axis];
+        matrix /= extent;
+    }
+    positions
 }
 
 struct Product {
@@ -94,11 +119,7 @@ impl Product {
             (batch * (m + 8) * n.next_multiple_of(patches.columns)).saturating_mul((k + 8) * size * parts) / 128;
         let threads = workers::threads_for(cycles, threads);
         let tall = patches.loops[0].0;
-        let (mut down, mut along) = (m.div_ceil(ROWS), (n * size).div_ceil(ROW_BYTES));
-        // Few jobs should be a multiple of the threads.
-        while batch * down * along < 4 * threads && !(batch * down * along).is_multiple_of(threads) {
-            *if m / down >= n / along { &mut down } else { &mut along } += 1;
-        }
+        let [down, along] = cuts([m, n], [m.div_ceil(ROWS), (n * size).div_ceil(ROW_BYTES)], batch, threads);
         let (rows, columns) =
             (m.div_ceil(down).next_multiple_of(tall).min(m), n.div_ceil(along).next_multiple_of(patches.columns));
 

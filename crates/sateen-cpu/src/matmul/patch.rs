@@ -6,8 +6,8 @@ use sateen_math::DType;
 use sateen_plan::backend::Address;
 
 use crate::isa::{self, Compiled, Isa, Loop, Target};
-use crate::loops::numbers;
 use crate::loops::traffic::Ahead;
+use crate::loops::{BLOCK, numbers};
 
 /// The most terms of one run of the loop, and the pitch of the packed left factor. It divides `PRODUCT_BLOCK`.
 pub const DEPTH: usize = 256;
@@ -123,7 +123,7 @@ impl<V: Vector, const ROWS: usize, const WIDE: usize> Loop for Patch<V, ROWS, WI
             }
             for term in 0..terms {
                 if term % GROUP == 0 {
-                    ahead.prefetch();
+                    ahead.prefetch(BLOCK);
                 }
                 let b = ((right + term * pitches[0]) as *const [V; WIDE]).read_unaligned();
                 for (row, sums) in patch.iter_mut().enumerate() {

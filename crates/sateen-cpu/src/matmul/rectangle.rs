@@ -7,10 +7,10 @@ use sateen_plan::backend::Address;
 use sateen_plan::task::{Factor, Matmul};
 
 use super::patch::{self, GROUP, Panels};
-use super::{Product, WISHES};
+use super::{Product, WISHES, corner};
 use crate::loops::copy::Side;
 use crate::loops::map::Operands;
-use crate::loops::traffic::{PIECE, Queue};
+use crate::loops::traffic::{PIECE, Queue, WHOLE};
 use crate::loops::{BLOCK, Stream, offset};
 
 /// The terms of the right factor that are packed together, each a stream for the processor's prefetcher.
@@ -74,15 +74,9 @@ impl<'a> Rectangle<'a> {
     /// Computes the rectangle that starts at `[row, column]` of a matrix.
     pub unsafe fn compute(&mut self, matrix: usize, [row, column]: [usize; 2]) {
         let product = self.product;
-        let Matmul { m, n, k, ref batch, ref left, ref right, .. } = product.matmul;
+        let Matmul { m, n, k, ref left, ref right, .. } = product.matmul;
         let (rows, columns) = (product.rows.min(m - row), product.columns.min(n - column));
-        let mut positions = [left.offset + row as isize * left.row, right.offset + column as isize * right.column];
-        let mut rest = matrix;
-        for (axis, &extent) in batch.iter().enumerate().rev() {
-            positions[0] += (rest % extent) as isize * left.batch[axis];
-            positions[1] += (rest % extent) as isize * right.batch[axis];
-            rest /= extent;
-        }
+        let positions = corner(&product.matmul, matrix, [row, column]);
         let [from, to] = product.movers.map(|mover| mover.size);
         let factors = [0, 1].map(|side| offset(self.pointers[product.sides[side]], positions[side], from));
         (self.rows, self.columns, self.factors) = (rows, columns, factors);
@@ -239,7 +233,7 @@ impl<'a> Rectangle<'a> {
                             sums: sums(row) + number * wide * size,
                             pitches: [right_pitch, pitch * size],
                             fresh,
-                            ahead: self.wishes[usize::from(!soon)].queue.take(groups * BLOCK, rate),
+                            ahead: self.wishes[usize::from(!soon)].queue.take(groups * BLOCK, rate * WHOLE),
                         });
                     }
                     row += tall;

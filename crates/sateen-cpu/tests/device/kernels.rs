@@ -8,7 +8,7 @@ use sateen_plan::reducer::Reducer;
 use sateen_plan::reference::{self, Memory};
 use sateen_plan::{Kernel, Task};
 
-use crate::{Dice, check, copied};
+use crate::{Dice, bytes, check, copied};
 
 struct Builder {
     dice: Dice,
@@ -141,6 +141,55 @@ fn elementwise_kernels_match_the_reference() {
 }
 
 #[test]
+fn chains_of_cheap_operations_match_the_reference() {
+    each_layout(&[2], |builder, dtype| {
+        let dtype = if dtype.compute() == DType::F32 { dtype } else { DType::F64 };
+        let leaves = [0; 4].map(|_| builder.load(dtype, 0));
+        let unary = |builder: &mut Builder, function, x| {
+            builder.push(Action::Apply(function, [x][..].into()), dtype.compute(), 0)
+        };
+        let mut x = leaves[0];
+        for _ in 0..builder.dice.below(24) {
+            let [a, b] = [0; 2].map(|_| builder.dice.pick(&leaves));
+            let other = if builder.dice.below(3) == 0 { builder.apply(Op::Multiply, a, b) } else { a };
+            let op = builder.dice.pick(&[Op::Add, Op::Subtract, Op::Multiply, Op::Divide, Op::Minimum, Op::Maximum]);
+            x = match builder.dice.below(8) {
+                0 => unary(builder, Function::Op(Op::Negative), x),
+                1 => [Op::Abs, Op::Sqrt, Op::Square].iter().fold(x, |x, &op| unary(builder, Function::Op(op), x)),
+                2 => builder.push(Action::Apply(Function::Op(Op::Clip), [x, a, b].into()), dtype.compute(), 0),
+                3..6 => builder.apply(op, x, other),
+                _ => builder.apply(op, other, x),
+            };
+            x = if dtype == DType::F16 { unary(builder, Function::Cast(dtype), x) } else { x };
+        }
+        builder.store(x, dtype, 0);
+    });
+}
+
+#[test]
+fn filling_up_a_row_changes_no_bit_of_its_sum_or_extremes() {
+    for length in (2..70).chain([127, 128, 129, 255, 1001, 1024, 1025, 2049]) {
+        for (dtype, op) in [DType::F32, DType::F64]
+            .into_iter()
+            .flat_map(|dtype| [Op::Add, Op::Minimum, Op::Maximum].map(|op| (dtype, op)))
+        {
+            let (mut dice, rows) = (Dice(length as u64), [2, 5][length % 2]);
+            let mut memory = vec![dice.memory(dtype, rows * length, 0), dice.memory(dtype, rows, 0)];
+            let zeros = bytes(std::iter::repeat_n(Scalar::new(-0.0).cast(dtype), length));
+            memory[0].bytes[..zeros.len()].copy_from_slice(&zeros);
+            let axes = vec![Axis { extent: rows, level: 0 }, Axis { extent: length, level: 1 }];
+            let accesses =
+                [[length as isize, 1], [1, 0]].map(|strides| Access { offset: 0, strides: strides[..].into() });
+            let mut builder = Builder { dice, axes, accesses: accesses.into(), body: Body::default(), memory };
+            let x = builder.push(Action::Load { pointer: 0, dtype, access: 0, shift: None }, dtype, 1);
+            let value = builder.push(Action::Reduce(Reducer::Fold(op), [x][..].into()), dtype, 0);
+            builder.body.stores.push(Store { value, pointer: 1, dtype, access: 1, level: 0 });
+            builder.check();
+        }
+    }
+}
+
+#[test]
 fn reductions_match_the_reference() {
     each_layout(&[2, 3], |builder, dtype| {
         let x = builder.load(dtype, 1);
@@ -178,7 +227,13 @@ fn nested_reductions_match_the_reference() {
 
 #[test]
 fn streamed_results_are_whole_at_any_alignment() {
-    let cases = [(DType::U8, 1003, 3), (DType::F32, 1021, 1), (DType::F32, 90, 0), (DType::Complex128, 2048, 5)];
+    let cases = [
+        (DType::U8, 1003, 3),
+        (DType::F32, 1021, 1),
+        (DType::F32, 90, 0),
+        (DType::F32, 1021, 2),
+        (DType::Complex128, 2048, 5),
+    ];
     for (dtype, width, gap) in cases {
         let (size, rows) = (dtype.size(), (17 << 20) / dtype.size() / width);
         let (pitch, pattern) = (width + gap, Dice(3).memory(dtype, 997, 0).bytes);
@@ -193,10 +248,13 @@ fn streamed_results_are_whole_at_any_alignment() {
             to[..width * size].copy_from_slice(&from[..width * size]);
         }
         let load = Action::Load { pointer: 0, dtype, access: 0, shift: None };
-        let body = Body {
-            instructions: vec![Instruction { action: load, dtype: dtype.compute(), level: 0 }],
-            stores: vec![Store { value: 0, pointer: 1, dtype, access: 1, level: 0 }],
-        };
+        // Two changes of sign make a chain, which streams several blocks at once.
+        let negative = |value| Action::Apply(Function::Op(Op::Negative), [value][..].into());
+        let actions = [load, negative(0), negative(1)].into_iter().take(if gap == 2 { 3 } else { 1 });
+        let instructions: Vec<_> =
+            actions.map(|action| Instruction { action, dtype: dtype.compute(), level: 0 }).collect();
+        let stores = vec![Store { value: instructions.len() - 1, pointer: 1, dtype, access: 1, level: 0 }];
+        let body = Body { instructions, stores };
         let axes = [rows, width].map(|extent| Axis { extent, level: 0 }).into();
         let accesses =
             [width + 2, pitch].map(|pitch| Access { offset: 0, strides: [pitch as isize, 1][..].into() }).into();

@@ -1,0 +1,205 @@
+//! Sums and extremes of real floats, with three rounds of the tree at a time in registers.
+//!
+//! A row is filled up with a value that changes no bit of what it is merged with: −0 for a sum (+0 would turn −0 into
+//! +0), and an infinity for an extreme. So an odd one out needs no step of its own.
+
+use std::marker::PhantomData;
+
+use sateen_math::{DType, Op};
+use sateen_plan::backend::Address;
+
+use super::BLOCK;
+use super::traffic::Ahead;
+use super::vector::{Vector, with_vector};
+use crate::isa::{Compiled, Isa, Loop, Target};
+
+/// The elements that one pass merges into one.
+pub const FAN: usize = 8;
+
+/// What a loop works on: `count` dense groups of `length` elements at `from`. It prefetches for each block of those.
+#[derive(Clone, Copy)]
+pub struct Groups {
+    pub from: Address,
+    pub to: Address,
+    pub count: usize,
+    pub length: usize,
+    pub ahead: Ahead,
+}
+
+/// The loops of one operation.
+#[derive(Clone, Copy)]
+pub struct Folds {
+    /// Reduces each group to one element. It reads nothing past them, and works in `to`, which has room for them all.
+    pub along: Compiled<Groups>,
+    /// Reduces each group, which is [`FAN`] neighbours, to one element. It reads nothing past them.
+    pub neighbours: Compiled<Groups>,
+    /// Reduces each group, which is [`FAN`] rows, to one row. It takes whole blocks from the start of each row.
+    pub across: Compiled<Groups>,
+}
+
+/// The loops that fold values of `dtype` by `op`, if there are any.
+pub fn loops(op: Op, dtype: DType, isa: Isa) -> Option<Folds> {
+    fn of<S: Target, V: Vector, F: Fold>() -> Option<Folds> {
+        Some(Folds {
+            along: S::compile::<Along<V, F>>(),
+            neighbours: S::compile::<Neighbours<V, F>>(),
+            across: S::compile::<Across<V, F>>(),
+        })
+    }
+    with_vector!(isa, dtype, S, V => match op {
+        Op::Add => of::<S, V, Sum>(),
+        Op::Minimum => of::<S, V, Least>(),
+        Op::Maximum => of::<S, V, Greatest>(),
+        _ => None,
+    })
+}
+
+trait Fold {
+    const NEUTRAL: f32;
+    /// Whether only neighbours may be merged.
+    const ORDERED: bool;
+
+    unsafe fn merge<V: Vector>(a: V, b: V) -> V;
+}
+
+macro_rules! folds {
+    ($($name:ident: $merge:ident, $neutral:expr, $ordered:literal;)*) => {$(
+        struct $name;
+
+        impl Fold for $name {
+            const NEUTRAL: f32 = $neutral;
+            const ORDERED: bool = $ordered;
+
+            #[inline(always)]
+            unsafe fn merge<V: Vector>(a: V, b: V) -> V {
+                // SAFETY: the caller's promise.
+                unsafe { V::$merge(a, b) }
+            }
+        }
+    )*};
+}
+
+folds! {
+    Sum: add, -0.0, true;
+    Least: minimum, f32::INFINITY, false;
+    Greatest: maximum, f32::NEG_INFINITY, false;
+}
+
+/// Merges two vectors into one: lane by lane, or else the `neighbours` among the lanes of both.
+#[inline(always)]
+unsafe fn pair<V: Vector, F: Fold>(a: V, b: V, neighbours: bool) -> V {
+    // SAFETY: the processor has `V`.
+    unsafe {
+        if !neighbours {
+            return F::merge(a, b);
+        }
+        let [even, odd] = V::unzip(a, b);
+        V::sorted(F::merge(even, odd))
+    }
+}
+
+/// Three rounds of [`pair`].
+#[inline(always)]
+unsafe fn tree<V: Vector, F: Fold>(mut vectors: [V; FAN], neighbours: bool) -> V {
+    for count in [4, 2, 1] {
+        for i in 0..count {
+            // SAFETY: the processor has `V`.
+            vectors[i] = unsafe { pair::<V, F>(vectors[2 * i], vectors[2 * i + 1], neighbours) };
+        }
+    }
+    vectors[0]
+}
+
+/// Three rounds over `length` elements, which leave a vector at `to` for each [`FAN`] at `from`. Gives the last one.
+#[inline(always)]
+unsafe fn pass<V: Vector, F: Fold>([from, to]: [Address; 2], length: usize, neighbours: bool, ahead: &mut Ahead) -> V {
+    let span = FAN * V::LANES;
+    // SAFETY: the processor has `V`, and the elements are valid. Each vector is written behind what is yet to be read.
+    unsafe {
+        let (whole, rest, neutral) = (length / span, length % span, V::splat(F::NEUTRAL.into()));
+        let (mut vectors, mut last) = ([neutral; FAN], neutral);
+        for group in 0..whole {
+            for (number, vector) in vectors.iter_mut().enumerate() {
+                *vector = V::read(from, group * FAN + number);
+            }
+            last = tree::<V, F>(vectors, neighbours);
+            last.write(to, group);
+            ahead.prefetch(span);
+        }
+        if rest > 0 {
+            for (number, vector) in vectors.iter_mut().enumerate() {
+                let count = rest.saturating_sub(number * V::LANES).min(V::LANES);
+                *vector = V::first(from + (whole * FAN + number) * size_of::<V>(), count, neutral);
+            }
+            last = tree::<V, F>(vectors, neighbours);
+            last.write(to, whole);
+            ahead.prefetch(rest);
+        }
+        last
+    }
+}
+
+struct Along<V, F>(PhantomData<(V, F)>);
+
+impl<V: Vector, F: Fold> Loop for Along<V, F> {
+    type Arguments = Groups;
+
+    #[inline(always)]
+    unsafe fn run<S: Target>(&Groups { from, to, count, length, mut ahead }: &Groups) {
+        let (size, span) = (size_of::<V::Element>(), FAN * V::LANES);
+        for row in 0..count {
+            let (work, mut left) = ((to + row * size).next_multiple_of(size_of::<V>()), length);
+            // SAFETY: `Groups` promises the elements, and the passes work after the results so far.
+            unsafe {
+                let mut last = pass::<V, F>([from + row * length * size, work], length, F::ORDERED, &mut ahead);
+                while left > span {
+                    left = left.div_ceil(span) * V::LANES;
+                    last = pass::<V, F>([work; 2], left, F::ORDERED, &mut Ahead::default());
+                }
+                for _ in 0..V::LANES.ilog2() {
+                    last = pair::<V, F>(last, last, true);
+                }
+                (to as *mut V::Element).add(row).write((&raw const last).cast::<V::Element>().read());
+            }
+        }
+    }
+}
+
+struct Neighbours<V, F>(PhantomData<(V, F)>);
+
+impl<V: Vector, F: Fold> Loop for Neighbours<V, F> {
+    type Arguments = Groups;
+
+    #[inline(always)]
+    unsafe fn run<S: Target>(&Groups { from, to, count, mut ahead, .. }: &Groups) {
+        // SAFETY: `Groups` promises the elements.
+        unsafe { pass::<V, F>([from, to], count * FAN, true, &mut ahead) };
+    }
+}
+
+struct Across<V, F>(PhantomData<(V, F)>);
+
+impl<V: Vector, F: Fold> Loop for Across<V, F> {
+    type Arguments = Groups;
+
+    #[inline(always)]
+    unsafe fn run<S: Target>(&Groups { from, to, count, length, mut ahead }: &Groups) {
+        let (width, per_block) = (length / FAN, BLOCK / V::LANES);
+        let pitch = width * size_of::<V::Element>();
+        for group in 0..count {
+            for block in 0..width.div_ceil(BLOCK) {
+                // SAFETY: `Groups` promises these blocks.
+                unsafe {
+                    for column in block * per_block..(block + 1) * per_block {
+                        let mut vectors = [V::splat(F::NEUTRAL.into()); FAN];
+                        for (row, vector) in vectors.iter_mut().enumerate() {
+                            *vector = V::read(from + (group * FAN + row) * pitch, column);
+                        }
+                        tree::<V, F>(vectors, false).write(to + group * pitch, column);
+                    }
+                    ahead.prefetch(FAN * BLOCK.min(width - block * BLOCK));
+                }
+            }
+        }
+    }
+}
