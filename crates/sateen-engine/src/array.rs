@@ -10,12 +10,18 @@ use sateen_plan::{Layout, Result, View, ensure, error, shape};
 
 use crate::buffer::{Buffer, Claim};
 use crate::evaluate::Memory;
+use crate::term::Source;
 use crate::trace::Role;
 use crate::{Assignment, Device, Term, Views, evaluate};
 
-/// Elements of one dtype in one device's memory.
+/// Elements of one dtype in one device's memory. It is a leaf of expressions, so using it in one builds nothing.
 #[derive(Clone)]
-pub struct Array {
+#[repr(transparent)]
+pub struct Array(pub(crate) Term);
+
+/// What an [`Array`] is.
+#[derive(Clone)]
+pub struct Elements {
     pub(crate) buffer: Arc<Buffer>,
     /// The first element. With `layout`, it names only positions within the buffer.
     pub(crate) address: Address,
@@ -24,6 +30,16 @@ pub struct Array {
     /// If set, no two elements share a position.
     pub(crate) writable: bool,
     pub(crate) device: Device,
+}
+
+impl std::ops::Deref for Array {
+    type Target = Elements;
+
+    #[inline]
+    fn deref(&self) -> &Elements {
+        let Source::Array(elements) = &self.0.0.source else { unreachable!("an array is made from its elements") };
+        elements
+    }
 }
 
 /// Which axis of a new tensor is adjacent in memory.
@@ -42,7 +58,8 @@ impl Array {
     #[inline]
     pub(crate) fn unwritten(shape: &[usize], dtype: DType, device: &Device) -> Result<Array> {
         let (buffer, address) = Buffer::allocate(device, shape::size(shape) * dtype.size())?;
-        Ok(Array { buffer, address, dtype, layout: Layout::dense(shape), writable: true, device: device.clone() })
+        Ok(Elements { buffer, address, dtype, layout: Layout::dense(shape), writable: true, device: device.clone() }
+            .into())
     }
 
     /// A dense array with `value` everywhere.
@@ -114,12 +131,12 @@ impl Array {
 
     /// A traced array like this one.
     pub(crate) fn stand_in(&self, trace: u64, role: Role) -> Array {
-        Array { buffer: Buffer::traced(&self.device, trace, role), ..self.clone() }
+        Elements { buffer: Buffer::traced(&self.device, trace, role), ..self.elements() }.into()
     }
 
     /// A view that cannot be written to.
     pub fn read_only(&self) -> Array {
-        Array { writable: false, ..self.clone() }
+        Elements { writable: false, ..self.elements() }.into()
     }
 
     /// The addresses between its lowest and its highest byte.
@@ -181,7 +198,7 @@ impl Array {
         if !self.is_traced() {
             Claim::new(stream, [(&*self.buffer, false)].into_iter())?;
         }
-        Ok(Array { device: stream.clone(), ..self.clone() })
+        Ok(Elements { device: stream.clone(), ..self.elements() }.into())
     }
 
     /// Makes the later work of `stream`, a stream of its device, wait for every use of the array so far.
@@ -204,14 +221,14 @@ impl Array {
     /// A view of the real parts. An array that is not complex is its own.
     pub fn real_part(&self) -> Result<Array> {
         let layout = if self.dtype.is_complex() { self.layout.parts()? } else { self.layout.clone() };
-        Ok(Array { dtype: self.dtype.real(), layout, ..self.clone() })
+        Ok(Elements { dtype: self.dtype.real(), layout, ..self.elements() }.into())
     }
 
     /// A view of the imaginary parts of a complex array.
     pub fn imaginary_part(&self) -> Result<Array> {
         ensure!(self.dtype.is_complex(), DType, "imag: {} has no imaginary part to view", self.dtype);
         let real = self.real_part()?;
-        Ok(Array { address: real.address + real.dtype.size(), ..real })
+        Ok(Elements { address: real.address + real.dtype.size(), ..real.elements() }.into())
     }
 
     /// A view of one element, by its position in row-major order.
@@ -229,9 +246,20 @@ impl Array {
     /// Other elements of the same buffer; the caller sees to that.
     #[inline]
     pub(crate) fn with_layout(&self, layout: Layout, offset: isize) -> Array {
-        let address = self.address.wrapping_add_signed(offset * self.dtype.size() as isize);
-        let Array { buffer, dtype, writable, device, .. } = self;
-        Array { buffer: buffer.clone(), address, dtype: *dtype, layout, writable: *writable, device: device.clone() }
+        self.other_elements(layout, offset).into()
+    }
+
+    #[inline]
+    fn other_elements(&self, layout: Layout, offset: isize) -> Elements {
+        let Elements { buffer, address, dtype, writable, device, .. } = &**self;
+        let address = address.wrapping_add_signed(offset * dtype.size() as isize);
+        Elements { buffer: buffer.clone(), address, dtype: *dtype, layout, writable: *writable, device: device.clone() }
+    }
+
+    /// A copy of its description, to make another array from.
+    #[inline]
+    pub(crate) fn elements(&self) -> Elements {
+        Elements::clone(self)
     }
 
     #[inline]
@@ -242,7 +270,7 @@ impl Array {
     /// The array as an expression, which reads it when it is evaluated.
     #[inline]
     pub fn term(&self) -> Term {
-        Term::from(self.clone())
+        self.0.clone()
     }
 
     /// A dense copy on the same device.
@@ -252,7 +280,7 @@ impl Array {
 
     /// Writes `value`, which is broadcast and cast to fit. It reads the old elements, even where it overlaps them.
     pub fn assign(&self, value: &Term) -> Result<()> {
-        evaluate(&[Assignment::to(self, value)?]).map(drop)
+        evaluate(&[Assignment::to(self.clone(), value.clone())?]).map(drop)
     }
 
     /// Writes `source`, which may have any layout, dtype and device, and is broadcast and cast to fit.
@@ -274,7 +302,7 @@ impl Views for Array {
         let (inner, outer) = (layout.reach(), self.layout.reach());
         let within = inner.is_empty() || (outer.start <= inner.start + offset && inner.end + offset <= outer.end);
         assert!(within, "the view is of another shape");
-        Array { writable: self.writable && !view.repeats(), ..self.with_layout(layout, offset) }
+        Elements { writable: self.writable && !view.repeats(), ..self.other_elements(layout, offset) }.into()
     }
 }
 

@@ -4,12 +4,14 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use parking_lot::lock_api::RawRwLock as _;
+use parking_lot::{Mutex, RawRwLock};
 use sateen_math::DType;
 use sateen_plan::backend::{ALIGNMENT, Address};
 use sateen_plan::{Layout, Result, ensure};
 use smallvec::SmallVec;
 
+use crate::array::Elements;
 use crate::trace::{self, Role};
 use crate::{Array, Device};
 
@@ -20,7 +22,7 @@ pub(crate) struct Buffer {
     /// The queue that used it last, which all earlier uses are ordered before.
     queue: Mutex<Device>,
     /// Held while work is launched on it, which on the CPU is until the work is done.
-    lock: RwLock<()>,
+    lock: RawRwLock,
     /// How many recordings will use it when they are replayed.
     pub recordings: AtomicUsize,
 }
@@ -40,7 +42,7 @@ enum Owner {
 
 impl Buffer {
     fn new(device: &Device, owner: Owner) -> Arc<Buffer> {
-        Arc::new(Buffer { owner, queue: Mutex::new(device.clone()), lock: RwLock::new(()), recordings: 0.into() })
+        Arc::new(Buffer { owner, queue: Mutex::new(device.clone()), lock: RawRwLock::INIT, recordings: 0.into() })
     }
 
     /// New memory with unspecified contents, and its address.
@@ -93,37 +95,63 @@ impl Drop for Buffer {
 }
 
 /// The right to launch work on some buffers from one queue.
+#[derive(Default)]
 pub(crate) struct Claim<'a> {
-    _guards: SmallVec<[Guard<'a>; 6]>,
-}
-
-enum Guard<'a> {
-    Read { _guard: RwLockReadGuard<'a, ()> },
-    Write { _guard: RwLockWriteGuard<'a, ()> },
+    /// Each buffer, and whether the claim on it is exclusive.
+    buffers: SmallVec<[(&'a Buffer, bool); 8]>,
+    /// How many of the first are locked.
+    locked: usize,
 }
 
 impl<'a> Claim<'a> {
-    /// Locks each buffer, for writing if any entry says so. Locking in order of address rules out deadlock. On a GPU
-    /// every claim is exclusive, since a buffer follows one queue at a time.
-    #[inline]
+    /// Claims each buffer, for writing if any entry says so.
     pub fn new(device: &Device, buffers: impl Iterator<Item = (&'a Buffer, bool)>) -> Result<Claim<'a>> {
-        let mut buffers: SmallVec<[(&Buffer, bool); 6]> = buffers.collect();
-        buffers.sort_unstable_by_key(|&(buffer, writes)| (std::ptr::from_ref(buffer), !writes));
-        buffers.dedup_by_key(|(buffer, _)| std::ptr::from_ref(*buffer));
-        let (mut guards, queued) = (SmallVec::new(), !device.is_cpu());
-        for &(buffer, writes) in &buffers {
+        let mut claim = Claim::default();
+        claim.take(device, buffers)?;
+        Ok(claim)
+    }
+
+    /// As [`Claim::new`], in an empty claim. Locking in order of address rules out deadlock. On a GPU every claim is
+    /// exclusive, since a buffer follows one queue at a time.
+    #[inline]
+    pub fn take(&mut self, device: &Device, buffers: impl Iterator<Item = (&'a Buffer, bool)>) -> Result<()> {
+        let queued = !device.is_cpu();
+        for (buffer, writes) in buffers {
+            self.buffers.push((buffer, writes || queued));
+        }
+        let buffers = &mut self.buffers[..];
+        buffers.sort_unstable_by_key(|&(buffer, _)| std::ptr::from_ref(buffer));
+        for next in 0..buffers.len() {
+            let (buffer, exclusive) = buffers[next];
+            if let Some(same) = buffers.get_mut(next + 1).filter(|(other, _)| std::ptr::eq(*other, buffer)) {
+                same.1 |= exclusive;
+                continue;
+            }
             if buffer.role().is_some() {
                 return Err(trace::escaped());
             }
-            guards.push(match writes || queued {
-                true => Guard::Write { _guard: buffer.lock.write() },
-                false => Guard::Read { _guard: buffer.lock.read() },
-            });
+            if exclusive {
+                buffer.lock.lock_exclusive()
+            } else {
+                buffer.lock.lock_shared()
+            }
+            buffers[self.locked] = (buffer, exclusive);
+            self.locked += 1;
             if queued {
                 buffer.move_to(device)?;
             }
         }
-        Ok(Claim { _guards: guards })
+        Ok(())
+    }
+}
+
+impl Drop for Claim<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        for &(buffer, exclusive) in &self.buffers[..self.locked] {
+            // SAFETY: this claim locked it in this way.
+            unsafe { if exclusive { buffer.lock.unlock_exclusive() } else { buffer.lock.unlock_shared() } }
+        }
     }
 }
 
@@ -156,6 +184,6 @@ impl Array {
         ensure!(aligned, Value, "cannot view {dtype} elements at the misaligned address {address:#x} without a copy");
         device.backend()?;
         let buffer = Buffer::new(&device, owner.map_or(Owner::Borrowed, |keeper| Owner::Foreign { _keeper: keeper }));
-        Ok(Array { buffer, address, dtype, writable: writable && layout.is_injective(), layout, device })
+        Ok(Elements { buffer, address, dtype, writable: writable && layout.is_injective(), layout, device }.into())
     }
 }

@@ -94,7 +94,7 @@ impl Rng {
         };
         let function = Function::Draw(distribution);
         let dtype = function.result(DType::U64).expect("it takes `u64`");
-        Term::function("random", function, [index, number, Term::scalar(self.seed)].into(), dtype)
+        Term::function("random", function, [index, number, Term::scalar(self.seed)], dtype)
     }
 
     /// The parameters of a distribution, cast and checked to broadcast to `shape`.
@@ -148,14 +148,8 @@ impl Rng {
         let count = last.binary(Op::Subtract, &low)?.binary(Op::Add, &Term::constant(1u64))?;
         let (upper, lower) =
             (self.draw(Distribution::Bits, shape, device)?, self.draw(Distribution::Bits, shape, device)?);
-        let high_half = |bits: &Term| {
-            Term::function(
-                "integers",
-                Function::MultiplyHigh,
-                [bits.clone(), count.clone()].into_iter().collect(),
-                DType::U64,
-            )
-        };
+        let high_half =
+            |bits: &Term| Term::function("integers", Function::MultiplyHigh, [bits.clone(), count.clone()], DType::U64);
         let middle = upper.binary(Op::Multiply, &count)?;
         let carry = middle.binary(Op::Add, &high_half(&lower)?)?.binary(Op::Less, &middle)?;
         // A count of 0 is all 2^64 values.

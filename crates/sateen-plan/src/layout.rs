@@ -23,7 +23,7 @@ pub struct Layout {
 impl Clone for Layout {
     #[inline]
     fn clone(&self) -> Layout {
-        Layout { shape: Shape::from_slice(&self.shape), strides: Strides::from_slice(&self.strides) }
+        Layout { shape: shape::copy(&self.shape), strides: shape::copy(&self.strides) }
     }
 }
 
@@ -47,11 +47,11 @@ impl Layout {
     /// The row-major layout of a checked shape, with no gaps.
     #[inline]
     pub fn dense(shape: &[usize]) -> Layout {
-        let mut strides: Strides = smallvec![1; shape.len()];
+        let mut strides: Strides = [1; 4].get(..shape.len()).map_or_else(|| smallvec![1; shape.len()], shape::copy);
         for axis in (1..shape.len()).rev() {
             strides[axis - 1] = strides[axis] * shape[axis].max(1) as isize;
         }
-        Layout { shape: Shape::from_slice(shape), strides }
+        Layout { shape: shape::copy(shape), strides }
     }
 
     /// The extents.

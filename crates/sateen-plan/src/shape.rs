@@ -13,6 +13,23 @@ pub const MAX_RANK: usize = 32;
 /// The most elements of a shape, so that a position in bytes of the widest dtype fits an `isize`.
 pub const MAX_SIZE: usize = isize::MAX as usize / 16;
 
+/// `Shape::from_slice`, with no call of `memcpy` for the few extents that most shapes have.
+#[inline(always)]
+pub fn copy<T: Copy + Default>(items: &[T]) -> SmallVec<[T; 4]> {
+    match items.len() {
+        length @ ..=4 => {
+            SmallVec::from_buf_and_len(std::array::from_fn(|i| items.get(i).copied().unwrap_or_default()), length)
+        }
+        _ => SmallVec::from_slice(items),
+    }
+}
+
+/// `a == b`, with no call of `memcmp`.
+#[inline(always)]
+pub fn same(a: &[usize], b: &[usize]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b)
+}
+
 /// The number of elements of a checked shape.
 #[inline]
 pub fn size(shape: &[usize]) -> usize {

@@ -6,11 +6,11 @@ use smallvec::SmallVec;
 
 use super::flatten::Key;
 use super::{Arrays, Assignment, Executable, Flat, Memory};
-use crate::term::cast_number;
+use crate::term::{cast_number, plain_result};
 use crate::{Array, Term, Trace, Views, promote};
 
 /// What no key of a graph starts with.
-const MARK: u64 = u64::MAX - 1;
+const MARK: u64 = 1 << 63;
 
 /// An operand of [`apply_directly`].
 #[derive(Clone, Copy)]
@@ -30,14 +30,14 @@ pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<
     let first =
         operands.iter().find_map(|operand| if let Plain::Array(array) = operand { Some(*array) } else { None })?;
     let (dtype, device) = (first.dtype, &first.device);
-    let result = op.result(dtype).filter(|_| operands.len() == op.arity() && op != Op::Pow && !Trace::is_active())?;
+    let result = plain_result(op, operands.len(), dtype).filter(|_| !Trace::is_active())?;
     let can_write = matches!(operands[0], Plain::Array(_)) && first.writable && result == dtype;
     if dtype.is_complex() || dtype == sateen_math::DType::Bool || (in_place && !can_write) {
         return None;
     }
     let (mut key, mut inputs, mut scalars) =
         (Key::default(), SmallVec::<[&Array; 3]>::new(), SmallVec::<[Scalar; 3]>::new());
-    key.0.extend_from_slice(&[MARK, (op as u64) << 16 | (dtype as u64) << 8 | u64::from(in_place)]);
+    key.0.push(MARK | (op as u64) << 16 | (dtype as u64) << 8 | u64::from(in_place));
     for operand in operands {
         match *operand {
             Plain::Number(value) if promote::promote_weak(dtype, value.dtype()) == dtype => {
@@ -49,7 +49,9 @@ pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<
                 if in_place && input > 0 && (array.rank() > first.rank() || array.may_overlap(first)) {
                     return None;
                 }
-                inputs.extend((input == inputs.len()).then_some(array));
+                if input == inputs.len() {
+                    inputs.push(array);
+                }
                 key.array(input + 1, array);
             }
             _ => return None,
@@ -60,8 +62,8 @@ pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<
             Plain::Array(array) => array.term(),
             Plain::Number(value) => Term::scalar(value.cast(dtype)),
         });
-        let term = Term::apply_to(op, terms.collect())?;
-        let assignment = [if in_place { Assignment::to(first, &term)? } else { Assignment::fresh(&term) }];
+        let term = Term::apply(op, &terms.collect::<Vec<_>>().iter().collect::<Vec<_>>())?;
+        let assignment = [if in_place { Assignment::to(first.clone(), term)? } else { Assignment::fresh(&term) }];
         let mut flat = Flat::default();
         flat.fill(&assignment)?;
         let same_inputs =

@@ -1,10 +1,10 @@
-//! Lists the nodes of some terms in order, sets their operands apart, and writes the key that finds their plan.
+//! Sets the arrays and numbers of some terms apart, and writes the rest into the key that finds their plan.
 
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHashMap;
-use sateen_math::{Function, Scalar};
-use sateen_plan::graph::{self, Alias, Graph, Operation, Output, Target};
+use sateen_math::{DType, Function, Op, Scalar};
+use sateen_plan::graph::{Alias, Operation};
 use sateen_plan::{Result, ensure};
 use smallvec::SmallVec;
 
@@ -12,8 +12,8 @@ use super::{Assignment, Destination};
 use crate::term::{Node, Number, Source};
 use crate::{Array, Device, Term, trace};
 
-/// Up to this many inputs, a search is quicker than a map.
-const FEW_INPUTS: usize = 16;
+/// Up to this many inputs or shared nodes, a search is quicker than a map.
+const FEW: usize = 16;
 
 /// The greatest power of two up to 16 that divides an address.
 #[inline]
@@ -32,7 +32,8 @@ impl Key {
         let (shape, strides) = (array.layout.shape(), array.layout.strides());
         self.0.push(word as u64 | (alignment(array.address) as u64) << 32 | (shape.len() as u64) << 40);
         for (&extent, &stride) in shape.iter().zip(strides) {
-            self.0.extend_from_slice(&[extent as u64, stride as u64]);
+            self.0.push(extent as u64);
+            self.0.push(stride as u64);
         }
     }
 }
@@ -55,23 +56,33 @@ impl Hasher for Key {
     }
 }
 
-/// A node, with its number as an input or scalar, or else where its operands' positions start.
-#[derive(Clone, Copy)]
-struct Entry<'t>(&'t Node, usize);
+/// What a word of the key stands for. The node's dtype is in the bits below.
+const INPUT: usize = 1 << 5;
+const SAME_INPUT: usize = 2 << 5;
+const NUMBER: usize = 3 << 5;
+const SAME_NODE: usize = 4 << 5;
+const ROW: usize = 5 << 5;
+const OPERATION: usize = 6 << 5;
+const DESTINATION: usize = 7 << 5;
+const POSITIONS: usize = 0;
+const _: () = assert!(DType::ALL.len() <= INPUT && Op::ALL.len() <= 1 << 8);
+
+/// The inputs and the shared nodes after the first [`FEW`].
+#[derive(Default)]
+struct Many {
+    /// By address.
+    inputs: FxHashMap<usize, SmallVec<[usize; 2]>>,
+    shared: FxHashMap<*const Node, usize>,
+}
 
 #[derive(Default)]
 pub struct Flat<'t> {
-    assignments: &'t [Assignment],
-    entries: SmallVec<[Entry<'t>; 16]>,
-    /// The positions of the operands of each entry in turn.
-    operands: SmallVec<[usize; 24]>,
-    /// The positions of each assignment's value and, for a scatter, its positions.
-    roots: SmallVec<[usize; 4]>,
-    /// The positions of nodes that more than one thing refers to.
-    shared: FxHashMap<*const Node, usize>,
-    /// The position of each input's entry, and once there are many, the inputs by address.
-    input_entries: SmallVec<[usize; 6]>,
-    by_address: FxHashMap<usize, SmallVec<[usize; 2]>>,
+    pub(super) assignments: &'t [Assignment],
+    /// The nodes that more than one thing refers to, and their places in the key.
+    shared: SmallVec<[(*const Node, usize); FEW]>,
+    many: Option<Box<Many>>,
+    /// What each of `scalars` came from.
+    pub(super) numbers: SmallVec<[&'t Node; 6]>,
     device: Option<&'t Device>,
     /// Whether traced numbers are expected.
     traced: bool,
@@ -95,14 +106,23 @@ impl<'t> Flat<'t> {
             let mut earlier = assignments[..number].iter().filter_map(|other| other.destination.array());
             ensure!(!earlier.any(|other| other.may_overlap(array)), Value, "assign: two destinations overlap");
         }
-        assignments.iter().flat_map(Assignment::terms).try_for_each(|term| self.walk(term))?;
-        self.key.0.extend([usize::MAX, self.roots.len()].iter().chain(&self.roots).map(|&word| word as u64));
-        for assignment in assignments {
-            std::mem::discriminant(&assignment.destination).hash(&mut self.key);
-            if let Some(array) = assignment.destination.array() {
-                self.key.array(0, array);
-                self.aliases(array).hash(&mut self.key);
+        for Assignment { value, destination } in assignments {
+            self.walk(value)?;
+            if let Destination::Scatter(_, positions) = destination {
+                self.key.write_usize(POSITIONS);
+                self.walk(positions)?;
             }
+        }
+        for (number, array) in self.destinations().enumerate() {
+            let Some(array) = array else { continue };
+            self.key.write_usize(DESTINATION | number << 8);
+            self.key.array(0, array);
+            for (input, other) in self.inputs.iter().enumerate() {
+                if let Some(same_start) = alias(array, other) {
+                    self.key.0.push((input as u64) << 1 | u64::from(same_start));
+                }
+            }
+            self.key.0.push(u64::MAX);
         }
         Ok(())
     }
@@ -120,144 +140,113 @@ impl<'t> Flat<'t> {
         Ok(())
     }
 
-    /// Appends the nodes under `root`, each after its operands, and then `root`'s position to `roots`.
+    /// Appends the nodes under `root`, each before its operands. A node that was met before is only its place.
     #[inline]
     fn walk(&mut self, root: &'t Term) -> Result<()> {
-        let mut stack: SmallVec<[(&'t Term, usize); 12]> = SmallVec::new();
-        let mut done: SmallVec<[usize; 12]> = SmallVec::new();
-        stack.push((root, 0));
-        while let Some((term, next)) = stack.last_mut() {
-            let term = *term;
-            // An input is found again by its elements, and a lone root cannot be met again.
-            let shared = term.0.is_shared()
-                && !matches!(term.0.source, Source::Array(..))
-                && (self.assignments.len() > 1 || !std::ptr::eq(term, &self.assignments[0].value));
-            if let Some(&position) = (shared && *next == 0).then(|| self.shared.get(&term.0.id())).flatten() {
-                done.push(position);
-            } else if let Some(operand) = term.0.operands.get(*next) {
-                *next += 1;
-                stack.push((operand, 0));
-                continue;
-            } else {
-                let first = done.len() - term.0.operands.len();
-                let position = self.append(&term.0, &done[first..])?;
-                done.truncate(first);
-                done.push(position);
-                if shared {
-                    self.shared.insert(term.0.id(), position);
+        let (mut later, mut next) = (SmallVec::<[&'t Term; 16]>::new(), Some(root));
+        while let Some(term) = next.take().or_else(|| later.pop()) {
+            let (node, dtype): (&Node, _) = (&term.0, term.dtype() as usize);
+            if let Some(array) = term.read() {
+                let expired = matches!(&node.source, Source::Placeholder(_, lease) if lease.is_over());
+                ensure!(!expired, Value, "update: the closure's argument was used outside that call");
+                self.meet(&array.device)?;
+                if let Some(input) = self.find_input(array) {
+                    self.key.write_usize(SAME_INPUT | input << 8);
+                } else {
+                    self.key.array(INPUT | dtype, array);
+                    self.inputs.push(array);
                 }
+                continue;
             }
-            stack.pop();
+            if let Some(number) = term.0.is_shared().then(|| self.find_shared(node)).flatten() {
+                self.key.write_usize(SAME_NODE | number << 8);
+                continue;
+            }
+            if let Some(device) = node.device() {
+                self.meet(device)?;
+            }
+            let header = dtype | node.operands.len() << 16;
+            match &node.source {
+                Source::Number(number) if number.traced.is_some() && !self.traced => return Err(trace::escaped()),
+                Source::Number(number) => {
+                    self.key.write_usize(NUMBER | header);
+                    self.scalars.push(number.value.widen());
+                    self.numbers.push(node);
+                }
+                // The commonest node is one word: its shape follows from its operands'.
+                Source::Operation(Operation::Apply(Function::Op(op)), _) => {
+                    self.key.write_usize(ROW | header | (*op as usize) << 8)
+                }
+                Source::Operation(operation, _) => {
+                    let escaped = matches!(operation, Operation::Input(_));
+                    ensure!(!escaped, Value, "reduce: a state was used outside the function that merges states");
+                    (OPERATION | header, operation, &node.shape).hash(&mut self.key);
+                }
+                Source::Array(_) | Source::Placeholder(..) => {}
+            }
+            if let [first, others @ ..] = &node.operands[..] {
+                others.iter().rev().for_each(|operand| later.push(operand));
+                next = Some(first);
+            }
         }
-        self.roots.push(done[0]);
         Ok(())
     }
 
+    /// Where `node` was met before, as its place in the key. If it was not, it must be appended next.
     #[inline]
-    fn append(&mut self, node: &'t Node, operands: &[usize]) -> Result<usize> {
-        if let Some(device) = node.device() {
-            self.meet(device)?;
+    fn find_shared(&mut self, node: *const Node) -> Option<usize> {
+        let (place, found) = (self.key.0.len(), self.shared.iter().find(|&&(other, _)| other == node));
+        if let Some(&(_, place)) = found {
+            return Some(place);
         }
-        let header = node.dtype as usize | operands.len() << 8;
-        let number = match &node.source {
-            Source::Array(array, lease) => {
-                let expired = lease.as_ref().is_some_and(|lease| lease.is_over());
-                ensure!(!expired, Value, "update: the closure's argument was used outside that call");
-                if let Some(input) = self.find_input(array) {
-                    return Ok(self.input_entries[input]);
-                }
-                self.key.array(header | 1 << 6, array);
-                self.input_entries.push(self.entries.len());
-                self.inputs.push(array);
-                self.inputs.len() - 1
-            }
-            Source::Number(number) => {
-                if number.traced.is_some() && !self.traced {
-                    return Err(trace::escaped());
-                }
-                (header | 2 << 6).hash(&mut self.key);
-                self.scalars.push(number.value.widen());
-                self.scalars.len() - 1
-            }
-            Source::Operation(operation, _) => {
-                let escaped = matches!(operation, Operation::Input(_));
-                ensure!(!escaped, Value, "reduce: a state was used outside the function that merges states");
-                match operation {
-                    // The commonest node is one word: its shape follows from its operands'.
-                    Operation::Apply(Function::Op(op)) => (header | 3 << 6 | (*op as usize) << 16).hash(&mut self.key),
-                    _ => (header, operation, &node.shape).hash(&mut self.key),
-                }
-                for &operand in operands {
-                    self.key.0.push(operand as u64);
-                    self.operands.push(operand);
-                }
-                self.operands.len() - operands.len()
-            }
-        };
-        self.entries.push(Entry(node, number));
-        Ok(self.entries.len() - 1)
+        if self.shared.len() < FEW {
+            self.shared.push((node, place));
+            return None;
+        }
+        Some(*self.many.get_or_insert_default().shared.entry(node).or_insert(place)).filter(|&found| found != place)
     }
 
     /// The number of the input that is the same view as `array`. If there is none, `array` must become the next.
     #[inline]
     fn find_input(&mut self, array: &Array) -> Option<usize> {
-        let found = self.inputs.iter().take(FEW_INPUTS).position(|input| input.is_same_view(array));
-        if found.is_some() || self.inputs.len() < FEW_INPUTS {
-            return found;
+        let found = self.input(array);
+        if found.is_none() && self.inputs.len() >= FEW {
+            self.many.get_or_insert_default().inputs.entry(array.address).or_default().push(self.inputs.len());
         }
-        let candidates = self.by_address.entry(array.address).or_default();
-        let found = candidates.iter().copied().find(|&input| self.inputs[input].is_same_view(array));
-        candidates.extend(found.is_none().then_some(self.inputs.len()));
         found
     }
 
+    /// The number of the input that is the same view as `array`.
     #[inline]
-    fn aliases(&self, array: &Array) -> SmallVec<[Alias; 2]> {
-        let overlapping =
-            self.inputs.iter().enumerate().filter(|(_, other)| other.is_same_view(array) || other.may_overlap(array));
-        let same_start = |other: &Array| other.address == array.address && other.dtype.size() == array.dtype.size();
-        overlapping.map(|(input, other)| Alias { input, same_start: same_start(other) }).collect()
+    pub(super) fn input(&self, array: &Array) -> Option<usize> {
+        self.inputs.iter().take(FEW).position(|input| input.is_same_view(array)).or_else(|| {
+            let candidates = self.many.as_ref()?.inputs.get(&array.address)?;
+            candidates.iter().copied().find(|&input| self.inputs[input].is_same_view(array))
+        })
+    }
+
+    /// The inputs that writing to `array` may change.
+    pub(super) fn aliases(&self, array: &Array) -> SmallVec<[Alias; 2]> {
+        let inputs = self.inputs.iter().enumerate();
+        inputs.filter_map(|(input, other)| Some(Alias { input, same_start: alias(array, other)? })).collect()
     }
 
     /// What each of `scalars` came from.
     pub fn numbers(&self) -> impl Iterator<Item = &'t Number> {
-        self.entries
+        self.numbers
             .iter()
-            .filter_map(|entry| if let Source::Number(number) = &entry.0.source { Some(number) } else { None })
+            .filter_map(|node| if let Source::Number(number) = &node.source { Some(number) } else { None })
     }
 
     /// The arrays that are written, one entry for each assignment.
-    pub fn destinations(&self) -> impl Iterator<Item = Option<&'t Array>> {
+    #[inline]
+    pub fn destinations(&self) -> impl Iterator<Item = Option<&'t Array>> + use<'t> {
         self.assignments.iter().map(|assignment| assignment.destination.array())
     }
+}
 
-    /// The graph that the key describes.
-    pub fn graph(&self) -> Graph {
-        let mut graph = Graph::default();
-        graph.inputs = self.inputs.iter().map(|array| array.layout.clone()).collect();
-        let mut ids = Vec::with_capacity(self.entries.len());
-        for &Entry(node, number) in &self.entries {
-            let (operation, operands) = match &node.source {
-                Source::Array(..) => (Operation::Input(number), &[][..]),
-                Source::Number(_) => (Operation::Scalar(number), &[][..]),
-                Source::Operation(operation, _) => (operation.clone(), &self.operands[number..][..node.operands.len()]),
-            };
-            let operands = operands.iter().map(|&operand| ids[operand]).collect();
-            ids.push(graph.add(graph::Node { operation, operands, dtype: node.dtype, shape: node.shape.clone() }));
-        }
-        let mut roots = self.roots.iter().map(|&root| ids[root]);
-        let mut root = || roots.next().expect("one root for each term");
-        for assignment in self.assignments {
-            let node = root();
-            let target = match &assignment.destination {
-                Destination::Fresh => Target::Fresh,
-                Destination::Existing(array) => {
-                    Target::Existing { layout: array.layout.clone(), aliases: self.aliases(array) }
-                }
-                Destination::Scatter(array, _) => Target::Scatter { positions: root(), reach: array.layout.reach() },
-            };
-            graph.outputs.push(Output { node, target });
-        }
-        graph
-    }
+/// If two arrays may overlap, whether their first elements are the same bytes.
+#[inline]
+fn alias(a: &Array, b: &Array) -> Option<bool> {
+    (a.is_same_view(b) || a.may_overlap(b)).then(|| a.address == b.address && a.dtype.size() == b.dtype.size())
 }

@@ -62,15 +62,18 @@ impl Executable {
             inputs.iter().map(|array| (&**array.buffer, false)),
             destinations.iter().map(|array| (&**array.buffer, true)),
         );
-        let _claim = Claim::new(device, reads.chain(writes))?;
+        let mut claim = Claim::default();
+        claim.take(device, reads.chain(writes))?;
         let backend = device.backend()?;
         device.with_workspace(self.workspace, |workspace| {
             let mut number = 0;
             for step in &self.plan.steps {
                 match step {
-                    Step::Launch { pointers, scalars: slots, .. } => {
-                        let pointers: SmallVec<[Address; 8]> = pointers.iter().map(address).collect();
-                        let scalars: SmallVec<[Scalar; 6]> = slots.iter().map(|&slot| scalars[slot]).collect();
+                    Step::Launch { pointers: places, scalars: slots, .. } => {
+                        let (mut pointers, given) = (SmallVec::<[Address; 8]>::new(), scalars);
+                        let mut scalars = SmallVec::<[Scalar; 6]>::new();
+                        places.iter().for_each(|slot| pointers.push(address(slot)));
+                        slots.iter().for_each(|&slot| scalars.push(given[slot]));
                         let arguments = Arguments { pointers: &pointers, scalars: &scalars, workspace };
                         // SAFETY: the plan touches only elements of these layouts and of its arena, all of them alive
                         // and on this device, and the claim keeps other threads and queues off the shared ones.

@@ -4,10 +4,11 @@
 mod cache;
 mod direct;
 mod flatten;
+mod graph;
 #[allow(unsafe_code)]
 mod launch;
 
-use sateen_plan::{Result, Task, ensure, fusion};
+use sateen_plan::{Result, Task, ensure, fusion, shape};
 use smallvec::SmallVec;
 
 pub(crate) use cache::{Executable, PlanCache};
@@ -49,13 +50,6 @@ impl Destination {
 }
 
 impl Assignment {
-    /// The value, and a scatter's positions.
-    #[inline]
-    pub(crate) fn terms(&self) -> impl Iterator<Item = &Term> {
-        let positions = if let Destination::Scatter(_, positions) = &self.destination { Some(positions) } else { None };
-        std::iter::once(&self.value).chain(positions)
-    }
-
     /// Computes `value` into a new array.
     #[inline]
     pub fn fresh(value: &Term) -> Assignment {
@@ -63,11 +57,15 @@ impl Assignment {
     }
 
     /// Writes `value`, broadcast and cast to fit, to `array`.
-    #[inline]
-    pub fn to(array: &Array, value: &Term) -> Result<Assignment> {
+    #[inline(always)]
+    pub fn to(array: Array, value: Term) -> Result<Assignment> {
         ensure!(array.writable, Value, "assign: the destination is read-only, as a broadcast view is");
-        let value = value.cast(array.dtype)?.without_leading_units(array.rank()).stretched("assign", array.shape())?;
-        Ok(Assignment { value, destination: Destination::Existing(array.clone()) })
+        let value = match value.dtype() == array.dtype && !value.is_weak() && shape::same(value.shape(), array.shape())
+        {
+            true => value,
+            false => value.cast(array.dtype)?.without_leading_units(array.rank()).stretched("assign", array.shape())?,
+        };
+        Ok(Assignment { value, destination: Destination::Existing(array) })
     }
 }
 
@@ -93,9 +91,15 @@ pub fn evaluate(assignments: &[Assignment]) -> Result<Arrays> {
     flat.fill(assignments)?;
     let device = flat.device();
     let executable = device.plans().find(&flat, &device)?;
-    let inputs: SmallVec<[Memory<'_>; 6]> = flat.inputs.iter().map(|array| array.memory()).collect();
-    let destinations: SmallVec<[Memory<'_>; 2]> = flat.destinations().flatten().map(Array::memory).collect();
-    executable.run(&device, &inputs, &flat.scalars, &destinations)
+    let mut memory = SmallVec::<[Memory<'_>; 8]>::new();
+    for array in &flat.inputs {
+        memory.push(array.memory());
+    }
+    for array in flat.destinations().flatten() {
+        memory.push(array.memory());
+    }
+    let (inputs, destinations) = memory.split_at(flat.inputs.len());
+    executable.run(&device, inputs, &flat.scalars, destinations)
 }
 
 /// Describes the kernels that [`evaluate`] would launch, and their loops. It compiles them, but runs nothing.

@@ -5,7 +5,7 @@ use sateen_plan::graph::Operation;
 use sateen_plan::{Result, Shape, ensure, error, shape};
 use smallvec::SmallVec;
 
-use super::{Handle, Node, Number, Source, Term};
+use super::{Draft, Node, Number, Source, Term};
 use crate::{Views, promote, trace};
 
 /// Whether an integer or `bool` is a value of the integer dtype.
@@ -28,27 +28,38 @@ fn is_comparison(op: Op) -> bool {
     matches!(op, Op::Equal | Op::NotEqual | Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual)
 }
 
+fn broadcast(name: &str, operands: &[Term]) -> Result<Shape> {
+    operands[1..]
+        .iter()
+        .try_fold(operands[0].shape().into(), |all: Shape, operand| shape::broadcast(name, &all, operand.shape()))
+}
+
+/// The result's dtype, if `op` on `count` operands of `dtype` is one node with nothing cast or rewritten.
+#[inline]
+pub(crate) fn plain_result(op: Op, count: usize, dtype: DType) -> Option<DType> {
+    op.result(dtype).filter(|_| count == op.arity() && op != Op::Pow)
+}
+
 impl Term {
     /// A function of operands whose dtypes it takes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn function(
         name: &str,
         function: Function,
-        operands: SmallVec<[Term; 3]>,
+        operands: impl IntoIterator<Item = Term> + AsRef<[Term]>,
         dtype: DType,
     ) -> Result<Term> {
-        let mut shape = Shape::from_slice(operands[0].shape());
-        for operand in operands[1..].iter().filter(|operand| operand.rank() > 0) {
-            if operand.shape() != shape.as_slice() {
-                shape = shape::broadcast(name, &shape, operand.shape())?;
-            }
-        }
-        Ok(Term(Handle::new(|| Node {
-            source: Source::Operation(Operation::Apply(function), None),
-            operands,
-            dtype,
-            shape,
-        })))
+        let shapes = || operands.as_ref().iter().map(Term::shape);
+        let longest =
+            shapes().fold(&[][..], |longest, shape| if shape.len() > longest.len() { shape } else { longest });
+        let alike = shapes().all(|shape| shape.is_empty() || shape::same(shape, longest));
+        let other = if alike { None } else { Some(broadcast(name, operands.as_ref())?) };
+        let source = || Source::Operation(Operation::Apply(function), None);
+        let mut draft = Draft::new(|| Node { source: source(), operands: SmallVec::new(), dtype, shape: Shape::new() });
+        let node = draft.node();
+        other.as_deref().unwrap_or(longest).iter().for_each(|&extent| node.shape.push(extent));
+        operands.into_iter().for_each(|operand| node.operands.push(operand));
+        Ok(Term(draft.into()))
     }
 
     /// The values in another dtype, with one rounding. A weak integer must fit.
@@ -61,7 +72,7 @@ impl Term {
         let lossy = from.is_complex() && !dtype.is_complex() && dtype != DType::Bool;
         ensure!(!lossy, DType, "cast: {from} to {dtype} would drop the imaginary part; take `real` first");
         let Source::Number(number) = &self.0.source else {
-            return Term::function("cast", Function::Cast(dtype), [self.clone()].into_iter().collect(), dtype);
+            return Term::function("cast", Function::Cast(dtype), [self.clone()], dtype);
         };
         let value = cast_number(number.value, number.weak, dtype)?;
         match number.traced {
@@ -106,15 +117,21 @@ impl Term {
     }
 
     /// As [`Term::apply`], but quicker where the caller is done with the operands.
-    #[inline]
-    pub fn apply_to(op: Op, operands: SmallVec<[Term; 3]>) -> Result<Term> {
-        let dtype = operands.first().map_or(DType::Bool, Term::dtype);
-        let plain = |operand: &Term| operand.dtype() == dtype && !operand.is_weak();
-        match op.result(dtype) {
-            Some(result) if operands.len() == op.arity() && op != Op::Pow && operands.iter().all(plain) => {
-                Term::function(op.name(), Function::of(op, dtype), operands, result)
+    pub fn apply_to(op: Op, a: Term, b: Option<Term>, c: Option<Term>) -> Result<Term> {
+        #[inline(always)]
+        fn of<const N: usize>(op: Op, operands: [Term; N]) -> Result<Term> {
+            let dtype = operands[0].dtype();
+            match plain_result(op, N, dtype) {
+                Some(result) if operands.iter().all(|operand| operand.dtype() == dtype && !operand.is_weak()) => {
+                    Term::function(op.name(), Function::of(op, dtype), operands, result)
+                }
+                _ => Term::apply(op, &operands.each_ref()),
             }
-            _ => Term::apply(op, &operands.iter().collect::<SmallVec<[&Term; 3]>>()),
+        }
+        match (b, c) {
+            (Some(b), Some(c)) => of(op, [a, b, c]),
+            (Some(b), None) => of(op, [a, b]),
+            (None, _) => of(op, [a]),
         }
     }
 
@@ -133,7 +150,7 @@ impl Term {
         {
             return Term::apply_in(Op::Square, &[base], dtype);
         }
-        let mut cast = SmallVec::new();
+        let mut cast = SmallVec::<[Term; 3]>::new();
         for operand in operands {
             cast.push(operand.cast(dtype)?);
         }
@@ -155,12 +172,7 @@ impl Term {
     /// `a` where this term is not zero, else `b`.
     pub fn select(&self, a: &Term, b: &Term) -> Result<Term> {
         let dtype = Term::result_type(&[a, b]).unwrap_or(a.dtype());
-        Term::function(
-            "where",
-            Function::Select,
-            [self.cast(DType::Bool)?, a.cast(dtype)?, b.cast(dtype)?].into(),
-            dtype,
-        )
+        Term::function("where", Function::Select, [self.cast(DType::Bool)?, a.cast(dtype)?, b.cast(dtype)?], dtype)
     }
 
     /// The nearest multiples of `10^-decimals`, by scaling, rounding ties to even and scaling back, as NumPy finds them.
@@ -182,12 +194,7 @@ impl Term {
         let part = promote::float_of(Term::result_type(&[re, im]).unwrap_or(re.dtype()));
         ensure!(!part.is_complex(), DType, "complex: the parts must be real, not {part}");
         let dtype = promote::complex_of(part);
-        Term::function(
-            "complex",
-            Function::Compose,
-            [re.cast(dtype.real())?, im.cast(dtype.real())?].into_iter().collect(),
-            dtype,
-        )
+        Term::function("complex", Function::Compose, [re.cast(dtype.real())?, im.cast(dtype.real())?], dtype)
     }
 
     /// Multiplies or divides each part of a complex term by a real factor, with no complex product.

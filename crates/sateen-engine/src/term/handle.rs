@@ -5,25 +5,54 @@
 //! halves the cost of a small expression. And a chain of any length drops without recursion.
 
 use std::cell::RefCell;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::MaybeUninit;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicUsize, Ordering, fence};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use smallvec::SmallVec;
-
-use super::Node;
+use super::{Node, Source, Term};
+use crate::Array;
 
 /// The most spare nodes that a thread keeps.
 const SPARES: usize = 64;
 
 struct Counted {
     references: AtomicUsize,
+    /// Once nothing refers to it, the next node that waits to be dropped.
+    next: Option<NonNull<Counted>>,
     node: Node,
 }
 
 thread_local! {
     #[allow(clippy::vec_box)] // The boxes are what is kept.
     static SPARE: RefCell<Vec<Box<MaybeUninit<Counted>>>> = const { RefCell::new(Vec::new()) };
+}
+
+#[inline]
+fn spare() -> Box<MaybeUninit<Counted>> {
+    SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_else(Box::new_uninit)
+}
+
+/// A node that nothing refers to yet, so that its lists can be filled where they lie.
+pub(crate) struct Draft(Box<Counted>);
+
+impl Draft {
+    /// Takes the memory first, so that the node is built in it.
+    #[inline(always)]
+    pub fn new(node: impl FnOnce() -> Node) -> Draft {
+        Draft(Box::write(spare(), Counted { references: AtomicUsize::new(1), next: None, node: node() }))
+    }
+
+    #[inline(always)]
+    pub fn node(&mut self) -> &mut Node {
+        &mut self.0.node
+    }
+}
+
+impl From<Draft> for Handle {
+    #[inline(always)]
+    fn from(draft: Draft) -> Handle {
+        Handle(Box::leak(draft.0).into())
+    }
 }
 
 /// Points to a boxed, initialised `Counted`, whose count includes it.
@@ -39,11 +68,17 @@ const _: () = {
 };
 
 impl Handle {
-    /// Takes the memory first, so that the node is built in it.
     #[inline(always)]
     pub fn new(node: impl FnOnce() -> Node) -> Handle {
-        let memory = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_else(Box::new_uninit);
-        Handle(Box::leak(Box::write(memory, Counted { references: AtomicUsize::new(1), node: node() })).into())
+        Draft::new(node).into()
+    }
+
+    /// Gives up this reference, and tells whether it was the last.
+    #[inline]
+    fn release(&self) -> bool {
+        let references = &self.counted().references;
+        // With a count of 1 there is no other reference that could be cloned meanwhile.
+        references.load(Ordering::Acquire) == 1 || references.fetch_sub(1, Ordering::AcqRel) == 1
     }
 
     #[inline]
@@ -85,31 +120,47 @@ impl Clone for Handle {
 }
 
 impl Drop for Handle {
+    #[inline]
     fn drop(&mut self) {
-        // References that are still counted, and that nothing else will give up.
-        let (mut waiting, mut next) = (SmallVec::<[NonNull<Counted>; 16]>::new(), Some(self.0));
-        while let Some(mut pointer) = next.take().or_else(|| waiting.pop()) {
-            // SAFETY: this reference is still counted.
-            let references = unsafe { &pointer.as_ref().references };
-            // With a count of 1 there is no other reference that could be cloned meanwhile.
-            if references.load(Ordering::Relaxed) != 1 && references.fetch_sub(1, Ordering::Release) != 1 {
-                continue;
-            }
-            fence(Ordering::Acquire);
-            // SAFETY: that was the last reference, so the node is ours to empty and drop, and its box to reuse.
-            let memory = unsafe {
-                while let Some(operand) = pointer.as_mut().node.operands.pop() {
-                    waiting.push(ManuallyDrop::new(operand).0.0);
-                }
-                pointer.drop_in_place();
-                Box::from_raw(pointer.as_ptr().cast::<MaybeUninit<Counted>>())
-            };
-            let _ = SPARE.try_with(|spare| {
-                let mut spare = spare.borrow_mut();
-                if spare.len() < SPARES {
-                    spare.push(memory);
-                }
-            });
+        if self.release() {
+            // SAFETY: that was the last reference.
+            unsafe { free(self.0) }
         }
+    }
+}
+
+/// Drops a node, and those that only it refers to.
+///
+/// # Safety
+/// Nothing refers to the node.
+unsafe fn free(first: NonNull<Counted>) {
+    let mut waiting = Some(first);
+    while let Some(mut pointer) = waiting {
+        // SAFETY: nothing refers to a waiting node, so it is ours to empty and drop, and its box to reuse.
+        let memory = unsafe {
+            let Counted { next, node, .. } = pointer.as_mut();
+            waiting = *next;
+            for Term(operand) in node.operands.iter().filter(|operand| operand.0.release()) {
+                (*operand.0.as_ptr()).next = waiting.replace(operand.0);
+            }
+            node.operands.set_len(0);
+            pointer.drop_in_place();
+            Box::from_raw(pointer.as_ptr().cast::<MaybeUninit<Counted>>())
+        };
+        let _ = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            if spare.len() < SPARES {
+                spare.push(memory);
+            }
+        });
+    }
+}
+
+impl Term {
+    /// The array, if the term is nothing more.
+    #[inline]
+    pub fn as_array(&self) -> Option<&Array> {
+        // SAFETY: an array is a transparent wrapper of such a term.
+        matches!(self.0.source, Source::Array(_)).then(|| unsafe { &*std::ptr::from_ref(self).cast::<Array>() })
     }
 }

@@ -22,16 +22,19 @@ use sateen_plan::{Result, Shape, View, shape};
 use smallvec::SmallVec;
 
 pub use elementwise::cast_number;
+pub(crate) use elementwise::plain_result;
 pub use gather::{Along, IndexMode};
-use handle::Handle;
+use handle::{Draft, Handle};
 pub use index::Key;
 pub use reduce::Over;
 
+use crate::array::Elements;
 use crate::trace::Traced;
 use crate::{Array, Assignment, Device, Views, evaluate};
 
 /// An expression. Clones share it.
 #[derive(Clone)]
+#[repr(transparent)]
 pub struct Term(pub(crate) Handle);
 
 pub(crate) struct Node {
@@ -44,7 +47,9 @@ pub(crate) struct Node {
 pub(crate) enum Source {
     /// Computed from the operands. Some leaves name a device, for expressions that read no array.
     Operation(Operation, Option<Device>),
-    Array(Array, Option<Lease>),
+    Array(Elements),
+    /// An array's values, for as long as a lease lasts.
+    Placeholder(Array, Lease),
     Number(Number),
 }
 
@@ -79,13 +84,20 @@ impl Lease {
 impl From<Array> for Term {
     #[inline]
     fn from(array: Array) -> Term {
-        let (dtype, shape) = (array.dtype, Shape::from_slice(array.shape()));
-        Term::leaf(Source::Array(array, None), dtype, shape)
+        array.0
+    }
+}
+
+impl From<Elements> for Array {
+    #[inline(always)]
+    fn from(elements: Elements) -> Array {
+        let (dtype, shape) = (elements.dtype, shape::copy(elements.layout.shape()));
+        Array(Term::leaf(Source::Array(elements), dtype, shape))
     }
 }
 
 impl Term {
-    #[inline]
+    #[inline(always)]
     fn leaf(source: Source, dtype: DType, shape: Shape) -> Term {
         Term(Handle::new(|| Node { source, operands: SmallVec::new(), dtype, shape }))
     }
@@ -133,7 +145,7 @@ impl Term {
 
     /// An array's old values, which are an error to evaluate once `lease` is over.
     pub fn placeholder(array: &Array, lease: &Lease) -> Term {
-        Term::leaf(Source::Array(array.clone(), Some(lease.clone())), array.dtype, array.shape().into())
+        Term::leaf(Source::Placeholder(array.clone(), lease.clone()), array.dtype, shape::copy(array.shape()))
     }
 
     /// The dtype.
@@ -148,9 +160,18 @@ impl Term {
         matches!(self.0.source, Source::Number(Number { weak: true, .. }))
     }
 
-    /// The array, if the term is nothing more.
-    pub fn as_array(&self) -> Option<&Array> {
-        if let Source::Array(array, None) = &self.0.source { Some(array) } else { None }
+    /// The array whose values the term is, even if only as a placeholder.
+    #[inline]
+    pub(crate) fn read(&self) -> Option<&Array> {
+        if let Source::Placeholder(array, _) = &self.0.source { Some(array) } else { self.as_array() }
+    }
+
+    /// Another array in the place of the one that this term reads.
+    fn reading(&self, array: Array) -> Term {
+        match &self.0.source {
+            Source::Placeholder(_, lease) => Term::placeholder(&array, lease),
+            _ => array.into(),
+        }
     }
 
     /// The device of the first array or other leaf that has one.
@@ -178,14 +199,13 @@ impl Term {
 
     /// The elements under a checked shape of the same size.
     pub(crate) fn reshaped(&self, shape: Shape) -> Term {
+        if shape == self.0.shape {
+            return self.clone();
+        }
+        if let Some((array, layout)) = self.read().and_then(|array| Some((array, array.layout.reshape(&shape)?))) {
+            return self.reading(array.with_layout(layout, 0));
+        }
         let source = match &self.0.source {
-            _ if shape == self.0.shape => return self.clone(),
-            Source::Array(array, lease) => match array.layout.reshape(&shape) {
-                Some(layout) => {
-                    return Term::leaf(Source::Array(array.with_layout(layout, 0), lease.clone()), array.dtype, shape);
-                }
-                None => self,
-            },
             Source::Operation(Operation::Reshape, _) => &self.0.operands[0],
             _ => self,
         };
@@ -212,7 +232,8 @@ impl Node {
     #[inline]
     pub fn device(&self) -> Option<&Device> {
         match &self.source {
-            Source::Array(array, _) => Some(&array.device),
+            Source::Array(elements) => Some(&elements.device),
+            Source::Placeholder(array, _) => Some(&array.device),
             Source::Operation(_, device) | Source::Number(Number { device, .. }) => device.as_ref(),
         }
     }
@@ -225,11 +246,11 @@ impl Views for Term {
     }
 
     fn view(&self, view: View) -> Term {
+        if let Some(array) = self.read() {
+            return self.reading(array.view(view));
+        }
         let shape = Shape::from_slice(view.shape());
         let (view, source) = match &self.0.source {
-            Source::Array(array, lease) => {
-                return Term::leaf(Source::Array(array.view(view), lease.clone()), array.dtype, shape);
-            }
             Source::Operation(Operation::View(earlier), _) => (earlier.then(&view), &self.0.operands[0]),
             _ => (view, self),
         };

@@ -132,6 +132,6 @@ impl Array {
         if self.is_same_view(other) {
             return Ok(());
         }
-        evaluate(&[Assignment::to(self, &other.term())?, Assignment::to(other, &self.term())?]).map(drop)
+        evaluate(&[Assignment::to(self.clone(), other.term())?, Assignment::to(other.clone(), self.term())?]).map(drop)
     }
 }

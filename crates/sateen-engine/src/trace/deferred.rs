@@ -9,6 +9,7 @@ use sateen_plan::graph::Operation;
 use sateen_plan::{Layout, Result, error};
 
 use super::{HostCall, Role, escaped};
+use crate::array::Elements;
 use crate::buffer::Buffer;
 use crate::evaluate::{Arrays, Flat};
 use crate::term::{Node, Source};
@@ -52,10 +53,10 @@ pub struct Deferred {
 /// Calls `visit` on each array under the terms, until it gives true.
 fn any_array<'t>(terms: impl IntoIterator<Item = &'t Term>, mut visit: impl FnMut(&'t Array) -> bool) -> bool {
     let (mut stack, mut seen): (Vec<&Term>, _) = (terms.into_iter().collect(), FxHashSet::default());
-    while let Some(Term(node)) = stack.pop() {
-        match &node.source {
-            Source::Array(array, _) if visit(array) => return true,
-            _ => stack.extend(node.operands.iter().filter(|operand| seen.insert(operand.0.id()))),
+    while let Some(term) = stack.pop() {
+        match term.read() {
+            Some(array) if visit(array) => return true,
+            _ => stack.extend(term.0.operands.iter().filter(|operand| seen.insert(operand.0.id()))),
         }
     }
     false
@@ -94,7 +95,7 @@ impl Deferred {
             address.checked_add(room).ok_or_else(|| error!(Memory, "fuse: the function's arrays are too large"))?;
         let buffer = Buffer::traced(device, self.trace, Role::Variable(self.variables.len()));
         self.variables.push(Variable { address, device: device.clone(), handle: Arc::downgrade(&buffer) });
-        Ok(Array { buffer, address, dtype, layout, writable: true, device: device.clone() })
+        Ok(Elements { buffer, address, dtype, layout, writable: true, device: device.clone() }.into())
     }
 
     /// Does what `evaluate` does, later.
@@ -166,14 +167,14 @@ impl Deferred {
             if stack.len() > waiting {
                 continue;
             }
-            let new = match &term.0.source {
-                Source::Array(array, _) => match self.lazy_variable(array) {
+            let new = match (term.read(), &term.0.source) {
+                (Some(array), _) => match self.lazy_variable(array) {
                     Some(variable) => window(&self.lazy[&variable], self.variables[variable].address, array)?,
                     None => {
                         self.pending_over(array).find_map(|write| read_of(write, array)).unwrap_or_else(|| term.clone())
                     }
                 },
-                Source::Operation(operation, _) if !term.0.operands.is_empty() => {
+                (_, Source::Operation(operation, _)) if !term.0.operands.is_empty() => {
                     let operands = term.0.operands.iter().map(|operand| resolved[&operand.0.id()].clone());
                     Term::node(operation.clone(), operands, term.dtype(), term.shape().into())
                 }
@@ -234,7 +235,11 @@ fn window(value: &Term, address: usize, array: &Array) -> Result<Term> {
         let part = value.unary(if bytes % size == 0 { Op::Real } else { Op::Imag })?;
         let strides: Vec<isize> = array.layout.strides().iter().map(|stride| stride / 2).collect();
         let layout = Layout::new("view", array.shape(), &strides)?;
-        return window(&part, 0, &Array { address: bytes / size * array.dtype.size(), layout, ..array.clone() });
+        return window(
+            &part,
+            0,
+            &Elements { address: bytes / size * array.dtype.size(), layout, ..array.elements() }.into(),
+        );
     }
     if array.size() == value.size() && array.layout.is_dense() {
         return Ok(value.reshaped(array.shape().into()));

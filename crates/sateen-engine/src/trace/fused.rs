@@ -10,6 +10,7 @@ use super::deferred::{Deferred, Stage};
 use super::numbers::{Tape, Values};
 use super::signature::Signature;
 use super::{HostCall, Role, State, Trace};
+use crate::array::Elements;
 use crate::evaluate::{Arrays, Executable, Flat, Memory};
 use crate::{Array, Assignment, Device};
 
@@ -255,14 +256,8 @@ impl<'a> Frame<'a> {
     }
 
     fn array(&self, binding: &'a Binding) -> Array {
-        let ((owner, address), Array { dtype, layout, writable, .. }) = (self.locate(binding), &binding.array);
-        Array {
-            buffer: owner.buffer.clone(),
-            address,
-            dtype: *dtype,
-            layout: layout.clone(),
-            writable: *writable,
-            device: owner.device.clone(),
-        }
+        let ((owner, address), Elements { dtype, layout, writable, .. }) = (self.locate(binding), &*binding.array);
+        let (buffer, device) = (owner.buffer.clone(), owner.device.clone());
+        Elements { buffer, address, dtype: *dtype, layout: layout.clone(), writable: *writable, device }.into()
     }
 }

@@ -68,12 +68,15 @@ impl<'a, T> Expr<'a, T> {
     }
 }
 
+#[inline(always)]
 fn apply<const N: usize>(op: Op, operands: [Result<Term>; N]) -> Result<Term> {
-    let mut terms = smallvec::SmallVec::new();
-    for operand in operands {
-        terms.push(operand?);
+    let mut operands = operands.into_iter();
+    let mut next = || operands.next().expect("there are `N`");
+    match N {
+        1 => Term::apply_to(op, next()?, None, None),
+        2 => Term::apply_to(op, next()?, Some(next()?), None),
+        _ => Term::apply_to(op, next()?, Some(next()?), Some(next()?)),
     }
-    Term::apply_to(op, terms)
 }
 
 impl<T: AnyElement> Expr<'_, T> {

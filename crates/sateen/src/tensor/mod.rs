@@ -19,7 +19,7 @@ use std::marker::PhantomData;
 pub use create::Nested;
 use sateen_engine::{Array, Views, print};
 use storage::{Exclusive, Owned, Shared, Storage, Writable};
-pub(crate) use write::check_kind;
+pub(crate) use write::assignment;
 
 use crate::{AnyElement, DType, Device, Result};
 

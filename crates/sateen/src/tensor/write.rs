@@ -1,17 +1,32 @@
 //! Writing a whole tensor: assignment, and the in-place forms.
 
-use sateen_engine::{Array, Term, ensure, promote};
+use std::panic::Location;
+
+use sateen_engine::{Array, Assignment, Term, ensure, evaluate, promote};
 use sateen_math::Op;
 
 use super::storage::{Storage, Writable};
 use crate::{AnyElement, Element, Expr, Float, IndexMode, Numeric, Operand, Ops, Position, Result, Tensor};
 
 /// Refuses a value whose cast to the destination would go down a kind, which only a dtype chosen at run time can.
-pub(crate) fn check_kind(name: &str, array: &Array, value: &Term) -> Result<()> {
+fn check_kind(name: &str, array: &Array, value: &Term) -> Result<()> {
     let (from, to) = (value.dtype(), array.dtype());
     let fits = promote::is_same_kind_cast(from, to) || (value.is_weak() && from.is_integer() && to.is_integer());
     ensure!(fits, DType, "{name}: {from} values do not go into a tensor of {to}; cast them first");
     Ok(())
+}
+
+#[inline(always)]
+pub(crate) fn assignment(array: Array, value: Term) -> Result<Assignment> {
+    if value.dtype() != array.dtype() {
+        check_kind("assign", &array, &value)?;
+    }
+    Assignment::to(array, value)
+}
+
+fn assign(array: &Array, value: Result<Term>, caller: &'static Location<'static>) -> Result<()> {
+    let run = || evaluate(&[assignment(array.clone(), value?)?]).map(drop);
+    run().map_err(|error| error.at(caller))
 }
 
 /// Writing. After an error, the tensor is as it was.
@@ -19,7 +34,7 @@ impl<T: AnyElement, S: Writable> Tensor<T, S> {
     /// Computes `value` into this tensor, broadcasting it to fit.
     #[track_caller]
     pub fn assign<'a>(&'a mut self, value: impl Operand<'a, T>) -> Result<()> {
-        crate::assign(self, value)
+        assign(&self.array, value.into_expr().term, Location::caller())
     }
 
     /// Replaces the elements by an expression of the old ones, in one pass. Where it reads them at other indices, as

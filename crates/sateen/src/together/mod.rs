@@ -8,7 +8,7 @@ use sateen_engine::{Array, Assignment, Lease, Term, ensure, evaluate};
 use smallvec::SmallVec;
 
 use crate::Result;
-use crate::tensor::check_kind;
+use crate::tensor::assignment;
 
 /// Untyped things on their way in or out of a group. Only this crate can make one, so a user's generic code cannot call
 /// the sealed methods that take it.
@@ -114,7 +114,7 @@ pub fn explain(values: impl Values) -> Result<String> {
 pub fn assign<'a, D: Destinations<'a>>(destinations: D, values: impl Sources<D>) -> Result<()> {
     let (arrays, mut terms) = (Loose::filled(|arrays| destinations.arrays(arrays)), Loose(SmallVec::new()));
     let matched = values.sources(&destinations, &mut terms);
-    write(&arrays, terms.0, matched, Location::caller())
+    write(arrays, terms.0, matched, Location::caller())
 }
 
 /// Replaces the elements of several tensors by expressions of the old ones. Every expression reads the old elements of
@@ -144,7 +144,7 @@ pub fn update<'a, D: Destinations<'a>>(destinations: D, values: impl FnOnce(D::E
 }
 
 fn write(
-    arrays: &[Array],
+    arrays: SmallVec<[Array; 2]>,
     terms: SmallVec<[Result<Term>; 2]>,
     matched: bool,
     caller: &'static Location<'static>,
@@ -152,10 +152,8 @@ fn write(
     let run = || {
         ensure!(matched, Value, "assign: a list of values and its list of destinations differ in length");
         let mut assignments = SmallVec::<[Assignment; 2]>::new();
-        for (array, term) in arrays.iter().zip(terms) {
-            let term = term?;
-            check_kind("assign", array, &term)?;
-            assignments.push(Assignment::to(array, &term)?);
+        for (array, term) in arrays.into_iter().zip(terms) {
+            assignments.push(assignment(array, term?)?);
         }
         evaluate(&assignments).map(drop)
     };

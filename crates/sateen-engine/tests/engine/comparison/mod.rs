@@ -77,7 +77,7 @@ fn destination(case: &mut Case<'_>, value: &Both, taken: &mut Vec<usize>) -> Vec
         stored.naive.values[place.to::<i64>() as usize] = element;
     }
     let assignment = |(device, term): (usize, &Term)| match (&rows, seen(stored, device)) {
-        (None, array) => Assignment::to(&array, term),
+        (None, array) => Assignment::to(array, term.clone()),
         (Some(rows), array) => {
             let rows = Array::from_slice(rows, &[count], array.device())?.term();
             Assignment::scatter(&array, term, |all| all.take(&rows, 0, IndexMode::Check))
