@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use sateen_math::{DType, Distribution, Function, Kind, Op, Scalar};
 use sateen_plan::{Result, ensure, error};
 
+use crate::term::Source;
 use crate::{Array, Device, Term, Trace, record, trace};
 
 /// What a saved generator starts with: a name, and the version of the format.
@@ -108,6 +109,10 @@ impl Rng {
         ensure!(dtype.kind() == Kind::Real, DType, "uniform: draws real floats, not {dtype}");
         let [low, high] = Rng::parameters("uniform", [low, high], shape, dtype)?;
         let (wide_low, wide_high) = (low.cast(dtype.compute())?, high.cast(dtype.compute())?);
+        if let (Source::Number(low), Source::Number(high)) = (&wide_low.0.source, &wide_high.0.source) {
+            let width = Scalar::new(high.value.to::<f64>() - low.value.to::<f64>()).cast(dtype.compute());
+            ensure!(width.to::<f64>().is_finite(), Value, "uniform: the range is not finite in {dtype}");
+        }
         let unit = self.draw(
             if dtype == DType::F64 { Distribution::UniformF64 } else { Distribution::UniformF32 },
             shape,

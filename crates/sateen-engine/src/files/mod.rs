@@ -93,6 +93,7 @@ fn has_extension(path: &Path, extension: &str) -> bool {
 
 /// Writes a new file beside `path`, and renames it once it is whole. A link is followed, and permissions are kept.
 fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
+    ensure!(!path.as_os_str().is_empty(), Value, "the path is empty");
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(io_error)?;
     let old = fs::metadata(&path).ok();
     let refuse = |kind, cause: &str| Err(Error::new(ErrorKind::Io(kind), cause));

@@ -51,6 +51,8 @@ pub fn read(source: &mut dyn Read, length: u64) -> Result<Array> {
     source.read_exact(&mut count[..width]).map_err(io_error)?;
     let (count, left) = (u64::from_le_bytes(count), length.saturating_sub(8 + width as u64));
     let text = read_header(source, count, left, MAX_HEADER)?;
+    // The header's last byte is a line feed. With a return put before that, every element would be a byte out of place.
+    ensure!(!text.ends_with(b"\r"), Format, "the file is damaged: its line ends were converted, as if it were text");
 
     let Header { descr, fortran_order, mut shape } = Header::parse(&String::from_utf8_lossy(&text))?;
     let dtype = dtype_of(&descr)?;

@@ -65,7 +65,8 @@ pub fn write(file: &mut dyn Write, arrays: &[(String, Array)]) -> Result<()> {
     for (name, array) in &arrays {
         ensure!(name != "__metadata__", Value, ".safetensors reserves the name {name:?}");
         let (ours, start) = (array.dtype(), end);
-        let lacking = || error!(DType, "array {name:?}: .safetensors has no {ours}; cast to complex64, or use .npz");
+        let advice = if ours == DType::Complex32 { "complex64" } else { "complex64, or use .npz" };
+        let lacking = || error!(DType, "array {name:?}: .safetensors has no {ours}; cast to {advice}");
         let &(_, dtype) = DTYPES.iter().find(|(dtype, _)| *dtype == ours).ok_or_else(lacking)?;
         end = start.saturating_add(array.size() * ours.size());
         entries.push((name.clone(), TensorInfo { dtype, shape: array.shape().into(), data_offsets: (start, end) }));

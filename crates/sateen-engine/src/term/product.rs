@@ -107,6 +107,7 @@ impl Term {
     ///
     /// Squares of `f32` fit an `f64`. Those of `f64` are summed at three scales, by size, as Blue (1978) does.
     pub fn norm(&self, over: Over<'_>) -> Result<Term> {
+        AxisSet::new("norm", over.axes, self.rank())?;
         let dtype = if self.dtype().is_float() { self.dtype().real() } else { DType::F64 };
         let parts = if self.dtype().is_complex() {
             vec![self.unary(Op::Real)?, self.unary(Op::Imag)?]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use sateen::prelude::*;
 use sateen::{ErrorKind, Result};
 
-use crate::{assert_refused, counting, on_every_device};
+use crate::{DIGITS, assert_refused, counting, on_every_device};
 
 const ARCHIVES: [&str; 3] = ["stored.npz", "deflated.npz", "model.safetensors"];
 
@@ -76,6 +76,8 @@ fn a_strided_view_of_any_dtype_survives_each_format_or_is_refused_with_advice() 
                 };
                 let lacking = if name == "x.safetensors" { DType::Complex128 } else { DType::BF16 };
                 if dtype == lacking || dtype == DType::Complex32 {
+                    let advises_format = saved.as_ref().is_err_and(|error| error.to_string().contains("or use"));
+                    assert_eq!(advises_format, dtype == lacking, "no format has complex32");
                     assert_refused(saved, ErrorKind::DType, "cast to");
                 } else {
                     assert_eq!(
@@ -88,6 +90,14 @@ fn a_strided_view_of_any_dtype_survives_each_format_or_is_refused_with_advice() 
         }
         Ok(())
     });
+}
+
+#[test]
+fn a_file_that_was_copied_as_text_and_an_empty_path_are_refused() {
+    let mut bytes = DIGITS.to_vec();
+    bytes.insert(bytes.iter().position(|&byte| byte == b'\n').unwrap(), b'\r');
+    assert_refused(DynTensor::decode(&bytes), ErrorKind::Format, "its line ends were converted");
+    assert_refused(DynTensor::decode(DIGITS).unwrap().save(""), ErrorKind::Value, "the path is empty");
 }
 
 #[test]

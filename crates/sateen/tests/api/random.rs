@@ -48,6 +48,16 @@ fn a_narrow_uniform_draw_never_reaches_its_open_end() {
 }
 
 #[test]
+fn a_uniform_range_too_wide_for_its_dtype_is_refused_and_draws_nothing() {
+    let mut rng = Rng::new(1);
+    for (low, high) in [(f32::MIN, f32::MAX), (0.0, f32::INFINITY), (f32::NAN, 1.0)] {
+        let draw = rng.uniform::<f32>(low, high, [4], &Device::cpu());
+        assert_refused(draw.eval(), ErrorKind::Value, "uniform: the range is not finite in float32");
+    }
+    assert_eq!(rng.to_bytes(), Rng::new(1).to_bytes());
+}
+
+#[test]
 fn integers_fill_their_range_evenly() {
     on_every_device(|device| {
         let mut rng = Rng::new(12);

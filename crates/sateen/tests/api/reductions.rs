@@ -185,6 +185,7 @@ fn tensordot_sums_over_pairs_of_axes_and_a_norm_does_not_overflow() {
         for scale in [2f64.powi(1000), 2f64.powi(-1000)] {
             assert_eq!(Tensor::from_nested([3.0 * scale, 4.0 * scale], device)?.norm(..).item()?, 5.0 * scale);
         }
+        assert_refused(x.cast::<f32>().norm(3).eval(), ErrorKind::Index, "norm: ");
         Ok(())
     });
 }
