@@ -92,6 +92,26 @@ impl Source {
         if self.below(2) == 0 { Complex { re, im } } else { Complex { re: im, im: re } }
     }
 
+    /// A base and a large exponent whose power is seldom out of range. Where the exponent is huge, only a base close
+    /// to an axis allows that.
+    fn spinning(&mut self, base: Complex<f64>) -> [Complex<f64>; 2] {
+        let Format { fraction, bias } = self.format;
+        let length = 8 + self.below(bias - 8);
+        let (huge, modest) = (self.between(length, length + 1), self.between(-3, 0));
+        match self.below(32) {
+            0 => [Complex { re: base.re.abs(), im: base.re * modest / huge }, Complex { re: modest, im: huge }],
+            1 => {
+                let (unit, slight) = (self.sign(), self.between(-length / 2 - 4, -length / 2));
+                let (re, im) = if self.below(2) == 0 { (unit, slight) } else { (slight, unit) };
+                [Complex { re, im }, Complex { re: huge, im: modest }]
+            }
+            _ => {
+                let product = Complex { re: modest, im: self.between(6, fraction + 10) };
+                [base, scalar::divide(product, scalar::log(base))]
+            }
+        }
+    }
+
     /// A logarithm of a result that is in range, or just out of it.
     fn growth(&mut self) -> f64 {
         self.unit() * self.sign() * f64::from(self.format.bias + self.format.fraction + 2) * LN_2
@@ -111,7 +131,8 @@ pub fn sample(op: Op, format: Format, complex: bool, index: u64) -> [Complex<f64
     // Most random powers would overflow or vanish.
     match (op, source.below(4)) {
         (Op::Pow, 0) => [a, real(source.between(-1, 4).round())],
-        (Op::Pow, 1..=2) if complex => {
+        (Op::Pow, 1) if complex => source.spinning(a),
+        (Op::Pow, 2) if complex => {
             let product = Complex { re: source.between(-4, 6), im: source.between(-4, 6) };
             [a, scalar::divide(product, scalar::log(a))]
         }

@@ -3,6 +3,7 @@
 use sateen_math::{Complex, DType, Op};
 
 use crate::glibc::{self as c, Long};
+use crate::power;
 
 type Z = Complex<Long>;
 
@@ -64,14 +65,9 @@ impl Subject {
         }
     }
 
-    /// Whether the reference is good at these finite operands. It rounds the angle of a complex power to 64 bits.
-    pub fn is_known(&self, a: Z, b: Z) -> bool {
-        let modest = |z: Z| c::hypotl(z.re, z.im).nearest() < 256.0;
-        match self.op {
-            Op::Exp2 if self.is_complex() => a.im.exponent() < 8,
-            Op::Pow if self.is_complex() => modest(multiply(b, c::clogl(a))),
-            _ => true,
-        }
+    /// Whether there is a true value where the first operand is `a`. The powers of a complex 0 are conventions.
+    pub fn is_known(&self, a: Z) -> bool {
+        !(self.op == Op::Pow && a.re.is_zero() && a.im.is_zero())
     }
 }
 
@@ -128,14 +124,14 @@ subjects! {
 
     Multiply 8.0 ComplexBinary(multiply);
     Divide 8.0 ComplexBinary(divide);
-    Pow 8.0 ComplexBinary(c::cpowl);
+    Pow 8.0 ComplexBinary(power::pow);
     Abs 2.0 Complex(|z| real(c::hypotl(z.re, z.im)));
     Sign 8.0 Complex(|z| if z.re.is_zero() && z.im.is_zero() { z } else { over(z, c::hypotl(z.re, z.im)) });
     Square 8.0 Complex(|z| multiply(z, z));
     Reciprocal 8.0 Complex(|z| divide(real(long(1.0)), z));
     Sqrt 8.0 Complex(c::csqrtl);
     Exp 8.0 Complex(c::cexpl);
-    Exp2 8.0 Complex(|z| c::cpowl(real(long(2.0)), z));
+    Exp2 8.0 Complex(power::exp2);
     Expm1 8.0 Complex(expm1);
     Log 8.0 Complex(c::clogl);
     Log2 8.0 Complex(|z| over(c::clogl(z), c::logl(long(2.0))));
@@ -199,7 +195,7 @@ fn floor_divide(a: Long, b: Long) -> Long {
     if whole.is_zero() { long(0.0) } else { whole }
 }
 
-fn multiply(a: Z, b: Z) -> Z {
+pub(crate) fn multiply(a: Z, b: Z) -> Z {
     Z { re: a.re * b.re - a.im * b.im, im: a.re * b.im + a.im * b.re }
 }
 

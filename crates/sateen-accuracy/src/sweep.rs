@@ -161,7 +161,7 @@ impl Sweep<'_> {
         match self.subject.reference {
             Reference::Unary(_, _, truth) => format.real_error(result.to(), truth(a.re), floor),
             Reference::Binary(truth) => format.real_error(result.to(), truth(a.re, b.re), floor),
-            _ if ![a.re, a.im, b.re, b.im].iter().all(|part| part.is_finite()) || !self.subject.is_known(a, b) => 0.0,
+            _ if ![a.re, a.im, b.re, b.im].iter().all(|part| part.is_finite()) || !self.subject.is_known(a) => 0.0,
             Reference::Complex(truth) => format.complex_error(result.to(), truth(a)),
             Reference::ComplexBinary(truth) => format.complex_error(result.to(), truth(a, b)),
         }

@@ -11,6 +11,8 @@ use crate::{Complex, DType, Op, Scalar, bf16, f16};
 pub trait Formula: 'static {
     /// The number of operands.
     const ARITY: usize;
+    /// Its row of the table, if it has one.
+    const OP: Option<Op> = None;
     /// The type of the first operand.
     type A: Value;
     /// The type of the second and third operands.

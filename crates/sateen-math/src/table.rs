@@ -43,7 +43,7 @@ macro_rules! operations {
             /// What `floor_divide` leaves, with the sign of `b`. An integer divisor of 0 gives 0.
             Remainder remainder(a, b): Ordered -> Same, [20, bool: basic::no_remainder, int: integer::remainder, real: real::remainder];
             /// `a` to the power `b`. An integer to a negative power is 0, unless it is 1 or −1.
-            Pow pow(a, b): Numeric -> Same, [110, int: integer::pow, real: power::pow, complex: complex_exponential::pow];
+            Pow pow(a, b): Numeric -> Same, [110, int: integer::pow, real: power::pow, complex: complex_power::pow];
             /// `a * b + c`, rounded once. Each part of a complex result is rounded twice.
             Fma fma(a, b, c): Numeric -> Same, [1, int: integer::fma, real: real::fma, complex: complex::fma];
             /// The lesser operand. NaN propagates, and −0 is below +0.
@@ -236,6 +236,7 @@ macro_rules! implement {
     ($dtype:ident $type:ty, ($op:ident ($($operand:ident),+) $yields:ident $formula:path)) => {
         impl Formula for Row<$op, $type> {
             const ARITY: usize = Op::$op.arity();
+            const OP: Option<Op> = Some(Op::$op);
             type A = $type;
             type B = $type;
             type R = yields!($yields, $type);

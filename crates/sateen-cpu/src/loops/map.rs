@@ -3,10 +3,10 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use sateen_math::{DType, Element, Formula, Function, Kind, Visitor};
+use sateen_math::{DType, Element, Formula, Function, Kind, Op, Visitor};
 use sateen_plan::backend::Address;
 
-use super::numbers::{Exact, Numbers, lift, lower, lower_exact, read};
+use super::numbers::{Exact, Numbers, is_long, lift, lower, lower_exact, read};
 use super::traffic::{self, Ahead, LAG, Spill};
 use super::{BLOCK, Stream, convert};
 use crate::isa::{Compiled, Isa, Loop, Target};
@@ -133,6 +133,18 @@ unsafe fn one_by_one<F: Formula>(inputs: &[Stream; 3], output: &mut [MaybeUninit
     }
 }
 
+/// Whether `F` is short and makes the two parts of its result in different ways. The compiler would unroll its loop
+/// whole and then fail to pack it into vectors, so it is not told the number of lanes.
+const fn is_lopsided<F: Formula>() -> bool {
+    F::R::DTYPE.is_complex() && (matches!(F::OP, Some(Op::Conj)) || (F::ARITY == 1 && !F::A::DTYPE.is_complex()))
+}
+
+/// A formula's common path on one lane, and whether the lane is rare.
+#[inline(always)]
+fn common<F: Formula, const SOFT: bool>(a: F::A, b: F::B, c: F::B) -> (F::R, bool) {
+    lower::<SOFT, _>(F::apply::<Numbers<SOFT>>(lift(a), lift::<_, F::B>(b), lift::<_, F::B>(c)))
+}
+
 /// A formula's common path on all lanes at once, and then its rare lanes one by one.
 struct Applied<F>(PhantomData<F>);
 
@@ -146,11 +158,17 @@ impl<F: Formula> Blockwise for Applied<F> {
             return unsafe { one_by_one::<F>(&inputs, output, u32::MAX) };
         }
         let (mut lane, mut rare) = (0, 0);
-        while lane < BLOCK {
+        let lanes = if const { is_lopsided::<F>() } { std::hint::black_box(1) * BLOCK } else { BLOCK };
+        while lane < lanes {
             // SAFETY: the caller's promise.
             let (a, b, c) = unsafe { operands::<F>(inputs, lane) };
-            let (value, flag) = lower(F::apply::<Numbers>(lift(a), lift::<_, F::B>(b), lift::<_, F::B>(c)));
-            output[lane] = MaybeUninit::new(value);
+            let (value, flag) = if const { matches!(S::ISA, Isa::Avx2) && is_long(F::A::DTYPE) } {
+                common::<F, true>(a, b, c)
+            } else {
+                common::<F, false>(a, b, c)
+            };
+            // SAFETY: `lanes` is `BLOCK`.
+            unsafe { output.get_unchecked_mut(lane).write(value) };
             rare |= (flag as u32) << lane;
             lane += 1;
         }
@@ -168,8 +186,11 @@ impl Visitor for Isa {
     type Output = Map;
 
     fn visit<F: Formula>(self) -> Map {
-        // Long chains of cheap steps, where the width matters most, are of real floats.
-        if const { !F::A::DTYPE.is_complex() && (is_real(F::A::DTYPE) || is_real(F::R::DTYPE) || F::ARITY == 3) } {
+        // The width matters most to long chains of cheap steps, which are of real floats, and to costly integer ones.
+        if const {
+            let costly = matches!(F::OP, Some(Op::FloorDivide | Op::Remainder | Op::Pow));
+            !F::A::DTYPE.is_complex() && (is_real(F::A::DTYPE) || is_real(F::R::DTYPE) || F::ARITY == 3 || costly)
+        } {
             self.compile::<Each<Applied<F>>>()
         } else {
             self.compile_narrow::<Each<Applied<F>>>()

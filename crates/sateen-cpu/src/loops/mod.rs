@@ -8,6 +8,7 @@ pub mod chain;
 pub mod convert;
 pub mod copy;
 pub mod fold;
+mod integers;
 pub mod map;
 pub mod merge;
 pub mod numbers;

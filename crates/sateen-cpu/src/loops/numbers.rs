@@ -5,13 +5,23 @@ use sateen_math::hardware::Unit;
 use sateen_math::lane::{Binary, Ieee, Lanes, Plain, Rounding, Unary, Value, Word};
 use sateen_math::{Complex, DType, Element};
 
-use super::Stream;
+use super::{Stream, integers};
 use crate::isa::{Isa, Target};
 
 /// Runs a formula on one element of a vector, so it takes no branch: a value that needed one is flagged as wrong, and so
 /// is all that is computed from it. The flags fold away in a formula that has no rare case.
+///
+/// `SOFT` is for AVX2, which has no conversion from 64-bit integers to floats.
 #[derive(Clone, Copy)]
-pub struct Numbers;
+pub struct Numbers<const SOFT: bool>;
+
+/// NEON converts 64-bit integers as Rust does, and without a product of them it gains nothing by dividing in floats.
+const X86: bool = cfg!(target_arch = "x86_64");
+
+/// Whether `dtype` is a 64-bit integer.
+pub const fn is_long(dtype: DType) -> bool {
+    matches!(dtype, DType::I64 | DType::U64)
+}
 
 /// Runs a formula on one element with its branches, on any processor.
 pub type Exact = Plain<Called>;
@@ -37,21 +47,34 @@ macro_rules! native {
     };
 }
 
-impl Lanes for Numbers {
+impl<const SOFT: bool> Lanes for Numbers<SOFT> {
     type Of<T: Word> = (T, bool);
+    type Words = ();
 
     #[inline(always)]
     fn constant<T: Word>(value: T) -> (T, bool) {
         (value, false)
     }
     #[inline(always)]
-    fn unary<A: Word, R: Word>(_: Unary, compute: impl Fn(A) -> R, a: (A, bool)) -> (R, bool) {
+    fn unary<A: Word, R: Word>(name: Unary, compute: impl Fn(A) -> R, a: (A, bool)) -> (R, bool) {
+        let (bits, signed) = (a.0.raw(), const { matches!(A::DTYPE, DType::I64) || matches!(R::DTYPE, DType::I64) });
+        if const { X86 && A::DTYPE.is_float() && is_long(R::DTYPE) } && matches!(name, Unary::Convert) {
+            let x = if size_of::<A>() == 8 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() };
+            return (R::from_raw(integers::from_double(x, signed)), a.1);
+        }
+        if const { SOFT && is_long(A::DTYPE) && R::DTYPE.is_float() } && matches!(name, Unary::Convert) {
+            let (double, single) = (integers::to_double(bits, signed), integers::to_single(bits, signed));
+            return (R::from_raw(if size_of::<R>() == 8 { double.to_bits() } else { single.to_bits().into() }), a.1);
+        }
         (compute(a.0), a.1)
     }
     #[inline(always)]
     fn binary<A: Word, R: Word>(name: Binary, compute: impl Fn(A, A) -> R, a: (A, bool), b: (A, bool)) -> (R, bool) {
-        if const { matches!(A::DTYPE, DType::I32 | DType::U32) } && matches!(name, Binary::Divide) {
-            return (R::from_raw(short_quotient(a.0, b.0)), a.1 | b.1);
+        if const { matches!(A::DTYPE, DType::U32) } && matches!(name, Binary::Divide) {
+            return (R::from_raw(integers::short_quotient(a.0.raw(), b.0.raw())), a.1 | b.1);
+        }
+        if const { X86 && matches!(A::DTYPE, DType::U64) } && matches!(name, Binary::Divide) {
+            return (R::from_raw(integers::long_quotient(a.0.raw(), b.0.raw())), a.1 | b.1);
         }
         (compute(a.0, b.0), a.1 | b.1)
     }
@@ -97,6 +120,11 @@ impl Lanes for Numbers {
     ) -> [(T, bool); N] {
         flag(state, going(state))
     }
+    fn words() {}
+    fn read(_: &(), _: (u64, bool)) -> (u64, bool) {
+        (0, true)
+    }
+    fn write(_: &(), _: (u64, bool), _: (u64, bool)) {}
 }
 
 #[inline(always)]
@@ -107,15 +135,6 @@ fn flag<T, const N: usize>(mut values: [(T, bool); N], mask: (bool, bool)) -> [(
         i += 1;
     }
     values
-}
-
-/// Divides 32-bit integers in `f64`, as vectors can. The error is below the gap between a quotient and the next whole
-/// number, and adding 1.5 × 2^52 leaves a whole number in the low bits.
-#[inline(always)]
-fn short_quotient<T: Word>(a: T, b: T) -> u64 {
-    let wide =
-        |x: T| if matches!(T::DTYPE, DType::I32) { f64::from(x.raw() as i32) } else { f64::from(x.raw() as u32) };
-    ((wide(a) / wide(b)).trunc() + (3u64 << 51) as f64).to_bits()
 }
 
 /// Reads a lane of a stream's present block. Any non-zero `bool` byte is true.
@@ -143,8 +162,8 @@ pub fn lift<M: Lanes, V: Value>(value: V) -> V::On<M> {
 
 /// A formula's result as an element, and whether it is flagged.
 #[inline(always)]
-pub fn lower<V: Value>(value: V::On<Numbers>) -> (V, bool) {
-    let [re, im] = V::split::<Numbers>(value);
+pub fn lower<const SOFT: bool, V: Value>(value: V::On<Numbers<SOFT>>) -> (V, bool) {
+    let [re, im] = V::split::<Numbers<SOFT>>(value);
     (V::from_parts([re.0.raw(), im.0.raw()]), re.1 | im.1)
 }
 

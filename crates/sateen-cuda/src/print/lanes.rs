@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use sateen_math::lane::{Binary, Ieee, Lanes, Rounding, Unary, Word};
+use sateen_math::lane::{Binary, Ieee, Lanes, Rounding, Unary, WORDS, Word};
 use sateen_math::{DType, Scalar};
 
 use super::text::{Text, joined, list, literal, put, type_of};
@@ -97,6 +97,7 @@ pub struct Printed;
 
 impl Lanes for Printed {
     type Of<T: Word> = Name;
+    type Words = Name;
 
     fn constant<T: Word>(value: T) -> Name {
         constant(T::DTYPE, value.raw())
@@ -151,6 +152,20 @@ impl Lanes for Printed {
         leave_unless(going(state));
         close_loop(T::DTYPE, &state, &mut step(state));
         state
+    }
+
+    fn words() -> Name {
+        let array = format!("t{}", SHEET.with_borrow(|sheet| sheet.names.len()));
+        statement(format!("u64 {array}[{WORDS}] = {{}};"));
+        name(array, None)
+    }
+
+    fn read(words: &Name, index: Name) -> Name {
+        define(DType::U64, format!("{words}[{index}]"))
+    }
+
+    fn write(words: &Name, index: Name, value: Name) {
+        statement(format!("{words}[{index}] = {value};"));
     }
 }
 

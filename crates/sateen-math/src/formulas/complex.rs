@@ -174,9 +174,12 @@ pub fn fma<M: Lanes, T: Ieee>(a: Pair<M, T>, b: Pair<M, T>, c: Pair<M, T>) -> Pa
     Pair { re: (-a.im).fma(b.im, a.re.fma(b.re, c.re)), im: a.im.fma(b.re, a.re.fma(b.im, c.im)) }
 }
 
+/// Compares the imaginary parts if the real ones agree, and else those again. With `&`, LLVM would compare the parts as
+/// they lie in memory and then sort out the answers bit by bit.
 #[inline(always)]
 pub fn equal<M: Lanes, T: Ieee>(a: Pair<M, T>, b: Pair<M, T>) -> Mask<M> {
-    a.re.eq(b.re) & a.im.eq(b.im)
+    let agree = a.re.eq(b.re);
+    agree.select::<T>(a.im, a.re).eq(agree.select::<T>(b.im, b.re))
 }
 
 #[inline(always)]

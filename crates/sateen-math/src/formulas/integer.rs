@@ -27,26 +27,22 @@ pub fn fma<M: Lanes, T: Int>(a: Lane<M, T>, b: Lane<M, T>, c: Lane<M, T>) -> Lan
     a * b + c
 }
 
-/// The quotient rounded down and the remainder with the divisor's sign; both 0 for a divisor of 0.
+/// Divides the magnitudes. A negative quotient is −⌈|a| / |b|⌉, which is the complement of (|a| − 1) / |b|.
 #[inline(always)]
-fn divide_down<M: Lanes, T: Int>(a: Lane<M, T>, b: Lane<M, T>) -> (Lane<M, T>, Lane<M, T>) {
-    let (by_zero, by_minus_one) = (b.eq(0), b.lt(0) & b.eq(-1));
-    let divisor = (by_zero | by_minus_one).select::<T>(1, b);
-    let quotient = a / divisor;
-    let rest = a - quotient * divisor;
-    let overshot = rest.ne(0) & (rest ^ b).lt(0);
-    let quotient = by_minus_one.select::<T>(-a, overshot.select::<T>(quotient - 1, quotient));
-    (by_zero.select(0, quotient), overshot.select(rest + b, rest))
+fn divide_down<M: Lanes, T: Int>(a: Lane<M, T>, b: Lane<M, T>) -> Lane<M, T> {
+    let negative = ((a ^ b).lt(0) & a.ne(0)).select::<T>(-1, 0);
+    let (dividend, divisor) = (abs(a) + negative, b.eq(0).select::<T>(1, abs(b)));
+    (dividend.reinterpret::<T::Unsigned>() / divisor.reinterpret::<T::Unsigned>()).reinterpret::<T>() ^ negative
 }
 
 #[inline(always)]
 pub fn floor_divide<M: Lanes, T: Int>(a: Lane<M, T>, b: Lane<M, T>) -> Lane<M, T> {
-    divide_down(a, b).0
+    b.eq(0).select(0, divide_down(a, b))
 }
 
 #[inline(always)]
 pub fn remainder<M: Lanes, T: Int>(a: Lane<M, T>, b: Lane<M, T>) -> Lane<M, T> {
-    divide_down(a, b).1
+    b.eq(0).select(0, a - divide_down(a, b) * b)
 }
 
 #[inline(always)]

@@ -10,11 +10,13 @@ pub mod circular;
 pub mod complex;
 pub mod complex_circular;
 pub mod complex_exponential;
+pub mod complex_power;
 #[rustfmt::skip]
 mod constants;
 pub mod exponential;
 pub mod integer;
 pub mod logarithm;
+mod long;
 pub mod narrow;
 pub mod power;
 pub mod random;

@@ -80,26 +80,60 @@ impl<M: Lanes, T: Ieee> Wide<M, T> {
 
     /// s + s z/3 + s z²/5 + … for |z| ≤ 0.03, with 11 bits to spare: atanh s if z = s², and atan s if z = −s².
     #[inline(always)]
-    pub fn odd_series(self, z: Self) -> Self {
+    fn odd_series(self, z: Self) -> Self {
         let near = z.rounded();
         let factor = Self::constant(&THIRD).plus_smaller(Self::of(near * near.polynomial(&ATANH)));
         self.plus_smaller(self * z * factor)
     }
 
-    /// ln `x` for a positive finite `x`, as k ln 2 + 2 atanh((m − 1) / (m + 1)).
+    /// [`Wide::odd_series`] with 44 bits to spare in `f64`, if `fine` asks for that. It sums Taylor's series times the
+    /// least multiple of the odd numbers up to 15, so that the leading coefficients are exact.
+    #[inline(always)]
+    pub fn odd_series_to(self, z: Self, fine: bool) -> Self {
+        const MULTIPLE: f64 = 45045.0;
+        if !fine {
+            return self.odd_series(z);
+        }
+        let (near, mut odd) = (z.rounded(), 37);
+        let mut tail = Lane::<M, T>::of(MULTIPLE / f64::from(odd));
+        while odd > 17 {
+            odd -= 2;
+            tail = tail.fma(near, MULTIPLE / f64::from(odd));
+        }
+        let mut sum = z * tail;
+        while odd > 3 {
+            odd -= 2;
+            sum = z * Self::of(Lane::of(MULTIPLE / f64::from(odd))).plus_smaller(sum);
+        }
+        self.plus_smaller(self * sum / Self::of(Lane::of(MULTIPLE)))
+    }
+
+    /// ln `x` for a positive finite `x`.
     #[inline(always)]
     pub fn ln_of(x: Lane<M, T>) -> Self {
+        Self::ln_of_to(x, false)
+    }
+
+    /// k ln 2 + 2 atanh((m − 1) / (m + 1)), where `x` is 2^k m.
+    #[inline(always)]
+    fn ln_of_to(x: Lane<M, T>, fine: bool) -> Self {
         let (k, mantissa) = split_centred(x);
         let f = mantissa - 1.0;
         let s = Self::of(f) / Self::ordered_sum(Lane::of(2.0), f);
-        (Self::constant(&LN_2) * k).plus_smaller(s.odd_series(s * s).scaled(Lane::of(2.0))).normalised()
+        (Self::constant(&LN_2) * k).plus_smaller(s.odd_series_to(s * s, fine).scaled(Lane::of(2.0))).normalised()
     }
 
     /// The logarithm of a positive finite number.
     #[inline(always)]
     pub fn ln(self) -> Self {
+        self.ln_to(false)
+    }
+
+    /// The logarithm of a positive finite number, with the precision of [`Wide::odd_series_to`].
+    #[inline(always)]
+    pub fn ln_to(self, fine: bool) -> Self {
         let ratio = self.low / self.high;
-        Self::ln_of(self.high) + Wide { high: ratio, low: ratio * ratio * -0.5 }
+        Self::ln_of_to(self.high, fine) + Wide { high: ratio, low: ratio * ratio * -0.5 }
     }
 }
 

@@ -1,8 +1,9 @@
 //! Lanes that are plain numbers.
 
+use core::cell::Cell;
 use core::marker::PhantomData;
 
-use super::{Binary, Ieee, Lanes, Rounding, Unary, Word};
+use super::{Binary, Ieee, Lanes, Rounding, Unary, WORDS, Word};
 use crate::hardware::{Portable, Unit};
 
 /// Runs a formula on one element, on any target.
@@ -14,6 +15,7 @@ pub struct Plain<U>(PhantomData<U>);
 
 impl<U: Unit> Lanes for Plain<U> {
     type Of<T: Word> = T;
+    type Words = [Cell<u64>; WORDS];
 
     #[inline(always)]
     fn constant<T: Word>(value: T) -> T {
@@ -61,5 +63,17 @@ impl<U: Unit> Lanes for Plain<U> {
             state = step(state);
         }
         state
+    }
+    #[inline(always)]
+    fn words() -> Self::Words {
+        [const { Cell::new(0) }; WORDS]
+    }
+    #[inline(always)]
+    fn read(words: &Self::Words, index: u64) -> u64 {
+        words[index as usize].get()
+    }
+    #[inline(always)]
+    fn write(words: &Self::Words, index: u64, value: u64) {
+        words[index as usize].set(value);
     }
 }

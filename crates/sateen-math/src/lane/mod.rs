@@ -42,7 +42,7 @@ pub enum Binary {
     Subtract,
     /// `a * b`; integers wrap.
     Multiply,
-    /// `a / b`. Integers truncate; the caller rules out 0, and −1 under the least value.
+    /// `a / b`. Integers are unsigned and round down; the caller rules out 0.
     Divide,
     /// The upper half of the full product of two integers.
     MultiplyHigh,
@@ -77,10 +77,15 @@ pub enum Rounding {
     Zero,
 }
 
+/// The length of [`Lanes::Words`].
+pub const WORDS: usize = 20;
+
 /// A way to run formulas. Formulas use it through [`Lane`], never directly.
 pub trait Lanes: Copy + 'static {
     /// What stands for a value of type `T`.
     type Of<T: Word>: Copy;
+    /// What stands for an array of [`WORDS`] `u64`s, which only a rare branch may use.
+    type Words;
 
     /// A value known when the formula is written.
     fn constant<T: Word>(value: T) -> Self::Of<T>;
@@ -124,6 +129,15 @@ pub trait Lanes: Copy + 'static {
         going: impl Fn([Self::Of<T>; N]) -> Self::Of<bool>,
         step: impl Fn([Self::Of<T>; N]) -> [Self::Of<T>; N],
     ) -> [Self::Of<T>; N];
+
+    /// A new array of zeros.
+    fn words() -> Self::Words;
+
+    /// `words[index]`, for an index below [`WORDS`].
+    fn read(words: &Self::Words, index: Self::Of<u64>) -> Self::Of<u64>;
+
+    /// Sets `words[index]`, for an index below [`WORDS`].
+    fn write(words: &Self::Words, index: Self::Of<u64>, value: Self::Of<u64>);
 }
 
 /// A complex number on lanes.

@@ -4,6 +4,7 @@ mod casts;
 mod digests;
 mod integers;
 mod random;
+mod single;
 mod values;
 
 use sateen_math::{Element, Op, Scalar};
