@@ -151,7 +151,7 @@ impl Backend for Cpu {
         let (isa, threads) = (self.isa, self.threads());
         let new = matches!(task, Task::Kernel(kernel) if self.is_new(&kernel.body));
         let task: Box<dyn Runnable> = match task {
-            Task::Kernel(kernel) => Box::new(kernel::Tiled::new(kernel, isa, threads)),
+            Task::Kernel(kernel) => kernel::prepare(kernel, isa, threads),
             Task::Scan(scan) => Box::new(scan::Scanner::new(scan, isa, threads)),
             Task::Scatter(scatter) => Box::new(scatter.clone()),
             Task::Matmul(matmul) => matmul::prepare(matmul, isa, threads),

@@ -1,7 +1,7 @@
 //! Turns a kernel's instructions into nodes that each take one loop over a tile.
 //!
 //! Conversions from and to memory, and broadcasts between levels, become nodes of their own. Chains of cheap operations
-//! become one node. Nodes that nothing uses are left for the schedule to skip.
+//! become one node. Nodes that nothing uses are left in the list.
 
 use rustc_hash::FxHashMap;
 use sateen_math::{DType, Function, Op, Scalar};
@@ -83,6 +83,20 @@ pub fn lower(tiling: &Tiling, isa: Isa) -> (Vec<Node>, Vec<Output>) {
     }
     let outputs = body.stores.iter().map(|store| lowering.output(store, body.stores.len() == 1)).collect();
     (lowering.nodes, outputs)
+}
+
+/// The nodes that `roots` need and that are not `available`, in order.
+pub fn needed(nodes: &[Node], roots: impl Iterator<Item = Id>, available: impl Fn(Id) -> bool) -> Vec<Id> {
+    let (mut wanted, mut needed) = (vec![false; nodes.len()], Vec::new());
+    roots.for_each(|id| wanted[id] = true);
+    for id in (0..nodes.len()).rev().filter(|&id| !available(id)) {
+        if wanted[id] {
+            nodes[id].operands.iter().for_each(|&operand| wanted[operand] = true);
+            needed.push(id);
+        }
+    }
+    needed.reverse();
+    needed
 }
 
 impl Lowering<'_> {

@@ -64,7 +64,7 @@ impl<'a> Machine<'a> {
     /// The arguments are as a launch of `kernel` requires, and `scratch` is this machine's alone, with the kernel's
     /// size. No other machine runs the tiles that this one stores.
     #[inline(always)]
-    pub unsafe fn new(kernel: &'a Tiled, arguments: Arguments<'a>, scratch: Address) -> Machine<'a> {
+    pub(super) unsafe fn new(kernel: &'a Tiled, arguments: Arguments<'a>, scratch: Address) -> Machine<'a> {
         let (homes, table) = (&kernel.schedule.homes, (scratch + kernel.table) as *mut Entry);
         // SAFETY: the table has room for an entry for each slot, and all bits are valid in one.
         let entries = unsafe { std::slice::from_raw_parts_mut(table, homes.len()) };
@@ -140,8 +140,6 @@ impl<'a> Machine<'a> {
         let (tile, entries) = (&self.tile, &mut *self.entries);
         // SAFETY: as in `run`.
         unsafe {
-            let splat =
-                |value: Scalar, mover: &Mover, to: Address| mover.splat(value.to_bytes().as_ptr() as Address, to);
             match *step {
                 Step::Map { slot, map, operands, span, rate, split } => {
                     let inputs = operands.map(|operand| entries[operand].stream);
@@ -193,13 +191,13 @@ impl<'a> Machine<'a> {
                     );
                 }
                 Step::Scalar { slot, number, ref mover } => {
-                    splat(self.arguments.scalars[number], mover, entries[slot].buffer)
+                    mover.splat_scalar(self.arguments.scalars[number], entries[slot].buffer)
                 }
-                Step::Constant { slot, value, ref mover } => splat(value, mover, entries[slot].buffer),
+                Step::Constant { slot, value, ref mover } => mover.splat_scalar(value, entries[slot].buffer),
                 Step::Index { slot, ref walk, ref mover } => {
                     let buffer = entries[slot].buffer;
                     if walk.form == Form::Uniform {
-                        return splat(Scalar::new(tile.position(walk) as i64), mover, buffer);
+                        return mover.splat_scalar(Scalar::new(tile.position(walk) as i64), buffer);
                     }
                     tile.boxes(walk, |position, lane, sides| {
                         copy::positions(position, buffer + lane * mover.size, sides, self.kernel.isa);

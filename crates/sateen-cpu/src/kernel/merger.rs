@@ -186,7 +186,7 @@ impl Merger {
             // SAFETY: the type's requirement.
             unsafe {
                 match sides {
-                    [Side { extent: 1, .. }, Side { extent, from: 1, to: 1 }] => mover.copy_run(from, to, extent),
+                    [Side { extent: 1, .. }, side] | [side, Side { extent: 1, .. }] => mover.copy_side(from, to, side),
                     _ => mover.copy(from, to, &mut { sides }),
                 }
             }

@@ -1,6 +1,7 @@
 //! Runs a fused kernel, tile by tile.
 //!
 //! Preparing goes `tiling` → `lower` → `schedule`. Then each thread's `machine` runs the steps on its share of tiles.
+//! The smallest kernels go from `lower` to `straight`.
 
 mod links;
 mod lower;
@@ -9,6 +10,7 @@ mod merger;
 mod prefetch;
 mod schedule;
 mod step;
+mod straight;
 mod tile;
 mod tiling;
 mod tree;
@@ -28,7 +30,7 @@ use tiling::Tiling;
 /// The jobs that each thread should get, so that none waits long for another at the end.
 const JOBS_PER_THREAD: usize = 16;
 
-pub struct Tiled {
+struct Tiled {
     isa: Isa,
     tiling: Tiling,
     schedule: Schedule,
@@ -65,16 +67,23 @@ fn cycles(kernel: &Kernel) -> usize {
     instructions.chain(stores).fold(0, usize::saturating_add) / 64
 }
 
+pub fn prepare(kernel: &Kernel, isa: Isa, threads: usize) -> Box<dyn Runnable> {
+    let threads = workers::threads_for(cycles(kernel), threads);
+    let tiling = Tiling::new(kernel, threads);
+    match straight::Straight::new(&tiling, isa) {
+        Some(straight) => Box::new(straight),
+        None => Box::new(Tiled::new(tiling, isa, threads)),
+    }
+}
+
 impl Tiled {
-    pub fn new(kernel: &Kernel, isa: Isa, threads: usize) -> Tiled {
-        let threads = workers::threads_for(cycles(kernel), threads);
-        let tiling = Tiling::new(kernel, threads);
+    fn new(tiling: Tiling, isa: Isa, threads: usize) -> Tiled {
         let mut schedule = Schedule::new(&tiling, isa);
         let table = schedule.arena.reserve(schedule.homes.len() * size_of::<Entry>());
         let (tiles, jobs) = (tiling.tiles(), if threads == 1 { 1 } else { threads * JOBS_PER_THREAD });
         // A run is long enough that merging the runs' results, on one thread, is a small part of the work.
         let each = (tiling.chunks().saturating_mul(tiles).div_ceil(jobs)).max(64 / tiling.chunk).next_power_of_two();
-        let sharing = if tiles < jobs / 2 && each < tiling.chunks() && kernel.body.is_splittable() {
+        let sharing = if tiles < jobs / 2 && each < tiling.chunks() && tiling.kernel.body.is_splittable() {
             Sharing::Chunks(each)
         } else {
             Sharing::Tiles { each: tiles.div_ceil(jobs), all: tiles }

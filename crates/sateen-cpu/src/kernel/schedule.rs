@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::lower::{Id, Kind, Node, Output, lower};
+use super::lower::{Id, Kind, Node, Output, lower, needed};
 use super::prefetch::{self, Upcoming};
 use super::step::{Memory, Slot, Step, UNIFORM};
 use super::tile::{Form, Tile, Walk};
@@ -127,17 +127,7 @@ impl Scheduler<'_> {
 
     /// The nodes that `roots` need and that are not available, in order.
     fn missing(&self, roots: &[Id]) -> Vec<Id> {
-        let mut wanted = vec![false; self.nodes.len()];
-        roots.iter().for_each(|&id| wanted[id] = true);
-        let mut missing = Vec::new();
-        for id in (0..self.nodes.len()).rev().filter(|&id| self.slots[id].is_none()) {
-            if wanted[id] {
-                self.nodes[id].operands.iter().for_each(|&operand| wanted[operand] = true);
-                missing.push(id);
-            }
-        }
-        missing.reverse();
-        missing
+        needed(self.nodes, roots.iter().copied(), |id| self.slots[id].is_some())
     }
 
     fn slot(&self, id: Id) -> Slot {
@@ -212,7 +202,11 @@ impl Scheduler<'_> {
     fn streams(&self, output: &Output) -> bool {
         let size = self.nodes[output.node].size;
         let large = self.bytes >= STREAM_BYTES && output.walk.elements * size >= STREAM_BYTES / 8;
-        traffic::can_stream(self.isa) && large && self.tiling.lanes(output.walk.level) * size >= 512
+        let run = || match Tile::first(self.tiling).route(&output.walk, false) {
+            Some(route) => route.run(),
+            None => self.tiling.lanes(output.walk.level),
+        };
+        traffic::can_stream(self.isa) && large && run() * size >= 256
     }
 
     /// Adds the step that lists what to prefetch while `ids` are computed, and gives the rate of each.

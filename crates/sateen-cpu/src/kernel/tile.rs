@@ -167,9 +167,6 @@ impl<'a> Tile<'a> {
     /// The position of the first lane. For a walk whose level 1 does not step as one, it is that of the row's start.
     #[inline]
     pub fn position(&self, walk: &Walk) -> isize {
-        if self.number == 0 && self.start == 0 {
-            return walk.offset;
-        }
         let outer = self.origin.iter().zip(&walk.strides).map(|(&index, stride)| index as isize * stride);
         walk.offset + outer.sum::<isize>() + self.start as isize * walk.along.unwrap_or(0)
     }

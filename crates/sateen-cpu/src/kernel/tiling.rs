@@ -229,7 +229,9 @@ impl Tiling {
         let splittable = self.kernel.body.is_splittable();
         let share = if splittable && self.row > 64 * threads { rows } else { rows.div_ceil(threads) };
         let (whole, narrow) = (self.row * self.nested, self.nested > 1 && self.nested < 16);
-        self.across = (neighbours >= MIN_ACROSS && self.nested <= 64) || (narrow && rows >= BLOCK);
+        // Where only a few neighbours lie together, lanes across short rows are copied in runs, and not one by one.
+        let in_runs = neighbours > 1 && self.nested == 1 && (self.row < BLOCK || neighbours > 4) && rows >= 4 * BLOCK;
+        self.across = (neighbours >= MIN_ACROSS && self.nested <= 64) || (narrow && rows >= BLOCK) || in_runs;
         let outer = (0..rank).rev();
         if self.across {
             let wanted = if neighbours < MIN_ACROSS { 4 * BLOCK } else { neighbours.min(lanes / self.nested) };
@@ -242,7 +244,13 @@ impl Tiling {
             } else {
                 floor_power(lanes / whole * 3 / 2)
             };
-            self.grow(outer, wanted.min(share).max(neighbours.min(MIN_ACROSS)));
+            // Rows whose short pieces are interleaved share their cache lines.
+            let woven = accesses.first().map_or(1, |access| {
+                let within = order.iter().rev().skip_while(|&&axis| axis < rank);
+                let close = within.filter(|&&axis| axis < rank && access.strides[axis] * access.size < 512);
+                close.map(|&axis| self.kernel.axes[axis].extent).product()
+            });
+            self.grow(outer, wanted.min(share).max(neighbours.max(woven).min(MIN_ACROSS)));
         }
         let room = (lanes / (self.lanes(0) * self.nested)).max(1);
         // A row whose fast axis is not its last needs a chunk long enough to come back to each cache line.

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use sateen_math::Scalar;
 use sateen_plan::backend::Address;
 use smallvec::SmallVec;
 
@@ -133,14 +134,16 @@ unsafe fn pieces<E: Copy, const SPLAT: bool>(plane: &Plane) {
             unsafe {
                 let (from, to) = ((from as *const E).offset(row * outer.from), (to as *mut E).offset(row * outer.to));
                 let first = [from.read_unaligned(); N];
-                let mut at = 0;
+                // A store that straddles two lines costs several others, so a long row's second piece starts a line.
+                let skew = if N * size_of::<E>() >= LINE { to as Address % LINE / size_of::<E>() } else { 0 };
+                let (mut at, mut next) = (0, N - skew);
                 loop {
                     let piece = if SPLAT { first } else { from.add(at).cast::<[E; N]>().read_unaligned() };
                     to.add(at).cast::<[E; N]>().write_unaligned(piece);
                     if at == last {
                         break;
                     }
-                    at = last.min(at + N);
+                    (at, next) = (last.min(next), next + N);
                 }
             }
         }
@@ -148,7 +151,8 @@ unsafe fn pieces<E: Copy, const SPLAT: bool>(plane: &Plane) {
     // SAFETY: the caller's promise, and a row holds at least one piece.
     unsafe {
         match plane.inner.extent {
-            64.. if size_of::<E>() <= 4 => of::<E, SPLAT, 64>(plane),
+            64.. if size_of::<E>() == 1 => of::<E, SPLAT, 64>(plane),
+            32.. if size_of::<E>() == 2 => of::<E, SPLAT, 32>(plane),
             16.. => of::<E, SPLAT, 16>(plane),
             8.. => of::<E, SPLAT, 8>(plane),
             4.. => of::<E, SPLAT, 4>(plane),
@@ -226,6 +230,11 @@ impl Route {
         let crossed = crossed && outer.from == 1;
         Route { outer, inner, rest: SmallVec::from_slice(sides), crossed }
     }
+
+    /// The elements that are copied at a stretch.
+    pub fn run(&self) -> usize {
+        if (self.inner.from, self.inner.to) == (1, 1) { self.inner.extent } else { 1 }
+    }
 }
 
 /// The loops for elements of one size.
@@ -262,6 +271,16 @@ impl Mover {
         unsafe { (self.splat)(&(from, to)) }
     }
 
+    /// Fills a block with a value of this size.
+    ///
+    /// # Safety
+    /// The block is writable.
+    #[inline(always)]
+    pub unsafe fn splat_scalar(&self, value: Scalar, to: Address) {
+        // SAFETY: the caller's promise, and the bytes hold any element.
+        unsafe { self.splat(value.to_bytes().as_ptr() as Address, to) }
+    }
+
     /// Fills the rest of a buffer's last block with its first element. Stale lanes there could be subnormal or rare
     /// inputs, which are slow; and this makes a single lane uniform.
     ///
@@ -282,7 +301,17 @@ impl Mover {
     #[inline(always)]
     pub unsafe fn copy_run(&self, from: Address, to: Address, count: usize) {
         // SAFETY: the caller's promise.
-        unsafe { (self.rows)(&Plane { from, to, outer: Side::UNIT, inner: Side::new(count, 1, 1) }) }
+        unsafe { self.copy_side(from, to, Side::new(count, 1, 1)) }
+    }
+
+    /// Copies a box of one side, which is not empty.
+    ///
+    /// # Safety
+    /// As [`Plane`] says.
+    #[inline(always)]
+    pub unsafe fn copy_side(&self, from: Address, to: Address, inner: Side) {
+        // SAFETY: the caller's promise.
+        unsafe { (self.rows)(&Plane { from, to, outer: Side::UNIT, inner }) }
     }
 
     /// Copies a box that is not empty, and leaves `sides` in disorder.

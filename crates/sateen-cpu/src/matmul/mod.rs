@@ -18,7 +18,6 @@ use sateen_plan::Result;
 use sateen_plan::backend::{Address, Arguments};
 use sateen_plan::task::{Factor, Matmul};
 
-use crate::kernel::Tiled;
 use crate::loops::copy::{Mover, Route, Side};
 use crate::loops::map::{self, Map};
 use crate::loops::{buffer_bytes, convert};
@@ -37,7 +36,7 @@ const WISHES: usize = 2048;
 
 pub fn prepare(matmul: &Matmul, isa: Isa, threads: usize) -> Box<dyn Runnable> {
     if let Some(kernel) = thin::kernel(matmul) {
-        Box::new(Tiled::new(&kernel, isa, threads))
+        crate::kernel::prepare(&kernel, isa, threads)
     } else if let Some(tuned) = tuned::Tuned::new(matmul, threads) {
         Box::new(tuned)
     } else {

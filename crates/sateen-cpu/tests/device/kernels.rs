@@ -141,6 +141,25 @@ fn elementwise_kernels_match_the_reference() {
 }
 
 #[test]
+fn the_smallest_kernels_match_the_reference_even_in_place() {
+    for (seed, extent) in (0..120).zip([1, 2, 31, 32, 33, 64, 100, 256].into_iter().cycle()) {
+        let (mut builder, dtype) =
+            (Builder::new(seed, &[0], 1), [DType::F32, DType::U8, DType::F16][seed as usize % 3]);
+        builder.axes.extend((extent > 1).then_some(Axis { extent, level: 0 }));
+        let (pointer, access) = builder.layout(dtype, 0, false);
+        let a = builder.push(Action::Load { pointer, dtype, access, shift: None }, dtype.compute(), 0);
+        let b = builder.load(dtype, 0);
+        let product = builder.apply(Op::Multiply, a, b);
+        let value = builder.apply(Op::Subtract, product, a);
+        builder.body.stores.push(Store { value, pointer, dtype, access, level: 0 });
+        for other in [a, product, value].into_iter().take(seed as usize % 5) {
+            builder.store(other, dtype, 0);
+        }
+        builder.check();
+    }
+}
+
+#[test]
 fn chains_of_cheap_operations_match_the_reference() {
     each_layout(&[2], |builder, dtype| {
         let dtype = if dtype.compute() == DType::F32 { dtype } else { DType::F64 };

@@ -2,7 +2,9 @@
 //!
 //! A new shape makes a new plan, which takes microseconds. It compiles nothing, as back ends cache code by its body.
 
+use std::cell::Cell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -32,8 +34,11 @@ pub(crate) struct Executable {
 }
 
 /// Two generations of plans. When the young one is full the old one goes, so a plan in use always stays.
-#[derive(Default)]
-pub(crate) struct PlanCache(Mutex<Generations>);
+pub(crate) struct PlanCache {
+    /// What tells it from every other.
+    number: u64,
+    plans: Mutex<Generations>,
+}
 
 #[derive(Default)]
 struct Generations {
@@ -42,23 +47,64 @@ struct Generations {
     words: usize,
 }
 
+/// A plan that this thread ran lately.
+struct Recent {
+    cache: u64,
+    key: Box<[u64]>,
+    executable: Arc<Executable>,
+}
+
+thread_local! {
+    /// By their keys' hashes. A plan found here costs no lock and no count, which threads would contend for.
+    static RECENT: [Cell<Option<Box<Recent>>>; 64] = const { [const { Cell::new(None) }; 64] };
+}
+
+impl Default for PlanCache {
+    fn default() -> PlanCache {
+        static CACHES: AtomicU64 = AtomicU64::new(0);
+        PlanCache { number: CACHES.fetch_add(1, Relaxed), plans: Mutex::default() }
+    }
+}
+
 impl PlanCache {
-    #[inline]
     pub fn find(&self, flat: &Flat<'_>, device: &Device) -> Result<Arc<Executable>> {
-        self.find_or(&flat.key, || Executable::new(flat, device))
+        self.find_or(&flat.key.0, || Executable::new(flat, device))
     }
 
-    #[inline]
-    pub(super) fn find_or(&self, key: &Key, make: impl FnOnce() -> Result<Executable>) -> Result<Arc<Executable>> {
-        let found = self.0.lock().young.get(key.0.as_slice()).cloned();
-        found.map_or_else(|| self.add(&key.0, make), Ok)
+    /// Calls `run` with the plan of `key`. Only small plans of the CPU stay with the thread, as they hold next to nothing.
+    #[inline(always)]
+    pub(super) fn with<R>(
+        device: &Device,
+        Key(key): &Key,
+        make: impl FnOnce() -> Result<Executable>,
+        run: impl FnOnce(&Arc<Executable>) -> Result<R>,
+    ) -> Result<R> {
+        let (cache, kept) = (device.plans(), device.is_cpu() && !key.spilled());
+        let hash = key.iter().fold(0, |hash: u64, word| hash.rotate_left(5) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let swap = |recent| RECENT.try_with(|all| all[(hash >> 58) as usize].replace(recent)).ok().flatten();
+        let is_it = |recent: &Recent| recent.cache == cache.number && *recent.key == **key;
+        let recent = match kept.then(|| swap(None)).flatten().filter(|recent| is_it(recent)) {
+            Some(recent) => recent,
+            None if kept => {
+                Box::new(Recent { cache: cache.number, key: key[..].into(), executable: cache.find_or(key, make)? })
+            }
+            None => return run(&cache.find_or(key, make)?),
+        };
+        let result = run(&recent.executable);
+        swap(Some(recent));
+        result
+    }
+
+    fn find_or(&self, key: &[u64], make: impl FnOnce() -> Result<Executable>) -> Result<Arc<Executable>> {
+        let found = self.plans.lock().young.get(key).cloned();
+        found.map_or_else(|| self.add(key, make), Ok)
     }
 
     #[cold]
     fn add(&self, key: &[u64], make: impl FnOnce() -> Result<Executable>) -> Result<Arc<Executable>> {
-        let old = self.0.lock().old.remove(key);
+        let old = self.plans.lock().old.remove(key);
         let executable = old.map_or_else(|| make().map(Arc::new), Ok)?;
-        let mut cache = self.0.lock();
+        let mut cache = self.plans.lock();
         let mut evicted = FxHashMap::default();
         if cache.young.len() >= PLANS || cache.words >= WORDS {
             let young = std::mem::take(&mut cache.young);

@@ -5,7 +5,7 @@ use sateen_plan::Result;
 use smallvec::SmallVec;
 
 use super::flatten::Key;
-use super::{Arrays, Assignment, Executable, Flat, Memory};
+use super::{Arrays, Assignment, Executable, Flat, Memory, PlanCache};
 use crate::term::{cast_number, plain_result};
 use crate::{Array, Term, Trace, Views, promote};
 
@@ -71,7 +71,7 @@ pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<
         assert!(same_inputs && flat.scalars[..] == scalars[..], "a row's plan takes its operands in order");
         Executable::new(&flat, device)
     };
-    Some(device.plans().find_or(&key, plan).and_then(|executable| {
+    Some(PlanCache::with(device, &key, plan, |executable| {
         let memory: [Memory<'_>; 3] = std::array::from_fn(|input| inputs.get(input).unwrap_or(&first).memory());
         executable.run(device, &memory[..inputs.len()], &scalars, &memory[..usize::from(in_place)])
     }))

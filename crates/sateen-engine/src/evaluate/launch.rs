@@ -72,8 +72,12 @@ impl Executable {
                     Step::Launch { pointers: places, scalars: slots, .. } => {
                         let (mut pointers, given) = (SmallVec::<[Address; 8]>::new(), scalars);
                         let mut scalars = SmallVec::<[Scalar; 6]>::new();
-                        places.iter().for_each(|slot| pointers.push(address(slot)));
-                        slots.iter().for_each(|&slot| scalars.push(given[slot]));
+                        for slot in places {
+                            pointers.push(address(slot));
+                        }
+                        for &slot in slots {
+                            scalars.push(given[slot]);
+                        }
                         let arguments = Arguments { pointers: &pointers, scalars: &scalars, workspace };
                         // SAFETY: the plan touches only elements of these layouts and of its arena, all of them alive
                         // and on this device, and the claim keeps other threads and queues off the shared ones.

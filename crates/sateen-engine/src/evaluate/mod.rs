@@ -90,7 +90,6 @@ pub fn evaluate(assignments: &[Assignment]) -> Result<Arrays> {
     let mut flat = Flat::default();
     flat.fill(assignments)?;
     let device = flat.device();
-    let executable = device.plans().find(&flat, &device)?;
     let mut memory = SmallVec::<[Memory<'_>; 8]>::new();
     for array in &flat.inputs {
         memory.push(array.memory());
@@ -99,7 +98,8 @@ pub fn evaluate(assignments: &[Assignment]) -> Result<Arrays> {
         memory.push(array.memory());
     }
     let (inputs, destinations) = memory.split_at(flat.inputs.len());
-    executable.run(&device, inputs, &flat.scalars, destinations)
+    let make = || Executable::new(&flat, &device);
+    PlanCache::with(&device, &flat.key, make, |executable| executable.run(&device, inputs, &flat.scalars, destinations))
 }
 
 /// Describes the kernels that [`evaluate`] would launch, and their loops. It compiles them, but runs nothing.

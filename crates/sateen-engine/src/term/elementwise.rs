@@ -57,8 +57,12 @@ impl Term {
         let source = || Source::Operation(Operation::Apply(function), None);
         let mut draft = Draft::new(|| Node { source: source(), operands: SmallVec::new(), dtype, shape: Shape::new() });
         let node = draft.node();
-        other.as_deref().unwrap_or(longest).iter().for_each(|&extent| node.shape.push(extent));
-        operands.into_iter().for_each(|operand| node.operands.push(operand));
+        for &extent in other.as_deref().unwrap_or(longest) {
+            node.shape.push(extent);
+        }
+        for operand in operands {
+            node.operands.push(operand);
+        }
         Ok(Term(draft.into()))
     }
 
