@@ -16,7 +16,7 @@ fn main() {
 }
 
 /// Times `run` and the freeing of its result. A first, cold call would mislead divan's choice of a sample's size.
-fn time<R>(bencher: Bencher, run: impl Fn() -> R) {
+fn time<R>(bencher: Bencher, mut run: impl FnMut() -> R) {
     run();
     bencher.bench_local(|| divan::black_box_drop(run()));
 }
@@ -93,6 +93,11 @@ workloads! {
         a + b;
         a + b;
     }
+    tanh_of_product_plus_64(a: [1, 64], b: [1, 64], c: [1, 64]) {
+        (a * b + c).tanh();
+        Zip::from(a).and(b).and(c).map_collect(|a, b, c| (a * b + c).tanh());
+        ((a * b)? + c)?.tanh();
+    }
     add_row(a: TABLE, b: [1, TABLE[1]]) {
         a + b;
         Zip::from(a).and_broadcast(b).par_map_collect(|a, b| a + b);
@@ -154,6 +159,12 @@ workloads! {
         a.dot(b);
         a.matmul(b);
     }
+}
+
+#[divan::bench]
+fn assign_tanh_of_product_plus_64(bencher: Bencher) {
+    let [a, b, c, mut result] = [[1, 64]; 4].map(tensor);
+    time(bencher, || result.assign((&a * &b + &c).tanh()).unwrap());
 }
 
 #[divan::bench]

@@ -13,10 +13,9 @@ use super::links::Chain;
 use super::tile::{Form, Walk};
 use super::tiling::Tiling;
 use crate::Isa;
-use crate::isa::Compiled;
-use crate::loops::chain::{self, Link, Links};
+use crate::loops::elementwise::Elementwise;
 use crate::loops::map::{self, Map};
-use crate::loops::{convert, merge, wrapping};
+use crate::loops::{chain, convert, merge, wrapping};
 
 /// The position of a node in its list.
 pub type Id = usize;
@@ -29,8 +28,7 @@ pub enum Kind {
     Load(usize, Walk),
     /// The elements at the operand's positions, from a pointer.
     Gather(usize),
-    Map(Map),
-    Chain(Compiled<Links>, Box<[Link]>),
+    Map(Elementwise),
     /// The operand, repeated for each iteration of the deeper levels.
     Expand,
     Reduce(Reducer, DType),
@@ -119,7 +117,7 @@ impl Lowering<'_> {
     /// A copy of `id` in a buffer of its own, with every lane of `level` written out.
     fn copy(&mut self, id: Id, level: usize) -> Id {
         let size = self.nodes[id].size;
-        self.push(Kind::Map(convert::identity(size, self.isa)), &[id], level, size, false)
+        self.push(Kind::Map(Elementwise::Map(convert::identity(size, self.isa))), &[id], level, size, false)
     }
 
     /// `id` with an element in memory for each lane of `level`.
@@ -129,13 +127,13 @@ impl Lowering<'_> {
     }
 
     fn map(&mut self, map: Map, operands: &[Id], level: usize, size: usize) -> Id {
-        self.elementwise(Kind::Map(map), operands, level, size)
+        self.elementwise(Elementwise::Map(map), operands, level, size)
     }
 
-    fn elementwise(&mut self, kind: Kind, operands: &[Id], level: usize, size: usize) -> Id {
+    fn elementwise(&mut self, work: Elementwise, operands: &[Id], level: usize, size: usize) -> Id {
         let operands: SmallVec<[Id; 3]> = operands.iter().map(|&id| self.at_level(id, level)).collect();
         let uniform = operands.iter().all(|&id| self.nodes[id].uniform);
-        self.push(kind, &operands, level, size, uniform)
+        self.push(Kind::Map(work), &operands, level, size, uniform)
     }
 
     fn index(&mut self, access: usize, level: usize) -> Id {
@@ -178,12 +176,12 @@ impl Lowering<'_> {
                 if *function == Function::Cast(last) {
                     return self.ids[operands[0]];
                 }
-                let (kind, operands, cost) = self.chained(*function, operands, instruction).unwrap_or_else(|| {
+                let (work, operands, cost) = self.chained(*function, operands, instruction).unwrap_or_else(|| {
                     let cost = function.cost() * if last.is_complex() { 3 } else { 1 };
-                    (Kind::Map(map::function(*function, last, self.isa)), operands.to_vec(), cost)
+                    (Elementwise::Map(map::function(*function, last, self.isa)), operands.to_vec(), cost)
                 });
                 let operands: SmallVec<[Id; 3]> = operands.iter().map(|&value| self.ids[value]).collect();
-                let id = self.elementwise(kind, &operands, level, size);
+                let id = self.elementwise(work, &operands, level, size);
                 self.nodes[id].cost = cost;
                 id
             }
@@ -211,7 +209,7 @@ impl Lowering<'_> {
         function: Function,
         operands: &[Value],
         user: &Instruction,
-    ) -> Option<(Kind, Vec<Value>, u32)> {
+    ) -> Option<(Elementwise, Vec<Value>, u32)> {
         let same_dtype = operands.iter().all(|&value| self.instructions[value].dtype == user.dtype);
         let run = chain::function(user.dtype, self.isa).filter(|_| same_dtype)?;
         let uniform = |value: Value| self.nodes[self.ids[value]].uniform;
@@ -223,7 +221,7 @@ impl Lowering<'_> {
         })?;
         self.chains.insert(self.ids.len(), chain.clone());
         let Chain { links, operands, cost } = chain;
-        (cost > function.cost()).then(|| (Kind::Chain(run, links.into()), operands, cost))
+        (cost > function.cost()).then(|| (Elementwise::Chain(run, links.into()), operands, cost))
     }
 
     /// An `i32` value's low bits as the narrow integer `dtype`, if they can be computed at that width from loads and

@@ -1,6 +1,5 @@
 //! One thread's interpreter: runs steps on the present tile.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use sateen_math::Scalar;
@@ -9,11 +8,11 @@ use sateen_plan::backend::{Address, Arguments};
 use super::Tiled;
 use super::prefetch::{MAX_ACCESSES, Upcoming};
 use super::schedule::Pass;
-use super::step::{Memory, Slot, Step, UNIFORM};
+use super::step::{Memory, Reading, Slot, Step, UNIFORM};
 use super::tile::{Form, Tile};
-use crate::loops::chain::{Links, MAX_OPERANDS};
 use crate::loops::copy::{self, Mover, Side};
-use crate::loops::map::{Operands, Output};
+use crate::loops::elementwise::Elementwise;
+use crate::loops::map::Output;
 use crate::loops::traffic::{self, LAG, LINE, Queue, Spill};
 use crate::loops::{BLOCK, Stream, offset};
 
@@ -23,6 +22,8 @@ pub struct Entry {
     /// Where the value is now: in its buffer, or in a tensor.
     stream: Stream,
     buffer: Address,
+    /// For rows that are read in place, the elements from one to the next.
+    pitch: Option<isize>,
     /// For a kept buffer, which lanes it holds, and the tile's shape at that time.
     holds: (isize, usize),
 }
@@ -70,7 +71,7 @@ impl<'a> Machine<'a> {
         let entries = unsafe { std::slice::from_raw_parts_mut(table, homes.len()) };
         for (entry, home) in entries.iter_mut().zip(homes) {
             let buffer = scratch + home.address;
-            *entry = Entry { stream: Stream { address: buffer, step: home.step }, buffer, holds: (0, 0) };
+            *entry = Entry { stream: Stream { address: buffer, step: home.step }, buffer, pitch: None, holds: (0, 0) };
         }
         let (tile, (queue, spill)) = (Tile::new(&kernel.tiling), Default::default());
         let streams = kernel.schedule.streams && !kernel.is_in_place(arguments.pointers);
@@ -119,13 +120,31 @@ impl<'a> Machine<'a> {
         offset(self.arguments.pointers[memory.pointer], self.tile.position(&memory.walk), memory.mover.size)
     }
 
-    /// Where a loop writes `slot`, and whether that leaves out a last block, as a `split` loop does.
-    #[inline(always)]
-    fn output(&mut self, slot: Slot, span: usize, rate: usize, split: bool) -> (Output, bool) {
-        let (lanes, address) = (self.tile.lanes[span], self.entries[slot].stream.address);
-        let blocks = if split { lanes / BLOCK } else { lanes.div_ceil(BLOCK) };
-        let (ahead, spill) = (self.queue.take(lanes, rate), std::mem::take(&mut self.spill));
-        (Output { blocks, address, ahead, spill }, blocks * BLOCK < lanes)
+    /// Runs a loop on each row of `width` lanes.
+    #[inline(never)]
+    unsafe fn by_rows(&mut self, slot: Slot, work: &Elementwise, operands: &[Slot], width: usize, rate: usize) {
+        let (entries, whole) = (&*self.entries, width / BLOCK * BLOCK);
+        for row in 0..self.tile.lanes[0] / width {
+            let at = |lane: usize| {
+                move |&slot: &Slot| {
+                    let Entry { stream, pitch, .. } = entries[slot];
+                    let elements = row as isize * pitch.unwrap_or(width as isize) + lane as isize;
+                    Stream { address: offset(stream.address, elements, stream.step / BLOCK), ..stream }
+                }
+            };
+            let output = |lanes, first| Output::new(lanes, at(first)(&slot).address);
+            // SAFETY: as in `run`; both calls stay within the row.
+            unsafe {
+                work.run(
+                    operands,
+                    at(0),
+                    Output { ahead: self.queue.take(whole, (rate * width).div_ceil(whole)), ..output(whole, 0) },
+                );
+                if whole < width {
+                    work.run(operands, at(width - BLOCK), output(BLOCK, width - BLOCK));
+                }
+            }
+        }
     }
 
     /// Notes that a kept buffer is to hold `lanes`, and tells whether it does already.
@@ -141,30 +160,23 @@ impl<'a> Machine<'a> {
         // SAFETY: as in `run`.
         unsafe {
             match *step {
-                Step::Map { slot, map, operands, span, rate, split } => {
-                    let inputs = operands.map(|operand| entries[operand].stream);
-                    let (output, rest) = self.output(slot, span, rate, split);
-                    map(&Operands { inputs, output });
-                    if rest {
-                        let last = |slot: Slot| self.entries[slot].block(output.blocks);
-                        map(&Operands::new(1, last(slot).address, &operands.map(last)));
+                Step::Map { slot, ref work, ref operands, rate, reading: Reading::Rows(width), ref mover, .. } => {
+                    self.by_rows(slot, work, operands, width, rate);
+                    mover.pad(self.entries[slot].buffer, self.tile.lanes[0]);
+                }
+                Step::Map { slot, ref work, ref operands, span, rate, reading, .. } => {
+                    let (lanes, address) = (tile.lanes[span], entries[slot].stream.address);
+                    let blocks = if reading == Reading::Split { lanes / BLOCK } else { lanes.div_ceil(BLOCK) };
+                    let (ahead, spill) = (self.queue.take(lanes, rate), std::mem::take(&mut self.spill));
+                    work.run(operands, |&slot| entries[slot].stream, Output { blocks, address, ahead, spill });
+                    if blocks * BLOCK < lanes {
+                        let last = |&slot: &Slot| entries[slot].block(blocks);
+                        work.run(operands, last, Output::new(1, last(&slot).address));
                     }
                 }
-                Step::Chain { slot, chain, ref links, ref operands, span, rate, split } => {
-                    let mut inputs = [MaybeUninit::uninit(); MAX_OPERANDS];
-                    inputs.iter_mut().zip(operands).for_each(|(input, &slot)| _ = input.write(entries[slot].stream));
-                    let (output, rest) = self.output(slot, span, rate, split);
-                    chain(&Links { links: &**links, inputs: inputs.as_ptr().cast(), output });
-                    if rest {
-                        let last = |slot: Slot| self.entries[slot].block(output.blocks);
-                        inputs.iter_mut().zip(operands).for_each(|(input, &slot)| _ = input.write(last(slot)));
-                        let output = Output::new(1, last(slot).address);
-                        chain(&Links { links: &**links, inputs: inputs.as_ptr().cast(), output });
-                    }
-                }
-                Step::Load { slot, ref memory, shift, keep, split, rate } => {
+                Step::Load { slot, ref memory, shift, keep, reading, rate } => {
                     let shift = shift.map_or(0, |shift| entries[shift].stream.read::<i64>(0) as isize);
-                    self.load(slot, memory, shift, (keep, split), rate);
+                    self.load(slot, memory, shift, (keep, reading), rate);
                 }
                 Step::Aim { slot, ref memory, may_stream, last } => {
                     let (lanes, from) = (tile.lanes[memory.walk.level], entries[slot].buffer);
@@ -254,11 +266,22 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    unsafe fn load(&mut self, slot: Slot, memory: &Memory, shift: isize, (keep, split): (bool, bool), rate: usize) {
+    unsafe fn load(
+        &mut self,
+        slot: Slot,
+        memory: &Memory,
+        shift: isize,
+        (keep, reading): (bool, Reading),
+        rate: usize,
+    ) {
         let Memory { pointer, walk, mover, route } = memory;
         let from = offset(self.address(memory), shift, mover.size);
         let (buffer, lanes) = (self.entries[slot].buffer, self.tile.lanes[walk.level]);
-        if split {
+        if let (Reading::Rows(_), Some((_, pitch))) = (reading, walk.rows) {
+            (self.entries[slot].stream.address, self.entries[slot].pitch) = (from, Some(pitch));
+            return;
+        }
+        if reading == Reading::Split {
             let (whole, rest) = (lanes / BLOCK * BLOCK * mover.size, lanes % BLOCK);
             self.entries[slot].stream.address = from;
             if rest > 0 {

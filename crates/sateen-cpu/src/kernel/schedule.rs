@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::lower::{Id, Kind, Node, Output, lower, needed};
 use super::prefetch::{self, Upcoming};
-use super::step::{Memory, Slot, Step, UNIFORM};
+use super::step::{Memory, Reading, Slot, Step, UNIFORM};
 use super::tile::{Form, Tile, Walk};
 use super::tiling::Tiling;
 use super::tree::{Bench, Tree};
@@ -57,8 +57,8 @@ struct Scheduler<'a> {
     bench: Bench,
     /// The bytes that the whole kernel loads and stores.
     bytes: usize,
-    /// Whether each node is a load that is split.
-    split: Vec<bool>,
+    /// How each load is read.
+    readings: Vec<Reading>,
     schedule: Schedule,
 }
 
@@ -78,7 +78,7 @@ impl Schedule {
         let walks = loads.chain(outputs.iter().map(|output| (&output.walk, nodes[output.node].size)));
         let bytes = walks.map(|(walk, size)| walk.elements.saturating_mul(size)).fold(0, usize::saturating_add);
         let mut scheduler =
-            Scheduler { tiling, isa, nodes: &nodes, slots, trees, free, bench, bytes, split: Vec::new(), schedule };
+            Scheduler { tiling, isa, nodes: &nodes, slots, trees, free, bench, bytes, readings: Vec::new(), schedule };
         scheduler.schedule.streams = outputs.iter().any(|output| scheduler.streams(output));
         scheduler.plan(&outputs);
         scheduler.schedule
@@ -91,17 +91,17 @@ impl Scheduler<'_> {
         let outputs: Vec<&Output> = outputs.iter().collect();
         let roots = |outputs: &[&Output]| outputs.iter().map(|output| output.node).collect::<Vec<Id>>();
         let needed = self.missing(&roots(&outputs));
-        let long =
-            |node: &Node| matches!(&node.kind, Kind::Load(_, walk) if walk.form == Form::Dense && walk.next != Some(0));
-        self.split = nodes.iter().map(|node| long(node) && self.tiling.lanes(node.level) >= 8 * BLOCK).collect();
-        let others =
-            needed.iter().map(|&id| &nodes[id]).filter(|node| !matches!(node.kind, Kind::Map(_) | Kind::Chain(..)));
-        others.flat_map(|node| &node.operands).chain(&roots(&outputs)).for_each(|&id| self.split[id] = false);
+        self.readings = nodes.iter().map(|node| self.best_reading(node)).collect();
+        let others = needed.iter().map(|&id| &nodes[id]).filter(|node| !matches!(node.kind, Kind::Map(_)));
+        others
+            .flat_map(|node| &node.operands)
+            .chain(&roots(&outputs))
+            .for_each(|&id| self.readings[id] = Reading::Whole);
         let ends_pass = |id: Id| matches!(nodes[id].kind, Kind::Reduce(..)) && nodes[id].level == 0;
         let (mut invariant, mut round) = (vec![false; nodes.len()], vec![0; nodes.len()]);
         for &id in &needed {
             let Node { kind, operands, uniform, .. } = &nodes[id];
-            let pure = matches!(kind, Kind::Scalar(_) | Kind::Constant(_) | Kind::Map(_) | Kind::Chain(..));
+            let pure = matches!(kind, Kind::Scalar(_) | Kind::Constant(_) | Kind::Map(_));
             invariant[id] = pure && *uniform && operands.iter().all(|&operand| invariant[operand]);
             round[id] = operands.iter().map(|&operand| round[operand]).max().unwrap_or(0) + usize::from(ends_pass(id));
         }
@@ -123,6 +123,22 @@ impl Scheduler<'_> {
             each.iter().filter(|&&id| !ends_pass(id)).for_each(|&id| self.slots[id] = None);
         }
         self.schedule.last = self.steps(&self.missing(&roots(&outer)), &outer, true);
+    }
+
+    /// How to read a node if only elementwise loops use it.
+    fn best_reading(&self, node: &Node) -> Reading {
+        let Kind::Load(_, walk) = &node.kind else { return Reading::Whole };
+        match (walk.form, walk.rows) {
+            _ if walk.next == Some(0) || self.tiling.lanes(node.level) < 8 * BLOCK => Reading::Whole,
+            (Form::Dense, _) => Reading::Split,
+            (Form::Strided, Some((width, _))) if width >= 4 * BLOCK && self.tiling.row == 1 => Reading::Rows(width),
+            _ => Reading::Whole,
+        }
+    }
+
+    /// How a loop reads its operands.
+    fn reading(&self, node: &Node) -> Reading {
+        node.operands.iter().map(|&id| self.readings[id]).max().unwrap_or(Reading::Whole)
     }
 
     /// The nodes that `roots` need and that are not available, in order.
@@ -170,7 +186,7 @@ impl Scheduler<'_> {
                 .filter(|operand| last_use.get(operand) == Some(&id) && last_use.remove(operand).is_some())
                 .collect();
             // An elementwise loop can write over an operand.
-            let in_place = matches!(node.kind, Kind::Map(_) | Kind::Chain(..));
+            let in_place = matches!(node.kind, Kind::Map(_)) && self.reading(node) <= Reading::Split;
             dying.iter().filter(|_| in_place).for_each(|&operand| self.release(operand));
             let slot = self.place(id, local && !self.is_kept(id));
             dying.iter().filter(|_| !in_place).for_each(|&operand| self.release(operand));
@@ -226,9 +242,8 @@ impl Scheduler<'_> {
             .collect();
         let (ids, loops): (Vec<Id>, Vec<_>) = (ids.iter().map(|&id| (id, &nodes[id])))
             .filter_map(|(id, node)| match node.kind {
-                Kind::Map(_) | Kind::Chain(..) if !node.uniform => {
-                    Some((id, (node.cost, tiling.lanes(node.level).div_ceil(BLOCK))))
-                }
+                Kind::Map(_) if !node.uniform => Some((id, (node.cost, tiling.lanes(node.level).div_ceil(BLOCK)))),
+                Kind::Load(..) if self.readings[id] != Reading::Whole => None,
                 Kind::Load(_, ref walk) if walk.form == Form::Strided && walk.along.is_some() && !self.is_kept(id) => {
                     Some((id, (node.cost, tiling.lanes(node.level).div_ceil(BLOCK))))
                 }
@@ -273,7 +288,6 @@ impl Scheduler<'_> {
         let (mover, keep) = (Mover::new(node.size, self.isa), self.is_kept(id));
         let span = if node.uniform { UNIFORM } else { node.level };
         let operand = |number: usize| self.slot(node.operands[number.min(node.operands.len() - 1)]);
-        let split = node.operands.iter().any(|&id| self.split[id]);
         Some(match &node.kind {
             Kind::Scalar(number) => Step::Scalar { slot, number: *number, mover },
             Kind::Constant(value) => Step::Constant { slot, value: *value, mover },
@@ -286,15 +300,14 @@ impl Scheduler<'_> {
                     memory,
                     shift: node.operands.first().map(|&shift| self.slot(shift)),
                     keep,
-                    split: self.split[id],
+                    reading: self.readings[id],
                     rate,
                 }
             }
             Kind::Gather(pointer) => Step::Gather { slot, pointer: *pointer, positions: operand(0), span, mover },
-            Kind::Map(map) => Step::Map { slot, map: *map, operands: [0, 1, 2].map(operand), span, rate, split },
-            Kind::Chain(chain, links) => {
+            Kind::Map(work) => {
                 let operands = (0..node.operands.len()).map(operand).collect();
-                Step::Chain { slot, chain: *chain, links: links.clone(), operands, span, rate, split }
+                Step::Map { slot, work: work.clone(), operands, span, rate, reading: self.reading(node), mover }
             }
             Kind::Expand => {
                 let levels = [self.nodes[node.operands[0]].level, node.level];

@@ -5,10 +5,8 @@ use smallvec::SmallVec;
 
 use super::prefetch::Upcoming;
 use super::tile::Walk;
-use crate::isa::Compiled;
-use crate::loops::chain::{Link, Links};
 use crate::loops::copy::{Mover, Route};
-use crate::loops::map::Map;
+use crate::loops::elementwise::Elementwise;
 
 /// The number of a value's entry in a thread's table.
 pub type Slot = usize;
@@ -25,11 +23,22 @@ pub struct Memory {
     pub route: Option<Route>,
 }
 
+/// How a load leaves its lanes, and so how the loops that use it must go through theirs. A loop has the greatest of its
+/// operands' ways.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reading {
+    /// As whole blocks in a row, in a buffer or in place.
+    Whole,
+    /// The whole blocks stay in place, and only the rest is copied to the same lanes of the buffer. A loop takes that
+    /// last block from the buffers.
+    Split,
+    /// The tile is rows of this many lanes, which stay in place. A loop takes one row at a time, with a last block that
+    /// overlaps the one before, so it cannot write over an operand.
+    Rows(usize),
+}
+
 /// `span` is a place in `Tile::lanes`, and `rate` how much to prefetch for each block. With `keep`, the slot
 /// has a buffer to itself, and the step is skipped while that still holds the right lanes.
-///
-/// A `split` load leaves its whole blocks in place, and copies only the rest to the same lanes of its buffer. All its
-/// users are `split` loops, which take that last block from the buffers.
 #[rustfmt::skip]
 #[repr(u8)]
 pub enum Step {
@@ -37,10 +46,9 @@ pub enum Step {
     Constant { slot: Slot, value: Scalar, mover: Mover },
     Index { slot: Slot, walk: Walk, mover: Mover },
     /// `shift` is a uniform position to add.
-    Load { slot: Slot, memory: Memory, shift: Option<Slot>, keep: bool, split: bool, rate: usize },
+    Load { slot: Slot, memory: Memory, shift: Option<Slot>, keep: bool, reading: Reading, rate: usize },
     Gather { slot: Slot, pointer: usize, positions: Slot, span: usize, mover: Mover },
-    Map { slot: Slot, map: Map, operands: [Slot; 3], span: usize, rate: usize, split: bool },
-    Chain { slot: Slot, chain: Compiled<Links>, links: Box<[Link]>, operands: Box<[Slot]>, span: usize, rate: usize, split: bool },
+    Map { slot: Slot, work: Elementwise, operands: Box<[Slot]>, span: usize, rate: usize, reading: Reading, mover: Mover },
     Expand { slot: Slot, source: Slot, levels: [usize; 2], mover: Mover, route: Route, keep: bool },
     Reduce { tree: usize, operands: SmallVec<[Slot; 3]>, rate: usize },
     /// Fills the queue at an offset in scratch memory, which has `length` entries.

@@ -2,8 +2,6 @@
 //!
 //! Finding its place in a tiling would take such a kernel longer than its arithmetic does.
 
-use std::mem::MaybeUninit;
-
 use sateen_math::Scalar;
 use sateen_plan::Result;
 use sateen_plan::backend::{Address, Arguments};
@@ -11,10 +9,9 @@ use sateen_plan::backend::{Address, Arguments};
 use super::lower::{self, Kind};
 use super::tile::{Form, Tile, Walk};
 use super::tiling::Tiling;
-use crate::isa::Compiled;
-use crate::loops::chain::{Link, Links, MAX_OPERANDS};
 use crate::loops::copy::Mover;
-use crate::loops::map::{Map, Operands, Output};
+use crate::loops::elementwise::Elementwise;
+use crate::loops::map::Output;
 use crate::loops::{BLOCK, Stream, buffer_bytes};
 use crate::memory::Arena;
 use crate::workers::Workers;
@@ -39,8 +36,7 @@ enum Call {
     Splat { from: Place, mover: Mover },
     /// Copies just the lanes. A load then `pads` them.
     Copy { from: Place, mover: Mover, pads: bool },
-    Map { map: Map, operands: [Place; 3] },
-    Chain { chain: Compiled<Links>, links: Box<[Link]>, operands: Box<[Place]> },
+    Map { work: Elementwise, operands: Box<[Place]> },
 }
 
 pub struct Straight {
@@ -64,7 +60,6 @@ impl Straight {
         let mut places = vec![Place { pointer: SCRATCH, stream: Stream::default() }; nodes.len()];
         for &id in &needed {
             let (node, mover) = (&nodes[id], Mover::new(nodes[id].size, isa));
-            let operand = |number: usize| places[node.operands[number.min(node.operands.len() - 1)]];
             let call = match &node.kind {
                 &Kind::Scalar(number) => Call::Scalar { number, mover },
                 &Kind::Constant(value) => Call::Constant { value, mover },
@@ -76,10 +71,8 @@ impl Straight {
                         continue;
                     }
                 },
-                &Kind::Map(map) => Call::Map { map, operands: [0, 1, 2].map(operand) },
-                Kind::Chain(chain, links) => {
-                    let operands = (0..node.operands.len()).map(operand).collect();
-                    Call::Chain { chain: *chain, links: links.clone(), operands }
+                Kind::Map(work) => {
+                    Call::Map { work: work.clone(), operands: node.operands.iter().map(|&id| places[id]).collect() }
                 }
                 _ => return None,
             };
@@ -92,9 +85,7 @@ impl Straight {
             let to = memory(output.pointer, &output.walk, size)?;
             match calls.last_mut() {
                 // Only the last loop may write in place, since any other could change what a later one loads.
-                Some((Call::Map { .. } | Call::Chain { .. }, place))
-                    if exact && number == 0 && needed.last() == Some(&output.node) =>
-                {
+                Some((Call::Map { .. }, place)) if exact && number == 0 && needed.last() == Some(&output.node) => {
                     (*place, places[output.node]) = (to, to);
                 }
                 _ => calls
@@ -127,14 +118,7 @@ impl Straight {
                             mover.pad(to, self.lanes);
                         }
                     }
-                    Call::Map { map, operands: [a, b, c] } => {
-                        map(&Operands { inputs: [stream(a), stream(b), stream(c)], output })
-                    }
-                    Call::Chain { chain, links, operands } => {
-                        let mut inputs = [MaybeUninit::uninit(); MAX_OPERANDS];
-                        inputs.iter_mut().zip(operands).for_each(|(input, place)| _ = input.write(stream(place)));
-                        chain(&Links { links: &**links, inputs: inputs.as_ptr().cast(), output });
-                    }
+                    Call::Map { work, operands } => work.run(operands, stream, output),
                 }
             }
         }

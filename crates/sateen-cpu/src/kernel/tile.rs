@@ -27,6 +27,8 @@ pub struct Walk {
     pub form: Form,
     /// The usual distance in elements to the next chunk, or else the next tile, if there is one.
     pub next: Option<isize>,
+    /// If the tile is dense rows with gaps between them: the lanes of a row, and the distance from one to the next.
+    pub rows: Option<(usize, isize)>,
     /// The usual distance to the next tile.
     pub next_tile: isize,
     /// The number of different elements in the whole kernel.
@@ -48,6 +50,10 @@ impl Walk {
         let chunk = along.filter(|_| level > 0).map(|stride| (tiling.chunk, stride, tiling.row));
         let inner = nested.filter(|_| level == 2).chain(chunk);
         let sides: Vec<_> = if tiling.across { outer.chain(inner).collect() } else { inner.chain(outer).collect() };
+        let rows = match sides.iter().filter(|side| side.0 > 1).collect::<Vec<_>>()[..] {
+            [&(width, 1, whole), &(_, pitch, _)] if width == whole && along.is_some() => Some((width, pitch)),
+            _ => None,
+        };
         let (mut uniform, mut dense, mut lanes, mut ragged) = (along.is_some(), along.is_some(), 1, false);
         for (extent, stride, whole) in sides.into_iter().filter(|side| side.0 > 1) {
             uniform &= stride == 0;
@@ -78,7 +84,7 @@ impl Walk {
         let stored = tiling.kernel.body.stores.iter().any(|store| store.level >= level);
         let end = span.filter(|_| !stored).map(|span| access.offset + span);
         let (offset, strides, next_tile) = (access.offset, strides.clone(), next_tile.unwrap_or(0));
-        Walk { offset, strides, along, level, form, next, next_tile, elements, end }
+        Walk { offset, strides, along, level, form, rows, next, next_tile, elements, end }
     }
 }
 

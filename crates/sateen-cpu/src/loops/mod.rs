@@ -7,6 +7,7 @@
 pub mod chain;
 pub mod convert;
 pub mod copy;
+pub mod elementwise;
 pub mod fold;
 mod integers;
 pub mod map;

@@ -141,6 +141,25 @@ fn elementwise_kernels_match_the_reference() {
 }
 
 #[test]
+fn rows_with_gaps_between_them_match_the_reference() {
+    for (width, dtype) in [128, 129, 191, 253].into_iter().zip([DType::F32, DType::F16, DType::F64, DType::U8]) {
+        let mut builder = Builder::new(width as u64, &[0], 1);
+        builder.axes = [37, width].map(|extent| Axis { extent, level: 0 }).into();
+        let [a, b, c] = [width + 2, width, 2 * width].map(|pitch| {
+            builder.memory.push(builder.dice.memory(dtype, 36 * pitch + width, 0));
+            builder.accesses.push(Access { offset: 0, strides: [pitch as isize, 1][..].into() });
+            let pointer = builder.memory.len() - 1;
+            builder.push(Action::Load { pointer, dtype, access: pointer, shift: None }, dtype.compute(), 0)
+        });
+        let sum = builder.apply(Op::Add, b, b);
+        let product = builder.apply(Op::Multiply, sum, a);
+        let value = builder.apply(Op::Subtract, product, c);
+        builder.body.stores.push(Store { value, pointer: 1, dtype, access: 1, level: 0 });
+        builder.check();
+    }
+}
+
+#[test]
 fn the_smallest_kernels_match_the_reference_even_in_place() {
     for (seed, extent) in (0..120).zip([1, 2, 31, 32, 33, 64, 100, 256].into_iter().cycle()) {
         let (mut builder, dtype) =

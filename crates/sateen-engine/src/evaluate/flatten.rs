@@ -146,9 +146,7 @@ impl<'t> Flat<'t> {
         let (mut later, mut next) = (SmallVec::<[&'t Term; 16]>::new(), Some(root));
         while let Some(term) = next.take().or_else(|| later.pop()) {
             let (node, dtype): (&Node, _) = (&term.0, term.dtype() as usize);
-            if let Some(array) = term.read() {
-                let expired = matches!(&node.source, Source::Placeholder(_, lease) if lease.is_over());
-                ensure!(!expired, Value, "update: the closure's argument was used outside that call");
+            if let Some(array) = term.as_array() {
                 self.meet(&array.device)?;
                 if let Some(input) = self.find_input(array) {
                     self.key.write_usize(SAME_INPUT | input << 8);
@@ -156,6 +154,11 @@ impl<'t> Flat<'t> {
                     self.key.array(INPUT | dtype, array);
                     self.inputs.push(array);
                 }
+                continue;
+            }
+            if let Source::Placeholder(array, lease) = &node.source {
+                ensure!(!lease.is_over(), Value, "update: the closure's argument was used outside that call");
+                next = Some(&array.0);
                 continue;
             }
             if let Some(number) = term.0.is_shared().then(|| self.find_shared(node)).flatten() {
