@@ -1,12 +1,12 @@
-//! Loops that move elements without looking at them: boxes between any two layouts, splats and gathers.
-
-use std::marker::PhantomData;
+//! Moves elements of any dtype: boxes between any two layouts, plane by plane, and splats and gathers.
 
 use sateen_math::Scalar;
 use sateen_plan::backend::Address;
 use smallvec::SmallVec;
 
-use super::traffic::{self, Ahead, LINE};
+pub use super::plane::Side;
+use super::plane::{Plane, Rows, Splat, Streamed};
+use super::traffic::Ahead;
 use super::transpose::Transpose;
 use super::{BLOCK, offset};
 use crate::isa::{Compiled, Isa, Loop, Target};
@@ -28,184 +28,6 @@ pub(crate) use with_size;
 /// The elements that are copied between two prefetches, and the side of the largest square that is transposed at once.
 const STRIP: usize = 512;
 const SQUARE: usize = 8;
-
-/// One axis of a box, with its strides in elements.
-#[derive(Clone, Copy)]
-pub struct Side {
-    pub extent: usize,
-    pub from: isize,
-    pub to: isize,
-}
-
-impl Side {
-    const UNIT: Side = Side { extent: 1, from: 0, to: 0 };
-
-    #[inline(always)]
-    pub fn new(extent: usize, from: isize, to: isize) -> Side {
-        Side { extent, from, to }
-    }
-
-    /// The same side, for the copy back.
-    pub fn reverse(&mut self) {
-        (self.from, self.to) = (self.to, self.from);
-    }
-}
-
-/// Two axes of a box. Every element is readable at `from` and writable at `to`, and the two do not overlap.
-#[derive(Clone, Copy)]
-pub struct Plane {
-    pub from: Address,
-    pub to: Address,
-    pub outer: Side,
-    pub inner: Side,
-}
-
-/// Copies a plane row by row.
-pub struct Rows<E>(PhantomData<E>);
-
-impl<E: Copy> Loop for Rows<E> {
-    type Arguments = Plane;
-
-    #[inline(always)]
-    unsafe fn run<S: Target>(plane: &Plane) {
-        // SAFETY: `Plane` promises each element, and each piece fits in a row.
-        unsafe {
-            match (plane.inner.from, plane.inner.to) {
-                (1, 1) => pieces::<E, false>(plane),
-                (0, 1) => pieces::<E, true>(plane),
-                _ => S::ISA.compile_narrow::<Strided<E>>()(plane),
-            }
-        }
-    }
-}
-
-/// Copies a plane element by element, or by shuffles where the step is short. It is never compiled for AVX-512, where
-/// it would become gathers, which some processors run many times slower than single loads.
-struct Strided<E>(PhantomData<E>);
-
-impl<E: Copy> Loop for Strided<E> {
-    type Arguments = Plane;
-
-    #[inline(always)]
-    unsafe fn run<S: Target>(plane: &Plane) {
-        let Plane { outer, inner, .. } = *plane;
-        // SAFETY: the sides are the plane's.
-        unsafe {
-            match (inner.from, inner.to) {
-                (-1, 1) => strided::<E>(plane, outer, Side::new(inner.extent, -1, 1)),
-                (2, 1) => strided::<E>(plane, outer, Side::new(inner.extent, 2, 1)),
-                (3, 1) => strided::<E>(plane, outer, Side::new(inner.extent, 3, 1)),
-                (4, 1) => strided::<E>(plane, outer, Side::new(inner.extent, 4, 1)),
-                _ if inner.extent < outer.extent.min(8) => strided::<E>(plane, inner, outer),
-                _ => strided::<E>(plane, outer, inner),
-            }
-        }
-    }
-}
-
-/// # Safety
-/// The sides are the plane's, in either order.
-#[inline(always)]
-unsafe fn strided<E: Copy>(plane: &Plane, outer: Side, inner: Side) {
-    let (from, to) = (plane.from as *const E, plane.to as *mut E);
-    for row in 0..outer.extent as isize {
-        for i in 0..inner.extent as isize {
-            // SAFETY: `Plane` promises each element.
-            unsafe {
-                let element = from.offset(row * outer.from + i * inner.from).read_unaligned();
-                to.offset(row * outer.to + i * inner.to).write_unaligned(element);
-            }
-        }
-    }
-}
-
-/// Writes dense rows in the largest pieces that fit, the last of which overlaps the one before.
-///
-/// # Safety
-/// The plane's rows are dense; with `SPLAT`, each source row is one element instead.
-#[inline(always)]
-unsafe fn pieces<E: Copy, const SPLAT: bool>(plane: &Plane) {
-    #[inline(always)]
-    unsafe fn of<E: Copy, const SPLAT: bool, const N: usize>(plane: &Plane) {
-        let Plane { from, to, outer, inner } = *plane;
-        let last = inner.extent - N;
-        for row in 0..outer.extent as isize {
-            // SAFETY: `Plane` promises each row, and no piece starts after `last`.
-            unsafe {
-                let (from, to) = ((from as *const E).offset(row * outer.from), (to as *mut E).offset(row * outer.to));
-                let first = [from.read_unaligned(); N];
-                // A store that straddles two lines costs several others, so a long row's second piece starts a line.
-                let skew = if N * size_of::<E>() >= LINE { to as Address % LINE / size_of::<E>() } else { 0 };
-                let (mut at, mut next) = (0, N - skew);
-                loop {
-                    let piece = if SPLAT { first } else { from.add(at).cast::<[E; N]>().read_unaligned() };
-                    to.add(at).cast::<[E; N]>().write_unaligned(piece);
-                    if at == last {
-                        break;
-                    }
-                    (at, next) = (last.min(next), next + N);
-                }
-            }
-        }
-    }
-    // SAFETY: the caller's promise, and a row holds at least one piece.
-    unsafe {
-        match plane.inner.extent {
-            64.. if size_of::<E>() == 1 => of::<E, SPLAT, 64>(plane),
-            32.. if size_of::<E>() == 2 => of::<E, SPLAT, 32>(plane),
-            16.. => of::<E, SPLAT, 16>(plane),
-            8.. => of::<E, SPLAT, 8>(plane),
-            4.. => of::<E, SPLAT, 4>(plane),
-            2.. => of::<E, SPLAT, 2>(plane),
-            _ => of::<E, SPLAT, 1>(plane),
-        }
-    }
-}
-
-/// Copies a plane row by row, and the whole lines of long, dense rows past the cache.
-struct Streamed<E>(PhantomData<E>);
-
-impl<E: Copy> Loop for Streamed<E> {
-    type Arguments = Plane;
-
-    #[inline(always)]
-    unsafe fn run<S: Target>(plane: &Plane) {
-        let (Plane { outer, inner, .. }, size) = (*plane, size_of::<E>());
-        let bytes = inner.extent * size;
-        // SAFETY: `Plane` promises each row, which is cut into three.
-        unsafe {
-            if !traffic::can_stream(S::ISA) || (inner.from, inner.to) != (1, 1) {
-                return S::compile::<Rows<E>>()(plane);
-            }
-            for row in 0..outer.extent as isize {
-                let (from, to) = (offset(plane.from, row * outer.from, size), offset(plane.to, row * outer.to, size));
-                let head = (to.wrapping_neg() % LINE).min(bytes);
-                let body = (bytes - head) / LINE * LINE;
-                if body > 0 {
-                    traffic::stream(from + head, to + head, body);
-                }
-                for (start, bytes) in [(0, head), (head + body, bytes - head - body)] {
-                    if bytes > 0 {
-                        std::ptr::copy_nonoverlapping((from + start) as *const u8, (to + start) as *mut u8, bytes);
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// Fills the block at the second address with the element at the first.
-struct Splat<E>(PhantomData<E>);
-
-impl<E: Copy> Loop for Splat<E> {
-    type Arguments = (Address, Address);
-
-    #[inline(always)]
-    unsafe fn run<S: Target>(&(from, to): &(Address, Address)) {
-        // SAFETY: `Mover::splat`'s promise.
-        unsafe { (to as *mut [E; BLOCK]).write_unaligned([(from as *const E).read_unaligned(); BLOCK]) }
-    }
-}
 
 /// How to copy boxes of one shape.
 pub struct Route {
@@ -256,7 +78,7 @@ impl Mover {
         })
     }
 
-    /// Loops that write past the cache, until [`traffic::fence`].
+    /// Loops that write past the cache, until [`fence`](super::traffic::fence).
     pub fn streamed(size: usize, isa: Isa) -> Mover {
         Mover { rows: with_size!(size, E => isa.compile_narrow::<Streamed<E>>()), ..Mover::new(size, isa) }
     }

@@ -13,6 +13,7 @@ mod integers;
 pub mod map;
 pub mod merge;
 pub mod numbers;
+mod plane;
 pub mod traffic;
 mod transpose;
 mod vector;

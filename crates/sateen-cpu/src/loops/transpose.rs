@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::copy::{Plane, Rows};
+use super::plane::{Plane, Rows};
 use crate::isa::{Loop, Target};
 
 /// The loop for a plane with `inner.to` and `outer.from` both 1.
