@@ -161,7 +161,7 @@ workloads! {
     }
 }
 
-#[divan::bench]
+#[divan::bench(sample_size = 1000)]
 fn assign_tanh_of_product_plus_64(bencher: Bencher) {
     let [a, b, c, mut result] = [[1, 64]; 4].map(tensor);
     time(bencher, || result.assign((&a * &b + &c).tanh()).unwrap());

@@ -55,7 +55,7 @@ pub enum Order {
 
 impl Array {
     /// A dense array of a checked shape. The caller writes every element before anything reads it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn unwritten(shape: &[usize], dtype: DType, device: &Device) -> Result<Array> {
         let (buffer, address) = Buffer::allocate(device, shape::size(shape) * dtype.size())?;
         Ok(Elements { buffer, address, dtype, layout: Layout::dense(shape), writable: true, device: device.clone() }

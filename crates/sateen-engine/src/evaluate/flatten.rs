@@ -1,6 +1,7 @@
 //! Sets the arrays and numbers of some terms apart, and writes the rest into the key that finds their plan.
 
 use std::hash::{Hash, Hasher};
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 use sateen_math::{DType, Function, Op, Scalar};
@@ -26,11 +27,30 @@ pub fn alignment(address: usize) -> usize {
 pub struct Key(pub SmallVec<[u64; 64]>);
 
 impl Key {
-    /// Appends a word of up to 32 bits, and an array's layout and alignment.
+    /// Appends a byte, and an array's layout and alignment.
     #[inline(always)]
-    pub fn array(&mut self, word: usize, array: &Array) {
+    pub fn array(&mut self, byte: usize, array: &Array) {
+        match array.0.0.brief.load(Relaxed) {
+            0 => self.unknown_array(byte, array),
+            brief => self.0.push(brief | byte as u64),
+        }
+    }
+
+    /// Most arrays are dense, with extents that fit in one word together. Their nodes remember that word.
+    fn unknown_array(&mut self, byte: usize, array: &Array) {
         let (shape, strides) = (array.layout.shape(), array.layout.strides());
-        self.0.push(word as u64 | (alignment(array.address) as u64) << 32 | (shape.len() as u64) << 40);
+        let (class, bits) =
+            ((alignment(array.address).ilog2() as u64) << 8 | (shape.len() as u64) << 11, 45 / shape.len().max(1));
+        let pack = |(all, size): (u64, usize), (&extent, &stride): (&usize, &isize)| {
+            (extent as u64 >> bits == 0 && stride == size as isize)
+                .then(|| (all << bits | extent as u64, size * extent))
+        };
+        if let Some((extents, _)) = shape.iter().zip(strides).rev().try_fold((0, 1), pack) {
+            let brief = 1 << 62 | extents << 17 | class;
+            array.0.0.brief.store(brief, Relaxed);
+            return self.0.push(brief | byte as u64);
+        }
+        self.0.push(class | byte as u64);
         for (&extent, &stride) in shape.iter().zip(strides) {
             self.0.push(extent as u64);
             self.0.push(stride as u64);

@@ -19,7 +19,7 @@ impl Builder<'_, '_> {
     fn add(&mut self, root: &Term) -> graph::NodeId {
         let mut stack = vec![root];
         while let Some(&term) = stack.last() {
-            let Node { source, operands, dtype, shape } = &*term.0;
+            let Node { source, operands, dtype, shape, .. } = &*term.0;
             let waiting = stack.len();
             stack.extend(operands.iter().rev().filter(|operand| !self.ids.contains_key(&operand.0.id())));
             if stack.len() > waiting {

@@ -28,12 +28,6 @@ fn is_comparison(op: Op) -> bool {
     matches!(op, Op::Equal | Op::NotEqual | Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual)
 }
 
-fn broadcast(name: &str, operands: &[Term]) -> Result<Shape> {
-    operands[1..]
-        .iter()
-        .try_fold(operands[0].shape().into(), |all: Shape, operand| shape::broadcast(name, &all, operand.shape()))
-}
-
 /// The result's dtype, if `op` on `count` operands of `dtype` is one node with nothing cast or rewritten.
 #[inline]
 pub(crate) fn plain_result(op: Op, count: usize, dtype: DType) -> Option<DType> {
@@ -42,28 +36,21 @@ pub(crate) fn plain_result(op: Op, count: usize, dtype: DType) -> Option<DType> 
 
 impl Term {
     /// A function of operands whose dtypes it takes.
-    #[inline(always)]
     pub(crate) fn function(
         name: &str,
         function: Function,
         operands: impl IntoIterator<Item = Term> + AsRef<[Term]>,
         dtype: DType,
     ) -> Result<Term> {
-        let shapes = || operands.as_ref().iter().map(Term::shape);
-        let longest =
-            shapes().fold(&[][..], |longest, shape| if shape.len() > longest.len() { shape } else { longest });
-        let alike = shapes().all(|shape| shape.is_empty() || shape::same(shape, longest));
-        let other = if alike { None } else { Some(broadcast(name, operands.as_ref())?) };
-        let source = || Source::Operation(Operation::Apply(function), None);
-        let mut draft = Draft::new(|| Node { source: source(), operands: SmallVec::new(), dtype, shape: Shape::new() });
-        let node = draft.node();
-        for &extent in other.as_deref().unwrap_or(longest) {
-            node.shape.push(extent);
+        let mut shape = Shape::new();
+        for other in operands.as_ref().iter().map(Term::shape).filter(|other| !other.is_empty()) {
+            if shape.is_empty() {
+                shape = shape::copy(other);
+            } else if !shape::same(&shape, other) {
+                shape = shape::broadcast(name, &shape, other)?;
+            }
         }
-        for operand in operands {
-            node.operands.push(operand);
-        }
-        Ok(Term(draft.into()))
+        Ok(Term::node(Operation::Apply(function), operands, dtype, shape))
     }
 
     /// The values in another dtype, with one rounding. A weak integer must fit.
@@ -122,21 +109,26 @@ impl Term {
 
     /// As [`Term::apply`], but quicker where the caller is done with the operands.
     pub fn apply_to(op: Op, a: Term, b: Option<Term>, c: Option<Term>) -> Result<Term> {
-        #[inline(always)]
-        fn of<const N: usize>(op: Op, operands: [Term; N]) -> Result<Term> {
-            let dtype = operands[0].dtype();
-            match plain_result(op, N, dtype) {
-                Some(result) if operands.iter().all(|operand| operand.dtype() == dtype && !operand.is_weak()) => {
-                    Term::function(op.name(), Function::of(op, dtype), operands, result)
-                }
-                _ => Term::apply(op, &operands.each_ref()),
-            }
+        let (dtype, count) = (a.dtype(), 1 + usize::from(b.is_some()) + usize::from(c.is_some()));
+        let widest = b.as_ref().filter(|_| a.rank() == 0).unwrap_or(&a).shape();
+        let fits = |x: &Term| x.dtype() == dtype && !x.is_weak() && (x.rank() == 0 || shape::same(x.shape(), widest));
+        let plain = !a.is_weak() && b.as_ref().is_none_or(fits) && c.as_ref().is_none_or(fits);
+        let Some(result) = plain_result(op, count, dtype).filter(|_| plain) else {
+            return Term::apply(
+                op,
+                &[Some(&a), b.as_ref(), c.as_ref()].into_iter().flatten().collect::<SmallVec<[_; 3]>>(),
+            );
+        };
+        let source = || Source::Operation(Operation::Apply(Function::of(op, dtype)), None);
+        let mut draft = Draft::new(|| Node::new(source(), result, Shape::new()));
+        let Node { shape, operands, .. } = draft.node();
+        for &extent in widest {
+            shape.push(extent);
         }
-        match (b, c) {
-            (Some(b), Some(c)) => of(op, [a, b, c]),
-            (Some(b), None) => of(op, [a, b]),
-            (None, _) => of(op, [a]),
-        }
+        operands.push(a);
+        b.into_iter().for_each(|b| operands.push(b));
+        c.into_iter().for_each(|c| operands.push(c));
+        Ok(Term(draft.into()))
     }
 
     /// Applies a row of the table to operands that it casts to `dtype` and broadcasts.

@@ -5,12 +5,12 @@
 //! halves the cost of a small expression. And a chain of any length drops without recursion.
 
 use std::cell::RefCell;
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Node, Source, Term};
-use crate::Array;
+use crate::{Array, Assignment, Destination};
 
 /// The most spare nodes that a thread keeps.
 const SPARES: usize = 64;
@@ -157,6 +157,14 @@ unsafe fn free(first: NonNull<Counted>) {
 }
 
 impl Term {
+    /// Calls `run` on `[Assignment::fresh(self)]`, without counting that reference.
+    #[inline(always)]
+    pub(crate) fn as_fresh<R>(&self, run: impl FnOnce(&[Assignment]) -> R) -> R {
+        // The copy is only borrowed, and is never dropped.
+        let (value, destination) = (Term(Handle(self.0.0)), Destination::Fresh);
+        run(&*ManuallyDrop::new([Assignment { value, destination }]))
+    }
+
     /// The array, if the term is nothing more.
     #[inline]
     pub fn as_array(&self) -> Option<&Array> {

@@ -14,7 +14,7 @@ mod reduce;
 mod scan;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use sateen_math::{DType, Scalar};
 use sateen_plan::graph::Operation;
@@ -30,7 +30,7 @@ pub use reduce::Over;
 
 use crate::array::Elements;
 use crate::trace::Traced;
-use crate::{Array, Assignment, Device, Views, evaluate};
+use crate::{Array, Device, Views, evaluate};
 
 /// An expression. Clones share it.
 #[derive(Clone)]
@@ -42,6 +42,8 @@ pub(crate) struct Node {
     pub operands: SmallVec<[Term; 3]>,
     pub dtype: DType,
     pub shape: Shape,
+    /// For an array, its part of a key in one word, or 0 until that is known.
+    pub brief: AtomicU64,
 }
 
 pub(crate) enum Source {
@@ -99,7 +101,7 @@ impl From<Elements> for Array {
 impl Term {
     #[inline(always)]
     fn leaf(source: Source, dtype: DType, shape: Shape) -> Term {
-        Term(Handle::new(|| Node { source, operands: SmallVec::new(), dtype, shape }))
+        Term(Handle::new(|| Node::new(source, dtype, shape)))
     }
 
     #[inline]
@@ -110,7 +112,7 @@ impl Term {
         shape: Shape,
     ) -> Term {
         let operands = operands.into_iter().collect();
-        Term(Handle::new(|| Node { source: Source::Operation(operation, None), operands, dtype, shape }))
+        Term(Handle::new(|| Node { operands, ..Node::new(Source::Operation(operation, None), dtype, shape) }))
     }
 
     #[inline]
@@ -189,7 +191,7 @@ impl Term {
     /// Computes the term into a new dense array.
     #[inline]
     pub fn eval(&self) -> Result<Array> {
-        Ok(evaluate(&[Assignment::fresh(self)])?.pop().expect("one new array for each fresh assignment"))
+        Ok(self.as_fresh(evaluate)?.pop().expect("one new array for each fresh assignment"))
     }
 
     /// The elements in row-major order under another shape. One extent may be −1, for whatever is left.
@@ -229,6 +231,11 @@ impl Term {
 }
 
 impl Node {
+    #[inline(always)]
+    fn new(source: Source, dtype: DType, shape: Shape) -> Node {
+        Node { source, operands: SmallVec::new(), dtype, shape, brief: AtomicU64::new(0) }
+    }
+
     #[inline]
     pub fn device(&self) -> Option<&Device> {
         match &self.source {
