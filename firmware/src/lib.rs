@@ -9,7 +9,7 @@ use core::f32::consts::{PI, TAU};
 use sateen_fixed::prelude::*;
 use sateen_fixed::scalar::{clip, cos, remainder, sin};
 
-// `WEIGHTS`, `BIAS` and `OUTPUT`, as the example's `--export` writes them.
+// `WEIGHTS`, `BIAS` and `OUTPUT`, as the example's `--policy` writes them.
 include!(env!("PENDULUM_POLICY"));
 
 /// The torque that the perceptron asks for. The angle is 0 upright.

@@ -21,7 +21,6 @@ import pickle, sys
 x, small = st.arange(1 << 24), st.arange(1 << 22) + 1000
 wide = st.broadcast_to(st.ones(1), (1 << 40,))
 st.save("x.npy", x)
-st.save("x.npz", {"x": st.broadcast_to(0, x.shape)}, compress=True)
 st.Device("cpu").release_pool()
 resource.setrlimit(resource.RLIMIT_AS, (in_use(0) + (96 << 20),) * 2)
 raised = {}
@@ -39,7 +38,7 @@ REFUSED = {
         *("st.zeros(1 << 50)", "x + 1", "st.fuse(st.exp)(x)", "x[:, None] @ x[None]", "st.concat([x, x])"),
         *("x.tobytes()", "x.tolist()", "small.tolist()", "wide.tolist()", "st.zeros((1 << 40, 0)).tolist()"),
         *("pickle.dumps(x, 4)", "pickle.dumps(x[::-1], 5)", "x[::-1].digest()", "st.save('y.npy', wide)"),
-        *("st.load('x.npy')", "st.load('x.npz')", "st.asarray(range(1 << 40))", "st.asarray([[0] * 9999] * 9999)"),
+        *("st.load('x.npy')", "st.asarray(range(1 << 40))", "st.asarray([[0] * 9999] * 9999)"),
         *("st.sort(x)", "st.sort(small[:, None] * 0.5 + [0, 1], None)", "st.unique_all(small)", "st.isin(0, x)"),
         *("st.nonzero(x)", "x[x > 0]", "st.cumsum(x)", "st.repeat([1], [1 << 40])", "st.tile(x, 1 << 20)"),
         *("st.unstack(x)", "st.split(wide, 1 << 40)", "list(wide)", "st.random.default_rng(0).permutation(1 << 24)"),

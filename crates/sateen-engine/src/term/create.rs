@@ -10,7 +10,7 @@ use crate::{Device, Views};
 impl Term {
     /// `value` everywhere.
     pub fn full(shape: &[usize], value: Scalar, device: &Device) -> Result<Term> {
-        Term::number(Number { value, weak: false, device: Some(device.clone()), traced: None }).stretched("full", shape)
+        Term::number(Number { value, weak: false, device: Some(device.clone()), traced: None }).stretched("create", shape)
     }
 
     /// This number or array broadcast to `shape`, on `device`.
@@ -22,13 +22,13 @@ impl Term {
             _ if self.device().is_some_and(|own| own.is_same_queue(device)) => self.clone(),
             _ => self.stored()?.to_device(device)?.into(),
         }
-        .stretched("full", shape)
+        .stretched("create", shape)
     }
 
     /// `value` everywhere, on this term's device but without reading it.
     pub(crate) fn filled(&self, shape: &[usize], value: Scalar) -> Result<Term> {
         Term::leaf(Source::Operation(Operation::Constant(value), self.device()), value.dtype(), Shape::new())
-            .stretched("full", shape)
+            .stretched("create", shape)
     }
 
     /// Each element's position in row-major order, as an `i64`.
@@ -105,6 +105,7 @@ impl Term {
 
     /// Ones on the diagonal that lies `offset` places above the main one, and zeros elsewhere.
     pub fn eye(rows: usize, columns: usize, offset: isize, dtype: DType, device: &Device) -> Result<Term> {
+        shape::check("eye", &[rows, columns])?;
         Term::diagonal_offsets(rows, columns, Some(device))?
             .binary(Op::Equal, &Term::scalar(offset as i64))?
             .cast(dtype)
