@@ -79,7 +79,9 @@ def run(program, *arguments, **options):
 
 def test_what_does_not_fit_under_a_cap_raises_and_leaves_the_process_working(tmp_path):
     expected = {call: name for name, calls in REFUSED.items() for call in calls}
-    assert ast.literal_eval(run(CAPPED, *expected, cwd=tmp_path, timeout=300)) == expected
+    # A thread's own arena would take 64 MiB of the room under the cap.
+    environment = os.environ | {"MALLOC_ARENA_MAX": "1"}
+    assert ast.literal_eval(run(CAPPED, *expected, cwd=tmp_path, env=environment, timeout=300)) == expected
 
 
 def test_memory_levels_off_in_a_training_loop():

@@ -61,7 +61,10 @@ pub use together::{Destinations, Sources, Values, assign, eval, explain, update}
 
 /// The names that most programs need. It exports no `Result`.
 pub mod prelude {
+    #[doc(no_inline)]
     pub use crate::{Complex, DType, Element, Float, Numeric, Real, bf16, f16};
+    #[doc(no_inline)]
     pub use crate::{Device, DynOps, DynTensor, Expr, IndexMode, Ops, Rng, Tensor, TensorView, TensorViewMut};
+    #[doc(no_inline)]
     pub use crate::{Slice, keepdims, s};
 }

@@ -67,6 +67,7 @@ impl<'a, T: AnyElement, N: Element> Operand<'a, T> for N {
         Expr::build(|| number(Scalar::new(self), T::FIXED))
     }
 
+    #[doc(hidden)]
     #[inline]
     fn into_factor(self) -> Factor {
         let dtype = if N::DTYPE.is_complex() { T::FIXED } else { T::FIXED.map(DType::real) };
