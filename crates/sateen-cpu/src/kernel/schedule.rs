@@ -3,6 +3,8 @@
 //! A row of one chunk is straight-line code. A longer row takes a pass over its chunks for each round of reductions,
 //! and one more for its stores; each pass computes the row's values anew.
 
+use std::cmp::Reverse;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -36,6 +38,8 @@ pub struct Schedule {
     pub passes: Vec<Pass>,
     /// Runs once for each tile, after the passes.
     pub last: Vec<Step>,
+    /// Runs once on each thread, after its last tile.
+    pub ending: Vec<Step>,
     /// Each slot's buffer, with its address as an offset in scratch memory.
     pub homes: Vec<Stream>,
     pub trees: Vec<Tree>,
@@ -178,36 +182,85 @@ impl Scheduler<'_> {
         }
         outputs.iter().for_each(|output| _ = last_use.remove(&output.node));
 
-        let (mut steps, mut aimed) = (Vec::new(), vec![false; outputs.len()]);
+        let mut steps = Vec::new();
         let rates = if local { self.prefetch(ids, outputs, &mut steps) } else { FxHashMap::default() };
+        let carriers = self.carriers(ids, outputs);
+        for &(id, _) in carriers.iter().filter(|(id, carrier)| id != carrier) {
+            let slot = self.place(id, false);
+            self.schedule.ending.push(self.settle(id, slot));
+        }
         for &id in ids {
             let node = &nodes[id];
             let dying: SmallVec<[Id; 3]> = (node.operands.iter().copied())
                 .filter(|operand| last_use.get(operand) == Some(&id) && last_use.remove(operand).is_some())
                 .collect();
-            // An elementwise loop can write over an operand.
-            let in_place = matches!(node.kind, Kind::Map(_)) && self.reading(node) <= Reading::Split;
+            let in_place = self.is_blockwise(id);
             dying.iter().filter(|_| in_place).for_each(|&operand| self.release(operand));
-            let slot = self.place(id, local && !self.is_kept(id));
+            let slot = self.slots[id].unwrap_or_else(|| self.place(id, local && !self.is_kept(id)));
             dying.iter().filter(|_| !in_place).for_each(|&operand| self.release(operand));
 
+            let output = self.dense_output(id, outputs);
+            let memory = |output: &Output| self.memory(output.pointer, &output.walk, id);
             // Only the last loop may write in place, since any other could change what a later one loads.
-            let direct = |output: &&Output| in_place && output.node == id && output.walk.form == Form::Dense;
-            if let Some(number) = outputs.iter().position(direct) {
-                let (output, last) = (outputs[number], ids.last() == Some(&id));
-                let (memory, may_stream) = (self.memory(output.pointer, &output.walk, id), self.streams(output));
-                aimed[number] = last || may_stream;
-                steps.extend(aimed[number].then_some(Step::Aim { slot, memory, may_stream, last }));
-            }
+            let aimed = output.filter(|_| ids.last() == Some(&id));
+            steps.extend(aimed.map(|output| Step::Aim {
+                slot,
+                memory: memory(output),
+                may_stream: self.streams(output),
+            }));
+            steps.extend(
+                output.filter(|output| self.streams(output)).map(|output| Step::Owe { slot, memory: memory(output) }),
+            );
+            let carried =
+                carriers.iter().find(|&&(_, carrier)| carrier == id).map(|&(owing, _)| (owing, self.slot(owing)));
+            steps.extend(carried.map(|(_, slot)| Step::Carry { slot, span: node.level }));
             steps.extend(self.step(id, slot, rates.get(&id).copied().unwrap_or(0)));
+            steps.extend(carried.map(|(owing, slot)| self.settle(owing, slot)));
         }
-        for (&output, aimed) in outputs.iter().zip(aimed) {
+        for &output in outputs {
             let route = Tile::first(self.tiling).route(&output.walk, false);
             let memory = Memory { route, ..self.memory(output.pointer, &output.walk, output.node) };
             let streamed = self.streams(output).then(|| Mover::streamed(memory.mover.size, self.isa));
-            steps.push(Step::Store { slot: self.slot(output.node), memory, aimed, streamed });
+            let owed = carriers
+                .iter()
+                .any(|&(id, _)| self.dense_output(id, outputs).is_some_and(|owed| std::ptr::eq(owed, output)));
+            steps.push(Step::Store { slot: self.slot(output.node), memory, owed, streamed });
         }
         steps
+    }
+
+    /// Whether a node's loop goes through its lanes once and in order, so that it can write over an operand.
+    fn is_blockwise(&self, id: Id) -> bool {
+        matches!(self.nodes[id].kind, Kind::Map(_)) && self.reading(&self.nodes[id]) <= Reading::Split
+    }
+
+    /// The output that a node's own loop can write.
+    fn dense_output<'o>(&self, id: Id, outputs: &[&'o Output]) -> Option<&'o Output> {
+        outputs
+            .iter()
+            .copied()
+            .find(|output| output.node == id && output.walk.form == Form::Dense && self.is_blockwise(id))
+    }
+
+    /// Each node that may be streamed, and the loop that does it on the side: its own, or else one that has more
+    /// arithmetic to overlap the stores with. One that comes earlier streams the lanes of the tile before.
+    fn carriers(&self, ids: &[Id], outputs: &[&Output]) -> Vec<(Id, Id)> {
+        let streamed = |id: &Id| self.dense_output(*id, outputs).is_some_and(|output| self.streams(output));
+        let (owing, mut free): (Vec<Id>, Vec<Id>) =
+            ids.iter().filter(|&&id| self.is_blockwise(id)).partition(|id| streamed(id));
+        free.sort_by_key(|&id| Reverse(self.nodes[id].cost));
+        let carrier = |id: Id| {
+            let alike =
+                |other: Id| self.nodes[other].level == self.nodes[id].level && self.class(other) == self.class(id);
+            let better =
+                free.iter().position(|&other| alike(other) && self.nodes[other].cost >= self.nodes[id].cost + 4);
+            (id, better.map_or(id, |place| free.remove(place)))
+        };
+        owing.into_iter().map(carrier).collect()
+    }
+
+    fn settle(&self, id: Id, slot: Slot) -> Step {
+        Step::Settle { slot, streamed: Mover::streamed(self.nodes[id].size, self.isa) }
     }
 
     fn memory(&self, pointer: usize, walk: &Walk, id: Id) -> Memory {

@@ -53,8 +53,14 @@ pub enum Step {
     Reduce { tree: usize, operands: SmallVec<[Slot; 3]>, rate: usize },
     /// Fills the queue at an offset in scratch memory, which has `length` entries.
     Prefetch { accesses: Vec<Upcoming>, queue: usize, length: usize },
-    /// Has the next loop write its slot to memory by itself: streamed if it `may_stream`, or in place if it is `last`.
-    Aim { slot: Slot, memory: Memory, may_stream: bool, last: bool },
-    /// Writes to memory what an `aimed` loop has not. `streamed` does that past the cache.
-    Store { slot: Slot, memory: Memory, aimed: bool, streamed: Option<Mover> },
+    /// Has the next loop write its slot straight to memory, unless it `may_stream` and this launch streams.
+    Aim { slot: Slot, memory: Memory, may_stream: bool },
+    /// If this launch streams, notes that a slot's buffer is to go to memory.
+    Owe { slot: Slot, memory: Memory },
+    /// Has the next loop, of the lanes of `span`, stream what a slot owes.
+    Carry { slot: Slot, span: usize },
+    /// Streams whatever a slot still owes.
+    Settle { slot: Slot, streamed: Mover },
+    /// Writes a slot to memory, unless it is there or `owed`. `streamed` does that past the cache.
+    Store { slot: Slot, memory: Memory, owed: bool, streamed: Option<Mover> },
 }

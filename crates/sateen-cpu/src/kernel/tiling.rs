@@ -228,13 +228,19 @@ impl Tiling {
         let neighbours: usize = inside.map(|&axis| self.kernel.axes[axis].extent).product();
         let splittable = self.kernel.body.is_splittable();
         let share = if splittable && self.row > 64 * threads { rows } else { rows.div_ceil(threads) };
-        let (whole, narrow) = (self.row * self.nested, self.nested > 1 && self.nested < 16);
+        // Running across nested rows costs a transposition, unless it serves the whole of level 1.
+        let reused = self.kernel.axes_of(1).all(|axis| !order.contains(&axis));
+        let (whole, narrow) = (self.row * self.nested, (2..if reused { 65 } else { 16 }).contains(&self.nested));
         // Where only a few neighbours lie together, lanes across short rows are copied in runs, and not one by one.
         let in_runs = neighbours > 1 && self.nested == 1 && (self.row < BLOCK || neighbours > 4) && rows >= 4 * BLOCK;
         self.across = (neighbours >= MIN_ACROSS && self.nested <= 64) || (narrow && rows >= BLOCK) || in_runs;
         let outer = (0..rank).rev();
         if self.across {
-            let wanted = if neighbours < MIN_ACROSS { 4 * BLOCK } else { neighbours.min(lanes / self.nested) };
+            let wanted = match neighbours {
+                MIN_ACROSS.. => neighbours.min(lanes / self.nested),
+                _ if narrow && reused => floor_power(lanes / self.nested).max(4 * BLOCK),
+                _ => 4 * BLOCK,
+            };
             self.grow(outer.clone(), wanted.max(lanes / whole).min(share).max(BLOCK));
         } else {
             // A row to itself makes each value of level 0 uniform, so that it need not be repeated.

@@ -270,6 +270,7 @@ fn streamed_results_are_whole_at_any_alignment() {
         (DType::F32, 1021, 1),
         (DType::F32, 90, 0),
         (DType::F32, 1021, 2),
+        (DType::F32, 5003, 4),
         (DType::Complex128, 2048, 5),
     ];
     for (dtype, width, gap) in cases {
@@ -286,9 +287,14 @@ fn streamed_results_are_whole_at_any_alignment() {
             to[..width * size].copy_from_slice(&from[..width * size]);
         }
         let load = Action::Load { pointer: 0, dtype, access: 0, shift: None };
-        // Two changes of sign make a chain, which streams several blocks at once.
-        let negative = |value| Action::Apply(Function::Op(Op::Negative), [value][..].into());
-        let actions = [load, negative(0), negative(1)].into_iter().take(if gap == 2 { 3 } else { 1 });
+        // Two changes of sign make a chain, which streams several blocks at once. Taking the least of a value and its
+        // exponential leaves the streaming to that costlier loop, a tile later.
+        let apply = |op, operands: &[Value]| Action::Apply(Function::Op(op), operands.into());
+        let actions = std::iter::once(load).chain(match gap {
+            2 => vec![apply(Op::Negative, &[0]), apply(Op::Negative, &[1])],
+            4 => vec![apply(Op::Exp, &[0]), apply(Op::Minimum, &[0, 1])],
+            _ => Vec::new(),
+        });
         let instructions: Vec<_> =
             actions.map(|action| Instruction { action, dtype: dtype.compute(), level: 0 }).collect();
         let stores = vec![Store { value: instructions.len() - 1, pointer: 1, dtype, access: 1, level: 0 }];

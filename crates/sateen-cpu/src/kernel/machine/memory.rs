@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sateen_plan::backend::Address;
 
-use super::Machine;
+use super::{Debt, Machine};
 use crate::kernel::prefetch::{MAX_ACCESSES, Upcoming};
 use crate::kernel::step::{Memory, Reading, Slot};
 use crate::kernel::tile::Form;
@@ -90,14 +90,18 @@ impl Machine<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn aim(&mut self, slot: Slot, memory: &Memory, may_stream: bool, last: bool) {
-        let (lanes, from) = (self.tile.lanes[memory.walk.level], self.entries[slot].buffer);
-        let (to, streams) = (self.address(memory), may_stream && self.streams);
-        self.entries[slot].stream.address = if last && !streams && lanes % BLOCK == 0 { to } else { from };
-        if streams {
-            let (head, end) = (to.wrapping_neg() % LINE, to + lanes * memory.mover.size);
-            self.spill = Spill { from: from + head, to: to + head };
+    pub(super) fn aim(&mut self, slot: Slot, memory: &Memory, may_stream: bool) {
+        let in_place = !(may_stream && self.streams) && self.tile.lanes[memory.walk.level].is_multiple_of(BLOCK);
+        self.entries[slot].stream.address = if in_place { self.address(memory) } else { self.entries[slot].buffer };
+    }
+
+    #[inline(always)]
+    pub(super) fn owe(&mut self, slot: Slot, memory: &Memory) {
+        if self.streams {
+            let (to, lanes) = (self.address(memory), self.tile.lanes[memory.walk.level]);
+            self.entries[slot].debt = Debt { to, lanes, carried: false };
             // A part of a line goes through the cache, and a miss would hold up all later stores.
+            let end = to + lanes * memory.mover.size;
             if end % LINE != 0 {
                 traffic::prefetch(end - 1);
             }
@@ -105,22 +109,20 @@ impl Machine<'_> {
     }
 
     #[inline(always)]
-    pub(super) unsafe fn store(&self, slot: Slot, memory: &Memory, aimed: bool, streamed: &Option<Mover>) {
-        // SAFETY: as in `run`.
-        unsafe {
-            match streamed {
-                Some(mover) if self.streams && aimed => self.finish_spill(slot, memory, mover),
-                Some(mover) if self.streams => self.copy_out(slot, memory, mover),
-                _ => self.copy_out(slot, memory, &memory.mover),
-            }
+    pub(super) fn carry(&mut self, slot: Slot, span: usize) {
+        let (from, debt) = (self.entries[slot].buffer, &mut self.entries[slot].debt);
+        if debt.lanes == self.tile.lanes[span] {
+            let head = debt.to.wrapping_neg() % LINE;
+            (self.spill, debt.carried) = (Spill { from: from + head, to: debt.to + head }, true);
         }
     }
 
-    /// Writes what a loop's [`Spill`] left out at both ends.
-    unsafe fn finish_spill(&self, slot: Slot, memory: &Memory, streamed: &Mover) {
-        let (from, to, lanes) = (self.entries[slot].buffer, self.address(memory), self.tile.lanes[memory.walk.level]);
+    /// A loop's [`Spill`] leaves out some lanes at both ends.
+    pub(super) unsafe fn settle(&mut self, slot: Slot, streamed: &Mover) {
+        let (from, Debt { to, lanes, carried }) =
+            (self.entries[slot].buffer, std::mem::take(&mut self.entries[slot].debt));
         let (size, head) = (streamed.size, to.wrapping_neg() % LINE);
-        let spilled = (lanes / BLOCK).saturating_sub(LAG) * BLOCK * size;
+        let spilled = if carried { (lanes / BLOCK).saturating_sub(LAG) * BLOCK * size } else { 0 };
         // A loop over bytes may stop within a line, and an element may straddle two.
         let done = if spilled == 0 { 0 } else { (head + spilled / LINE * LINE) / size };
         // SAFETY: as in `run`.
@@ -135,7 +137,7 @@ impl Machine<'_> {
     }
 
     #[inline(always)]
-    unsafe fn copy_out(&self, slot: Slot, memory: &Memory, mover: &Mover) {
+    pub(super) unsafe fn store(&self, slot: Slot, memory: &Memory, mover: &Mover) {
         let (Memory { pointer, walk, route, .. }, from, to) =
             (memory, self.entries[slot].stream.address, self.address(memory));
         // SAFETY: as in `run`.

@@ -27,6 +27,16 @@ pub struct Entry {
     pitch: Option<isize>,
     /// For a kept buffer, which lanes it holds, and the tile's shape at that time.
     holds: (isize, usize),
+    debt: Debt,
+}
+
+/// Lanes of a buffer that are yet to be streamed to memory.
+#[derive(Clone, Copy, Default)]
+struct Debt {
+    to: Address,
+    lanes: usize,
+    /// Whether a loop has been given them as its [`Spill`].
+    carried: bool,
 }
 
 impl Entry {
@@ -56,6 +66,7 @@ impl Drop for Machine<'_> {
     #[inline]
     fn drop(&mut self) {
         if self.streams {
+            self.run(&self.kernel.schedule.ending);
             traffic::fence();
         }
     }
@@ -72,7 +83,13 @@ impl<'a> Machine<'a> {
         let entries = unsafe { std::slice::from_raw_parts_mut(table, homes.len()) };
         for (entry, home) in entries.iter_mut().zip(homes) {
             let buffer = scratch + home.address;
-            *entry = Entry { stream: Stream { address: buffer, step: home.step }, buffer, pitch: None, holds: (0, 0) };
+            *entry = Entry {
+                stream: Stream { address: buffer, step: home.step },
+                buffer,
+                pitch: None,
+                holds: (0, 0),
+                debt: Debt::default(),
+            };
         }
         let (tile, (queue, spill)) = (Tile::new(&kernel.tiling), Default::default());
         let streams = kernel.schedule.streams && !kernel.is_in_place(arguments.pointers);
@@ -174,8 +191,16 @@ impl<'a> Machine<'a> {
                     let shift = shift.map_or(0, |shift| entries[shift].stream.read::<i64>(0) as isize);
                     self.load(slot, memory, shift, (keep, reading), rate);
                 }
-                Step::Aim { slot, ref memory, may_stream, last } => self.aim(slot, memory, may_stream, last),
-                Step::Store { slot, ref memory, aimed, ref streamed } => self.store(slot, memory, aimed, streamed),
+                Step::Aim { slot, ref memory, may_stream } => self.aim(slot, memory, may_stream),
+                Step::Owe { slot, ref memory } => self.owe(slot, memory),
+                Step::Carry { slot, span } => self.carry(slot, span),
+                Step::Settle { slot, ref streamed } => self.settle(slot, streamed),
+                Step::Store { slot, ref memory, owed, ref streamed } => {
+                    match streamed.as_ref().filter(|_| self.streams) {
+                        Some(_) if owed => {}
+                        streamed => self.store(slot, memory, streamed.unwrap_or(&memory.mover)),
+                    }
+                }
                 Step::Prefetch { ref accesses, queue, length } => {
                     self.prefetch(
                         accesses,
