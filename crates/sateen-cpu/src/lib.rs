@@ -30,12 +30,15 @@ use workers::Workers;
 
 /// The most threads that may be asked for.
 const MAX_THREADS: usize = 1024;
+/// The bytes that the last cache is taken to hold.
+const CACHE: usize = 1 << 25;
 /// The most kernel bodies that are remembered as seen.
 const MAX_SEEN: usize = 1 << 14;
 
 /// The processor as a device. Work runs before `launch` returns.
 pub struct Cpu {
     isa: Isa,
+    cache: usize,
     workers: Workers,
     pool: Pool,
     seen: Mutex<FxHashSet<u64>>,
@@ -66,7 +69,12 @@ impl Cpu {
     pub fn with(isa: Isa, threads: usize) -> Result<Cpu> {
         ensure!(isa.is_present(), Device, "cpu: this processor lacks {isa}; it has {}", Isa::list_present());
         ensure!((1..=MAX_THREADS).contains(&threads), Value, "cpu: {threads} threads is not from 1 to {MAX_THREADS}");
-        Ok(Cpu { isa, workers: Workers::new(threads), pool: Pool::default(), seen: Mutex::default() })
+        Ok(Cpu { isa, cache: CACHE, workers: Workers::new(threads), pool: Pool::default(), seen: Mutex::default() })
+    }
+
+    /// The device as if its last cache held `bytes`, which decides the kernels that prefetch and that stream.
+    pub fn with_cache(self, bytes: usize) -> Cpu {
+        Cpu { cache: bytes, ..self }
     }
 
     /// The instruction set in use.
@@ -148,15 +156,14 @@ impl Backend for Cpu {
     }
 
     fn prepare(&self, task: &Task, _alignments: &[usize]) -> Result<Box<dyn Prepared>> {
-        let (isa, threads) = (self.isa, self.threads());
         let new = matches!(task, Task::Kernel(kernel) if self.is_new(&kernel.body));
         let task: Box<dyn Runnable> = match task {
-            Task::Kernel(kernel) => kernel::prepare(kernel, isa, threads),
-            Task::Scan(scan) => Box::new(scan::Scanner::new(scan, isa, threads)),
+            Task::Kernel(kernel) => kernel::prepare(kernel, self),
+            Task::Scan(scan) => Box::new(scan::Scanner::new(scan, self.isa, self.threads())),
             Task::Scatter(scatter) => Box::new(scatter.clone()),
-            Task::Matmul(matmul) => matmul::prepare(matmul, isa, threads),
+            Task::Matmul(matmul) => matmul::prepare(matmul, self),
         };
-        Ok(Box::new(Ready { task, isa, new }))
+        Ok(Box::new(Ready { task, isa: self.isa, new }))
     }
 
     unsafe fn launch(&self, prepared: &dyn Prepared, arguments: Arguments<'_>) -> Result<()> {

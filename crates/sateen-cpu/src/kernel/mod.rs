@@ -22,7 +22,7 @@ use sateen_plan::{Kernel, Result, error};
 
 use crate::loops::offset;
 use crate::workers::{self, Workers};
-use crate::{Isa, Runnable};
+use crate::{Cpu, Isa, Runnable};
 use machine::{Entry, Machine};
 use schedule::Schedule;
 use tiling::Tiling;
@@ -67,18 +67,18 @@ fn cycles(kernel: &Kernel) -> usize {
     instructions.chain(stores).fold(0, usize::saturating_add) / 64
 }
 
-pub fn prepare(kernel: &Kernel, isa: Isa, threads: usize) -> Box<dyn Runnable> {
-    let threads = workers::threads_for(cycles(kernel), threads);
+pub fn prepare(kernel: &Kernel, cpu: &Cpu) -> Box<dyn Runnable> {
+    let threads = workers::threads_for(cycles(kernel), cpu.threads());
     let tiling = Tiling::new(kernel, threads);
-    match straight::Straight::new(&tiling, isa) {
+    match straight::Straight::new(&tiling, cpu.isa) {
         Some(straight) => Box::new(straight),
-        None => Box::new(Tiled::new(tiling, isa, threads)),
+        None => Box::new(Tiled::new(tiling, cpu, threads)),
     }
 }
 
 impl Tiled {
-    fn new(tiling: Tiling, isa: Isa, threads: usize) -> Tiled {
-        let mut schedule = Schedule::new(&tiling, isa);
+    fn new(tiling: Tiling, &Cpu { isa, cache, .. }: &Cpu, threads: usize) -> Tiled {
+        let mut schedule = Schedule::new(&tiling, isa, cache);
         let table = schedule.arena.reserve(schedule.homes.len() * size_of::<Entry>());
         let (tiles, jobs) = (tiling.tiles(), if threads == 1 { 1 } else { threads * JOBS_PER_THREAD });
         // A run is long enough that merging the runs' results, on one thread, is a small part of the work.

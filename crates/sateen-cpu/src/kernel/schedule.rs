@@ -19,11 +19,6 @@ use crate::loops::copy::Mover;
 use crate::loops::{BLOCK, Stream, buffer_bytes, traffic};
 use crate::memory::Arena;
 
-/// A kernel that touches this many bytes finds few of them in the second-level cache, and prefetches.
-const PREFETCH_BYTES: usize = 1 << 23;
-/// A kernel that touches this many would push its own results out of the last cache, and streams them.
-const STREAM_BYTES: usize = 1 << 25;
-
 pub struct Pass {
     /// Runs once for each tile.
     pub before: Vec<Step>,
@@ -61,13 +56,16 @@ struct Scheduler<'a> {
     bench: Bench,
     /// The bytes that the whole kernel loads and stores.
     bytes: usize,
+    /// A kernel that touches this many bytes would push its own results out of the last cache, and streams them. One
+    /// that touches a quarter finds few of them in the second-level cache, and prefetches.
+    cache: usize,
     /// How each load is read.
     readings: Vec<Reading>,
     schedule: Schedule,
 }
 
 impl Schedule {
-    pub fn new(tiling: &Tiling, isa: Isa) -> Schedule {
+    pub fn new(tiling: &Tiling, isa: Isa, cache: usize) -> Schedule {
         let (nodes, outputs) = lower(tiling, isa);
         let (trees, free, mut schedule) = <(_, _, Schedule)>::default();
         let reductions = nodes.iter().filter_map(|node| match &node.kind {
@@ -81,8 +79,19 @@ impl Schedule {
             .filter_map(|node| if let Kind::Load(_, walk) = &node.kind { Some((walk, node.size)) } else { None });
         let walks = loads.chain(outputs.iter().map(|output| (&output.walk, nodes[output.node].size)));
         let bytes = walks.map(|(walk, size)| walk.elements.saturating_mul(size)).fold(0, usize::saturating_add);
-        let mut scheduler =
-            Scheduler { tiling, isa, nodes: &nodes, slots, trees, free, bench, bytes, readings: Vec::new(), schedule };
+        let mut scheduler = Scheduler {
+            tiling,
+            isa,
+            nodes: &nodes,
+            slots,
+            trees,
+            free,
+            bench,
+            bytes,
+            cache,
+            readings: Vec::new(),
+            schedule,
+        };
         scheduler.schedule.streams = outputs.iter().any(|output| scheduler.streams(output));
         scheduler.plan(&outputs);
         scheduler.schedule
@@ -270,7 +279,7 @@ impl Scheduler<'_> {
     /// Whether a store is best done past the cache.
     fn streams(&self, output: &Output) -> bool {
         let size = self.nodes[output.node].size;
-        let large = self.bytes >= STREAM_BYTES && output.walk.elements * size >= STREAM_BYTES / 8;
+        let large = self.bytes >= self.cache && output.walk.elements * size >= self.cache / 8;
         let run = || match Tile::first(self.tiling).route(&output.walk, false) {
             Some(route) => route.run(),
             None => self.tiling.lanes(output.walk.level),
@@ -287,9 +296,7 @@ impl Scheduler<'_> {
         });
         let stores = outputs.iter().filter(|output| !self.streams(output));
         let accesses: Vec<Upcoming> = (loads.chain(stores.map(|output| (output.pointer, &output.walk, output.node))))
-            .filter(|(_, walk, id)| {
-                self.bytes >= PREFETCH_BYTES && walk.elements * nodes[*id].size >= PREFETCH_BYTES / 8
-            })
+            .filter(|(_, walk, id)| self.bytes >= self.cache / 4 && walk.elements * nodes[*id].size >= self.cache / 32)
             .filter_map(|(pointer, walk, id)| Upcoming::new(tiling, self.memory(pointer, walk, id), again))
             .take(prefetch::MAX_ACCESSES)
             .collect();

@@ -23,7 +23,7 @@ use crate::loops::map::{self, Map};
 use crate::loops::{buffer_bytes, convert};
 use crate::memory::Arena;
 use crate::workers::{self, Workers};
-use crate::{Isa, Runnable};
+use crate::{Cpu, Isa, Runnable};
 use patch::{DEPTH, Patches};
 use rectangle::Rectangle;
 
@@ -34,13 +34,13 @@ const ROWS: usize = 1056;
 /// The most pieces in a list of what to prefetch.
 const WISHES: usize = 2048;
 
-pub fn prepare(matmul: &Matmul, isa: Isa, threads: usize) -> Box<dyn Runnable> {
+pub fn prepare(matmul: &Matmul, cpu: &Cpu) -> Box<dyn Runnable> {
     if let Some(kernel) = thin::kernel(matmul) {
-        crate::kernel::prepare(&kernel, isa, threads)
-    } else if let Some(tuned) = tuned::Tuned::new(matmul, threads) {
+        crate::kernel::prepare(&kernel, cpu)
+    } else if let Some(tuned) = tuned::Tuned::new(matmul, cpu.threads()) {
         Box::new(tuned)
     } else {
-        Box::new(Product::new(matmul, isa, threads))
+        Box::new(Product::new(matmul, cpu.isa, cpu.threads()))
     }
 }
 

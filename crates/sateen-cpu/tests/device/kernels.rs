@@ -141,6 +141,24 @@ fn elementwise_kernels_match_the_reference() {
 }
 
 #[test]
+fn cheap_results_of_costly_functions_match_the_reference() {
+    each_layout(&[1, 1], |builder, dtype| {
+        let x = builder.load(dtype, 1);
+        let costly = if dtype.is_float() { Op::Exp } else { Op::Square };
+        let [first, second] = [0; 2].map(|_| {
+            let y = builder.load(dtype, 1);
+            let y = builder.push(Action::Apply(Function::Op(costly), [y][..].into()), dtype.compute(), 1);
+            builder.apply(Op::Add, x, y)
+        });
+        let total = builder.reduce(second, 0);
+        let third = builder.apply(Op::Subtract, first, total);
+        for value in [first, second, third] {
+            builder.store(value, dtype.compute(), 1);
+        }
+    });
+}
+
+#[test]
 fn rows_with_gaps_between_them_match_the_reference() {
     for (width, dtype) in [128, 129, 191, 253].into_iter().zip([DType::F32, DType::F16, DType::F64, DType::U8]) {
         let mut builder = Builder::new(width as u64, &[0], 1);
@@ -274,7 +292,7 @@ fn streamed_results_are_whole_at_any_alignment() {
         (DType::Complex128, 2048, 5),
     ];
     for (dtype, width, gap) in cases {
-        let (size, rows) = (dtype.size(), (17 << 20) / dtype.size() / width);
+        let (size, rows) = (dtype.size(), (1 << 19) / dtype.size() / width);
         let (pitch, pattern) = (width + gap, Dice(3).memory(dtype, 997, 0).bytes);
         let source = pattern.repeat(rows * (width + 2) / 997 + 1);
         let origin = dtype.real().size();

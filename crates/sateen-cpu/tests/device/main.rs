@@ -34,9 +34,15 @@ impl Dice {
 }
 
 /// Runs `task` on copies of `memory` on each instruction set, and checks that each ends with the bytes of `expected`.
+/// With no cache to speak of, even small kernels prefetch and stream.
 fn check(task: &Task, memory: &[Memory], expected: &[Memory]) {
-    for (number, isa) in Isa::present().into_iter().enumerate() {
-        let cpu = Cpu::with(isa, 1 + number % 2 * 2).unwrap();
+    let usual = Isa::present().into_iter().zip([1, 3, 1]).map(|(isa, threads)| Cpu::with(isa, threads).unwrap());
+    let uncached = Isa::present()
+        .into_iter()
+        .skip(1)
+        .zip([1, 3])
+        .map(|(isa, threads)| Cpu::with(isa, threads).unwrap().with_cache(256));
+    for cpu in usual.chain(uncached) {
         let mut copies: Vec<Vec<u8>> = memory.iter().map(|memory| memory.bytes.clone()).collect();
         let pointers: Vec<usize> =
             copies.iter_mut().zip(memory).map(|(copy, memory)| copy.as_mut_ptr() as usize + memory.origin).collect();

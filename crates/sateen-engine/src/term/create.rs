@@ -10,7 +10,8 @@ use crate::{Device, Views};
 impl Term {
     /// `value` everywhere.
     pub fn full(shape: &[usize], value: Scalar, device: &Device) -> Result<Term> {
-        Term::number(Number { value, weak: false, device: Some(device.clone()), traced: None }).stretched("create", shape)
+        Term::number(Number { value, weak: false, device: Some(device.clone()), traced: None })
+            .stretched("create", shape)
     }
 
     /// This number or array broadcast to `shape`, on `device`.

@@ -102,7 +102,7 @@ impl Machine<'_> {
             self.entries[slot].debt = Debt { to, lanes, carried: false };
             // A part of a line goes through the cache, and a miss would hold up all later stores.
             let end = to + lanes * memory.mover.size;
-            if end % LINE != 0 {
+            if !end.is_multiple_of(LINE) {
                 traffic::prefetch(end - 1);
             }
         }
