@@ -64,6 +64,13 @@ fn softmax_and_layer_norm_are_one_kernel() {
 }
 
 #[test]
+fn a_costly_function_of_a_rows_sum_stays_in_the_rows_kernel() {
+    takes(1, 0, &[&[512, 1000]], |x| {
+        Ok(vec![x[0].binary(Op::Subtract, &x[0].unary(Op::Exp)?.sum(ROWS, None)?.unary(Op::Log)?)?])
+    });
+}
+
+#[test]
 fn softmax_of_one_long_row_stores_only_its_statistics() {
     takes(3, 128, &[&[1 << 19]], |x| Ok(vec![softmax(&x[0])?]));
 }

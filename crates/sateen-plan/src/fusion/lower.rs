@@ -171,8 +171,11 @@ impl<'a> Lowering<'a> {
             !node.operands.is_empty() && !matches!(node.operation, Operation::View(_) | Operation::Window(..));
         let storable = storable || (!node.operands.is_empty() && self.depth > 2 * MAX_DEPTH);
         if storable {
-            if self.depth > MAX_DEPTH || self.is_wasteful(id, map) {
+            if self.depth > MAX_DEPTH {
                 return Err(Obstacle::Store(id));
+            }
+            if self.is_wasteful(id, map) {
+                return Err(self.avoid_waste(id, map));
             }
             self.check_weight()?;
             self.path.push((id, before));
@@ -225,6 +228,15 @@ impl<'a> Lowering<'a> {
             && node.size() > 1
             && iterations > SMALL
             && iterations / node.size() >= REPEATS
+    }
+
+    /// A wasteful node is stored, unless it comes of a row's reduction: loops over rows compute it once for each.
+    fn avoid_waste(&mut self, id: NodeId, map: &Map) -> Obstacle {
+        self.depth += 1;
+        match self.compute(id, map) {
+            Err(rows @ Obstacle::Rows { inner, .. }) if self.inner.is_empty() && !inner.is_empty() => rows,
+            _ => Obstacle::Store(id),
+        }
     }
 
     /// The value of an operand that broadcasts to the shape that `map` indexes.
