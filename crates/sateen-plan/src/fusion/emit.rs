@@ -63,7 +63,13 @@ impl Emitter {
 
     pub fn scalar(&mut self, slot: usize, dtype: DType) -> Value {
         let number = self.scalars.number(slot);
-        self.push(Action::Scalar(number), dtype, 0)
+        let scalar = self.push(Action::Scalar(number), dtype, 0);
+        // This rounding changes nothing, but tells a back end that 16-bit arithmetic will do.
+        if matches!(dtype, DType::F16 | DType::BF16) {
+            self.apply(Function::Cast(dtype), &[scalar], dtype)
+        } else {
+            scalar
+        }
     }
 
     /// The value of an index that gathers nothing.
