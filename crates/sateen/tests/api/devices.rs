@@ -20,6 +20,29 @@ fn a_tensor_moves_between_streams_in_order() {
 }
 
 #[test]
+fn work_on_an_adopted_stream_is_ordered_with_its_owners_and_leaves_it_alive() {
+    on_every_device(|device| {
+        let owner = device.new_stream()?;
+        // SAFETY: a GPU's stream is `owner`'s, which outlives all else here. The CPU refuses any.
+        let adopted = unsafe { device.adopt_stream(owner.cuda_stream().unwrap_or_default()) };
+        if owner.cuda_stream().is_none() {
+            assert_refused(adopted, ErrorKind::Device, "the CPU has no streams");
+            return Ok(());
+        }
+        let (adopted, mut x) = (adopted?, Tensor::<i32>::zeros([1 << 22], &owner)?);
+        assert_eq!(adopted.cuda_stream(), owner.cuda_stream());
+        for stream in [&adopted, device, &adopted, &owner].repeat(5) {
+            x = x.on_stream(stream)?;
+            x.add_assign(1)?;
+        }
+        assert_eq!(adopted.stats().launches, 10);
+        drop(adopted);
+        assert!(x.equal(20).all(..).item()?);
+        owner.synchronize()
+    });
+}
+
+#[test]
 fn a_replay_reads_present_values_freezes_numbers_and_allocates_nothing() {
     on_every_device(|device| {
         let (mut x, mut rate) = (counting::<f32>(&[3], device)?, Tensor::scalar(1.0, device)?);
