@@ -30,6 +30,6 @@ pub fn newest_architecture() -> Result<u32> {
 pub fn compile_only(task: &Task, alignments: &[usize], architecture: u32) -> Result<String> {
     let (program, compiler) = (Program::new(task, alignments, architecture)?, Compiler::get()?);
     let source = program.source();
-    compiler.compile(&source, &compiler.options(architecture, program.straight))?;
+    compiler.compile(&source, &compiler.options(architecture))?;
     Ok(source)
 }

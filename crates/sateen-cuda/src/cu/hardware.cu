@@ -45,12 +45,18 @@ INLINE bf16 to_bf16(f32 a) {
     const u32 bits = as<u32>(a);
     return {(u16)(a == a ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16 : 0x7fff)};
 }
+// These serve only where `b` is neither zero nor NaN.
+INLINE f32 lesser(f32 a, f32 b) { return select(b < a, b, a); }
+INLINE f32 greater(f32 a, f32 b) { return select(a < b, b, a); }
 #endif
 
 // Every kernel starts with this. From compute capability 9.0 on it is launched before the one ahead of it has ended,
-// which hides the gap between them, and must not touch memory until then.
+// which hides the gap between them, and must not touch memory until then. A large kernel lets the next one start only
+// as its own blocks end: blocks that came sooner would crowd the multiprocessors that happened to have room.
 INLINE void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+    asm volatile("{.reg .pred small; setp.le.u32 small, %0, 128;"
+                 "griddepcontrol.wait; @small griddepcontrol.launch_dependents;}"
+                 :: "r"(gridDim.x * gridDim.y) : "memory");
 #endif
 }

@@ -11,15 +11,35 @@ INLINE void narrow(f16& to, f32 a) { to = to_f16(a); }
 INLINE void narrow(bf16& to, f32 a) { to = to_bf16(a); }
 INLINE void narrow(c32& to, c64 a) { to = {to_f16(a.re), to_f16(a.im)}; }
 
+// N elements as they lie in memory, at an address that ALIGN divides. Most of a simple kernel's time in the compiler
+// goes on copies of these methods, so this form, for elements that fill registers, has as little code as it can.
+template <class T, int N, int ALIGN, bool PACKED = (alignof(T) < 4)> struct alignas(ALIGN) Run {
+    T at[N];
+
+    INLINE T get(int k) const { return at[k]; }
+    INLINE void put(int k, T value) { at[k] = value; }
+    INLINE void load(const T* from) { *this = *(const Run*)from; }
+    INLINE void store(T* to) const { *(Run*)to = *this; }
+
+    // Only the first `count` elements exist, one or more. The last of them stands in for the others.
+    INLINE void load(const T* from, int count) {
+        if (count >= N) return load(from);
+        EACH(k, N) at[k] = from[least(k, count - 1)];
+    }
+    INLINE void store(T* to, int count) const {
+        if (count >= N) return store(to);
+        EACH(k, N) if (k < count) to[k] = at[k];
+    }
+};
+
 // What one access moves.
 template <int BYTES> struct alignas(BYTES) Chunk { u32 words[BYTES / 4]; };
 template <> struct Chunk<1> { u8 words[1]; };
 template <> struct Chunk<2> { u16 words[1]; };
 
-// N elements as they lie in memory, at an address that ALIGN divides. They stay packed until they are used, so that
-// no load waits for the one before it.
-template <class T, int N, int ALIGN> struct Run {
-    static constexpr int SIZE = sizeof(T), WORDS = (SIZE * N + 3) / 4, PART = ALIGN < SIZE ? ALIGN : SIZE;
+// Narrow elements stay packed until they are used, so that no load waits for the one before it.
+template <class T, int N, int ALIGN> struct Run<T, N, ALIGN, true> {
+    enum : int { SIZE = sizeof(T), WORDS = (SIZE * N + 3) / 4, PART = ALIGN < SIZE ? ALIGN : SIZE };
     u32 words[WORDS];
 
     template <int BYTES> INLINE Chunk<BYTES> chunk(int i) const {

@@ -6,7 +6,7 @@
 // says which way it lies in memory, and so which way neighbouring threads read.
 template <class T, class Sum, int WIDTH, int DEPTH, int THREADS, bool TERMS_ADJOIN, int ALIGN, Sum READ(Sum)>
 struct Panel {
-    static constexpr int SLOTS = (WIDTH * DEPTH + THREADS - 1) / THREADS;
+    enum : int { SLOTS = (WIDTH * DEPTH + THREADS - 1) / THREADS };
     struct alignas(16) Shared { Sum at[DEPTH][WIDTH + 4]; };
 
     const T* origin;

@@ -4,9 +4,46 @@
 // elements from b's first to the end: b may have fewer than `size`, or none. R::ASSOCIATES and R::COMMUTES say whether
 // another grouping or order gives the same bits. Each function below works on N independent reductions.
 
+// A reduced dimension of the `Slots` S. Each warp takes its own stretch of tiles, one in each round.
+template <class S> struct Share : S {
+    using typename S::Index;
+    using S::EDGE, S::LANES, S::RUN, S::RUNS, S::TILE;
+
+    const int lane = threadIdx.x / S::LANE_STEP % LANES, warp = threadIdx.x / S::WARP_STEP % S::WARPS;
+    Index stretch;     // The length of a warp's stretch.
+    Index block_left;  // The number of elements from the start of the block's first stretch to the end.
+    Index warp_left;   // The same from this warp's.
+    Index tile_left;   // The same from the present tile.
+    Index block, most_rounds, rounds;
+
+    INLINE Share(Index count, Index block, Index most_rounds) : S{count}, block(block), most_rounds(most_rounds) {
+        stretch = most_rounds * TILE;
+        block_left = count - block * S::WARPS * stretch;
+        warp_left = block_left - warp * stretch;
+        rounds = least(most_rounds, (warp_left + TILE - 1) / TILE);
+    }
+
+    INLINE void enter(Index round) {
+        tile_left = warp_left - round * TILE;
+        S::take(block * S::WARPS * most_rounds + round, most_rounds);
+    }
+
+    // The place of slot j in the tile.
+    INLINE int offset(int j) const { return (j / RUN * LANES + lane) * RUN + j % RUN; }
+    // The number of elements from a place in the tile to the end, counting no further than the tile goes. Where every
+    // subtree is full, any large number serves.
+    INLINE int left(int offset) const {
+        if (EDGE == TILED) return RUNS & (RUNS - 1) ? TILE - offset : TILE;
+        return (int)least(tile_left, (Index)TILE) - offset;
+    }
+    // The same from slot j, counting no further than its run goes.
+    INLINE int left_in_run(int j) const { return EDGE == RAGGED ? left(offset(j)) : RUN; }
+    INLINE bool leads() const { return lane == 0 && warp == 0; }
+};
+
 // Merges (mean, M2). The counts follow from the position, and between equal ones nothing needs dividing.
 template <class T> struct Moments {
-    static constexpr bool ASSOCIATES = false, COMMUTES = false;
+    enum : bool { ASSOCIATES = false, COMMUTES = false };
     struct State { T p0, p1; };
 
     static __device__ __noinline__ T share_of(i64 earlier, i64 later) { return (T)later / (T)(earlier + later); }
@@ -17,6 +54,13 @@ template <class T> struct Moments {
         return {fused(delta, share, a.p0), fused(delta * delta, (T)size * share, a.p1 + b.p1)};
     }
 };
+
+// `first ? a : b`, which the compiler would make a branch, and then doubt that the warp has come together again.
+template <class T> INLINE T choose(bool first, T a, T b) {
+    union { T value; f32 words[(sizeof(T) + 3) / 4]; } one = {a}, other = {b};
+    EACH(w, (sizeof(T) + 3) / 4) one.words[w] = select(first, one.words[w], other.words[w]);
+    return one.value;
+}
 
 template <class T> INLINE T from_lane(T value, int lane) {
     union { T value; u32 words[(sizeof(T) + 3) / 4]; } both = {value};
@@ -45,18 +89,43 @@ INLINE void across_lanes(typename R::State& state, Index size, Index left) {
     }
 }
 
+// Reduces a tile into its first lane's first state. Each lane starts with COUNT states, a run's length apart, of SIZE
+// elements each. Reducing each across the lanes would take many shuffles, so two lanes trade instead: one merges both
+// their even states and the other both their odd ones. Once the lanes less than HALF apart have traded, a lane's state
+// c stands for HALF lanes' parts of run c * HALF + lane % HALF.
+template <class R, int COUNT, int SIZE, int HALF = 1, class S>
+INLINE void trade(const S& share, typename R::State* states) {
+    const int run = share.lane % HALF, first = share.lane - run;
+    if constexpr (COUNT == 1) {
+        const int left = share.left((run * S::LANES + first) * SIZE);
+        across_lanes<R, S::LANES / HALF, S::LANE_STEP * HALF>(states[0], SIZE * HALF, left);
+        across_lanes<R, HALF, S::LANE_STEP>(states[0], SIZE * S::LANES, left);
+    } else if constexpr (HALF == S::LANES) {
+        trade<R, COUNT, SIZE * S::LANES>(share, states);
+    } else {
+        const bool later = share.lane & HALF;
+        EACH(c, (COUNT + 1) / 2) {
+            const auto even = states[2 * c * S::RUN], odd = states[least(2 * c + 1, COUNT - 1) * S::RUN];
+            const auto got = from_lane(choose(later, even, odd), threadIdx.x ^ HALF * S::LANE_STEP);
+            const int left = share.left((((2 * c + later) * HALF + run) * S::LANES + (first | HALF)) * SIZE);
+            states[c * S::RUN] = R::join(choose(later, got, even), choose(later, odd, got), SIZE * HALF, left);
+        }
+        trade<R, (COUNT + 1) / 2, SIZE, 2 * HALF>(share, states);
+    }
+}
+
 // Reduces the present tile. The results are in its first lane.
 template <class R, int N, class S>
 INLINE void fold(const S& share, typename R::State* slots, typename R::State* results) {
     EACH(n, N) {
         typename R::State* own = slots + n * S::SLOTS;
-        EACH(r, S::RUNS) {
-            tree<R, S::RUN, 1>(own + r * S::RUN, 1, share.left_in_run(r * S::RUN));
-            const int left = share.left(share.offset(r * S::RUN));
-            if (!R::COMMUTES) across_lanes<R, S::LANES, S::LANE_STEP>(own[r * S::RUN], S::RUN, left);
+        EACH(r, S::RUNS) tree<R, S::RUN, 1>(own + r * S::RUN, 1, share.left_in_run(r * S::RUN));
+        if constexpr (R::COMMUTES || S::LANES == 1) {
+            tree<R, S::RUNS, S::RUN>(own, S::RUN * S::LANES, share.left(share.offset(0)));
+            across_lanes<R, S::LANES, S::LANE_STEP>(own[0], (int)S::RUN, share.left(share.offset(0)));
+        } else {
+            trade<R, S::RUNS, S::RUN>(share, own);
         }
-        tree<R, S::RUNS, S::RUN>(own, S::RUN * S::LANES, share.left(share.offset(0)));
-        if (R::COMMUTES) across_lanes<R, S::LANES, S::LANE_STEP>(own[0], S::RUN, share.left(share.offset(0)));
         results[n] = own[0];
     }
 }

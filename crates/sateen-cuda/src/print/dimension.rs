@@ -1,4 +1,4 @@
-//! A dimension: some of a kernel's axes taken as one, and shared among a block's threads as `Share` describes.
+//! A dimension: some of a kernel's axes taken as one, and shared among a block's threads as `Slots` describes.
 
 use sateen_math::DType;
 use sateen_plan::Kernel;
@@ -78,7 +78,7 @@ impl Dimension {
         self.axes.windows(2).all(|pair| strides[pair[1].0].checked_mul(pair[1].1 as isize) == Some(strides[pair[0].0]))
     }
 
-    /// The `Edge` of `Share`. An outer dimension is never `TILED`, which would only make more kernels to compile.
+    /// The `Edge` of `Slots`. An outer dimension is never `TILED`, which would only make more kernels to compile.
     pub fn edge(&self) -> &'static str {
         let unit = if self.rounds.is_some() { self.tile() } else { self.span() };
         match self.count() {

@@ -10,14 +10,16 @@ use sateen_plan::reducer::Reducer;
 use sateen_plan::{Kernel, Result};
 
 use super::dimension::Dimension;
+use super::halves::{self, Half};
 use super::schedule::{SHALLOW_ROUNDS, Schedule};
 use super::text::{Text, list, literal, put, type_of};
-use super::{Grid, Parameters, Place, Program, REDUCE, SHARE, reducer};
+use super::{Grid, Parameters, Place, Program, REDUCE, SLOTS, reducer};
 
 /// Prints a kernel. Where its schedule splits level 1, each split stores one element after the one before.
 pub fn print(program: &mut Program, kernel: &Kernel, places: &[Place], schedule: &Schedule) -> Result<()> {
-    program.include(SHARE);
+    program.include(SLOTS);
     let mut printer = Printer {
+        halves: halves::find(&kernel.body.instructions, program.architecture),
         program,
         kernel,
         places,
@@ -57,7 +59,7 @@ fn index_type(kernel: &Kernel) -> DType {
 }
 
 pub(super) struct Printer<'a> {
-    program: &'a mut Program,
+    pub program: &'a mut Program,
     pub kernel: &'a Kernel,
     pub places: &'a [Place],
     pub schedule: &'a Schedule,
@@ -66,7 +68,8 @@ pub(super) struct Printer<'a> {
     pub index: DType,
     phases: Vec<usize>,
     /// The values that are in scope.
-    known: Vec<bool>,
+    pub known: Vec<bool>,
+    pub halves: Vec<Option<Half>>,
     /// The levels whose slots have their indices.
     entered: Vec<usize>,
     /// The reductions whose types are defined.
@@ -97,12 +100,17 @@ impl<'a> Printer<'a> {
 
     /// The element of `value` for the slot `s` of `level`.
     pub fn operand(&mut self, value: Value, level: usize) -> String {
+        self.element(value, level, "s")
+    }
+
+    /// The same for any slot.
+    pub fn element(&mut self, value: Value, level: usize, slot: &str) -> String {
         let instruction = self.instruction(value);
         match (&instruction.action, self.slots(level) / self.slots(instruction.level)) {
             (Action::Scalar(number), _) => self.parameters.scalar(*number, instruction.dtype),
             (Action::Constant(constant), _) => literal(*constant),
-            (_, 1) => format!("v{value}[s]"),
-            (_, inside) => format!("v{value}[s / {inside}]"),
+            (_, 1) => format!("v{value}[{slot}]"),
+            (_, inside) => format!("v{value}[{slot} / {inside}]"),
         }
     }
 
@@ -127,7 +135,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// Declares each dimension's `Share`, named `d0`, `d1`, ….
+    /// Declares each dimension's `Slots` or `Share`, named `d0`, `d1`, ….
     fn shares(&mut self) {
         let (index, mut warp_step) = (type_of(self.index), 32);
         put!(self.text, "{index} block = blockIdx.x;");
@@ -142,10 +150,17 @@ impl<'a> Printer<'a> {
                 (_, 1) if self.schedule.splits() > 1 => "blockIdx.y".into(),
                 _ => "0".into(),
             };
-            let rounds =
-                rounds.map_or("1".into(), |n| self.parameters.size(&format!("rounds{d}"), self.index, n as i64));
             let shape = format!("{run}, {runs}, {lanes}, {lane_step}, {warps}, {warp_step}, {}", dimension.edge());
-            put!(self.text, "Share<{index}, {shape}> d{d}({count}, {block}, {rounds});");
+            if level == 0 {
+                put!(self.text, "Slots<{index}, {shape}> d{d};");
+                put!(self.text, "d{d}.count = {count};");
+                put!(self.text, "d{d}.take({block} * {warps}, 1);");
+            } else {
+                let rounds = rounds.map(|n| self.parameters.size(&format!("rounds{d}"), self.index, n as i64));
+                let rounds = rounds.as_deref().unwrap_or("1");
+                self.program.include(REDUCE);
+                put!(self.text, "Share<Slots<{index}, {shape}>> d{d}({count}, {block}, {rounds});");
+            }
             warp_step *= warps;
         }
     }
@@ -153,7 +168,9 @@ impl<'a> Printer<'a> {
     fn enter(&mut self, level: usize, round: &str) {
         self.entered.push(level);
         for (d, dimension) in self.dimensions(level).filter(|(_, dimension)| dimension.level == level) {
-            put!(self.text, "d{d}.enter({round});");
+            if level > 0 {
+                put!(self.text, "d{d}.enter({round});");
+            }
             self.coordinates(d, dimension);
         }
     }
@@ -205,16 +222,24 @@ impl<'a> Printer<'a> {
             match group[0].0.1 {
                 Stage::Reduce => self.reduce(level, &values),
                 Stage::Load => self.load(level, &values),
-                Stage::Compute => self.compute(level, &values),
+                Stage::Compute => {
+                    let paired: Vec<bool> = (0..self.known.len()).map(|v| self.pairs_of(v).is_some()).collect();
+                    values.chunk_by(|_, &next| !paired[next]).for_each(|values| self.compute(level, values));
+                }
             }
             values.iter().for_each(|&value| self.known[value] = true);
         }
     }
 
+    /// Prints one loop over the slots. Only the first value may have pairs.
     fn compute(&mut self, level: usize, values: &[Value]) {
+        if let Some(dtype) = self.pairs_of(values[0]) {
+            self.round_pairs(&format!("h{}", values[0]), values[0], dtype, level);
+        }
         put!(self.text, "EACH(s, {}) {{", self.slots(level));
         for &value in values {
             let expression = match &self.instruction(value).action {
+                _ if self.pairs_of(value).is_some() => format!("h{value}.get(s)"),
                 Action::Index(access) => self.index_value(*access, level),
                 Action::Load { shift: Some(shift), .. } => self.gather(value, *shift),
                 Action::Apply(function, operands) => {
@@ -230,6 +255,7 @@ impl<'a> Printer<'a> {
                 other => unreachable!("{other:?} is not computed"),
             };
             put!(self.text, "v{value}[s] = {expression};");
+            self.known[value] = true;
         }
         self.text.line("}");
     }
@@ -244,7 +270,6 @@ impl<'a> Printer<'a> {
         let (name, instruction) = (format!("Reducer{}_{value}", self.program.launches.len()), self.instruction(value));
         if let (Action::Reduce(reducer, _), false) = (&instruction.action, self.reducers.contains(&value)) {
             self.reducers.push(value);
-            self.program.include(REDUCE);
             reducer::define(self.program, &name, reducer, instruction.dtype);
         }
         name

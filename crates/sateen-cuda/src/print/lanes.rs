@@ -34,6 +34,9 @@ pub struct Sheet {
     names: Vec<(String, Option<DType>)>,
     /// The variables that have been read.
     read: Vec<Name>,
+    /// The constants that are normal `f32`s, and each comparison `a < b` of `f32`s as `[mask, a, b]`.
+    limits: Vec<Name>,
+    comparisons: Vec<[Name; 3]>,
     tables: Vec<String>,
 }
 
@@ -171,7 +174,11 @@ impl Lanes for Printed {
 
 #[inline(never)]
 fn constant(dtype: DType, bits: u64) -> Name {
-    name(literal(Scalar::from_bytes(dtype, &bits.to_le_bytes())), None)
+    let constant = name(literal(Scalar::from_bytes(dtype, &bits.to_le_bytes())), None);
+    if dtype == DType::F32 && f32::from_bits(bits as u32).is_normal() {
+        SHEET.with_borrow_mut(|sheet| sheet.limits.push(constant));
+    }
+    constant
 }
 
 #[inline(never)]
@@ -186,6 +193,9 @@ fn fma(dtype: DType, a: Name, b: Name, c: Name) -> Name {
 
 #[inline(never)]
 fn select(dtype: DType, mask: Name, a: Name, b: Name) -> Name {
+    if let Some(bound) = SHEET.with_borrow(|sheet| sheet.bound(mask, a, b)) {
+        return call(dtype, bound, &[b, a]);
+    }
     if dtype.is_float() { call(dtype, "select", &[mask, a, b]) } else { define(dtype, format!("{mask} ? {a} : {b}")) }
 }
 
@@ -242,6 +252,13 @@ fn close_loop(dtype: DType, state: &[Name], next: &mut [Name]) {
 }
 
 impl Sheet {
+    /// The one instruction for `mask ? limit : value`, if that keeps `value` to one side of a constant.
+    fn bound(&self, mask: Name, limit: Name, value: Name) -> Option<&'static str> {
+        let &[_, low, high] = self.comparisons.iter().find(|comparison| comparison[0] == mask)?;
+        let is_limit = |name: Name| self.limits.contains(&limit) && self.names[name.0] == self.names[limit.0];
+        (low == value && is_limit(high)).then_some("greater").or((high == value && is_limit(low)).then_some("lesser"))
+    }
+
     /// Makes `branch` a function that gives `values`, and calls it. Its parameters are the variables from before
     /// `known` that have been read since there were `read` reads.
     fn outline(&mut self, branch: &Text, dtype: DType, values: &[String], known: Name, read: usize) {
@@ -265,7 +282,7 @@ impl Sheet {
 fn declare_table(dtype: DType, entries: Vec<String>) -> String {
     let rows = joined(entries.chunks(6).map(|row| row.join(", ")), ",\n    ", "");
     SHEET.with_borrow_mut(|sheet| {
-        let declaration = format!("u{} @[] = {{\n    {rows}}};", 8 * dtype.size());
+        let declaration = format!("u{} @[] = {{\n    {rows}\n}};", 8 * dtype.size());
         let number = sheet.tables.iter().position(|table| *table == declaration).unwrap_or(sheet.tables.len());
         let table = format!("{}_table{number}", sheet.function);
         if number == sheet.tables.len() {
@@ -313,5 +330,9 @@ fn binary(name: Binary, dtype: DType, result: DType, a: Name, b: Name) -> Name {
         Binary::LessEqual => infix("<="),
         Binary::Equal => infix("=="),
     };
-    define(result, expression)
+    let result = define(result, expression);
+    if (name, dtype) == (Binary::Less, DType::F32) {
+        SHEET.with_borrow_mut(|sheet| sheet.comparisons.push([result, a, b]));
+    }
+    result
 }

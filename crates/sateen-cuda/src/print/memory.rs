@@ -4,13 +4,18 @@ use sateen_math::DType;
 use sateen_plan::kernel::Value;
 
 use super::dimension::{Dimension, Stream};
+use super::halves::has_pairs;
 use super::kernel::Printer;
 use super::text::{joined, list, put, stored_type_of, type_of};
+
+const AHEAD: &str = include_str!("../cu/ahead.cu");
 
 /// How a stream's slots are moved: in runs along one dimension, or one by one.
 struct Runs {
     /// The `Run` type.
     kind: String,
+    /// The bytes of one access.
+    width: usize,
     /// The elements of a run, and the distance between their slots.
     length: usize,
     step: usize,
@@ -69,13 +74,16 @@ impl Printer<'_> {
     }
 
     /// The distance from an access's first element. Accesses with equal strides share their parameters, and so the sum.
-    fn position(&mut self, strides: &[isize], level: usize) -> String {
+    /// A `live` slot's index needs no bound, and is then a constant distance from its neighbours'.
+    fn position(&mut self, strides: &[isize], level: usize, live: bool) -> String {
         let first = self.kernel.accesses.iter().position(|access| *access.strides == *strides).unwrap_or_default();
         let mut terms = Vec::new();
         for (d, dimension) in self.dimensions(level) {
             let slot = self.slot(d, level);
             let indices: Vec<(usize, String)> = match dimension.axes.last() {
-                Some(&(inner, _)) if dimension.is_linear(strides) => vec![(inner, format!("d{d}.at[{slot}]"))],
+                Some(&(inner, _)) if dimension.is_linear(strides) => {
+                    vec![(inner, if live { format!("d{d}.index({slot})") } else { format!("d{d}.at[{slot}]") })]
+                }
                 _ => dimension.axes.iter().map(|&(axis, _)| (axis, format!("x{axis}[{slot}]"))).collect(),
             };
             terms.extend(indices.into_iter().filter_map(|(axis, index)| match strides[axis] {
@@ -96,26 +104,32 @@ impl Printer<'_> {
     }
 
     fn runs(&self, stream: &Stream<'_>) -> Runs {
-        let kind = |length, width| format!("Run<{}, {length}, {width}>", stored_type_of(stream.dtype));
+        let runs = |length, width, step, ragged| {
+            let kind = format!("Run<{}, {length}, {width}>", stored_type_of(stream.dtype));
+            Runs { kind, width, length, step, ragged }
+        };
         let wide = self.dimensions(stream.level).find_map(|(d, dimension)| {
-            let (length, step) = (dimension.run, self.step(d, stream.level));
-            let kind = kind(length, stream.run_width(dimension, length)?);
-            Some(Runs { kind, length, step, ragged: (dimension.edge() == "RAGGED").then_some(d) })
+            let (width, ragged) = (stream.run_width(dimension, dimension.run)?, dimension.edge() == "RAGGED");
+            Some(runs(dimension.run, width, self.step(d, stream.level), ragged.then_some(d)))
         });
-        wide.unwrap_or_else(|| Runs { kind: kind(1, stream.element_width()), length: 1, step: 1, ragged: None })
+        wide.unwrap_or_else(|| runs(1, stream.element_width(), 1, None))
     }
 
     /// The arguments of `Run::load` or `Run::store`.
     fn target(&mut self, name: &str, stream: &Stream<'_>, runs: &Runs) -> String {
         let pointer = self.parameters.pointer(name, stream.dtype, stream.place);
         let count = runs.ragged.map(|d| format!(", d{d}.loadable({})", self.slot(d, stream.level)));
-        format!("{pointer} + {}{}", self.position(stream.strides, stream.level), count.unwrap_or_default())
+        format!(
+            "{pointer} + {}{}",
+            self.position(stream.strides, stream.level, stream.stores),
+            count.unwrap_or_default()
+        )
     }
 
     pub fn index_value(&mut self, number: usize, level: usize) -> String {
         let access = &self.kernel.accesses[number];
         let offset = self.parameters.size(&format!("offset{number}"), DType::I64, access.offset as i64);
-        format!("{offset} + {}", self.position(&access.strides, level))
+        format!("{offset} + {}", self.position(&access.strides, level, false))
     }
 
     pub fn load(&mut self, level: usize, values: &[Value]) {
@@ -126,15 +140,28 @@ impl Printer<'_> {
             let target = self.target(&format!("in{value}"), &stream, &runs);
             let guard = runs.starts().map(|starts| format!("if ({starts}) ")).unwrap_or_default();
             put!(self.text, "{} m{value}[{slots}];", runs.kind);
-            put!(self.text, "EACH(s, {slots}) {guard}m{value}[s].load({target});");
+            let whole = runs.ragged.is_none() && runs.width == runs.length * stream.dtype.size();
+            if whole && self.schedule.reads_pieces() && self.program.architecture >= 80 {
+                self.program.include(AHEAD);
+                let load = format!("load_ahead<{}, {}>({target})", runs.kind, runs.width);
+                put!(self.text, "EACH(s, {slots}) {guard}m{value}[s] = {load};");
+            } else {
+                put!(self.text, "EACH(s, {slots}) {guard}m{value}[s].load({target});");
+            }
             let (run, place) = runs.find();
-            unpacking.push(format!("EACH(s, {slots}) v{value}[s] = m{value}[{run}].get({place});"));
+            if let Some(dtype) = self.pairs_of(value) {
+                self.declare_pairs(&format!("h{value}"), dtype, level);
+                unpacking.push(format!("h{value}.set(s, m{value}[{run}].chunk<2>({place}));"));
+            }
+            unpacking.push(format!("v{value}[s] = m{value}[{run}].get({place});"));
         }
         if values.len() > 1 && self.kernel.levels() == 1 {
             // To save registers, the assembler would put off a load until an earlier one had been used.
             self.text.line("__syncwarp();");
         }
+        put!(self.text, "EACH(s, {slots}) {{");
         unpacking.iter().for_each(|line| self.text.line(line));
+        self.text.line("}");
     }
 
     /// A slot past the end may have read its shift while another thread overwrote it, so it does not gather.
@@ -154,13 +181,19 @@ impl Printer<'_> {
         if self.schedule.splits() > 1 {
             target = format!("blockIdx.y + {target}");
         }
-        let (value, (run, place)) = (self.operand(self.kernel.body.stores[number].value, level), runs.find());
+        let (value, (run, place)) = (self.kernel.body.stores[number].value, runs.find());
+        let packing = if has_pairs(stream.dtype, self.program.architecture) {
+            self.round_pairs(&format!("n{number}"), value, stream.dtype, level);
+            format!("set({place}, n{number}.chunk<2>(s))")
+        } else {
+            format!("put({place}, {})", self.operand(value, level))
+        };
         let deeper = self.dimensions(usize::MAX).filter(|(_, dimension)| dimension.level > level);
         let guards =
             runs.starts().into_iter().chain(self.live(level)).chain(deeper.map(|(d, _)| format!("d{d}.leads()")));
         let guard = joined(guards, " && ", "");
         put!(self.text, "{} w{number}[{slots}];", runs.kind);
-        put!(self.text, "EACH(s, {slots}) w{number}[{run}].put({place}, {value});");
+        put!(self.text, "EACH(s, {slots}) w{number}[{run}].{packing};");
         put!(self.text, "EACH(s, {slots}) if ({guard}) w{number}[s].store({target});");
     }
 }

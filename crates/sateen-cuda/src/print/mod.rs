@@ -5,6 +5,7 @@
 
 mod dimension;
 mod formula;
+mod halves;
 mod kernel;
 mod lanes;
 mod memory;
@@ -26,7 +27,7 @@ use text::Text;
 
 const PRELUDE: [&str; 3] =
     [include_str!("../cu/types.cu"), include_str!("../cu/hardware.cu"), include_str!("../cu/memory.cu")];
-const SHARE: &str = include_str!("../cu/share.cu");
+const SLOTS: &str = include_str!("../cu/slots.cu");
 const REDUCE: &str = include_str!("../cu/reduce.cu");
 
 /// The most blocks along a grid's first and second dimensions.
@@ -52,10 +53,9 @@ pub struct Program {
     pub workspace: usize,
     /// Whether the scratch memory must start as zeros.
     pub zeroed: bool,
-    /// Whether it is elementwise work, which has no loops.
-    pub straight: bool,
     /// How each launch shares out its work.
     pub strategies: Vec<String>,
+    architecture: u32,
     fixed: Vec<&'static str>,
     formulas: Formulas,
     kernels: Text,
@@ -68,8 +68,8 @@ impl Program {
             launches: Vec::new(),
             workspace: 0,
             zeroed: false,
-            straight: matches!(task, Task::Kernel(kernel) if kernel.levels() == 1),
             strategies: Vec::new(),
+            architecture,
             fixed: PRELUDE.into(),
             formulas: Formulas::new(architecture),
             kernels: Text::default(),

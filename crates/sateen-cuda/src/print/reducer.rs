@@ -21,7 +21,7 @@ pub fn define(program: &mut Program, name: &str, reducer: &Reducer, dtype: DType
     let fields = (0..parts).map(|part| format!("{} p{part};", type_of(merge.instructions[part].dtype)));
 
     put!(text, "struct {name} {{");
-    put!(text, "static constexpr bool ASSOCIATES = {associates}, COMMUTES = {commutes};");
+    put!(text, "enum : bool {{ ASSOCIATES = {associates}, COMMUTES = {commutes} }};");
     put!(text, "struct State {{ {} }};", joined(fields, " ", ""));
     text.line("template <class Index> static INLINE State join(State a, State b, Index, Index left) {");
     text.line("if (left <= 0) return a;");

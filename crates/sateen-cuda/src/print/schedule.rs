@@ -4,6 +4,7 @@
 //! whole sectors of memory, each thread has several wide loads in flight, and unrolling stays within what compiles
 //! quickly and fits in registers.
 
+use sateen_math::DType;
 use sateen_plan::Kernel;
 use sateen_plan::kernel::Action;
 
@@ -33,14 +34,17 @@ impl Schedule {
     pub fn new(kernel: &Kernel, places: &[Place]) -> Schedule {
         let streams = Stream::all(kernel, places);
         let cost = kernel.body.instructions.iter().map(|instruction| match instruction.action {
-            Action::Apply(function, _) => function.cost() as usize * if instruction.dtype.is_complex() { 3 } else { 1 },
+            Action::Apply(function, _) if instruction.dtype.is_complex() => 3 * function.cost() as usize,
+            Action::Apply(function, _) if instruction.dtype == DType::F64 => 2 * function.cost() as usize,
+            Action::Apply(function, _) => function.cost() as usize,
             _ => 1,
         });
-        let most_slots = floor_power(2048 / cost.sum::<usize>().max(1)).min(64);
+        let cost = cost.sum::<usize>().max(1);
+        let most_slots = floor_power(2048 / cost).min(64);
         let largest = streams.iter().map(|stream| stream.footprint(kernel)).max().unwrap_or(0);
         // Small operands stay in cache, however they are read.
         let streams = streams.into_iter().filter(|stream| stream.footprint(kernel) >= largest / 16).collect();
-        let chooser = Chooser { kernel, streams, most_slots };
+        let chooser = Chooser { kernel, streams, cost, most_slots };
         if kernel.levels() > 1 {
             chooser.reduction()
         } else {
@@ -59,6 +63,11 @@ impl Schedule {
             states.rounds = Some(states.groups_of(states.span()));
         }
         Schedule { dimensions: vec![outer, states], kind: "merge" }
+    }
+
+    /// Whether a warp reads short pieces of many long rows.
+    pub fn reads_pieces(&self) -> bool {
+        self.kind == "transpose" || (self.kind == "columns" && self.dimensions[0].count() >= WARP)
     }
 
     pub fn splits(&self) -> usize {
@@ -87,6 +96,8 @@ struct Chooser<'a> {
     kernel: &'a Kernel,
     /// The loads and stores whose speed matters.
     streams: Vec<Stream<'a>>,
+    /// A rough count of the body's machine operations.
+    cost: usize,
     /// The most copies of the body that a thread may unroll.
     most_slots: usize,
 }
@@ -115,8 +126,9 @@ impl Chooser<'_> {
         let mut all = self.dimension(0);
         all.run = self.run(&all, self.most_slots);
         // One wide load in each thread keeps memory busy. A long formula needs a second, to overlap with.
-        let (bytes, warps) = if self.most_slots > 16 { (VECTOR, 16) } else { (2 * VECTOR, 4) };
-        let widest = self.streams.iter().filter(|stream| !stream.stores).map(|stream| stream.dtype.size()).max();
+        let moved: usize = self.streams.iter().map(|stream| stream.dtype.size()).sum();
+        let (bytes, warps) = if self.cost <= 6 * moved.min(8) { (VECTOR, 16) } else { (2 * VECTOR, 4) };
+        let widest = self.streams.iter().map(|stream| stream.dtype.size()).max();
         all.runs = ((bytes / widest.unwrap_or(4).max(2)).min(self.most_slots) / all.run).max(1);
         (all.lanes, all.warps) = (WARP, warps);
         Schedule { dimensions: vec![all], kind: "map" }
@@ -157,7 +169,7 @@ impl Chooser<'_> {
             dimension.runs = (edge.min(4) / dimension.run).clamp(1, dimension.count().div_ceil(dimension.run));
         }
         // Stores that move one element at a time need more lanes to fill their sectors.
-        let (lanes, warps) = if written.run > 1 { (4, 4) } else { (16, 1) };
+        let (lanes, warps) = if written.run > 1 { (4, 4) } else { (WARP, 1) };
         let needs = [&written, &read].map(|dimension| dimension.groups_of(dimension.slots()));
         [written.lanes, read.lanes, rest.lanes] = deal(WARP, lanes, needs);
         let needs = [&written, &read].map(|dimension| dimension.groups_of(dimension.tile()));
@@ -216,8 +228,10 @@ impl Chooser<'_> {
             let widest = if splittable { WARP } else { (WARP / outer.run).max(8) };
             let row = fast.filter(|axis| axis.level == 0).map_or(WARP, |axis| axis.extent.div_ceil(outer.run));
             let spare = (free / row.next_power_of_two().min(widest)).max(1);
+            // Lanes with long runs lie in many cache lines, which slows a load. But a tuple's shuffles cost more.
             let slots = if splittable && spare > 1 { slots.min(16) } else { slots };
-            reduced.run = (slots / outer.run).min(16).min(reduced.groups_of(1));
+            let longest = if splittable && spare > 1 && !self.has_tuples() { 8 } else { 16 };
+            reduced.run = (slots / outer.run).min(longest).min(reduced.groups_of(1));
             reduced.lanes = spare.min(reduced.groups_of(reduced.run));
             outer.lanes = free / reduced.lanes;
             (outer.lane_step, reduced.lane_step) = (inside, inside * outer.lanes);
@@ -225,21 +239,30 @@ impl Chooser<'_> {
             let loading = |bytes: usize| floor_power(bytes / self.loaded(1).clamp(2, 8)).min(slots);
             let wanted = match splittable {
                 true => loading(if self.has_tuples() { 128 } else { 64 }),
-                // A row that is kept goes to at most 256 threads while their registers last.
+                // A row that is kept goes to at most 256 threads while their registers last. Unless it is read and
+                // written in wide words, arithmetic sets the pace, and longer shares have fewer shuffles.
                 false => {
-                    loading(if self.run(&reduced, slots) > 1 { 32 } else { 64 }).max(reduced.groups_of(256)).min(slots)
+                    let stored = self.streams.iter().any(|stream| stream.stores && stream.level == 1);
+                    let streaming = stored && self.loaded(1) >= 4 && self.run(&reduced, slots) > 1;
+                    loading(if streaming { 32 } else { 64 }).max(reduced.groups_of(256)).min(slots)
                 }
             };
             self.along_rows(&mut reduced, free, wanted, true);
             outer.lanes = free / reduced.lanes;
             (reduced.lane_step, outer.lane_step) = (inside, inside * reduced.lanes);
+            // Each run's index takes a register, so many single elements go in twos.
+            if !splittable && reduced.run == 1 && reduced.runs >= 16 && (512..=8192).contains(&reduced.count()) {
+                (reduced.run, reduced.runs) = (2, reduced.runs / 2);
+            }
             // A row of a little more than one tile is better kept in one warp than left to a second.
             let runs = reduced.count().div_ceil(reduced.run * reduced.lanes);
             if !splittable && runs < 2 * reduced.runs && runs * reduced.run <= slots {
                 reduced.runs = runs;
             }
             if nested.is_none() && reduced.blocks() == 1 {
-                outer.runs = (loading(32) / reduced.slots()).clamp(1, 4);
+                // Slots past the end of a row load nothing, so a thread takes more such rows.
+                let rows = floor_power(loading(32) * reduced.lanes * 4 / (3 * reduced.count()));
+                outer.runs = rows.min(floor_power(slots / reduced.slots())).min(4);
             }
         }
 
@@ -278,16 +301,21 @@ impl Chooser<'_> {
             reduced.warps = tiles;
         } else if tiles > 1 {
             let wide = !splittable || (!columns && tiles >= 64 && !self.has_tuples());
-            reduced.warps = if alone { 1 } else { most_warps.min(if wide { 32 } else { 8 }) };
+            reduced.warps =
+                if alone { 1 } else { most_warps.min(if wide { 32 } else { tiles.next_power_of_two().min(16) }) };
             reduced.rounds = Some(reduced.groups_of(reduced.tile() * reduced.warps));
         }
-        outer.warps = (most_warps.min(4) / reduced.warps).max(1);
+        // Rows that shared a block would wait for each other at its barriers.
+        outer.warps = if reduced.warps > 1 { 1 } else { most_warps.min(4) };
 
         if let Some(rounds) = reduced.rounds.filter(|&rounds| splittable && rounds > 4 && outer.blocks() < MANY_BLOCKS)
         {
             // Memory is quickest when blocks sweep it in order, but a block of columns leaves many states to merge.
-            let blocks = if columns { MANY_BLOCKS / 4 } else { 2 * MANY_BLOCKS };
-            let spread = floor_power(outer.blocks() * rounds / blocks).min(SHALLOW_ROUNDS);
+            let blocks = if columns { MANY_BLOCKS / 8 } else { 2 * MANY_BLOCKS };
+            let share = floor_power(outer.blocks() * rounds / blocks);
+            // Where the blocks cannot all run at once, the last few run alone, and had better be short.
+            let waves = columns && share.min(rounds) > SHALLOW_ROUNDS;
+            let spread = share.min(if waves { SHALLOW_ROUNDS / 2 } else { SHALLOW_ROUNDS });
             reduced.rounds = Some(spread.max(rounds.div_ceil(MAX_GRID[1]).next_power_of_two()));
         }
     }

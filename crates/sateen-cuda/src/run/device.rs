@@ -143,7 +143,7 @@ impl Device {
 
     fn build(&'static self, program: &Program) -> Result<Module> {
         let (compiler, source) = (Compiler::get()?, program.source());
-        let options = compiler.options(self.architecture, program.straight);
+        let options = compiler.options(self.architecture);
         let key = format!("// NVRTC {:?} {}\n{source}", compiler.version, options.join(" "));
         if let Some(Ok(module)) = self.disk.as_ref().and_then(|disk| disk.read(&key)).map(|image| self.load(&image)) {
             return Ok(module);

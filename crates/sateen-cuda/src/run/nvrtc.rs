@@ -72,8 +72,7 @@ impl Compiler {
     }
 
     /// The options for a GPU. One that is newer than this compiler gets PTX, which the driver translates.
-    /// `straight` code gains nothing from the slowest optimisations.
-    pub fn options(&self, architecture: u32, straight: bool) -> Vec<String> {
+    pub fn options(&self, architecture: u32) -> Vec<String> {
         let target = match self.architectures.iter().rfind(|&&known| known <= architecture) {
             Some(&older) if older < architecture => format!("compute_{older}"),
             _ => format!("sm_{architecture}"),
@@ -82,14 +81,7 @@ impl Compiler {
         // These leave out declarations that we do not use, and a cache that ours makes needless.
         let quick = [((12, 4), "--minimal"), ((12, 9), "--no-cache")];
         let quick = quick.into_iter().filter(|&(since, _)| self.version >= since).map(|(_, option)| option);
-        let lighter = (straight && self.version >= (13, 0)).then(|| "--Ofast-compile=min".into());
-        exact
-            .into_iter()
-            .chain(quick)
-            .map(String::from)
-            .chain(lighter)
-            .chain([format!("--gpu-architecture={target}")])
-            .collect()
+        exact.into_iter().chain(quick).map(String::from).chain([format!("--gpu-architecture={target}")]).collect()
     }
 
     /// Compiles source to an image that the driver loads.

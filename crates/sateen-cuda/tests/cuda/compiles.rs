@@ -1,10 +1,11 @@
 //! Every shape of kernel and every formula compiles, for the oldest and the newest GPU.
 
 use fastrand::Rng;
-use sateen_math::DType;
+use sateen_math::{DType, Op};
 use sateen_plan::Task;
 use sateen_plan::task::Scatter;
 
+use crate::halves;
 use crate::kernels::{LARGE, applying, formulas};
 use crate::rig::{alignments, skip};
 use crate::samples::{self, FORMS, Sample};
@@ -74,6 +75,16 @@ fn every_formula_compiles() {
         // A strided store keeps the body from being unrolled much.
         kernel.accesses[0].strides[0] = 2;
         compile(&Task::Kernel(kernel), &vec![16; dtypes.len()], architecture);
+    }
+}
+
+#[test]
+fn halves_are_paired_from_compute_capability_8() {
+    let Some(&oldest) = architectures().first() else { return };
+    for (op, dtype) in [(Op::Divide, DType::F16), (Op::Divide, DType::BF16), (Op::Subtract, DType::BF16)] {
+        let paired =
+            [oldest, 80].map(|target| compile(&halves::comparing(op, dtype), &[16; 3], target).contains("x2::"));
+        assert_eq!(paired, [false, true]);
     }
 }
 

@@ -2,6 +2,7 @@
 //! `SATEEN_REQUIRE_NVRTC=1` or `SATEEN_REQUIRE_CUDA=1`.
 
 mod compiles;
+mod halves;
 mod holds;
 mod kernels;
 mod rig;
