@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from workloads import Operand, Workload, gru_gates, layer_norm, softmax
+from workloads import Operand, Workload, flat, gru_gates, layer_norm, softmax
 from yardstick import main
 
 
@@ -13,21 +13,46 @@ def cumulative_sum(xp: Any, x: Any) -> Any:
     return xp.cumsum(x, 0) if hasattr(xp, "cumsum") else xp.cumulative_sum(x)
 
 
+def gelu(xp: Any, x: Any) -> Any:
+    return 0.5 * x * (1.0 + xp.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
+
+
+def rms_norm(xp: Any, x: Any, gain: Any) -> Any:
+    return x / xp.sqrt(xp.mean(x * x, axis=-1, keepdims=True) + 1e-5) * gain
+
+
+def log_sum_exp(xp: Any, x: Any) -> Any:
+    peak = xp.max(x, axis=-1, keepdims=True)
+    return peak + xp.log(xp.sum(xp.exp(x - peak), axis=-1, keepdims=True))
+
+
 def awkward(n: int) -> list[Workload]:
     odd, triples, gain = Operand((n // 1001, 1001)), Operand((n // 3, 3)), Operand((768,), "float16")
+    halves, wide = Operand((n,), "float16"), [Operand((n // 4096, 4096), "float16"), Operand((4096,), "float16")]
     rows: list[tuple] = [
         ("layouts", "unaligned_add", lambda xp, a, b: a[1:] + b[:-1], [Operand((n,))] * 2),
         ("layouts", "transposed_odd", lambda xp, a, b: a + b.T, [Operand((8191, 8191))] * 2),
+        ("layouts", "interleave_three", lambda xp, a: flat(xp, a.T), [Operand((3, n // 3))]),
+        ("dtypes", "remainder_i32", lambda xp, a, b: a % b, [Operand((n,), "int32", 1, 1000)] * 2),
+        ("dtypes", "divide_c64", lambda xp, a, b: a / b, [Operand((n // 2,), "complex64", 0.5)] * 2),
+        ("dtypes", "log_f64", lambda xp, a: xp.log(a), [Operand((n // 2,), "float64", 0.5)]),
+        ("dtypes", "gelu_f16", gelu, [halves]),
+        ("dtypes", "gru_f16", gru_gates, [halves] * 4),
         ("reduce", "sum_three_columns", lambda xp, a: xp.sum(a, axis=0), [triples]),
         ("reduce", "sum_three_rows", lambda xp, a: xp.sum(a, axis=1), [triples]),
         ("reduce", "sum_middle", lambda xp, a: xp.sum(a, axis=1), [Operand((n // 990, 33, 30))]),
         ("reduce", "sum_odd_columns", lambda xp, a: xp.sum(a, axis=0), [odd]),
         ("reduce", "var_odd_rows", lambda xp, a: xp.var(a, axis=1, correction=0), [odd]),
+        ("reduce", "var_three_columns", lambda xp, a: xp.var(a, axis=0, correction=0), [triples]),
+        ("reduce", "argmax_ten", lambda xp, a: xp.argmax(a, axis=1), [Operand((n // 10, 10))]),
+        ("fused", "softmax_odd_f16", softmax, [Operand(odd.shape, "float16")]),
         ("fused", "softmax_odd", softmax, [odd]),
         ("fused", "softmax_50000", softmax, [Operand((n // 50_000, 50_000))]),
         ("fused", "softmax_f16", softmax, [Operand((n // 1024, 1024), "float16")]),
         ("fused", "layer_norm_768_f16", layer_norm, [Operand((n // 768, 768), "float16"), gain, gain]),
-        ("fused", "gru_f16", gru_gates, [Operand((n,), "float16")] * 4),
+        ("fused", "layer_norm_odd", layer_norm, [odd] + [Operand((1001,))] * 2),
+        ("fused", "rms_norm_f16", rms_norm, wide),
+        ("fused", "log_sum_exp", log_sum_exp, [Operand((n // 1000, 1000))]),
         ("scan", "cumsum", cumulative_sum, [Operand((n,), low=0.5)]),
     ]
     return [Workload(*row) for row in rows]
