@@ -163,3 +163,30 @@ fn tuned_products_accumulate_in_full_precision() {
         (got - expected).l1_norm() <= allowed
     });
 }
+
+/// A process of its own finds the C library under cuBLAS's name, ahead of any that is installed.
+#[test]
+#[cfg(target_os = "linux")]
+fn without_a_working_cublas_tuned_products_have_the_exact_bits() {
+    const IN_CHILD: &str = "SATEEN_TEST_WITHOUT_CUBLAS";
+    if std::env::var_os(IN_CHILD).is_some() {
+        let dtypes = [DType::F32, DType::F16, DType::F64];
+        return sample_products(&dtypes, false, |matmul, got, expected| got == expected.narrow(matmul.result));
+    }
+    let Some(_cuda) = gpu() else { return };
+    let (decoys, maps) = (tempfile::tempdir().unwrap(), std::fs::read_to_string("/proc/self/maps").unwrap());
+    let libc = maps.split_whitespace().find(|path| path.contains("/libc.so") || path.contains("/libc-")).unwrap();
+    for major in [12, 13] {
+        std::os::unix::fs::symlink(libc, decoys.path().join(format!("libcublas.so.{major}"))).unwrap();
+    }
+    let mut directories = decoys.path().join(":").into_os_string();
+    directories.push(std::env::var_os("SATEEN_CUDA_LIBRARIES").unwrap_or_default());
+    let child = std::process::Command::new(std::env::current_exe().unwrap())
+        .arg("without_a_working_cublas")
+        .envs([(IN_CHILD, "1"), ("SATEEN_REQUIRE_CUDA", "1"), ("SATEEN_CASES", "0..24")])
+        .env("SATEEN_CUDA_LIBRARIES", directories)
+        .output()
+        .unwrap();
+    let report = String::from_utf8_lossy(&child.stdout);
+    assert!(child.status.success() && report.contains("1 passed"), "{report}");
+}
