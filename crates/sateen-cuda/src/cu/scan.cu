@@ -48,7 +48,8 @@ INLINE void scan(const T* source, T* destination, u64* tickets, i64 pitch, i64 l
     const auto offset = [](int s) { return s / RUN * RUN * LANES + s % RUN; };
 
     constexpr int PIECE = DENSE ? RUN : 1;
-    Run<T, PIECE, ALIGN> pieces[SLOTS / PIECE] = {};
+    // Packed runs take fewer registers here, which lets one more block run.
+    Run<T, PIECE, ALIGN, true> pieces[SLOTS / PIECE] = {};
     EACH(p, SLOTS / PIECE) if (const int at = offset(p * PIECE); at < left) {
         pieces[p].load(source + start + at * step, left - at);
     }
