@@ -212,7 +212,12 @@ impl Merger {
         State { count: from.count, ..to }
     }
 
-    /// Runs one of [`Merger::folds`] on `count` groups of `length` lanes, which merges `merged` states into each one.
+    #[inline(always)]
+    pub fn strips(&self) -> Option<Compiled<Groups>> {
+        if let Method::Native(native) = &self.method { native.strips } else { None }
+    }
+
+    /// Runs [`Merger::strips`] or one of [`Merger::folds`] on `count` groups of `length` lanes, which merges `merged` states into each one.
     #[inline(always)]
     pub unsafe fn fold(
         &self,

@@ -168,12 +168,21 @@ impl Scheduler<'_> {
         (if node.uniform { 1 } else { self.tiling.lanes(node.level) }, node.size)
     }
 
+    /// The pointer and the walk of a loop's only operand, if that is a load of the same lanes in tile after tile.
+    fn kept_source(&self, node: &Node) -> Option<(usize, &Walk)> {
+        let &[source] = &node.operands[..] else { return None };
+        let Node { kind: Kind::Load(pointer, walk), uniform: false, .. } = &self.nodes[source] else { return None };
+        (walk.next == Some(0) && node.size > self.nodes[source].size && walk.level == node.level)
+            .then_some((*pointer, walk))
+    }
+
     /// Whether a node's buffer must outlast the steps that use it.
     fn is_kept(&self, id: Id) -> bool {
         let node = &self.nodes[id];
         match &node.kind {
             Kind::Load(_, walk) => walk.next == Some(0),
             Kind::Expand => self.nodes[node.operands[0]].level == 0 && self.tiling.chunks() > 1,
+            Kind::Map(_) => self.kept_source(node).is_some(),
             Kind::Reduce(..) | Kind::Part(_) => true,
             _ => false,
         }
@@ -240,7 +249,9 @@ impl Scheduler<'_> {
 
     /// Whether a node's loop goes through its lanes once and in order, so that it can write over an operand.
     fn is_blockwise(&self, id: Id) -> bool {
-        matches!(self.nodes[id].kind, Kind::Map(_)) && self.reading(&self.nodes[id]) <= Reading::Split
+        matches!(self.nodes[id].kind, Kind::Map(_))
+            && !self.is_kept(id)
+            && self.reading(&self.nodes[id]) <= Reading::Split
     }
 
     /// The output that a node's own loop can write.
@@ -302,7 +313,9 @@ impl Scheduler<'_> {
             .collect();
         let (ids, loops): (Vec<Id>, Vec<_>) = (ids.iter().map(|&id| (id, &nodes[id])))
             .filter_map(|(id, node)| match node.kind {
-                Kind::Map(_) if !node.uniform => Some((id, (node.cost, tiling.lanes(node.level).div_ceil(BLOCK)))),
+                Kind::Map(_) if !node.uniform && !self.is_kept(id) => {
+                    Some((id, (node.cost, tiling.lanes(node.level).div_ceil(BLOCK))))
+                }
                 Kind::Load(..) if self.readings[id] != Reading::Whole => None,
                 Kind::Load(_, ref walk) if walk.form == Form::Strided && walk.along.is_some() && !self.is_kept(id) => {
                     Some((id, (node.cost, tiling.lanes(node.level).div_ceil(BLOCK))))
@@ -365,6 +378,15 @@ impl Scheduler<'_> {
                 }
             }
             Kind::Gather(pointer) => Step::Gather { slot, pointer: *pointer, positions: operand(0), span, mover },
+            Kind::Map(work) if keep => {
+                let (pointer, walk) = self.kept_source(node)?;
+                Step::Widen {
+                    slot,
+                    work: work.clone(),
+                    source: operand(0),
+                    memory: self.memory(pointer, walk, node.operands[0]),
+                }
+            }
             Kind::Map(work) => {
                 let operands = (0..node.operands.len()).map(operand).collect();
                 Step::Map { slot, work: work.clone(), operands, span, rate, reading: self.reading(node), mover }

@@ -49,6 +49,8 @@ pub enum Step {
     Load { slot: Slot, memory: Memory, shift: Option<Slot>, keep: bool, reading: Reading, rate: usize },
     Gather { slot: Slot, pointer: usize, positions: Slot, span: usize, mover: Mover },
     Map { slot: Slot, work: Elementwise, operands: Box<[Slot]>, span: usize, rate: usize, reading: Reading, mover: Mover },
+    /// Widens a kept load, unless the slot still holds those lanes.
+    Widen { slot: Slot, work: Elementwise, source: Slot, memory: Memory },
     Expand { slot: Slot, source: Slot, levels: [usize; 2], mover: Mover, route: Route, keep: bool },
     Reduce { tree: usize, operands: SmallVec<[Slot; 3]>, rate: usize },
     /// Fills the queue at an offset in scratch memory, which has `length` entries.

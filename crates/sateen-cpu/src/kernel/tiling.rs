@@ -241,7 +241,10 @@ impl Tiling {
                 _ if narrow && reused => floor_power(lanes / self.nested).max(4 * BLOCK),
                 _ => 4 * BLOCK,
             };
-            self.grow(outer.clone(), wanted.max(lanes / whole).min(share).max(BLOCK));
+            // Neighbours that nearly fill their blocks are read in place, where a wider tile would be copied.
+            let in_place = 4 * neighbours >= 3 * neighbours.next_multiple_of(BLOCK) && neighbours * whole >= lanes / 6;
+            let least = if in_place { 0 } else { lanes / whole };
+            self.grow(outer.clone(), wanted.max(least).min(share).max(BLOCK));
         } else {
             // A row to itself makes each value of level 0 uniform, so that it need not be repeated.
             let long = self.nested == 1 && whole >= (lanes / 2).max(256);

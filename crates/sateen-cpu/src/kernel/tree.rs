@@ -125,7 +125,10 @@ impl Tree {
             let merge =
                 |earlier, rest, lanes| merger.merge(scratch, [earlier, rest, tail], [1, lanes], Ahead::default());
             while length > 1 {
-                let (step, half) = (inner as isize, length / 2);
+                if let Some(strips) = merger.strips().filter(|_| inner == 1 && length >= 3 * BLOCK) {
+                    let merged = merger.fold(strips, [state, spare], [outer, length, 2], ahead(outer * length));
+                    (state, spare, other, length) = (merged, other, spare, BLOCK);
+                }
                 let long = length >= 4 * BLOCK || (length > BLOCK && length % 4 != 0);
                 let along = inner == 1 && (outer == 1 || long);
                 if let Some(folds) = merger.folds.filter(|_| along || length % FAN == 0) {
@@ -140,6 +143,7 @@ impl Tree {
                     length /= merged;
                     continue;
                 }
+                let (step, half) = (inner as isize, length / 2);
                 if length % 2 == 1 && inner == 1 && length < BLOCK && outer > length {
                     // Many short rows that cannot be paired up all at once are better off as columns.
                     let sides = [Side::new(length, 1, outer as isize), Side::new(outer, length as isize, 1)];

@@ -186,10 +186,16 @@ impl Visitor for Isa {
     type Output = Map;
 
     fn visit<F: Formula>(self) -> Map {
-        // The width matters most to long chains of cheap steps, which are of real floats, and to costly integer ones.
+        // The width matters most to long chains of cheap steps, which are of real floats or of `i32`, and to costly
+        // integer ones.
         if const {
             let costly = matches!(F::OP, Some(Op::FloorDivide | Op::Remainder | Op::Pow));
-            !F::A::DTYPE.is_complex() && (is_real(F::A::DTYPE) || is_real(F::R::DTYPE) || F::ARITY == 3 || costly)
+            !F::A::DTYPE.is_complex()
+                && (is_real(F::A::DTYPE)
+                    || is_real(F::R::DTYPE)
+                    || F::ARITY == 3
+                    || costly
+                    || matches!(F::A::DTYPE, DType::I32))
         } {
             self.compile::<Each<Applied<F>>>()
         } else {

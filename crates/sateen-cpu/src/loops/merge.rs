@@ -12,6 +12,7 @@ use sateen_math::{DType, Element, Op};
 use sateen_plan::backend::Address;
 use sateen_plan::reducer::Reducer;
 
+use super::fold::Groups;
 use super::numbers::{self, Arithmetic, apply, fma, with_arithmetic};
 use super::traffic::Ahead;
 use super::{BLOCK, Stream};
@@ -45,6 +46,8 @@ pub struct Native {
     pub rows: Compiled<States>,
     /// Merges lanes `2i` and `2i + 1` into lane `i`. Each repeat does so again, to the output.
     pub neighbours: Compiled<States>,
+    /// Where the order does not matter: merges each group, of a block or more, into one block.
+    pub strips: Option<Compiled<Groups>>,
     /// The size of a companion, or 0.
     pub companion: usize,
 }
@@ -110,6 +113,36 @@ impl<M: Merge, const LANES: usize> Loop for Merging<M, LANES> {
     }
 }
 
+struct Strips<M>(PhantomData<M>);
+
+impl<M: Merge<Companion = (), Weights = ()>> Loop for Strips<M> {
+    type Arguments = Groups;
+
+    #[inline(always)]
+    unsafe fn run<S: Target>(&Groups { from, to, count, length, mut ahead }: &Groups) {
+        let merge = |a, b| M::merge::<S>((a, ()), (b, ()), ()).0;
+        for group in 0..count {
+            // SAFETY: `Groups` promises the elements, and room for them all.
+            unsafe {
+                let (from, to) =
+                    ((from as *const M::Value).add(group * length), (to as *mut [M::Value; BLOCK]).add(group));
+                let mut block = from.cast::<[M::Value; BLOCK]>().read_unaligned();
+                for first in (BLOCK..length / BLOCK * BLOCK).step_by(BLOCK) {
+                    for (lane, value) in block.iter_mut().enumerate() {
+                        *value = merge(*value, from.add(first + lane).read_unaligned());
+                    }
+                    ahead.prefetch(BLOCK);
+                }
+                to.write(block);
+                for (value, lane) in (*to).iter_mut().zip(length / BLOCK * BLOCK..length) {
+                    *value = merge(*value, from.add(lane).read_unaligned());
+                }
+                ahead.prefetch(BLOCK + length % BLOCK);
+            }
+        }
+    }
+}
+
 macro_rules! folds {
     ($($name:ident<$T:ident: $bound:path>($a:ident, $b:ident) = $body:expr;)*) => {$(
         struct $name<$T>(PhantomData<$T>);
@@ -160,8 +193,13 @@ macro_rules! extremes {
 }
 
 extremes!(i32: integer, u32: integer, i64: integer, u64: integer, f32: real, f64: real);
-// A `bool` in a tile is a byte of 0 or 1.
-extremes!(u8: |a, b| a & b, a | b;);
+// A `bool` in a tile is a byte of 0 or 1. The extremes of narrow integers are found as they lie in memory.
+extremes! {
+    u8: |a, b| a.min(b), a.max(b);
+    i8: |a, b| a.min(b), a.max(b);
+    u16: |a, b| a.min(b), a.max(b);
+    i16: |a, b| a.min(b), a.max(b);
+}
 
 /// The first least or greatest value, or the first NaN, and its place.
 struct First<T, const GREATEST: bool>(PhantomData<T>);
@@ -213,25 +251,38 @@ pub fn native(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Native> {
         } else {
             (isa.compile_narrow::<Merging<M, BLOCK>>(), isa.compile_narrow::<Merging<M, { BLOCK / 2 }>>())
         };
-        Some(Native { rows, neighbours, companion: size_of::<M::Companion>() })
+        Some(Native { rows, neighbours, strips: None, companion: size_of::<M::Companion>() })
     }
-    fn ordered<T: Extremes>(reducer: &Reducer, isa: Isa) -> Option<Native> {
+    fn fold<M: Merge<Companion = (), Weights = ()>>(isa: Isa) -> Option<Native> {
+        let strips = if const { M::Value::DTYPE.is_float() } { None } else { Some(isa.compile::<Strips<M>>()) };
+        Some(Native { strips, ..of::<M>(isa)? })
+    }
+    fn extreme<T: Extremes>(reducer: &Reducer, isa: Isa) -> Option<Native> {
         match reducer {
-            Reducer::Fold(Op::Minimum) => of::<Least<T>>(isa),
-            Reducer::Fold(Op::Maximum) => of::<Greatest<T>>(isa),
-            Reducer::ArgMin => of::<First<T, false>>(isa),
-            Reducer::ArgMax => of::<First<T, true>>(isa),
+            Reducer::Fold(Op::Minimum) => fold::<Least<T>>(isa),
+            Reducer::Fold(Op::Maximum) => fold::<Greatest<T>>(isa),
             _ => None,
         }
     }
+    fn ordered<T: Extremes>(reducer: &Reducer, isa: Isa) -> Option<Native> {
+        match reducer {
+            Reducer::ArgMin => of::<First<T, false>>(isa),
+            Reducer::ArgMax => of::<First<T, true>>(isa),
+            _ => extreme::<T>(reducer, isa),
+        }
+    }
     match (reducer, dtype) {
-        (Reducer::Fold(Op::Add), DType::Bool) => of::<Greatest<u8>>(isa),
-        (Reducer::Fold(Op::Multiply), DType::Bool) => of::<Least<u8>>(isa),
-        (Reducer::Fold(Op::Add), _) => with_arithmetic!(dtype, T => of::<Sum<T>>(isa)),
-        (Reducer::Fold(Op::Multiply), _) => with_arithmetic!(dtype, T => of::<Product<T>>(isa)),
+        (Reducer::Fold(Op::Add), DType::Bool) => fold::<Greatest<u8>>(isa),
+        (Reducer::Fold(Op::Multiply), DType::Bool) => fold::<Least<u8>>(isa),
+        (Reducer::Fold(Op::Add), _) => with_arithmetic!(dtype, T => fold::<Sum<T>>(isa)),
+        (Reducer::Fold(Op::Multiply), _) => with_arithmetic!(dtype, T => fold::<Product<T>>(isa)),
         (Reducer::Moments, DType::F32) => of::<Moments<f32>>(isa),
         (Reducer::Moments, DType::F64) => of::<Moments<f64>>(isa),
         (_, DType::Bool) => ordered::<u8>(reducer, isa),
+        (_, DType::U8) => extreme::<u8>(reducer, isa),
+        (_, DType::I8) => extreme::<i8>(reducer, isa),
+        (_, DType::U16) => extreme::<u16>(reducer, isa),
+        (_, DType::I16) => extreme::<i16>(reducer, isa),
         (_, DType::I32) => ordered::<i32>(reducer, isa),
         (_, DType::U32) => ordered::<u32>(reducer, isa),
         (_, DType::I64) => ordered::<i64>(reducer, isa),

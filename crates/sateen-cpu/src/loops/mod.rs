@@ -12,12 +12,12 @@ pub mod fold;
 mod integers;
 pub mod map;
 pub mod merge;
+pub mod narrow;
 pub mod numbers;
 mod plane;
 pub mod traffic;
 mod transpose;
 mod vector;
-pub mod wrapping;
 
 use sateen_plan::backend::Address;
 

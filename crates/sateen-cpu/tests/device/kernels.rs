@@ -159,6 +159,28 @@ fn cheap_results_of_costly_functions_match_the_reference() {
 }
 
 #[test]
+fn folds_and_comparisons_of_integers_match_the_reference() {
+    each_layout(&[1, 1], |builder, _| {
+        let dtype = builder.dice.pick(&[DType::I8, DType::U8, DType::I16, DType::U16, DType::I32, DType::U64]);
+        let x = builder.load(dtype, 1);
+        let bytes = &mut builder.memory[0].bytes;
+        bytes.iter_mut().for_each(|byte| *byte = builder.dice.below(4000).saturating_sub(3744) as u8 ^ 0x61);
+        let y = builder.load(dtype, 1);
+        let op = builder.dice.pick(&[Op::Equal, Op::NotEqual, Op::Less, Op::LessEqual, Op::Greater, Op::GreaterEqual]);
+        let condition = builder.push(Action::Apply(Function::Op(op), [x, y][..].into()), DType::Bool, 1);
+        let [least, greatest] = [Op::Minimum, Op::Maximum].map(|op| builder.apply(op, x, y));
+        let chosen =
+            builder.push(Action::Apply(Function::Select, [condition, least, greatest].into()), dtype.compute(), 1);
+        builder.store(chosen, dtype, 1);
+        builder.store(least, dtype.compute(), 1);
+        for op in [Op::Add, Op::Multiply, Op::Minimum, Op::Maximum] {
+            let value = builder.push(Action::Reduce(Reducer::Fold(op), [x][..].into()), dtype.compute(), 0);
+            builder.store(value, dtype.compute(), 0);
+        }
+    });
+}
+
+#[test]
 fn rows_with_gaps_between_them_match_the_reference() {
     for (width, dtype) in [128, 129, 191, 253].into_iter().zip([DType::F32, DType::F16, DType::F64, DType::U8]) {
         let mut builder = Builder::new(width as u64, &[0], 1);

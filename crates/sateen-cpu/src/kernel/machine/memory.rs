@@ -14,7 +14,7 @@ use crate::loops::{BLOCK, offset};
 
 impl Machine<'_> {
     #[inline(always)]
-    fn address(&self, memory: &Memory) -> Address {
+    pub(super) fn address(&self, memory: &Memory) -> Address {
         offset(self.arguments.pointers[memory.pointer], self.tile.position(&memory.walk), memory.mover.size)
     }
 

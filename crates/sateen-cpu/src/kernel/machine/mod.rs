@@ -187,6 +187,12 @@ impl<'a> Machine<'a> {
                         work.run(operands, last, Output::new(1, last(&slot).address));
                     }
                 }
+                Step::Widen { slot, ref work, source, ref memory } => {
+                    if !self.holds(slot, self.address(memory) as isize) {
+                        let output = Output::new(self.tile.lanes[memory.walk.level], self.entries[slot].buffer);
+                        work.run(&[self.entries[source].stream], |&stream| stream, output);
+                    }
+                }
                 Step::Load { slot, ref memory, shift, keep, reading, rate } => {
                     let shift = shift.map_or(0, |shift| entries[shift].stream.read::<i64>(0) as isize);
                     self.load(slot, memory, shift, (keep, reading), rate);

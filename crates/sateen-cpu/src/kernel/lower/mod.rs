@@ -3,6 +3,8 @@
 //! Conversions from and to memory, and broadcasts between levels, become nodes of their own. Chains of cheap operations
 //! become one node. Nodes that nothing uses are left in the list.
 
+mod narrow;
+
 use rustc_hash::FxHashMap;
 use sateen_math::{DType, Function, Op, Scalar};
 use sateen_plan::kernel::{Action, Instruction, Store, Value};
@@ -15,7 +17,7 @@ use super::tiling::Tiling;
 use crate::Isa;
 use crate::loops::elementwise::Elementwise;
 use crate::loops::map::{self, Map};
-use crate::loops::{chain, convert, merge, wrapping};
+use crate::loops::{chain, convert, merge};
 
 /// The position of a node in its list.
 pub type Id = usize;
@@ -65,6 +67,8 @@ struct Lowering<'a> {
     expanded: FxHashMap<(Id, usize), Id>,
     /// The chain that ends in each cheap operation.
     chains: FxHashMap<Value, Chain>,
+    /// For each value that is a widened narrow integer, the node and the dtype that it had.
+    narrow: FxHashMap<Value, (Id, DType)>,
 }
 
 pub fn lower(tiling: &Tiling, isa: Isa) -> (Vec<Node>, Vec<Output>) {
@@ -73,8 +77,8 @@ pub fn lower(tiling: &Tiling, isa: Isa) -> (Vec<Node>, Vec<Output>) {
     let mut uses = vec![0; instructions.len()];
     let operands = instructions.iter().flat_map(|instruction| instruction.action.operands());
     operands.chain(body.stores.iter().map(|store| &store.value)).for_each(|&value| uses[value] += 1);
-    let (nodes, ids, expanded, chains) = Default::default();
-    let mut lowering = Lowering { tiling, isa, instructions, uses, nodes, ids, expanded, chains };
+    let (nodes, ids, expanded, chains, narrow) = Default::default();
+    let mut lowering = Lowering { tiling, isa, instructions, uses, nodes, ids, expanded, chains, narrow };
     for instruction in instructions {
         let id = lowering.instruction(instruction);
         lowering.ids.push(id);
@@ -169,12 +173,15 @@ impl Lowering<'_> {
             Action::Index(access) => self.index(*access, level),
             Action::Load { pointer, dtype, access, shift } => {
                 let raw = self.load(*pointer, dtype.size(), *access, *shift, level);
-                convert::widen(*dtype, self.isa).map_or(raw, |widen| self.map(widen, &[raw], level, size))
+                self.widened(raw, *dtype, level)
             }
             Action::Apply(function, operands) => {
                 let last = self.instructions[operands[operands.len() - 1]].dtype;
                 if *function == Function::Cast(last) {
                     return self.ids[operands[0]];
+                }
+                if let Some(id) = self.narrow_comparison(*function, operands, instruction) {
+                    return id;
                 }
                 let (work, operands, cost) = self.chained(*function, operands, instruction).unwrap_or_else(|| {
                     let cost = function.cost() * if last.is_complex() { 3 } else { 1 };
@@ -186,6 +193,9 @@ impl Lowering<'_> {
                 id
             }
             Action::Reduce(reducer, operands) => {
+                if let Some(id) = self.narrow_extreme(reducer, operands[0], level) {
+                    return id;
+                }
                 let used = if merge::native(reducer, dtype, self.isa).is_some() { 1 } else { operands.len() };
                 let operands: SmallVec<[Id; 3]> =
                     operands[..used].iter().map(|&value| self.written_out(self.ids[value], level + 1)).collect();
@@ -222,27 +232,6 @@ impl Lowering<'_> {
         self.chains.insert(self.ids.len(), chain.clone());
         let Chain { links, operands, cost } = chain;
         (cost > function.cost()).then(|| (Elementwise::Chain(run, links.into()), operands, cost))
-    }
-
-    /// An `i32` value's low bits as the narrow integer `dtype`, if they can be computed at that width from loads and
-    /// uniform values in at most `depth` operations each.
-    fn wrapped(&mut self, value: Value, dtype: DType, depth: usize) -> Option<Id> {
-        let (id, size, Instruction { action, level, .. }) = (self.ids[value], dtype.size(), &self.instructions[value]);
-        match action {
-            _ if self.nodes[id].uniform => Some(self.map(convert::narrow(dtype, self.isa)?, &[id], *level, size)),
-            Action::Load { dtype: loaded, .. } if loaded.size() == size => Some(self.nodes[id].operands[0]),
-            Action::Apply(Function::Cast(to), operands) if to.size() >= size => {
-                let from_i32 = self.instructions[operands[0]].dtype == DType::I32;
-                self.wrapped(operands[0], dtype, depth.checked_sub(1).filter(|_| from_i32)?)
-            }
-            Action::Apply(Function::Op(op), operands) if depth > 0 => {
-                let map = wrapping::function(*op, size, self.isa)?;
-                let operands =
-                    [self.wrapped(operands[0], dtype, depth - 1)?, self.wrapped(operands[1], dtype, depth - 1)?];
-                Some(self.map(map, &operands, *level, size))
-            }
-            _ => None,
-        }
     }
 
     fn output(&mut self, store: &Store, only: bool) -> Output {

@@ -1,0 +1,92 @@
+//! Loops on 8- and 16-bit integers as they lie in memory, where those give the bits of their `i32` formulas.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::num::Wrapping;
+use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Sub};
+
+use sateen_math::{DType, Function, Op};
+
+use super::map::{Blockwise, Each, Map};
+use super::{BLOCK, Stream};
+use crate::isa::{Isa, Target};
+
+macro_rules! loops {
+    ($($name:ident<$T:ident: $bound:path>($($operand:ident: $type:ty),*) -> $result:ty = $value:expr;)*) => {$(
+        struct $name<$T>(PhantomData<$T>);
+
+        impl<$T: Copy + $bound> Blockwise for $name<$T> {
+            type Output = $result;
+
+            #[inline(always)]
+            unsafe fn block<S: Target>([$($operand,)* ..]: [Stream; 3], output: &mut [MaybeUninit<$result>; BLOCK]) {
+                for (lane, output) in output.iter_mut().enumerate() {
+                    // SAFETY: the caller's promise.
+                    let ($($operand),*) = unsafe { ($($operand.read::<$type>(lane)),*) };
+                    output.write($value);
+                }
+            }
+        }
+    )*};
+}
+
+loops! {
+    Sum<T: Add<Output = T>>(a: T, b: T) -> T = a + b;
+    Difference<T: Sub<Output = T>>(a: T, b: T) -> T = a - b;
+    Product<T: Mul<Output = T>>(a: T, b: T) -> T = a * b;
+    And<T: BitAnd<Output = T>>(a: T, b: T) -> T = a & b;
+    Or<T: BitOr<Output = T>>(a: T, b: T) -> T = a | b;
+    Xor<T: BitXor<Output = T>>(a: T, b: T) -> T = a ^ b;
+    Select<T: Sized>(condition: u8, a: T, b: T) -> T = if condition != 0 { a } else { b };
+    Least<T: Ord>(a: T, b: T) -> T = a.min(b);
+    Greatest<T: Ord>(a: T, b: T) -> T = a.max(b);
+    Equal<T: Ord>(a: T, b: T) -> bool = a == b;
+    NotEqual<T: Ord>(a: T, b: T) -> bool = a != b;
+    Less<T: Ord>(a: T, b: T) -> bool = a < b;
+    LessEqual<T: Ord>(a: T, b: T) -> bool = a <= b;
+    Greater<T: Ord>(a: T, b: T) -> bool = a > b;
+    GreaterEqual<T: Ord>(a: T, b: T) -> bool = a >= b;
+}
+
+/// The loop for `function` on the low `size` bytes of its integers, if the low bytes of its result need no others.
+pub fn wrapping(function: Function, size: usize, isa: Isa) -> Option<Map> {
+    macro_rules! table {
+        ($T:ty) => {
+            Some(match function {
+                Function::Op(Op::Add) => isa.compile_narrow::<Each<Sum<$T>>>(),
+                Function::Op(Op::Subtract) => isa.compile_narrow::<Each<Difference<$T>>>(),
+                Function::Op(Op::Multiply) => isa.compile_narrow::<Each<Product<$T>>>(),
+                Function::Op(Op::BitwiseAnd) => isa.compile_narrow::<Each<And<$T>>>(),
+                Function::Op(Op::BitwiseOr) => isa.compile_narrow::<Each<Or<$T>>>(),
+                Function::Op(Op::BitwiseXor) => isa.compile_narrow::<Each<Xor<$T>>>(),
+                Function::Select => isa.compile_narrow::<Each<Select<$T>>>(),
+                _ => return None,
+            })
+        };
+    }
+    if size == 1 { table!(Wrapping<u8>) } else { table!(Wrapping<u16>) }
+}
+
+/// The loop for `op` on whole values of `dtype`, if that is narrow and `op` only compares them.
+pub fn comparing(op: Op, dtype: DType, isa: Isa) -> Option<Map> {
+    fn of<T: Copy + Ord>(op: Op, isa: Isa) -> Option<Map> {
+        Some(match op {
+            Op::Minimum => isa.compile_narrow::<Each<Least<T>>>(),
+            Op::Maximum => isa.compile_narrow::<Each<Greatest<T>>>(),
+            Op::Equal => isa.compile_narrow::<Each<Equal<T>>>(),
+            Op::NotEqual => isa.compile_narrow::<Each<NotEqual<T>>>(),
+            Op::Less => isa.compile_narrow::<Each<Less<T>>>(),
+            Op::LessEqual => isa.compile_narrow::<Each<LessEqual<T>>>(),
+            Op::Greater => isa.compile_narrow::<Each<Greater<T>>>(),
+            Op::GreaterEqual => isa.compile_narrow::<Each<GreaterEqual<T>>>(),
+            _ => return None,
+        })
+    }
+    match dtype {
+        DType::I8 => of::<i8>(op, isa),
+        DType::U8 => of::<u8>(op, isa),
+        DType::I16 => of::<i16>(op, isa),
+        DType::U16 => of::<u16>(op, isa),
+        _ => None,
+    }
+}
