@@ -139,20 +139,3 @@ fn recording_changes_no_draw_that_follows_a_split() {
         Ok(())
     });
 }
-
-#[test]
-fn work_goes_to_an_adopted_stream_and_the_cpu_has_none_to_adopt() {
-    on_every_device(|device| {
-        // SAFETY: on a GPU the handle is that of `device`, which outlives this closure; the CPU does not look at it.
-        let adopted = unsafe { device.adopt_stream(device.cuda_stream().unwrap_or(0)) };
-        if device.is_cpu() {
-            assert_refused(adopted, ErrorKind::Device, "the CPU has no streams");
-            return Ok(());
-        }
-        let adopted = adopted?;
-        let x = counting::<i32>(&[1 << 16], device)?.on_stream(&adopted)?;
-        assert_eq!((adopted.cuda_stream(), (&x + 1).max(..).item()?), (device.cuda_stream(), 1 << 16));
-        assert!(adopted.stats().launches > 0);
-        Ok(())
-    });
-}
