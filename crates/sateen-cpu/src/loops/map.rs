@@ -117,19 +117,17 @@ unsafe fn operands<F: Formula>([a, b, c]: [Stream; 3], lane: usize) -> (F::A, F:
     }
 }
 
-/// Runs `F` with its branches on the lanes whose bits are set.
+/// Runs `F` with its branches on the lanes that are flagged.
 ///
 /// # Safety
 /// As for [`Blockwise::block`].
 #[inline(never)]
-unsafe fn one_by_one<F: Formula>(inputs: &[Stream; 3], output: &mut [MaybeUninit<F::R>; BLOCK], mut lanes: u32) {
-    while lanes != 0 {
-        let lane = lanes.trailing_zeros() as usize;
+unsafe fn one_by_one<F: Formula>(inputs: &[Stream; 3], output: &mut [MaybeUninit<F::R>; BLOCK], flags: [bool; BLOCK]) {
+    for lane in (0..BLOCK).filter(|&lane| flags[lane]) {
         // SAFETY: the caller's promise.
         let (a, b, c) = unsafe { operands::<F>(*inputs, lane) };
         output[lane] =
             MaybeUninit::new(lower_exact(F::apply::<Exact>(lift(a), lift::<_, F::B>(b), lift::<_, F::B>(c))));
-        lanes &= lanes - 1;
     }
 }
 
@@ -155,9 +153,9 @@ impl<F: Formula> Blockwise for Applied<F> {
     unsafe fn block<S: Target>(inputs: [Stream; 3], output: &mut [MaybeUninit<F::R>; BLOCK]) {
         if const { matches!(S::ISA, Isa::Scalar) } {
             // SAFETY: the caller's promise.
-            return unsafe { one_by_one::<F>(&inputs, output, u32::MAX) };
+            return unsafe { one_by_one::<F>(&inputs, output, [true; BLOCK]) };
         }
-        let (mut lane, mut rare) = (0, 0);
+        let (mut lane, mut flags, mut any) = (0, [false; BLOCK], false);
         let lanes = if const { is_lopsided::<F>() } { std::hint::black_box(1) * BLOCK } else { BLOCK };
         while lane < lanes {
             // SAFETY: the caller's promise.
@@ -169,14 +167,14 @@ impl<F: Formula> Blockwise for Applied<F> {
             };
             // SAFETY: `lanes` is `BLOCK`.
             unsafe { output.get_unchecked_mut(lane).write(value) };
-            rare |= (flag as u32) << lane;
+            (flags[lane], any) = (flag, any | flag);
             lane += 1;
         }
-        if rare != 0 {
+        if any {
             // Copies, so that the common path's values can stay in registers.
             let (inputs, mut again) = ([inputs[0], inputs[1], inputs[2]], *output);
             // SAFETY: the caller's promise.
-            unsafe { one_by_one::<F>(&inputs, &mut again, rare) };
+            unsafe { one_by_one::<F>(&inputs, &mut again, flags) };
             *output = again;
         }
     }
