@@ -144,7 +144,7 @@ fn common<F: Formula, const SOFT: bool>(a: F::A, b: F::B, c: F::B) -> (F::R, boo
 }
 
 /// A formula's common path on all lanes at once, and then its rare lanes one by one.
-struct Applied<F>(PhantomData<F>);
+pub struct Applied<F>(PhantomData<F>);
 
 impl<F: Formula> Blockwise for Applied<F> {
     type Output = F::R;

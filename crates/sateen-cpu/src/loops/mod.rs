@@ -5,6 +5,7 @@
 //! array before it stores any of it, so the compiler can vectorise it even though it may run in place.
 
 pub mod chain;
+pub mod circle;
 pub mod convert;
 pub mod copy;
 pub mod elementwise;

@@ -181,6 +181,21 @@ fn folds_and_comparisons_of_integers_match_the_reference() {
 }
 
 #[test]
+fn a_sine_and_a_cosine_together_have_the_bits_of_each_apart() {
+    each_layout(&[2], |builder, dtype| {
+        let dtype = if dtype.compute() == DType::F32 { DType::F32 } else { DType::F64 };
+        // Some angles are huge.
+        let scale = Scalar::new(builder.dice.pick(&[-3.0, 1.1e6, 1.1e12])).cast(dtype);
+        let (x, scale) = (builder.load(dtype, 0), builder.push(Action::Constant(scale), dtype, 0));
+        let angle = builder.apply(Op::Multiply, x, scale);
+        for op in [Op::Cos, Op::Sin] {
+            let value = builder.push(Action::Apply(Function::Op(op), [angle][..].into()), dtype, 0);
+            builder.store(value, dtype, 0);
+        }
+    });
+}
+
+#[test]
 fn rows_with_gaps_between_them_match_the_reference() {
     for (width, dtype) in [128, 129, 191, 253].into_iter().zip([DType::F32, DType::F16, DType::F64, DType::U8]) {
         let mut builder = Builder::new(width as u64, &[0], 1);

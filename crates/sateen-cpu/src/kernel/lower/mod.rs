@@ -17,7 +17,7 @@ use super::tiling::Tiling;
 use crate::Isa;
 use crate::loops::elementwise::Elementwise;
 use crate::loops::map::{self, Map};
-use crate::loops::{chain, convert, merge};
+use crate::loops::{chain, circle, convert, merge};
 
 /// The position of a node in its list.
 pub type Id = usize;
@@ -67,6 +67,8 @@ struct Lowering<'a> {
     expanded: FxHashMap<(Id, usize), Id>,
     /// The chain that ends in each cheap operation.
     chains: FxHashMap<Value, Chain>,
+    /// The node with both the sine and the cosine of a value.
+    circles: FxHashMap<Value, Id>,
     /// For each value that is a widened narrow integer, the node and the dtype that it had.
     narrow: FxHashMap<Value, (Id, DType)>,
 }
@@ -77,8 +79,8 @@ pub fn lower(tiling: &Tiling, isa: Isa) -> (Vec<Node>, Vec<Output>) {
     let mut uses = vec![0; instructions.len()];
     let operands = instructions.iter().flat_map(|instruction| instruction.action.operands());
     operands.chain(body.stores.iter().map(|store| &store.value)).for_each(|&value| uses[value] += 1);
-    let (nodes, ids, expanded, chains, narrow) = Default::default();
-    let mut lowering = Lowering { tiling, isa, instructions, uses, nodes, ids, expanded, chains, narrow };
+    let (nodes, ids, expanded, chains, narrow, circles) = Default::default();
+    let mut lowering = Lowering { tiling, isa, instructions, uses, nodes, ids, expanded, chains, narrow, circles };
     for instruction in instructions {
         let id = lowering.instruction(instruction);
         lowering.ids.push(id);
@@ -180,7 +182,10 @@ impl Lowering<'_> {
                 if *function == Function::Cast(last) {
                     return self.ids[operands[0]];
                 }
-                if let Some(id) = self.narrow_comparison(*function, operands, instruction) {
+                if let Some(id) = self
+                    .narrow_comparison(*function, operands, instruction)
+                    .or_else(|| self.on_circle(*function, operands[0], instruction))
+                {
                     return id;
                 }
                 let (work, operands, cost) = self.chained(*function, operands, instruction).unwrap_or_else(|| {
@@ -211,6 +216,27 @@ impl Lowering<'_> {
                 _ => self.push(Kind::Part(*part), &[self.ids[*reduction]], level, size, single),
             },
         }
+    }
+
+    /// The sine or the cosine of an angle whose other one is wanted too.
+    fn on_circle(
+        &mut self,
+        function: Function,
+        angle: Value,
+        &Instruction { dtype, level, .. }: &Instruction,
+    ) -> Option<Id> {
+        let both = [Op::Sin, Op::Cos].map(Function::Op);
+        let part = both.iter().position(|&own| own == function)?;
+        let other = Instruction { action: Action::Apply(both[1 - part], [angle][..].into()), dtype, level };
+        let (together, parts) = circle::loops(dtype, self.isa).filter(|_| self.instructions.contains(&other))?;
+        let pairs = self
+            .circles
+            .get(&angle)
+            .copied()
+            .unwrap_or_else(|| self.map(together, &[self.ids[angle]], level, 2 * dtype.size()));
+        self.nodes[pairs].cost = function.cost();
+        self.circles.insert(angle, pairs);
+        Some(self.map(parts[part], &[pairs], level, dtype.size()))
     }
 
     /// One loop for `function` and the cheap operations before it, if there are any; with its operands and its cost.
