@@ -6,6 +6,7 @@
 //! a fused kernel as a list of such loops over tiles that stay in the cache. Preparing a task is safe code that settles
 //! every size and offset; running one works on raw addresses, under the contract of [`Backend::launch`].
 
+mod caches;
 mod isa;
 mod kernel;
 mod loops;
@@ -24,21 +25,20 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use sateen_plan::backend::{Address, Arguments, Prepared};
 use sateen_plan::{Backend, Result, Task, ensure, error};
 
+pub use caches::Caches;
 pub use isa::Isa;
 use memory::Pool;
 use workers::Workers;
 
 /// The most threads that may be asked for.
 const MAX_THREADS: usize = 1024;
-/// The bytes that the last cache is taken to hold.
-const CACHE: usize = 1 << 25;
 /// The most kernel bodies that are remembered as seen.
 const MAX_SEEN: usize = 1 << 14;
 
 /// The processor as a device. Work runs before `launch` returns.
 pub struct Cpu {
     isa: Isa,
-    cache: usize,
+    caches: Caches,
     workers: Workers,
     pool: Pool,
     seen: Mutex<FxHashSet<u64>>,
@@ -69,12 +69,18 @@ impl Cpu {
     pub fn with(isa: Isa, threads: usize) -> Result<Cpu> {
         ensure!(isa.is_present(), Device, "cpu: this processor lacks {isa}; it has {}", Isa::list_present());
         ensure!((1..=MAX_THREADS).contains(&threads), Value, "cpu: {threads} threads is not from 1 to {MAX_THREADS}");
-        Ok(Cpu { isa, cache: CACHE, workers: Workers::new(threads), pool: Pool::default(), seen: Mutex::default() })
+        Ok(Cpu {
+            isa,
+            caches: Caches::present(),
+            workers: Workers::new(threads),
+            pool: Pool::default(),
+            seen: Mutex::default(),
+        })
     }
 
-    /// The device as if its last cache held `bytes`, which decides the kernels that prefetch and that stream.
-    pub fn with_cache(self, bytes: usize) -> Cpu {
-        Cpu { cache: bytes, ..self }
+    /// The device as if it had other caches.
+    pub fn with_caches(self, caches: Caches) -> Cpu {
+        Cpu { caches, ..self }
     }
 
     /// The instruction set in use.

@@ -77,8 +77,8 @@ pub fn prepare(kernel: &Kernel, cpu: &Cpu) -> Box<dyn Runnable> {
 }
 
 impl Tiled {
-    fn new(tiling: Tiling, &Cpu { isa, cache, .. }: &Cpu, threads: usize) -> Tiled {
-        let mut schedule = Schedule::new(&tiling, isa, cache);
+    fn new(tiling: Tiling, &Cpu { isa, caches, .. }: &Cpu, threads: usize) -> Tiled {
+        let mut schedule = Schedule::new(&tiling, isa, caches);
         let table = schedule.arena.reserve(schedule.homes.len() * size_of::<Entry>());
         let (tiles, jobs) = (tiling.tiles(), if threads == 1 { 1 } else { threads * JOBS_PER_THREAD });
         // A run is long enough that merging the runs' results, on one thread, is a small part of the work.

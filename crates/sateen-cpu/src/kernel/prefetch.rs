@@ -8,6 +8,7 @@ use sateen_plan::backend::Address;
 use super::step::Memory;
 use super::tile::{Form, Tile};
 use super::tiling::Tiling;
+use crate::Caches;
 use crate::loops::traffic::{PIECE, WHOLE};
 use crate::loops::{BLOCK, offset};
 
@@ -15,8 +16,7 @@ use crate::loops::{BLOCK, offset};
 pub const MAX_ACCESSES: usize = 12;
 
 const PAGE: usize = 4096;
-/// Consecutive memory is fetched from this many pages in turn. A processor's own prefetcher follows each page apart,
-/// so this keeps more reads in flight than one stream does.
+/// The pages that are fetched in turn, where the [`Caches`] gain by that.
 const PAGES: usize = 4;
 
 /// The offsets of the pieces in a window of those pages, in the order in which they are fetched.
@@ -38,20 +38,21 @@ pub struct Upcoming {
 }
 
 enum Pieces {
-    /// This many, out of one long run.
-    Consecutive(usize),
+    /// This many, out of one long run: those of the next tile, or else from some pages ahead `in_turn`.
+    Consecutive { count: usize, in_turn: bool },
     /// At these offsets in bytes.
     Listed(Vec<isize>),
 }
 
 impl Upcoming {
     /// `again` tells that an earlier pass has read this row, so that it is the next row that is missing.
-    pub fn new(tiling: &Tiling, memory: Memory, again: bool) -> Option<Upcoming> {
+    pub fn new(tiling: &Tiling, memory: Memory, again: bool, caches: Caches) -> Option<Upcoming> {
         let (walk, size) = (&memory.walk, memory.mover.size);
+        let run = |bytes: usize| Pieces::Consecutive { count: bytes.div_ceil(PIECE), in_turn: caches.pages_in_turn };
         let (lanes, next) = (tiling.lanes(walk.level), walk.next.filter(|&next| next != 0)?);
         if walk.form == Form::Dense && (lanes / 2..=lanes + BLOCK).contains(&(next as usize)) {
             let distance = if again && tiling.row * size <= 1 << 18 { walk.next_tile } else { 0 };
-            return Some(Upcoming { distance, pieces: Pieces::Consecutive((lanes * size).div_ceil(PIECE)), memory });
+            return Some(Upcoming { distance, pieces: run(lanes * size), memory });
         }
         let (tile, mut offsets) = (Tile::first(tiling), vec![0]);
         tile.boxes(walk, |_, _, sides| {
@@ -66,12 +67,8 @@ impl Upcoming {
         // Tiles that use most lines up to the next tile make one long run, in whatever order they read it.
         let span = next * size as isize;
         if offsets.iter().all(|offset| (0..span).contains(offset)) && 5 * offsets.len() * PIECE >= 4 * span as usize {
-            let count = (span as usize).div_ceil(PIECE);
-            return (count * PIECE <= 8 * lanes * size).then_some(Upcoming {
-                memory,
-                distance: 0,
-                pieces: Pieces::Consecutive(count),
-            });
+            let short = (span as usize).next_multiple_of(PIECE) <= 8 * lanes * size;
+            return short.then_some(Upcoming { distance: 0, pieces: run(span as usize), memory });
         }
         // Scattered elements keep the memory busy without help.
         let dense = offsets.len() * PIECE <= 4 * lanes * size;
@@ -80,7 +77,7 @@ impl Upcoming {
 
     pub fn pieces(&self) -> usize {
         match &self.pieces {
-            Pieces::Consecutive(count) => *count,
+            Pieces::Consecutive { count, .. } => *count,
             Pieces::Listed(offsets) => offsets.len(),
         }
     }
@@ -88,7 +85,7 @@ impl Upcoming {
     /// Whether this access, now at `address`, runs close behind `other` through one array, and finds its lines fetched.
     #[inline]
     pub fn trails(&self, address: Address, other: &Upcoming, other_address: Address) -> bool {
-        let consecutive = |access: &Upcoming| matches!(access.pieces, Pieces::Consecutive(_));
+        let consecutive = |access: &Upcoming| matches!(access.pieces, Pieces::Consecutive { .. });
         other_address.wrapping_sub(address).wrapping_sub(1) < 1 << 17 && consecutive(self) && consecutive(other)
     }
 
@@ -97,7 +94,11 @@ impl Upcoming {
     pub fn list(&self, address: Address, queue: &mut [Address]) {
         let start = offset(address, self.distance, self.memory.mover.size);
         match &self.pieces {
-            Pieces::Consecutive(_) => {
+            Pieces::Consecutive { count, in_turn: false } => {
+                let pieces = start / PIECE + count..;
+                queue.iter_mut().zip(pieces).for_each(|(entry, piece)| *entry = piece.wrapping_mul(PIECE));
+            }
+            Pieces::Consecutive { in_turn: true, .. } => {
                 let (mut piece, mut queue) = (start / PIECE, queue);
                 while !queue.is_empty() {
                     let (window, turns) =

@@ -14,10 +14,10 @@ use super::step::{Memory, Reading, Slot, Step, UNIFORM};
 use super::tile::{Form, Tile, Walk};
 use super::tiling::Tiling;
 use super::tree::{Bench, Tree};
-use crate::Isa;
 use crate::loops::copy::Mover;
 use crate::loops::{BLOCK, Stream, buffer_bytes, traffic};
 use crate::memory::Arena;
+use crate::{Caches, Isa};
 
 pub struct Pass {
     /// Runs once for each tile.
@@ -56,16 +56,14 @@ struct Scheduler<'a> {
     bench: Bench,
     /// The bytes that the whole kernel loads and stores.
     bytes: usize,
-    /// A kernel that touches this many bytes would push its own results out of the last cache, and streams them. One
-    /// that touches a quarter finds few of them in the second-level cache, and prefetches.
-    cache: usize,
+    caches: Caches,
     /// How each load is read.
     readings: Vec<Reading>,
     schedule: Schedule,
 }
 
 impl Schedule {
-    pub fn new(tiling: &Tiling, isa: Isa, cache: usize) -> Schedule {
+    pub fn new(tiling: &Tiling, isa: Isa, caches: Caches) -> Schedule {
         let (nodes, outputs) = lower(tiling, isa);
         let (trees, free, mut schedule) = <(_, _, Schedule)>::default();
         let reductions = nodes.iter().filter_map(|node| match &node.kind {
@@ -88,7 +86,7 @@ impl Schedule {
             free,
             bench,
             bytes,
-            cache,
+            caches,
             readings: Vec::new(),
             schedule,
         };
@@ -290,7 +288,7 @@ impl Scheduler<'_> {
     /// Whether a store is best done past the cache.
     fn streams(&self, output: &Output) -> bool {
         let size = self.nodes[output.node].size;
-        let large = self.bytes >= self.cache && output.walk.elements * size >= self.cache / 8;
+        let large = self.bytes >= self.caches.last && output.walk.elements * size >= self.caches.last / 8;
         let run = || match Tile::first(self.tiling).route(&output.walk, false) {
             Some(route) => route.run(),
             None => self.tiling.lanes(output.walk.level),
@@ -305,10 +303,12 @@ impl Scheduler<'_> {
             Kind::Load(pointer, walk) => Some((*pointer, walk, id)),
             _ => None,
         });
-        let stores = outputs.iter().filter(|output| !self.streams(output));
+        let (stores, caches) = (outputs.iter().filter(|output| !self.streams(output)), self.caches);
         let accesses: Vec<Upcoming> = (loads.chain(stores.map(|output| (output.pointer, &output.walk, output.node))))
-            .filter(|(_, walk, id)| self.bytes >= self.cache / 4 && walk.elements * nodes[*id].size >= self.cache / 32)
-            .filter_map(|(pointer, walk, id)| Upcoming::new(tiling, self.memory(pointer, walk, id), again))
+            .filter(|(_, walk, id)| {
+                self.bytes >= caches.last / 4 && walk.elements * nodes[*id].size >= caches.last / 32
+            })
+            .filter_map(|(pointer, walk, id)| Upcoming::new(tiling, self.memory(pointer, walk, id), again, caches))
             .take(prefetch::MAX_ACCESSES)
             .collect();
         let (ids, loops): (Vec<Id>, Vec<_>) = (ids.iter().map(|&id| (id, &nodes[id])))
