@@ -51,8 +51,7 @@ pub struct Merger {
     /// Copies the first part.
     identity: Map,
     method: Method,
-    /// Loops that do several rounds at once.
-    pub folds: Option<Folds>,
+    folds: Option<Folds>,
 }
 
 enum Method {
@@ -144,7 +143,7 @@ impl Merger {
         let identity = convert::identity(dtype.size(), isa);
         Merger {
             identity,
-            folds: if let Reducer::Fold(op) = reducer { fold::loops(*op, dtype, isa) } else { None },
+            folds: fold::loops(reducer, dtype, isa),
             parts: sizes.into_iter().filter(|&size| size > 0).map(|size| Mover::new(size, isa)).collect(),
             method,
         }
@@ -217,19 +216,26 @@ impl Merger {
         if let Method::Native(native) = &self.method { native.strips } else { None }
     }
 
-    /// Runs [`Merger::strips`] or one of [`Merger::folds`] on `count` groups of `length` lanes, which merges `merged` states into each one.
+    /// Loops that do several rounds at once, if there are any for `state`.
+    #[inline(always)]
+    pub fn folds(&self, state: State) -> Option<&Folds> {
+        self.folds.as_ref().filter(|_| self.present(state).count() == 1)
+    }
+
+    /// Runs a loop on `count` groups of `length` rows of `width` lanes.
     #[inline(always)]
     pub unsafe fn fold(
         &self,
         fold: Compiled<Groups>,
         [from, to]: [State; 2],
-        [count, length, merged]: [usize; 3],
+        [count, length, width]: [usize; 3],
         ahead: Ahead,
     ) -> State {
         let size = self.parts[0].size;
+        let parts = [to.part(0, size), to.part(1, size)];
         // SAFETY: the type's requirement.
-        unsafe { fold(&Groups { from: from.part(0, size), to: to.part(0, size), count, length, ahead }) };
-        State { count: from.count * merged, ..to }
+        unsafe { fold(&Groups { from: from.part(0, size), to: parts, count, length, width, ahead }) };
+        State { count: from.count * length, ..to }
     }
 
     /// As [`Mover::pad`], for each part.

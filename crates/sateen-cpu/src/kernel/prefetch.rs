@@ -86,7 +86,7 @@ impl Upcoming {
     #[inline]
     pub fn trails(&self, address: Address, other: &Upcoming, other_address: Address) -> bool {
         let consecutive = |access: &Upcoming| matches!(access.pieces, Pieces::Consecutive { .. });
-        other_address.wrapping_sub(address).wrapping_sub(1) < 1 << 17 && consecutive(self) && consecutive(other)
+        other_address.wrapping_sub(address).wrapping_sub(1) < 1 << 19 && consecutive(self) && consecutive(other)
     }
 
     /// Lists the pieces for the tile that starts at `address`.

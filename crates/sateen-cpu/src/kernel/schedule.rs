@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::lower::{Id, Kind, Node, Output, lower, needed};
 use super::prefetch::{self, Upcoming};
-use super::step::{Memory, Reading, Slot, Step, UNIFORM};
+use super::step::{MIN_ROW, Memory, Reading, Slot, Step, UNIFORM};
 use super::tile::{Form, Tile, Walk};
 use super::tiling::Tiling;
 use super::tree::{Bench, Tree};
@@ -67,7 +67,7 @@ impl Schedule {
         let (nodes, outputs) = lower(tiling, isa);
         let (trees, free, mut schedule) = <(_, _, Schedule)>::default();
         let reductions = nodes.iter().filter_map(|node| match &node.kind {
-            Kind::Reduce(reducer, dtype) => Some((reducer, *dtype, node.level)),
+            Kind::Reduce(reducer, dtype, _) => Some((reducer, *dtype, node.level)),
             _ => None,
         });
         let bench = Bench::new(reductions, tiling, isa, &mut schedule.arena);
@@ -142,7 +142,7 @@ impl Scheduler<'_> {
         match (walk.form, walk.rows) {
             _ if walk.next == Some(0) || self.tiling.lanes(node.level) < 8 * BLOCK => Reading::Whole,
             (Form::Dense, _) => Reading::Split,
-            (Form::Strided, Some((width, _))) if width >= 4 * BLOCK && self.tiling.row == 1 => Reading::Rows(width),
+            (Form::Strided, Some((width, _))) if width >= MIN_ROW && self.tiling.row == 1 => Reading::Rows(width),
             _ => Reading::Whole,
         }
     }
@@ -314,7 +314,11 @@ impl Scheduler<'_> {
         let (ids, loops): (Vec<Id>, Vec<_>) = (ids.iter().map(|&id| (id, &nodes[id])))
             .filter_map(|(id, node)| match node.kind {
                 Kind::Map(_) if !node.uniform && !self.is_kept(id) => {
-                    Some((id, (node.cost, tiling.lanes(node.level).div_ceil(BLOCK))))
+                    // A loop also spends time on each operand that it is the first to read.
+                    let fresh =
+                        |&&operand: &&Id| matches!(nodes[operand].kind, Kind::Load(..)) && !self.is_kept(operand);
+                    let cost = node.cost + 6 * node.operands.iter().filter(fresh).count() as u32;
+                    Some((id, (cost, tiling.lanes(node.level).div_ceil(BLOCK))))
                 }
                 Kind::Load(..) if self.readings[id] != Reading::Whole => None,
                 Kind::Load(_, ref walk) if walk.form == Form::Strided && walk.along.is_some() && !self.is_kept(id) => {
@@ -343,9 +347,11 @@ impl Scheduler<'_> {
         let (node, class) = (&self.nodes[id], self.class(id));
         let Schedule { homes, trees, arena, .. } = &mut self.schedule;
         let address = match &node.kind {
-            Kind::Reduce(reducer, dtype) => {
+            Kind::Reduce(reducer, dtype, tally) => {
+                let mut tree = Tree::new(reducer, *dtype, node.level, self.tiling, self.bench, self.isa, arena);
+                tree.tally = *tally;
                 self.trees.insert(id, trees.len());
-                trees.push(Tree::new(reducer, *dtype, node.level, self.tiling, self.bench, self.isa, arena));
+                trees.push(tree);
                 trees[trees.len() - 1].result(0)
             }
             Kind::Part(part) => trees[self.trees[&node.operands[0]]].result(*part),

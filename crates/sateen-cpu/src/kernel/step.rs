@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::prefetch::Upcoming;
 use super::tile::Walk;
+use crate::loops::BLOCK;
 use crate::loops::copy::{Mover, Route};
 use crate::loops::elementwise::Elementwise;
 
@@ -13,6 +14,9 @@ pub type Slot = usize;
 
 /// The place in `Tile::lanes` that a uniform value uses.
 pub const UNIFORM: usize = 3;
+
+/// The fewest lanes of a row that is read as [`Reading::Rows`].
+pub const MIN_ROW: usize = 4 * BLOCK;
 
 /// A walk through the memory at one of the launch's pointers.
 pub struct Memory {
@@ -32,8 +36,8 @@ pub enum Reading {
     /// The whole blocks stay in place, and only the rest is copied to the same lanes of the buffer. A loop takes that
     /// last block from the buffers.
     Split,
-    /// The tile is rows of this many lanes, which stay in place. A loop takes one row at a time, with a last block that
-    /// overlaps the one before, so it cannot write over an operand.
+    /// The tile is rows of this many lanes, which stay in place. A loop takes one row at a time, with last blocks that
+    /// overlap the ones before, so it cannot write over an operand.
     Rows(usize),
 }
 

@@ -7,8 +7,9 @@ use sateen_plan::reducer::Reducer;
 use super::merger::{Merger, State};
 use super::tiling::Tiling;
 use crate::Isa;
+use crate::isa::Compiled;
 use crate::loops::copy::Side;
-use crate::loops::fold::FAN;
+use crate::loops::fold::{FAN, Groups};
 use crate::loops::traffic::Ahead;
 use crate::loops::{BLOCK, Stream};
 use crate::memory::Arena;
@@ -62,6 +63,8 @@ pub struct Tree {
     /// The level of its result.
     pub level: usize,
     merger: Merger,
+    /// The loop that sums each row, where the operand is narrower than the sum.
+    pub tally: Option<Compiled<Groups>>,
     bench: Bench,
     result: Buffer,
     /// The counter: entry `i` holds the merge of 2^i chunks.
@@ -82,7 +85,7 @@ impl Tree {
         let pitch = merger.pitch(tiling.lanes(level));
         let mut buffer = || Buffer { offset: arena.reserve(merger.parts().len() * pitch), pitch };
         let depth = if level == 0 { tiling.chunks().next_power_of_two().ilog2() } else { 0 };
-        Tree { level, bench, result: buffer(), stack: (0..depth).map(|_| buffer()).collect(), merger }
+        Tree { level, tally: None, bench, result: buffer(), stack: (0..depth).map(|_| buffer()).collect(), merger }
     }
 
     /// The offset in scratch memory of one part of the result.
@@ -122,23 +125,26 @@ impl Tree {
         // output does so before the next row is written.
         unsafe {
             let mut state = merger.leaves(operands, outer * length * inner, other);
+            if let Some(tally) = self.tally {
+                return merger.fold(tally, [state, spare], shape, ahead(outer * length));
+            }
             let merge =
                 |earlier, rest, lanes| merger.merge(scratch, [earlier, rest, tail], [1, lanes], Ahead::default());
             while length > 1 {
                 if let Some(strips) = merger.strips().filter(|_| inner == 1 && length >= 3 * BLOCK) {
-                    let merged = merger.fold(strips, [state, spare], [outer, length, 2], ahead(outer * length));
+                    let merged = merger.fold(strips, [state, spare], [outer, length, 1], ahead(outer * length));
                     (state, spare, other, length) = (merged, other, spare, BLOCK);
                 }
                 let long = length >= 4 * BLOCK || (length > BLOCK && length % 4 != 0);
                 let along = inner == 1 && (outer == 1 || long);
-                if let Some(folds) = merger.folds.filter(|_| along || length % FAN == 0) {
-                    let (fold, merged) = match inner {
-                        1 if along => (folds.along, length),
-                        1 => (folds.neighbours, FAN),
-                        _ => (folds.across, FAN),
-                    };
-                    let (groups, ahead) =
-                        ([outer * length / merged, merged * inner, merged], ahead(outer * length * inner));
+                let fold = merger.folds(state).and_then(|folds| match inner {
+                    1 if along => Some((folds.along, length)),
+                    1 => folds.neighbours.filter(|_| length % FAN == 0).map(|neighbours| (neighbours, FAN)),
+                    _ => rest.is_none().then_some((folds.across, length)),
+                });
+                if let Some((fold, merged)) = fold {
+                    let groups = [if merged == length { outer } else { outer * length / FAN }, merged, inner];
+                    let ahead = ahead(outer * length * inner);
                     (state, spare, other) = (merger.fold(fold, [state, spare], groups, ahead), other, spare);
                     length /= merged;
                     continue;

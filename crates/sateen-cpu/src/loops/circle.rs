@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use sateen_math::formulas::circular;
 use sateen_math::lane::{Ieee, Lane, Lanes, Value};
-use sateen_math::{Complex, DType, Formula};
+use sateen_math::{Complex, DType, Formula, Op};
 
 use super::map::{Applied, Blockwise, Each, Map};
 use super::{BLOCK, Stream};
@@ -35,6 +35,7 @@ where
     Complex<T>: Value<Part = T>,
 {
     const ARITY: usize = 1;
+    const OP: Option<Op> = Some(Op::Sin);
     type A = T;
     type B = T;
     type R = Complex<T>;

@@ -7,8 +7,10 @@ use std::marker::PhantomData;
 
 use sateen_math::{DType, Op};
 use sateen_plan::backend::Address;
+use sateen_plan::reducer::Reducer;
 
-use super::BLOCK;
+use super::across::{Across, Columns};
+use super::moments::{self, Moments};
 use super::traffic::Ahead;
 use super::vector::{Vector, with_vector};
 use crate::isa::{Compiled, Isa, Loop, Target};
@@ -16,40 +18,48 @@ use crate::isa::{Compiled, Isa, Loop, Target};
 /// The elements that one pass merges into one.
 pub const FAN: usize = 8;
 
-/// What a loop works on: `count` dense groups of `length` elements at `from`. It prefetches for each block of those.
+/// What a loop works on: `count` dense groups at `from`, each of `length` rows of `width` elements. Only
+/// [`Folds::across`] takes a width above 1. It prefetches for each block of those.
 #[derive(Clone, Copy)]
 pub struct Groups {
     pub from: Address,
-    pub to: Address,
+    /// Where the values go, and their companions.
+    pub to: [Address; 2],
     pub count: usize,
     pub length: usize,
+    pub width: usize,
     pub ahead: Ahead,
 }
 
-/// The loops of one operation.
+/// The loops of one reducer. If its states have companions, they take only single elements.
 #[derive(Clone, Copy)]
 pub struct Folds {
     /// Reduces each group to one element. It reads nothing past them, and works in `to`, which has room for them all.
     pub along: Compiled<Groups>,
     /// Reduces each group, which is [`FAN`] neighbours, to one element. It reads nothing past them.
-    pub neighbours: Compiled<Groups>,
-    /// Reduces each group, which is [`FAN`] rows, to one row. It takes whole blocks from the start of each row.
+    pub neighbours: Option<Compiled<Groups>>,
+    /// Reduces each group to one row. It takes whole blocks from the start of each row.
     pub across: Compiled<Groups>,
 }
 
-/// The loops that fold values of `dtype` by `op`, if there are any.
-pub fn loops(op: Op, dtype: DType, isa: Isa) -> Option<Folds> {
+/// The loops that fold values of `dtype` by `reducer`, if there are any.
+pub fn loops(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Folds> {
     fn of<S: Target, V: Vector, F: Fold>() -> Option<Folds> {
         Some(Folds {
             along: S::compile::<Along<V, F>>(),
-            neighbours: S::compile::<Neighbours<V, F>>(),
+            neighbours: Some(S::compile::<Neighbours<V, F>>()),
             across: S::compile::<Across<V, F>>(),
         })
     }
-    with_vector!(isa, dtype, S, V => match op {
-        Op::Add => of::<S, V, Sum>(),
-        Op::Minimum => of::<S, V, Least>(),
-        Op::Maximum => of::<S, V, Greatest>(),
+    with_vector!(isa, dtype, S, V => match reducer {
+        Reducer::Fold(Op::Add) => of::<S, V, Sum>(),
+        Reducer::Fold(Op::Minimum) => of::<S, V, Least>(),
+        Reducer::Fold(Op::Maximum) => of::<S, V, Greatest>(),
+        Reducer::Moments => Some(Folds {
+            along: S::compile::<moments::Along<V>>(),
+            neighbours: None,
+            across: S::compile::<Across<V, Moments>>(),
+        }),
         _ => None,
     })
 }
@@ -91,10 +101,10 @@ unsafe fn pair<V: Vector, F: Fold>(a: V, b: V, neighbours: bool) -> V {
     // SAFETY: the processor has `V`.
     unsafe {
         if !neighbours {
-            return F::merge(a, b);
+            return <F as Fold>::merge(a, b);
         }
         let [even, odd] = V::unzip(a, b);
-        V::sorted(F::merge(even, odd))
+        V::sorted(<F as Fold>::merge(even, odd))
     }
 }
 
@@ -145,7 +155,7 @@ impl<V: Vector, F: Fold> Loop for Along<V, F> {
     type Arguments = Groups;
 
     #[inline(always)]
-    unsafe fn run<S: Target>(&Groups { from, to, count, length, mut ahead }: &Groups) {
+    unsafe fn run<S: Target>(&Groups { from, to: [to, _], count, length, mut ahead, .. }: &Groups) {
         let (size, span) = (size_of::<V::Element>(), FAN * V::LANES);
         for row in 0..count {
             let (work, mut left) = ((to + row * size).next_multiple_of(size_of::<V>()), length);
@@ -171,35 +181,32 @@ impl<V: Vector, F: Fold> Loop for Neighbours<V, F> {
     type Arguments = Groups;
 
     #[inline(always)]
-    unsafe fn run<S: Target>(&Groups { from, to, count, mut ahead, .. }: &Groups) {
+    unsafe fn run<S: Target>(&Groups { from, to: [to, _], count, mut ahead, .. }: &Groups) {
         // SAFETY: `Groups` promises the elements.
         unsafe { pass::<V, F>([from, to], count * FAN, true, &mut ahead) };
     }
 }
 
-struct Across<V, F>(PhantomData<(V, F)>);
-
-impl<V: Vector, F: Fold> Loop for Across<V, F> {
-    type Arguments = Groups;
+impl<V: Vector, F: Fold> Columns<V> for F {
+    type State = V;
+    type Weights = ();
 
     #[inline(always)]
-    unsafe fn run<S: Target>(&Groups { from, to, count, length, mut ahead }: &Groups) {
-        let (width, per_block) = (length / FAN, BLOCK / V::LANES);
-        let pitch = width * size_of::<V::Element>();
-        for group in 0..count {
-            for block in 0..width.div_ceil(BLOCK) {
-                // SAFETY: `Groups` promises these blocks.
-                unsafe {
-                    for column in block * per_block..(block + 1) * per_block {
-                        let mut vectors = [V::splat(F::NEUTRAL.into()); FAN];
-                        for (row, vector) in vectors.iter_mut().enumerate() {
-                            *vector = V::read(from + (group * FAN + row) * pitch, column);
-                        }
-                        tree::<V, F>(vectors, false).write(to + group * pitch, column);
-                    }
-                    ahead.prefetch(FAN * BLOCK.min(width - block * BLOCK));
-                }
-            }
-        }
+    unsafe fn leaf(elements: V) -> V {
+        elements
+    }
+    #[inline(always)]
+    unsafe fn weights(_: [usize; 2]) {}
+    #[inline(always)]
+    unsafe fn even(_: usize) {}
+    #[inline(always)]
+    unsafe fn merge(earlier: V, later: V, (): ()) -> V {
+        // SAFETY: the trait's requirement.
+        unsafe { <F as Fold>::merge(earlier, later) }
+    }
+    #[inline(always)]
+    unsafe fn write(state: V, to: [Address; 2], number: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { state.write(to[0], number) }
     }
 }

@@ -8,6 +8,7 @@ use sateen_plan::backend::Address;
 
 use super::numbers::{Exact, Numbers, is_long, lift, lower, lower_exact, read};
 use super::traffic::{self, Ahead, LAG, Spill};
+use super::twice::{self, Twice};
 use super::{BLOCK, Stream, convert};
 use crate::isa::{Compiled, Isa, Loop, Target};
 
@@ -137,6 +138,11 @@ const fn is_lopsided<F: Formula>() -> bool {
     F::R::DTYPE.is_complex() && (matches!(F::OP, Some(Op::Conj)) || (F::ARITY == 1 && !F::A::DTYPE.is_complex()))
 }
 
+/// Whether `F` is long enough to gain by running [`Twice`].
+const fn is_long_chain<F: Formula>() -> bool {
+    is_real(F::A::DTYPE) && matches!(F::OP, Some(op) if op.cost() >= 10)
+}
+
 /// A formula's common path on one lane, and whether the lane is rare.
 #[inline(always)]
 fn common<F: Formula, const SOFT: bool>(a: F::A, b: F::B, c: F::B) -> (F::R, bool) {
@@ -157,7 +163,17 @@ impl<F: Formula> Blockwise for Applied<F> {
         }
         let (mut lane, mut flags, mut any) = (0, [false; BLOCK], false);
         let lanes = if const { is_lopsided::<F>() } { std::hint::black_box(1) * BLOCK } else { BLOCK };
-        while lane < lanes {
+        while const { is_long_chain::<F>() } && lane < BLOCK / 2 {
+            let lanes = [lane, lane + BLOCK / 2];
+            // SAFETY: the caller's promise.
+            let (x, y) = unsafe { (operands::<F>(inputs, lanes[0]), operands::<F>(inputs, lanes[1])) };
+            let (a, b, c) = (twice::join(x.0, y.0), twice::join::<_, F::B>(x.1, y.1), twice::join::<_, F::B>(x.2, y.2));
+            let [x, y] = twice::split::<_, F::R>(F::apply::<Twice<Numbers<false>>>(a, b, c));
+            (output[lanes[0]], output[lanes[1]]) = (MaybeUninit::new(x.0), MaybeUninit::new(y.0));
+            (flags[lanes[0]], flags[lanes[1]], any) = (x.1, y.1, any | x.1 | y.1);
+            lane += 1;
+        }
+        while const { !is_long_chain::<F>() } && lane < lanes {
             // SAFETY: the caller's promise.
             let (a, b, c) = unsafe { operands::<F>(inputs, lane) };
             let (value, flag) = if const { matches!(S::ISA, Isa::Avx2) && is_long(F::A::DTYPE) } {

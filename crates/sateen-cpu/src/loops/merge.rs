@@ -119,7 +119,7 @@ impl<M: Merge<Companion = (), Weights = ()>> Loop for Strips<M> {
     type Arguments = Groups;
 
     #[inline(always)]
-    unsafe fn run<S: Target>(&Groups { from, to, count, length, mut ahead }: &Groups) {
+    unsafe fn run<S: Target>(&Groups { from, to: [to, _], count, length, mut ahead, .. }: &Groups) {
         let merge = |a, b| M::merge::<S>((a, ()), (b, ()), ()).0;
         for group in 0..count {
             // SAFETY: `Groups` promises the elements, and room for them all.
@@ -254,7 +254,7 @@ pub fn native(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Native> {
         Some(Native { rows, neighbours, strips: None, companion: size_of::<M::Companion>() })
     }
     fn fold<M: Merge<Companion = (), Weights = ()>>(isa: Isa) -> Option<Native> {
-        let strips = if const { M::Value::DTYPE.is_float() } { None } else { Some(isa.compile::<Strips<M>>()) };
+        let strips = if const { M::Value::DTYPE.is_float() } { None } else { Some(isa.compile_narrow::<Strips<M>>()) };
         Some(Native { strips, ..of::<M>(isa)? })
     }
     fn extreme<T: Extremes>(reducer: &Reducer, isa: Isa) -> Option<Native> {

@@ -4,6 +4,7 @@
 //! and a tensor's memory is used in place only where it ends with a block. Each loop computes a block into a local
 //! array before it stores any of it, so the compiler can vectorise it even though it may run in place.
 
+mod across;
 pub mod chain;
 pub mod circle;
 pub mod convert;
@@ -13,11 +14,14 @@ pub mod fold;
 mod integers;
 pub mod map;
 pub mod merge;
+mod moments;
 pub mod narrow;
 pub mod numbers;
 mod plane;
+pub mod tally;
 pub mod traffic;
 mod transpose;
+mod twice;
 mod vector;
 
 use sateen_plan::backend::Address;

@@ -3,13 +3,28 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::num::Wrapping;
-use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Sub};
+use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Neg, Sub};
 
 use sateen_math::{DType, Function, Op};
 
 use super::map::{Blockwise, Each, Map};
 use super::{BLOCK, Stream};
 use crate::isa::{Isa, Target};
+
+/// Chooses by a mask. Given an `if`, the compiler chooses which operand to load, one lane at a time.
+trait Blend: Sized + BitAnd<Output = Self> + BitXor<Output = Self> {
+    fn mask(set: bool) -> Self;
+}
+
+impl<T: From<bool>> Blend for Wrapping<T>
+where
+    Self: BitAnd<Output = Self> + BitXor<Output = Self> + Neg<Output = Self>,
+{
+    #[inline(always)]
+    fn mask(set: bool) -> Self {
+        -Wrapping(T::from(set))
+    }
+}
 
 macro_rules! loops {
     ($($name:ident<$T:ident: $bound:path>($($operand:ident: $type:ty),*) -> $result:ty = $value:expr;)*) => {$(
@@ -37,7 +52,7 @@ loops! {
     And<T: BitAnd<Output = T>>(a: T, b: T) -> T = a & b;
     Or<T: BitOr<Output = T>>(a: T, b: T) -> T = a | b;
     Xor<T: BitXor<Output = T>>(a: T, b: T) -> T = a ^ b;
-    Select<T: Sized>(condition: u8, a: T, b: T) -> T = if condition != 0 { a } else { b };
+    Select<T: Blend>(condition: u8, a: T, b: T) -> T = b ^ ((a ^ b) & T::mask(condition != 0));
     Least<T: Ord>(a: T, b: T) -> T = a.min(b);
     Greatest<T: Ord>(a: T, b: T) -> T = a.max(b);
     Equal<T: Ord>(a: T, b: T) -> bool = a == b;

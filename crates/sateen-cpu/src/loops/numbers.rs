@@ -128,7 +128,7 @@ impl<const SOFT: bool> Lanes for Numbers<SOFT> {
 }
 
 #[inline(always)]
-fn flag<T, const N: usize>(mut values: [(T, bool); N], mask: (bool, bool)) -> [(T, bool); N] {
+pub fn flag<T, const N: usize>(mut values: [(T, bool); N], mask: (bool, bool)) -> [(T, bool); N] {
     let mut i = 0;
     while i < N {
         values[i].1 |= mask.0 | mask.1;

@@ -32,6 +32,8 @@ pub const fn can_stream(isa: Isa) -> bool {
 pub struct Queue {
     pub next: Address,
     pub end: Address,
+    /// The sixteenths by which to lower each rate, so that a list shorter than planned still lasts.
+    pub slack: usize,
 }
 
 impl Queue {
@@ -44,7 +46,7 @@ impl Queue {
     /// Hands out a share at `rate` for each block of a loop over `lanes`, or as much as there is.
     #[inline(always)]
     pub fn take(&mut self, lanes: usize, rate: usize) -> Ahead {
-        let (blocks, next) = (lanes.div_ceil(BLOCK), self.next);
+        let (blocks, next, rate) = (lanes.div_ceil(BLOCK), self.next, rate - rate * self.slack / 16);
         let step = if blocks * rate > self.end - next { (self.end - next) / blocks } else { rate };
         self.next += blocks * step;
         Ahead { next, step }

@@ -12,10 +12,14 @@ pub trait Vector: Copy + 'static {
     unsafe fn subtract(a: Self, b: Self) -> Self;
     unsafe fn multiply(a: Self, b: Self) -> Self;
     unsafe fn divide(a: Self, b: Self) -> Self;
+    unsafe fn fma(a: Self, b: Self, c: Self) -> Self;
     unsafe fn minimum(a: Self, b: Self) -> Self;
     unsafe fn sqrt(a: Self) -> Self;
     unsafe fn negative(a: Self) -> Self;
     unsafe fn abs(a: Self) -> Self;
+
+    /// `a` where `test` is above zero, and elsewhere `b`.
+    unsafe fn where_positive(test: Self, a: Self, b: Self) -> Self;
 
     /// The even lanes of `a` and then `b`, and their odd lanes, both in an order that [`Vector::sorted`] undoes.
     unsafe fn unzip(a: Self, b: Self) -> [Self; 2];
@@ -28,6 +32,14 @@ pub trait Vector: Copy + 'static {
     unsafe fn maximum(a: Self, b: Self) -> Self {
         // SAFETY: the trait's requirement.
         unsafe { Self::negative(Self::minimum(Self::negative(a), Self::negative(b))) }
+    }
+
+    /// Each lane's own number.
+    #[inline(always)]
+    unsafe fn places() -> Self {
+        let places: [Self::Element; 16] = std::array::from_fn(|lane| (lane as f32).into());
+        // SAFETY: no vector has more lanes.
+        unsafe { Self::read(places.as_ptr() as Address, 0) }
     }
 
     /// Only `f32` lanes are ever rounded so.
@@ -88,6 +100,9 @@ mod x86 {
 
     vector! {
         __m256 of f32: _mm256_set1_ps _mm256_add_ps _mm256_sub_ps _mm256_mul_ps _mm256_div_ps _mm256_sqrt_ps;
+        fma(a: Self, b: Self, c: Self) -> Self = _mm256_fmadd_ps(a, b, c);
+        where_positive(test: Self, a: Self, b: Self) -> Self =
+            _mm256_blendv_ps(b, a, _mm256_cmp_ps::<_CMP_GT_OQ>(test, _mm256_setzero_ps()));
         minimum(a: Self, b: Self) -> Self = _mm256_or_ps(_mm256_min_ps(a, b), _mm256_min_ps(b, a));
         negative(a: Self) -> Self = _mm256_xor_ps(a, Self::splat(-0.0));
         abs(a: Self) -> Self = _mm256_andnot_ps(Self::splat(-0.0), a);
@@ -102,6 +117,9 @@ mod x86 {
 
     vector! {
         __m256d of f64: _mm256_set1_pd _mm256_add_pd _mm256_sub_pd _mm256_mul_pd _mm256_div_pd _mm256_sqrt_pd;
+        fma(a: Self, b: Self, c: Self) -> Self = _mm256_fmadd_pd(a, b, c);
+        where_positive(test: Self, a: Self, b: Self) -> Self =
+            _mm256_blendv_pd(b, a, _mm256_cmp_pd::<_CMP_GT_OQ>(test, _mm256_setzero_pd()));
         minimum(a: Self, b: Self) -> Self = _mm256_or_pd(_mm256_min_pd(a, b), _mm256_min_pd(b, a));
         negative(a: Self) -> Self = _mm256_xor_pd(a, Self::splat(-0.0));
         abs(a: Self) -> Self = _mm256_andnot_pd(Self::splat(-0.0), a);
@@ -115,6 +133,9 @@ mod x86 {
 
     vector! {
         __m512 of f32: _mm512_set1_ps _mm512_add_ps _mm512_sub_ps _mm512_mul_ps _mm512_div_ps _mm512_sqrt_ps;
+        fma(a: Self, b: Self, c: Self) -> Self = _mm512_fmadd_ps(a, b, c);
+        where_positive(test: Self, a: Self, b: Self) -> Self =
+            _mm512_mask_blend_ps(_mm512_cmp_ps_mask::<_CMP_GT_OQ>(test, _mm512_setzero_ps()), b, a);
         minimum(a: Self, b: Self) -> Self = _mm512_or_ps(_mm512_min_ps(a, b), _mm512_min_ps(b, a));
         negative(a: Self) -> Self = _mm512_xor_ps(a, Self::splat(-0.0));
         abs(a: Self) -> Self = _mm512_abs_ps(a);
@@ -131,6 +152,9 @@ mod x86 {
 
     vector! {
         __m512d of f64: _mm512_set1_pd _mm512_add_pd _mm512_sub_pd _mm512_mul_pd _mm512_div_pd _mm512_sqrt_pd;
+        fma(a: Self, b: Self, c: Self) -> Self = _mm512_fmadd_pd(a, b, c);
+        where_positive(test: Self, a: Self, b: Self) -> Self =
+            _mm512_mask_blend_pd(_mm512_cmp_pd_mask::<_CMP_GT_OQ>(test, _mm512_setzero_pd()), b, a);
         minimum(a: Self, b: Self) -> Self = _mm512_or_pd(_mm512_min_pd(a, b), _mm512_min_pd(b, a));
         negative(a: Self) -> Self = _mm512_xor_pd(a, Self::splat(-0.0));
         abs(a: Self) -> Self = _mm512_abs_pd(a);
@@ -165,6 +189,8 @@ mod arm {
 
     vector! {
         float32x4_t of f32: vdupq_n_f32 vaddq_f32 vsubq_f32 vmulq_f32 vdivq_f32 vsqrtq_f32;
+        fma(a: Self, b: Self, c: Self) -> Self = vfmaq_f32(c, a, b);
+        where_positive(test: Self, a: Self, b: Self) -> Self = vbslq_f32(vcgtzq_f32(test), a, b);
         minimum(a: Self, b: Self) -> Self = vminq_f32(a, b);
         maximum(a: Self, b: Self) -> Self = vmaxq_f32(a, b);
         negative(a: Self) -> Self = vnegq_f32(a);
@@ -181,6 +207,8 @@ mod arm {
 
     vector! {
         float64x2_t of f64: vdupq_n_f64 vaddq_f64 vsubq_f64 vmulq_f64 vdivq_f64 vsqrtq_f64;
+        fma(a: Self, b: Self, c: Self) -> Self = vfmaq_f64(c, a, b);
+        where_positive(test: Self, a: Self, b: Self) -> Self = vbslq_f64(vcgtzq_f64(test), a, b);
         minimum(a: Self, b: Self) -> Self = vminq_f64(a, b);
         maximum(a: Self, b: Self) -> Self = vmaxq_f64(a, b);
         negative(a: Self) -> Self = vnegq_f64(a);

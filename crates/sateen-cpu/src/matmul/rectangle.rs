@@ -26,7 +26,7 @@ struct Wishes {
 
 impl Wishes {
     fn clear(&mut self) {
-        self.queue = Queue { next: self.start, end: self.start };
+        self.queue = Queue { next: self.start, end: self.start, slack: 0 };
     }
 
     /// Adds a matrix whose sides are each an extent and a stride in elements, as far as there is room.

@@ -181,6 +181,42 @@ fn folds_and_comparisons_of_integers_match_the_reference() {
 }
 
 #[test]
+fn wide_sums_of_narrow_integers_match_the_reference() {
+    each_layout(&[1, 1], |builder, _| {
+        for dtype in [DType::Bool, DType::I8, DType::U8, DType::I16, DType::U16, DType::I32, DType::U32] {
+            let (x, wide) = (builder.load(dtype, 1), builder.dice.pick(&[DType::I64, DType::U64]));
+            // Bytes near the ends of their range would overflow any partial sum that is too narrow.
+            let (bytes, base) =
+                (&mut builder.memory.last_mut().unwrap().bytes, builder.dice.pick(&[0, 0x7c, 0x80, 0xfc]));
+            bytes.iter_mut().for_each(|byte| *byte = base + builder.dice.below(4) as u8);
+            let x = builder.push(Action::Apply(Function::Cast(wide), [x][..].into()), wide, 1);
+            let sum = builder.push(Action::Reduce(Reducer::Fold(Op::Add), [x][..].into()), wide, 0);
+            builder.store(sum, wide, 0);
+        }
+    });
+}
+
+#[test]
+fn sums_and_moments_of_every_length_match_the_reference() {
+    for length in (2..=290).chain([511, 513, 1001, 1023, 1024, 1025, 1153, 2047, 2049]) {
+        for (rows, strides) in [(3, [length as isize, 1]), (19, [1, 19])] {
+            let (mut builder, dtype) = (Builder::new(length as u64, &[], 1), [DType::F32, DType::F64][length % 3 / 2]);
+            builder.axes = vec![Axis { extent: rows, level: 0 }, Axis { extent: length, level: 1 }];
+            builder.memory.push(builder.dice.memory(dtype, rows * length, 0));
+            builder.accesses.push(Access { offset: 0, strides: strides[..].into() });
+            let x = builder.push(Action::Load { pointer: 0, dtype, access: 0, shift: None }, dtype, 1);
+            let [zero, one] = [Scalar::new(0).cast(dtype), Scalar::new(1i64)]
+                .map(|value| builder.push(Action::Constant(value), value.dtype(), 0));
+            let sum = builder.push(Action::Reduce(Reducer::Fold(Op::Add), [x][..].into()), dtype, 0);
+            let mean = builder.push(Action::Reduce(Reducer::Moments, [x, zero, one].into()), dtype, 0);
+            let squares = builder.push(Action::Part(mean, 1), dtype, 0);
+            [sum, mean, squares].into_iter().for_each(|value| builder.store(value, dtype, 0));
+            builder.check();
+        }
+    }
+}
+
+#[test]
 fn a_sine_and_a_cosine_together_have_the_bits_of_each_apart() {
     each_layout(&[2], |builder, dtype| {
         let dtype = if dtype.compute() == DType::F32 { DType::F32 } else { DType::F64 };

@@ -15,7 +15,9 @@ use super::links::Chain;
 use super::tile::{Form, Walk};
 use super::tiling::Tiling;
 use crate::Isa;
+use crate::isa::Compiled;
 use crate::loops::elementwise::Elementwise;
+use crate::loops::fold::Groups;
 use crate::loops::map::{self, Map};
 use crate::loops::{chain, circle, convert, merge};
 
@@ -33,7 +35,8 @@ pub enum Kind {
     Map(Elementwise),
     /// The operand, repeated for each iteration of the deeper levels.
     Expand,
-    Reduce(Reducer, DType),
+    /// With the loop that sums each row, if the operand is narrower than the result.
+    Reduce(Reducer, DType, Option<Compiled<Groups>>),
     Part(usize),
 }
 
@@ -198,13 +201,16 @@ impl Lowering<'_> {
                 id
             }
             Action::Reduce(reducer, operands) => {
-                if let Some(id) = self.narrow_extreme(reducer, operands[0], level) {
+                if let Some(id) = self
+                    .narrow_extreme(reducer, operands[0], level)
+                    .or_else(|| self.narrow_sum(reducer, operands[0], level))
+                {
                     return id;
                 }
                 let used = if merge::native(reducer, dtype, self.isa).is_some() { 1 } else { operands.len() };
                 let operands: SmallVec<[Id; 3]> =
                     operands[..used].iter().map(|&value| self.written_out(self.ids[value], level + 1)).collect();
-                let id = self.push(Kind::Reduce(reducer.clone(), dtype), &operands, level, size, single);
+                let id = self.push(Kind::Reduce(reducer.clone(), dtype, None), &operands, level, size, single);
                 self.nodes[id].cost = 4;
                 id
             }

@@ -6,7 +6,7 @@ use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
 use super::{Id, Kind, Lowering};
-use crate::loops::{convert, narrow};
+use crate::loops::{BLOCK, convert, narrow, tally};
 
 impl Lowering<'_> {
     /// Widens a node of `dtype` to be the present instruction's value.
@@ -21,8 +21,22 @@ impl Lowering<'_> {
         let &(raw, dtype) =
             self.narrow.get(&value).filter(|_| matches!(reducer, Reducer::Fold(Op::Minimum | Op::Maximum)))?;
         let (raw, single) = (self.written_out(raw, level + 1), self.tiling.lanes(level) == 1);
-        let extreme = self.push(Kind::Reduce(reducer.clone(), dtype), &[raw], level, dtype.size(), single);
+        let extreme = self.push(Kind::Reduce(reducer.clone(), dtype, None), &[raw], level, dtype.size(), single);
         Some(self.widened(extreme, dtype, level))
+    }
+
+    /// The sum along long rows of `bool`s or integers that were cast to 64 bits, found from what they were.
+    pub(super) fn narrow_sum(&mut self, reducer: &Reducer, value: Value, level: usize) -> Option<Id> {
+        let Action::Apply(Function::Cast(to @ (DType::I64 | DType::U64)), operands) = &self.instructions[value].action
+        else {
+            return None;
+        };
+        let (source, length) = (operands[0], if level == 0 { self.tiling.chunk } else { self.tiling.nested });
+        let (raw, dtype) = *self.narrow.get(&source).unwrap_or(&(self.ids[source], self.instructions[source].dtype));
+        let fits = *reducer == Reducer::Fold(Op::Add) && !self.tiling.across && length >= 2 * BLOCK;
+        let tally = tally::function(dtype, self.isa).filter(|_| fits)?;
+        let (raw, single) = (self.written_out(raw, level + 1), self.tiling.lanes(level) == 1);
+        Some(self.push(Kind::Reduce(reducer.clone(), *to, Some(tally)), &[raw], level, to.size(), single))
     }
 
     /// A comparison of two narrow integers of one dtype, or the lesser or the greater of them.

@@ -35,7 +35,8 @@ impl Machine<'_> {
         let spare = listed..queue.len() - skipped;
         queue[spare].fill(self.scratch);
         let Range { start, end } = queue.as_ptr_range();
-        self.queue = Queue { next: start as Address, end: end.wrapping_sub(skipped) as Address };
+        let slack = if skipped == 0 { 0 } else { 16 * skipped / queue.len() };
+        self.queue = Queue { next: start as Address, end: end.wrapping_sub(skipped) as Address, slack };
     }
 
     #[inline(always)]

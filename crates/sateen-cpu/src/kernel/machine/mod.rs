@@ -9,7 +9,7 @@ use sateen_plan::backend::{Address, Arguments};
 
 use super::Tiled;
 use super::schedule::Pass;
-use super::step::{Reading, Slot, Step, UNIFORM};
+use super::step::{MIN_ROW, Reading, Slot, Step, UNIFORM};
 use super::tile::{Form, Tile};
 use crate::loops::copy;
 use crate::loops::elementwise::Elementwise;
@@ -133,10 +133,12 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// Runs a loop on each row of `width` lanes.
+    /// Runs a loop on each row of `width` lanes: from its start in the stretches that a chain takes at once, and then on
+    /// the blocks that end with it.
     #[inline(never)]
     unsafe fn by_rows(&mut self, slot: Slot, work: &Elementwise, operands: &[Slot], width: usize, rate: usize) {
-        let (entries, whole) = (&*self.entries, width / BLOCK * BLOCK);
+        let (entries, whole) = (&*self.entries, width / MIN_ROW * MIN_ROW);
+        let rest = (width - whole).next_multiple_of(BLOCK);
         for row in 0..self.tile.lanes[0] / width {
             let at = |lane: usize| {
                 move |&slot: &Slot| {
@@ -154,7 +156,7 @@ impl<'a> Machine<'a> {
                     Output { ahead: self.queue.take(whole, (rate * width).div_ceil(whole)), ..output(whole, 0) },
                 );
                 if whole < width {
-                    work.run(operands, at(width - BLOCK), output(BLOCK, width - BLOCK));
+                    work.run(operands, at(width - rest), output(rest, width - rest));
                 }
             }
         }
