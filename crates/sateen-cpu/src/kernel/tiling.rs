@@ -251,7 +251,7 @@ impl Tiling {
             let wanted = if long && !(splittable && self.rows_run_on(accesses)) {
                 1
             } else {
-                floor_power(lanes / whole * 3 / 2)
+                floor_power(lanes * 3 / 2 / whole)
             };
             // Rows whose short pieces are interleaved share their cache lines.
             let woven = accesses.first().map_or(1, |access| {
