@@ -4,28 +4,34 @@
 // elements from b's first to the end: b may have fewer than `size`, or none. R::ASSOCIATES and R::COMMUTES say whether
 // another grouping or order gives the same bits. Each function below works on N independent reductions.
 
-// A reduced dimension of the `Slots` S. Each warp takes its own stretch of tiles, one in each round.
-template <class S> struct Share : S {
-    using typename S::Index;
-    using S::EDGE, S::LANES, S::RUN, S::RUNS, S::TILE;
+enum Edge { TILED, WHOLE, RAGGED };
 
-    const int lane = threadIdx.x / S::LANE_STEP % LANES, warp = threadIdx.x / S::WARP_STEP % S::WARPS;
+// A reduced dimension, shared as `slots.rs` says. Each warp takes its own stretch of tiles, one in each round. LANE_STEP
+// and WARP_STEP are the distances in threadIdx.x from one of its lanes or warps to the next.
+template <class I, int RUN_, int RUNS_, int LANES_, int LANE_STEP_, int WARPS_, int WARP_STEP_, Edge EDGE>
+struct Share {
+    using Index = I;
+    enum : int { RUN = RUN_, RUNS = RUNS_, LANES = LANES_, LANE_STEP = LANE_STEP_ };
+    enum : int { WARPS = WARPS_, WARP_STEP = WARP_STEP_, SLOTS = RUN * RUNS, TILE = SLOTS * LANES };
+
+    const int lane = threadIdx.x / LANE_STEP % LANES, warp = threadIdx.x / WARP_STEP % WARPS;
     Index stretch;     // The length of a warp's stretch.
     Index block_left;  // The number of elements from the start of the block's first stretch to the end.
     Index warp_left;   // The same from this warp's.
     Index tile_left;   // The same from the present tile.
     Index block, most_rounds, rounds;
 
-    INLINE Share(Index count, Index block, Index most_rounds) : S{count}, block(block), most_rounds(most_rounds) {
+    INLINE Share(Index count, Index block, Index most_rounds) : block(block), most_rounds(most_rounds) {
         stretch = most_rounds * TILE;
-        block_left = count - block * S::WARPS * stretch;
+        block_left = count - block * WARPS * stretch;
         warp_left = block_left - warp * stretch;
         rounds = least(most_rounds, (warp_left + TILE - 1) / TILE);
     }
 
-    INLINE void enter(Index round) {
+    // Gives the number of the warp's tile in this round.
+    INLINE Index enter(Index round) {
         tile_left = warp_left - round * TILE;
-        S::take(block * S::WARPS * most_rounds + round, most_rounds);
+        return block * WARPS * most_rounds + round + warp * most_rounds;
     }
 
     // The place of slot j in the tile.

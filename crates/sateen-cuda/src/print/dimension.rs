@@ -1,10 +1,18 @@
-//! A dimension: some of a kernel's axes taken as one, and shared among a block's threads as `Slots` describes.
+//! A dimension: some of a kernel's axes taken as one, and shared among a block's threads as `slots` describes.
 
 use sateen_math::DType;
 use sateen_plan::Kernel;
 use sateen_plan::kernel::Action;
 
 use super::{Place, alignment_of};
+
+/// Where a dimension ends: with a tile, with a run, or anywhere.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Edge {
+    Tiled,
+    Whole,
+    Ragged,
+}
 
 /// Some axes of one level, flattened in row-major order.
 #[derive(Clone, Debug)]
@@ -78,14 +86,14 @@ impl Dimension {
         self.axes.windows(2).all(|pair| strides[pair[1].0].checked_mul(pair[1].1 as isize) == Some(strides[pair[0].0]))
     }
 
-    /// The `Edge` of `Slots`. An outer dimension is never `TILED`, which would only make more kernels to compile.
-    pub fn edge(&self) -> &'static str {
+    /// An outer dimension is never [`Edge::Tiled`], which would only make more kernels to compile.
+    pub fn edge(&self) -> Edge {
         let unit = if self.rounds.is_some() { self.tile() } else { self.span() };
         match self.count() {
-            _ if self.any_count => "RAGGED",
-            count if self.level > 0 && count.is_multiple_of(unit) => "TILED",
-            count if count.is_multiple_of(self.run) => "WHOLE",
-            _ => "RAGGED",
+            _ if self.any_count => Edge::Ragged,
+            count if self.level > 0 && count.is_multiple_of(unit) => Edge::Tiled,
+            count if count.is_multiple_of(self.run) => Edge::Whole,
+            _ => Edge::Ragged,
         }
     }
 }

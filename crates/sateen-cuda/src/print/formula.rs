@@ -22,6 +22,22 @@ impl Formulas {
         self.text.as_str()
     }
 
+    /// The expression for `function` of `operands`, the last of which has `dtype`.
+    pub fn call(&mut self, function: Function, dtype: DType, operands: &[String]) -> String {
+        let operator = match function {
+            Function::Op(Op::Add) => "+",
+            Function::Op(Op::Subtract) => "-",
+            Function::Op(Op::Multiply) => "*",
+            Function::Op(Op::Divide) => "/",
+            _ => "",
+        };
+        // These formulas are the bare operator, and a call would only be more to compile.
+        if !operator.is_empty() && matches!(dtype, DType::F32 | DType::F64) {
+            return operands.join(&format!(" {operator} "));
+        }
+        format!("{}({})", self.name(function, dtype), operands.join(", "))
+    }
+
     /// The name of `function` where its last operand has `dtype`. It is printed on first use.
     pub fn name(&mut self, function: Function, dtype: DType) -> String {
         let stem = match function {

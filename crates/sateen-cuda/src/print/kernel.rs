@@ -1,7 +1,7 @@
 //! Prints a fused kernel.
 //!
 //! A value is an array with one element for each slot of the dimensions down to its level, in row-major order. All
-//! loops over slots are unrolled, so the arrays are registers. The reductions that can run together make one pass
+//! loops over slots are written out or unrolled, so the arrays are registers. The reductions that can run together make one pass
 //! over their level. Values inside a pass that loops are computed again by the next; otherwise they are kept.
 
 use sateen_math::DType;
@@ -13,11 +13,14 @@ use super::dimension::Dimension;
 use super::halves::{self, Half};
 use super::schedule::{SHALLOW_ROUNDS, Schedule};
 use super::text::{Text, list, literal, put, type_of};
-use super::{Grid, Parameters, Place, Program, REDUCE, SLOTS, reducer};
+use super::{Grid, Parameters, Place, Program, reducer};
+
+/// The most operations of a loop over slots that is written out. A longer one compiles quicker if it is simplified
+/// before it is unrolled, and so do those of reductions and of packed pairs.
+const MAX_WRITTEN_OUT: usize = 160;
 
 /// Prints a kernel. Where its schedule splits level 1, each split stores one element after the one before.
 pub fn print(program: &mut Program, kernel: &Kernel, places: &[Place], schedule: &Schedule) -> Result<()> {
-    program.include(SLOTS);
     let mut printer = Printer {
         halves: halves::find(&kernel.body.instructions, program.architecture),
         program,
@@ -135,41 +138,11 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// Declares each dimension's `Slots` or `Share`, named `d0`, `d1`, ….
-    fn shares(&mut self) {
-        let (index, mut warp_step) = (type_of(self.index), 32);
-        put!(self.text, "{index} block = blockIdx.x;");
-        for (d, dimension) in self.schedule.dimensions.iter().enumerate().rev() {
-            let Dimension { level, run, runs, lanes, lane_step, warps, rounds, .. } = *dimension;
-            let count = self.parameters.size(&format!("count{d}"), self.index, dimension.count() as i64);
-            let block = match (d, level) {
-                (0, _) => "block".into(),
-                (_, 0) => {
-                    self.parameters.divisor(&format!("blocks{d}"), self.index, dimension.blocks()) + ".peel(block)"
-                }
-                (_, 1) if self.schedule.splits() > 1 => "blockIdx.y".into(),
-                _ => "0".into(),
-            };
-            let shape = format!("{run}, {runs}, {lanes}, {lane_step}, {warps}, {warp_step}, {}", dimension.edge());
-            if level == 0 {
-                put!(self.text, "Slots<{index}, {shape}> d{d};");
-                put!(self.text, "d{d}.count = {count};");
-                put!(self.text, "d{d}.take({block} * {warps}, 1);");
-            } else {
-                let rounds = rounds.map(|n| self.parameters.size(&format!("rounds{d}"), self.index, n as i64));
-                let rounds = rounds.as_deref().unwrap_or("1");
-                self.program.include(REDUCE);
-                put!(self.text, "Share<Slots<{index}, {shape}>> d{d}({count}, {block}, {rounds});");
-            }
-            warp_step *= warps;
-        }
-    }
-
     fn enter(&mut self, level: usize, round: &str) {
         self.entered.push(level);
         for (d, dimension) in self.dimensions(level).filter(|(_, dimension)| dimension.level == level) {
             if level > 0 {
-                put!(self.text, "d{d}.enter({round});");
+                self.take(d, &format!("d{d}.enter({round})"));
             }
             self.coordinates(d, dimension);
         }
@@ -236,7 +209,7 @@ impl<'a> Printer<'a> {
         if let Some(dtype) = self.pairs_of(values[0]) {
             self.round_pairs(&format!("h{}", values[0]), values[0], dtype, level);
         }
-        put!(self.text, "EACH(s, {}) {{", self.slots(level));
+        let (outside, mut cost) = (std::mem::take(&mut self.text), 0);
         for &value in values {
             let expression = match &self.instruction(value).action {
                 _ if self.pairs_of(value).is_some() => format!("h{value}.get(s)"),
@@ -244,8 +217,9 @@ impl<'a> Printer<'a> {
                 Action::Load { shift: Some(shift), .. } => self.gather(value, *shift),
                 Action::Apply(function, operands) => {
                     let dtype = self.instruction(operands[operands.len() - 1]).dtype;
-                    let function = self.program.formulas.name(*function, dtype);
-                    format!("{function}({})", list(operands.iter().map(|&operand| self.operand(operand, level))))
+                    let operands: Vec<String> = operands.iter().map(|&operand| self.operand(operand, level)).collect();
+                    cost += function.cost() as usize;
+                    self.program.formulas.call(*function, dtype, &operands)
                 }
                 Action::Part(reduction, 2) if self.is_moments(*reduction) => {
                     let (d, dimension) = self.reduced(level + 1);
@@ -257,6 +231,18 @@ impl<'a> Printer<'a> {
             put!(self.text, "v{value}[s] = {expression};");
             self.known[value] = true;
         }
+        let body = std::mem::replace(&mut self.text, outside);
+        self.each_slot(level, cost, body.as_str());
+    }
+
+    /// Prints `lines`, of about `cost` operations, for each slot `s` of a level.
+    pub fn each_slot(&mut self, level: usize, cost: usize, lines: &str) {
+        let slots = self.slots(level);
+        if cost * slots <= MAX_WRITTEN_OUT && self.kernel.levels() == 1 && self.halves.iter().all(Option::is_none) {
+            return self.text.for_slots(0..slots, lines);
+        }
+        put!(self.text, "EACH(s, {slots}) {{");
+        lines.lines().for_each(|line| self.text.line(line));
         self.text.line("}");
     }
 

@@ -3,7 +3,7 @@
 use sateen_math::DType;
 use sateen_plan::kernel::Value;
 
-use super::dimension::{Dimension, Stream};
+use super::dimension::{Dimension, Edge, Stream};
 use super::halves::has_pairs;
 use super::kernel::Printer;
 use super::text::{joined, list, put, stored_type_of, type_of};
@@ -33,9 +33,9 @@ impl Runs {
         }
     }
 
-    /// The condition that `s` is the first slot of a run.
-    fn starts(&self) -> Option<String> {
-        (self.length > 1).then(|| format!("{} == 0", self.find().1))
+    /// Those of `slots` that are the first of a run.
+    fn starts(&self, slots: usize) -> impl Iterator<Item = usize> {
+        (0..slots).filter(|slot| (slot / self.step).is_multiple_of(self.length))
     }
 }
 
@@ -62,15 +62,20 @@ impl Printer<'_> {
         let (index, slots) = (type_of(self.index), dimension.slots());
         let run = if dimension.rows_hold(dimension.run) { dimension.run } else { 1 };
         put!(self.text, "{index} {};", list(dimension.axes.iter().map(|(axis, _)| format!("x{axis}[{slots}]"))));
-        put!(self.text, "EACH(j, {slots}) {{");
-        put!(self.text, "{index} rest = d{d}.at[j - j % {run}];");
-        for (place, &(axis, extent)) in dimension.axes.iter().enumerate().skip(1).rev() {
+        let mut body = format!("{index} rest = at{d}[s];");
+        for &(axis, extent) in dimension.axes.iter().skip(1).rev() {
             let extent = self.parameters.divisor(&format!("extent{axis}"), self.index, extent);
-            let within = if place == dimension.axes.len() - 1 { format!(" + j % {run}") } else { String::new() };
-            put!(self.text, "x{axis}[j] = {extent}.peel(rest){within};");
+            body += &format!(" x{axis}[s] = {extent}.peel(rest);");
         }
-        put!(self.text, "x{}[j] = rest;", dimension.axes[0].0);
-        self.text.line("}");
+        self.text.for_slots((0..slots).step_by(run), &format!("{body} x{}[s] = rest;", dimension.axes[0].0));
+        // The other slots of a run go on along the innermost axis.
+        let others = dimension
+            .axes
+            .iter()
+            .rev()
+            .enumerate()
+            .map(|(depth, (axis, _))| format!("x{axis}[s] = x{axis}[s - 1] + {};", usize::from(depth == 0)));
+        self.text.for_slots((0..slots).filter(|slot| slot % run != 0), &joined(others, " ", ""));
     }
 
     /// The distance from an access's first element. Accesses with equal strides share their parameters, and so the sum.
@@ -82,7 +87,7 @@ impl Printer<'_> {
             let slot = self.slot(d, level);
             let indices: Vec<(usize, String)> = match dimension.axes.last() {
                 Some(&(inner, _)) if dimension.is_linear(strides) => {
-                    vec![(inner, if live { format!("d{d}.index({slot})") } else { format!("d{d}.at[{slot}]") })]
+                    vec![(inner, if live { self.live_index(d, &slot) } else { format!("at{d}[{slot}]") })]
                 }
                 _ => dimension.axes.iter().map(|&(axis, _)| (axis, format!("x{axis}[{slot}]"))).collect(),
             };
@@ -100,7 +105,7 @@ impl Printer<'_> {
 
     /// The conditions that slot `s` is not past an end.
     fn live(&self, level: usize) -> impl Iterator<Item = String> {
-        self.dimensions(level).map(move |(d, _)| format!("d{d}.live({})", self.slot(d, level)))
+        self.dimensions(level).filter_map(move |(d, _)| self.is_live(d, &self.slot(d, level)))
     }
 
     fn runs(&self, stream: &Stream<'_>) -> Runs {
@@ -109,7 +114,7 @@ impl Printer<'_> {
             Runs { kind, width, length, step, ragged }
         };
         let wide = self.dimensions(stream.level).find_map(|(d, dimension)| {
-            let (width, ragged) = (stream.run_width(dimension, dimension.run)?, dimension.edge() == "RAGGED");
+            let (width, ragged) = (stream.run_width(dimension, dimension.run)?, dimension.edge() == Edge::Ragged);
             Some(runs(dimension.run, width, self.step(d, stream.level), ragged.then_some(d)))
         });
         wide.unwrap_or_else(|| runs(1, stream.element_width(), 1, None))
@@ -118,7 +123,7 @@ impl Printer<'_> {
     /// The arguments of `Run::load` or `Run::store`.
     fn target(&mut self, name: &str, stream: &Stream<'_>, runs: &Runs) -> String {
         let pointer = self.parameters.pointer(name, stream.dtype, stream.place);
-        let count = runs.ragged.map(|d| format!(", d{d}.loadable({})", self.slot(d, stream.level)));
+        let count = runs.ragged.map(|d| format!(", {}", self.loadable(d, &self.slot(d, stream.level))));
         format!(
             "{pointer} + {}{}",
             self.position(stream.strides, stream.level, stream.stores),
@@ -138,15 +143,14 @@ impl Printer<'_> {
             let stream = Stream::load(self.kernel, self.places, value).expect("the value is a load");
             let runs = self.runs(&stream);
             let target = self.target(&format!("in{value}"), &stream, &runs);
-            let guard = runs.starts().map(|starts| format!("if ({starts}) ")).unwrap_or_default();
             put!(self.text, "{} m{value}[{slots}];", runs.kind);
             let whole = runs.ragged.is_none() && runs.width == runs.length * stream.dtype.size();
             if whole && self.schedule.reads_pieces() && self.program.architecture >= 80 {
                 self.program.include(AHEAD);
                 let load = format!("load_ahead<{}, {}>({target})", runs.kind, runs.width);
-                put!(self.text, "EACH(s, {slots}) {guard}m{value}[s] = {load};");
+                self.text.for_slots(runs.starts(slots), &format!("m{value}[s] = {load};"));
             } else {
-                put!(self.text, "EACH(s, {slots}) {guard}m{value}[s].load({target});");
+                self.text.for_slots(runs.starts(slots), &format!("m{value}[s].load({target});"));
             }
             let (run, place) = runs.find();
             if let Some(dtype) = self.pairs_of(value) {
@@ -159,9 +163,7 @@ impl Printer<'_> {
             // To save registers, the assembler would put off a load until an earlier one had been used.
             self.text.line("__syncwarp();");
         }
-        put!(self.text, "EACH(s, {slots}) {{");
-        unpacking.iter().for_each(|line| self.text.line(line));
-        self.text.line("}");
+        self.each_slot(level, values.len(), &unpacking.join("\n"));
     }
 
     /// A slot past the end may have read its shift while another thread overwrote it, so it does not gather.
@@ -170,7 +172,7 @@ impl Printer<'_> {
         let runs = self.runs(&stream);
         let (target, shift) = (self.target(&format!("in{value}"), &stream, &runs), self.operand(shift, stream.level));
         put!(self.text, "{} m{value} = {{}};", runs.kind);
-        put!(self.text, "if ({}) m{value}.load({target} + {shift});", joined(self.live(stream.level), " && ", ""));
+        put!(self.text, "if ({}) m{value}.load({target} + {shift});", joined(self.live(stream.level), " && ", "true"));
         format!("m{value}.get(0)")
     }
 
@@ -189,11 +191,9 @@ impl Printer<'_> {
             format!("put({place}, {})", self.operand(value, level))
         };
         let deeper = self.dimensions(usize::MAX).filter(|(_, dimension)| dimension.level > level);
-        let guards =
-            runs.starts().into_iter().chain(self.live(level)).chain(deeper.map(|(d, _)| format!("d{d}.leads()")));
-        let guard = joined(guards, " && ", "");
+        let guard = joined(self.live(level).chain(deeper.map(|(d, _)| format!("d{d}.leads()"))), " && ", "true");
         put!(self.text, "{} w{number}[{slots}];", runs.kind);
-        put!(self.text, "EACH(s, {slots}) w{number}[{run}].{packing};");
-        put!(self.text, "EACH(s, {slots}) if ({guard}) w{number}[s].store({target});");
+        self.each_slot(level, 1, &format!("w{number}[{run}].{packing};"));
+        self.text.for_slots(runs.starts(slots), &format!("if ({guard}) w{number}[s].store({target});"));
     }
 }

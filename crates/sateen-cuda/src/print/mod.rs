@@ -15,6 +15,7 @@ mod reducer;
 mod scan;
 mod scatter;
 mod schedule;
+mod slots;
 mod split;
 mod text;
 
@@ -27,7 +28,6 @@ use text::Text;
 
 const PRELUDE: [&str; 3] =
     [include_str!("../cu/types.cu"), include_str!("../cu/hardware.cu"), include_str!("../cu/memory.cu")];
-const SLOTS: &str = include_str!("../cu/slots.cu");
 const REDUCE: &str = include_str!("../cu/reduce.cu");
 
 /// The most blocks along a grid's first and second dimensions.

@@ -21,6 +21,12 @@ impl Text {
         other.text.lines().for_each(|line| self.line(line.trim_start()));
     }
 
+    /// Writes out `lines` for each of `slots`, as the constant `s`. That compiles quicker than a loop to unroll.
+    pub fn for_slots(&mut self, slots: impl IntoIterator<Item = usize>, lines: &str) {
+        let statements = lines.trim_end().replace('\n', " ");
+        slots.into_iter().for_each(|slot| self.line(format!("{{ enum {{ s = {slot} }}; {statements} }}")));
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }
