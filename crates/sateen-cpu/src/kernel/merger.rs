@@ -212,8 +212,8 @@ impl Merger {
     }
 
     #[inline(always)]
-    pub fn strips(&self) -> Option<Compiled<Groups>> {
-        if let Method::Native(native) = &self.method { native.strips } else { None }
+    pub fn unordered(&self) -> Option<Compiled<Groups>> {
+        if let Method::Native(native) = &self.method { native.unordered } else { None }
     }
 
     /// Loops that do several rounds at once, if there are any for `state`.

@@ -125,16 +125,12 @@ impl Tree {
         // output does so before the next row is written.
         unsafe {
             let mut state = merger.leaves(operands, outer * length * inner, other);
-            if let Some(tally) = self.tally {
-                return merger.fold(tally, [state, spare], shape, ahead(outer * length));
+            if let Some(whole) = self.tally.or(merger.unordered().filter(|_| inner == 1 && length >= 2 * BLOCK)) {
+                return merger.fold(whole, [state, spare], shape, ahead(outer * length));
             }
             let merge =
                 |earlier, rest, lanes| merger.merge(scratch, [earlier, rest, tail], [1, lanes], Ahead::default());
             while length > 1 {
-                if let Some(strips) = merger.strips().filter(|_| inner == 1 && length >= 3 * BLOCK) {
-                    let merged = merger.fold(strips, [state, spare], [outer, length, 1], ahead(outer * length));
-                    (state, spare, other, length) = (merged, other, spare, BLOCK);
-                }
                 let long = length >= 4 * BLOCK || (length > BLOCK && length % 4 != 0);
                 let along = inner == 1 && (outer == 1 || long);
                 let fold = merger.folds(state).and_then(|folds| match inner {

@@ -49,7 +49,7 @@ conversions! {
 /// # Safety
 /// The processor has `S`.
 #[inline(always)]
-unsafe fn from_halves<S: Target>(halves: [u16; 16]) -> [f32; 16] {
+pub(super) unsafe fn from_halves<S: Target>(halves: [u16; 16]) -> [f32; 16] {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: the caller's promise, and vectors are plain bits.
     unsafe {
@@ -83,7 +83,7 @@ unsafe fn from_halves<S: Target>(halves: [u16; 16]) -> [f32; 16] {
 /// # Safety
 /// The processor has `S`.
 #[inline(always)]
-unsafe fn to_halves<S: Target>(values: [f32; 16]) -> [u16; 16] {
+pub(super) unsafe fn to_halves<S: Target>(values: [f32; 16]) -> [u16; 16] {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: the caller's promise, and vectors are plain bits.
     unsafe {

@@ -10,7 +10,8 @@ use crate::isa::Compiled;
 #[derive(Clone)]
 pub enum Elementwise {
     Map(Map),
-    Chain(Compiled<Links>, Box<[Link]>),
+    /// With the inputs that hold `f16`, as [`Links`] has them.
+    Chain(Compiled<Links>, Box<[Link]>, u16),
 }
 
 impl Elementwise {
@@ -27,12 +28,12 @@ impl Elementwise {
                     let input = |number: usize| operands.get(number).map(&stream).unwrap_or_default();
                     map(&Operands { inputs: [input(0), input(1), input(2)], output })
                 }
-                Elementwise::Chain(chain, links) => {
+                Elementwise::Chain(chain, links, halves) => {
                     let mut inputs = [MaybeUninit::uninit(); MAX_OPERANDS];
                     for (input, operand) in inputs.iter_mut().zip(operands) {
                         input.write(stream(operand));
                     }
-                    chain(&Links { links: &**links, inputs: inputs.as_ptr().cast(), output })
+                    chain(&Links { links: &**links, inputs: inputs.as_ptr().cast(), halves: *halves, output })
                 }
             }
         }

@@ -46,8 +46,8 @@ pub struct Native {
     pub rows: Compiled<States>,
     /// Merges lanes `2i` and `2i + 1` into lane `i`. Each repeat does so again, to the output.
     pub neighbours: Compiled<States>,
-    /// Where the order does not matter: merges each group, of a block or more, into one block.
-    pub strips: Option<Compiled<Groups>>,
+    /// Where the order does not matter: merges each group into one element.
+    pub unordered: Option<Compiled<Groups>>,
     /// The size of a companion, or 0.
     pub companion: usize,
 }
@@ -113,31 +113,28 @@ impl<M: Merge, const LANES: usize> Loop for Merging<M, LANES> {
     }
 }
 
-struct Strips<M>(PhantomData<M>);
+/// Leaves the order to the compiler, which vectorises a plain reduction of integers.
+struct Unordered<M>(PhantomData<M>);
 
-impl<M: Merge<Companion = (), Weights = ()>> Loop for Strips<M> {
+impl<M: Merge<Companion = (), Weights = ()>> Loop for Unordered<M> {
     type Arguments = Groups;
 
     #[inline(always)]
     unsafe fn run<S: Target>(&Groups { from, to: [to, _], count, length, mut ahead, .. }: &Groups) {
-        let merge = |a, b| M::merge::<S>((a, ()), (b, ()), ()).0;
+        let piece = 1024 / size_of::<M::Value>();
         for group in 0..count {
-            // SAFETY: `Groups` promises the elements, and room for them all.
+            // SAFETY: `Groups` promises the elements, and room for the results.
             unsafe {
-                let (from, to) =
-                    ((from as *const M::Value).add(group * length), (to as *mut [M::Value; BLOCK]).add(group));
-                let mut block = from.cast::<[M::Value; BLOCK]>().read_unaligned();
-                for first in (BLOCK..length / BLOCK * BLOCK).step_by(BLOCK) {
-                    for (lane, value) in block.iter_mut().enumerate() {
-                        *value = merge(*value, from.add(first + lane).read_unaligned());
+                let from = (from as *const M::Value).add(group * length);
+                let mut result = from.add(length - 1).read_unaligned();
+                for first in (0..length - 1).step_by(piece) {
+                    let end = (length - 1).min(first + piece);
+                    for lane in first..end {
+                        result = M::merge::<S>((result, ()), (from.add(lane).read_unaligned(), ()), ()).0;
                     }
-                    ahead.prefetch(BLOCK);
+                    ahead.prefetch(end - first);
                 }
-                to.write(block);
-                for (value, lane) in (*to).iter_mut().zip(length / BLOCK * BLOCK..length) {
-                    *value = merge(*value, from.add(lane).read_unaligned());
-                }
-                ahead.prefetch(BLOCK + length % BLOCK);
+                (to as *mut M::Value).add(group).write(result);
             }
         }
     }
@@ -251,11 +248,12 @@ pub fn native(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Native> {
         } else {
             (isa.compile_narrow::<Merging<M, BLOCK>>(), isa.compile_narrow::<Merging<M, { BLOCK / 2 }>>())
         };
-        Some(Native { rows, neighbours, strips: None, companion: size_of::<M::Companion>() })
+        Some(Native { rows, neighbours, unordered: None, companion: size_of::<M::Companion>() })
     }
     fn fold<M: Merge<Companion = (), Weights = ()>>(isa: Isa) -> Option<Native> {
-        let strips = if const { M::Value::DTYPE.is_float() } { None } else { Some(isa.compile_narrow::<Strips<M>>()) };
-        Some(Native { strips, ..of::<M>(isa)? })
+        let unordered =
+            if const { M::Value::DTYPE.is_float() } { None } else { Some(isa.compile_narrow::<Unordered<M>>()) };
+        Some(Native { unordered, ..of::<M>(isa)? })
     }
     fn extreme<T: Extremes>(reducer: &Reducer, isa: Isa) -> Option<Native> {
         match reducer {

@@ -279,7 +279,10 @@ fn chains_of_cheap_operations_match_the_reference() {
         };
         let mut x = leaves[0];
         for _ in 0..builder.dice.below(24) {
-            let [a, b] = [0; 2].map(|_| builder.dice.pick(&leaves));
+            let [a, b] = [0; 2].map(|_| match builder.dice.below(4) {
+                0 => builder.load(dtype, 0),
+                _ => builder.dice.pick(&leaves),
+            });
             let other = if builder.dice.below(3) == 0 { builder.apply(Op::Multiply, a, b) } else { a };
             let op = builder.dice.pick(&[Op::Add, Op::Subtract, Op::Multiply, Op::Divide, Op::Minimum, Op::Maximum]);
             x = match builder.dice.below(8) {

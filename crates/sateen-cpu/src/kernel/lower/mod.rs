@@ -3,6 +3,7 @@
 //! Conversions from and to memory, and broadcasts between levels, become nodes of their own. Chains of cheap operations
 //! become one node. Nodes that nothing uses are left in the list.
 
+mod chains;
 mod narrow;
 
 use rustc_hash::FxHashMap;
@@ -19,7 +20,7 @@ use crate::isa::Compiled;
 use crate::loops::elementwise::Elementwise;
 use crate::loops::fold::Groups;
 use crate::loops::map::{self, Map};
-use crate::loops::{chain, circle, convert, merge};
+use crate::loops::{circle, convert, merge};
 
 /// The position of a node in its list.
 pub type Id = usize;
@@ -188,16 +189,13 @@ impl Lowering<'_> {
                 if let Some(id) = self
                     .narrow_comparison(*function, operands, instruction)
                     .or_else(|| self.on_circle(*function, operands[0], instruction))
+                    .or_else(|| self.chained(*function, operands, instruction))
                 {
                     return id;
                 }
-                let (work, operands, cost) = self.chained(*function, operands, instruction).unwrap_or_else(|| {
-                    let cost = function.cost() * if last.is_complex() { 3 } else { 1 };
-                    (Elementwise::Map(map::function(*function, last, self.isa)), operands.to_vec(), cost)
-                });
                 let operands: SmallVec<[Id; 3]> = operands.iter().map(|&value| self.ids[value]).collect();
-                let id = self.elementwise(work, &operands, level, size);
-                self.nodes[id].cost = cost;
+                let id = self.map(map::function(*function, last, self.isa), &operands, level, size);
+                self.nodes[id].cost = function.cost() * if last.is_complex() { 3 } else { 1 };
                 id
             }
             Action::Reduce(reducer, operands) => {
@@ -245,29 +243,8 @@ impl Lowering<'_> {
         Some(self.map(parts[part], &[pairs], level, dtype.size()))
     }
 
-    /// One loop for `function` and the cheap operations before it, if there are any; with its operands and its cost.
-    fn chained(
-        &mut self,
-        function: Function,
-        operands: &[Value],
-        user: &Instruction,
-    ) -> Option<(Elementwise, Vec<Value>, u32)> {
-        let same_dtype = operands.iter().all(|&value| self.instructions[value].dtype == user.dtype);
-        let run = chain::function(user.dtype, self.isa).filter(|_| same_dtype)?;
-        let uniform = |value: Value| self.nodes[self.ids[value]].uniform;
-        let chain = Chain::ending_in(function, operands, |x| {
-            let only_here = self.uses[x] == operands.iter().filter(|&&operand| operand == x).count();
-            let same_lanes =
-                self.instructions[x].level == user.level && (!uniform(x) || operands.iter().all(|&y| uniform(y)));
-            self.chains.get(&x).filter(|_| only_here && same_lanes)
-        })?;
-        self.chains.insert(self.ids.len(), chain.clone());
-        let Chain { links, operands, cost } = chain;
-        (cost > function.cost()).then(|| (Elementwise::Chain(run, links.into()), operands, cost))
-    }
-
     fn output(&mut self, store: &Store, only: bool) -> Output {
-        let mut id = self.ids[store.value];
+        let (mut id, mut value) = (self.ids[store.value], store.value);
         let mut narrow = convert::narrow(store.dtype, self.isa);
         match &self.instructions[store.value].action {
             // Narrowing undoes widening.
@@ -278,9 +255,15 @@ impl Lowering<'_> {
             Action::Apply(Function::Cast(to), operands)
                 if *to == store.dtype && self.instructions[operands[0]].dtype == to.compute() =>
             {
-                id = self.ids[operands[0]];
+                (id, value) = (self.ids[operands[0]], operands[0]);
             }
             _ => {}
+        }
+        if store.dtype == DType::F16
+            && self.uses[store.value] == 1
+            && let Some(chained) = self.chained_to_half(value)
+        {
+            (id, narrow) = (chained, None);
         }
         if narrow.is_some()
             && store.dtype.is_integer()
