@@ -136,7 +136,7 @@ impl Tree {
                 let fold = merger.folds(state).and_then(|folds| match inner {
                     1 if along => Some((folds.along, length)),
                     1 => folds.neighbours.filter(|_| length % FAN == 0).map(|neighbours| (neighbours, FAN)),
-                    _ => rest.is_none().then_some((folds.across, length)),
+                    _ => folds.across.filter(|_| rest.is_none()).map(|across| (across, length)),
                 });
                 if let Some((fold, merged)) = fold {
                     let groups = [if merged == length { outer } else { outer * length / FAN }, merged, inner];

@@ -11,6 +11,7 @@ use sateen_plan::reducer::Reducer;
 
 use super::across::{Across, Columns};
 use super::moments::{self, Moments};
+use super::place::Place;
 use super::traffic::Ahead;
 use super::vector::{Vector, with_vector};
 use crate::isa::{Compiled, Isa, Loop, Target};
@@ -39,7 +40,7 @@ pub struct Folds {
     /// Reduces each group, which is [`FAN`] neighbours, to one element. It reads nothing past them.
     pub neighbours: Option<Compiled<Groups>>,
     /// Reduces each group to one row. It takes whole blocks from the start of each row.
-    pub across: Compiled<Groups>,
+    pub across: Option<Compiled<Groups>>,
 }
 
 /// The loops that fold values of `dtype` by `reducer`, if there are any.
@@ -48,17 +49,22 @@ pub fn loops(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Folds> {
         Some(Folds {
             along: S::compile::<Along<V, F>>(),
             neighbours: Some(S::compile::<Neighbours<V, F>>()),
-            across: S::compile::<Across<V, F>>(),
+            across: Some(S::compile::<Across<V, F>>()),
         })
+    }
+    fn place<S: Target, V: Vector, F: Fold>() -> Option<Folds> {
+        Some(Folds { along: S::compile::<Place<V::Element, Along<V, F>>>(), neighbours: None, across: None })
     }
     with_vector!(isa, dtype, S, V => match reducer {
         Reducer::Fold(Op::Add) => of::<S, V, Sum>(),
         Reducer::Fold(Op::Minimum) => of::<S, V, Least>(),
         Reducer::Fold(Op::Maximum) => of::<S, V, Greatest>(),
+        Reducer::ArgMin => place::<S, V, Least>(),
+        Reducer::ArgMax => place::<S, V, Greatest>(),
         Reducer::Moments => Some(Folds {
             along: S::compile::<moments::Along<V>>(),
             neighbours: None,
-            across: S::compile::<Across<V, Moments>>(),
+            across: Some(S::compile::<Across<V, Moments>>()),
         }),
         _ => None,
     })

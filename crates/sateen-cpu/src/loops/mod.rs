@@ -17,6 +17,7 @@ pub mod merge;
 mod moments;
 pub mod narrow;
 pub mod numbers;
+mod place;
 mod plane;
 pub mod tally;
 pub mod traffic;

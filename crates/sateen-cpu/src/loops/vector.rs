@@ -4,7 +4,7 @@ use sateen_plan::backend::Address;
 
 /// A register of `f32` or `f64` lanes. Each method needs the processor to have it, and gives the formula's bits.
 pub trait Vector: Copy + 'static {
-    type Element: Copy + From<f32>;
+    type Element: Copy + PartialEq + From<f32>;
     const LANES: usize = size_of::<Self>() / size_of::<Self::Element>();
 
     unsafe fn splat(element: Self::Element) -> Self;

@@ -8,7 +8,7 @@ mod narrow;
 
 use rustc_hash::FxHashMap;
 use sateen_math::{DType, Function, Op, Scalar};
-use sateen_plan::kernel::{Action, Instruction, Store, Value};
+use sateen_plan::kernel::{Access, Action, Instruction, Store, Value};
 use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
@@ -147,6 +147,10 @@ impl Lowering<'_> {
     }
 
     fn index(&mut self, access: usize, level: usize) -> Id {
+        let Access { offset, strides } = &self.tiling.kernel.accesses[access];
+        if strides.iter().all(|&stride| stride == 0) {
+            return self.push(Kind::Constant(Scalar::new(*offset as i64)), &[], 0, size_of::<i64>(), true);
+        }
         let walk = Walk::new(self.tiling, access, level);
         let uniform = walk.form == Form::Uniform;
         self.push(Kind::Index(walk), &[], level, size_of::<i64>(), uniform)

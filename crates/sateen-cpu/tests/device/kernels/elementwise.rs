@@ -1,0 +1,157 @@
+//! Elementwise loops, and how they read and write memory.
+
+use super::*;
+
+#[test]
+fn elementwise_kernels_match_the_reference() {
+    each_layout(&[4], |builder, dtype| {
+        let (a, b) = (builder.load(dtype, 0), builder.load(dtype, 0));
+        let product = builder.apply(Op::Multiply, a, b);
+        let result = builder.apply(Op::Subtract, b, product);
+        builder.store(result, dtype, 0);
+        builder.store(a, dtype, 0);
+    });
+}
+
+#[test]
+fn cheap_results_of_costly_functions_match_the_reference() {
+    each_layout(&[1, 1], |builder, dtype| {
+        let x = builder.load(dtype, 1);
+        let costly = if dtype.is_float() { Op::Exp } else { Op::Square };
+        let [first, second] = [0; 2].map(|_| {
+            let y = builder.load(dtype, 1);
+            let y = builder.push(Action::Apply(Function::Op(costly), [y][..].into()), dtype.compute(), 1);
+            builder.apply(Op::Add, x, y)
+        });
+        let total = builder.reduce(second, 0);
+        let third = builder.apply(Op::Subtract, first, total);
+        for value in [first, second, third] {
+            builder.store(value, dtype.compute(), 1);
+        }
+    });
+}
+
+#[test]
+fn a_sine_and_a_cosine_together_have_the_bits_of_each_apart() {
+    each_layout(&[2], |builder, dtype| {
+        let dtype = if dtype.compute() == DType::F32 { DType::F32 } else { DType::F64 };
+        // Some angles are huge.
+        let scale = Scalar::new(builder.dice.pick(&[-3.0, 1.1e6, 1.1e12])).cast(dtype);
+        let (x, scale) = (builder.load(dtype, 0), builder.push(Action::Constant(scale), dtype, 0));
+        let angle = builder.apply(Op::Multiply, x, scale);
+        for op in [Op::Cos, Op::Sin] {
+            let value = builder.push(Action::Apply(Function::Op(op), [angle][..].into()), dtype, 0);
+            builder.store(value, dtype, 0);
+        }
+    });
+}
+
+#[test]
+fn rows_with_gaps_between_them_match_the_reference() {
+    for (width, dtype) in [128, 129, 191, 253].into_iter().zip([DType::F32, DType::F16, DType::F64, DType::U8]) {
+        let mut builder = Builder::new(width as u64, &[0], 1);
+        builder.axes = [37, width].map(|extent| Axis { extent, level: 0 }).into();
+        let [a, b, c] = [width + 2, width, 2 * width].map(|pitch| {
+            builder.memory.push(builder.dice.memory(dtype, 36 * pitch + width, 0));
+            builder.accesses.push(Access { offset: 0, strides: [pitch as isize, 1][..].into() });
+            let pointer = builder.memory.len() - 1;
+            builder.push(Action::Load { pointer, dtype, access: pointer, shift: None }, dtype.compute(), 0)
+        });
+        let sum = builder.apply(Op::Add, b, b);
+        let product = builder.apply(Op::Multiply, sum, a);
+        let value = builder.apply(Op::Subtract, product, c);
+        builder.body.stores.push(Store { value, pointer: 1, dtype, access: 1, level: 0 });
+        builder.check();
+    }
+}
+
+#[test]
+fn the_smallest_kernels_match_the_reference_even_in_place() {
+    for (seed, extent) in (0..120).zip([1, 2, 31, 32, 33, 64, 100, 256].into_iter().cycle()) {
+        let (mut builder, dtype) =
+            (Builder::new(seed, &[0], 1), [DType::F32, DType::U8, DType::F16][seed as usize % 3]);
+        builder.axes.extend((extent > 1).then_some(Axis { extent, level: 0 }));
+        let (pointer, access) = builder.layout(dtype, 0, false);
+        let a = builder.push(Action::Load { pointer, dtype, access, shift: None }, dtype.compute(), 0);
+        let b = builder.load(dtype, 0);
+        let product = builder.apply(Op::Multiply, a, b);
+        let value = builder.apply(Op::Subtract, product, a);
+        builder.body.stores.push(Store { value, pointer, dtype, access, level: 0 });
+        for other in [a, product, value].into_iter().take(seed as usize % 5) {
+            builder.store(other, dtype, 0);
+        }
+        builder.check();
+    }
+}
+
+#[test]
+fn chains_of_cheap_operations_match_the_reference() {
+    each_layout(&[2], |builder, dtype| {
+        let dtype = if dtype.compute() == DType::F32 { dtype } else { DType::F64 };
+        let leaves = [0; 4].map(|_| builder.load(dtype, 0));
+        let unary = |builder: &mut Builder, function, x| {
+            builder.push(Action::Apply(function, [x][..].into()), dtype.compute(), 0)
+        };
+        let mut x = leaves[0];
+        for _ in 0..builder.dice.below(24) {
+            let [a, b] = [0; 2].map(|_| match builder.dice.below(4) {
+                0 => builder.load(dtype, 0),
+                _ => builder.dice.pick(&leaves),
+            });
+            let other = if builder.dice.below(3) == 0 { builder.apply(Op::Multiply, a, b) } else { a };
+            let op = builder.dice.pick(&[Op::Add, Op::Subtract, Op::Multiply, Op::Divide, Op::Minimum, Op::Maximum]);
+            x = match builder.dice.below(8) {
+                0 => unary(builder, Function::Op(Op::Negative), x),
+                1 => [Op::Abs, Op::Sqrt, Op::Square].iter().fold(x, |x, &op| unary(builder, Function::Op(op), x)),
+                2 => builder.push(Action::Apply(Function::Op(Op::Clip), [x, a, b].into()), dtype.compute(), 0),
+                3..6 => builder.apply(op, x, other),
+                _ => builder.apply(op, other, x),
+            };
+            x = if dtype == DType::F16 { unary(builder, Function::Cast(dtype), x) } else { x };
+        }
+        builder.store(x, dtype, 0);
+    });
+}
+
+#[test]
+fn streamed_results_are_whole_at_any_alignment() {
+    let cases = [
+        (DType::U8, 1003, 3),
+        (DType::F32, 1021, 1),
+        (DType::F32, 90, 0),
+        (DType::F32, 1021, 2),
+        (DType::F32, 5003, 4),
+        (DType::Complex128, 2048, 5),
+    ];
+    for (dtype, width, gap) in cases {
+        let (size, rows) = (dtype.size(), (1 << 19) / dtype.size() / width);
+        let (pitch, pattern) = (width + gap, Dice(3).memory(dtype, 997, 0).bytes);
+        let source = pattern.repeat(rows * (width + 2) / 997 + 1);
+        let origin = dtype.real().size();
+        let memory =
+            [Memory { bytes: source, origin: 0 }, Memory { bytes: vec![7; rows * pitch * size + origin], origin }];
+        let mut expected = copied(&memory);
+        for (to, from) in
+            expected[1].bytes[origin..].chunks_mut(pitch * size).zip(memory[0].bytes.chunks((width + 2) * size))
+        {
+            to[..width * size].copy_from_slice(&from[..width * size]);
+        }
+        let load = Action::Load { pointer: 0, dtype, access: 0, shift: None };
+        // Two changes of sign make a chain, which streams several blocks at once. Taking the least of a value and its
+        // exponential leaves the streaming to that costlier loop, a tile later.
+        let apply = |op, operands: &[Value]| Action::Apply(Function::Op(op), operands.into());
+        let actions = std::iter::once(load).chain(match gap {
+            2 => vec![apply(Op::Negative, &[0]), apply(Op::Negative, &[1])],
+            4 => vec![apply(Op::Exp, &[0]), apply(Op::Minimum, &[0, 1])],
+            _ => Vec::new(),
+        });
+        let instructions: Vec<_> =
+            actions.map(|action| Instruction { action, dtype: dtype.compute(), level: 0 }).collect();
+        let stores = vec![Store { value: instructions.len() - 1, pointer: 1, dtype, access: 1, level: 0 }];
+        let body = Body { instructions, stores };
+        let axes = [rows, width].map(|extent| Axis { extent, level: 0 }).into();
+        let accesses =
+            [width + 2, pitch].map(|pitch| Access { offset: 0, strides: [pitch as isize, 1][..].into() }).into();
+        check(&Task::Kernel(Kernel { body: Arc::new(body), axes, accesses }), &memory, &expected);
+    }
+}
