@@ -12,6 +12,10 @@ use crate::workers::{self, Workers};
 
 /// The fewest multiplications in one matrix that repay a call of the library.
 const LEAST: usize = 1 << 17;
+/// Our own kernel is up to ten times quicker on real products whose result has rows of at most this many bytes, or whose
+/// right factor is transposed and meets fewer rows than this: the library copies it element by element.
+const NARROW: usize = 64;
+const ROWS_FOR_TRANSPOSED: usize = 512;
 /// The rows of the library's patches, and the bytes of their columns.
 const PATCH: [usize; 2] = [6, 256];
 
@@ -52,7 +56,9 @@ impl Tuned {
     /// `None` unless the library takes the product.
     pub fn new(matmul: &Matmul, threads: usize) -> Option<Tuned> {
         let Matmul { dtype, exact, m, n, k, .. } = *matmul;
+        let awkward = n * dtype.size() <= NARROW || (matmul.right.column != 1 && m < ROWS_FOR_TRANSPOSED);
         let multiply: Multiply = match dtype {
+            DType::F32 | DType::F64 if awkward => return None,
             _ if exact || (m * n).saturating_mul(k) < LEAST => return None,
             DType::F32 => multiply::<f32, f32>,
             DType::F64 => multiply::<f64, f64>,

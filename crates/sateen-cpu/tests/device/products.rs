@@ -27,7 +27,7 @@ fn a_product_of_small_whole_numbers_is_exact_in_any_order() {
     let shapes = [[1, 1, 1, 500], [2, 70, 1, 33], [1, 1, 70, 33], [100, 3, 4, 5], [3, 1, 5, 1]];
     check_products(false, &[DType::F32, DType::F16, DType::Complex128], &shapes);
     let dtypes = [DType::F32, DType::F64, DType::Complex64, DType::Complex128];
-    check_products(false, &dtypes, &[[2, 35, 70, 55], [1, 301, 67, 100]]);
+    check_products(false, &dtypes, &[[2, 35, 70, 55], [1, 301, 67, 100], [1, 513, 19, 14]]);
 }
 
 /// Each shape is the batch, m, n and k.
