@@ -159,11 +159,15 @@ def polynomial(fit: Fit, interval: Interval | None, precision: int) -> list[Numb
     low, high = interval
     points = [low + (high - low) * mp.sinpi(mp.mpf(i + 0.5) / (2 * POINTS)) ** 2 for i in range(POINTS)]
     values = [fit.function(x) for x in points]
-    weights = [abs(fit.weight(x, value)) * 2**precision for x, value in zip(points, values)]
-    basis = np.array([[float(weight * x**power) for power in range(40)] for x, weight in zip(points, weights)])
+    weights = [abs(fit.weight(x, value)) * 2**precision for x, value in zip(points, values, strict=True)]
+    basis = np.array(
+        [[float(weight * x**power) for power in range(40)] for x, weight in zip(points, weights, strict=True)]
+    )
 
     def residual(terms: list[Number]) -> Any:
-        return np.array([float(w * (v - mp.polyval(terms[::-1], x))) for x, v, w in zip(points, values, weights)])
+        return np.array(
+            [float(w * (v - mp.polyval(terms[::-1], x))) for x, v, w in zip(points, values, weights, strict=True)]
+        )
 
     def refit(terms: list[Number], first: int) -> None:
         for power, change in enumerate(minimax(basis[:, first : len(terms)], residual(terms)), first):
@@ -208,7 +212,8 @@ def bits(name: str, text: str, value: Callable[[], Number]) -> str:
     with mp.workprec(2200):
         whole = int(mp.ldexp(value(), 64 * 31))
     words = [f"0x{whole >> 64 * (31 - i) & (2**64 - 1):016x}" for i in range(32)]
-    return f"/// The bits of {text}, after one word for its whole part.\npub static {name}: [u64; 32] = {array(words, 0)};\n"
+    comment = f"/// The bits of {text}, after one word for its whole part."
+    return f"{comment}\npub static {name}: [u64; 32] = {array(words, 0)};\n"
 
 
 def main() -> None:

@@ -89,11 +89,11 @@ def page() -> str:
 
 # Operations by dtype
 
-There are {len(DTYPES)} dtypes, and each operation takes the same ones on every device. Short names count bits: i32 is `int32`,
-bf16 is `bfloat16`, and c64 is `complex64`, a pair of f32.
+There are {len(DTYPES)} dtypes, and each operation takes the same ones on every device. Short names count bits:
+i32 is `int32`, bf16 is `bfloat16`, and c64 is `complex64`, a pair of f32.
 
-The tables give the result's dtype in Python and for Rust's `DynTensor`, which promote as NumPy 2 does. A typed `Tensor<T>`
-never promotes: `T` must meet the Rust bound, and anything else takes a `cast`.
+The tables give the result's dtype in Python and for Rust's `DynTensor`, which promote as NumPy 2 does. A typed
+`Tensor<T>` never promotes: `T` must meet the Rust bound, and anything else takes a `cast`.
 
 | Entry | The result |
 |---|---|
