@@ -9,7 +9,7 @@ use crate::loops::chain::{Link, MAX_OPERANDS};
 const MAX_LINKS: usize = 32;
 
 #[derive(Clone)]
-pub struct Chain {
+pub struct Links {
     pub links: Vec<Link>,
     /// The value that it starts as, and then those that its links take.
     pub operands: Vec<Value>,
@@ -17,19 +17,24 @@ pub struct Chain {
     pub cost: u32,
 }
 
-impl Chain {
+impl Links {
+    /// The chain that leaves `x` as it is.
+    pub fn of(x: Value) -> Links {
+        Links { links: Vec::new(), operands: vec![x], cost: 0 }
+    }
+
     /// The longest chain that ends in `function`, if that is cheap. `made_by` gives the chain of an operand that need
     /// not be written out.
     pub fn ending_in<'a>(
         function: Function,
         operands: &[Value],
-        made_by: impl Fn(Value) -> Option<&'a Chain>,
-    ) -> Option<Chain> {
+        made_by: impl Fn(Value) -> Option<&'a Links>,
+    ) -> Option<Links> {
         let open = |x| {
             made_by(x).filter(|chain| chain.operands.len() + 2 <= MAX_OPERANDS && chain.links.len() + 2 <= MAX_LINKS)
         };
         let after = |x: Value, links: &[Link], operands: &[Value], cost: u32| {
-            let mut chain = open(x).cloned().unwrap_or(Chain { links: Vec::new(), operands: vec![x], cost: 0 });
+            let mut chain = open(x).cloned().unwrap_or_else(|| Links::of(x));
             chain.links.extend(links);
             chain.operands.extend(operands);
             chain.cost += cost + function.cost();
@@ -41,7 +46,7 @@ impl Chain {
             _ => after(operands[0], &[link], &operands[1..], 0),
         };
         let with_product = |x, link, product| {
-            let Chain { links, operands, cost } = open(product)?;
+            let Links { links, operands, cost } = open(product)?;
             let factors = [operands[0], operands[operands.len() - 1]];
             matches!(links[..], [Link::Multiply | Link::Square]).then(|| after(x, &[link], &factors, *cost))
         };

@@ -14,6 +14,7 @@ use super::step::{MIN_ROW, Memory, Reading, Slot, Step, UNIFORM};
 use super::tile::{Form, Tile, Walk};
 use super::tiling::Tiling;
 use super::tree::{Bench, Tree};
+use crate::loops::chain::Ending;
 use crate::loops::copy::Mover;
 use crate::loops::{BLOCK, Stream, buffer_bytes, traffic};
 use crate::memory::Arena;
@@ -247,9 +248,11 @@ impl Scheduler<'_> {
 
     /// Whether a node's loop goes through its lanes once and in order, so that it can write over an operand.
     fn is_blockwise(&self, id: Id) -> bool {
-        matches!(self.nodes[id].kind, Kind::Map(_))
-            && !self.is_kept(id)
-            && self.reading(&self.nodes[id]) <= Reading::Split
+        match &self.nodes[id].kind {
+            Kind::Map(_) => !self.is_kept(id) && self.reading(&self.nodes[id]) <= Reading::Split,
+            Kind::Runs { chain, .. } => !self.tiling.across && chain.ending != Ending::Neighbours,
+            _ => false,
+        }
     }
 
     /// The output that a node's own loop can write.
@@ -313,7 +316,7 @@ impl Scheduler<'_> {
             .collect();
         let (ids, loops): (Vec<Id>, Vec<_>) = (ids.iter().map(|&id| (id, &nodes[id])))
             .filter_map(|(id, node)| match node.kind {
-                Kind::Map(_) if !node.uniform && !self.is_kept(id) => {
+                Kind::Map(_) | Kind::Runs { .. } if !node.uniform && !self.is_kept(id) => {
                     // A loop also spends time on each operand that it is the first to read.
                     let fresh =
                         |&&operand: &&Id| matches!(nodes[operand].kind, Kind::Load(..)) && !self.is_kept(operand);
@@ -324,6 +327,7 @@ impl Scheduler<'_> {
                 Kind::Load(_, ref walk) if walk.form == Form::Strided && walk.along.is_some() && !self.is_kept(id) => {
                     Some((id, (node.cost, tiling.lanes(node.level).div_ceil(BLOCK))))
                 }
+                Kind::Reduce(..) if nodes[node.operands[0]].ending() != Ending::Written => None,
                 Kind::Reduce(..) => Some((id, (node.cost, tiling.lanes(node.level + 1).div_ceil(BLOCK)))),
                 _ => None,
             })
@@ -397,13 +401,19 @@ impl Scheduler<'_> {
                 let operands = (0..node.operands.len()).map(operand).collect();
                 Step::Map { slot, work: work.clone(), operands, span, rate, reading: self.reading(node), mover }
             }
+            Kind::Origin(pointer, walk) => Step::Origin { slot, memory: self.memory(*pointer, walk, id) },
+            &Kind::Runs { ref chain, flat } => {
+                let operands = (0..node.operands.len()).map(operand).collect();
+                Step::Runs { slot, chain: chain.clone(), operands, level: node.level, flat, rate }
+            }
             Kind::Expand => {
                 let levels = [self.nodes[node.operands[0]].level, node.level];
                 let route = Tile::first(self.tiling).expansion(levels[0], levels[1]);
                 Step::Expand { slot, source: operand(0), levels, mover, route, keep }
             }
             Kind::Reduce(..) => {
-                Step::Reduce { tree: self.trees[&id], operands: (0..node.operands.len()).map(operand).collect(), rate }
+                let operands = (0..node.operands.len()).map(operand).collect();
+                Step::Reduce { tree: self.trees[&id], operands, ending: self.nodes[node.operands[0]].ending(), rate }
             }
             Kind::Part(_) => return None,
         })

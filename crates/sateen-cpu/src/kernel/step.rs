@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::prefetch::Upcoming;
 use super::tile::Walk;
 use crate::loops::BLOCK;
+use crate::loops::chain::{Chain, Ending};
 use crate::loops::copy::{Mover, Route};
 use crate::loops::elementwise::Elementwise;
 
@@ -53,10 +54,15 @@ pub enum Step {
     Load { slot: Slot, memory: Memory, shift: Option<Slot>, keep: bool, reading: Reading, rate: usize },
     Gather { slot: Slot, pointer: usize, positions: Slot, span: usize, mover: Mover },
     Map { slot: Slot, work: Elementwise, operands: Box<[Slot]>, span: usize, rate: usize, reading: Reading, mover: Mover },
+    /// Notes where the tile's first element lies.
+    Origin { slot: Slot, memory: Memory },
+    /// Runs a chain on the lanes of `level`: run by run, unless it is `flat`.
+    Runs { slot: Slot, chain: Chain, operands: Box<[Slot]>, level: usize, flat: bool, rate: usize },
     /// Widens a kept load, unless the slot still holds those lanes.
     Widen { slot: Slot, work: Elementwise, source: Slot, memory: Memory },
     Expand { slot: Slot, source: Slot, levels: [usize; 2], mover: Mover, route: Route, keep: bool },
-    Reduce { tree: usize, operands: SmallVec<[Slot; 3]>, rate: usize },
+    /// The chain that made the operand may have begun the work, by its `ending`.
+    Reduce { tree: usize, operands: SmallVec<[Slot; 3]>, ending: Ending, rate: usize },
     /// Fills the queue at an offset in scratch memory, which has `length` entries.
     Prefetch { accesses: Vec<Upcoming>, queue: usize, length: usize },
     /// Has the next loop write its slot straight to memory, unless it `may_stream` and this launch streams.

@@ -29,12 +29,29 @@ pub struct Walk {
     pub next: Option<isize>,
     /// If the tile is dense rows with gaps between them: the lanes of a row, and the distance from one to the next.
     pub rows: Option<(usize, isize)>,
+    /// The distance from one of the tile's [runs](Tile::runs) to the next, if that is constant and each is one element.
+    pub singles: Option<isize>,
+    /// Whether every run is the same consecutive elements.
+    pub repeated: bool,
     /// The usual distance to the next tile.
     pub next_tile: isize,
     /// The number of different elements in the whole kernel.
     pub elements: usize,
     /// The end of those elements, if they leave no gaps and the kernel stores none of them.
     pub end: Option<isize>,
+}
+
+/// The distance from each lane of some sides of a tile to the next, if that is the same throughout every tile.
+fn step(sides: &[(usize, isize, usize)]) -> Option<isize> {
+    let (mut step, mut lanes, mut ragged) = (None, 1, false);
+    for &(extent, stride, whole) in sides.iter().filter(|side| side.0 > 1) {
+        let first = *step.get_or_insert(stride);
+        if first.checked_mul(lanes) != Some(stride) || (ragged && first != 0) {
+            return None;
+        }
+        (lanes, ragged) = (lanes * extent as isize, whole % extent != 0);
+    }
+    step.or(Some(0))
 }
 
 impl Walk {
@@ -54,19 +71,22 @@ impl Walk {
             [&(width, 1, whole), &(_, pitch, _)] if width == whole && along.is_some() => Some((width, pitch)),
             _ => None,
         };
-        let (mut uniform, mut dense, mut lanes, mut ragged) = (along.is_some(), along.is_some(), 1, false);
-        for (extent, stride, whole) in sides.into_iter().filter(|side| side.0 > 1) {
-            uniform &= stride == 0;
-            dense &= stride == lanes as isize && !ragged;
-            (lanes, ragged) = (lanes * extent, whole % extent != 0);
-        }
-        let form = if uniform {
-            Form::Uniform
-        } else if dense {
-            Form::Dense
-        } else {
-            Form::Strided
+        let step = |sides: &[_]| along.and(step(sides));
+        let form = match step(&sides) {
+            Some(0) => Form::Uniform,
+            Some(1) => Form::Dense,
+            _ => Form::Strided,
         };
+        let run = if tiling.across {
+            row.start
+        } else if level == 2 {
+            axes.len() - row.end
+        } else {
+            1
+        };
+        let (within, between) = sides.split_at(run.min(sides.len()));
+        let singles = step(between).filter(|_| step(within) == Some(0));
+        let repeated = (step(within), step(between)) == (Some(1), Some(0));
 
         let moving = (0..row.start).rev().find(|&axis| tiling.counts[axis] > 1);
         let next_tile = moving.map(|axis| strides[axis] * tiling.extents[axis] as isize);
@@ -84,7 +104,7 @@ impl Walk {
         let stored = tiling.kernel.body.stores.iter().any(|store| store.level >= level);
         let end = span.filter(|_| !stored).map(|span| access.offset + span);
         let (offset, strides, next_tile) = (access.offset, strides.clone(), next_tile.unwrap_or(0));
-        Walk { offset, strides, along, level, form, rows, next, next_tile, elements, end }
+        Walk { offset, strides, along, level, form, rows, singles, repeated, next, next_tile, elements, end }
     }
 }
 
@@ -192,6 +212,14 @@ impl<'a> Tile<'a> {
             true => [if shallow == 0 { 1 } else { self.width }, repeats, self.lanes[0]],
             false => [self.lanes[shallow], repeats, 1],
         }
+    }
+
+    /// The values of a level above 0 as `[groups][runs][width]`. A run goes along that level, or else across the rows,
+    /// and then a group of them makes one run of the level before.
+    #[inline]
+    pub fn runs(&self, level: usize) -> [usize; 3] {
+        let [outer, length, inner] = self.fold(level - 1, level);
+        if self.tiling.across { [outer, length, inner] } else { [1, outer, length] }
     }
 
     /// The copy that repeats the values of `shallow` into those of `deep`.

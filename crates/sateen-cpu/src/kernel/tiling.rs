@@ -10,10 +10,13 @@ use sateen_plan::Kernel;
 use sateen_plan::kernel::{Action, Body, Instruction};
 use smallvec::SmallVec;
 
+use super::step::MIN_ROW;
 use crate::loops::BLOCK;
 
 /// The bytes that a tile's live values should take, to stay in the first-level cache.
 const TILE_BYTES: usize = 1 << 15;
+/// The most lanes that are chosen for that reason.
+const MAX_LANES: usize = 4096;
 /// The most lanes of a tile that is transposed on the way, and lives in the second-level cache.
 const CROSSED_LANES: usize = 1 << 14;
 /// The least number of neighbouring rows that is worth running across.
@@ -99,7 +102,7 @@ fn lanes_for(body: &Body) -> usize {
     }
     // One more value is on its way in or out.
     let most = most + body.stores.iter().map(|store| store.dtype.compute().size()).max().unwrap_or(0);
-    floor_power((TILE_BYTES / most).clamp(256, 4096))
+    floor_power((TILE_BYTES / most).clamp(256, MAX_LANES))
 }
 
 fn floor_power(number: usize) -> usize {
@@ -154,6 +157,21 @@ impl Tiling {
 
     pub fn chunks(&self) -> usize {
         self.row.div_ceil(self.chunk)
+    }
+
+    /// Whether chains can go through the lanes of `level` run by run. Runs along a level must be whole blocks.
+    pub fn has_runs(&self, level: usize) -> bool {
+        let (width, lengths) = self.lengths(level);
+        match self.across {
+            _ if level == 0 => false,
+            true => self.lanes(0) >= MIN_ROW,
+            false => self.lanes(level - 1) > 1 && width >= MIN_ROW && lengths.is_multiple_of(BLOCK),
+        }
+    }
+
+    /// The iterations of a level above 0 in a whole tile, and a number whose factors of two each tile's iterations share.
+    pub fn lengths(&self, level: usize) -> (usize, usize) {
+        if level == 2 { (self.nested, self.nested) } else { (self.chunk, self.chunk | self.row) }
     }
 
     /// Grows the box along `axes`, in that order, until it has about `lanes` lanes along them.
@@ -221,7 +239,7 @@ impl Tiling {
     }
 
     /// Tiles a kernel with reductions, following the layout of its heaviest access.
-    fn cut_rows(&mut self, lanes: usize, accesses: &[Traffic], threads: usize) {
+    fn cut_rows(&mut self, mut lanes: usize, accesses: &[Traffic], threads: usize) {
         let (rank, rows) = (self.extents.len(), self.kernel.iterations(0));
         let order = accesses.first().map(Traffic::axes).unwrap_or_default();
         let inside = order.iter().take_while(|&&axis| axis < rank);
@@ -248,7 +266,11 @@ impl Tiling {
         } else {
             // A row to itself makes each value of level 0 uniform, so that it need not be repeated.
             let long = self.nested == 1 && whole >= (lanes / 2).max(256);
-            let wanted = if long && !(splittable && self.rows_run_on(accesses)) {
+            // Chains take rows of whole blocks as runs, with few values written out, so more of those share a tile.
+            let wanted = if !splittable && self.nested == 1 && whole >= MIN_ROW && whole.is_multiple_of(BLOCK) {
+                lanes = MAX_LANES.min(2 * lanes);
+                floor_power(lanes * 3 / 2 / whole)
+            } else if long && !(splittable && self.rows_run_on(accesses)) {
                 1
             } else {
                 floor_power(lanes * 3 / 2 / whole)

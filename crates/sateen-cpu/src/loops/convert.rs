@@ -56,7 +56,9 @@ pub(super) unsafe fn from_halves<S: Target>(halves: [u16; 16]) -> [f32; 16] {
         use std::arch::x86_64::*;
         use std::mem::transmute;
         if S::ISA == Isa::Avx512 {
-            return transmute::<__m512, [f32; 16]>(_mm512_cvtph_ps(transmute::<[u16; 16], __m256i>(halves)));
+            // Only this form of the instruction takes its operand from memory.
+            let wide = _mm512_cvt_roundph_ps::<_MM_FROUND_CUR_DIRECTION>(transmute::<[u16; 16], __m256i>(halves));
+            return transmute::<__m512, [f32; 16]>(wide);
         } else if S::ISA == Isa::Avx2 {
             let [low, high] = transmute::<[u16; 16], [__m128i; 2]>(halves);
             return transmute::<[__m256; 2], [f32; 16]>([_mm256_cvtph_ps(low), _mm256_cvtph_ps(high)]);

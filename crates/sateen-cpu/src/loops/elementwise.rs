@@ -1,17 +1,14 @@
 //! Either kind of elementwise loop, behind one call.
 
-use std::mem::MaybeUninit;
-
-use super::Stream;
-use super::chain::{Link, Links, MAX_OPERANDS};
+use super::chain::Chain;
 use super::map::{Map, Operands, Output};
-use crate::isa::Compiled;
+use super::{BLOCK, Stream};
 
 #[derive(Clone)]
 pub enum Elementwise {
     Map(Map),
-    /// With the inputs that hold `f16`, as [`Links`] has them.
-    Chain(Compiled<Links>, Box<[Link]>, u16),
+    /// It writes its lanes, and takes them as one run.
+    Chain(Chain),
 }
 
 impl Elementwise {
@@ -28,12 +25,8 @@ impl Elementwise {
                     let input = |number: usize| operands.get(number).map(&stream).unwrap_or_default();
                     map(&Operands { inputs: [input(0), input(1), input(2)], output })
                 }
-                Elementwise::Chain(chain, links, halves) => {
-                    let mut inputs = [MaybeUninit::uninit(); MAX_OPERANDS];
-                    for (input, operand) in inputs.iter_mut().zip(operands) {
-                        input.write(stream(operand));
-                    }
-                    chain(&Links { links: &**links, inputs: inputs.as_ptr().cast(), halves: *halves, output })
+                Elementwise::Chain(chain) => {
+                    chain.run(operands, |operand| stream(operand).address, [1, 1, output.blocks * BLOCK], output)
                 }
             }
         }

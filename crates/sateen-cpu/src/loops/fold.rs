@@ -70,7 +70,7 @@ pub fn loops(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Folds> {
     })
 }
 
-trait Fold {
+pub(super) trait Fold {
     const NEUTRAL: f32;
     /// Whether only neighbours may be merged.
     const ORDERED: bool;
@@ -80,7 +80,7 @@ trait Fold {
 
 macro_rules! folds {
     ($($name:ident: $merge:ident, $neutral:expr, $ordered:literal;)*) => {$(
-        struct $name;
+        pub(super) struct $name;
 
         impl Fold for $name {
             const NEUTRAL: f32 = $neutral;
@@ -116,7 +116,7 @@ unsafe fn pair<V: Vector, F: Fold>(a: V, b: V, neighbours: bool) -> V {
 
 /// Three rounds of [`pair`].
 #[inline(always)]
-unsafe fn tree<V: Vector, F: Fold>(mut vectors: [V; FAN], neighbours: bool) -> V {
+pub(super) unsafe fn tree<V: Vector, F: Fold>(mut vectors: [V; FAN], neighbours: bool) -> V {
     for count in [4, 2, 1] {
         for i in 0..count {
             // SAFETY: the processor has `V`.
@@ -128,7 +128,12 @@ unsafe fn tree<V: Vector, F: Fold>(mut vectors: [V; FAN], neighbours: bool) -> V
 
 /// Three rounds over `length` elements, which leave a vector at `to` for each [`FAN`] at `from`. Gives the last one.
 #[inline(always)]
-unsafe fn pass<V: Vector, F: Fold>([from, to]: [Address; 2], length: usize, neighbours: bool, ahead: &mut Ahead) -> V {
+pub(super) unsafe fn pass<V: Vector, F: Fold>(
+    [from, to]: [Address; 2],
+    length: usize,
+    neighbours: bool,
+    ahead: &mut Ahead,
+) -> V {
     let span = FAN * V::LANES;
     // SAFETY: the processor has `V`, and the elements are valid. Each vector is written behind what is yet to be read.
     unsafe {

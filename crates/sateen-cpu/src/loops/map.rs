@@ -34,10 +34,23 @@ impl Output {
     /// The processor has `S`. The blocks, the queue and the spill are valid, and the earlier blocks have been written.
     #[inline(always)]
     pub(super) unsafe fn write<S: Target, Blocks>(&mut self, first: usize, count: usize, values: Blocks) {
-        let (bytes, end, Spill { from, to }) = (size_of::<Blocks>() / count, first + count, self.spill);
+        let bytes = size_of::<Blocks>() / count;
         // SAFETY: the caller's promise.
         unsafe {
             ((self.address + first * bytes) as *mut Blocks).write_unaligned(values);
+            self.wrote::<S>(first, count, bytes);
+        }
+    }
+
+    /// Does the traffic that goes with `count` blocks of `bytes` each, from the block `first` on.
+    ///
+    /// # Safety
+    /// As for [`Output::write`], and these blocks have been written too.
+    #[inline(always)]
+    pub(super) unsafe fn wrote<S: Target>(&mut self, first: usize, count: usize, bytes: usize) {
+        let (end, Spill { from, to }) = (first + count, self.spill);
+        // SAFETY: the caller's promise.
+        unsafe {
             if const { !matches!(S::ISA, Isa::Scalar) } {
                 self.ahead.prefetch(count * BLOCK);
             }

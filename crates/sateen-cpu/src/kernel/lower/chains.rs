@@ -1,53 +1,128 @@
-//! Makes one node of a chain of cheap operations, with the conversions from and to `f16` at its ends.
+//! Makes one node of a chain of cheap operations, with what it can take in at its ends: conversions from and to `f16`,
+//! broadcasts between levels, and the first rounds of a sum.
 
-use sateen_math::{DType, Function};
+use sateen_math::{DType, Function, Op};
 use sateen_plan::kernel::{Action, Instruction, Value};
+use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
-use super::{Id, Kind, Lowering};
-use crate::kernel::links::Chain;
-use crate::loops::chain;
+use super::{Id, Kind, Lowering, Node};
+use crate::kernel::links::Links;
+use crate::loops::chain::{Chain, Ending, Link, Operand};
 use crate::loops::elementwise::Elementwise;
+use crate::loops::fold::FAN;
 
 impl Lowering<'_> {
     /// One node for `function` and the cheap work before it, if there is any.
     pub(super) fn chained(&mut self, function: Function, operands: &[Value], user: &Instruction) -> Option<Id> {
         let same_dtype = operands.iter().all(|&value| self.instructions[value].dtype == user.dtype);
-        chain::function(user.dtype, self.isa, [false; 2]).filter(|_| same_dtype)?;
+        if !same_dtype || !Chain::takes(user.dtype, self.isa) {
+            return None;
+        }
         let uniform = |value: Value| self.nodes[self.ids[value]].uniform;
-        let chain = Chain::ending_in(function, operands, |x| {
+        let links = Links::ending_in(function, operands, |x| {
             let only_here = self.uses[x] == operands.iter().filter(|&&operand| operand == x).count();
             let same_lanes =
                 self.instructions[x].level == user.level && (!uniform(x) || operands.iter().all(|&y| uniform(y)));
-            self.chains.get(&x).filter(|_| only_here && same_lanes)
+            self.chains.get(&x).filter(|links| (only_here || self.is_shifted_load(x, links)) && same_lanes)
         })?;
-        let gains = chain.cost > function.cost() || chain.operands.iter().any(|&value| self.halves(value).is_some());
-        self.chains.insert(self.ids.len(), chain);
-        if gains { self.chain(self.ids.len(), false) } else { None }
+        let takes_in = |&x: &Value| self.halves(x).is_some() || self.in_runs(x, user.level).is_some();
+        let gains = links.cost > function.cost() || links.operands.iter().any(takes_in);
+        self.chains.insert(self.ids.len(), links.clone());
+        if gains { self.chain(links, user, Ending::Written) } else { None }
     }
 
     /// The node that gives `value` as `f16`, if a chain makes it and it has one use.
     pub(super) fn chained_to_half(&mut self, value: Value) -> Option<Id> {
         let alone = self.uses[value] == 1 && self.instructions[value].dtype == DType::F32;
-        if alone { self.chain(value, true) } else { None }
+        self.chain(self.chains.get(&value).filter(|_| alone)?.clone(), &self.instructions[value], Ending::Halves)
     }
 
-    /// The load of `f16` that `value` widens, if it has one use and differs from tile to tile.
+    /// The node that begins to sum `value` over `level`, if it is loaded as `f16`, or a chain makes it for that alone.
+    pub(super) fn chained_to_sum(&mut self, reducer: &Reducer, value: Value, level: usize) -> Option<Id> {
+        let (tiling, own) = (self.tiling, self.instructions[value].level);
+        let (_, lengths) = tiling.lengths(level);
+        let ending = match tiling.across {
+            true => tiling.has_runs(level).then_some(Ending::Columns),
+            false => (lengths.is_multiple_of(FAN) || tiling.lanes(level - 1) == 1).then_some(Ending::Neighbours),
+        };
+        let fits = *reducer == Reducer::Fold(Op::Add) && own == level && !self.nodes[self.ids[value]].uniform;
+        let links = match self.halves(value) {
+            Some(_) => Links::of(value),
+            None => self.chains.get(&value).filter(|_| self.uses[value] == 1)?.clone(),
+        };
+        self.chain(links, &self.instructions[value], ending.filter(|_| fits)?)
+    }
+
+    /// Whether `value` is a load less one of the reductions around it, which is cheaper to do again than to keep.
+    fn is_shifted_load(&self, value: Value, links: &Links) -> bool {
+        let (&[Link::Subtract], &[load, shift]) = (&links.links[..], &links.operands[..]) else { return false };
+        let outer = self.instructions[shift].level < self.instructions[value].level;
+        outer && matches!(self.nodes[self.ids[load]].kind, Kind::Load(..))
+    }
+
+    /// The load that is `value` or that it widens from `f16`, and whether it is the latter.
+    fn source(&self, value: Value) -> Option<(Id, bool)> {
+        let (Action::Load { dtype, .. }, id) = (&self.instructions[value].action, self.ids[value]) else { return None };
+        Some(if *dtype == DType::F16 { (self.nodes[id].operands[0], true) } else { (id, false) })
+    }
+
+    /// The load of `f16` that `value` widens, if that differs from tile to tile.
     fn halves(&self, value: Value) -> Option<Id> {
-        let Action::Load { dtype: DType::F16, .. } = self.instructions[value].action else { return None };
-        let load = self.nodes[self.ids[value]].operands[0];
+        let (load, true) = self.source(value)? else { return None };
         let kept = matches!(&self.nodes[load].kind, Kind::Load(_, walk) if walk.next == Some(0));
-        (self.uses[value] == 1 && !self.nodes[load].uniform && !kept).then_some(load)
+        (!self.nodes[load].uniform && !kept).then_some(load)
     }
 
-    fn chain(&mut self, value: Value, to_half: bool) -> Option<Id> {
-        let (Chain { links, operands, cost }, user) = (self.chains.get(&value)?.clone(), &self.instructions[value]);
-        let halves = operands.iter().rfold(0, |mask, &operand| mask << 1 | u16::from(self.halves(operand).is_some()));
-        let operands: SmallVec<[Id; 3]> = operands.iter().map(|&x| self.halves(x).unwrap_or(self.ids[x])).collect();
-        let run = chain::function(user.dtype, self.isa, [halves != 0, to_half])?;
-        let size = if to_half { DType::F16 } else { user.dtype }.size();
-        let id = self.elementwise(Elementwise::Chain(run, links.into(), halves), &operands, user.level, size);
-        self.nodes[id].cost = cost;
+    /// How a chain that goes run by run reads `value` without its being repeated to the lanes of `level`, if it can: from
+    /// a node of an outer level, or from the memory of a load of that level.
+    fn in_runs(&self, value: Value, level: usize) -> Option<(Id, Operand)> {
+        let (tiling, id) = (self.tiling, self.ids[value]);
+        let node = Some(&self.nodes[id]).filter(|node| tiling.has_runs(level) && !node.uniform)?;
+        let same_lanes = |other: usize| tiling.lanes(node.level) == tiling.lanes(other);
+        if !same_lanes(level) {
+            return match tiling.across {
+                true => same_lanes(0).then_some((id, Operand::Lanes { halves: false, repeated: true })),
+                false => same_lanes(level - 1).then_some((id, Operand::Single(node.size as isize))),
+            };
+        }
+        let (load, halves) = self.source(value).filter(|_| node.level == level)?;
+        let Node { kind: Kind::Load(_, walk), operands, size, .. } = &self.nodes[load] else { return None };
+        match walk.singles {
+            _ if !operands.is_empty() => None,
+            Some(pitch) if !halves => Some((load, Operand::Single(pitch * *size as isize))),
+            _ => (walk.repeated && !tiling.across).then_some((load, Operand::Lanes { halves, repeated: true })),
+        }
+    }
+
+    fn chain(&mut self, links: Links, &Instruction { dtype, level, .. }: &Instruction, ending: Ending) -> Option<Id> {
+        let Links { links, operands: values, cost } = links;
+        let flat = ending != Ending::Columns && values.iter().all(|&x| self.in_runs(x, level).is_none());
+        let (ids, operands): (SmallVec<[Id; 3]>, Vec<Operand>) = values.iter().map(|&x| self.operand(x, level)).unzip();
+        let chain = Chain::new(dtype, self.isa, &links, &operands, ending)?;
+        let size = if ending == Ending::Halves { DType::F16 } else { dtype }.size();
+        let sums = matches!(ending, Ending::Neighbours | Ending::Columns);
+        let id = match flat && !sums {
+            true => self.elementwise(Elementwise::Chain(chain), &ids, level, size),
+            false => self.push(Kind::Runs { chain, flat }, &ids, level, size, false),
+        };
+        self.nodes[id].cost = cost + 3 * u32::from(sums);
         Some(id)
+    }
+
+    /// The node that a chain of `level` reads `value` from, and how.
+    fn operand(&mut self, value: Value, level: usize) -> (Id, Operand) {
+        if let Some((id, operand)) = self.in_runs(value, level) {
+            return match &self.nodes[id] {
+                &Node { kind: Kind::Load(pointer, ref walk), size, .. } if walk.level == level => {
+                    (self.push(Kind::Origin(pointer, walk.clone()), &[], level, size, true), operand)
+                }
+                _ => (id, operand),
+            };
+        }
+        let halves = self.halves(value);
+        let id = self.at_level(halves.unwrap_or(self.ids[value]), level);
+        let lanes = Operand::Lanes { halves: halves.is_some(), repeated: false };
+        (id, if self.nodes[id].uniform { Operand::Single(0) } else { lanes })
     }
 }

@@ -12,11 +12,12 @@ use sateen_plan::kernel::{Access, Action, Instruction, Store, Value};
 use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
-use super::links::Chain;
+use super::links::Links;
 use super::tile::{Form, Walk};
 use super::tiling::Tiling;
 use crate::Isa;
 use crate::isa::Compiled;
+use crate::loops::chain::{Chain, Ending};
 use crate::loops::elementwise::Elementwise;
 use crate::loops::fold::Groups;
 use crate::loops::map::{self, Map};
@@ -33,7 +34,14 @@ pub enum Kind {
     Load(usize, Walk),
     /// The elements at the operand's positions, from a pointer.
     Gather(usize),
+    /// Where the tile's first element lies, for a chain that reads its runs in place.
+    Origin(usize, Walk),
     Map(Elementwise),
+    /// A chain that ends in a sum, or goes through the tile run by run. Only the former can be `flat`, as one run.
+    Runs {
+        chain: Chain,
+        flat: bool,
+    },
     /// The operand, repeated for each iteration of the deeper levels.
     Expand,
     /// With the loop that sums each row, if the operand is narrower than the result.
@@ -53,6 +61,12 @@ pub struct Node {
     pub cost: u32,
 }
 
+impl Node {
+    pub fn ending(&self) -> Ending {
+        if let Kind::Runs { chain, .. } = &self.kind { chain.ending } else { Ending::Written }
+    }
+}
+
 /// A node to write to memory. It has an element for each lane of the walk's level.
 pub struct Output {
     pub node: Id,
@@ -70,7 +84,7 @@ struct Lowering<'a> {
     ids: Vec<Id>,
     expanded: FxHashMap<(Id, usize), Id>,
     /// The chain that ends in each cheap operation.
-    chains: FxHashMap<Value, Chain>,
+    chains: FxHashMap<Value, Links>,
     /// The node with both the sine and the cosine of a value.
     circles: FxHashMap<Value, Id>,
     /// For each value that is a widened narrow integer, the node and the dtype that it had.
@@ -210,8 +224,10 @@ impl Lowering<'_> {
                     return id;
                 }
                 let used = if merge::native(reducer, dtype, self.isa).is_some() { 1 } else { operands.len() };
-                let operands: SmallVec<[Id; 3]> =
-                    operands[..used].iter().map(|&value| self.written_out(self.ids[value], level + 1)).collect();
+                let operands: SmallVec<[Id; 3]> = match self.chained_to_sum(reducer, operands[0], level + 1) {
+                    Some(begun) => [begun][..].into(),
+                    None => operands[..used].iter().map(|&x| self.written_out(self.ids[x], level + 1)).collect(),
+                };
                 let id = self.push(Kind::Reduce(reducer.clone(), dtype, None), &operands, level, size, single);
                 self.nodes[id].cost = 4;
                 id

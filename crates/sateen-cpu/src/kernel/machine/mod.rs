@@ -189,6 +189,14 @@ impl<'a> Machine<'a> {
                         work.run(operands, last, Output::new(1, last(&slot).address));
                     }
                 }
+                Step::Runs { slot, ref chain, ref operands, level, flat, rate } => {
+                    let (lanes, address) = (tile.lanes[level], |&slot: &Slot| entries[slot].stream.address);
+                    let shape @ [groups, runs, width] = if flat { [1, 1, lanes] } else { tile.runs(level) };
+                    let ahead = self.queue.take(groups * runs * width.next_multiple_of(BLOCK), rate);
+                    let spill = std::mem::take(&mut self.spill);
+                    chain.run(operands, address, shape, Output { ahead, spill, ..Output::new(lanes, address(&slot)) });
+                }
+                Step::Origin { slot, ref memory } => self.entries[slot].stream.address = self.address(memory),
                 Step::Widen { slot, ref work, source, ref memory } => {
                     if !self.holds(slot, self.address(memory) as isize) {
                         let output = Output::new(self.tile.lanes[memory.walk.level], self.entries[slot].buffer);
@@ -244,11 +252,12 @@ impl<'a> Machine<'a> {
                         mover.pad(to, self.tile.lanes[deep]);
                     }
                 }
-                Step::Reduce { tree, ref operands, rate } => {
+                Step::Reduce { tree, ref operands, ending, rate } => {
                     let tree = &self.kernel.schedule.trees[tree];
                     let operands = operands.iter().map(|&operand| entries[operand].stream);
+                    let [outer, length, inner] = tile.fold(tree.level, tree.level + 1);
                     let (shape, mut ahead) =
-                        (tile.fold(tree.level, tree.level + 1), |lanes| self.queue.take(lanes, rate));
+                        ([outer, ending.leaves(length), inner], |lanes| self.queue.take(lanes, rate));
                     let state = tree.reduce(self.scratch, operands, shape, &mut ahead);
                     let (lanes, chunk) = (tile.lanes[tree.level], if tree.level == 0 { self.chunk } else { (0, true) });
                     let ahead = if shape[1] == 1 { ahead(lanes) } else { Default::default() };

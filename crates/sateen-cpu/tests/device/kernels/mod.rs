@@ -2,6 +2,7 @@
 
 mod elementwise;
 mod reductions;
+mod runs;
 
 use std::sync::Arc;
 
