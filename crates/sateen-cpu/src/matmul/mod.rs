@@ -37,7 +37,7 @@ const WISHES: usize = 2048;
 pub fn prepare(matmul: &Matmul, cpu: &Cpu) -> Box<dyn Runnable> {
     if let Some(kernel) = thin::kernel(matmul) {
         crate::kernel::prepare(&kernel, cpu)
-    } else if let Some(tuned) = tuned::Tuned::new(matmul, cpu.threads()) {
+    } else if let Some(tuned) = tuned::Tuned::new(matmul, cpu.isa, cpu.threads()) {
         Box::new(tuned)
     } else {
         Box::new(Product::new(matmul, cpu.isa, cpu.threads()))

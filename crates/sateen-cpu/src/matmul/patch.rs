@@ -6,7 +6,7 @@ use sateen_math::DType;
 use sateen_plan::backend::Address;
 
 use crate::isa::{self, Compiled, Isa, Loop, Target};
-use crate::loops::traffic::Ahead;
+use crate::loops::traffic::{self, Ahead, LINE};
 use crate::loops::{BLOCK, numbers};
 
 /// The most terms of one run of the loop, and the pitch of the packed left factor. It divides `PRODUCT_BLOCK`.
@@ -14,6 +14,9 @@ pub const DEPTH: usize = 256;
 
 /// The terms from one prefetch to the next.
 pub const GROUP: usize = 8;
+
+/// The bytes by which the right factor is fetched ahead, from the second-level cache.
+const NEAR: usize = 1024;
 
 /// What the loop works on, for a patch of `rows × columns`.
 #[derive(Clone, Copy)]
@@ -112,7 +115,7 @@ impl<V: Vector, const ROWS: usize, const WIDE: usize> Loop for Patch<V, ROWS, WI
     #[inline(always)]
     unsafe fn run<S: Target>(panels: &Panels) {
         let Panels { terms, left, right, sums, pitches, fresh, mut ahead } = *panels;
-        let (left, place) = (left as *const V::Element, |row: usize| (sums + row * pitches[1]) as *mut [V; WIDE]);
+        let (mut left, place) = (left as *const V::Element, |row: usize| (sums + row * pitches[1]) as *mut [V; WIDE]);
         // SAFETY: `Panels` promises these elements, and the loop is compiled only for sets that have `V`.
         unsafe {
             let mut patch = [[V::splat(Default::default()); WIDE]; ROWS];
@@ -121,17 +124,34 @@ impl<V: Vector, const ROWS: usize, const WIDE: usize> Loop for Patch<V, ROWS, WI
                     *sums = place(row).read_unaligned();
                 }
             }
-            for term in 0..terms {
-                if term % GROUP == 0 {
-                    ahead.prefetch(BLOCK);
-                }
-                let b = ((right + term * pitches[0]) as *const [V; WIDE]).read_unaligned();
-                for (row, sums) in patch.iter_mut().enumerate() {
-                    let a = V::splat(left.add(row * DEPTH + term).read());
-                    for (sum, &b) in sums.iter_mut().zip(&b) {
-                        *sum = V::fma::<S>(a, b, *sum);
+            let mut right = right;
+            macro_rules! term {
+                ($term:expr) => {
+                    let b = (right as *const [V; WIDE]).read_unaligned();
+                    for (row, sums) in patch.iter_mut().enumerate() {
+                        let a = V::splat(left.add(row * DEPTH + $term).read());
+                        for (sum, &b) in sums.iter_mut().zip(&b) {
+                            *sum = V::fma::<S>(a, b, *sum);
+                        }
                     }
+                    for line in 0..size_of::<[V; WIDE]>() / LINE {
+                        traffic::prefetch_near(right + NEAR + line * LINE);
+                    }
+                    right += pitches[0];
+                };
+            }
+            for _ in 0..terms / GROUP {
+                ahead.prefetch(BLOCK);
+                for _ in 0..GROUP / 4 {
+                    term!(0);
+                    term!(1);
+                    term!(2);
+                    term!(3);
+                    left = left.add(4);
                 }
+            }
+            for term in 0..terms % GROUP {
+                term!(term);
             }
             for (row, sums) in patch.iter().enumerate() {
                 place(row).write_unaligned(*sums);

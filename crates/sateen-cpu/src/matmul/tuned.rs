@@ -6,9 +6,9 @@ use sateen_plan::Result;
 use sateen_plan::backend::{Address, Arguments};
 use sateen_plan::task::Matmul;
 
-use crate::Runnable;
 use crate::loops::offset;
 use crate::workers::{self, Workers};
+use crate::{Isa, Runnable};
 
 /// The fewest multiplications in one matrix that repay a call of the library.
 const LEAST: usize = 1 << 17;
@@ -16,6 +16,8 @@ const LEAST: usize = 1 << 17;
 /// right factor is transposed and meets fewer rows than this: the library copies it element by element.
 const NARROW: usize = 64;
 const ROWS_FOR_TRANSPOSED: usize = 512;
+/// With AVX-512 it is also up to a quarter quicker on real products with no extent below this.
+const LARGE: usize = 512;
 /// The rows of the library's patches, and the bytes of their columns.
 const PATCH: [usize; 2] = [6, 256];
 
@@ -54,11 +56,12 @@ unsafe fn multiply<T: Copy + From<f32> + 'static, E: From<T> + 'static>(
 
 impl Tuned {
     /// `None` unless the library takes the product.
-    pub fn new(matmul: &Matmul, threads: usize) -> Option<Tuned> {
+    pub fn new(matmul: &Matmul, isa: Isa, threads: usize) -> Option<Tuned> {
         let Matmul { dtype, exact, m, n, k, .. } = *matmul;
         let awkward = n * dtype.size() <= NARROW || (matmul.right.column != 1 && m < ROWS_FOR_TRANSPOSED);
+        let large = isa == Isa::Avx512 && m.min(n).min(k) >= LARGE;
         let multiply: Multiply = match dtype {
-            DType::F32 | DType::F64 if awkward => return None,
+            DType::F32 | DType::F64 if awkward || large => return None,
             _ if exact || (m * n).saturating_mul(k) < LEAST => return None,
             DType::F32 => multiply::<f32, f32>,
             DType::F64 => multiply::<f64, f64>,
