@@ -14,6 +14,7 @@ mod straight;
 mod tile;
 mod tiling;
 mod tree;
+mod trial;
 
 use sateen_math::DType;
 use sateen_plan::backend::{Address, Arguments};
@@ -26,6 +27,7 @@ use crate::{Cpu, Isa, Runnable};
 use machine::{Entry, Machine};
 use schedule::Schedule;
 use tiling::Tiling;
+use trial::Verdict;
 
 /// The jobs that each thread should get, so that none waits long for another at the end.
 const JOBS_PER_THREAD: usize = 16;
@@ -38,6 +40,7 @@ struct Tiled {
     table: usize,
     threads: usize,
     sharing: Sharing,
+    verdict: Verdict,
 }
 
 /// What one job is.
@@ -88,7 +91,7 @@ impl Tiled {
         } else {
             Sharing::Tiles { each: tiles.div_ceil(jobs), all: tiles }
         };
-        Tiled { isa, tiling, schedule, table, threads, sharing }
+        Tiled { isa, tiling, schedule, table, threads, sharing, verdict: Verdict::default() }
     }
 
     /// Whether some store overwrites a load, which then starts at the same address.

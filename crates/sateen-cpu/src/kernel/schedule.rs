@@ -334,7 +334,8 @@ impl Scheduler<'_> {
             .unzip();
         let pieces = accesses.iter().map(Upcoming::pieces).sum();
         let (rates, length) = prefetch::rates(pieces, &loops);
-        if length > 0 {
+        // Portable loops do not prefetch.
+        if length > 0 && self.isa != Isa::Scalar {
             let queue = self.schedule.arena.reserve(length * size_of::<usize>());
             steps.push(Step::Prefetch { accesses, queue, length });
         }

@@ -6,8 +6,10 @@
 
 use std::cmp::Reverse;
 
+use sateen_math::{DType, Function};
 use sateen_plan::Kernel;
 use sateen_plan::kernel::{Action, Body, Instruction};
+use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
 use super::step::MIN_ROW;
@@ -103,6 +105,20 @@ fn lanes_for(body: &Body) -> usize {
     // One more value is on its way in or out.
     let most = most + body.stores.iter().map(|store| store.dtype.compute().size()).max().unwrap_or(0);
     floor_power((TILE_BYTES / most).clamp(256, MAX_LANES))
+}
+
+/// How many times more lanes fit a tile because they are narrow integers, which are reduced as they lie in memory.
+fn narrowness(body: &Body) -> usize {
+    let factors = body.instructions.iter().map(|instruction| match instruction.action {
+        Action::Load { dtype, .. } if instruction.level > 0 && !dtype.is_float() => {
+            (size_of::<i32>() / dtype.size()).max(1)
+        }
+        Action::Apply(Function::Cast(DType::I64 | DType::U64), _) | Action::Reduce(Reducer::Fold(_), _) => usize::MAX,
+        Action::Reduce(..) => 1,
+        _ if instruction.level == 0 => usize::MAX,
+        _ => 1,
+    });
+    factors.min().filter(|&factor| factor < usize::MAX).unwrap_or(1)
 }
 
 fn floor_power(number: usize) -> usize {
@@ -264,6 +280,9 @@ impl Tiling {
             let least = if in_place { 0 } else { lanes / whole };
             self.grow(outer.clone(), wanted.max(least).min(share).max(BLOCK));
         } else {
+            if splittable && self.nested == 1 && whole >= 2 * BLOCK {
+                lanes *= narrowness(&self.kernel.body);
+            }
             // A row to itself makes each value of level 0 uniform, so that it need not be repeated.
             let long = self.nested == 1 && whole >= (lanes / 2).max(256);
             // Chains take rows of whole blocks as runs, with few values written out, so more of those share a tile.

@@ -46,7 +46,7 @@ pub struct Native {
     pub rows: Compiled<States>,
     /// Merges lanes `2i` and `2i + 1` into lane `i`. Each repeat does so again, to the output.
     pub neighbours: Compiled<States>,
-    /// Where the order does not matter: merges each group into one element.
+    /// Where the order does not matter: merges each group, of a block or more, into one element.
     pub unordered: Option<Compiled<Groups>>,
     /// The size of a companion, or 0.
     pub companion: usize,
@@ -135,6 +135,38 @@ impl<M: Merge<Companion = (), Weights = ()>> Loop for Unordered<M> {
                     ahead.prefetch(end - first);
                 }
                 (to as *mut M::Value).add(group).write(result);
+            }
+        }
+    }
+}
+
+/// As [`Unordered`], for an extreme of a block or more. An element may count twice, so the last block overlaps the rest.
+struct Overlapping<M>(PhantomData<M>);
+
+impl<M: Merge<Companion = (), Weights = ()>> Loop for Overlapping<M> {
+    type Arguments = Groups;
+
+    #[inline(always)]
+    unsafe fn run<S: Target>(&Groups { from, to: [to, _], count, length, mut ahead, .. }: &Groups) {
+        const PIECE: usize = 4 * BLOCK;
+        let merge = |a, b| M::merge::<S>((a, ()), (b, ()), ()).0;
+        for group in 0..count {
+            // SAFETY: `Groups` promises the elements, and room for the results.
+            unsafe {
+                let from = (from as *const M::Value).add(group * length);
+                let mut lanes = from.add(length - BLOCK).cast::<[M::Value; BLOCK]>().read_unaligned();
+                let mut take = |first: usize| {
+                    for (lane, extreme) in lanes.iter_mut().enumerate() {
+                        *extreme = merge(*extreme, from.add(first + lane).read_unaligned());
+                    }
+                };
+                for piece in 0..length / PIECE {
+                    (0..PIECE / BLOCK).for_each(|block| take(piece * PIECE + block * BLOCK));
+                    ahead.prefetch(PIECE);
+                }
+                (length / PIECE * PIECE / BLOCK..length / BLOCK).for_each(|block| take(block * BLOCK));
+                ahead.prefetch(length % PIECE);
+                (to as *mut M::Value).add(group).write(lanes.iter().copied().fold(lanes[0], merge));
             }
         }
     }
@@ -250,15 +282,17 @@ pub fn native(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Native> {
         };
         Some(Native { rows, neighbours, unordered: None, companion: size_of::<M::Companion>() })
     }
-    fn fold<M: Merge<Companion = (), Weights = ()>>(isa: Isa) -> Option<Native> {
-        let unordered =
-            if const { M::Value::DTYPE.is_float() } { None } else { Some(isa.compile_narrow::<Unordered<M>>()) };
+    fn with<M: Merge, Whole: Loop<Arguments = Groups>>(isa: Isa) -> Option<Native> {
+        let unordered = if const { M::Value::DTYPE.is_float() } { None } else { Some(isa.compile_narrow::<Whole>()) };
         Some(Native { unordered, ..of::<M>(isa)? })
+    }
+    fn fold<M: Merge<Companion = (), Weights = ()>>(isa: Isa) -> Option<Native> {
+        with::<M, Unordered<M>>(isa)
     }
     fn extreme<T: Extremes>(reducer: &Reducer, isa: Isa) -> Option<Native> {
         match reducer {
-            Reducer::Fold(Op::Minimum) => fold::<Least<T>>(isa),
-            Reducer::Fold(Op::Maximum) => fold::<Greatest<T>>(isa),
+            Reducer::Fold(Op::Minimum) => with::<Least<T>, Overlapping<Least<T>>>(isa),
+            Reducer::Fold(Op::Maximum) => with::<Greatest<T>, Overlapping<Greatest<T>>>(isa),
             _ => None,
         }
     }
@@ -270,8 +304,8 @@ pub fn native(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Native> {
         }
     }
     match (reducer, dtype) {
-        (Reducer::Fold(Op::Add), DType::Bool) => fold::<Greatest<u8>>(isa),
-        (Reducer::Fold(Op::Multiply), DType::Bool) => fold::<Least<u8>>(isa),
+        (Reducer::Fold(Op::Add), DType::Bool) => extreme::<u8>(&Reducer::Fold(Op::Maximum), isa),
+        (Reducer::Fold(Op::Multiply), DType::Bool) => extreme::<u8>(&Reducer::Fold(Op::Minimum), isa),
         (Reducer::Fold(Op::Add), _) => with_arithmetic!(dtype, T => fold::<Sum<T>>(isa)),
         (Reducer::Fold(Op::Multiply), _) => with_arithmetic!(dtype, T => fold::<Product<T>>(isa)),
         (Reducer::Moments, DType::F32) => of::<Moments<f32>>(isa),

@@ -21,6 +21,10 @@ impl Machine<'_> {
     /// Lists what to prefetch.
     #[inline(never)]
     pub(super) fn prefetch(&mut self, accesses: &[Upcoming], queue: &mut [Address]) {
+        if !self.trial.prefetches(queue.len(), &self.kernel.verdict) {
+            self.queue = Queue::default();
+            return;
+        }
         let mut addresses = [0; MAX_ACCESSES];
         addresses.iter_mut().zip(accesses).for_each(|(address, access)| *address = self.address(&access.memory));
         let (accesses, mut listed, mut skipped) = (accesses.iter().zip(&addresses), 0, 0);

@@ -11,6 +11,7 @@ use super::Tiled;
 use super::schedule::Pass;
 use super::step::{MIN_ROW, Reading, Slot, Step, UNIFORM};
 use super::tile::{Form, Tile};
+use super::trial::Trial;
 use crate::loops::copy;
 use crate::loops::elementwise::Elementwise;
 use crate::loops::map::Output;
@@ -56,6 +57,7 @@ pub struct Machine<'a> {
     /// The present chunk's number among those that are reduced together, and whether it is their last.
     chunk: (usize, bool),
     queue: Queue,
+    trial: Trial,
     /// Whether this launch streams the stores that may be.
     streams: bool,
     /// What the next loop is to stream.
@@ -91,9 +93,9 @@ impl<'a> Machine<'a> {
                 debt: Debt::default(),
             };
         }
-        let (tile, (queue, spill)) = (Tile::new(&kernel.tiling), Default::default());
+        let (tile, (queue, trial, spill)) = (Tile::new(&kernel.tiling), Default::default());
         let streams = kernel.schedule.streams && !kernel.is_in_place(arguments.pointers);
-        Machine { kernel, arguments, scratch, entries, tile, chunk: (0, true), queue, streams, spill }
+        Machine { kernel, arguments, scratch, entries, tile, chunk: (0, true), queue, trial, streams, spill }
     }
 
     /// Computes what is the same in every tile. It comes before anything else.
