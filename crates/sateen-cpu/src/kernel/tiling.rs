@@ -51,6 +51,11 @@ struct Traffic {
 }
 
 impl Traffic {
+    /// Whether its fastest axis is dense and long enough for tiles to use it in place.
+    fn is_long(&self, kernel: &Kernel) -> bool {
+        self.axes().first().is_some_and(|&axis| self.strides[axis] == 1 && kernel.axes[axis].extent >= 4 * MIN_ROW)
+    }
+
     /// The axes that it moves along, fastest first.
     fn axes(&self) -> Extents {
         let mut axes: Extents = (0..self.strides.len()).filter(|&axis| self.strides[axis] != 0).collect();
@@ -153,8 +158,10 @@ impl Tiling {
         if row == 1 {
             tiling.cut_flat(lanes, &accesses);
         } else {
-            // Nested reductions have many small steps to spread the cost of.
-            tiling.cut_rows(if nested > 1 { 2 * lanes } else { lanes }, &accesses, threads);
+            let in_place = accesses.first().is_some_and(|heaviest| heaviest.is_long(&tiling.kernel));
+            // Nested reductions have many small steps to spread the cost of, and a single round writes little.
+            let twice = nested > 1 || (in_place && tiling.kernel.body.is_splittable());
+            tiling.cut_rows(if twice { 2 * lanes } else { lanes }, &accesses, threads);
         }
         let axes = tiling.kernel.axes.iter().zip(&tiling.extents);
         tiling.counts = axes.map(|(axis, &extent)| axis.extent.div_ceil(extent)).collect();
