@@ -39,6 +39,11 @@ impl Runs {
     }
 }
 
+/// Whether a `Run` holds several of these in a register. Others are reached without a call, which compiles quicker.
+fn is_packed(dtype: DType) -> bool {
+    dtype.real().size() < 4
+}
+
 impl Printer<'_> {
     /// The distance, in a level's arrays, between the slots of dimension `d`.
     fn step(&self, d: usize, level: usize) -> usize {
@@ -157,7 +162,8 @@ impl Printer<'_> {
                 self.declare_pairs(&format!("h{value}"), dtype, level);
                 unpacking.push(format!("h{value}.set(s, m{value}[{run}].chunk<2>({place}));"));
             }
-            unpacking.push(format!("v{value}[s] = m{value}[{run}].get({place});"));
+            let element = if is_packed(stream.dtype) { format!("get({place})") } else { format!("at[{place}]") };
+            unpacking.push(format!("v{value}[s] = m{value}[{run}].{element};"));
         }
         if values.len() > 1 && self.kernel.levels() == 1 {
             // To save registers, the assembler would put off a load until an earlier one had been used.
@@ -187,8 +193,10 @@ impl Printer<'_> {
         let packing = if has_pairs(stream.dtype, self.program.architecture) {
             self.round_pairs(&format!("n{number}"), value, stream.dtype, level);
             format!("set({place}, n{number}.chunk<2>(s))")
-        } else {
+        } else if is_packed(stream.dtype) {
             format!("put({place}, {})", self.operand(value, level))
+        } else {
+            format!("at[{place}] = {}", self.operand(value, level))
         };
         let deeper = self.dimensions(usize::MAX).filter(|(_, dimension)| dimension.level > level);
         let guard = joined(self.live(level).chain(deeper.map(|(d, _)| format!("d{d}.leads()"))), " && ", "true");

@@ -10,6 +10,7 @@ mod kernel;
 mod lanes;
 mod memory;
 mod parameters;
+mod prelude;
 mod product;
 mod reducer;
 mod scan;
@@ -26,8 +27,6 @@ use formula::Formulas;
 pub use parameters::{Parameters, Place};
 use text::Text;
 
-const PRELUDE: [&str; 3] =
-    [include_str!("../cu/types.cu"), include_str!("../cu/hardware.cu"), include_str!("../cu/memory.cu")];
 const REDUCE: &str = include_str!("../cu/reduce.cu");
 
 /// The most blocks along a grid's first and second dimensions.
@@ -70,7 +69,7 @@ impl Program {
             zeroed: false,
             strategies: Vec::new(),
             architecture,
-            fixed: PRELUDE.into(),
+            fixed: Vec::new(),
             formulas: Formulas::new(architecture),
             kernels: Text::default(),
         };
@@ -91,7 +90,7 @@ impl Program {
 
     /// The whole source.
     pub fn source(&self) -> String {
-        [self.fixed.join("\n"), self.printed()].join("\n")
+        prelude::before(&[self.fixed.join("\n"), self.printed()].join("\n"))
     }
 
     fn include(&mut self, file: &'static str) {
