@@ -16,7 +16,7 @@ pub type Slot = usize;
 /// The place in `Tile::lanes` that a uniform value uses.
 pub const UNIFORM: usize = 3;
 
-/// The fewest lanes of a row that is read as [`Reading::Rows`].
+/// The fewest lanes of a row that is read as [`Reading::Rows`], or that a chain takes as a run.
 pub const MIN_ROW: usize = 4 * BLOCK;
 
 /// A walk through the memory at one of the launch's pointers.

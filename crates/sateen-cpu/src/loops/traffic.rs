@@ -116,16 +116,6 @@ pub fn prefetch(address: Address) {
     unsafe { Ahead { next: &raw const address as Address, step: WHOLE }.prefetch(BLOCK) }
 }
 
-/// Starts to fetch one line into the first-level cache. The address need not be valid.
-#[inline(always)]
-pub fn prefetch_near(_address: Address) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address as *const i8);
-    }
-}
-
 /// A copy from a loop's output to memory. Once the loop has written [`LAG`] blocks, it streams one for each further
 /// block. `from` lies less than a line into the output, and `to` starts a line; it is 0 if there is no such copy.
 #[derive(Clone, Copy, Default)]

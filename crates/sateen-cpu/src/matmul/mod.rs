@@ -104,7 +104,8 @@ struct Product {
 impl Product {
     fn new(matmul: &Matmul, isa: Isa, threads: usize) -> Product {
         let (mut matmul, compute) = (matmul.clone(), matmul.dtype.compute());
-        let (patches, size, mut strides) = (Patches::new(compute.real(), isa), compute.size(), [matmul.n, 1]);
+        let (size, mut strides) = (compute.size(), [matmul.n, 1]);
+        let patches = Patches::new(compute.real(), isa, matmul.n * size >= ROW_BYTES);
         let (mut sides, parts) = ([0, 1], size / compute.real().size());
         // Lanes run along the columns. A complex `fma` would round differently with its factors swapped.
         if 2 * matmul.n <= patches.columns && matmul.m > matmul.n && !compute.is_complex() {

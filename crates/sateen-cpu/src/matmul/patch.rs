@@ -6,7 +6,7 @@ use sateen_math::DType;
 use sateen_plan::backend::Address;
 
 use crate::isa::{self, Compiled, Isa, Loop, Target};
-use crate::loops::traffic::{self, Ahead, LINE};
+use crate::loops::traffic::Ahead;
 use crate::loops::{BLOCK, numbers};
 
 /// The most terms of one run of the loop, and the pitch of the packed left factor. It divides `PRODUCT_BLOCK`.
@@ -14,9 +14,6 @@ pub const DEPTH: usize = 256;
 
 /// The terms from one prefetch to the next.
 pub const GROUP: usize = 8;
-
-/// The bytes by which the right factor is fetched ahead, from the second-level cache.
-const NEAR: usize = 1024;
 
 /// What the loop works on, for a patch of `rows × columns`.
 #[derive(Clone, Copy)]
@@ -134,9 +131,6 @@ impl<V: Vector, const ROWS: usize, const WIDE: usize> Loop for Patch<V, ROWS, WI
                             *sum = V::fma::<S>(a, b, *sum);
                         }
                     }
-                    for line in 0..size_of::<[V; WIDE]>() / LINE {
-                        traffic::prefetch_near(right + NEAR + line * LINE);
-                    }
                     right += pitches[0];
                 };
             }
@@ -179,13 +173,19 @@ impl Patches {
         }
     }
 
-    /// Patches that fill the registers of `isa` with elements of `dtype`, a compute dtype that is not complex.
-    pub fn new(dtype: DType, isa: Isa) -> Patches {
+    /// Patches that fill the registers of `isa` with elements of `dtype`, a compute dtype that is not complex. Those for a
+    /// `wide` result take fewer loads, but more columns.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+    pub fn new(dtype: DType, isa: Isa, wide: bool) -> Patches {
         #[cfg(target_arch = "aarch64")]
         use std::arch::aarch64::*;
         #[cfg(target_arch = "x86_64")]
         use std::arch::x86_64::*;
         match (isa, dtype) {
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx512, DType::F32) if wide => Patches::of::<isa::Avx512, __m512, 6, 4>(),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx512, DType::F64) if wide => Patches::of::<isa::Avx512, __m512d, 6, 4>(),
             #[cfg(target_arch = "x86_64")]
             (Isa::Avx512, DType::F32) => Patches::of::<isa::Avx512, __m512, 12, 2>(),
             #[cfg(target_arch = "x86_64")]

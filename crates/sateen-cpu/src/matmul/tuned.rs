@@ -16,8 +16,8 @@ const LEAST: usize = 1 << 17;
 /// right factor is transposed and meets fewer rows than this: the library copies it element by element.
 const NARROW: usize = 64;
 const ROWS_FOR_TRANSPOSED: usize = 512;
-/// With AVX-512 it is also up to a quarter quicker on real products with no extent below this.
-const LARGE: usize = 512;
+/// With AVX-512 it is also as quick or up to a third quicker on real products with no extent below this.
+const LARGE: usize = 256;
 /// The rows of the library's patches, and the bytes of their columns.
 const PATCH: [usize; 2] = [6, 256];
 

@@ -17,6 +17,7 @@ fn an_exact_product_is_a_tree_of_fma_chains() {
         [2, 50, 1, 300],
         [1, 1070, 9, 2],
         [1, 5, 600, 20],
+        [1, 17, 260, 30],
         [2, 13, 32, 32],
     ];
     check_products(true, &dtypes, &shapes);
