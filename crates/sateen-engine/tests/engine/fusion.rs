@@ -39,6 +39,17 @@ fn distances(points: &Term, centres: &Term) -> Result<Term> {
 }
 
 #[test]
+fn a_reduction_along_a_kept_axis_is_stored_where_the_others_cannot_nest_in_its_rows() {
+    let below_greatest = |x: &[Term]| {
+        let greatest = x[1].max(Over { axes: Some(&[0]), keepdims: true })?;
+        x[0].binary(Op::Multiply, &x[1])?.binary(Op::Subtract, &greatest)
+    };
+    let last = Over::axes(&[-1]);
+    takes(2, 64, &[&[1, 129, 2], &[3, 1, 1]], |x| Ok(vec![below_greatest(x)?.sum(last, None)?.min(last)?]));
+    takes(2, 64, &[&[1, 5000], &[3, 1]], |x| Ok(vec![below_greatest(x)?.sum(last, None)?]));
+}
+
+#[test]
 fn elementwise_work_casts_and_views_are_one_kernel() {
     takes(1, 0, &[&[300, 200], &[200, 300]], |x| {
         let product = x[0].transpose()?.binary(Op::Multiply, &x[1].flip(None)?)?;

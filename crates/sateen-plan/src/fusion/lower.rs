@@ -58,6 +58,8 @@ pub fn lower(storage: &Storage<'_>, jobs: &[&Job]) -> Result<Lowered, Option<Nod
     let shape = &storage.nodes[jobs[0].node].shape;
     let limit = jobs.iter().map(|job| job.node).min().unwrap_or(0);
     let (mut nest, mut inner) = (Nest::default(), AxisSet::default());
+    // The reduction that the loops were made into rows for. That puts the jobs' own reductions a level deeper.
+    let mut rows_for = None;
     nest.push_level(0, shape);
     loop {
         let emitter = Emitter { nest, ..Emitter::default() };
@@ -70,16 +72,17 @@ pub fn lower(storage: &Storage<'_>, jobs: &[&Job]) -> Result<Lowered, Option<Nod
             Err(Obstacle::Rows { inner: axes, reduction }) if !inner.is_empty() || axes.is_empty() => {
                 return Err(Some(storage.finished(reduction, limit)));
             }
-            Err(Obstacle::Rows { inner: axes, .. }) => {
-                (nest, inner) = (Nest::default(), axes);
+            Err(Obstacle::Rows { inner: axes, reduction }) => {
+                (nest, inner, rows_for) = (Nest::default(), axes, Some(storage.finished(reduction, limit)));
                 nest.push_level(0, &inner.complement(shape.len()).select(shape));
                 nest.push_level(1, &inner.select(shape));
             }
+            Err(Obstacle::Store(node)) if node == jobs[0].node && rows_for.is_some() => return Err(rows_for),
             Err(Obstacle::Store(node)) if matches!(storage.nodes[node].operation, Operation::Reduce { .. }) => {
                 return Err(Some(storage.finished(node, limit)));
             }
             Err(Obstacle::Store(node)) => return Err(Some(node)),
-            Err(Obstacle::TooDeep | Obstacle::Apart) => return Err(None),
+            Err(Obstacle::TooDeep | Obstacle::Apart) => return Err(rows_for),
         }
     }
 }
