@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::Isa;
 use crate::isa::Compiled;
-use crate::loops::copy::{Mover, Side};
+use crate::loops::copy::{Mover, Route, Side};
 use crate::loops::fold::{self, Folds, Groups};
 use crate::loops::map::{self, Map, Operands, Output};
 use crate::loops::merge::{self, Native, States};
@@ -193,6 +193,17 @@ impl Merger {
         State { count: from.count, ..to }
     }
 
+    /// Copies `rows` of `length` states each as columns. `ahead` has a share for each state.
+    pub unsafe fn transpose(&self, from: State, to: State, [rows, length]: [usize; 2], mut ahead: Ahead) -> State {
+        let route = Route::new(&mut [Side::new(length, 1, rows as isize), Side::new(rows, length as isize, 1)]);
+        for (part, mover) in self.present(from) {
+            let (from, to) = (from.part(part, mover.size), to.part(part, mover.size));
+            // SAFETY: the type's requirement.
+            unsafe { mover.follow_prefetching(&route, from, to, std::mem::take(&mut ahead)) }
+        }
+        State { count: from.count, ..to }
+    }
+
     #[inline(always)]
     pub unsafe fn copy_run(&self, from: State, to: State, lanes: usize, ahead: Ahead) -> State {
         for (part, mover) in self.present(from) {
@@ -227,14 +238,14 @@ impl Merger {
     pub unsafe fn fold(
         &self,
         fold: Compiled<Groups>,
-        [from, to]: [State; 2],
+        ([from, to], origins): ([State; 2], Stream),
         [count, length, width]: [usize; 3],
         ahead: Ahead,
     ) -> State {
         let size = self.parts[0].size;
         let parts = [to.part(0, size), to.part(1, size)];
         // SAFETY: the type's requirement.
-        unsafe { fold(&Groups { from: from.part(0, size), to: parts, count, length, width, ahead }) };
+        unsafe { fold(&Groups { from: from.part(0, size), origins, to: parts, count, length, width, ahead }) };
         State { count: from.count * length, ..to }
     }
 

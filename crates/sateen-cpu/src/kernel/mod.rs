@@ -187,8 +187,8 @@ impl Runnable for Tiled {
     }
 
     fn strategy(&self) -> String {
-        let Tiling { extents, row, chunk, across, .. } = &self.tiling;
-        let rows = match (row, across) {
+        let Tiling { extents, row, chunk, .. } = &self.tiling;
+        let rows = match (row, self.tiling.is_across()) {
             (1, _) => String::new(),
             (_, true) => format!(", lanes across rows in chunks of {chunk}"),
             (_, false) => format!(", lanes along rows in chunks of {chunk}"),

@@ -250,7 +250,7 @@ impl Scheduler<'_> {
     fn is_blockwise(&self, id: Id) -> bool {
         match &self.nodes[id].kind {
             Kind::Map(_) => !self.is_kept(id) && self.reading(&self.nodes[id]) <= Reading::Split,
-            Kind::Runs { chain, .. } => !self.tiling.across && chain.ending != Ending::Neighbours,
+            Kind::Runs { chain, .. } => !self.tiling.is_across() && chain.ending != Ending::Neighbours,
             _ => false,
         }
     }
@@ -352,9 +352,9 @@ impl Scheduler<'_> {
         let (node, class) = (&self.nodes[id], self.class(id));
         let Schedule { homes, trees, arena, .. } = &mut self.schedule;
         let address = match &node.kind {
-            Kind::Reduce(reducer, dtype, tally) => {
+            Kind::Reduce(reducer, dtype, whole) => {
                 let mut tree = Tree::new(reducer, *dtype, node.level, self.tiling, self.bench, self.isa, arena);
-                tree.tally = *tally;
+                tree.whole = *whole;
                 self.trees.insert(id, trees.len());
                 trees.push(tree);
                 trees[trees.len() - 1].result(0)

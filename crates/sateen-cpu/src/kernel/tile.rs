@@ -1,5 +1,7 @@
 //! Where a tile lies, and how an access walks through it.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::tiling::{Extents, Tiling};
@@ -62,11 +64,11 @@ impl Walk {
         let along = row.clone().skip(1).all(merges).then(|| row.clone().last().map_or(0, |axis| strides[axis]));
 
         // Each side of a whole tile, innermost first: its extent, its stride, and whether some tiles have less of it.
-        let outer = (0..row.start).rev().map(|axis| (tiling.extents[axis], strides[axis], axes[axis].extent));
+        let side = |axis: usize| (tiling.extents[axis], strides[axis], axes[axis].extent);
+        let [inside, outside] = [tiling.outside..row.start, 0..tiling.outside].map(|axes| axes.rev().map(side));
         let nested = (row.end..axes.len()).rev().map(|axis| (axes[axis].extent, strides[axis], axes[axis].extent));
         let chunk = along.filter(|_| level > 0).map(|stride| (tiling.chunk, stride, tiling.row));
-        let inner = nested.filter(|_| level == 2).chain(chunk);
-        let sides: Vec<_> = if tiling.across { outer.chain(inner).collect() } else { inner.chain(outer).collect() };
+        let sides: Vec<_> = inside.chain(nested.filter(|_| level == 2)).chain(chunk).chain(outside).collect();
         let rows = match sides.iter().filter(|side| side.0 > 1).collect::<Vec<_>>()[..] {
             [&(width, 1, whole), &(_, pitch, _)] if width == whole && along.is_some() => Some((width, pitch)),
             _ => None,
@@ -77,8 +79,8 @@ impl Walk {
             Some(1) => Form::Dense,
             _ => Form::Strided,
         };
-        let run = if tiling.across {
-            row.start
+        let run = if tiling.is_across() {
+            row.start - tiling.outside
         } else if level == 2 {
             axes.len() - row.end
         } else {
@@ -117,6 +119,8 @@ pub struct Tile<'a> {
     /// The first iteration of level 1, and how many there are.
     pub start: usize,
     pub width: usize,
+    /// The iterations of level 0 outside the other levels, and inside them.
+    around: [usize; 2],
     /// The lanes of each level, and then of a uniform value.
     pub lanes: [usize; 4],
     /// For each level, whether no loop runs past the last lane, so that memory can be used in place.
@@ -142,6 +146,7 @@ impl<'a> Tile<'a> {
             extents,
             start: 0,
             width: 0,
+            around: [1; 2],
             lanes: [1; 4],
             exact: [false; 3],
             whole: [false; 3],
@@ -158,7 +163,7 @@ impl<'a> Tile<'a> {
     /// Moves to the first chunk of a tile.
     #[inline]
     pub fn enter(&mut self, number: usize) {
-        let (tiling, mut rest, mut rows) = (self.tiling, number, 1);
+        let (tiling, mut rest, mut around) = (self.tiling, number, [1; 2]);
         let (origin, extents) = (&mut self.origin[..], &mut self.extents[..]);
         for (axis, (&count, &whole)) in tiling.counts.iter().zip(&tiling.extents).enumerate().rev() {
             let index;
@@ -166,10 +171,11 @@ impl<'a> Tile<'a> {
             let extent = whole.min(tiling.kernel.axes[axis].extent - index * whole);
             self.shape += usize::from(extent != extents[axis]);
             (origin[axis], extents[axis]) = (index * whole, extent);
-            rows *= extent;
+            around[usize::from(axis >= tiling.outside)] *= extent;
         }
-        (self.number, self.lanes[0], self.exact[0]) = (number, rows, rows % BLOCK == 0);
-        self.whole[0] = rows == tiling.rows;
+        (self.number, self.around, self.lanes[0]) = (number, around, around[0] * around[1]);
+        self.exact[0] = around[usize::from(tiling.is_across())] % BLOCK == 0;
+        self.whole[0] = self.lanes[0] == tiling.rows;
         self.enter_chunk(0);
     }
 
@@ -186,7 +192,7 @@ impl<'a> Tile<'a> {
             self.lanes[level] = self.lanes[level - 1] * extent;
             // A reduction reads whole blocks from the start of each row, unless it can pair up all lanes at once.
             self.exact[level] =
-                if tiling.across { self.exact[0] } else { self.lanes[level].is_multiple_of(BLOCK) && extent % 2 == 0 };
+                if tiling.is_across() { self.exact[0] } else { self.lanes[level].is_multiple_of(BLOCK) && extent % 2 == 0 };
         }
     }
 
@@ -208,10 +214,7 @@ impl<'a> Tile<'a> {
     #[inline]
     pub fn fold(&self, shallow: usize, deep: usize) -> [usize; 3] {
         let repeats = if shallow == 0 { self.width } else { 1 } * if deep == 2 { self.tiling.nested } else { 1 };
-        match self.tiling.across {
-            true => [if shallow == 0 { 1 } else { self.width }, repeats, self.lanes[0]],
-            false => [self.lanes[shallow], repeats, 1],
-        }
+        [self.around[0] * if shallow == 0 { 1 } else { self.width }, repeats, self.around[1]]
     }
 
     /// The values of a level above 0 as `[groups][runs][width]`. A run goes along that level, or else across the rows,
@@ -219,7 +222,7 @@ impl<'a> Tile<'a> {
     #[inline]
     pub fn runs(&self, level: usize) -> [usize; 3] {
         let [outer, length, inner] = self.fold(level - 1, level);
-        if self.tiling.across { [outer, length, inner] } else { [1, outer, length] }
+        if self.tiling.is_across() { [outer, length, inner] } else { [1, outer, length] }
     }
 
     /// The copy that repeats the values of `shallow` into those of `deep`.
@@ -245,26 +248,23 @@ impl<'a> Tile<'a> {
     /// which lead from positions to lanes.
     pub fn boxes(&self, walk: &Walk, mut visit: impl FnMut(isize, usize, &mut [Side])) {
         let kernel = &self.tiling.kernel;
-        let [_, repeats, inner] = if walk.level == 0 { [0, 1, 1] } else { self.fold(0, walk.level) };
+        let [_, repeats, inner] = if walk.level == 0 { [0, 1, self.around[1]] } else { self.fold(0, walk.level) };
         let pitch = inner * if walk.level == 2 { self.tiling.nested } else { 1 };
         let (rank, position) = (self.extents.len(), self.position(walk));
         let end = rank + kernel.axes.iter().filter(|axis| axis.level == 1).count();
         let mut emit = |position: isize, done: usize, row: &[Side]| {
             let mut sides = SmallVec::<[Side; 8]>::new();
-            let mut lanes = if self.tiling.across { 1 } else { repeats };
-            for axis in (0..rank).rev().filter(|&axis| self.extents[axis] > 1) {
-                sides.push(Side::new(self.extents[axis], walk.strides[axis], lanes as isize));
-                lanes *= self.extents[axis];
-            }
-            let (outer, mut lanes) = (sides.len(), inner);
-            for axis in (end..kernel.axes.len()).rev().filter(|_| walk.level == 2) {
-                sides.push(Side::new(kernel.axes[axis].extent, walk.strides[axis], lanes as isize));
-                lanes *= kernel.axes[axis].extent;
-            }
-            row.iter().for_each(|&side| sides.push(side));
-            if !self.tiling.across {
-                sides.rotate_left(outer);
-            }
+            let add = |sides: &mut SmallVec<_>, axes: Range<usize>, mut lanes: usize| {
+                for axis in axes.rev() {
+                    let extent = self.extents.get(axis).copied().unwrap_or(kernel.axes[axis].extent);
+                    sides.extend((extent > 1).then(|| Side::new(extent, walk.strides[axis], lanes as isize)));
+                    lanes *= extent;
+                }
+            };
+            add(&mut sides, self.tiling.outside..rank, 1);
+            add(&mut sides, end..if walk.level == 2 { kernel.axes.len() } else { end }, inner);
+            sides.extend_from_slice(row);
+            add(&mut sides, 0..self.tiling.outside, repeats * inner);
             sides.reverse();
             visit(position, done * pitch, &mut sides);
         };

@@ -1,8 +1,8 @@
 //! Cuts a kernel's loops into tiles.
 //!
 //! A tile is a box of level 0, times a *chunk* of consecutive iterations of level 1, times all of level 2. A chunk is
-//! the whole row or a power of two, so it is a subtree of each reduction. The lanes of a tile are dense, with level 0
-//! either outermost or, *across* the rows, innermost.
+//! the whole row or a power of two, so it is a subtree of each reduction. The lanes of a tile are dense. Each axis of
+//! level 0 lies either outside the other levels or inside them, where lanes run *across* the rows.
 
 use std::cmp::Reverse;
 
@@ -13,7 +13,7 @@ use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
 use super::step::MIN_ROW;
-use crate::loops::BLOCK;
+use crate::loops::{BLOCK, fold};
 
 /// The bytes that a tile's live values should take, to stay in the first-level cache.
 const TILE_BYTES: usize = 1 << 15;
@@ -40,7 +40,8 @@ pub struct Tiling {
     pub chunk: usize,
     /// The iterations of level 2.
     pub nested: usize,
-    pub across: bool,
+    /// How many of the first axes of level 0 lie outside the other levels.
+    pub outside: usize,
 }
 
 /// An access to memory, as far as tiling cares.
@@ -153,15 +154,18 @@ impl Tiling {
         }
         let (lanes, extents) = (lanes_for(&kernel.body), kernel.axes_of(0).map(|_| 1).collect());
         let (row, nested) = (kernel.iterations(1), kernel.iterations(2));
-        let mut tiling =
-            Tiling { kernel, extents, counts: Extents::new(), rows: 1, row, chunk: 1, nested, across: false };
+        let outside = kernel.axes_of(0).len();
+        let mut tiling = Tiling { kernel, extents, counts: Extents::new(), rows: 1, row, chunk: 1, nested, outside };
         if row == 1 {
             tiling.cut_flat(lanes, &accesses);
         } else {
             let in_place = accesses.first().is_some_and(|heaviest| heaviest.is_long(&tiling.kernel));
             // Nested reductions have many small steps to spread the cost of, and a single round writes little.
             let twice = nested > 1 || (in_place && tiling.kernel.body.is_splittable());
-            tiling.cut_rows(if twice { 2 * lanes } else { lanes }, &accesses, threads);
+            match accesses.first().and_then(|heaviest| tiling.axes_around_slabs(heaviest, lanes)) {
+                Some(outside) => tiling.cut_slabs(outside, lanes, threads),
+                None => tiling.cut_rows(if twice { 2 * lanes } else { lanes }, &accesses, threads),
+            }
         }
         let axes = tiling.kernel.axes.iter().zip(&tiling.extents);
         tiling.counts = axes.map(|(axis, &extent)| axis.extent.div_ceil(extent)).collect();
@@ -172,6 +176,10 @@ impl Tiling {
     /// The lanes of a whole tile's values of `level`.
     pub fn lanes(&self, level: usize) -> usize {
         self.extents.iter().product::<usize>() * [1, self.chunk, self.chunk * self.nested][level]
+    }
+
+    pub fn is_across(&self) -> bool {
+        self.outside < self.extents.len()
     }
 
     pub fn tiles(&self) -> usize {
@@ -185,9 +193,9 @@ impl Tiling {
     /// Whether chains can go through the lanes of `level` run by run. Runs along a level must be whole blocks.
     pub fn has_runs(&self, level: usize) -> bool {
         let (width, lengths) = self.lengths(level);
-        match self.across {
+        match self.is_across() {
             _ if level == 0 => false,
-            true => self.lanes(0) >= MIN_ROW,
+            true => self.outside == 0 && self.lanes(0) >= MIN_ROW,
             false => self.lanes(level - 1) > 1 && width >= MIN_ROW && lengths.is_multiple_of(BLOCK),
         }
     }
@@ -261,6 +269,31 @@ impl Tiling {
         rank > 0 && accesses.iter().filter(|access| !runs_on(access)).count() <= stores
     }
 
+    /// If an access is a series of small dense *slabs*, each the whole of level 1 by a few neighbouring rows: how many
+    /// axes of level 0 lead from one slab to the next. The reductions must have loops that go down a slab's columns.
+    fn axes_around_slabs(&self, access: &Traffic, lanes: usize) -> Option<usize> {
+        let (Kernel { axes, body, .. }, rank) = (&self.kernel, self.extents.len());
+        let outside = (0..rank).rev().take_while(|&axis| access.strides[axis] < access.strides[axes.len() - 1]).last()?;
+        let mut order = (0..outside).chain(rank..axes.len()).chain(outside..rank).rev();
+        order.try_fold(1, |span, axis| (access.strides[axis] == span).then(|| span * axes[axis].extent))?;
+        let width = access.strides[axes.len() - 1];
+        let by_columns = body.instructions.iter().all(|Instruction { action, dtype, .. }| match action {
+            Action::Reduce(reducer, _) => fold::goes_across(reducer, *dtype),
+            _ => true,
+        });
+        // Smaller slabs are quicker transposed, and wider ones as the runs of chains.
+        let fits = self.nested == 1 && (3..MIN_ROW).contains(&width) && (BLOCK..=lanes).contains(&(width * self.row));
+        (outside > 0 && fits && by_columns).then_some(outside)
+    }
+
+    /// Gives a tile several whole slabs, as they lie in memory.
+    fn cut_slabs(&mut self, outside: usize, lanes: usize, threads: usize) {
+        (self.outside, self.chunk) = (outside, self.row);
+        self.grow((outside..self.extents.len()).rev(), MIN_ROW);
+        let slabs = self.kernel.iterations(0) / self.lanes(0);
+        self.grow((0..outside).rev(), (lanes / self.lanes(1)).min(slabs.div_ceil(threads)));
+    }
+
     /// Tiles a kernel with reductions, following the layout of its heaviest access.
     fn cut_rows(&mut self, mut lanes: usize, accesses: &[Traffic], threads: usize) {
         let (rank, rows) = (self.extents.len(), self.kernel.iterations(0));
@@ -274,9 +307,10 @@ impl Tiling {
         let (whole, narrow) = (self.row * self.nested, (2..if reused { 65 } else { 16 }).contains(&self.nested));
         // Where only a few neighbours lie together, lanes across short rows are copied in runs, and not one by one.
         let in_runs = neighbours > 1 && self.nested == 1 && (self.row < BLOCK || neighbours > 4) && rows >= 4 * BLOCK;
-        self.across = (neighbours >= MIN_ACROSS && self.nested <= 64) || (narrow && rows >= BLOCK) || in_runs;
+        let across = (neighbours >= MIN_ACROSS && self.nested <= 64) || (narrow && rows >= BLOCK) || in_runs;
         let outer = (0..rank).rev();
-        if self.across {
+        if across {
+            self.outside = 0;
             let wanted = match neighbours {
                 MIN_ACROSS.. => neighbours.min(lanes / self.nested),
                 _ if narrow && reused => floor_power(lanes / self.nested).max(4 * BLOCK),
@@ -316,7 +350,7 @@ impl Tiling {
         let room = if crossed { room.max(4 * CROSSED_LANES / (self.lanes(0) * self.nested)) } else { room };
         // A row in one chunk keeps its values from one reduction to the next, which is worth a larger tile.
         let slack = if splittable || self.nested > 1 { 3 } else { 8 };
-        let short = !self.across && self.lanes(0) > 1 && self.lanes(0) * whole <= 2 * lanes;
+        let short = !across && self.lanes(0) > 1 && self.lanes(0) * whole <= 2 * lanes;
         self.chunk = if short || 2 * self.row <= slack * room { self.row } else { floor_power(room) };
     }
 }

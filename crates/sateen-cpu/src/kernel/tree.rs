@@ -11,7 +11,7 @@ use crate::isa::Compiled;
 use crate::loops::copy::Side;
 use crate::loops::fold::{FAN, Groups};
 use crate::loops::traffic::Ahead;
-use crate::loops::{BLOCK, Stream};
+use crate::loops::{BLOCK, Stream, merge};
 use crate::memory::Arena;
 
 /// Room for states in scratch memory.
@@ -63,8 +63,8 @@ pub struct Tree {
     /// The level of its result.
     pub level: usize,
     merger: Merger,
-    /// The loop that sums each row, where the operand is narrower than the sum.
-    pub tally: Option<Compiled<Groups>>,
+    /// The loop that does all of a chunk, where the merger could not: see `Kind::Reduce`.
+    pub whole: Option<Compiled<Groups>>,
     bench: Bench,
     result: Buffer,
     /// The counter: entry `i` holds the merge of 2^i chunks.
@@ -85,7 +85,7 @@ impl Tree {
         let pitch = merger.pitch(tiling.lanes(level));
         let mut buffer = || Buffer { offset: arena.reserve(merger.parts().len() * pitch), pitch };
         let depth = if level == 0 { tiling.chunks().next_power_of_two().ilog2() } else { 0 };
-        Tree { level, tally: None, bench, result: buffer(), stack: (0..depth).map(|_| buffer()).collect(), merger }
+        Tree { level, whole: None, bench, result: buffer(), stack: (0..depth).map(|_| buffer()).collect(), merger }
     }
 
     /// The offset in scratch memory of one part of the result.
@@ -113,7 +113,7 @@ impl Tree {
     pub unsafe fn reduce(
         &self,
         scratch: Address,
-        operands: impl Iterator<Item = Stream>,
+        mut operands: impl Iterator<Item = Stream>,
         shape: [usize; 3],
         mut ahead: impl FnMut(usize) -> Ahead,
     ) -> State {
@@ -124,9 +124,10 @@ impl Tree {
         // SAFETY: each state has at most the lanes that its buffer was made for. A loop that overruns a row of its
         // output does so before the next row is written.
         unsafe {
-            let mut state = merger.leaves(operands, outer * length * inner, other);
-            if let Some(whole) = self.tally.or(merger.unordered().filter(|_| inner == 1 && length >= 2 * BLOCK)) {
-                return merger.fold(whole, [state, spare], shape, ahead(outer * length));
+            let mut state = merger.leaves(&mut operands, outer * length * inner, other);
+            let origins = operands.next().unwrap_or_else(merge::zeros);
+            if let Some(whole) = self.whole.or(merger.unordered().filter(|_| inner == 1 && length >= 2 * BLOCK)) {
+                return merger.fold(whole, ([state, spare], origins), shape, ahead(outer * length));
             }
             let merge =
                 |earlier, rest, lanes| merger.merge(scratch, [earlier, rest, tail], [1, lanes], Ahead::default());
@@ -141,15 +142,14 @@ impl Tree {
                 if let Some((fold, merged)) = fold {
                     let groups = [if merged == length { outer } else { outer * length / FAN }, merged, inner];
                     let ahead = ahead(outer * length * inner);
-                    (state, spare, other) = (merger.fold(fold, [state, spare], groups, ahead), other, spare);
+                    (state, spare, other) = (merger.fold(fold, ([state, spare], origins), groups, ahead), other, spare);
                     length /= merged;
                     continue;
                 }
                 let (step, half) = (inner as isize, length / 2);
                 if length % 2 == 1 && inner == 1 && length < BLOCK && outer > length {
                     // Many short rows that cannot be paired up all at once are better off as columns.
-                    let sides = [Side::new(length, 1, outer as isize), Side::new(outer, length as isize, 1)];
-                    state = merger.copy(state, spare, sides);
+                    state = merger.transpose(state, spare, [outer, length], ahead(outer * length));
                     (outer, inner, spare, other) = (1, outer, other, spare);
                     continue;
                 }

@@ -5,10 +5,11 @@
 
 use std::marker::PhantomData;
 
-use sateen_math::{DType, Op};
+use sateen_math::{DType, Kind, Op};
 use sateen_plan::backend::Address;
 use sateen_plan::reducer::Reducer;
 
+use super::Stream;
 use super::across::{Across, Columns};
 use super::moments::{self, Moments};
 use super::place::Place;
@@ -24,6 +25,8 @@ pub const FAN: usize = 8;
 #[derive(Clone, Copy)]
 pub struct Groups {
     pub from: Address,
+    /// Moments are taken about these: an element for each result, or one block for all. They have a block of slack.
+    pub origins: Stream,
     /// Where the values go, and their companions.
     pub to: [Address; 2],
     pub count: usize,
@@ -68,6 +71,11 @@ pub fn loops(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Folds> {
         }),
         _ => None,
     })
+}
+
+/// Whether [`Folds::across`] exists wherever there are vectors.
+pub fn goes_across(reducer: &Reducer, dtype: DType) -> bool {
+    dtype.kind() == Kind::Real && matches!(reducer, Reducer::Fold(Op::Add | Op::Minimum | Op::Maximum) | Reducer::Moments)
 }
 
 pub(super) trait Fold {
@@ -203,7 +211,7 @@ impl<V: Vector, F: Fold> Columns<V> for F {
     type Weights = ();
 
     #[inline(always)]
-    unsafe fn leaf(elements: V) -> V {
+    unsafe fn leaf(elements: V, _: V) -> V {
         elements
     }
     #[inline(always)]

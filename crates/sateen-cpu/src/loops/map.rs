@@ -213,16 +213,15 @@ impl Visitor for Isa {
     type Output = Map;
 
     fn visit<F: Formula>(self) -> Map {
-        // The width matters most to long chains of cheap steps, which are of real floats or of `i32`, and to costly
-        // integer ones.
+        // The width matters most to long chains of cheap steps, which are of real floats or of `i32`, to costly integer
+        // ones, and to complex numbers' sizes.
         if const {
             let costly = matches!(F::OP, Some(Op::FloorDivide | Op::Remainder | Op::Pow));
-            !F::A::DTYPE.is_complex()
-                && (is_real(F::A::DTYPE)
-                    || is_real(F::R::DTYPE)
-                    || F::ARITY == 3
-                    || costly
-                    || matches!(F::A::DTYPE, DType::I32))
+            let real = is_real(F::A::DTYPE) || is_real(F::R::DTYPE);
+            match F::A::DTYPE.is_complex() {
+                true => matches!(F::OP, Some(Op::Abs)),
+                false => real || F::ARITY == 3 || costly || matches!(F::A::DTYPE, DType::I32),
+            }
         } {
             self.compile::<Each<Applied<F>>>()
         } else {

@@ -66,6 +66,12 @@ impl Stream {
         unsafe { (self.address as *const T).add(lane).read_unaligned() }
     }
 
+    /// Where a lane lies, of any block. Each lane of a uniform value is its first.
+    #[inline(always)]
+    pub fn lane(self, lane: usize) -> Address {
+        self.address + lane * (self.step / BLOCK)
+    }
+
     #[inline(always)]
     pub fn advance(&mut self) {
         self.address = self.address.wrapping_add(self.step);

@@ -37,9 +37,9 @@ impl<V: Vector> Columns<V> for Moments {
     type Weights = [V; 2];
 
     #[inline(always)]
-    unsafe fn leaf(elements: V) -> State<V> {
+    unsafe fn leaf(elements: V, origins: V) -> State<V> {
         // SAFETY: the trait's requirement.
-        [elements, unsafe { counted(0) }]
+        unsafe { [V::subtract(elements, origins), counted(0)] }
     }
 
     #[inline(always)]
@@ -118,10 +118,10 @@ unsafe fn tree<V: Vector, const RAGGED: bool>(states: [State<V>; FAN], run: Run)
     }
 }
 
-/// Three rounds over a run of states, or of `LEAVES`, which leave a vector at `to` for each [`FAN`] at `from`. Gives the
-/// last one.
+/// Three rounds over a run of states, or of elements about an `origin`, which leave a vector at `to` for each [`FAN`] at
+/// `from`. Gives the last one.
 #[inline(always)]
-unsafe fn pass<V: Vector, const LEAVES: bool>([from, to]: [[Address; 2]; 2], run: Run, ahead: &mut Ahead) -> State<V> {
+unsafe fn pass<V: Vector>([from, to]: [[Address; 2]; 2], origin: Option<V>, run: Run, ahead: &mut Ahead) -> State<V> {
     let (span, shift) = (FAN * V::LANES, run.each.trailing_zeros());
     let (whole, count) = ((run.elements >> shift) / span, (run.elements + run.each - 1) >> shift);
     // SAFETY: the processor has `V`, and the states are valid. Each vector is written behind what is yet to be read.
@@ -130,7 +130,10 @@ unsafe fn pass<V: Vector, const LEAVES: bool>([from, to]: [[Address; 2]; 2], run
         let (mut states, mut last) = ([[zero; 2]; FAN], [zero; 2]);
         for group in 0..whole {
             for (state, number) in states.iter_mut().zip(group * FAN..) {
-                *state = [V::read(from[0], number), if LEAVES { zero } else { V::read(from[1], number) }];
+                *state = match origin {
+                    Some(origin) => Moments::leaf(V::read(from[0], number), origin),
+                    None => [V::read(from[0], number), V::read(from[1], number)],
+                };
             }
             last = tree::<V, false>(states, run);
             Moments::write(last, to, group);
@@ -139,8 +142,10 @@ unsafe fn pass<V: Vector, const LEAVES: bool>([from, to]: [[Address; 2]; 2], run
         if count > whole * span {
             for (state, number) in states.iter_mut().zip(whole * FAN..) {
                 let (lanes, start) = (count.saturating_sub(number * V::LANES).min(V::LANES), number * size_of::<V>());
-                let squares = if LEAVES { zero } else { V::first(from[1] + start, lanes, zero) };
-                *state = [V::first(from[0] + start, lanes, zero), squares];
+                *state = match origin {
+                    Some(origin) => Moments::leaf(V::first(from[0] + start, lanes, origin), origin),
+                    None => [V::first(from[0] + start, lanes, zero), V::first(from[1] + start, lanes, zero)],
+                };
             }
             last = tree::<V, true>(states, Run { elements: run.elements - whole * span * run.each, ..run });
             Moments::write(last, to, whole);
@@ -156,17 +161,18 @@ impl<V: Vector> Loop for Along<V> {
     type Arguments = Groups;
 
     #[inline(always)]
-    unsafe fn run<S: Target>(&Groups { from, to, count, length, mut ahead, .. }: &Groups) {
+    unsafe fn run<S: Target>(&Groups { from, origins, to, count, length, mut ahead, .. }: &Groups) {
         let size = size_of::<V::Element>();
         for row in 0..count {
             let work = to.map(|to| (to + row * size).next_multiple_of(size_of::<V>()));
             let (from, mut run) = (from + row * length * size, Run { each: 1, elements: length });
             // SAFETY: `Groups` promises the elements, and the passes work after the results so far.
             unsafe {
-                let mut last = pass::<V, true>([[from; 2], work], run, &mut ahead);
+                let origin = V::splat((origins.lane(row) as *const V::Element).read_unaligned());
+                let mut last = pass::<V>([[from; 2], work], Some(origin), run, &mut ahead);
                 run.each *= FAN;
                 while run.each * V::LANES < length {
-                    last = pass::<V, false>([work; 2], run, &mut Ahead::default());
+                    last = pass::<V>([work; 2], None, run, &mut Ahead::default());
                     run.each *= FAN;
                 }
                 while run.each < length {

@@ -42,7 +42,7 @@ impl Lowering<'_> {
     pub(super) fn chained_to_sum(&mut self, reducer: &Reducer, value: Value, level: usize) -> Option<Id> {
         let (tiling, own) = (self.tiling, self.instructions[value].level);
         let (_, lengths) = tiling.lengths(level);
-        let ending = match tiling.across {
+        let ending = match tiling.is_across() {
             true => tiling.has_runs(level).then_some(Ending::Columns),
             false => (lengths.is_multiple_of(FAN) || tiling.lanes(level - 1) == 1).then_some(Ending::Neighbours),
         };
@@ -81,7 +81,7 @@ impl Lowering<'_> {
         let node = Some(&self.nodes[id]).filter(|node| tiling.has_runs(level) && !node.uniform)?;
         let same_lanes = |other: usize| tiling.lanes(node.level) == tiling.lanes(other);
         if !same_lanes(level) {
-            return match tiling.across {
+            return match tiling.is_across() {
                 true => same_lanes(0).then_some((id, Operand::Lanes { halves: false, repeated: true })),
                 false => same_lanes(level - 1).then_some((id, Operand::Single(node.size as isize))),
             };
@@ -91,7 +91,7 @@ impl Lowering<'_> {
         match walk.singles {
             _ if !operands.is_empty() => None,
             Some(pitch) if !halves => Some((load, Operand::Single(pitch * *size as isize))),
-            _ => (walk.repeated && !tiling.across).then_some((load, Operand::Lanes { halves, repeated: true })),
+            _ => (walk.repeated && !tiling.is_across()).then_some((load, Operand::Lanes { halves, repeated: true })),
         }
     }
 

@@ -13,13 +13,14 @@ use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
 use super::links::Links;
+use super::step::MIN_ROW;
 use super::tile::{Form, Walk};
 use super::tiling::Tiling;
 use crate::Isa;
 use crate::isa::Compiled;
 use crate::loops::chain::{Chain, Ending};
 use crate::loops::elementwise::Elementwise;
-use crate::loops::fold::Groups;
+use crate::loops::fold::{self, Groups};
 use crate::loops::map::{self, Map};
 use crate::loops::{circle, convert, merge};
 
@@ -44,7 +45,8 @@ pub enum Kind {
     },
     /// The operand, repeated for each iteration of the deeper levels.
     Expand,
-    /// With the loop that sums each row, if the operand is narrower than the result.
+    /// With a loop that does all of a chunk, if the operand is narrower than the result, or if there is a second one
+    /// that is the origin of moments.
     Reduce(Reducer, DType, Option<Compiled<Groups>>),
     Part(usize),
 }
@@ -220,6 +222,7 @@ impl Lowering<'_> {
                 if let Some(id) = self
                     .narrow_extreme(reducer, operands[0], level)
                     .or_else(|| self.narrow_sum(reducer, operands[0], level))
+                    .or_else(|| self.moments_about(reducer, operands[0], level))
                 {
                     return id;
                 }
@@ -240,6 +243,22 @@ impl Lowering<'_> {
                 _ => self.push(Kind::Part(*part), &[self.ids[*reduction]], level, size, single),
             },
         }
+    }
+
+    /// The moments of a difference from one origin for each row, with the subtraction in their own loop.
+    fn moments_about(&mut self, reducer: &Reducer, difference: Value, level: usize) -> Option<Id> {
+        let (Instruction { action, dtype, .. }, tiling) = (&self.instructions[difference], self.tiling);
+        let (Reducer::Moments, Action::Apply(Function::Op(Op::Subtract), operands)) = (reducer, action) else {
+            return None;
+        };
+        let (folds, single) = (fold::loops(reducer, *dtype, self.isa)?, tiling.lanes(level) == 1);
+        let along = (single || tiling.lengths(level + 1).0 >= MIN_ROW).then_some(folds.along);
+        let whole = if tiling.is_across() { folds.across } else { along };
+        let whole = whole.filter(|_| self.instructions[operands[1]].level <= level)?;
+        let operands = [self.written_out(self.ids[operands[0]], level + 1), self.at_level(self.ids[operands[1]], level)];
+        let id = self.push(Kind::Reduce(Reducer::Moments, *dtype, Some(whole)), &operands, level, dtype.size(), single);
+        self.nodes[id].cost = 8;
+        Some(id)
     }
 
     /// The sine or the cosine of an angle whose other one is wanted too.

@@ -33,7 +33,7 @@ impl Lowering<'_> {
         };
         let (source, length) = (operands[0], if level == 0 { self.tiling.chunk } else { self.tiling.nested });
         let (raw, dtype) = *self.narrow.get(&source).unwrap_or(&(self.ids[source], self.instructions[source].dtype));
-        let fits = *reducer == Reducer::Fold(Op::Add) && !self.tiling.across && length >= 2 * BLOCK;
+        let fits = *reducer == Reducer::Fold(Op::Add) && !self.tiling.is_across() && length >= 2 * BLOCK;
         let tally = tally::function(dtype, self.isa).filter(|_| fits)?;
         let (raw, single) = (self.written_out(raw, level + 1), self.tiling.lanes(level) == 1);
         Some(self.push(Kind::Reduce(reducer.clone(), *to, Some(tally)), &[raw], level, to.size(), single))
