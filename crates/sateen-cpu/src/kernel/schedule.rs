@@ -182,7 +182,7 @@ impl Scheduler<'_> {
             Kind::Load(_, walk) => walk.next == Some(0),
             Kind::Expand => self.nodes[node.operands[0]].level == 0 && self.tiling.chunks() > 1,
             Kind::Map(_) => self.kept_source(node).is_some(),
-            Kind::Reduce(..) | Kind::Part(_) => true,
+            Kind::Reduce(..) | Kind::Part(_) | Kind::Room | Kind::Filled => true,
             _ => false,
         }
     }
@@ -360,6 +360,7 @@ impl Scheduler<'_> {
                 trees[trees.len() - 1].result(0)
             }
             Kind::Part(part) => trees[self.trees[&node.operands[0]]].result(*part),
+            Kind::Filled => homes[self.slots[node.operands[0]].expect("a room is placed first")].address,
             _ => (self.free.get_mut(&class).filter(|_| shared).and_then(Vec::pop))
                 .unwrap_or_else(|| arena.reserve(buffer_bytes(class.0, class.1))),
         };
@@ -416,7 +417,7 @@ impl Scheduler<'_> {
                 let operands = (0..node.operands.len()).map(operand).collect();
                 Step::Reduce { tree: self.trees[&id], operands, ending: self.nodes[node.operands[0]].ending(), rate }
             }
-            Kind::Part(_) => return None,
+            Kind::Part(_) | Kind::Room | Kind::Filled => return None,
         })
     }
 }

@@ -60,6 +60,8 @@ impl Straight {
         let mut places = vec![Place { pointer: SCRATCH, stream: Stream::default() }; nodes.len()];
         for &id in &needed {
             let (node, mover) = (&nodes[id], Mover::new(nodes[id].size, isa));
+            let (own, step) = if node.uniform { (1, 0) } else { (lanes, BLOCK * node.size) };
+            let mut buffer = || Stream { address: arena.reserve(buffer_bytes(own, node.size)), step };
             let call = match &node.kind {
                 &Kind::Scalar(number) => Call::Scalar { number, mover },
                 &Kind::Constant(value) => Call::Constant { value, mover },
@@ -74,18 +76,22 @@ impl Straight {
                 Kind::Map(work) => {
                     Call::Map { work: work.clone(), operands: node.operands.iter().map(|&id| places[id]).collect() }
                 }
+                Kind::Room | Kind::Filled => {
+                    places[id].stream = node.operands.first().map_or_else(buffer, |&room| places[room].stream);
+                    continue;
+                }
                 _ => return None,
             };
-            let (own, step) = if node.uniform { (1, 0) } else { (lanes, BLOCK * node.size) };
-            places[id].stream = Stream { address: arena.reserve(buffer_bytes(own, node.size)), step };
+            places[id].stream = buffer();
             calls.push((call, places[id]));
         }
         for (number, output) in outputs.iter().enumerate() {
             let size = nodes[output.node].size;
             let to = memory(output.pointer, &output.walk, size)?;
+            let is_last = needed.last() == Some(&output.node) && matches!(nodes[output.node].kind, Kind::Map(_));
             match calls.last_mut() {
                 // Only the last loop may write in place, since any other could change what a later one loads.
-                Some((Call::Map { .. }, place)) if exact && number == 0 && needed.last() == Some(&output.node) => {
+                Some((_, place)) if exact && number == 0 && is_last => {
                     (*place, places[output.node]) = (to, to);
                 }
                 _ => calls

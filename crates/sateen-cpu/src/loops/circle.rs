@@ -7,23 +7,15 @@ use sateen_math::formulas::circular;
 use sateen_math::lane::{Ieee, Lane, Lanes, Value};
 use sateen_math::{Complex, DType, Formula, Op};
 
-use super::map::{Applied, Blockwise, Each, Map};
+use super::map::{Blockwise, Each, Map, common_twice, one_by_one};
 use super::{BLOCK, Stream};
 use crate::isa::{Isa, Target};
 
-/// The loop that gives pairs of a sine and a cosine, and the loops that take each out of those.
-pub fn loops(dtype: DType, isa: Isa) -> Option<(Map, [Map; 2])> {
-    macro_rules! of {
-        ($T:ty) => {
-            Some((
-                isa.compile::<Each<Applied<Both<$T>>>>(),
-                [isa.compile::<Each<Part<$T, 0>>>(), isa.compile::<Each<Part<$T, 1>>>()],
-            ))
-        };
-    }
+/// The loop that gives the sines of its first input, and writes the cosines to its second, which overlaps nothing.
+pub fn function(dtype: DType, isa: Isa) -> Option<Map> {
     match dtype {
-        DType::F32 => of!(f32),
-        DType::F64 => of!(f64),
+        DType::F32 => Some(isa.compile::<Each<Both<f32>>>()),
+        DType::F64 => Some(isa.compile::<Each<Both<f64>>>()),
         _ => None,
     }
 }
@@ -47,17 +39,38 @@ where
     }
 }
 
-struct Part<T, const PART: usize>(PhantomData<T>);
-
-impl<T: Copy, const PART: usize> Blockwise for Part<T, PART> {
+impl<T: Copy> Blockwise for Both<T>
+where
+    Self: Formula<R = Complex<T>>,
+{
     type Output = T;
 
     #[inline(always)]
-    unsafe fn block<S: Target>([input, ..]: [Stream; 3], output: &mut [MaybeUninit<T>; BLOCK]) {
-        // SAFETY: the caller's promise.
-        let pairs: [[T; 2]; BLOCK] = unsafe { input.read(0) };
-        for (output, pair) in output.iter_mut().zip(&pairs) {
-            output.write(pair[PART]);
+    unsafe fn block<S: Target>(inputs: [Stream; 3], sines: &mut [MaybeUninit<T>; BLOCK]) {
+        let (mut cosines, mut flags, mut any) = (*sines, [true; BLOCK], S::ISA == Isa::Scalar);
+        let mut lane = 0;
+        while const { !matches!(S::ISA, Isa::Scalar) } && lane < BLOCK / 2 {
+            let other = lane + BLOCK / 2;
+            // SAFETY: the caller's promise.
+            let [(x, x_is_rare), (y, y_is_rare)] = unsafe { common_twice::<Self>(inputs, [lane, other]) };
+            [sines[lane], cosines[lane], sines[other], cosines[other]] = [x.re, x.im, y.re, y.im].map(MaybeUninit::new);
+            (flags[lane], flags[other], any) = (x_is_rare, y_is_rare, any | x_is_rare | y_is_rare);
+            lane += 1;
+        }
+        // SAFETY: the caller's promise, in which the second input's block is writable. Each flagged pair is written.
+        unsafe {
+            let room = inputs[1].address as *mut MaybeUninit<T>;
+            room.cast::<[MaybeUninit<T>; BLOCK]>().write_unaligned(cosines);
+            if any {
+                // Copies, so that the common path's values can stay in registers.
+                let (inputs, mut again, mut pairs) = ([inputs[0]; 3], *sines, [MaybeUninit::uninit(); BLOCK]);
+                one_by_one::<Self>(&inputs, &mut pairs, flags);
+                for lane in (0..BLOCK).filter(|&lane| flags[lane]) {
+                    again[lane].write(pairs[lane].assume_init().re);
+                    room.add(lane).write_unaligned(MaybeUninit::new(pairs[lane].assume_init().im));
+                }
+                *sines = again;
+            }
         }
     }
 }

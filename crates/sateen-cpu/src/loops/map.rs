@@ -136,7 +136,7 @@ unsafe fn operands<F: Formula>([a, b, c]: [Stream; 3], lane: usize) -> (F::A, F:
 /// # Safety
 /// As for [`Blockwise::block`].
 #[inline(never)]
-unsafe fn one_by_one<F: Formula>(inputs: &[Stream; 3], output: &mut [MaybeUninit<F::R>; BLOCK], flags: [bool; BLOCK]) {
+pub(super) unsafe fn one_by_one<F: Formula>(inputs: &[Stream; 3], output: &mut [MaybeUninit<F::R>; BLOCK], flags: [bool; BLOCK]) {
     for lane in (0..BLOCK).filter(|&lane| flags[lane]) {
         // SAFETY: the caller's promise.
         let (a, b, c) = unsafe { operands::<F>(*inputs, lane) };
@@ -162,6 +162,18 @@ fn common<F: Formula, const SOFT: bool>(a: F::A, b: F::B, c: F::B) -> (F::R, boo
     lower::<SOFT, _>(F::apply::<Numbers<SOFT>>(lift(a), lift::<_, F::B>(b), lift::<_, F::B>(c)))
 }
 
+/// As [`common`], on two lanes side by side.
+///
+/// # Safety
+/// The streams that it uses are readable.
+#[inline(always)]
+pub(super) unsafe fn common_twice<F: Formula>(inputs: [Stream; 3], lanes: [usize; 2]) -> [(F::R, bool); 2] {
+    // SAFETY: the caller's promise.
+    let (x, y) = unsafe { (operands::<F>(inputs, lanes[0]), operands::<F>(inputs, lanes[1])) };
+    let (a, b, c) = (twice::join(x.0, y.0), twice::join::<_, F::B>(x.1, y.1), twice::join::<_, F::B>(x.2, y.2));
+    twice::split::<_, F::R>(F::apply::<Twice<Numbers<false>>>(a, b, c))
+}
+
 /// A formula's common path on all lanes at once, and then its rare lanes one by one.
 pub struct Applied<F>(PhantomData<F>);
 
@@ -179,9 +191,7 @@ impl<F: Formula> Blockwise for Applied<F> {
         while const { is_long_chain::<F>() } && lane < BLOCK / 2 {
             let lanes = [lane, lane + BLOCK / 2];
             // SAFETY: the caller's promise.
-            let (x, y) = unsafe { (operands::<F>(inputs, lanes[0]), operands::<F>(inputs, lanes[1])) };
-            let (a, b, c) = (twice::join(x.0, y.0), twice::join::<_, F::B>(x.1, y.1), twice::join::<_, F::B>(x.2, y.2));
-            let [x, y] = twice::split::<_, F::R>(F::apply::<Twice<Numbers<false>>>(a, b, c));
+            let [x, y] = unsafe { common_twice::<F>(inputs, lanes) };
             (output[lanes[0]], output[lanes[1]]) = (MaybeUninit::new(x.0), MaybeUninit::new(y.0));
             (flags[lanes[0]], flags[lanes[1]], any) = (x.1, y.1, any | x.1 | y.1);
             lane += 1;

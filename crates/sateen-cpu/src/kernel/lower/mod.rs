@@ -43,6 +43,10 @@ pub enum Kind {
         chain: Chain,
         flat: bool,
     },
+    /// A buffer for a loop's second result, which that loop takes as an operand.
+    Room,
+    /// What lies in the first operand, a room, once the second has run.
+    Filled,
     /// The operand, repeated for each iteration of the deeper levels.
     Expand,
     /// With a loop that does all of a chunk, if the operand is narrower than the result, or if there is a second one
@@ -87,8 +91,8 @@ struct Lowering<'a> {
     expanded: FxHashMap<(Id, usize), Id>,
     /// The chain that ends in each cheap operation.
     chains: FxHashMap<Value, Links>,
-    /// The node with both the sine and the cosine of a value.
-    circles: FxHashMap<Value, Id>,
+    /// The nodes of the sine and the cosine of a value.
+    circles: FxHashMap<Value, [Id; 2]>,
     /// For each value that is a widened narrow integer, the node and the dtype that it had.
     narrow: FxHashMap<Value, (Id, DType)>,
 }
@@ -271,15 +275,16 @@ impl Lowering<'_> {
         let both = [Op::Sin, Op::Cos].map(Function::Op);
         let part = both.iter().position(|&own| own == function)?;
         let other = Instruction { action: Action::Apply(both[1 - part], [angle][..].into()), dtype, level };
-        let (together, parts) = circle::loops(dtype, self.isa).filter(|_| self.instructions.contains(&other))?;
-        let pairs = self
-            .circles
-            .get(&angle)
-            .copied()
-            .unwrap_or_else(|| self.map(together, &[self.ids[angle]], level, 2 * dtype.size()));
-        self.nodes[pairs].cost = function.cost();
-        self.circles.insert(angle, pairs);
-        Some(self.map(parts[part], &[pairs], level, dtype.size()))
+        if !self.circles.contains_key(&angle) {
+            let wanted = !self.nodes[self.ids[angle]].uniform && self.instructions.contains(&other);
+            let together = circle::function(dtype, self.isa).filter(|_| wanted)?;
+            let room = self.push(Kind::Room, &[], level, dtype.size(), false);
+            let sin = self.map(together, &[self.ids[angle], room], level, dtype.size());
+            self.nodes[sin].cost = function.cost();
+            let cos = self.push(Kind::Filled, &[room, sin], level, dtype.size(), false);
+            self.circles.insert(angle, [sin, cos]);
+        }
+        Some(self.circles[&angle][part])
     }
 
     fn output(&mut self, store: &Store, only: bool) -> Output {
