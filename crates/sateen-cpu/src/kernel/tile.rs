@@ -191,8 +191,11 @@ impl<'a> Tile<'a> {
         for (level, extent) in [(1, width), (2, tiling.nested)] {
             self.lanes[level] = self.lanes[level - 1] * extent;
             // A reduction reads whole blocks from the start of each row, unless it can pair up all lanes at once.
-            self.exact[level] =
-                if tiling.is_across() { self.exact[0] } else { self.lanes[level].is_multiple_of(BLOCK) && extent % 2 == 0 };
+            self.exact[level] = if tiling.is_across() {
+                self.exact[0]
+            } else {
+                self.lanes[level].is_multiple_of(BLOCK) && extent % 2 == 0
+            };
         }
     }
 

@@ -273,7 +273,8 @@ impl Tiling {
     /// axes of level 0 lead from one slab to the next. The reductions must have loops that go down a slab's columns.
     fn axes_around_slabs(&self, access: &Traffic, lanes: usize) -> Option<usize> {
         let (Kernel { axes, body, .. }, rank) = (&self.kernel, self.extents.len());
-        let outside = (0..rank).rev().take_while(|&axis| access.strides[axis] < access.strides[axes.len() - 1]).last()?;
+        let outside =
+            (0..rank).rev().take_while(|&axis| access.strides[axis] < access.strides[axes.len() - 1]).last()?;
         let mut order = (0..outside).chain(rank..axes.len()).chain(outside..rank).rev();
         order.try_fold(1, |span, axis| (access.strides[axis] == span).then(|| span * axes[axis].extent))?;
         let width = access.strides[axes.len() - 1];

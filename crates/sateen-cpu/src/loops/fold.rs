@@ -75,7 +75,8 @@ pub fn loops(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Folds> {
 
 /// Whether [`Folds::across`] exists wherever there are vectors.
 pub fn goes_across(reducer: &Reducer, dtype: DType) -> bool {
-    dtype.kind() == Kind::Real && matches!(reducer, Reducer::Fold(Op::Add | Op::Minimum | Op::Maximum) | Reducer::Moments)
+    dtype.kind() == Kind::Real
+        && matches!(reducer, Reducer::Fold(Op::Add | Op::Minimum | Op::Maximum) | Reducer::Moments)
 }
 
 pub(super) trait Fold {

@@ -136,7 +136,11 @@ unsafe fn operands<F: Formula>([a, b, c]: [Stream; 3], lane: usize) -> (F::A, F:
 /// # Safety
 /// As for [`Blockwise::block`].
 #[inline(never)]
-pub(super) unsafe fn one_by_one<F: Formula>(inputs: &[Stream; 3], output: &mut [MaybeUninit<F::R>; BLOCK], flags: [bool; BLOCK]) {
+pub(super) unsafe fn one_by_one<F: Formula>(
+    inputs: &[Stream; 3],
+    output: &mut [MaybeUninit<F::R>; BLOCK],
+    flags: [bool; BLOCK],
+) {
     for lane in (0..BLOCK).filter(|&lane| flags[lane]) {
         // SAFETY: the caller's promise.
         let (a, b, c) = unsafe { operands::<F>(*inputs, lane) };

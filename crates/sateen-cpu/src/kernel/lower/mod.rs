@@ -259,7 +259,8 @@ impl Lowering<'_> {
         let along = (single || tiling.lengths(level + 1).0 >= MIN_ROW).then_some(folds.along);
         let whole = if tiling.is_across() { folds.across } else { along };
         let whole = whole.filter(|_| self.instructions[operands[1]].level <= level)?;
-        let operands = [self.written_out(self.ids[operands[0]], level + 1), self.at_level(self.ids[operands[1]], level)];
+        let operands =
+            [self.written_out(self.ids[operands[0]], level + 1), self.at_level(self.ids[operands[1]], level)];
         let id = self.push(Kind::Reduce(Reducer::Moments, *dtype, Some(whole)), &operands, level, dtype.size(), single);
         self.nodes[id].cost = 8;
         Some(id)
