@@ -7,6 +7,9 @@ use sateen_math::{DType, Distribution, Function, Op, Scalar};
 use super::data::{self, View, choose, signed};
 use super::naive::{self, Naive, apply};
 
+/// What most formulae are made of, and the CPU joins into one step.
+const CHEAP: &[Op] = &[Op::Add, Op::Subtract, Op::Multiply, Op::Divide, Op::Maximum, Op::Square, Op::Abs];
+
 /// A value, with its term on each device.
 #[derive(Clone)]
 pub struct Both {
@@ -28,6 +31,9 @@ pub struct Case<'a> {
     /// The most elements of any value.
     pub most: usize,
     pub wild: bool,
+    /// If set, the case is mostly reductions and arithmetic, on arrays that have some axes of this shape each. That
+    /// nests reductions within each other's rows, as softmax and distances do.
+    pub frame: Option<Vec<usize>>,
     pub values: Vec<Both>,
     pub stored: Vec<Stored>,
     pub story: Vec<String>,
@@ -78,6 +84,15 @@ impl Case<'_> {
         views.iter().fold(Both { naive, terms: arrays.iter().map(Array::term).collect() }, |both, view| both.view(view))
     }
 
+    /// A shape that broadcasts with `shape`. It may bring axes of the frame that `shape` lacks.
+    pub fn beside(&mut self, shape: &[usize]) -> Vec<usize> {
+        let framed = self.frame.as_ref().and_then(|frame| common(&[shape, frame]));
+        let all = framed.filter(|all| all.iter().product::<usize>() <= self.most).unwrap_or(shape.to_vec());
+        let dropped = if self.rng.u8(..4) == 0 { self.rng.usize(..=all.len()) } else { 0 };
+        let odds = if self.frame.is_some() { 3 } else { 6 };
+        all[dropped..].iter().map(|&extent| if self.rng.u8(..odds) == 0 { 1 } else { extent }).collect()
+    }
+
     /// A value of `dtype` that broadcasts with `shape`: an earlier one, a number, a draw or a new array.
     fn partner(&mut self, shape: &[usize], dtype: DType) -> Both {
         let fits = |both: &&Both| {
@@ -102,9 +117,7 @@ impl Case<'_> {
                 Both { naive, terms }.cast(dtype)
             }
             _ => {
-                let dropped = if self.rng.u8(..4) == 0 { self.rng.usize(..=shape.len()) } else { 0 };
-                let shape: Vec<usize> =
-                    shape[dropped..].iter().map(|&n| if self.rng.u8(..6) == 0 { 1 } else { n }).collect();
+                let shape = self.beside(shape);
                 self.leaf(&shape, dtype)
             }
         }
@@ -115,7 +128,10 @@ impl Case<'_> {
         let x = self.values[self.values.len() - 1].clone();
         let (shape, size) = (&x.naive.shape, x.naive.values.len());
         let axis = self.rng.usize(..shape.len().max(1));
+        let usual = self.frame.is_none() || self.rng.u8(..8) == 0;
         let (what, next) = match self.rng.u8(..32) {
+            0..=9 if !usual && size > 1 => self.reduce(&x),
+            _ if !usual => self.elementwise(&x, CHEAP),
             0..=1 => ("cast".into(), x.cast(data::dtype(&mut self.rng))),
             2..=5 => {
                 let view = View::random(&mut self.rng, shape, self.most);
@@ -128,15 +144,14 @@ impl Case<'_> {
             18 if !shape.is_empty() && size > 0 => self.take(&x, axis),
             19 if shape.len() >= 2 && x.naive.dtype != DType::Bool => ("matmul_exact".into(), self.matmul(&x)),
             20 => ("where".into(), self.select(&x)),
-            _ => self.elementwise(&x),
+            21..=26 => self.elementwise(&x, CHEAP),
+            _ => self.elementwise(&x, Op::ALL),
         };
         self.story.push(format!("{what} -> {} {:?}", next.naive.dtype, next.naive.shape));
         self.values.push(next);
     }
 
-    fn elementwise(&mut self, x: &Both) -> (String, Both) {
-        let ops =
-            if self.rng.bool() { &[Op::Add, Op::Subtract, Op::Multiply, Op::Divide, Op::Maximum] } else { Op::ALL };
+    fn elementwise(&mut self, x: &Both, ops: &[Op]) -> (String, Both) {
         let op = choose(&mut self.rng, ops);
         let mut dtype = x.naive.dtype;
         while !op.takes(dtype) {

@@ -90,10 +90,13 @@ fn destination(case: &mut Case<'_>, value: &Both, taken: &mut Vec<usize>) -> Vec
 fn build(seed: u64, devices: &[Device], most: usize) -> (Case<'_>, Vec<Vec<Assignment>>, Vec<Naive>) {
     let mut rng = fastrand::Rng::with_seed(seed);
     let (shape, dtype, wild) = (data::shape(&mut rng, most), data::dtype(&mut rng), rng.u8(..3) == 0);
-    let mut case = Case { rng, devices, most, wild, values: Vec::new(), stored: Vec::new(), story: Vec::new() };
+    let frame = (shape.len() > 1 && rng.bool()).then(|| shape.clone());
+    let (values, stored, story) = Default::default();
+    let mut case = Case { rng, devices, most, wild, frame, values, stored, story };
+    let (shape, steps) = if case.frame.is_some() { (case.beside(&shape), 4) } else { (shape, 0) };
     let first = case.leaf(&shape, dtype);
     case.values.push(first);
-    for _ in 0..case.rng.usize(1..if most > 10_000 { 6 } else { 10 }) {
+    for _ in 0..steps + case.rng.usize(1..if most > 10_000 { 6 } else { 10 }) {
         case.step();
     }
     let (mut assignments, mut fresh, mut taken) = (vec![Vec::new(); devices.len()], Vec::new(), Vec::new());
