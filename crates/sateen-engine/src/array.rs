@@ -196,7 +196,7 @@ impl Array {
     pub fn on_stream(&self, stream: &Device) -> Result<Array> {
         ensure!(self.device == *stream, Device, "an array on {} cannot use a stream of {stream}", self.device);
         if !self.is_traced() {
-            Claim::new(stream, [(&*self.buffer, false)].into_iter())?;
+            Claim::new(stream, &mut [(&*self.buffer, false)])?;
         }
         Ok(Elements { device: stream.clone(), ..self.elements() }.into())
     }

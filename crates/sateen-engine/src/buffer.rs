@@ -9,7 +9,6 @@ use parking_lot::{Mutex, RawRwLock};
 use sateen_math::DType;
 use sateen_plan::backend::{ALIGNMENT, Address};
 use sateen_plan::{Layout, Result, ensure};
-use smallvec::SmallVec;
 
 use crate::array::Elements;
 use crate::trace::{self, Role};
@@ -95,34 +94,23 @@ impl Drop for Buffer {
 }
 
 /// The right to launch work on some buffers from one queue.
-#[derive(Default)]
-pub(crate) struct Claim<'a> {
+pub(crate) struct Claim<'a, 'b> {
     /// Each buffer, and whether the claim on it is exclusive.
-    buffers: SmallVec<[(&'a Buffer, bool); 8]>,
+    buffers: &'a mut [(&'b Buffer, bool)],
     /// How many of the first are locked.
     locked: usize,
 }
 
-impl<'a> Claim<'a> {
-    /// Claims each buffer, for writing if any entry says so.
-    pub fn new(device: &Device, buffers: impl Iterator<Item = (&'a Buffer, bool)>) -> Result<Claim<'a>> {
-        let mut claim = Claim::default();
-        claim.take(device, buffers)?;
-        Ok(claim)
-    }
-
-    /// As [`Claim::new`], in an empty claim. Locking in order of address rules out deadlock. On a GPU every claim is
-    /// exclusive, since a buffer follows one queue at a time.
-    #[inline]
-    pub fn take(&mut self, device: &Device, buffers: impl Iterator<Item = (&'a Buffer, bool)>) -> Result<()> {
-        let queued = !device.is_cpu();
-        for (buffer, writes) in buffers {
-            self.buffers.push((buffer, writes || queued));
-        }
-        let buffers = &mut self.buffers[..];
+impl<'a, 'b> Claim<'a, 'b> {
+    /// Claims each buffer, for writing if any entry says so. Locking in order of address rules out deadlock. On a GPU
+    /// every claim is exclusive, since a buffer follows one queue at a time.
+    #[inline(always)]
+    pub fn new(device: &Device, buffers: &'a mut [(&'b Buffer, bool)]) -> Result<Self> {
         buffers.sort_unstable_by_key(|&(buffer, _)| std::ptr::from_ref(buffer));
+        let (mut claim, queued) = (Claim { buffers, locked: 0 }, !device.is_cpu());
+        let buffers = &mut *claim.buffers;
         for next in 0..buffers.len() {
-            let (buffer, exclusive) = buffers[next];
+            let (buffer, exclusive) = (buffers[next].0, buffers[next].1 || queued);
             if let Some(same) = buffers.get_mut(next + 1).filter(|(other, _)| std::ptr::eq(*other, buffer)) {
                 same.1 |= exclusive;
                 continue;
@@ -135,17 +123,17 @@ impl<'a> Claim<'a> {
             } else {
                 buffer.lock.lock_shared()
             }
-            buffers[self.locked] = (buffer, exclusive);
-            self.locked += 1;
+            buffers[claim.locked] = (buffer, exclusive);
+            claim.locked += 1;
             if queued {
                 buffer.move_to(device)?;
             }
         }
-        Ok(())
+        Ok(claim)
     }
 }
 
-impl Drop for Claim<'_> {
+impl Drop for Claim<'_, '_> {
     #[inline]
     fn drop(&mut self) {
         for &(buffer, exclusive) in &self.buffers[..self.locked] {

@@ -69,7 +69,8 @@ impl Array {
         if !self.layout.is_dense() {
             return self.copy()?.with_bytes(read);
         }
-        let _claim = Claim::new(&self.device, [(&*self.buffer, false)].into_iter())?;
+        let buffers = &mut [(&*self.buffer, false)];
+        let _claim = Claim::new(&self.device, buffers)?;
         // SAFETY: the elements are dense, initialised host memory, and the claim keeps writers out.
         Ok(read(unsafe { std::slice::from_raw_parts(self.address as *const u8, self.size() * self.dtype.size()) }))
     }
@@ -88,7 +89,8 @@ impl Array {
         trace::refuse_read()?;
         record::refuse("reading elements on the host")?;
         assert!(self.layout.is_dense() && destination.len() == self.size() * self.dtype.size());
-        let _claim = Claim::new(&self.device, [(&*self.buffer, false)].into_iter())?;
+        let buffers = &mut [(&*self.buffer, false)];
+        let _claim = Claim::new(&self.device, buffers)?;
         if destination.is_empty() {
             return Ok(());
         }

@@ -12,7 +12,7 @@ use sateen_plan::{Result, ensure, error};
 
 use crate::buffer::{Buffer, Claim};
 use crate::device::Counter;
-use crate::evaluate::Executable;
+use crate::evaluate::{Executable, Room};
 use crate::random::{Drawn, Tally};
 use crate::{Array, Device, Term};
 
@@ -174,7 +174,9 @@ impl Recording {
         for (Drawn { counter, count, .. }, first) in self.draws.0.iter().zip(&self.firsts) {
             first.assign(&Term::scalar(counter.fetch_add(*count, Ordering::Relaxed)))?;
         }
-        let _claim = Claim::new(&self.device, self.buffers.values().map(|kept| (&*kept.0, true)))?;
+        let (mut room, mut kept) = (Room::new(), self.buffers.values());
+        let buffers = room.fill(kept.len(), |_| (&*kept.next().expect("there are as many").0, true));
+        let _claim = Claim::new(&self.device, buffers)?;
         let backend = self.device.backend()?;
         let launch = |(prepared, arguments)| {
             self.device.count(Counter::Launches, 1);

@@ -315,6 +315,7 @@ macro_rules! declare {
             }
 
             /// Whether the operation has a formula for `dtype`.
+            #[inline]
             pub const fn takes(self, dtype: DType) -> bool {
                 match self { $(Op::$op => matches!(dtype.kind(), $(kinds!($kind))|+),)* }
             }
@@ -357,6 +358,7 @@ operations!(declare);
 
 impl Op {
     /// The result's dtype for operands of `dtype`, or `None` if the operation does not take it.
+    #[inline]
     pub const fn result(self, dtype: DType) -> Option<DType> {
         match self.yields() {
             _ if !self.takes(dtype) => None,

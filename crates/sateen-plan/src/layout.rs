@@ -45,9 +45,15 @@ impl Layout {
     }
 
     /// The row-major layout of a checked shape, with no gaps.
-    #[inline]
+    #[inline(always)]
     pub fn dense(shape: &[usize]) -> Layout {
-        let mut strides: Strides = [1; 4].get(..shape.len()).map_or_else(|| smallvec![1; shape.len()], shape::copy);
+        if shape.len() <= 4 {
+            // With no loop, these stay in registers.
+            let [b, c, d] = [1, 2, 3].map(|axis| shape.get(axis).map_or(1, |&extent| extent.max(1) as isize));
+            let strides = Strides::from_buf_and_len([b * c * d, c * d, d, 1], shape.len());
+            return Layout { shape: shape::copy(shape), strides };
+        }
+        let mut strides: Strides = smallvec![1; shape.len()];
         for axis in (1..shape.len()).rev() {
             strides[axis - 1] = strides[axis] * shape[axis].max(1) as isize;
         }

@@ -93,6 +93,7 @@ impl AxisSet {
     }
 
     /// Whether `axis` is in the set.
+    #[inline]
     pub fn contains(self, axis: usize) -> bool {
         self.0 >> axis & 1 == 1
     }
@@ -103,13 +104,17 @@ impl AxisSet {
     }
 
     /// The extents of the axes in the set.
+    #[inline]
     pub fn select(self, shape: &[usize]) -> Shape {
-        (0..shape.len()).filter(|&axis| self.contains(axis)).map(|axis| shape[axis]).collect()
+        let mut extents = Shape::new();
+        (0..shape.len()).filter(|&axis| self.contains(axis)).for_each(|axis| extents.push(shape[axis]));
+        extents
     }
 
     /// The other axes of a shape of `rank`.
+    #[inline]
     pub fn complement(self, rank: usize) -> AxisSet {
-        (0..rank).filter(|&axis| !self.contains(axis)).collect()
+        AxisSet(!self.0 & ((1 << rank) - 1))
     }
 }
 

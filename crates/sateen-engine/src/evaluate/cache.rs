@@ -14,13 +14,15 @@ use sateen_plan::graph::Target;
 use sateen_plan::plan::{Slot, Step};
 use sateen_plan::{Plan, Result, Shape, Task, fusion};
 
-use super::flatten::{Flat, Key, alignment};
+use super::flatten::{Flat, alignment};
 use crate::device::Counter;
 use crate::{Array, Device};
 
 /// The most plans in one generation of the cache, and the most words of their keys.
 const PLANS: usize = 1024;
 const WORDS: usize = 1 << 19;
+/// The longest key of a plan that stays with a thread.
+const RECENT_WORDS: usize = 64;
 
 /// A plan, prepared for one device.
 pub(crate) struct Executable {
@@ -75,18 +77,18 @@ impl PlanCache {
     #[inline(always)]
     pub(super) fn with<R>(
         device: &Device,
-        Key(key): &Key,
+        key: &[u64],
         make: impl FnOnce() -> Result<Executable>,
         run: impl FnOnce(&Arc<Executable>) -> Result<R>,
     ) -> Result<R> {
-        let (cache, kept) = (device.plans(), device.is_cpu() && !key.spilled());
+        let (cache, kept) = (device.plans(), device.is_cpu() && key.len() <= RECENT_WORDS);
         let hash = key.iter().fold(0, |hash: u64, word| hash.rotate_left(5) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let swap = |recent| RECENT.try_with(|all| all[(hash >> 58) as usize].replace(recent)).ok().flatten();
-        let is_it = |recent: &Recent| recent.cache == cache.number && *recent.key == **key;
+        let is_it = |recent: &Recent| recent.cache == cache.number && *recent.key == *key;
         let recent = match kept.then(|| swap(None)).flatten().filter(|recent| is_it(recent)) {
             Some(recent) => recent,
             None if kept => {
-                Box::new(Recent { cache: cache.number, key: key[..].into(), executable: cache.find_or(key, make)? })
+                Box::new(Recent { cache: cache.number, key: key.into(), executable: cache.find_or(key, make)? })
             }
             None => return run(&cache.find_or(key, make)?),
         };

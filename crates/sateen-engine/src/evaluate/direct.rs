@@ -1,11 +1,11 @@
 //! Runs one row of the table on arrays and numbers at once. Its plan is found from the operands, with no term built.
 
+use std::sync::Arc;
+
 use sateen_math::{Op, Scalar};
 use sateen_plan::Result;
-use smallvec::SmallVec;
 
-use super::flatten::Key;
-use super::{Arrays, Assignment, Executable, Flat, Memory, PlanCache};
+use super::{Arrays, Assignment, Executable, Flat, PlanCache};
 use crate::term::{cast_number, plain_result};
 use crate::{Array, Term, Trace, Views, promote};
 
@@ -29,14 +29,24 @@ pub enum Plain<'a> {
 pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<Result<Arrays>> {
     let first =
         operands.iter().find_map(|operand| if let Plain::Array(array) = operand { Some(*array) } else { None })?;
-    let (dtype, device) = (first.dtype, &first.device);
+    let dtype = first.dtype;
     let result = plain_result(op, operands.len(), dtype).filter(|_| !Trace::is_active())?;
     let can_write = matches!(operands[0], Plain::Array(_)) && first.writable && result == dtype;
     if dtype.is_complex() || dtype == sateen_math::DType::Bool || (in_place && !can_write) {
         return None;
     }
-    let (mut key, mut inputs, mut scalars) =
-        (Key::default(), SmallVec::<[&Array; 3]>::new(), SmallVec::<[Scalar; 3]>::new());
+    Flat::with(|flat| run(op, operands, first, in_place, flat))
+}
+
+#[inline(always)]
+fn run<'a>(
+    op: Op,
+    operands: &[Plain<'a>],
+    first: &'a Array,
+    in_place: bool,
+    lists: &mut Flat<'a>,
+) -> Option<Result<Arrays>> {
+    let (Flat { key, inputs, memory, scalars, .. }, dtype, device) = (lists, first.dtype, &first.device);
     key.0.push(MARK | (op as u64) << 16 | (dtype as u64) << 8 | u64::from(in_place));
     for operand in operands {
         match *operand {
@@ -51,6 +61,7 @@ pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<
                 }
                 if input == inputs.len() {
                     inputs.push(array);
+                    memory.push(array.memory());
                 }
                 key.array(input + 1, array);
             }
@@ -67,12 +78,10 @@ pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<
         let mut flat = Flat::default();
         flat.fill(&assignment)?;
         let same_inputs =
-            flat.inputs.len() == inputs.len() && flat.inputs.iter().zip(&inputs).all(|(a, b)| a.is_same_view(b));
+            flat.inputs.len() == inputs.len() && flat.inputs.iter().zip(&*inputs).all(|(a, b)| a.is_same_view(b));
         assert!(same_inputs && flat.scalars[..] == scalars[..], "a row's plan takes its operands in order");
         Executable::new(&flat, device)
     };
-    Some(PlanCache::with(device, &key, plan, |executable| {
-        let memory: [Memory<'_>; 3] = std::array::from_fn(|input| inputs.get(input).unwrap_or(&first).memory());
-        executable.run(device, &memory[..inputs.len()], &scalars, &memory[..usize::from(in_place)])
-    }))
+    let run = |executable: &Arc<Executable>| executable.run(device, memory, scalars, &memory[..usize::from(in_place)]);
+    Some(PlanCache::with(device, &key.0, plan, run))
 }

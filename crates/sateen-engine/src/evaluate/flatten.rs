@@ -1,5 +1,6 @@
 //! Sets the arrays and numbers of some terms apart, and writes the rest into the key that finds their plan.
 
+use std::cell::Cell;
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -9,12 +10,15 @@ use sateen_plan::graph::{Alias, Operation};
 use sateen_plan::{Result, ensure};
 use smallvec::SmallVec;
 
-use super::{Assignment, Destination};
+use super::{Assignment, Destination, Memory};
 use crate::term::{Node, Number, Source};
 use crate::{Array, Device, Term, trace};
 
 /// Up to this many inputs or shared nodes, a search is quicker than a map.
 const FEW: usize = 16;
+
+/// The longest key whose lists a thread keeps.
+const KEPT_WORDS: usize = 1024;
 
 /// The greatest power of two up to 16 that divides an address.
 #[inline]
@@ -24,7 +28,7 @@ pub fn alignment(address: usize) -> usize {
 
 /// Everything that is hashed into it, word for word, so that equal keys mean equal plans.
 #[derive(Default)]
-pub struct Key(pub SmallVec<[u64; 64]>);
+pub struct Key(pub Vec<u64>);
 
 impl Key {
     /// Appends a byte, and an array's layout and alignment.
@@ -99,22 +103,45 @@ struct Many {
 pub struct Flat<'t> {
     pub(super) assignments: &'t [Assignment],
     /// The nodes that more than one thing refers to, and their places in the key.
-    shared: SmallVec<[(*const Node, usize); FEW]>,
+    shared: Vec<(*const Node, usize)>,
     many: Option<Box<Many>>,
     /// What each of `scalars` came from.
-    pub(super) numbers: SmallVec<[&'t Node; 6]>,
+    pub(super) numbers: Vec<&'t Node>,
     device: Option<&'t Device>,
     /// Whether traced numbers are expected.
     traced: bool,
-    pub inputs: SmallVec<[&'t Array; 6]>,
+    /// The terms that a walk has yet to come to.
+    later: Vec<&'t Term>,
+    pub inputs: Vec<&'t Array>,
+    /// That of each input, and then of each destination.
+    pub memory: Vec<Memory<'t>>,
     /// In their compute dtypes.
-    pub scalars: SmallVec<[Scalar; 6]>,
+    pub scalars: Vec<Scalar>,
     pub key: Key,
 }
 
 impl<'t> Flat<'t> {
     pub fn traced() -> Flat<'t> {
         Flat { traced: true, ..Flat::default() }
+    }
+
+    /// Calls `work` on an empty one. A thread reuses its lists' memory, unless they have grown long.
+    #[inline(always)]
+    pub fn with<R>(work: impl FnOnce(&mut Flat<'t>) -> R) -> R {
+        thread_local!(static SPARE: Cell<Option<Box<Flat<'static>>>> = const { Cell::new(None) });
+        let mut flat: Box<Flat<'t>> = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        let result = work(&mut flat);
+        if flat.key.0.len() + flat.later.len() <= KEPT_WORDS {
+            let Flat { assignments, shared, many, numbers, device, traced, later, inputs, memory, scalars, key } =
+                &mut *flat;
+            (*assignments, *many, *device, *traced) = (&[], None, None, false);
+            let _ = (shared.clear(), numbers.clear(), later.clear(), inputs.clear());
+            let _ = (memory.clear(), scalars.clear(), key.0.clear());
+            // SAFETY: it now holds no reference.
+            let flat = unsafe { std::mem::transmute::<Box<Flat<'t>>, Box<Flat<'static>>>(flat) };
+            let _ = SPARE.try_with(|spare| spare.set(Some(flat)));
+        }
+        result
     }
 
     #[inline]
@@ -137,6 +164,7 @@ impl<'t> Flat<'t> {
             let Some(array) = array else { continue };
             self.key.write_usize(DESTINATION | number << 8);
             self.key.array(0, array);
+            self.memory.push(array.memory());
             for (input, other) in self.inputs.iter().enumerate() {
                 if let Some(same_start) = alias(array, other) {
                     self.key.0.push((input as u64) << 1 | u64::from(same_start));
@@ -163,8 +191,8 @@ impl<'t> Flat<'t> {
     /// Appends the nodes under `root`, each before its operands. A node that was met before is only its place.
     #[inline]
     fn walk(&mut self, root: &'t Term) -> Result<()> {
-        let (mut later, mut next) = (SmallVec::<[&'t Term; 16]>::new(), Some(root));
-        while let Some(term) = next.take().or_else(|| later.pop()) {
+        let mut next = Some(root);
+        while let Some(term) = next.take().or_else(|| self.later.pop()) {
             let (node, dtype): (&Node, _) = (&term.0, term.dtype() as usize);
             if let Some(array) = term.as_array() {
                 self.meet(&array.device)?;
@@ -173,6 +201,7 @@ impl<'t> Flat<'t> {
                 } else {
                     self.key.array(INPUT | dtype, array);
                     self.inputs.push(array);
+                    self.memory.push(array.memory());
                 }
                 continue;
             }
@@ -208,7 +237,7 @@ impl<'t> Flat<'t> {
                 Source::Array(_) | Source::Placeholder(..) => {}
             }
             if let [first, others @ ..] = &node.operands[..] {
-                others.iter().rev().for_each(|operand| later.push(operand));
+                others.iter().rev().for_each(|operand| self.later.push(operand));
                 next = Some(first);
             }
         }

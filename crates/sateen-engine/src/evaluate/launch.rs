@@ -6,9 +6,8 @@ use sateen_math::Scalar;
 use sateen_plan::backend::{Address, Arguments};
 use sateen_plan::plan::{Slot, Step};
 use sateen_plan::{Result, ensure};
-use smallvec::SmallVec;
 
-use super::{Arrays, Executable};
+use super::{Arrays, Executable, Room};
 use crate::buffer::{Buffer, Claim};
 use crate::device::Counter;
 use crate::record::{self, Launch};
@@ -33,14 +32,16 @@ impl Executable {
         destinations: &[Memory<'_>],
     ) -> Result<Arrays> {
         // Everything is allocated before anything is written.
-        let (mut fresh, mut outputs, mut given) = (Arrays::new(), SmallVec::<[Address; 4]>::new(), destinations.iter());
-        for output in &self.fresh {
-            if let Some((shape, dtype)) = output {
-                fresh.push(Array::unwritten(shape, *dtype, device)?);
-            }
-            let array = if output.is_some() { fresh.last().map(Array::memory) } else { given.next().copied() };
-            outputs.push(array.expect("each output has an array").address);
+        let mut fresh = Arrays::new();
+        for (shape, dtype) in self.fresh.iter().flatten() {
+            fresh.push(Array::unwritten(shape, *dtype, device)?);
         }
+        let (mut room, mut made, mut given) = (Room::new(), fresh.iter(), destinations.iter());
+        let outputs = &*room.fill(self.fresh.len(), |number| {
+            let array =
+                if self.fresh[number].is_some() { made.next().map(Array::memory) } else { given.next().copied() };
+            array.expect("each output has an array").address
+        });
         let arena = if self.plan.arena > 0 { Some(Buffer::allocate(device, self.plan.arena)?) } else { None };
         let address = |slot: &Slot| match *slot {
             Slot::Input(number) => inputs[number].address,
@@ -58,27 +59,22 @@ impl Executable {
             let arrays = inputs.iter().chain(destinations).copied().chain(fresh.iter().map(Array::memory));
             record::keep(device, arrays.map(|array| array.buffer).chain(arena.iter().map(|(buffer, _)| buffer)))?;
         }
-        let (reads, writes) = (
-            inputs.iter().map(|array| (&**array.buffer, false)),
-            destinations.iter().map(|array| (&**array.buffer, true)),
-        );
-        let mut claim = Claim::default();
-        claim.take(device, reads.chain(writes))?;
+        let mut room = Room::new();
+        let buffers = room.fill(inputs.len() + destinations.len(), |number| match inputs.get(number) {
+            Some(input) => (&**input.buffer, false),
+            None => (&**destinations[number - inputs.len()].buffer, true),
+        });
+        let _claim = Claim::new(device, buffers)?;
         let backend = device.backend()?;
         device.with_workspace(self.workspace, |workspace| {
             let mut number = 0;
             for step in &self.plan.steps {
                 match step {
                     Step::Launch { pointers: places, scalars: slots, .. } => {
-                        let (mut pointers, given) = (SmallVec::<[Address; 8]>::new(), scalars);
-                        let mut scalars = SmallVec::<[Scalar; 6]>::new();
-                        for slot in places {
-                            pointers.push(address(slot));
-                        }
-                        for &slot in slots {
-                            scalars.push(given[slot]);
-                        }
-                        let arguments = Arguments { pointers: &pointers, scalars: &scalars, workspace };
+                        let mut rooms = (Room::new(), Room::new());
+                        let pointers = &*rooms.0.fill(places.len(), |number| address(&places[number]));
+                        let scalars = &*rooms.1.fill(slots.len(), |number| scalars[slots[number]]);
+                        let arguments = Arguments { pointers, scalars, workspace };
                         // SAFETY: the plan touches only elements of these layouts and of its arena, all of them alive
                         // and on this device, and the claim keeps other threads and queues off the shared ones.
                         unsafe { backend.launch(&*self.prepared[number], arguments) }?;

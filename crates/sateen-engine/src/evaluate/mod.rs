@@ -3,10 +3,13 @@
 
 mod cache;
 mod direct;
+#[allow(unsafe_code)]
 mod flatten;
 mod graph;
 #[allow(unsafe_code)]
 mod launch;
+#[allow(unsafe_code)]
+mod room;
 
 use sateen_plan::{Result, Task, ensure, fusion, shape};
 use smallvec::SmallVec;
@@ -15,6 +18,7 @@ pub(crate) use cache::{Executable, PlanCache};
 pub use direct::{Plain, apply_directly};
 pub(crate) use flatten::{Flat, alignment};
 pub(crate) use launch::Memory;
+pub(crate) use room::Room;
 
 use crate::{Array, Term, Trace, Views, trace};
 
@@ -87,19 +91,14 @@ pub fn evaluate(assignments: &[Assignment]) -> Result<Arrays> {
     if Trace::is_active() {
         return trace::defer(assignments);
     }
-    let mut flat = Flat::default();
-    flat.fill(assignments)?;
-    let device = flat.device();
-    let mut memory = SmallVec::<[Memory<'_>; 8]>::new();
-    for array in &flat.inputs {
-        memory.push(array.memory());
-    }
-    for array in flat.destinations().flatten() {
-        memory.push(array.memory());
-    }
-    let (inputs, destinations) = memory.split_at(flat.inputs.len());
-    let make = || Executable::new(&flat, &device);
-    PlanCache::with(&device, &flat.key, make, |executable| executable.run(&device, inputs, &flat.scalars, destinations))
+    Flat::with(|flat| {
+        flat.fill(assignments)?;
+        let (device, (inputs, destinations)) = (flat.device(), flat.memory.split_at(flat.inputs.len()));
+        let make = || Executable::new(flat, &device);
+        PlanCache::with(&device, &flat.key.0, make, |executable| {
+            executable.run(&device, inputs, &flat.scalars, destinations)
+        })
+    })
 }
 
 /// Describes the kernels that [`evaluate`] would launch, and their loops. It compiles them, but runs nothing.

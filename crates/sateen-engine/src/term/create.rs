@@ -28,14 +28,14 @@ impl Term {
 
     /// `value` everywhere, on this term's device but without reading it.
     pub(crate) fn filled(&self, shape: &[usize], value: Scalar) -> Result<Term> {
-        Term::leaf(Source::Operation(Operation::Constant(value), self.device()), value.dtype(), Shape::new())
+        Term::leaf(Source::Operation(Operation::Constant(value), self.device()), value.dtype(), &[])
             .stretched("create", shape)
     }
 
     /// Each element's position in row-major order, as an `i64`.
     pub fn iota(shape: &[usize], device: Option<&Device>) -> Result<Term> {
         shape::check("arange", shape)?;
-        Ok(Term::leaf(Source::Operation(Operation::Iota, device.cloned()), DType::I64, shape.into()))
+        Ok(Term::leaf(Source::Operation(Operation::Iota, device.cloned()), DType::I64, shape))
     }
 
     /// `start + i × step` for each `i` that falls short of `stop`. Integer arguments are counted exactly, and others in

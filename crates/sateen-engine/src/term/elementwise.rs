@@ -5,7 +5,7 @@ use sateen_plan::graph::Operation;
 use sateen_plan::{Result, Shape, ensure, error, shape};
 use smallvec::SmallVec;
 
-use super::{Draft, Node, Number, Source, Term};
+use super::{Draft, Number, Source, Term};
 use crate::{Views, promote, trace};
 
 /// Whether an integer or `bool` is a value of the integer dtype.
@@ -108,27 +108,20 @@ impl Term {
     }
 
     /// As [`Term::apply`], but quicker where the caller is done with the operands.
-    pub fn apply_to(op: Op, a: Term, b: Option<Term>, c: Option<Term>) -> Result<Term> {
-        let (dtype, count) = (a.dtype(), 1 + usize::from(b.is_some()) + usize::from(c.is_some()));
-        let widest = b.as_ref().filter(|_| a.rank() == 0).unwrap_or(&a).shape();
-        let fits = |x: &Term| x.dtype() == dtype && !x.is_weak() && (x.rank() == 0 || shape::same(x.shape(), widest));
-        let plain = !a.is_weak() && b.as_ref().is_none_or(fits) && c.as_ref().is_none_or(fits);
-        let Some(result) = plain_result(op, count, dtype).filter(|_| plain) else {
-            return Term::apply(
-                op,
-                &[Some(&a), b.as_ref(), c.as_ref()].into_iter().flatten().collect::<SmallVec<[_; 3]>>(),
-            );
+    #[inline(never)]
+    pub fn apply_to<const N: usize>(op: Op, operands: [Term; N]) -> Result<Term> {
+        let dtype = operands[0].dtype();
+        let widest = operands.iter().map(Term::shape).find(|shape| !shape.is_empty()).unwrap_or_default();
+        let fits =
+            |x: &Term| x.dtype() == dtype && if x.rank() == 0 { !x.is_weak() } else { shape::same(x.shape(), widest) };
+        let Some(result) = plain_result(op, N, dtype).filter(|_| operands.iter().all(fits)) else {
+            return Term::apply(op, &operands.each_ref());
         };
-        let source = || Source::Operation(Operation::Apply(Function::of(op, dtype)), None);
-        let mut draft = Draft::new(|| Node::new(source(), result, Shape::new()));
-        let Node { shape, operands, .. } = draft.node();
-        for &extent in widest {
-            shape.push(extent);
-        }
-        operands.push(a);
-        b.into_iter().for_each(|b| operands.push(b));
-        c.into_iter().for_each(|c| operands.push(c));
-        Ok(Term(draft.into()))
+        let mut draft = Draft::new();
+        let node = draft.node();
+        *node.function().expect("a draft is blank") = Function::of(op, dtype);
+        node.set_type(result, widest);
+        Ok(Term(draft.with_operands(operands).into()))
     }
 
     /// Applies a row of the table to operands that it casts to `dtype` and broadcasts.

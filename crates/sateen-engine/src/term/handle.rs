@@ -4,12 +4,12 @@
 //! takes no atomic write, and the memory goes to a short list that the thread's next nodes come from: together that
 //! halves the cost of a small expression. And a chain of any length drops without recursion.
 
-use std::cell::RefCell;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Node, Source, Term};
+use super::{Node, OPERANDS, Source, Term};
 use crate::{Array, Assignment, Destination};
 
 /// The most spare nodes that a thread keeps.
@@ -17,34 +17,78 @@ const SPARES: usize = 64;
 
 struct Counted {
     references: AtomicUsize,
-    /// Once nothing refers to it, the next node that waits to be dropped.
+    /// Once nothing refers to it, the next node that waits to be emptied, or the next spare one.
     next: Option<NonNull<Counted>>,
     node: Node,
 }
 
+/// A list of boxed nodes that are [blank](Node::blank), each with a count of 1.
+struct Spares {
+    first: Cell<Option<NonNull<Counted>>>,
+    count: Cell<usize>,
+}
+
 thread_local! {
-    #[allow(clippy::vec_box)] // The boxes are what is kept.
-    static SPARE: RefCell<Vec<Box<MaybeUninit<Counted>>>> = const { RefCell::new(Vec::new()) };
+    static SPARE: Spares = const { Spares { first: Cell::new(None), count: Cell::new(0) } };
 }
 
-#[inline]
-fn spare() -> Box<MaybeUninit<Counted>> {
-    SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_else(Box::new_uninit)
+impl Spares {
+    #[inline(always)]
+    fn pop(&self) -> Option<Box<Counted>> {
+        // SAFETY: the list owns its boxes.
+        let mut spare = unsafe { Box::from_raw(self.first.get()?.as_ptr()) };
+        self.first.set(spare.next.take());
+        self.count.set(self.count.get() - 1);
+        Some(spare)
+    }
+
+    #[inline(always)]
+    fn push(&self, mut spare: Box<Counted>) {
+        if self.count.get() < SPARES {
+            (spare.next, *spare.references.get_mut()) = (self.first.get(), 1);
+            self.first.set(Some(Box::leak(spare).into()));
+            self.count.set(self.count.get() + 1);
+        }
+    }
 }
 
-/// A node that nothing refers to yet, so that its lists can be filled where they lie.
+impl Drop for Spares {
+    fn drop(&mut self) {
+        while self.pop().is_some() {}
+    }
+}
+
+/// A node that nothing refers to yet, so that it can be filled where it lies.
 pub(crate) struct Draft(Box<Counted>);
 
 impl Draft {
-    /// Takes the memory first, so that the node is built in it.
+    /// A [blank](Node::blank) node.
     #[inline(always)]
-    pub fn new(node: impl FnOnce() -> Node) -> Draft {
-        Draft(Box::write(spare(), Counted { references: AtomicUsize::new(1), next: None, node: node() }))
+    pub fn new() -> Draft {
+        #[cold]
+        fn boxed() -> Box<Counted> {
+            Box::new(Counted { references: AtomicUsize::new(1), next: None, node: Node::blank() })
+        }
+        Draft(SPARE.try_with(Spares::pop).ok().flatten().unwrap_or_else(boxed))
     }
 
     #[inline(always)]
     pub fn node(&mut self) -> &mut Node {
         &mut self.0.node
+    }
+
+    /// Gives a blank node its operands.
+    #[inline(always)]
+    pub fn with_operands<const N: usize>(mut self, operands: [Term; N]) -> Draft {
+        const { assert!(N <= OPERANDS) };
+        let list = &mut self.node().operands;
+        assert!(!list.spilled());
+        // SAFETY: the list has room for this many.
+        unsafe {
+            list.as_mut_ptr().cast::<[Term; N]>().write(operands);
+            list.set_len(N);
+        }
+        self
     }
 }
 
@@ -68,11 +112,6 @@ const _: () = {
 };
 
 impl Handle {
-    #[inline(always)]
-    pub fn new(node: impl FnOnce() -> Node) -> Handle {
-        Draft::new(node).into()
-    }
-
     /// Gives up this reference, and tells whether it was the last.
     #[inline]
     fn release(&self) -> bool {
@@ -135,24 +174,19 @@ impl Drop for Handle {
 /// Nothing refers to the node.
 unsafe fn free(first: NonNull<Counted>) {
     let mut waiting = Some(first);
-    while let Some(mut pointer) = waiting {
-        // SAFETY: nothing refers to a waiting node, so it is ours to empty and drop, and its box to reuse.
-        let memory = unsafe {
-            let Counted { next, node, .. } = pointer.as_mut();
-            waiting = *next;
-            for Term(operand) in node.operands.iter().filter(|operand| operand.0.release()) {
+    while let Some(pointer) = waiting {
+        // SAFETY: nothing refers to a waiting node, so it is ours. Its operands are released here, and not again.
+        let mut counted = unsafe {
+            let mut counted = Box::from_raw(pointer.as_ptr());
+            waiting = counted.next;
+            for Term(operand) in counted.node.operands.iter().filter(|operand| operand.0.release()) {
                 (*operand.0.as_ptr()).next = waiting.replace(operand.0);
             }
-            node.operands.set_len(0);
-            pointer.drop_in_place();
-            Box::from_raw(pointer.as_ptr().cast::<MaybeUninit<Counted>>())
+            counted.node.operands.set_len(0);
+            counted
         };
-        let _ = SPARE.try_with(|spare| {
-            let mut spare = spare.borrow_mut();
-            if spare.len() < SPARES {
-                spare.push(memory);
-            }
-        });
+        counted.node.clear();
+        let _ = SPARE.try_with(|spares| spares.push(counted));
     }
 }
 

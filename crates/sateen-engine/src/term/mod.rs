@@ -16,7 +16,7 @@ mod scan;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use sateen_math::{DType, Scalar};
+use sateen_math::{DType, Function, Scalar};
 use sateen_plan::graph::Operation;
 use sateen_plan::{Result, Shape, View, shape};
 use smallvec::SmallVec;
@@ -37,15 +37,20 @@ use crate::{Array, Device, Views, evaluate};
 #[repr(transparent)]
 pub struct Term(pub(crate) Handle);
 
+/// The most operands that lie within a node.
+const OPERANDS: usize = 3;
+
 pub(crate) struct Node {
     pub source: Source,
-    pub operands: SmallVec<[Term; 3]>,
+    pub operands: SmallVec<[Term; OPERANDS]>,
     pub dtype: DType,
     pub shape: Shape,
     /// For an array, its part of a key in one word, or 0 until that is known.
     pub brief: AtomicU64,
 }
 
+/// A tag of its own is quicker to test than one that is packed into the fields.
+#[repr(u8)]
 pub(crate) enum Source {
     /// Computed from the operands. Some leaves name a device, for expressions that read no array.
     Operation(Operation, Option<Device>),
@@ -54,6 +59,8 @@ pub(crate) enum Source {
     Placeholder(Array, Lease),
     Number(Number),
 }
+
+const BLANK: Source = Source::Operation(Operation::Apply(Function::Select), None);
 
 /// A value that is an argument of the kernel, so that changing it compiles nothing.
 #[derive(Clone)]
@@ -93,32 +100,41 @@ impl From<Array> for Term {
 impl From<Elements> for Array {
     #[inline(always)]
     fn from(elements: Elements) -> Array {
-        let (dtype, shape) = (elements.dtype, shape::copy(elements.layout.shape()));
-        Array(Term::leaf(Source::Array(elements), dtype, shape))
+        let mut draft = Draft::new();
+        draft.node().set_type(elements.dtype, elements.layout.shape());
+        draft.node().set_source(Source::Array(elements));
+        *draft.node().brief.get_mut() = 0;
+        Array(Term(draft.into()))
     }
 }
 
 impl Term {
     #[inline(always)]
-    fn leaf(source: Source, dtype: DType, shape: Shape) -> Term {
-        Term(Handle::new(|| Node::new(source, dtype, shape)))
+    fn leaf(source: Source, dtype: DType, shape: &[usize]) -> Term {
+        let mut draft = Draft::new();
+        draft.node().set_type(dtype, shape);
+        draft.node().set_source(source);
+        Term(draft.into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn node(
         operation: Operation,
         operands: impl IntoIterator<Item = Term>,
         dtype: DType,
         shape: Shape,
     ) -> Term {
-        let operands = operands.into_iter().collect();
-        Term(Handle::new(|| Node { operands, ..Node::new(Source::Operation(operation, None), dtype, shape) }))
+        let mut draft = Draft::new();
+        draft.node().set_type(dtype, &shape);
+        draft.node().set_source(Source::Operation(operation, None));
+        operands.into_iter().for_each(|operand| draft.node().operands.push(operand));
+        Term(draft.into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn number(number: Number) -> Term {
         let dtype = number.value.dtype();
-        Term::leaf(Source::Number(number), dtype, Shape::new())
+        Term::leaf(Source::Number(number), dtype, &[])
     }
 
     /// A 0-d value of its own dtype.
@@ -147,7 +163,7 @@ impl Term {
 
     /// An array's old values, which are an error to evaluate once `lease` is over.
     pub fn placeholder(array: &Array, lease: &Lease) -> Term {
-        Term::leaf(Source::Placeholder(array.clone(), lease.clone()), array.dtype, shape::copy(array.shape()))
+        Term::leaf(Source::Placeholder(array.clone(), lease.clone()), array.dtype, array.shape())
     }
 
     /// The dtype.
@@ -231,9 +247,38 @@ impl Term {
 }
 
 impl Node {
+    /// A function with no operands, which is most of what the commonest node is. Its dtype and shape mean nothing.
+    fn blank() -> Node {
+        Node { source: BLANK, operands: SmallVec::new(), dtype: DType::Bool, shape: Shape::new(), brief: 0.into() }
+    }
+
+    /// Makes a node with no operands blank.
     #[inline(always)]
-    fn new(source: Source, dtype: DType, shape: Shape) -> Node {
-        Node { source, operands: SmallVec::new(), dtype, shape, brief: AtomicU64::new(0) }
+    fn clear(&mut self) {
+        if self.function().is_none() {
+            self.source = BLANK;
+        }
+        if self.operands.spilled() || self.shape.spilled() {
+            *self = Node::blank();
+        }
+    }
+
+    #[inline(always)]
+    fn function(&mut self) -> Option<&mut Function> {
+        if let Source::Operation(Operation::Apply(function), None) = &mut self.source { Some(function) } else { None }
+    }
+
+    /// For a blank node, which owns nothing to drop.
+    #[inline(always)]
+    fn set_source(&mut self, source: Source) {
+        std::mem::forget(std::mem::replace(&mut self.source, source));
+    }
+
+    /// For a blank node, likewise.
+    #[inline(always)]
+    fn set_type(&mut self, dtype: DType, shape: &[usize]) {
+        self.dtype = dtype;
+        std::mem::forget(std::mem::replace(&mut self.shape, shape::copy(shape)));
     }
 
     #[inline]

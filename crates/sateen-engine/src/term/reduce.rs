@@ -44,15 +44,17 @@ pub(super) struct Reduction {
 }
 
 impl Reduction {
+    #[inline(always)]
     pub(super) fn new(name: &str, shape: &[usize], over: Over<'_>) -> Result<Reduction> {
         let (rank, axes) = (shape.len(), AxisSet::new(name, over.axes, shape.len())?);
         let (count, shape) = (shape::size(&axes.select(shape)), axes.complement(rank).select(shape));
         Ok(Reduction { axes, rank, keepdims: over.keepdims, count, shape })
     }
 
+    #[inline(always)]
     pub(super) fn part(&self, reducer: Reducer, state: &[Term], part: usize, dtype: DType) -> Term {
         let operation = Operation::Reduce { reducer, axes: self.axes, part };
-        Term::node(operation, state.iter().cloned(), dtype, self.shape.clone())
+        Term::node(operation, state.iter().cloned(), dtype, shape::copy(&self.shape))
     }
 
     /// Folds `term` in its compute dtype. With no elements the result is `identity`.
@@ -69,7 +71,7 @@ impl Reduction {
     }
 
     pub(super) fn finish(&self, term: Term, dtype: DType) -> Result<Term> {
-        let term = term.cast(dtype)?;
+        let term = if term.dtype() == dtype && !term.is_weak() { term } else { term.cast(dtype)? };
         Ok(if self.keepdims { term.view(View::expand(term.shape(), self.axes, self.rank)) } else { term })
     }
 

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use sateen_math::Scalar;
 use sateen_plan::{Layout, Result, Shape, ensure};
-use smallvec::SmallVec;
 
 use super::deferred::{Deferred, Stage};
 use super::numbers::{Tape, Values};
 use super::signature::Signature;
 use super::{HostCall, Role, State, Trace};
 use crate::array::Elements;
-use crate::evaluate::{Arrays, Executable, Flat, Memory};
+use crate::evaluate::{Arrays, Executable, Flat, Memory, Room};
 use crate::{Array, Assignment, Device};
 
 /// An array of the trace, and what stands behind it at a call.
@@ -217,12 +216,13 @@ impl Work {
     fn run(&self, frame: &Frame<'_>, values: &[Scalar]) -> Result<Arrays> {
         match self {
             Work::Evaluate { executable, device, inputs, scalars, destinations } => {
-                let (mut memory, mut numbers) = (SmallVec::<[Memory<'_>; 12]>::new(), Values::new());
-                inputs.iter().chain(destinations).for_each(|binding| memory.push(frame.memory(binding)));
-                scalars.iter().for_each(|&step| numbers.push(values[step].widen()));
+                let (mut rooms, count) = ((Room::new(), Room::new()), inputs.len());
+                let binding = |number| inputs.get(number).unwrap_or_else(|| &destinations[number - count]);
+                let memory = rooms.0.fill(count + destinations.len(), |number| frame.memory(binding(number)));
+                let numbers = rooms.1.fill(scalars.len(), |number| values[scalars[number]].widen());
                 let mut streams = frame.arguments.iter().map(|array| &array.device);
                 let stream = streams.find(|stream| std::ptr::eq(stream.plans(), device.plans())).unwrap_or(device);
-                executable.run(stream, &memory[..inputs.len()], &numbers, &memory[inputs.len()..])
+                executable.run(stream, &memory[..count], numbers, &memory[count..])
             }
             Work::Host(call, operands) => {
                 Ok([call(&operands.iter().map(|each| frame.array(each)).collect::<Vec<_>>())?].into())

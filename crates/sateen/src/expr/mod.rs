@@ -56,10 +56,11 @@ impl<'a, T> Expr<'a, T> {
         Expr::wrap(build().map_err(|error| error.at(caller)))
     }
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(crate) fn apply<const N: usize>(op: Op, operands: [Result<Term>; N]) -> Self {
-        Expr::build(|| apply(op, operands))
+        let caller = Location::caller();
+        Expr::wrap(apply(op, operands).map_err(|error| error.at(caller)))
     }
 
     #[inline]
@@ -73,9 +74,9 @@ fn apply<const N: usize>(op: Op, operands: [Result<Term>; N]) -> Result<Term> {
     let mut operands = operands.into_iter();
     let mut next = || operands.next().expect("there are `N`");
     match N {
-        1 => Term::apply_to(op, next()?, None, None),
-        2 => Term::apply_to(op, next()?, Some(next()?), None),
-        _ => Term::apply_to(op, next()?, Some(next()?), Some(next()?)),
+        1 => Term::apply_to(op, [next()?]),
+        2 => Term::apply_to(op, [next()?, next()?]),
+        _ => Term::apply_to(op, [next()?, next()?, next()?]),
     }
 }
 

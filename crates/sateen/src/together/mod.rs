@@ -17,7 +17,7 @@ pub struct Loose<X>(SmallVec<[X; 2]>);
 impl<X> Loose<X> {
     /// To be taken in order.
     pub(crate) fn of(items: impl IntoIterator<IntoIter: DoubleEndedIterator<Item = X>>) -> Self {
-        Loose(items.into_iter().rev().collect())
+        Loose(Loose::filled(|loose| items.into_iter().rev().for_each(|item| loose.push(item))))
     }
 
     pub(crate) fn next(&mut self) -> X {
@@ -112,9 +112,7 @@ pub fn explain(values: impl Values) -> Result<String> {
 /// ```
 #[track_caller]
 pub fn assign<'a, D: Destinations<'a>>(destinations: D, values: impl Sources<D>) -> Result<()> {
-    let (arrays, mut terms) = (Loose::filled(|arrays| destinations.arrays(arrays)), Loose(SmallVec::new()));
-    let matched = values.sources(&destinations, &mut terms);
-    write(arrays, terms.0, matched, Location::caller())
+    assign_to(&mut Loose::filled(|arrays| destinations.arrays(arrays)), &destinations, values)
 }
 
 /// Replaces the elements of several tensors by expressions of the old ones. Every expression reads the old elements of
@@ -138,24 +136,25 @@ pub fn update<'a, D: Destinations<'a>>(destinations: D, values: impl FnOnce(D::E
             self.0.end();
         }
     }
-    let (arrays, lease) = (Loose::filled(|arrays| destinations.arrays(arrays)), Ending(Lease::default()));
+    let (mut arrays, lease) = (Loose::filled(|arrays| destinations.arrays(arrays)), Ending(Lease::default()));
     let old = destinations.exprs(&mut Loose::of(arrays.iter().map(|array| Term::placeholder(array, &lease.0))));
-    assign(destinations, values(old))
+    assign_to(&mut arrays, &destinations, values(old))
 }
 
-fn write(
-    arrays: SmallVec<[Array; 2]>,
-    terms: SmallVec<[Result<Term>; 2]>,
-    matched: bool,
-    caller: &'static Location<'static>,
-) -> Result<()> {
-    let run = || {
-        ensure!(matched, Value, "assign: a list of values and its list of destinations differ in length");
-        let mut assignments = SmallVec::<[Assignment; 2]>::new();
-        for (array, term) in arrays.into_iter().zip(terms) {
-            assignments.push(assignment(array, term?)?);
-        }
-        evaluate(&assignments).map(drop)
-    };
-    run().map_err(|error| error.at(caller))
+/// `arrays` are those of the destinations.
+#[inline]
+#[track_caller]
+fn assign_to<D>(arrays: &mut SmallVec<[Array; 2]>, destinations: &D, values: impl Sources<D>) -> Result<()> {
+    let (mut terms, caller) = (Loose(SmallVec::new()), Location::caller());
+    let matched = values.sources(destinations, &mut terms);
+    write(arrays, &mut terms.0, matched).map_err(|error| error.at(caller))
+}
+
+fn write(arrays: &mut SmallVec<[Array; 2]>, terms: &mut SmallVec<[Result<Term>; 2]>, matched: bool) -> Result<()> {
+    ensure!(matched, Value, "assign: a list of values and its list of destinations differ in length");
+    let mut assignments = SmallVec::<[Assignment; 2]>::new();
+    for (array, term) in arrays.drain(..).zip(terms.drain(..)) {
+        assignments.push(assignment(array, term?)?);
+    }
+    evaluate(&assignments).map(drop)
 }
