@@ -93,6 +93,22 @@ pub(crate) trait Target: Copy + 'static {
     fn compile<L: Loop>() -> Compiled<L::Arguments>;
 }
 
+/// Marks the upper halves of x86's registers as unused, or the next SSE instruction costs hundreds of cycles. The
+/// compiler would do so itself, but not after a loop whose only wide instructions are assembly.
+///
+/// # Safety
+/// The processor has `isa`.
+#[inline(always)]
+unsafe fn leave(isa: Isa) {
+    if matches!(isa, Isa::Avx2 | Isa::Avx512) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: the caller's promise.
+        unsafe {
+            std::arch::x86_64::_mm256_zeroupper();
+        }
+    }
+}
+
 macro_rules! targets {
     ($($(#[$only:meta])? $name:ident $entry:ident: $isa:ident $($features:literal)?;)*) => {
         /// A loop that is written once, and inlined into a method for each instruction set. As methods, those are
@@ -110,7 +126,10 @@ macro_rules! targets {
                 #[inline(never)]
                 unsafe fn $entry(arguments: &Self::Arguments) {
                     // SAFETY: the caller's promise.
-                    unsafe { Self::run::<$name>(arguments) }
+                    unsafe {
+                        Self::run::<$name>(arguments);
+                        leave(Isa::$isa);
+                    }
                 }
             )*
         }
