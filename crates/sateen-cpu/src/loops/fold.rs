@@ -123,13 +123,22 @@ unsafe fn pair<V: Vector, F: Fold>(a: V, b: V, neighbours: bool) -> V {
     }
 }
 
-/// Three rounds of [`pair`].
+/// Three rounds of [`pair`]. Where a register has two halves, each is first reduced apart, which needs no sorting.
 #[inline(always)]
 pub(super) unsafe fn tree<V: Vector, F: Fold>(mut vectors: [V; FAN], neighbours: bool) -> V {
     for count in [4, 2, 1] {
         for i in 0..count {
+            let (a, b, merged) = (vectors[2 * i], vectors[2 * i + 1], FAN / count);
             // SAFETY: the processor has `V`.
-            vectors[i] = unsafe { pair::<V, F>(vectors[2 * i], vectors[2 * i + 1], neighbours) };
+            vectors[i] = unsafe {
+                match V::halves(a, b).filter(|_| neighbours && merged <= V::LANES) {
+                    Some(halves) => {
+                        let [x, y] = if merged == V::LANES { halves } else { V::unzip(a, b) };
+                        <F as Fold>::merge(x, y)
+                    }
+                    None => pair::<V, F>(a, b, neighbours),
+                }
+            };
         }
     }
     vectors[0]

@@ -25,6 +25,13 @@ pub trait Vector: Copy + 'static {
     unsafe fn unzip(a: Self, b: Self) -> [Self; 2];
     unsafe fn sorted(a: Self) -> Self;
 
+    /// If [`Vector::unzip`] keeps to each half of a register: the two halves of `a` side by side, and then those of `b`.
+    /// A pair may come in either order.
+    #[inline(always)]
+    unsafe fn halves(_a: Self, _b: Self) -> Option<[Self; 2]> {
+        None
+    }
+
     /// Reads only the first `count` lanes, at most all, and takes the others from `fill`.
     unsafe fn first(address: Address, count: usize, fill: Self) -> Self;
 
@@ -109,6 +116,8 @@ mod x86 {
         round_to_half(a: Self) -> Self = _mm256_cvtph_ps(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(a));
         unzip(a: Self, b: Self) -> [Self; 2] = [_mm256_shuffle_ps::<0x88>(a, b), _mm256_shuffle_ps::<0xdd>(a, b)];
         sorted(a: Self) -> Self = _mm256_castpd_ps(Vector::sorted(_mm256_castps_pd(a)));
+        halves(a: Self, b: Self) -> Option<[Self; 2]> =
+            Some([_mm256_blend_ps::<0xf0>(a, b), _mm256_permute2f128_ps::<0x21>(a, b)]);
         first(address: Address, count: usize, fill: Self) -> Self = {
             let mask = _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
             _mm256_blendv_ps(fill, _mm256_maskload_ps(address as _, mask), _mm256_castsi256_ps(mask))
@@ -125,6 +134,8 @@ mod x86 {
         abs(a: Self) -> Self = _mm256_andnot_pd(Self::splat(-0.0), a);
         unzip(a: Self, b: Self) -> [Self; 2] = [_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b)];
         sorted(a: Self) -> Self = _mm256_permute4x64_pd::<0xd8>(a);
+        halves(a: Self, b: Self) -> Option<[Self; 2]> =
+            Some([_mm256_blend_pd::<0xc>(a, b), _mm256_permute2f128_pd::<0x21>(a, b)]);
         first(address: Address, count: usize, fill: Self) -> Self = {
             let mask = _mm256_cmpgt_epi64(_mm256_set1_epi64x(count as i64), _mm256_setr_epi64x(0, 1, 2, 3));
             _mm256_blendv_pd(fill, _mm256_maskload_pd(address as _, mask), _mm256_castsi256_pd(mask))
