@@ -7,7 +7,7 @@ use sateen_math::formulas::circular;
 use sateen_math::lane::{Ieee, Lane, Lanes, Value};
 use sateen_math::{Complex, DType, Formula, Op};
 
-use super::map::{Blockwise, Each, Map, common_twice, one_by_one};
+use super::map::{Blockwise, Each, Map, common_abreast, one_by_one};
 use super::{BLOCK, Stream};
 use crate::isa::{Isa, Target};
 
@@ -48,14 +48,13 @@ where
     #[inline(always)]
     unsafe fn block<S: Target>(inputs: [Stream; 3], sines: &mut [MaybeUninit<T>; BLOCK]) {
         let (mut cosines, mut flags, mut any) = (*sines, [true; BLOCK], S::ISA == Isa::Scalar);
-        let mut lane = 0;
-        while const { !matches!(S::ISA, Isa::Scalar) } && lane < BLOCK / 2 {
-            let other = lane + BLOCK / 2;
+        if const { !matches!(S::ISA, Isa::Scalar) } {
+            let keep = |lane: usize, pair: Complex<T>, flag: bool| {
+                (sines[lane], cosines[lane]) = (MaybeUninit::new(pair.re), MaybeUninit::new(pair.im));
+                (flags[lane], any) = (flag, any | flag);
+            };
             // SAFETY: the caller's promise.
-            let [(x, x_is_rare), (y, y_is_rare)] = unsafe { common_twice::<Self>(inputs, [lane, other]) };
-            [sines[lane], cosines[lane], sines[other], cosines[other]] = [x.re, x.im, y.re, y.im].map(MaybeUninit::new);
-            (flags[lane], flags[other], any) = (x_is_rare, y_is_rare, any | x_is_rare | y_is_rare);
-            lane += 1;
+            unsafe { common_abreast::<Self, S>(inputs, keep) };
         }
         // SAFETY: the caller's promise, in which the second input's block is writable. Each flagged pair is written.
         unsafe {

@@ -8,7 +8,7 @@ use sateen_plan::backend::Address;
 
 use super::numbers::{Exact, Numbers, is_long, lift, lower, lower_exact, read};
 use super::traffic::{self, Ahead, LAG, Spill};
-use super::twice::{self, Twice};
+use super::twice::{Abreast, Twice};
 use super::{BLOCK, Stream, convert};
 use crate::isa::{Compiled, Isa, Loop, Target};
 
@@ -166,16 +166,38 @@ fn common<F: Formula, const SOFT: bool>(a: F::A, b: F::B, c: F::B) -> (F::R, boo
     lower::<SOFT, _>(F::apply::<Numbers<SOFT>>(lift(a), lift::<_, F::B>(b), lift::<_, F::B>(c)))
 }
 
-/// As [`common`], on two lanes side by side.
+/// As [`common`], on each lane of a block, with several far apart side by side. Gives `keep` each lane and its result.
 ///
 /// # Safety
 /// The streams that it uses are readable.
 #[inline(always)]
-pub(super) unsafe fn common_twice<F: Formula>(inputs: [Stream; 3], lanes: [usize; 2]) -> [(F::R, bool); 2] {
+pub(super) unsafe fn common_abreast<F: Formula, S: Target>(inputs: [Stream; 3], keep: impl FnMut(usize, F::R, bool)) {
     // SAFETY: the caller's promise.
-    let (x, y) = unsafe { (operands::<F>(inputs, lanes[0]), operands::<F>(inputs, lanes[1])) };
-    let (a, b, c) = (twice::join(x.0, y.0), twice::join::<_, F::B>(x.1, y.1), twice::join::<_, F::B>(x.2, y.2));
-    twice::split::<_, F::R>(F::apply::<Twice<Numbers<false>>>(a, b, c))
+    unsafe {
+        if const { matches!(S::ISA, Isa::Avx2) } {
+            abreast::<F, Twice<Twice<Numbers<false>>>>(inputs, keep)
+        } else {
+            abreast::<F, Twice<Numbers<false>>>(inputs, keep)
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn abreast<F: Formula, M: Abreast>(inputs: [Stream; 3], mut keep: impl FnMut(usize, F::R, bool)) {
+    let (mut lane, apart) = (0, BLOCK / M::COUNT);
+    while lane < apart {
+        // SAFETY: as for `common_abreast`.
+        let operands = |number: usize| unsafe { operands::<F>(inputs, lane + number * apart) };
+        let (a, b, c) =
+            (M::join(|i| operands(i).0), M::join::<F::B>(|i| operands(i).1), M::join::<F::B>(|i| operands(i).2));
+        let (results, mut number) = (F::apply::<M>(a, b, c), 0);
+        while number < M::COUNT {
+            let (value, flag) = M::element::<F::R>(results, number);
+            keep(lane + number * apart, value, flag);
+            number += 1;
+        }
+        lane += 1;
+    }
 }
 
 /// A formula's common path on all lanes at once, and then its rare lanes one by one.
@@ -192,13 +214,12 @@ impl<F: Formula> Blockwise for Applied<F> {
         }
         let (mut lane, mut flags, mut any) = (0, [false; BLOCK], false);
         let lanes = if const { is_lopsided::<F>() } { std::hint::black_box(1) * BLOCK } else { BLOCK };
-        while const { is_long_chain::<F>() } && lane < BLOCK / 2 {
-            let lanes = [lane, lane + BLOCK / 2];
+        if const { is_long_chain::<F>() } {
+            let keep = |lane: usize, value, flag: bool| {
+                (output[lane], flags[lane], any) = (MaybeUninit::new(value), flag, any | flag);
+            };
             // SAFETY: the caller's promise.
-            let [x, y] = unsafe { common_twice::<F>(inputs, lanes) };
-            (output[lanes[0]], output[lanes[1]]) = (MaybeUninit::new(x.0), MaybeUninit::new(y.0));
-            (flags[lanes[0]], flags[lanes[1]], any) = (x.1, y.1, any | x.1 | y.1);
-            lane += 1;
+            unsafe { common_abreast::<F, S>(inputs, keep) };
         }
         while const { !is_long_chain::<F>() } && lane < lanes {
             // SAFETY: the caller's promise.
