@@ -182,11 +182,13 @@ pub(super) unsafe fn common_abreast<F: Formula, S: Target>(inputs: [Stream; 3], 
     }
 }
 
+/// # Safety
+/// As for [`common_abreast`].
 #[inline(always)]
 unsafe fn abreast<F: Formula, M: Abreast>(inputs: [Stream; 3], mut keep: impl FnMut(usize, F::R, bool)) {
     let (mut lane, apart) = (0, BLOCK / M::COUNT);
     while lane < apart {
-        // SAFETY: as for `common_abreast`.
+        // SAFETY: the caller's promise.
         let operands = |number: usize| unsafe { operands::<F>(inputs, lane + number * apart) };
         let (a, b, c) =
             (M::join(|i| operands(i).0), M::join::<F::B>(|i| operands(i).1), M::join::<F::B>(|i| operands(i).2));

@@ -1,4 +1,4 @@
-//! Runs a formula on two elements at once, operation by operation.
+//! Runs a formula on two or four elements at once, operation by operation.
 //!
 //! A long formula is one chain in which each operation waits for the last, and a processor looks too few instructions
 //! ahead to overlap it with the next element's. Side by side, each chain fills the other's waits.
@@ -9,7 +9,7 @@ use sateen_math::lane::{Binary, Ieee, Lanes, Rounding, Unary, Value, Word};
 
 use super::numbers::Numbers;
 
-/// Two lanes of `M`.
+/// Two lanes of `M`, which may be two lanes itself.
 #[derive(Clone, Copy)]
 pub struct Twice<M>(PhantomData<M>);
 

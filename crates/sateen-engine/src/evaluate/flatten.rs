@@ -135,8 +135,13 @@ impl<'t> Flat<'t> {
             let Flat { assignments, shared, many, numbers, device, traced, later, inputs, memory, scalars, key } =
                 &mut *flat;
             (*assignments, *many, *device, *traced) = (&[], None, None, false);
-            let _ = (shared.clear(), numbers.clear(), later.clear(), inputs.clear());
-            let _ = (memory.clear(), scalars.clear(), key.0.clear());
+            shared.clear();
+            numbers.clear();
+            later.clear();
+            inputs.clear();
+            memory.clear();
+            scalars.clear();
+            key.0.clear();
             // SAFETY: it now holds no reference.
             let flat = unsafe { std::mem::transmute::<Box<Flat<'t>>, Box<Flat<'static>>>(flat) };
             let _ = SPARE.try_with(|spare| spare.set(Some(flat)));

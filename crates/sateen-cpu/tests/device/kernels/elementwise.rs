@@ -47,6 +47,25 @@ fn a_sine_and_a_cosine_together_have_the_bits_of_each_apart() {
 }
 
 #[test]
+fn a_small_kernel_can_replace_its_angles_with_their_sines_or_cosines() {
+    for (extent, order) in [2, 32, 64, 100].into_iter().flat_map(|n| [(n, [Op::Sin, Op::Cos]), (n, [Op::Cos, Op::Sin])])
+    {
+        for dtype in [DType::F32, DType::F64] {
+            let mut builder = Builder::new(extent as u64, &[0], 1);
+            builder.axes.push(Axis { extent, level: 0 });
+            builder.memory.push(builder.dice.memory(dtype, extent, 0));
+            builder.accesses.push(Access { offset: 0, strides: [1][..].into() });
+            let angle = builder.push(Action::Load { pointer: 0, dtype, access: 0, shift: None }, dtype, 0);
+            let [other, value] =
+                order.map(|op| builder.push(Action::Apply(Function::Op(op), [angle][..].into()), dtype, 0));
+            builder.body.stores.push(Store { value, pointer: 0, dtype, access: 0, level: 0 });
+            builder.store(other, dtype, 0);
+            builder.check();
+        }
+    }
+}
+
+#[test]
 fn rows_with_gaps_between_them_match_the_reference() {
     for (width, dtype) in [128, 129, 191, 253].into_iter().zip([DType::F32, DType::F16, DType::F64, DType::U8]) {
         let mut builder = Builder::new(width as u64, &[0], 1);

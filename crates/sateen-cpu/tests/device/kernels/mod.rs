@@ -110,6 +110,15 @@ impl Builder {
         }
     }
 
+    /// The mean and the sum of squared deviations of `x`, on `level`.
+    fn moments(&mut self, x: Value, level: usize) -> [Value; 2] {
+        let dtype = self.body.instructions[x].dtype;
+        let [zero, one] = [Scalar::new(0).cast(dtype), Scalar::new(1i64)]
+            .map(|value| self.push(Action::Constant(value), value.dtype(), 0));
+        let mean = self.push(Action::Reduce(Reducer::Moments, [x, zero, one].into()), dtype, level);
+        [mean, self.push(Action::Part(mean, 1), dtype, level)]
+    }
+
     fn store(&mut self, value: Value, dtype: DType, level: usize) {
         let (pointer, access) = self.layout(dtype, level, false);
         self.body.stores.push(Store { value, pointer, dtype, access, level });

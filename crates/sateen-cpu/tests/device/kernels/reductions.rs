@@ -49,14 +49,59 @@ fn sums_and_moments_of_every_length_match_the_reference() {
             builder.memory.push(builder.dice.memory(dtype, rows * length, 0));
             builder.accesses.push(Access { offset: 0, strides: strides[..].into() });
             let x = builder.push(Action::Load { pointer: 0, dtype, access: 0, shift: None }, dtype, 1);
-            let [zero, one] = [Scalar::new(0).cast(dtype), Scalar::new(1i64)]
-                .map(|value| builder.push(Action::Constant(value), value.dtype(), 0));
             let sum = builder.push(Action::Reduce(Reducer::Fold(Op::Add), [x][..].into()), dtype, 0);
-            let mean = builder.push(Action::Reduce(Reducer::Moments, [x, zero, one].into()), dtype, 0);
-            let squares = builder.push(Action::Part(mean, 1), dtype, 0);
+            let [mean, squares] = builder.moments(x, 0);
             [sum, mean, squares].into_iter().for_each(|value| builder.store(value, dtype, 0));
             builder.check();
         }
+    }
+}
+
+#[test]
+fn moments_about_an_origin_match_the_reference() {
+    for ranks in [&[2, 2][..], &[1, 1, 1]] {
+        each_layout(ranks, |builder, dtype| {
+            let (dtype, deepest) = (if dtype.compute() == DType::F32 { dtype } else { DType::F64 }, ranks.len() - 1);
+            let level = builder.dice.below(deepest);
+            let (x, origin) = (builder.load(dtype, deepest), builder.load(dtype, level));
+            let offset = builder.apply(Op::Subtract, x, origin);
+            for part in builder.moments(offset, deepest - 1) {
+                let value = if deepest > 1 { builder.reduce(part, 0) } else { part };
+                builder.store(value, dtype.compute(), 0);
+            }
+        });
+    }
+}
+
+#[test]
+fn reductions_of_a_middle_axis_match_the_reference() {
+    let shapes =
+        [3, 4, 7, 8, 17, 32, 33, 100, 127].into_iter().flat_map(|width| [2, 5, 11, 16, 37].map(|n| (width, n)));
+    for (seed, (width, length)) in shapes.enumerate() {
+        let (mut builder, slabs) = (Builder::new(seed as u64, &[], 1), 2 + 9000 / (width * length));
+        let dtype = [DType::F32, DType::F64, DType::F32, DType::F16][seed % 4];
+        builder.axes = [(slabs, 0), (width, 0), (length, 1)].map(|(extent, level)| Axis { extent, level }).into();
+        builder.memory = [0; 2].map(|_| builder.dice.memory(dtype, slabs * length * width, 0)).into();
+        builder.accesses = [width, 0]
+            .map(|pitch| Access {
+                offset: 0,
+                strides: [length * width, 1, pitch].iter().map(|&s| s as isize).collect(),
+            })
+            .into();
+        let [x, first] = [(0, 1), (1, 0)].map(|(access, level)| {
+            builder.push(Action::Load { pointer: 0, dtype, access, shift: None }, dtype.compute(), level)
+        });
+        let offset = builder.apply(Op::Subtract, x, first);
+        let [sum, greatest] = [Op::Add, Op::Maximum]
+            .map(|op| builder.push(Action::Reduce(Reducer::Fold(op), [x][..].into()), dtype.compute(), 0));
+        for value in builder.moments(offset, 0).into_iter().chain([sum, greatest]) {
+            builder.store(value, dtype.compute(), 0);
+        }
+        if seed % 3 == 0 {
+            let value = builder.apply(Op::Divide, x, sum);
+            builder.body.stores.push(Store { value, pointer: 1, dtype, access: 0, level: 1 });
+        }
+        builder.check();
     }
 }
 
