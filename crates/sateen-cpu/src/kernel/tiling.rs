@@ -115,16 +115,15 @@ fn lanes_for(body: &Body) -> usize {
 
 /// How many times more lanes fit a tile because they are narrow integers, which are reduced as they lie in memory.
 fn narrowness(body: &Body) -> usize {
-    let factors = body.instructions.iter().map(|instruction| match instruction.action {
+    let limits = body.instructions.iter().filter_map(|instruction| match instruction.action {
         Action::Load { dtype, .. } if instruction.level > 0 && !dtype.is_float() => {
-            (size_of::<i32>() / dtype.size()).max(1)
+            Some((size_of::<i32>() / dtype.size()).max(1))
         }
-        Action::Apply(Function::Cast(DType::I64 | DType::U64), _) | Action::Reduce(Reducer::Fold(_), _) => usize::MAX,
-        Action::Reduce(..) => 1,
-        _ if instruction.level == 0 => usize::MAX,
-        _ => 1,
+        Action::Apply(Function::Cast(DType::I64 | DType::U64), _) | Action::Reduce(Reducer::Fold(_), _) => None,
+        Action::Reduce(..) => Some(1),
+        _ => (instruction.level > 0).then_some(1),
     });
-    factors.min().filter(|&factor| factor < usize::MAX).unwrap_or(1)
+    limits.min().unwrap_or(1)
 }
 
 fn floor_power(number: usize) -> usize {
@@ -239,7 +238,8 @@ impl Tiling {
     fn cut_flat(&mut self, lanes: usize, accesses: &[Traffic]) {
         let rank = self.extents.len();
         let long_rows = rank > 1 && self.kernel.axes[rank - 1].extent >= lanes / 4;
-        self.grow((0..rank).rev().take(if long_rows { 1 } else { rank }), lanes);
+        // Most live values are then read or written where they lie, and take no buffer.
+        self.grow((0..rank).rev().take(if long_rows { 1 } else { rank }), 2 * lanes);
         let suffers =
             |access: &Traffic| access.bytes > TILE_BYTES / 2 && self.stretch(access).is_some_and(|bytes| bytes < 128);
         let crossed =
