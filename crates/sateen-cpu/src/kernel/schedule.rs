@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::lower::{Id, Kind, Node, Output, lower, needed};
 use super::prefetch::{self, Upcoming};
-use super::step::{MIN_ROW, Memory, Reading, Slot, Step, UNIFORM};
+use super::step::{MIN_ROW, Memory, Reading, Slot, Step, Turn, UNIFORM};
 use super::tile::{Form, Tile, Walk};
 use super::tiling::Tiling;
 use super::tree::{Bench, Tree};
@@ -42,6 +42,8 @@ pub struct Schedule {
     pub arena: Arena,
     /// Whether some store may be streamed.
     pub streams: bool,
+    /// Whether some result is aimed at memory [early](Turn::Early).
+    pub aims_early: bool,
 }
 
 struct Scheduler<'a> {
@@ -217,16 +219,20 @@ impl Scheduler<'_> {
             dying.iter().filter(|_| !in_place).for_each(|&operand| self.release(operand));
 
             let output = self.dense_output(id, outputs);
-            let memory = |output: &Output| self.memory(output.pointer, &output.walk, id);
-            // Only the last loop may write in place, since any other could change what a later one loads.
-            let aimed = output.filter(|_| ids.last() == Some(&id));
-            steps.extend(aimed.map(|output| Step::Aim {
-                slot,
-                memory: memory(output),
-                may_stream: self.streams(output),
-            }));
+            if let Some(output) = output {
+                let turn = if ids.last() == Some(&id) { Turn::Last(self.reading(node)) } else { Turn::Early };
+                self.schedule.aims_early |= matches!(turn, Turn::Early);
+                steps.push(Step::Aim {
+                    slot,
+                    memory: self.memory(output.pointer, &output.walk, id),
+                    may_stream: self.streams(output),
+                    turn,
+                });
+            }
             steps.extend(
-                output.filter(|output| self.streams(output)).map(|output| Step::Owe { slot, memory: memory(output) }),
+                output
+                    .filter(|output| self.streams(output))
+                    .map(|output| Step::Owe { slot, memory: self.memory(output.pointer, &output.walk, id) }),
             );
             let carried =
                 carriers.iter().find(|&&(_, carrier)| carrier == id).map(|&(owing, _)| (owing, self.slot(owing)));
@@ -296,7 +302,7 @@ impl Scheduler<'_> {
             Some(route) => route.run(),
             None => self.tiling.lanes(output.walk.level),
         };
-        traffic::can_stream(self.isa) && large && run() * size >= 256
+        traffic::can_stream(self.isa) && self.caches.streams && large && run() * size >= 256
     }
 
     /// Adds the step that lists what to prefetch while `ids` are computed, and gives the rate of each.

@@ -35,11 +35,20 @@ pub enum Reading {
     /// As whole blocks in a row, in a buffer or in place.
     Whole,
     /// The whole blocks stay in place, and only the rest is copied to the same lanes of the buffer. A loop takes that
-    /// last block from the buffers.
+    /// last block from there.
     Split,
     /// The tile is rows of this many lanes, which stay in place. A loop takes one row at a time, with last blocks that
     /// overlap the ones before, so it cannot write over an operand.
     Rows(usize),
+}
+
+/// When a loop writes a result.
+#[derive(Clone, Copy)]
+pub enum Turn {
+    /// Before other steps, which may read it in whole blocks, or load what it would replace.
+    Early,
+    /// After all others, with this way through its lanes.
+    Last(Reading),
 }
 
 /// `span` is a place in `Tile::lanes`, and `rate` how much to prefetch for each block. With `keep`, the slot
@@ -65,8 +74,8 @@ pub enum Step {
     Reduce { tree: usize, operands: SmallVec<[Slot; 3]>, ending: Ending, rate: usize },
     /// Fills the queue at an offset in scratch memory, which has `length` entries.
     Prefetch { accesses: Vec<Upcoming>, queue: usize, length: usize },
-    /// Has the next loop write its slot straight to memory, unless it `may_stream` and this launch streams.
-    Aim { slot: Slot, memory: Memory, may_stream: bool },
+    /// Has the next loop write its slot straight to memory, if its `turn` allows and this launch does not stream it.
+    Aim { slot: Slot, memory: Memory, may_stream: bool, turn: Turn },
     /// If this launch streams, notes that a slot's buffer is to go to memory.
     Owe { slot: Slot, memory: Memory },
     /// Has the next loop, of the lanes of `span`, stream what a slot owes.

@@ -39,7 +39,7 @@ fn check(task: &Task, memory: &[Memory], expected: &[Memory]) {
     let usual = Isa::present().into_iter().zip([1, 3, 1]).map(|(isa, threads)| Cpu::with(isa, threads).unwrap());
     let uncached =
         Isa::present().into_iter().skip(1).zip([(1, false), (3, true)]).map(|(isa, (threads, pages_in_turn))| {
-            Cpu::with(isa, threads).unwrap().with_caches(Caches { last: 256, pages_in_turn })
+            Cpu::with(isa, threads).unwrap().with_caches(Caches { last: 256, pages_in_turn, streams: true })
         });
     for cpu in usual.chain(uncached) {
         let mut copies: Vec<Vec<u8>> = memory.iter().map(|memory| memory.bytes.clone()).collect();

@@ -6,7 +6,7 @@ use sateen_plan::backend::Address;
 
 use super::{Debt, Machine};
 use crate::kernel::prefetch::{MAX_ACCESSES, Upcoming};
-use crate::kernel::step::{Memory, Reading, Slot};
+use crate::kernel::step::{Memory, Reading, Slot, Turn};
 use crate::kernel::tile::Form;
 use crate::loops::copy::{Mover, Side};
 use crate::loops::traffic::{self, LAG, LINE, Queue, Spill};
@@ -61,7 +61,7 @@ impl Machine<'_> {
         }
         if reading == Reading::Split {
             let (whole, rest) = (lanes / BLOCK * BLOCK * mover.size, lanes % BLOCK);
-            self.entries[slot].stream.address = from;
+            (self.entries[slot].stream.address, self.entries[slot].split) = (from, true);
             if rest > 0 {
                 // SAFETY: as in `run`.
                 unsafe {
@@ -95,8 +95,14 @@ impl Machine<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn aim(&mut self, slot: Slot, memory: &Memory, may_stream: bool) {
-        let in_place = !(may_stream && self.streams) && self.tile.lanes[memory.walk.level].is_multiple_of(BLOCK);
+    pub(super) fn aim(&mut self, slot: Slot, memory: &Memory, may_stream: bool, turn: Turn) {
+        let fits = match turn {
+            Turn::Early => self.apart && self.tile.exact[memory.walk.level],
+            Turn::Last(reading) => {
+                reading == Reading::Split || self.tile.lanes[memory.walk.level].is_multiple_of(BLOCK)
+            }
+        };
+        let in_place = fits && !(may_stream && self.streams);
         self.entries[slot].stream.address = if in_place { self.address(memory) } else { self.entries[slot].buffer };
     }
 

@@ -8,7 +8,7 @@ use sateen_math::Scalar;
 use sateen_plan::backend::{Address, Arguments};
 
 use super::Tiled;
-use super::schedule::Pass;
+use super::schedule::{Pass, Schedule};
 use super::step::{MIN_ROW, Reading, Slot, Step, UNIFORM};
 use super::tile::{Form, Tile};
 use super::trial::Trial;
@@ -26,6 +26,8 @@ pub struct Entry {
     buffer: Address,
     /// For rows that are read in place, the elements from one to the next.
     pitch: Option<isize>,
+    /// Whether it is read as [`Reading::Split`].
+    split: bool,
     /// For a kept buffer, which lanes it holds, and the tile's shape at that time.
     holds: (isize, usize),
     debt: Debt,
@@ -41,10 +43,11 @@ struct Debt {
 }
 
 impl Entry {
-    /// One block of the buffer.
+    /// The block that follows `whole` ones, and is the last.
     #[inline(always)]
-    fn block(&self, number: usize) -> Stream {
-        Stream { address: self.buffer + number * self.stream.step, step: 0 }
+    fn rest(&self, whole: usize) -> Stream {
+        let first = if self.split { self.buffer } else { self.stream.address };
+        Stream { address: first + whole * self.stream.step, step: 0 }
     }
 }
 
@@ -58,7 +61,9 @@ pub struct Machine<'a> {
     chunk: (usize, bool),
     queue: Queue,
     trial: Trial,
-    /// Whether this launch streams the stores that may be.
+    /// Whether this launch may store lanes before it has loaded all of their tile.
+    apart: bool,
+    /// Whether it streams the stores that may be.
     streams: bool,
     /// What the next loop is to stream.
     spill: Spill,
@@ -89,13 +94,16 @@ impl<'a> Machine<'a> {
                 stream: Stream { address: buffer, step: home.step },
                 buffer,
                 pitch: None,
+                split: false,
                 holds: (0, 0),
                 debt: Debt::default(),
             };
         }
         let (tile, (queue, trial, spill)) = (Tile::new(&kernel.tiling), Default::default());
-        let streams = kernel.schedule.streams && !kernel.is_in_place(arguments.pointers);
-        Machine { kernel, arguments, scratch, entries, tile, chunk: (0, true), queue, trial, streams, spill }
+        let Schedule { streams, aims_early, .. } = kernel.schedule;
+        let apart = (streams || aims_early) && !kernel.is_in_place(arguments.pointers);
+        let streams = streams && apart;
+        Machine { kernel, arguments, scratch, entries, tile, chunk: (0, true), queue, trial, apart, streams, spill }
     }
 
     /// Computes what is the same in every tile. It comes before anything else.
@@ -181,14 +189,17 @@ impl<'a> Machine<'a> {
                     self.by_rows(slot, work, operands, width, rate);
                     mover.pad(self.entries[slot].buffer, self.tile.lanes[0]);
                 }
-                Step::Map { slot, ref work, ref operands, span, rate, reading, .. } => {
+                Step::Map { slot, ref work, ref operands, span, rate, reading, ref mover } => {
                     let (lanes, address) = (tile.lanes[span], entries[slot].stream.address);
                     let blocks = if reading == Reading::Split { lanes / BLOCK } else { lanes.div_ceil(BLOCK) };
                     let (ahead, spill) = (self.queue.take(lanes, rate), std::mem::take(&mut self.spill));
                     work.run(operands, |&slot| entries[slot].stream, Output { blocks, address, ahead, spill });
                     if blocks * BLOCK < lanes {
-                        let last = |&slot: &Slot| entries[slot].block(blocks);
-                        work.run(operands, last, Output::new(1, last(&slot).address));
+                        let (buffer, done) = (entries[slot].buffer, blocks * BLOCK * mover.size);
+                        work.run(operands, |&slot| entries[slot].rest(blocks), Output::new(1, buffer + done));
+                        if address != buffer {
+                            mover.copy_run(buffer + done, address + done, lanes % BLOCK);
+                        }
                     }
                 }
                 Step::Runs { slot, ref chain, ref operands, level, flat, rate } => {
@@ -209,7 +220,7 @@ impl<'a> Machine<'a> {
                     let shift = shift.map_or(0, |shift| entries[shift].stream.read::<i64>(0) as isize);
                     self.load(slot, memory, shift, (keep, reading), rate);
                 }
-                Step::Aim { slot, ref memory, may_stream } => self.aim(slot, memory, may_stream),
+                Step::Aim { slot, ref memory, may_stream, turn } => self.aim(slot, memory, may_stream, turn),
                 Step::Owe { slot, ref memory } => self.owe(slot, memory),
                 Step::Carry { slot, span } => self.carry(slot, span),
                 Step::Settle { slot, ref streamed } => self.settle(slot, streamed),

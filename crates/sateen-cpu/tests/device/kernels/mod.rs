@@ -1,6 +1,7 @@
 //! Kernels over random layouts, with extents that straddle blocks, tiles and chunks.
 
 mod elementwise;
+mod graphs;
 mod reductions;
 mod runs;
 
