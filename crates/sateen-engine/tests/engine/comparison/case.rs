@@ -123,9 +123,10 @@ impl Case<'_> {
         }
     }
 
-    /// Appends a value made from the last one.
+    /// Appends a value made from the last one, or now and then from an earlier one, which then has several uses.
     pub fn step(&mut self) {
-        let x = self.values[self.values.len() - 1].clone();
+        let from = if self.rng.u8(..5) == 0 { self.rng.usize(..self.values.len()) } else { self.values.len() - 1 };
+        let x = self.values[from].clone();
         let (shape, size) = (&x.naive.shape, x.naive.values.len());
         let axis = self.rng.usize(..shape.len().max(1));
         let usual = self.frame.is_none() || self.rng.u8(..8) == 0;
@@ -147,7 +148,7 @@ impl Case<'_> {
             21..=26 => self.elementwise(&x, CHEAP),
             _ => self.elementwise(&x, Op::ALL),
         };
-        self.story.push(format!("{what} -> {} {:?}", next.naive.dtype, next.naive.shape));
+        self.story.push(format!("{what} of value {from} -> {} {:?}", next.naive.dtype, next.naive.shape));
         self.values.push(next);
     }
 
