@@ -42,8 +42,8 @@ pub struct Schedule {
     pub arena: Arena,
     /// Whether some store may be streamed.
     pub streams: bool,
-    /// Whether some result is aimed at memory [early](Turn::Early).
-    pub aims_early: bool,
+    /// Whether some loop can write straight to memory only if no store replaces a load.
+    pub wants_apart: bool,
 }
 
 struct Scheduler<'a> {
@@ -218,22 +218,9 @@ impl Scheduler<'_> {
             let slot = self.slots[id].unwrap_or_else(|| self.place(id, local && !self.is_kept(id)));
             dying.iter().filter(|_| !in_place).for_each(|&operand| self.release(operand));
 
-            let output = self.dense_output(id, outputs);
-            if let Some(output) = output {
-                let turn = if ids.last() == Some(&id) { Turn::Last(self.reading(node)) } else { Turn::Early };
-                self.schedule.aims_early |= matches!(turn, Turn::Early);
-                steps.push(Step::Aim {
-                    slot,
-                    memory: self.memory(output.pointer, &output.walk, id),
-                    may_stream: self.streams(output),
-                    turn,
-                });
-            }
-            steps.extend(
-                output
-                    .filter(|output| self.streams(output))
-                    .map(|output| Step::Owe { slot, memory: self.memory(output.pointer, &output.walk, id) }),
-            );
+            steps.extend(self.aim(id, slot, outputs, ids.last() == Some(&id)));
+            let owed = self.dense_output(id, outputs).filter(|output| self.streams(output));
+            steps.extend(owed.map(|output| Step::Owe { slot, memory: self.memory(output.pointer, &output.walk, id) }));
             let carried =
                 carriers.iter().find(|&&(_, carrier)| carrier == id).map(|&(owing, _)| (owing, self.slot(owing)));
             steps.extend(carried.map(|(_, slot)| Step::Carry { slot, span: node.level }));
@@ -261,7 +248,20 @@ impl Scheduler<'_> {
         }
     }
 
-    /// The output that a node's own loop can write.
+    /// The step that has a node's own loop write a dense output where it lies. That loop may be the `last`.
+    fn aim(&mut self, id: Id, slot: Slot, outputs: &[&Output], last: bool) -> Option<Step> {
+        let (node, dense) = (&self.nodes[id], |output: &&&Output| output.node == id && output.walk.form == Form::Dense);
+        let (output, reading) = (outputs.iter().find(dense)?, self.reading(node));
+        if !self.is_blockwise(id) && reading <= Reading::Split {
+            return None;
+        }
+        let turn = if last { Turn::Last(reading) } else { Turn::Early };
+        self.schedule.wants_apart |= !last || reading > Reading::Split;
+        let memory = self.memory(output.pointer, &output.walk, id);
+        Some(Step::Aim { slot, memory, may_stream: self.streams(output), turn })
+    }
+
+    /// The output that a node's own loop can stream.
     fn dense_output<'o>(&self, id: Id, outputs: &[&'o Output]) -> Option<&'o Output> {
         outputs
             .iter()

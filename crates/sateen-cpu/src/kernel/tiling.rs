@@ -239,7 +239,7 @@ impl Tiling {
         let rank = self.extents.len();
         let long_rows = rank > 1 && self.kernel.axes[rank - 1].extent >= lanes / 4;
         // Most live values are then read or written where they lie, and take no buffer.
-        self.grow((0..rank).rev().take(if long_rows { 1 } else { rank }), 2 * lanes);
+        self.grow((0..rank).rev().take(if long_rows { 1 } else { rank }), MAX_LANES.min(2 * lanes));
         let suffers =
             |access: &Traffic| access.bytes > TILE_BYTES / 2 && self.stretch(access).is_some_and(|bytes| bytes < 128);
         let crossed =

@@ -98,9 +98,9 @@ impl Machine<'_> {
     pub(super) fn aim(&mut self, slot: Slot, memory: &Memory, may_stream: bool, turn: Turn) {
         let fits = match turn {
             Turn::Early => self.apart && self.tile.exact[memory.walk.level],
-            Turn::Last(reading) => {
-                reading == Reading::Split || self.tile.lanes[memory.walk.level].is_multiple_of(BLOCK)
-            }
+            Turn::Last(Reading::Whole) => self.tile.lanes[memory.walk.level].is_multiple_of(BLOCK),
+            Turn::Last(Reading::Split) => true,
+            Turn::Last(Reading::Rows(_)) => self.apart,
         };
         let in_place = fits && !(may_stream && self.streams);
         self.entries[slot].stream.address = if in_place { self.address(memory) } else { self.entries[slot].buffer };

@@ -61,7 +61,7 @@ pub struct Machine<'a> {
     chunk: (usize, bool),
     queue: Queue,
     trial: Trial,
-    /// Whether this launch may store lanes before it has loaded all of their tile.
+    /// Whether it is known that no store of this launch replaces a load.
     apart: bool,
     /// Whether it streams the stores that may be.
     streams: bool,
@@ -100,8 +100,8 @@ impl<'a> Machine<'a> {
             };
         }
         let (tile, (queue, trial, spill)) = (Tile::new(&kernel.tiling), Default::default());
-        let Schedule { streams, aims_early, .. } = kernel.schedule;
-        let apart = (streams || aims_early) && !kernel.is_in_place(arguments.pointers);
+        let Schedule { streams, wants_apart, .. } = kernel.schedule;
+        let apart = (streams || wants_apart) && !kernel.is_in_place(arguments.pointers);
         let streams = streams && apart;
         Machine { kernel, arguments, scratch, entries, tile, chunk: (0, true), queue, trial, apart, streams, spill }
     }

@@ -1,7 +1,7 @@
 //! One loop for a chain of cheap operations on real floats.
 //!
-//! It keeps a running value `x` in eight or sixteen registers and interprets the chain on those, so nothing between two operations
-//! goes through memory, and all operands are read side by side. Each operation has its own rounding.
+//! It keeps a running value `x` in eight or sixteen registers and interprets the chain on those, so nothing between
+//! two operations goes through memory, and all operands are read side by side. Each operation has its own rounding.
 //!
 //! The lanes may come as *runs* of one width. An operand can then be one element for each run, or the same lanes in every
 //! run, and need not be written out for the whole tile.
