@@ -7,7 +7,8 @@ pub struct Caches {
     /// that touches a quarter finds few of them in the second-level cache, and prefetches.
     pub last: usize,
     /// Whether to prefetch from several pages in turn. Intel's own prefetcher follows each page apart, so that keeps
-    /// more reads in flight than one stream does. AMD's follows the stream, and is slowed by it.
+    /// more reads in flight than one stream does. AMD's follows the stream, and is slowed by it: there it is best to
+    /// prefetch in order, and into the first-level cache.
     pub pages_in_turn: bool,
     /// Whether to stream large results. A core of Intel's Skylake, Cascade Lake or Cooper Lake servers writes past the
     /// cache more slowly than through it.

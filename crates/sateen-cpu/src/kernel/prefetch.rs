@@ -9,11 +9,14 @@ use super::step::Memory;
 use super::tile::{Form, Tile};
 use super::tiling::Tiling;
 use crate::Caches;
-use crate::loops::traffic::{PIECE, WHOLE};
+use crate::loops::traffic::{FIRST_LEVEL, PIECE, WHOLE};
 use crate::loops::{BLOCK, offset};
 
 /// The most accesses that one step prefetches for.
 pub const MAX_ACCESSES: usize = 12;
+
+/// The bytes that cover the memory's delay. Lines from much further ahead would leave the first-level cache unread.
+const NEAR: usize = 1 << 13;
 
 const PAGE: usize = 4096;
 /// The pages that are fetched in turn, where the [`Caches`] gain by that.
@@ -38,8 +41,8 @@ pub struct Upcoming {
 }
 
 enum Pieces {
-    /// This many, out of one long run: those of the next tile, or else from some pages ahead `in_turn`.
-    Consecutive { count: usize, in_turn: bool },
+    /// This many, out of one long run: in order from a `lead` of so many on, or else from some pages ahead in turn.
+    Consecutive { count: usize, lead: Option<usize> },
     /// At these offsets in bytes.
     Listed(Vec<isize>),
 }
@@ -48,7 +51,10 @@ impl Upcoming {
     /// `again` tells that an earlier pass has read this row, so that it is the next row that is missing.
     pub fn new(tiling: &Tiling, memory: Memory, again: bool, caches: Caches) -> Option<Upcoming> {
         let (walk, size) = (&memory.walk, memory.mover.size);
-        let run = |bytes: usize| Pieces::Consecutive { count: bytes.div_ceil(PIECE), in_turn: caches.pages_in_turn };
+        let run = |bytes: usize| {
+            let count = bytes.div_ceil(PIECE);
+            Pieces::Consecutive { count, lead: (!caches.pages_in_turn).then_some(count) }
+        };
         let (lanes, next) = (tiling.lanes(walk.level), walk.next.filter(|&next| next != 0)?);
         if walk.form == Form::Dense && (lanes / 2..=lanes + BLOCK).contains(&(next as usize)) {
             let distance = if again && tiling.row * size <= 1 << 18 { walk.next_tile } else { 0 };
@@ -75,6 +81,13 @@ impl Upcoming {
         dense.then_some(Upcoming { memory, distance: next, pieces: Pieces::Listed(offsets) })
     }
 
+    /// Stays only a little ahead, for one loop that goes through these lines in order and does all the prefetching.
+    pub fn keep_near(&mut self) {
+        if let (Pieces::Consecutive { lead: Some(lead), .. }, Form::Dense) = (&mut self.pieces, self.memory.walk.form) {
+            *lead = (NEAR / PIECE).min(*lead);
+        }
+    }
+
     pub fn pieces(&self) -> usize {
         match &self.pieces {
             Pieces::Consecutive { count, .. } => *count,
@@ -94,11 +107,11 @@ impl Upcoming {
     pub fn list(&self, address: Address, queue: &mut [Address]) {
         let start = offset(address, self.distance, self.memory.mover.size);
         match &self.pieces {
-            Pieces::Consecutive { count, in_turn: false } => {
-                let pieces = start / PIECE + count..;
-                queue.iter_mut().zip(pieces).for_each(|(entry, piece)| *entry = piece.wrapping_mul(PIECE));
+            Pieces::Consecutive { lead: Some(lead), .. } => {
+                let pieces = (start / PIECE + lead..).map(|piece| piece.wrapping_mul(PIECE) | FIRST_LEVEL);
+                queue.iter_mut().zip(pieces).for_each(|(entry, piece)| *entry = piece);
             }
-            Pieces::Consecutive { in_turn: true, .. } => {
+            Pieces::Consecutive { lead: None, .. } => {
                 let (mut piece, mut queue) = (start / PIECE, queue);
                 while !queue.is_empty() {
                     let (window, turns) =
@@ -110,7 +123,8 @@ impl Upcoming {
                 }
             }
             Pieces::Listed(offsets) => {
-                queue.iter_mut().zip(offsets).for_each(|(entry, &offset)| *entry = start.wrapping_add_signed(offset));
+                let pieces = offsets.iter().map(|&offset| start.wrapping_add_signed(offset) & !FIRST_LEVEL);
+                queue.iter_mut().zip(pieces).for_each(|(entry, piece)| *entry = piece);
             }
         }
     }

@@ -15,6 +15,8 @@ use crate::Isa;
 pub const LINE: usize = 64;
 /// The bytes that one prefetch covers.
 pub const PIECE: usize = 2 * LINE;
+/// Set in a piece's address, it asks an x86-64 processor for the first-level cache.
+pub const FIRST_LEVEL: Address = 1;
 /// The blocks that a streamed store stays behind the loop that computes them: enough that it reads only
 /// finished lanes of the tile, even of bytes.
 pub const LAG: usize = 3;
@@ -61,7 +63,7 @@ pub struct Ahead {
 }
 
 impl Ahead {
-    /// Prefetches the share of `lanes` more lanes into the second-level cache.
+    /// Prefetches the share of `lanes` more lanes, into the second-level cache unless they ask for the [`FIRST_LEVEL`].
     ///
     /// # Safety
     /// The queue is readable, and all calls together name no more lanes than the loop's blocks have.
@@ -80,11 +82,20 @@ impl Ahead {
         unsafe {
             asm!(
                 "2: mov {piece}, [{next}]",
+                "add {next}, 8",
+                "test {piece:l}, {first_level}",
+                "jnz 3f",
                 "prefetcht1 [{piece}]",
                 "prefetcht1 [{piece} + 64]",
-                "add {next}, 8",
                 "cmp {next}, {end}",
                 "jb 2b",
+                "jmp 4f",
+                "3: prefetcht0 [{piece}]",
+                "prefetcht0 [{piece} + 64]",
+                "cmp {next}, {end}",
+                "jb 2b",
+                "4:",
+                first_level = const FIRST_LEVEL,
                 end = in(reg) self.next,
                 next = inout(reg) first => _,
                 piece = out(reg) _,
@@ -112,6 +123,7 @@ impl Ahead {
 /// Starts to fetch one line.
 #[inline(always)]
 pub fn prefetch(address: Address) {
+    let address = address & !FIRST_LEVEL;
     // SAFETY: a queue of one piece.
     unsafe { Ahead { next: &raw const address as Address, step: WHOLE }.prefetch(BLOCK) }
 }
