@@ -136,6 +136,7 @@ impl Tree {
                 let along = inner == 1 && (outer == 1 || long);
                 let fold = merger.folds(state).and_then(|folds| match inner {
                     1 if along => Some((folds.along, length)),
+                    1 if length >= folds.short && length % FAN != 0 => Some((folds.along, length)),
                     1 => folds.neighbours.filter(|_| length % FAN == 0).map(|neighbours| (neighbours, FAN)),
                     _ => folds.across.filter(|_| rest.is_none()).map(|across| (across, length)),
                 });

@@ -11,6 +11,7 @@ use sateen_plan::reducer::Reducer;
 
 use super::Stream;
 use super::across::{Across, Columns};
+use super::along::Along;
 use super::moments::{self, Moments};
 use super::place::Place;
 use super::traffic::Ahead;
@@ -40,6 +41,8 @@ pub struct Groups {
 pub struct Folds {
     /// Reduces each group to one element. It reads nothing past them, and works in `to`, which has room for them all.
     pub along: Compiled<Groups>,
+    /// The least length at which `along` is quicker than halving, even for many rows of an even length.
+    pub short: usize,
     /// Reduces each group, which is [`FAN`] neighbours, to one element. It reads nothing past them.
     pub neighbours: Option<Compiled<Groups>>,
     /// Reduces each group to one row. It takes whole blocks from the start of each row.
@@ -51,12 +54,19 @@ pub fn loops(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Folds> {
     fn of<S: Target, V: Vector, F: Fold>() -> Option<Folds> {
         Some(Folds {
             along: S::compile::<Along<V, F>>(),
+            // Only AVX-512 reads a part of a vector as quickly as all of it.
+            short: if S::ISA == Isa::Avx512 { 2 * size_of::<V::Element>() + 1 } else { usize::MAX },
             neighbours: Some(S::compile::<Neighbours<V, F>>()),
             across: Some(S::compile::<Across<V, F>>()),
         })
     }
     fn place<S: Target, V: Vector, F: Fold>() -> Option<Folds> {
-        Some(Folds { along: S::compile::<Place<V::Element, Along<V, F>>>(), neighbours: None, across: None })
+        Some(Folds {
+            along: S::compile::<Place<V::Element, Along<V, F>>>(),
+            short: usize::MAX,
+            neighbours: None,
+            across: None,
+        })
     }
     with_vector!(isa, dtype, S, V => match reducer {
         Reducer::Fold(Op::Add) => of::<S, V, Sum>(),
@@ -66,6 +76,7 @@ pub fn loops(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Folds> {
         Reducer::ArgMax => place::<S, V, Greatest>(),
         Reducer::Moments => Some(Folds {
             along: S::compile::<moments::Along<V>>(),
+            short: usize::MAX,
             neighbours: None,
             across: Some(S::compile::<Across<V, Moments>>()),
         }),
@@ -112,7 +123,7 @@ folds! {
 
 /// Merges two vectors into one: lane by lane, or else the `neighbours` among the lanes of both.
 #[inline(always)]
-unsafe fn pair<V: Vector, F: Fold>(a: V, b: V, neighbours: bool) -> V {
+pub(super) unsafe fn pair<V: Vector, F: Fold>(a: V, b: V, neighbours: bool) -> V {
     // SAFETY: the processor has `V`.
     unsafe {
         if !neighbours {
@@ -175,32 +186,6 @@ pub(super) unsafe fn pass<V: Vector, F: Fold>(
             ahead.prefetch(rest);
         }
         last
-    }
-}
-
-struct Along<V, F>(PhantomData<(V, F)>);
-
-impl<V: Vector, F: Fold> Loop for Along<V, F> {
-    type Arguments = Groups;
-
-    #[inline(always)]
-    unsafe fn run<S: Target>(&Groups { from, to: [to, _], count, length, mut ahead, .. }: &Groups) {
-        let (size, span) = (size_of::<V::Element>(), FAN * V::LANES);
-        for row in 0..count {
-            let (work, mut left) = ((to + row * size).next_multiple_of(size_of::<V>()), length);
-            // SAFETY: `Groups` promises the elements, and the passes work after the results so far.
-            unsafe {
-                let mut last = pass::<V, F>([from + row * length * size, work], length, F::ORDERED, &mut ahead);
-                while left > span {
-                    left = left.div_ceil(span) * V::LANES;
-                    last = pass::<V, F>([work; 2], left, F::ORDERED, &mut Ahead::default());
-                }
-                for _ in 0..V::LANES.ilog2() {
-                    last = pair::<V, F>(last, last, true);
-                }
-                (to as *mut V::Element).add(row).write((&raw const last).cast::<V::Element>().read());
-            }
-        }
     }
 }
 

@@ -5,6 +5,7 @@
 //! array before it stores any of it, so the compiler can vectorise it even though it may run in place.
 
 mod across;
+mod along;
 pub mod chain;
 pub mod circle;
 pub mod convert;

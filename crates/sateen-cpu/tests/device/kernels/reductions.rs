@@ -43,7 +43,7 @@ fn wide_sums_of_narrow_integers_match_the_reference() {
 #[test]
 fn sums_and_moments_of_every_length_match_the_reference() {
     for length in (2..=290).chain([511, 513, 1001, 1023, 1024, 1025, 1153, 2047, 2049]) {
-        for (rows, strides) in [(3, [length as isize, 1]), (19, [1, 19])] {
+        for (rows, strides) in [([3, 35][length / 2 % 2], [length as isize, 1]), (19, [1, 19])] {
             let (mut builder, dtype) = (Builder::new(length as u64, &[], 1), [DType::F32, DType::F64][length % 3 / 2]);
             builder.axes = vec![Axis { extent: rows, level: 0 }, Axis { extent: length, level: 1 }];
             builder.memory.push(builder.dice.memory(dtype, rows * length, 0));
@@ -139,7 +139,7 @@ fn filling_up_a_row_changes_no_bit_of_its_sum_or_extremes() {
             .into_iter()
             .flat_map(|dtype| [Op::Add, Op::Minimum, Op::Maximum].map(|op| (dtype, op)))
         {
-            let (mut dice, rows) = (Dice(length as u64), [2, 5][length % 2]);
+            let (mut dice, rows) = (Dice(length as u64), [2, 5, 37][length % 3]);
             let mut memory = vec![dice.memory(dtype, rows * length, 0), dice.memory(dtype, rows, 0)];
             let zeros = bytes(std::iter::repeat_n(Scalar::new(-0.0).cast(dtype), length));
             memory[0].bytes[..zeros.len()].copy_from_slice(&zeros);
