@@ -6,9 +6,10 @@
 use sateen_plan::backend::Address;
 
 use super::step::Memory;
-use super::tile::{Form, Tile};
+use super::tile::{Form, Tile, Walk};
 use super::tiling::Tiling;
 use crate::Caches;
+use crate::loops::copy::Side;
 use crate::loops::traffic::{FIRST_LEVEL, PIECE, WHOLE};
 use crate::loops::{BLOCK, offset};
 
@@ -45,6 +46,29 @@ enum Pieces {
     Consecutive { count: usize, lead: Option<usize> },
     /// At these offsets in bytes.
     Listed(Vec<isize>),
+    /// Up to this many, found anew for each chunk, since chunks lie differently in rows whose axes do not step as one.
+    Boxed(usize),
+}
+
+/// Covers a tile's elements of `size` with series of pieces. `visit` gets each one's offset in bytes from the position
+/// `origin`, the bytes from one piece to the next, and their number.
+fn cover(tile: &Tile<'_>, walk: &Walk, size: usize, origin: isize, visit: &mut impl FnMut(isize, isize, usize)) {
+    fn each(sides: &[Side], size: usize, start: isize, visit: &mut impl FnMut(isize, isize, usize)) {
+        let [inner @ .., side] = sides else { return visit(start, 0, 1) };
+        let stride = side.from * size as isize;
+        let together = (PIECE / stride.unsigned_abs()).max(1);
+        let (step, count) = (stride * together as isize, side.extent.div_ceil(together));
+        match inner {
+            [] => visit(start, step, count),
+            _ => (0..count as isize).for_each(|i| each(inner, size, start + i * step, visit)),
+        }
+    }
+    tile.boxes(walk, |position, _, sides| {
+        sides.iter_mut().filter(|side| side.extent == 1).for_each(|side| side.from = 0);
+        sides.sort_by_key(|side| side.from.unsigned_abs());
+        let moving = &sides[sides.partition_point(|side| side.from == 0)..];
+        each(moving, size, (position - origin) * size as isize, visit);
+    });
 }
 
 impl Upcoming {
@@ -55,20 +79,18 @@ impl Upcoming {
             let count = bytes.div_ceil(PIECE);
             Pieces::Consecutive { count, lead: (!caches.pages_in_turn).then_some(count) }
         };
-        let (lanes, next) = (tiling.lanes(walk.level), walk.next.filter(|&next| next != 0)?);
+        let (lanes, tile) = (tiling.lanes(walk.level), Tile::first(tiling));
+        let uneven = walk.along.is_none() && tiling.chunks() > 1;
+        let next =
+            if uneven { tile.following().map(|next| next.position(walk) - tile.position(walk)) } else { walk.next };
+        let next = next.filter(|&next| next != 0)?;
         if walk.form == Form::Dense && (lanes / 2..=lanes + BLOCK).contains(&(next as usize)) {
             let distance = if again && tiling.row * size <= 1 << 18 { walk.next_tile } else { 0 };
             return Some(Upcoming { distance, pieces: run(lanes * size), memory });
         }
-        let (tile, mut offsets) = (Tile::first(tiling), vec![0]);
-        tile.boxes(walk, |_, _, sides| {
-            sides.sort_by_key(|side| side.from.unsigned_abs());
-            for side in sides.iter().filter(|side| side.from != 0) {
-                let stride = side.from * size as isize;
-                let steps = (0..side.extent as isize).step_by((PIECE / stride.unsigned_abs()).max(1));
-                offsets = steps.flat_map(|i| offsets.iter().map(move |inner| i * stride + inner)).collect();
-                offsets.truncate(lanes);
-            }
+        let mut offsets = Vec::new();
+        cover(&tile, walk, size, tile.position(walk), &mut |first, step, count| {
+            offsets.extend((0..count as isize).map(|i| first + i * step));
         });
         // Tiles that use most lines up to the next tile make one long run, in whatever order they read it.
         let span = next * size as isize;
@@ -78,6 +100,10 @@ impl Upcoming {
         }
         // Scattered elements keep the memory busy without help.
         let dense = offsets.len() * PIECE <= 4 * lanes * size;
+        if uneven {
+            let pieces = Pieces::Boxed(offsets.len() + offsets.len() / 16);
+            return (dense && walk.ends_densely(tiling)).then_some(Upcoming { memory, distance: 0, pieces });
+        }
         dense.then_some(Upcoming { memory, distance: next, pieces: Pieces::Listed(offsets) })
     }
 
@@ -90,7 +116,7 @@ impl Upcoming {
 
     pub fn pieces(&self) -> usize {
         match &self.pieces {
-            Pieces::Consecutive { count, .. } => *count,
+            Pieces::Consecutive { count, .. } | Pieces::Boxed(count) => *count,
             Pieces::Listed(offsets) => offsets.len(),
         }
     }
@@ -102,9 +128,9 @@ impl Upcoming {
         other_address.wrapping_sub(address).wrapping_sub(1) < 1 << 19 && consecutive(self) && consecutive(other)
     }
 
-    /// Lists the pieces for the tile that starts at `address`.
+    /// Lists the pieces that follow `tile`, which starts at `address`. Spare entries get that address.
     #[inline]
-    pub fn list(&self, address: Address, queue: &mut [Address]) {
+    pub fn list(&self, tile: &Tile<'_>, address: Address, queue: &mut [Address]) {
         let start = offset(address, self.distance, self.memory.mover.size);
         match &self.pieces {
             Pieces::Consecutive { lead: Some(lead), .. } => {
@@ -125,6 +151,17 @@ impl Upcoming {
             Pieces::Listed(offsets) => {
                 let pieces = offsets.iter().map(|&offset| start.wrapping_add_signed(offset) & !FIRST_LEVEL);
                 queue.iter_mut().zip(pieces).for_each(|(entry, piece)| *entry = piece);
+            }
+            Pieces::Boxed(_) => {
+                let (Memory { walk, mover, .. }, mut listed) = (&self.memory, 0);
+                let mut enter = |first: isize, step: isize, count: usize| {
+                    let (mut piece, end) = (start.wrapping_add_signed(first), queue.len().min(listed + count));
+                    for entry in &mut queue[std::mem::replace(&mut listed, end)..end] {
+                        (*entry, piece) = (piece & !FIRST_LEVEL, piece.wrapping_add_signed(step));
+                    }
+                };
+                tile.following().inspect(|next| cover(next, walk, mover.size, tile.position(walk), &mut enter));
+                queue[listed..].fill(start & !FIRST_LEVEL);
             }
         }
     }

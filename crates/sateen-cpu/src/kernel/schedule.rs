@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::lower::{Id, Kind, Node, Output, lower, needed};
 use super::prefetch::{self, Upcoming};
-use super::step::{MIN_ROW, Memory, Reading, Slot, Step, Turn, UNIFORM};
+use super::step::{Memory, Reading, Slot, Step, Turn, UNIFORM};
 use super::tile::{Form, Tile, Walk};
 use super::tiling::Tiling;
 use super::tree::{Bench, Tree};
@@ -142,11 +142,10 @@ impl Scheduler<'_> {
     /// How to read a node if only elementwise loops use it.
     fn best_reading(&self, node: &Node) -> Reading {
         let Kind::Load(_, walk) = &node.kind else { return Reading::Whole };
-        match (walk.form, walk.rows) {
+        match walk.form {
             _ if walk.next == Some(0) || self.tiling.lanes(node.level) < 8 * BLOCK => Reading::Whole,
-            (Form::Dense, _) => Reading::Split,
-            (Form::Strided, Some((width, _))) if width >= MIN_ROW && self.tiling.row == 1 => Reading::Rows(width),
-            _ => Reading::Whole,
+            Form::Dense => Reading::Split,
+            _ => walk.long_rows(self.tiling).map_or(Reading::Whole, Reading::Rows),
         }
     }
 
@@ -329,7 +328,7 @@ impl Scheduler<'_> {
                     Some((id, (cost, tiling.lanes(node.level).div_ceil(BLOCK))))
                 }
                 Kind::Load(..) if self.readings[id] != Reading::Whole => None,
-                Kind::Load(_, ref walk) if walk.form == Form::Strided && walk.along.is_some() && !self.is_kept(id) => {
+                Kind::Load(_, ref walk) if walk.form == Form::Strided && !self.is_kept(id) => {
                     Some((id, (node.cost, tiling.lanes(node.level).div_ceil(BLOCK))))
                 }
                 Kind::Reduce(..) if nodes[node.operands[0]].ending() != Ending::Written => None,

@@ -38,7 +38,8 @@ pub enum Reading {
     /// last block from there.
     Split,
     /// The tile is rows of this many lanes, which stay in place. A loop takes one row at a time, with last blocks that
-    /// overlap the ones before, so it cannot write over an operand.
+    /// overlap the ones before, so it cannot write over an operand. A chunk that has no `Tile::phase` is copied, and its
+    /// loops go as for `Split`.
     Rows(usize),
 }
 

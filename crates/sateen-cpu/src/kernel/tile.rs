@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::step::MIN_ROW;
 use super::tiling::{Extents, Tiling};
 use crate::loops::BLOCK;
 use crate::loops::copy::{Route, Side};
@@ -30,6 +31,7 @@ pub struct Walk {
     /// The usual distance in elements to the next chunk, or else the next tile, if there is one.
     pub next: Option<isize>,
     /// If the tile is dense rows with gaps between them: the lanes of a row, and the distance from one to the next.
+    /// Where the axes of level 1 do not step as one, these are its last two, and see [`Tile::phase`].
     pub rows: Option<(usize, isize)>,
     /// The distance from one of the tile's [runs](Tile::runs) to the next, if that is constant and each is one element.
     pub singles: Option<isize>,
@@ -71,6 +73,9 @@ impl Walk {
         let sides: Vec<_> = inside.chain(nested.filter(|_| level == 2)).chain(chunk).chain(outside).collect();
         let rows = match sides.iter().filter(|side| side.0 > 1).collect::<Vec<_>>()[..] {
             [&(width, 1, whole), &(_, pitch, _)] if width == whole && along.is_some() => Some((width, pitch)),
+            [] if along.is_none() && level == 1 && strides[row.end - 1] == 1 => {
+                Some((axes[row.end - 1].extent, strides[row.end - 2]))
+            }
             _ => None,
         };
         let step = |sides: &[_]| along.and(step(sides));
@@ -94,7 +99,7 @@ impl Walk {
         let next_tile = moving.map(|axis| strides[axis] * tiling.extents[axis] as isize);
         let next = match level > 0 && tiling.chunks() > 1 {
             true => along.map(|stride| stride * tiling.chunk as isize),
-            false => along.and(next_tile),
+            false => next_tile,
         };
         let moved = axes.iter().zip(strides).filter(|(_, stride)| **stride != 0);
         let elements = moved.fold(1, |count: usize, (axis, _)| count.saturating_mul(axis.extent));
@@ -107,6 +112,18 @@ impl Walk {
         let end = span.filter(|_| !stored).map(|span| access.offset + span);
         let (offset, strides, next_tile) = (access.offset, strides.clone(), next_tile.unwrap_or(0));
         Walk { offset, strides, along, level, form, rows, singles, repeated, next, next_tile, elements, end }
+    }
+
+    /// The lanes of its rows, if elementwise loops do best to read those where they lie.
+    pub fn long_rows(&self, tiling: &Tiling) -> Option<usize> {
+        let (width, _) =
+            self.rows.filter(|_| self.form == Form::Strided && (tiling.row == 1 || self.along.is_none()))?;
+        (width >= MIN_ROW).then_some(width)
+    }
+
+    /// Whether the last axis of level 1 has consecutive elements.
+    pub fn ends_densely(&self, tiling: &Tiling) -> bool {
+        tiling.kernel.axes_of(1).last().is_some_and(|axis| self.strides[axis] == 1)
     }
 }
 
@@ -199,11 +216,51 @@ impl<'a> Tile<'a> {
         }
     }
 
-    /// The position of the first lane. For a walk whose level 1 does not step as one, it is that of the row's start.
+    /// The next chunk, or else the first of the next tile, if there is one.
+    pub fn following(&self) -> Option<Tile<'a>> {
+        let (tiling, mut next) = (self.tiling, Tile::new(self.tiling));
+        let (tiles, chunk) =
+            if self.start + self.width < tiling.row { (0, self.start / tiling.chunk + 1) } else { (1, 0) };
+        next.enter(Some(self.number + tiles).filter(|&number| number < tiling.tiles())?);
+        next.enter_chunk(chunk);
+        Some(next)
+    }
+
+    /// The position of the first lane.
     #[inline]
     pub fn position(&self, walk: &Walk) -> isize {
-        let outer = self.origin.iter().zip(&walk.strides).map(|(&index, stride)| index as isize * stride);
-        walk.offset + outer.sum::<isize>() + self.start as isize * walk.along.unwrap_or(0)
+        self.row_start(walk) + walk.along.map_or_else(|| self.within_row(walk), |stride| self.start as isize * stride)
+    }
+
+    #[inline]
+    fn row_start(&self, walk: &Walk) -> isize {
+        walk.offset
+            + self.origin.iter().zip(&walk.strides).map(|(&index, stride)| index as isize * stride).sum::<isize>()
+    }
+
+    #[cold]
+    fn within_row(&self, walk: &Walk) -> isize {
+        let (kernel, mut rest) = (&self.tiling.kernel, self.start);
+        let distances = kernel.axes_of(1).rev().map(|axis| {
+            let index;
+            (rest, index) = (rest / kernel.axes[axis].extent, rest % kernel.axes[axis].extent);
+            index as isize * walk.strides[axis]
+        });
+        distances.sum()
+    }
+
+    /// How far into one of a walk's [rows](Walk::rows) of `width` the first lane lies. It is `None` if this chunk has less
+    /// than a block of some row, or if its rows are not evenly spaced.
+    #[inline]
+    pub fn phase(&self, width: usize) -> Option<usize> {
+        if self.tiling.row == 1 {
+            return Some(0);
+        }
+        let kernel = &self.tiling.kernel;
+        let plane = width * kernel.axes[kernel.axes_of(1).end - 2].extent;
+        let (phase, tail) = (self.start % width, (self.start + self.width - 1) % width + 1);
+        let blocks = self.width.min(width - phase).min(tail) >= BLOCK;
+        (blocks && self.start % plane + self.width <= plane).then_some(phase)
     }
 
     /// Whether a dense walk's lanes can be read where they lie: no loop runs past them, or only onto more of its own.
@@ -238,7 +295,7 @@ impl<'a> Tile<'a> {
     /// The copy that loads or else stores this tile, if tiles of its shape are strided, and each one box.
     pub fn route(&self, walk: &Walk, load: bool) -> Option<Route> {
         let mut route = None;
-        if walk.form == Form::Strided && walk.along.is_some() {
+        if walk.form == Form::Strided && (walk.along.is_some() || self.tiling.chunks() == 1) {
             self.boxes(walk, |_, _, sides| {
                 sides.iter_mut().filter(|_| !load).for_each(Side::reverse);
                 route = Some(Route::new(sides));
@@ -253,7 +310,7 @@ impl<'a> Tile<'a> {
         let kernel = &self.tiling.kernel;
         let [_, repeats, inner] = if walk.level == 0 { [0, 1, self.around[1]] } else { self.fold(0, walk.level) };
         let pitch = inner * if walk.level == 2 { self.tiling.nested } else { 1 };
-        let (rank, position) = (self.extents.len(), self.position(walk));
+        let (rank, position) = (self.extents.len(), self.row_start(walk));
         let end = rank + kernel.axes.iter().filter(|axis| axis.level == 1).count();
         let mut emit = |position: isize, done: usize, row: &[Side]| {
             let mut sides = SmallVec::<[Side; 8]>::new();
@@ -273,7 +330,7 @@ impl<'a> Tile<'a> {
         };
         match walk.along {
             _ if walk.level == 0 => return emit(position, 0, &[]),
-            Some(stride) => return emit(position, 0, &[Side::new(self.width, stride, pitch as isize)]),
+            Some(stride) => return emit(self.position(walk), 0, &[Side::new(self.width, stride, pitch as isize)]),
             None => {}
         }
         // Each box is whole along the inner axes of level 1, as far as it starts at their beginning.

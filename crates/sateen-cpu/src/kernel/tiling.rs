@@ -54,7 +54,9 @@ struct Traffic {
 impl Traffic {
     /// Whether its fastest axis is dense and long enough for tiles to use it in place.
     fn is_long(&self, kernel: &Kernel) -> bool {
-        self.axes().first().is_some_and(|&axis| self.strides[axis] == 1 && kernel.axes[axis].extent >= 4 * MIN_ROW)
+        let long = |&axis: &usize| self.strides[axis] == 1 && kernel.axes[axis].extent >= 4 * MIN_ROW;
+        let steps_as_one = |axis: usize| self.strides[axis - 1] == self.strides[axis] * kernel.axes[axis].extent;
+        self.axes().first().is_some_and(long) && kernel.axes_of(1).skip(1).all(steps_as_one)
     }
 
     /// The axes that it moves along, fastest first.

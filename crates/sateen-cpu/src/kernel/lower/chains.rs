@@ -51,7 +51,12 @@ impl Lowering<'_> {
             Some(_) => Links::of(value),
             None => self.chains.get(&value).filter(|_| self.uses[value] == 1)?.clone(),
         };
-        self.chain(links, &self.instructions[value], ending.filter(|_| fits)?)
+        // A sum's lanes go on from one row to the next, so those rows would have to be copied.
+        let in_rows =
+            links.operands.iter().filter_map(|&x| self.source(x)).any(
+                |(load, _)| matches!(&self.nodes[load].kind, Kind::Load(_, walk) if walk.long_rows(tiling).is_some()),
+            );
+        self.chain(links, &self.instructions[value], ending.filter(|_| fits && !in_rows)?)
     }
 
     /// Whether `value` is a load less one of the reductions around it, which is cheaper to do again than to keep.

@@ -8,7 +8,7 @@ use super::{Debt, Machine};
 use crate::kernel::prefetch::{MAX_ACCESSES, Upcoming};
 use crate::kernel::step::{Memory, Reading, Slot, Turn};
 use crate::kernel::tile::Form;
-use crate::loops::copy::{Mover, Side};
+use crate::loops::copy::{Mover, Route, Side};
 use crate::loops::traffic::{self, LAG, LINE, Queue, Spill};
 use crate::loops::{BLOCK, offset};
 
@@ -32,7 +32,7 @@ impl Machine<'_> {
             if accesses.clone().any(|(other, &at)| access.trails(address, other, at)) {
                 skipped += access.pieces();
             } else {
-                access.list(address, &mut queue[listed..][..access.pieces()]);
+                access.list(&self.tile, address, &mut queue[listed..][..access.pieces()]);
                 listed += access.pieces();
             }
         }
@@ -55,7 +55,9 @@ impl Machine<'_> {
         let Memory { pointer, walk, mover, route } = memory;
         let from = offset(self.address(memory), shift, mover.size);
         let (buffer, lanes) = (self.entries[slot].buffer, self.tile.lanes[walk.level]);
-        if let (Reading::Rows(_), Some((_, pitch))) = (reading, walk.rows) {
+        if let (Reading::Rows(width), Some((_, pitch))) = (reading, walk.rows)
+            && self.tile.phase(width).is_some()
+        {
             (self.entries[slot].stream.address, self.entries[slot].pitch) = (from, Some(pitch));
             return;
         }
@@ -87,7 +89,11 @@ impl Machine<'_> {
                 },
                 _ => self.tile.boxes(walk, |position, lane, sides| {
                     let from = offset(self.arguments.pointers[*pointer], position + shift, mover.size);
-                    mover.copy(from, buffer + lane * mover.size, sides);
+                    let (to, lanes) = (buffer + lane * mover.size, sides.iter().map(|side| side.extent).product());
+                    match rate {
+                        0 => mover.copy(from, to, sides),
+                        _ => mover.follow_prefetching(&Route::new(sides), from, to, self.queue.take(lanes, rate)),
+                    }
                 }),
             }
             mover.pad(buffer, lanes);

@@ -143,30 +143,37 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// Runs a loop on each row of `width` lanes: from its start in the stretches that a chain takes at once, and then on
-    /// the blocks that end with it.
+    /// Runs a loop on the tile's lanes of each row of `width`: from their start in the stretches that a chain takes at
+    /// once, and then on the blocks that end with them.
     #[inline(never)]
-    unsafe fn by_rows(&mut self, slot: Slot, work: &Elementwise, operands: &[Slot], width: usize, rate: usize) {
-        let (entries, whole) = (&*self.entries, width / MIN_ROW * MIN_ROW);
-        let rest = (width - whole).next_multiple_of(BLOCK);
-        for row in 0..self.tile.lanes[0] / width {
+    unsafe fn by_rows(
+        &mut self,
+        slot: Slot,
+        work: &Elementwise,
+        operands: &[Slot],
+        [lanes, width]: [usize; 2],
+        rate: usize,
+    ) {
+        let (entries, phase) = (&*self.entries, self.tile.phase(width).unwrap_or(0));
+        for row in 0..(phase + lanes).div_ceil(width) {
+            let (start, end) = (if row == 0 { phase } else { 0 }, width.min(phase + lanes - row * width));
+            let unit = if end - start >= MIN_ROW { MIN_ROW } else { BLOCK };
+            let whole = (end - start) / unit * unit;
+            let rest = (end - start - whole).next_multiple_of(BLOCK);
             let at = |lane: usize| {
                 move |&slot: &Slot| {
                     let Entry { stream, pitch, .. } = entries[slot];
-                    let elements = row as isize * pitch.unwrap_or(width as isize) + lane as isize;
+                    let elements = row as isize * pitch.unwrap_or(width as isize) + lane as isize - phase as isize;
                     Stream { address: offset(stream.address, elements, stream.step / BLOCK), ..stream }
                 }
             };
             let output = |lanes, first| Output::new(lanes, at(first)(&slot).address);
-            // SAFETY: as in `run`; both calls stay within the row.
+            let ahead = self.queue.take(whole, (rate * (end - start)).div_ceil(whole));
+            // SAFETY: as in `run`; both calls stay within these lanes of the row, which are a block or more.
             unsafe {
-                work.run(
-                    operands,
-                    at(0),
-                    Output { ahead: self.queue.take(whole, (rate * width).div_ceil(whole)), ..output(whole, 0) },
-                );
-                if whole < width {
-                    work.run(operands, at(width - rest), output(rest, width - rest));
+                work.run(operands, at(start), Output { ahead, ..output(whole, start) });
+                if rest > 0 {
+                    work.run(operands, at(end - rest), output(rest, end - rest));
                 }
             }
         }
@@ -185,13 +192,16 @@ impl<'a> Machine<'a> {
         // SAFETY: as in `run`.
         unsafe {
             match *step {
-                Step::Map { slot, ref work, ref operands, rate, reading: Reading::Rows(width), ref mover, .. } => {
-                    self.by_rows(slot, work, operands, width, rate);
-                    mover.pad(self.entries[slot].buffer, self.tile.lanes[0]);
+                Step::Map { slot, ref work, ref operands, span, rate, reading: Reading::Rows(width), ref mover }
+                    if tile.phase(width).is_some() =>
+                {
+                    let lanes = tile.lanes[span];
+                    self.by_rows(slot, work, operands, [lanes, width], rate);
+                    mover.pad(self.entries[slot].buffer, lanes);
                 }
                 Step::Map { slot, ref work, ref operands, span, rate, reading, ref mover } => {
                     let (lanes, address) = (tile.lanes[span], entries[slot].stream.address);
-                    let blocks = if reading == Reading::Split { lanes / BLOCK } else { lanes.div_ceil(BLOCK) };
+                    let blocks = if reading == Reading::Whole { lanes.div_ceil(BLOCK) } else { lanes / BLOCK };
                     let (ahead, spill) = (self.queue.take(lanes, rate), std::mem::take(&mut self.spill));
                     work.run(operands, |&slot| entries[slot].stream, Output { blocks, address, ahead, spill });
                     if blocks * BLOCK < lanes {

@@ -102,3 +102,38 @@ fn sums_between_all_pairs_match_the_reference() {
         builder.check();
     }
 }
+
+#[test]
+fn sums_over_the_inside_of_a_grid_match_the_reference() {
+    let shapes = [
+        [1, 1, 70, 128],
+        [1, 1, 97, 131],
+        [1, 1, 9, 4094],
+        [1, 1, 3, 9001],
+        [1, 3, 41, 150],
+        [2, 2, 30, 257],
+        [3, 1, 5, 333],
+        [5, 1, 200, 49],
+    ];
+    for (seed, extents) in shapes.into_iter().flat_map(|shape| [shape; 6]).enumerate() {
+        let (mut builder, dtype) = (Builder::new(seed as u64, &[], 1), DTYPES[seed % 3]);
+        let kept = || (0..4).filter(|&axis| extents[axis] > 1);
+        builder.axes = kept().map(|axis| Axis { extent: extents[axis], level: axis.min(1) }).collect();
+        // Each axis has some more elements in memory than the kernel takes.
+        let strides = |spare: usize| -> Vec<usize> {
+            kept().map(|axis| extents[axis + 1..].iter().map(|extent| extent + spare).product()).collect()
+        };
+        let [a, b] = [2, seed % 2].map(|spare| {
+            let (pointer, access) = builder.strided(dtype, &strides(spare));
+            builder.push(Action::Load { pointer, dtype, access, shift: None }, dtype.compute(), 1)
+        });
+        let sum = builder.summed(seed, [a, b], dtype);
+        builder.store(sum, dtype.compute(), 0);
+        if seed % 6 >= 3 {
+            let value = builder.rounded(Op::Divide, [a, sum], dtype);
+            let (pointer, access) = if seed % 4 == 0 { (0, 0) } else { builder.strided(dtype, &strides(seed % 2)) };
+            builder.body.stores.push(Store { value, pointer, dtype, access, level: 1 });
+        }
+        builder.check();
+    }
+}
