@@ -20,6 +20,9 @@ use crate::loops::{BLOCK, Stream, buffer_bytes, traffic};
 use crate::memory::Arena;
 use crate::{Caches, Isa};
 
+/// What it costs a loop to read a load's lanes, or to copy them.
+const READING: u32 = 6;
+
 pub struct Pass {
     /// Runs once for each tile.
     pub before: Vec<Step>,
@@ -321,15 +324,14 @@ impl Scheduler<'_> {
         let (ids, loops): (Vec<Id>, Vec<_>) = (ids.iter().map(|&id| (id, &nodes[id])))
             .filter_map(|(id, node)| match node.kind {
                 Kind::Map(_) | Kind::Runs { .. } if !node.uniform && !self.is_kept(id) => {
-                    // A loop also spends time on each operand that it is the first to read.
                     let fresh =
                         |&&operand: &&Id| matches!(nodes[operand].kind, Kind::Load(..)) && !self.is_kept(operand);
-                    let cost = node.cost + 6 * node.operands.iter().filter(fresh).count() as u32;
+                    let cost = node.cost + READING * node.operands.iter().filter(fresh).count() as u32;
                     Some((id, (cost, tiling.lanes(node.level).div_ceil(BLOCK))))
                 }
                 Kind::Load(..) if self.readings[id] != Reading::Whole => None,
                 Kind::Load(_, ref walk) if walk.form == Form::Strided && !self.is_kept(id) => {
-                    Some((id, (node.cost, tiling.lanes(node.level).div_ceil(BLOCK))))
+                    Some((id, (node.cost + READING, tiling.lanes(node.level).div_ceil(BLOCK))))
                 }
                 Kind::Reduce(..) if nodes[node.operands[0]].ending() != Ending::Written => None,
                 Kind::Reduce(..) => Some((id, (node.cost, tiling.lanes(node.level + 1).div_ceil(BLOCK)))),

@@ -58,7 +58,7 @@ impl<E: Copy> Loop for Rows<E> {
     }
 }
 
-/// Copies a plane element by element, or by shuffles where the step is short. It is never compiled for AVX-512, where
+/// Copies a plane element by element; masked loads and shuffles are no quicker. It is never compiled for AVX-512, where
 /// it would become gathers, which some processors run many times slower than single loads.
 struct Strided<E>(PhantomData<E>);
 
