@@ -6,7 +6,7 @@
 
 use std::cmp::Reverse;
 
-use sateen_math::{DType, Function};
+use sateen_math::{DType, Function, Op};
 use sateen_plan::Kernel;
 use sateen_plan::kernel::{Action, Body, Instruction};
 use sateen_plan::reducer::Reducer;
@@ -132,13 +132,26 @@ fn floor_power(number: usize) -> usize {
     1 << number.max(1).ilog2()
 }
 
+fn takes_any_order(Instruction { action, dtype, .. }: &Instruction) -> bool {
+    match action {
+        Action::Reduce(Reducer::Fold(op), _) => matches!(op, Op::Minimum | Op::Maximum) || !dtype.is_float(),
+        Action::Reduce(..) => false,
+        _ => true,
+    }
+}
+
 /// Sorts the axes of level 0 by falling `strides`, to follow the heaviest access. An axis that it stands still on
-/// goes just outside the reduced ones, so that each row is used up while it is in the cache.
+/// goes just outside the reduced ones, so that each row is used up while it is in the cache. The axes of a last
+/// level 1 are sorted too, if no reduction depends on their order.
 fn reorder(kernel: &mut Kernel, strides: &[usize]) {
     let mut order: Extents = kernel.axes_of(0).collect();
     let reduced = strides[order.len()..].iter().copied().filter(|&stride| stride > 0).min().unwrap_or(0);
     order.sort_by_key(|&axis| Reverse(if strides[axis] == 0 { reduced } else { strides[axis] }));
-    order.extend(order.len()..kernel.axes.len());
+    let rank = order.len();
+    order.extend(rank..kernel.axes.len());
+    if kernel.levels() == 2 && kernel.body.instructions.iter().all(takes_any_order) {
+        order[rank..].sort_by_key(|&axis| Reverse(strides[axis].wrapping_sub(1)));
+    }
     kernel.axes = order.iter().map(|&axis| kernel.axes[axis]).collect();
     for access in &mut kernel.accesses {
         access.strides = order.iter().map(|&axis| access.strides[axis]).collect();

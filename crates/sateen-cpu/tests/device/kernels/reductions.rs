@@ -165,6 +165,21 @@ fn reductions_match_the_reference() {
 }
 
 #[test]
+fn extremes_and_integer_sums_over_axes_in_any_order_match_the_reference() {
+    each_layout(&[1, 3], |builder, dtype| {
+        let dtype = if dtype.is_complex() { DType::I64 } else { dtype };
+        let (x, y) = (builder.load(dtype, 1), builder.load(dtype, 1));
+        let ops = [Op::Minimum, Op::Maximum, if dtype.is_float() { Op::Maximum } else { Op::Add }];
+        for op in ops {
+            let value = builder.push(Action::Reduce(Reducer::Fold(op), [x][..].into()), dtype.compute(), 0);
+            let difference = builder.apply(Op::Subtract, y, value);
+            builder.store(value, dtype.compute(), 0);
+            builder.store(difference, dtype.compute(), 1);
+        }
+    });
+}
+
+#[test]
 fn rows_that_use_their_own_reductions_match_the_reference() {
     each_layout(&[2, 2], |builder, dtype| {
         let (x, y) = (builder.load(dtype, 1), builder.load(dtype, 0));
