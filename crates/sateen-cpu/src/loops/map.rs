@@ -174,7 +174,7 @@ fn common<F: Formula, const SOFT: bool>(a: F::A, b: F::B, c: F::B) -> (F::R, boo
 pub(super) unsafe fn common_abreast<F: Formula, S: Target>(inputs: [Stream; 3], keep: impl FnMut(usize, F::R, bool)) {
     // SAFETY: the caller's promise.
     unsafe {
-        if const { matches!(S::ISA, Isa::Avx2) } {
+        if const { matches!((S::ISA, F::A::DTYPE), (Isa::Avx2, _) | (Isa::Avx512, DType::F64)) } {
             abreast::<F, Twice<Twice<Numbers<false>>>>(inputs, keep)
         } else {
             abreast::<F, Twice<Numbers<false>>>(inputs, keep)
