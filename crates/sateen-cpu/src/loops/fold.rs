@@ -1,7 +1,7 @@
-//! Sums and extremes of real floats, with three rounds of the tree at a time in registers.
+//! Sums, products and extremes of real floats, with three rounds of the tree at a time in registers.
 //!
 //! A row is filled up with a value that changes no bit of what it is merged with: −0 for a sum (+0 would turn −0 into
-//! +0), and an infinity for an extreme. So an odd one out needs no step of its own.
+//! +0), 1 for a product, and an infinity for an extreme. So an odd one out needs no step of its own.
 
 use std::marker::PhantomData;
 
@@ -70,6 +70,7 @@ pub fn loops(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Folds> {
     }
     with_vector!(isa, dtype, S, V => match reducer {
         Reducer::Fold(Op::Add) => of::<S, V, Sum>(),
+        Reducer::Fold(Op::Multiply) => of::<S, V, Product>(),
         Reducer::Fold(Op::Minimum) => of::<S, V, Least>(),
         Reducer::Fold(Op::Maximum) => of::<S, V, Greatest>(),
         Reducer::ArgMin => place::<S, V, Least>(),
@@ -87,7 +88,7 @@ pub fn loops(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Folds> {
 /// Whether [`Folds::across`] exists wherever there are vectors.
 pub fn goes_across(reducer: &Reducer, dtype: DType) -> bool {
     dtype.kind() == Kind::Real
-        && matches!(reducer, Reducer::Fold(Op::Add | Op::Minimum | Op::Maximum) | Reducer::Moments)
+        && matches!(reducer, Reducer::Fold(Op::Add | Op::Multiply | Op::Minimum | Op::Maximum) | Reducer::Moments)
 }
 
 pub(super) trait Fold {
@@ -117,6 +118,7 @@ macro_rules! folds {
 
 folds! {
     Sum: add, -0.0, true;
+    Product: multiply, 1.0, true;
     Least: minimum, f32::INFINITY, false;
     Greatest: maximum, f32::NEG_INFINITY, false;
 }

@@ -92,9 +92,9 @@ fn reductions_of_a_middle_axis_match_the_reference() {
             builder.push(Action::Load { pointer: 0, dtype, access, shift: None }, dtype.compute(), level)
         });
         let offset = builder.apply(Op::Subtract, x, first);
-        let [sum, greatest] = [Op::Add, Op::Maximum]
+        let [sum, product, greatest] = [Op::Add, Op::Multiply, Op::Maximum]
             .map(|op| builder.push(Action::Reduce(Reducer::Fold(op), [x][..].into()), dtype.compute(), 0));
-        for value in builder.moments(offset, 0).into_iter().chain([sum, greatest]) {
+        for value in builder.moments(offset, 0).into_iter().chain([sum, product, greatest]) {
             builder.store(value, dtype.compute(), 0);
         }
         if seed % 3 == 0 {
@@ -133,11 +133,11 @@ fn the_first_of_equal_extremes_or_the_first_nan_has_its_place() {
 }
 
 #[test]
-fn filling_up_a_row_changes_no_bit_of_its_sum_or_extremes() {
+fn filling_up_a_row_changes_no_bit_of_its_sum_product_or_extremes() {
     for length in (2..70).chain([127, 128, 129, 255, 1001, 1024, 1025, 2049]) {
         for (dtype, op) in [DType::F32, DType::F64]
             .into_iter()
-            .flat_map(|dtype| [Op::Add, Op::Minimum, Op::Maximum].map(|op| (dtype, op)))
+            .flat_map(|dtype| [Op::Add, Op::Multiply, Op::Minimum, Op::Maximum].map(|op| (dtype, op)))
         {
             let (mut dice, rows) = (Dice(length as u64), [2, 5, 37][length % 3]);
             let mut memory = vec![dice.memory(dtype, rows * length, 0), dice.memory(dtype, rows, 0)];
