@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from workloads import Operand, Workload, flat, gru_gates, layer_norm, nearest_centre, softmax, standardize
+from workloads import Operand, Workload, flat, gru_gates, laplacian, layer_norm, nearest_centre, softmax, standardize
 from yardstick import main
 
 
@@ -17,6 +17,7 @@ def stencil(xp, u):
 
 def awkward(n: int) -> list[Workload]:
     odd, octets = Operand((n + 3,)), Operand((n,), "uint8", 0, 255)
+    images = Operand((max(1, n // 50176), 64, 28, 28), low=0.5)
     rows: list[tuple] = [
         ("dtypes", "add_u8", lambda xp, a, b: a + b, [octets] * 2),
         ("dtypes", "add_i64", lambda xp, a, b: a + b, [Operand((n // 2,), "int64", -99, 99)] * 2),
@@ -36,6 +37,7 @@ def awkward(n: int) -> list[Workload]:
         ("formulae", "softplus", lambda xp, a: xp.log1p(xp.exp(a)), [odd]),
         ("formulae", "power", lambda xp, a, b: a**b, [table(n // 2, 64)] * 2),
         ("formulae", "stencil_3d", stencil, [Operand((n // 65025, 255, 255))]),
+        ("formulae", "residual", lambda xp, a: xp.sum(xp.abs(laplacian(xp, a))), [table(n, 4096)]),
         ("layouts", "unaligned", lambda xp, a, b: a[1:] * b[:-1], [odd] * 2),
         ("layouts", "every_second", lambda xp, a: a[::2] + 1.0, [odd]),
         ("layouts", "scale_triples", lambda xp, a, b: a * b, [table(n, 3), Operand((n // 3, 1))]),
@@ -43,6 +45,8 @@ def awkward(n: int) -> list[Workload]:
         ("rows", "sum_triples", lambda xp, a: xp.sum(a, axis=1), [table(n, 3)]),
         ("rows", "sum_three_columns", lambda xp, a: xp.sum(a, axis=0), [table(n // 16, 3, "float64")]),
         ("rows", "sum_rows_1001", lambda xp, a: xp.sum(a, axis=1), [table(n, 1001)]),
+        ("rows", "dot_100", lambda xp, a, b: xp.sum(a * b, axis=1), [table(n, 100)] * 2),
+        ("rows", "prod_200", lambda xp, a: xp.prod(a, axis=1), [Operand((n // 200, 200), low=0.9, high=1.1)]),
         ("rows", "var_rows_1001", lambda xp, a: xp.var(a, axis=1, correction=0), [table(n, 1001)]),
         ("rows", "argmax_columns", lambda xp, a: xp.argmax(a, axis=0), [table(n, 1001)]),
         ("rows", "standardize_triples", standardize, [table(n // 4, 3, "float64")]),
@@ -50,10 +54,13 @@ def awkward(n: int) -> list[Workload]:
         ("rows", "mean_middle_5", lambda xp, a: xp.mean(a, axis=1), [Operand((n // 35, 5, 7))]),
         ("rows", "var_middle", lambda xp, a: xp.var(a, axis=1, correction=0), [Operand((n // 990, 33, 30))]),
         ("rows", "max_middle", lambda xp, a: xp.max(a, axis=1), [Operand((n // 7000, 100, 70))]),
+        ("rows", "channel_mean", lambda xp, a: xp.mean(a, axis=(0, 2, 3)), [images]),
         ("rows", "softmax_10", softmax, [table(n, 10)]),
         ("rows", "softmax_50000", softmax, [table(n, 50_000)]),
         ("rows", "layer_norm_768", layer_norm, [table(n, 768), Operand((768,)), Operand((768,))]),
         ("rows", "nearest_of_triples", nearest_centre, [Operand((n // 64, 3)), Operand((16, 3))], False),
+        ("fixed_bits", "cube", lambda xp, a: a**3, [odd]),
+        ("fixed_bits", "sum_transposed", lambda xp, a: xp.sum(a.T), [table(n, 4000)]),
     ]
     return [Workload(*row) for row in rows]
 
