@@ -315,12 +315,14 @@ impl Scheduler<'_> {
             _ => None,
         });
         let (stores, caches) = (outputs.iter().filter(|output| !self.streams(output)), self.caches);
-        let mut accesses: Vec<Upcoming> = (loads
-            .chain(stores.map(|output| (output.pointer, &output.walk, output.node))))
-        .filter(|(_, walk, id)| self.bytes >= caches.last / 4 && walk.elements * nodes[*id].size >= caches.last / 32)
-        .filter_map(|(pointer, walk, id)| Upcoming::new(tiling, self.memory(pointer, walk, id), again, caches))
-        .take(prefetch::MAX_ACCESSES)
-        .collect();
+        let walks = loads.chain(stores.map(|output| (output.pointer, &output.walk, output.node)));
+        let mut accesses: Vec<Upcoming> = walks
+            .filter(|(_, walk, id)| {
+                self.bytes >= caches.last / 4 && walk.elements * nodes[*id].size >= caches.last / 32
+            })
+            .filter_map(|(pointer, walk, id)| Upcoming::new(tiling, self.memory(pointer, walk, id), again, caches))
+            .take(prefetch::MAX_ACCESSES)
+            .collect();
         let (ids, loops): (Vec<Id>, Vec<_>) = (ids.iter().map(|&id| (id, &nodes[id])))
             .filter_map(|(id, node)| match node.kind {
                 Kind::Map(_) | Kind::Runs { .. } if !node.uniform && !self.is_kept(id) => {

@@ -141,8 +141,8 @@ fn takes_any_order(Instruction { action, dtype, .. }: &Instruction) -> bool {
 }
 
 /// Sorts the axes of level 0 by falling `strides`, to follow the heaviest access. An axis that it stands still on
-/// goes just outside the reduced ones, so that each row is used up while it is in the cache. The axes of a last
-/// level 1 are sorted too, if no reduction depends on their order.
+/// goes just outside the reduced ones, so that each row is used up while it is in the cache. With two levels, the
+/// axes of level 1 are sorted too, if no reduction depends on their order.
 fn reorder(kernel: &mut Kernel, strides: &[usize]) {
     let mut order: Extents = kernel.axes_of(0).collect();
     let reduced = strides[order.len()..].iter().copied().filter(|&stride| stride > 0).min().unwrap_or(0);

@@ -52,10 +52,9 @@ impl Lowering<'_> {
             None => self.chains.get(&value).filter(|_| self.uses[value] == 1)?.clone(),
         };
         // A sum's lanes go on from one row to the next, so those rows would have to be copied.
-        let in_rows =
-            links.operands.iter().filter_map(|&x| self.source(x)).any(
-                |(load, _)| matches!(&self.nodes[load].kind, Kind::Load(_, walk) if walk.long_rows(tiling).is_some()),
-            );
+        let by_rows =
+            |load: Id| matches!(&self.nodes[load].kind, Kind::Load(_, walk) if walk.long_rows(tiling).is_some());
+        let in_rows = links.operands.iter().filter_map(|&x| self.source(x)).any(|(load, _)| by_rows(load));
         self.chain(links, &self.instructions[value], ending.filter(|_| fits && !in_rows)?)
     }
 
