@@ -354,10 +354,14 @@ impl Tiling {
             // Rows whose short pieces are interleaved share their cache lines.
             let woven = accesses.first().map_or(1, |access| {
                 let within = order.iter().rev().skip_while(|&&axis| axis < rank);
-                let close = within.filter(|&&axis| axis < rank && access.strides[axis] * access.size < 512);
+                let close = within.filter(|&&axis| axis < rank && access.strides[axis] * access.size < 1024);
                 close.map(|&axis| self.kernel.axes[axis].extent).product()
             });
             self.grow(outer, wanted.min(share).max(neighbours.max(woven).min(MIN_ACROSS)));
+            // A chunk should then hold many of each row's pieces, since those at its ends are copied apart.
+            if woven > 1 && neighbours == 1 && splittable && self.nested == 1 {
+                lanes *= 4;
+            }
         }
         let room = (lanes / (self.lanes(0) * self.nested)).max(1);
         // A row whose fast axis is not its last needs a chunk long enough to come back to each cache line.
