@@ -36,12 +36,15 @@ def awkward(n: int) -> list[Workload]:
         ("formulae", "gelu", lambda xp, a: 0.5 * a * (1.0 + xp.tanh(0.8 * (a + 0.045 * a * a * a))), [odd]),
         ("formulae", "softplus", lambda xp, a: xp.log1p(xp.exp(a)), [odd]),
         ("formulae", "power", lambda xp, a, b: a**b, [table(n // 2, 64)] * 2),
+        ("formulae", "cube", lambda xp, a: a**3, [odd]),
+        ("formulae", "lennard_jones", lambda xp, r: 4.0 * (r**-12 - r**-6), [table(n, 64)]),
         ("formulae", "stencil_3d", stencil, [Operand((n // 65025, 255, 255))]),
         ("formulae", "residual", lambda xp, a: xp.sum(xp.abs(laplacian(xp, a))), [table(n, 4096)]),
         ("layouts", "unaligned", lambda xp, a, b: a[1:] * b[:-1], [odd] * 2),
         ("layouts", "every_second", lambda xp, a: a[::2] + 1.0, [odd]),
         ("layouts", "scale_triples", lambda xp, a, b: a * b, [table(n, 3), Operand((n // 3, 1))]),
         ("layouts", "transpose_odd", lambda xp, a: flat(xp, a.T), [table(n, 3999)]),
+        ("layouts", "sum_transposed", lambda xp, a: xp.sum(a.T), [table(n, 4000)]),
         ("rows", "sum_triples", lambda xp, a: xp.sum(a, axis=1), [table(n, 3)]),
         ("rows", "sum_three_columns", lambda xp, a: xp.sum(a, axis=0), [table(n // 16, 3, "float64")]),
         ("rows", "sum_rows_1001", lambda xp, a: xp.sum(a, axis=1), [table(n, 1001)]),
@@ -59,8 +62,6 @@ def awkward(n: int) -> list[Workload]:
         ("rows", "softmax_50000", softmax, [table(n, 50_000)]),
         ("rows", "layer_norm_768", layer_norm, [table(n, 768), Operand((768,)), Operand((768,))]),
         ("rows", "nearest_of_triples", nearest_centre, [Operand((n // 64, 3)), Operand((16, 3))], False),
-        ("fixed_bits", "cube", lambda xp, a: a**3, [odd]),
-        ("fixed_bits", "sum_transposed", lambda xp, a: xp.sum(a.T), [table(n, 4000)]),
     ]
     return [Workload(*row) for row in rows]
 

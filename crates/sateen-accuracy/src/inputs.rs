@@ -130,6 +130,11 @@ pub fn sample(op: Op, format: Format, complex: bool, index: u64) -> [Complex<f64
     };
     // Most random powers would overflow or vanish.
     match (op, source.below(4)) {
+        (Op::Pow, 0) if !complex && source.below(4) > 0 => {
+            let (halves, growth) = (source.below(133) - 66, source.growth());
+            let exponent = f64::from(halves) / 2.0;
+            [real(scalar::exp(growth / exponent.abs().max(1.0)) * source.sign()), real(exponent)]
+        }
         (Op::Pow, 0) => [a, real(source.between(-1, 4).round())],
         (Op::Pow, 1) if complex => source.spinning(a),
         (Op::Pow, 2) if complex => {

@@ -47,9 +47,19 @@ impl Case {
         })
     }
 
+    /// Its [`operand`]. Real `pow` has a way of its own with multiples of a half, so a third of its exponents are such.
+    pub fn operand(self, dtype: DType, position: usize, index: usize) -> Scalar {
+        match (self, dtype.kind(), position, index) {
+            (Case::Op(Op::Pow), Kind::Real, 1, 144..) if index % 3 == 1 => {
+                Scalar::new((mix(index as u64) % 133) as f32 / 2.0 - 33.0).cast(dtype)
+            }
+            _ => operand(dtype, position, index),
+        }
+    }
+
     /// Result number `index` for operands of `dtype`, computed on this target.
     fn result(self, dtype: DType, index: usize) -> Option<Scalar> {
-        let operands = [0, 1, 2].map(|position| operand(dtype, position, index));
+        let operands = [0, 1, 2].map(|position| self.operand(dtype, position, index));
         match self {
             Case::Op(op) => Scalar::apply(op, &operands[..op.arity()]),
             Case::Cast(to) => Some(operands[0].cast(to)),

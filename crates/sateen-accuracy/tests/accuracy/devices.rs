@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use sateen_engine::{Array, Device, Isa, Result, Rng, Term};
-use sateen_math::digests::{Case, SAMPLES, operand};
+use sateen_math::digests::{Case, SAMPLES};
 use sateen_math::{DType, Distribution, Scalar};
 
 fn draw(distribution: Distribution, device: &Device) -> Result<Term> {
@@ -20,7 +20,7 @@ fn draw(distribution: Distribution, device: &Device) -> Result<Term> {
 
 fn results(case: Case, dtype: DType, device: &Device) -> Result<Vec<Scalar>> {
     let column = |position| {
-        let element = |index| operand(dtype, position, index).to_bytes().into_iter().take(dtype.size());
+        let element = |index| case.operand(dtype, position, index).to_bytes().into_iter().take(dtype.size());
         let bytes: Vec<u8> = (0..SAMPLES).flat_map(element).collect();
         Array::from_bytes(&bytes, &[SAMPLES], dtype, device).map(|array| array.term())
     };

@@ -9,7 +9,7 @@ use sateen_plan::backend::Address;
 use super::numbers::{Exact, Numbers, is_long, lift, lower, lower_exact, read};
 use super::traffic::{self, Ahead, LAG, Spill};
 use super::twice::{Abreast, Twice};
-use super::{BLOCK, Stream, convert};
+use super::{BLOCK, Stream, convert, power};
 use crate::isa::{Compiled, Isa, Loop, Target};
 
 /// Where an elementwise loop's results go, and the traffic that it does on the side.
@@ -275,6 +275,8 @@ const fn is_real(dtype: DType) -> bool {
 pub fn function(function: Function, dtype: DType, isa: Isa) -> Map {
     match (function, dtype) {
         (Function::Cast(DType::F16), DType::F32) if isa != Isa::Scalar => convert::round_to_half(isa),
+        (Function::Op(Op::Pow), DType::F32) if isa != Isa::Scalar => power::function::<f32>(isa),
+        (Function::Op(Op::Pow), DType::F64) if isa != Isa::Scalar => power::function::<f64>(isa),
         _ => function.dispatch(dtype, isa).expect("a kernel is well typed"),
     }
 }

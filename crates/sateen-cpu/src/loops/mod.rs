@@ -20,6 +20,7 @@ pub mod narrow;
 pub mod numbers;
 mod place;
 mod plane;
+mod power;
 pub mod tally;
 pub mod traffic;
 mod transpose;

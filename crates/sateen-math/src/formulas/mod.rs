@@ -22,4 +22,5 @@ pub mod power;
 pub mod random;
 pub mod real;
 pub mod special;
+pub mod squaring;
 mod wide;

@@ -5,19 +5,32 @@ use super::constants::INVERSE_CBRT;
 use super::exponential::Scaled;
 use super::logarithm::with_edges;
 use super::real::{is_odd, is_whole};
+use super::squaring;
 use super::wide::Wide;
 use crate::lane::{Ieee, Lane, Lanes};
 
-/// exp(y ln |x|), with the logarithm and the product at twice the precision.
+/// By [`squaring`] where that gives a number, else [`by_logarithm`].
 #[inline(always)]
 pub fn pow<M: Lanes, T: Ieee>(x: Lane<M, T>, y: Lane<M, T>) -> Lane<M, T> {
+    let power = squaring::power(x, y);
+    let [power] = power.ne(power).rare(
+        [power],
+        #[inline(always)]
+        || [by_logarithm(x, y)],
+    );
+    power
+}
+
+/// exp(y ln |x|), with the logarithm and the product at twice the precision.
+#[inline(always)]
+pub fn by_logarithm<M: Lanes, T: Ieee>(x: Lane<M, T>, y: Lane<M, T>) -> Lane<M, T> {
     let size = x.abs();
     let log = Wide::ln_of(size);
     let power = Scaled::exp(Wide { high: with_edges(size, log.high), low: log.low } * y).rounded();
     let power = (y.eq(0.0) | x.eq(1.0) | (size.eq(1.0) & y.is_infinite())).select::<T>(1.0, power);
     let signed = is_odd(y).select::<T>(power.times_sign_of(x), power);
     let complex = x.lt(0.0) & x.is_finite() & !is_whole(y);
-    complex.select(f64::NAN, y.eq(2.0).select::<T>(x * x, signed))
+    complex.select(f64::NAN, signed)
 }
 
 /// Writes |x| = 8^k m, guesses 1 / ∛m by a polynomial, and ends with a Newton step whose residual is exact.

@@ -2,6 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, PI};
 
+use sateen_math::digests::operand;
 use sateen_math::{Complex, DType, Op, Scalar};
 
 use crate::apply;
@@ -29,6 +30,31 @@ fn real(op: Op, operands: &[f64], expected: f64) {
 #[track_caller]
 fn complex(op: Op, operands: &[(f64, f64)], expected: (f64, f64)) {
     check_as([DType::Complex64, DType::Complex128], op, operands, expected);
+}
+
+#[test]
+fn powers_that_have_a_function_of_their_own_have_its_bits() {
+    for (dtype, index) in [DType::F32, DType::F64].into_iter().flat_map(|dtype| (0..9999).map(move |i| (dtype, i))) {
+        let x = Scalar::apply(Op::Abs, &[operand(dtype, 0, index)]).unwrap();
+        for (y, op) in [(1.0, Op::Positive), (2.0, Op::Square), (-1.0, Op::Reciprocal), (0.5, Op::Sqrt)] {
+            let power = Scalar::apply(Op::Pow, &[x, Scalar::new(y).cast(dtype)]);
+            assert_eq!(format!("{power:?}"), format!("{:?}", Scalar::apply(op, &[x])), "{x:?} to the power {y}");
+        }
+    }
+}
+
+#[test]
+fn small_powers_keep_the_special_values_of_c() {
+    for y in (1..=66).map(|halves| f64::from(halves) / 2.0) {
+        let (sign, whole) = (if y % 2.0 == 1.0 { -1.0 } else { 1.0 }, y.fract() == 0.0);
+        for (x, power) in [(0.0, 0.0), (-0.0, 0.0 * sign), (INF, INF), (-INF, INF * sign), (1.0, 1.0), (NAN, NAN)] {
+            real(Op::Pow, &[x, y], power);
+            real(Op::Pow, &[x, -y], 1.0 / power);
+            real(Op::Pow, &[x, 0.0], 1.0);
+        }
+        real(Op::Pow, &[-1.0, y], if whole { sign } else { NAN });
+        real(Op::Pow, &[4.0, -y], 1.0 / (1u128 << (2.0 * y) as u32) as f64);
+    }
 }
 
 #[test]

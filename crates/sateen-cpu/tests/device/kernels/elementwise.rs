@@ -47,6 +47,34 @@ fn a_sine_and_a_cosine_together_have_the_bits_of_each_apart() {
 }
 
 #[test]
+fn powers_match_the_reference_whichever_stages_their_neighbours_need() {
+    each_layout(&[2], |builder, dtype| {
+        let dtype = if dtype.compute() == DType::F32 { DType::F32 } else { DType::F64 };
+        let constant = |builder: &mut Builder, choices: &[f64]| {
+            let value = Scalar::new(builder.dice.pick(choices)).cast(dtype);
+            builder.push(Action::Constant(value), dtype, 0)
+        };
+        // Multiples of `step`, of either sign and some of them 0.
+        let steps = |builder: &mut Builder, scales: &[f64], step: &[f64]| {
+            let (x, one) = (builder.load(dtype, 0), constant(builder, &[1.0]));
+            let (centred, scale) = (builder.apply(Op::Subtract, x, one), constant(builder, scales));
+            let (scaled, step) = (builder.apply(Op::Multiply, centred, scale), constant(builder, step));
+            let whole = builder.push(Action::Apply(Function::Op(Op::Round), [scaled][..].into()), dtype, 0);
+            builder.apply(Op::Multiply, whole, step)
+        };
+        let x = steps(builder, &[30.0, 3e4], &[1e-9, 0.003, 0.3, 7e12]);
+        let shared = constant(builder, &[3.0, 4.0, 13.0, 32.0, 33.0, 0.0, -1.0, -6.0, 0.5, -1.5, 31.5, 2.2]);
+        for y in [shared, steps(builder, &[9.0, 180.0], &[1.0, 0.5, 0.3])] {
+            // NaNs have no fixed bits.
+            let (power, seven) = (builder.apply(Op::Pow, x, y), constant(builder, &[7.0]));
+            let is_nan = builder.push(Action::Apply(Function::Op(Op::IsNan), [power][..].into()), DType::Bool, 0);
+            let value = builder.push(Action::Apply(Function::Select, [is_nan, seven, power].into()), dtype, 0);
+            builder.store(value, dtype, 0);
+        }
+    });
+}
+
+#[test]
 fn a_small_kernel_can_replace_its_angles_with_their_sines_or_cosines() {
     for (extent, order) in [2, 32, 64, 100].into_iter().flat_map(|n| [(n, [Op::Sin, Op::Cos]), (n, [Op::Cos, Op::Sin])])
     {
