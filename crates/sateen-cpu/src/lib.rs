@@ -110,6 +110,11 @@ trait Runnable: Send + Sync {
     /// As for [`Backend::launch`].
     unsafe fn run(&self, workers: &Workers, arguments: Arguments<'_>) -> Result<()>;
 
+    /// As [`Prepared::workspace`].
+    fn workspace(&self) -> usize {
+        0
+    }
+
     /// One line on how it runs.
     fn strategy(&self) -> String;
 }
@@ -122,7 +127,7 @@ struct Ready {
 
 impl Prepared for Ready {
     fn workspace(&self) -> usize {
-        0
+        self.task.workspace()
     }
 
     fn compiled(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Runs a fused kernel, tile by tile.
 //!
 //! Preparing goes `tiling` → `lower` → `schedule`. Then each thread's `machine` runs the steps on its share of tiles.
-//! The smallest kernels go from `lower` to `straight`.
+//! The smallest kernels go from `lower` to `straight`, and some reductions are first `staged` as two kernels.
 
 mod links;
 mod lower;
@@ -9,6 +9,7 @@ mod machine;
 mod merger;
 mod prefetch;
 mod schedule;
+mod staged;
 mod step;
 mod straight;
 mod tile;
@@ -71,6 +72,9 @@ fn cycles(kernel: &Kernel) -> usize {
 }
 
 pub fn prepare(kernel: &Kernel, cpu: &Cpu) -> Box<dyn Runnable> {
+    if let Some(staged) = staged::Staged::new(kernel, cpu) {
+        return Box::new(staged);
+    }
     let threads = workers::threads_for(cycles(kernel), cpu.threads());
     let tiling = Tiling::new(kernel, threads);
     match straight::Straight::new(&tiling, cpu.isa) {

@@ -45,10 +45,10 @@ pub struct Tiling {
 }
 
 /// An access to memory, as far as tiling cares.
-struct Traffic {
-    strides: SmallVec<[usize; 6]>,
-    size: usize,
-    bytes: usize,
+pub struct Traffic {
+    pub strides: SmallVec<[usize; 6]>,
+    pub size: usize,
+    pub bytes: usize,
 }
 
 impl Traffic {
@@ -60,7 +60,7 @@ impl Traffic {
     }
 
     /// The axes that it moves along, fastest first.
-    fn axes(&self) -> Extents {
+    pub fn axes(&self) -> Extents {
         let mut axes: Extents = (0..self.strides.len()).filter(|&axis| self.strides[axis] != 0).collect();
         axes.sort_by_key(|&axis| self.strides[axis]);
         axes
@@ -68,7 +68,7 @@ impl Traffic {
 }
 
 /// The loads and stores that move along some axis, heaviest first.
-fn traffic(kernel: &Kernel) -> Vec<Traffic> {
+pub fn traffic(kernel: &Kernel) -> Vec<Traffic> {
     let loads = kernel.body.instructions.iter().filter_map(|instruction| match instruction.action {
         Action::Load { dtype, access, .. } => Some((access, dtype)),
         _ => None,
@@ -132,7 +132,7 @@ fn floor_power(number: usize) -> usize {
     1 << number.max(1).ilog2()
 }
 
-fn takes_any_order(Instruction { action, dtype, .. }: &Instruction) -> bool {
+pub fn takes_any_order(Instruction { action, dtype, .. }: &Instruction) -> bool {
     match action {
         Action::Reduce(Reducer::Fold(op), _) => matches!(op, Op::Minimum | Op::Maximum) || !dtype.is_float(),
         Action::Reduce(..) => false,

@@ -46,8 +46,10 @@ fn check(task: &Task, memory: &[Memory], expected: &[Memory]) {
         let pointers: Vec<usize> =
             copies.iter_mut().zip(memory).map(|(copy, memory)| copy.as_mut_ptr() as usize + memory.origin).collect();
         let prepared = cpu.prepare(task, &vec![1; pointers.len()]).unwrap();
+        let mut workspace = vec![0xa5u8; prepared.workspace()];
+        let arguments = Arguments { pointers: &pointers, scalars: &[], workspace: workspace.as_mut_ptr() as usize };
         // SAFETY: each test sizes its memory for its task.
-        unsafe { cpu.launch(&*prepared, Arguments { pointers: &pointers, ..Default::default() }) }.unwrap();
+        unsafe { cpu.launch(&*prepared, arguments) }.unwrap();
         for (pointer, (got, expected)) in copies.iter().zip(expected).enumerate() {
             let wrong = || got.iter().zip(&expected.bytes).position(|(got, expected)| got != expected);
             assert!(

@@ -11,10 +11,12 @@ mod lower;
 mod nest;
 mod schedule;
 mod simplify;
+mod stages;
 mod storage;
 
 use crate::Plan;
 use crate::graph::Graph;
+pub use stages::Stages;
 
 /// Plans the graph's outputs.
 pub fn plan(graph: &Graph) -> Plan {

@@ -44,7 +44,7 @@ pub fn finish(emitter: Emitter, reads: Vec<NodeId>, reductions: Vec<(Value, Node
     Lowered { kernel, pointers: emitter.pointers.items, scalars: emitter.scalars.items, reads, reductions }
 }
 
-fn prune(instructions: Vec<Instruction>, mut stores: Vec<Store>) -> Body {
+pub fn prune(instructions: Vec<Instruction>, mut stores: Vec<Store>) -> Body {
     let mut live = vec![false; instructions.len()];
     stores.iter().for_each(|store| live[store.value] = true);
     for (value, instruction) in instructions.iter().enumerate().rev() {
@@ -78,7 +78,7 @@ pub fn widest_access(kernel: &Kernel) -> usize {
 }
 
 /// Makes the widest access run forwards through memory. Reduced axes keep their order and direction.
-fn order_outer_axes(kernel: &mut Kernel) {
+pub fn order_outer_axes(kernel: &mut Kernel) {
     let (widest, first_store) = (widest_access(kernel), kernel.body.stores[0].access);
     let guide = |kernel: &Kernel, axis: usize| match kernel.accesses[widest].strides[axis] {
         0 => kernel.accesses[first_store].strides[axis],
@@ -101,7 +101,7 @@ fn order_outer_axes(kernel: &mut Kernel) {
     }
 }
 
-fn merge_axes(kernel: &mut Kernel) {
+pub fn merge_axes(kernel: &mut Kernel) {
     for inner in (1..kernel.axes.len()).rev() {
         let (outer, extent) = (inner - 1, kernel.axes[inner].extent);
         let even = |access: &Access| access.strides[outer] == access.strides[inner] * extent as isize;

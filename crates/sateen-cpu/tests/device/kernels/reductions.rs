@@ -106,6 +106,53 @@ fn reductions_of_a_middle_axis_match_the_reference() {
 }
 
 #[test]
+fn reductions_in_two_stages_match_the_reference() {
+    let cpu = sateen_cpu::Cpu::new().unwrap().with_caches(sateen_cpu::Caches {
+        last: 256,
+        pages_in_turn: false,
+        streams: true,
+    });
+    // How many axes are kept, and each one's extent and stride.
+    let layouts: [(usize, &[(usize, isize)]); 7] = [
+        (0, &[(37, 1), (64, 37)]),
+        (0, &[(3, 1), (1000, 3)]),
+        (0, &[(130, -1), (48, 133)]),
+        (0, &[(9, 1), (32, 9), (40, -288)]),
+        (1, &[(3, 1200), (30, 1), (40, 30)]),
+        (1, &[(5, 1040), (7, 5200), (1040, 1)]),
+        (2, &[(2, -1024), (3, 6144), (3, 2048), (1024, 1)]),
+    ];
+    for (seed, (kept, axes)) in layouts.into_iter().cycle().take(42).enumerate() {
+        let dtype = [DType::F32, DType::F64, DType::F16, DType::F32, DType::Complex64, DType::F32][seed / 7];
+        let mut builder = Builder::new(seed as u64, &[], 1);
+        let levels = axes.iter().zip(0..).map(|(&(extent, _), at)| Axis { extent, level: usize::from(at >= kept) });
+        builder.axes = levels.collect();
+        let reach =
+            |sign: isize| axes.iter().map(|&(n, stride)| (n - 1) * (sign * stride).max(0) as usize).sum::<usize>();
+        builder.memory.push(builder.dice.memory(dtype, reach(1) + reach(-1) + 1, reach(-1)));
+        builder.accesses.push(Access { offset: 0, strides: axes.iter().map(|axis| axis.1).collect() });
+        let x = builder.push(Action::Load { pointer: 0, dtype, access: 0, shift: None }, dtype.compute(), 1);
+        let origin = builder.load(dtype, 0);
+        let x = builder.apply(Op::Subtract, x, origin);
+        let sum = Reducer::Fold(Op::Add);
+        let mut results = [Reducer::Custom(sum.program(dtype.compute())), sum]
+            .map(|reducer| builder.push(Action::Reduce(reducer, [x][..].into()), dtype.compute(), 0))
+            .to_vec();
+        if !dtype.is_complex() {
+            results.extend(builder.moments(x, 0));
+        }
+        for value in results {
+            let value = builder.apply(Op::Multiply, value, origin);
+            builder.store(value, dtype.compute(), 0);
+        }
+        let (body, axes, accesses) = (Arc::new(builder.body.clone()), builder.axes.clone(), builder.accesses.clone());
+        let prepared = sateen_plan::Backend::prepare(&cpu, &Task::Kernel(Kernel { body, axes, accesses }), &[]);
+        assert!(prepared.unwrap().workspace() > 0, "case {seed} has one stage");
+        builder.check();
+    }
+}
+
+#[test]
 fn the_first_of_equal_extremes_or_the_first_nan_has_its_place() {
     for length in [2, 31, 32, 33, 64, 65, 130, 1001, 5000] {
         for (dtype, reducer) in
