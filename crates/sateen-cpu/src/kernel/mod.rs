@@ -32,6 +32,8 @@ use trial::Verdict;
 
 /// The jobs that each thread should get, so that none waits long for another at the end.
 const JOBS_PER_THREAD: usize = 16;
+/// The most jobs where their order matters. Each has a result that waits for the others.
+const MAX_ORDERED_JOBS: usize = 1 << 13;
 
 struct Tiled {
     isa: Isa,
@@ -41,6 +43,8 @@ struct Tiled {
     table: usize,
     threads: usize,
     sharing: Sharing,
+    /// The order in which a tile's runs of chunks are taken, or nothing if that is their own.
+    order: Vec<usize>,
     verdict: Verdict,
 }
 
@@ -71,6 +75,16 @@ fn cycles(kernel: &Kernel) -> usize {
     instructions.chain(stores).fold(0, usize::saturating_add) / 64
 }
 
+/// The chunks of a run, and an order of the runs in which those that share cache lines follow each other.
+fn runs_by_neighbours(tiling: &Tiling, period: usize) -> (usize, Vec<usize>) {
+    /// The neighbours in memory that go through their periods side by side.
+    const ABREAST: usize = 64;
+    let each = tiling.chunks().div_ceil(MAX_ORDERED_JOBS).next_power_of_two();
+    let (mut order, span): (Vec<usize>, _) = ((0..tiling.chunks().div_ceil(each)).collect(), each * tiling.chunk);
+    order.sort_unstable_by_key(|run| (run * span / period / ABREAST, run * span % period));
+    (each, order)
+}
+
 pub fn prepare(kernel: &Kernel, cpu: &Cpu) -> Box<dyn Runnable> {
     if let Some(staged) = staged::Staged::new(kernel, cpu) {
         return Box::new(staged);
@@ -90,12 +104,14 @@ impl Tiled {
         let (tiles, jobs) = (tiling.tiles(), if threads == 1 { 1 } else { threads * JOBS_PER_THREAD });
         // A run is long enough that merging the runs' results, on one thread, is a small part of the work.
         let each = (tiling.chunks().saturating_mul(tiles).div_ceil(jobs)).max(64 / tiling.chunk).next_power_of_two();
-        let sharing = if tiles < jobs / 2 && each < tiling.chunks() && tiling.kernel.body.is_splittable() {
+        let (each, order) = tiling.period.map_or((each, Vec::new()), |period| runs_by_neighbours(&tiling, period));
+        let few = tiles < jobs / 2 && each < tiling.chunks() && tiling.kernel.body.is_splittable();
+        let sharing = if few || !order.is_empty() {
             Sharing::Chunks(each)
         } else {
             Sharing::Tiles { each: tiles.div_ceil(jobs), all: tiles }
         };
-        Tiled { isa, tiling, schedule, table, threads, sharing, verdict: Verdict::default() }
+        Tiled { isa, tiling, schedule, table, threads, sharing, order, verdict: Verdict::default() }
     }
 
     /// Whether some store overwrites a load, which then starts at the same address.
@@ -134,6 +150,7 @@ impl Tiled {
             let mut machine = Machine::new(self, arguments, scratch);
             machine.set_up();
             for job in jobs {
+                let job = self.order.get(job).copied().unwrap_or(job);
                 let first = job / tiles * each;
                 machine.tile.enter(job % tiles);
                 machine.run_pass(pass, first..tiling.chunks().min(first + each));

@@ -42,6 +42,9 @@ pub struct Tiling {
     pub nested: usize,
     /// How many of the first axes of level 0 lie outside the other levels.
     pub outside: usize,
+    /// The iterations of level 1 from an element to its neighbour in memory, where no chunk is long enough to hold many
+    /// neighbours. Chunks that share cache lines should then run one after another.
+    pub period: Option<usize>,
 }
 
 /// An access to memory, as far as tiling cares.
@@ -169,7 +172,8 @@ impl Tiling {
         let (lanes, extents) = (lanes_for(&kernel.body), kernel.axes_of(0).map(|_| 1).collect());
         let (row, nested) = (kernel.iterations(1), kernel.iterations(2));
         let outside = kernel.axes_of(0).len();
-        let mut tiling = Tiling { kernel, extents, counts: Extents::new(), rows: 1, row, chunk: 1, nested, outside };
+        let mut tiling =
+            Tiling { kernel, extents, counts: Extents::new(), rows: 1, row, chunk: 1, nested, outside, period: None };
         if row == 1 {
             tiling.cut_flat(lanes, &accesses);
         } else {
@@ -367,7 +371,14 @@ impl Tiling {
         // A row whose fast axis is not its last needs a chunk long enough to come back to each cache line.
         let last = self.kernel.axes_of(1).end - 1;
         let crossed = neighbours == 1 && order.first().is_some_and(|&axis| axis < last);
-        let room = if crossed { room.max(4 * CROSSED_LANES / (self.lanes(0) * self.nested)) } else { room };
+        let period = order.first().map_or(0, |&axis| (axis + 1..=last).map(|at| self.kernel.axes[at].extent).product());
+        let ordered = crossed && splittable && rows * self.nested == 1 && period > CROSSED_LANES;
+        self.period = ordered.then_some(period);
+        let room = match self.period {
+            None if crossed => room.max(4 * CROSSED_LANES / (self.lanes(0) * self.nested)),
+            Some(_) => room.min(MAX_LANES / 2),
+            None => room,
+        };
         // A row in one chunk keeps its values from one reduction to the next, which is worth a larger tile.
         let slack = if splittable || self.nested > 1 { 3 } else { 8 };
         let short = !across && self.lanes(0) > 1 && self.lanes(0) * whole <= 2 * lanes;

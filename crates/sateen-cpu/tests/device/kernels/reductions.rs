@@ -153,6 +153,23 @@ fn reductions_in_two_stages_match_the_reference() {
 }
 
 #[test]
+fn chunks_that_run_out_of_turn_are_merged_in_order() {
+    for axes in [&[(5, 1), (16_387, 5)][..], &[(3, 1), (131, 3), (127, 393)]] {
+        let (mut builder, dtype) = (Builder::new(axes.len() as u64, &[], 1), DType::F32);
+        builder.axes = axes.iter().map(|&(extent, _)| Axis { extent, level: 1 }).collect();
+        builder.memory.push(builder.dice.memory(dtype, axes.iter().map(|axis| axis.0).product(), 0));
+        builder.accesses.push(Access { offset: 0, strides: axes.iter().map(|axis| axis.1).collect() });
+        let x = builder.push(Action::Load { pointer: 0, dtype, access: 0, shift: None }, dtype, 1);
+        let sum = builder.push(Action::Reduce(Reducer::Fold(Op::Add), [x][..].into()), dtype, 0);
+        let others = [0; 4].map(|_| builder.reduce(x, 0));
+        for value in builder.moments(x, 0).into_iter().chain([sum]).chain(others) {
+            builder.store(value, dtype, 0);
+        }
+        builder.check();
+    }
+}
+
+#[test]
 fn the_first_of_equal_extremes_or_the_first_nan_has_its_place() {
     for length in [2, 31, 32, 33, 64, 65, 130, 1001, 5000] {
         for (dtype, reducer) in
