@@ -2,6 +2,8 @@
 
 use sateen_plan::backend::{Address, Arguments};
 use sateen_plan::fusion::Stages;
+use sateen_plan::kernel::{Action, Instruction};
+use sateen_plan::reducer::Reducer;
 use sateen_plan::{Kernel, Result};
 use smallvec::SmallVec;
 
@@ -14,6 +16,8 @@ use crate::{Cpu, Runnable};
 const MAX_BYTES: usize = 1 << 23;
 /// The least block at which the second stage is a small part of the work.
 const MIN_BLOCK: usize = 8;
+/// The same, where it interprets a reducer and one stage would transpose nothing.
+const MIN_INTERPRETED_BLOCK: usize = 128;
 
 pub struct Staged {
     kernels: [Box<dyn Runnable>; 2],
@@ -25,14 +29,19 @@ pub struct Staged {
     rest: usize,
 }
 
-/// Whether an access is slow to read in the order of level 1.
-fn jumps(access: &Traffic, kernel: &Kernel, cpu: &Cpu) -> bool {
+/// Whether an access is slow enough to read in the order of level 1 that it gains by blocks of this length.
+fn gains(access: &Traffic, kernel: &Kernel, block: usize, cpu: &Cpu) -> bool {
     let (order, reduced) = (access.axes(), kernel.axes_of(1));
     let last = reduced.end - 1;
     match order[..] {
         // A kept axis comes between short runs, which are too long to share cache lines.
         [fastest, next, ..] if fastest == last && next < reduced.start => {
-            (1 << 10..1 << 15).contains(&(access.strides[next] * access.size)) && access.bytes >= cpu.caches.last / 4
+            let interpreted = |instruction: &Instruction| {
+                matches!(instruction.action, Action::Reduce(Reducer::Moments | Reducer::Custom(_), _))
+            };
+            (block >= MIN_INTERPRETED_BLOCK || !kernel.body.instructions.iter().any(interpreted))
+                && (1 << 10..1 << 15).contains(&(access.strides[next] * access.size))
+                && access.bytes >= cpu.caches.last / 4
         }
         // It is transposed, and not just a few streams that take turns.
         [fastest, ..] if (reduced.start..last).contains(&fastest) => {
@@ -52,8 +61,8 @@ impl Staged {
         }
         let accesses = traffic(kernel);
         let least = accesses.first()?.bytes / 8;
-        let gains = accesses.iter().all(|access| access.bytes < least || jumps(access, kernel, cpu));
-        if !gains || !kernel.body.is_splittable() || kernel.body.instructions.iter().all(takes_any_order) {
+        let worth = accesses.iter().all(|access| access.bytes < least || gains(access, kernel, block, cpu));
+        if !worth || !kernel.body.is_splittable() || kernel.body.instructions.iter().all(takes_any_order) {
             return None;
         }
         let Stages { kernels, pointers, buffers } = Stages::new(kernel, block)?;

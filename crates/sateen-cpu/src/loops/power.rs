@@ -102,6 +102,11 @@ fn by_squaring<T: Ieee, const E: usize>(x: &[T; BLOCK], given: &[T; E]) -> [T; B
     if any(&y, needs_inverse) {
         base = each!(i => either(needs_inverse(number(y[i % E])), squaring::inverse(at(&base, i)), at(&base, i)));
     }
+    // This saves a product with 1, which is exact.
+    while E == 1 && any(&count, |count| squaring::has_round(count) & !is_odd(count)) {
+        base = each!(i => squaring::times(at(&base, i), at(&base, i)));
+        [count] = each!(i => [squaring::halved(number(count[i]))]);
+    }
     let mut product = each!(i => squaring::first_product(at(&base, i), number(count[i % E])));
     while any(&count, squaring::has_round) {
         base = each!(i => squaring::times(at(&base, i), at(&base, i)));

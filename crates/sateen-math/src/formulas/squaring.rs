@@ -65,11 +65,18 @@ pub fn needs_root<M: Lanes, T: Ieee>(y: Lane<M, T>) -> Mask<M> {
     !is_whole(y)
 }
 
+/// The least magnitude whose low part cannot underflow.
+#[inline(always)]
+fn least<T: Ieee>() -> f64 {
+    two_to(T::FRACTION + 4 - T::BIAS)
+}
+
+/// Its low part is NaN if `x` is too small to give one.
 #[inline(always)]
 pub fn root<M: Lanes, T: Ieee>(x: Lane<M, T>) -> Parts<M, T> {
     // Adding 0 takes the sign from −0.
     let high = (x + 0.0).sqrt();
-    [high, (-high).fma(high, x) / (high + high)]
+    [high, x.ge(least::<T>()).select((-high).fma(high, x) / (high + high), f64::NAN)]
 }
 
 #[inline(always)]
@@ -123,8 +130,7 @@ pub fn either<M: Lanes, T: Ieee>(mask: Mask<M>, a: Parts<M, T>, b: Parts<M, T>) 
 /// The power, or NaN if it is near overflow or the low parts may have underflowed.
 #[inline(always)]
 pub fn finish<M: Lanes, T: Ieee>(x: Lane<M, T>, y: Lane<M, T>, [high, low]: Parts<M, T>) -> Lane<M, T> {
-    let least = two_to(T::FRACTION + 4 - T::BIAS);
-    let safe = x.abs().ge(least) & high.abs().ge(least) & high.abs().le(two_to(T::BIAS));
+    let safe = high.abs().ge(least::<T>()) & high.abs().le(two_to(T::BIAS));
     // Here the high part was rounded only once, so it has the bits of `x * x`, `1 / x` or `sqrt(x)`.
     let nearest = y.abs().eq(1.0) | y.eq(2.0) | y.eq(0.5) | x.eq(0.0);
     nearest.select(high, safe.select::<T>(high + low, f64::NAN))
