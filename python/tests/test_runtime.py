@@ -61,6 +61,16 @@ def test_a_replay_repeats_the_work_with_new_draws_and_no_allocation(device, wrap
         st.record(energy.item, device)
 
 
+def test_a_large_transposed_array_reduces_as_its_copy_does_even_in_a_replay(device):
+    x = st.random.default_rng(4).normal(size=(640, 301), device=device)
+    recording, (total, spread) = st.record(lambda: (st.sum(x.T), st.var(x.T)), device)
+    x += 1.5
+    recording.replay()
+    copy = st.reshape(x.T, (-1,), copy=True)
+    same(total, st.sum(copy))
+    same(spread, st.var(copy))
+
+
 def test_threads_may_share_arrays_and_fused_functions(device):
     total, add = st.zeros(1 << 16, st.int32, device=device), st.fuse(lambda x, n: x.__iadd__(n))
 

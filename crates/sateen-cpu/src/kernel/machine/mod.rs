@@ -47,7 +47,7 @@ impl Entry {
     #[inline(always)]
     fn rest(&self, whole: usize) -> Stream {
         let first = if self.split { self.buffer } else { self.stream.address };
-        Stream { address: first + whole * self.stream.step, step: 0 }
+        Stream { address: first + whole * self.stream.step, ..self.stream }
     }
 }
 

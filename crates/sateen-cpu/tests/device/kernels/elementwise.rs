@@ -75,6 +75,18 @@ fn powers_match_the_reference_whichever_stages_their_neighbours_need() {
 }
 
 #[test]
+fn each_lane_of_a_last_block_has_its_own_exponent() {
+    each_layout(&[2], |builder, _| {
+        let [x, y] = [0; 2].map(|_| builder.load(DType::F32, 0));
+        for exponent in builder.memory[1].bytes.chunks_mut(4) {
+            exponent.copy_from_slice(&(builder.dice.below(41) as f32 / 2.0 - 10.0).to_le_bytes());
+        }
+        let power = builder.apply(Op::Pow, x, y);
+        builder.store(power, DType::F32, 0);
+    });
+}
+
+#[test]
 fn a_small_kernel_can_replace_its_angles_with_their_sines_or_cosines() {
     for (extent, order) in [2, 32, 64, 100].into_iter().flat_map(|n| [(n, [Op::Sin, Op::Cos]), (n, [Op::Cos, Op::Sin])])
     {
