@@ -3,7 +3,7 @@
 //! Everything fuses unless a rule says that a node must be *stored*. The planner lowers each wanted node to a kernel
 //! ([`lower`]); where that fails it names a node to store, which becomes wanted in its turn. When no more are named,
 //! [`schedule`] joins nodes of one shape into kernels with several outputs and orders them, and [`arena`] finds room
-//! for the temporaries.
+//! for the temporaries. A back end may then run one kernel as two [`Stages`].
 
 mod arena;
 mod emit;
