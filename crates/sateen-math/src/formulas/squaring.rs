@@ -7,7 +7,7 @@ use super::real::{floor, is_whole};
 use super::wide::Wide;
 use crate::lane::{Ieee, Lane, Lanes, Mask, two_to};
 
-/// Five rounds reach this exponent, and cost about half as much as a logarithm and an exponential.
+/// Five rounds reach this exponent, and on a GPU cost about as much as a logarithm and an exponential.
 const LARGEST: f64 = 32.0;
 
 /// A number as a high and a low part.
