@@ -23,4 +23,4 @@ pub mod random;
 pub mod real;
 pub mod special;
 pub mod squaring;
-mod wide;
+pub mod wide;

@@ -13,7 +13,7 @@ use crate::lane::{Ieee, Lane, Lanes};
 #[inline(always)]
 pub fn pow<M: Lanes, T: Ieee>(x: Lane<M, T>, y: Lane<M, T>) -> Lane<M, T> {
     let power = squaring::power(x, y);
-    let [power] = power.ne(power).rare(
+    let [power] = power.is_nan().rare(
         [power],
         #[inline(always)]
         || [by_logarithm(x, y)],

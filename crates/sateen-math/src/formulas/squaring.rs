@@ -10,9 +10,6 @@ use crate::lane::{Ieee, Lane, Lanes, Mask, two_to};
 /// Five rounds reach this exponent, and on a GPU cost about as much as a logarithm and an exponential.
 const LARGEST: f64 = 32.0;
 
-/// A number as a high and a low part.
-pub type Parts<M, T> = [Lane<M, T>; 2];
-
 /// `x` to the power `y`, or NaN where squaring does not give it.
 #[inline(always)]
 pub fn power<M: Lanes, T: Ieee>(x: Lane<M, T>, y: Lane<M, T>) -> Lane<M, T> {
@@ -20,29 +17,30 @@ pub fn power<M: Lanes, T: Ieee>(x: Lane<M, T>, y: Lane<M, T>) -> Lane<M, T> {
         [Lane::of(f64::NAN)],
         #[inline(always)]
         || {
-            let base = needs_root(y).rare(
-                exactly(x),
+            let [high, low] = needs_root(y).rare(
+                Wide::of(x).parts(),
                 #[inline(always)]
-                || root(x),
+                || root(x).parts(),
             );
-            let base = needs_inverse(y).rare(
-                base,
-                #[inline(always)]
-                || inverse(base),
-            );
-            let product = first_product(base, count(y));
+            let product = first_product(Wide { high, low }, count(y));
             let [_, _, high, low, _] = Lane::repeat(
-                [base[0], base[1], product[0], product[1], count(y)],
+                [high, low, product.high, product.low, count(y)],
                 #[inline(always)]
                 |[.., count]| has_round(count),
                 #[inline(always)]
                 |[base_high, base_low, high, low, count]| {
-                    let (base, count) = (times([base_high, base_low], [base_high, base_low]), halved(count));
-                    let product = either(is_odd(count), times([high, low], base), [high, low]);
-                    [base[0], base[1], product[0], product[1], count]
+                    let (base, product) = (Wide { high: base_high, low: base_low }, Wide { high, low });
+                    let (base, count) = (base * base, halved(count));
+                    let product = Wide::select(is_odd(count), product * base, product);
+                    [base.high, base.low, product.high, product.low, count]
                 },
             );
-            [finish(x, y, [high, low])]
+            let [high, low] = needs_inverse(y).rare(
+                [high, low],
+                #[inline(always)]
+                || inverse(Wide { high, low }).parts(),
+            );
+            [finish(x, y, Wide { high, low })]
         },
     );
     value
@@ -52,12 +50,6 @@ pub fn power<M: Lanes, T: Ieee>(x: Lane<M, T>, y: Lane<M, T>) -> Lane<M, T> {
 #[inline(always)]
 pub fn applies<M: Lanes, T: Ieee>(y: Lane<M, T>) -> Mask<M> {
     is_whole(y + y) & y.abs().le(LARGEST)
-}
-
-#[inline(always)]
-pub fn exactly<M: Lanes, T: Ieee>(x: Lane<M, T>) -> Parts<M, T> {
-    let Wide { high, low } = Wide::of(x);
-    [high, low]
 }
 
 #[inline(always)]
@@ -73,10 +65,10 @@ fn least<T: Ieee>() -> f64 {
 
 /// Its low part is NaN if `x` is too small to give one.
 #[inline(always)]
-pub fn root<M: Lanes, T: Ieee>(x: Lane<M, T>) -> Parts<M, T> {
+pub fn root<M: Lanes, T: Ieee>(x: Lane<M, T>) -> Wide<M, T> {
     // Adding 0 takes the sign from −0.
     let high = (x + 0.0).sqrt();
-    [high, x.ge(least::<T>()).select((-high).fma(high, x) / (high + high), f64::NAN)]
+    Wide { high, low: x.ge(least::<T>()).select((-high).fma(high, x) / (high + high), f64::NAN) }
 }
 
 #[inline(always)]
@@ -84,13 +76,14 @@ pub fn needs_inverse<M: Lanes, T: Ieee>(y: Lane<M, T>) -> Mask<M> {
     y.lt(0.0)
 }
 
+/// It comes last, so that a processor can multiply other lanes while it divides.
 #[inline(always)]
-pub fn inverse<M: Lanes, T: Ieee>([high, low]: Parts<M, T>) -> Parts<M, T> {
-    let Wide { high, low } = Wide::of(Lane::of(1.0)) / Wide { high, low };
-    [high, low]
+pub fn inverse<M: Lanes, T: Ieee>(x: Wide<M, T>) -> Wide<M, T> {
+    let high = 1.0 / x.high;
+    Wide { high, low: (-high).fma(x.low, (-high).fma(x.high, 1.0)) * high }
 }
 
-/// How many factors the power has, once the base is the root or the inverse.
+/// How many factors the power has, each the base or its root.
 #[inline(always)]
 pub fn count<M: Lanes, T: Ieee>(y: Lane<M, T>) -> Lane<M, T> {
     needs_root(y).select::<T>(y + y, y).abs()
@@ -112,26 +105,24 @@ pub fn is_odd<M: Lanes, T: Ieee>(count: Lane<M, T>) -> Mask<M> {
 }
 
 #[inline(always)]
-pub fn first_product<M: Lanes, T: Ieee>([high, low]: Parts<M, T>, count: Lane<M, T>) -> Parts<M, T> {
-    [is_odd(count).select(high, 1.0), low.or_zero(is_odd(count))]
+pub fn first_product<M: Lanes, T: Ieee>(base: Wide<M, T>, count: Lane<M, T>) -> Wide<M, T> {
+    Wide { high: is_odd(count).select(base.high, 1.0), low: base.low.or_zero(is_odd(count)) }
 }
 
+/// Whether no low part can have underflowed on the way to a power or its inverse.
 #[inline(always)]
-pub fn times<M: Lanes, T: Ieee>(a: Parts<M, T>, b: Parts<M, T>) -> Parts<M, T> {
-    let Wide { high, low } = Wide { high: a[0], low: a[1] } * Wide { high: b[0], low: b[1] };
-    [high, low]
+pub fn is_safe<M: Lanes, T: Ieee>(high: Lane<M, T>) -> Mask<M> {
+    high.abs().ge(least::<T>()) & high.abs().le(1.0 / least::<T>())
 }
 
+/// Whether the high part is rounded only once, so that it has the bits of `x * x`, `1 / x` or `sqrt(x)`.
 #[inline(always)]
-pub fn either<M: Lanes, T: Ieee>(mask: Mask<M>, a: Parts<M, T>, b: Parts<M, T>) -> Parts<M, T> {
-    [mask.select(a[0], b[0]), mask.select(a[1], b[1])]
+pub fn is_one_operation<M: Lanes, T: Ieee>(y: Lane<M, T>) -> Mask<M> {
+    y.abs().eq(1.0) | y.eq(2.0) | y.eq(0.5)
 }
 
-/// The power, or NaN if it is near overflow or the low parts may have underflowed.
+/// The power, or NaN if it is not safe.
 #[inline(always)]
-pub fn finish<M: Lanes, T: Ieee>(x: Lane<M, T>, y: Lane<M, T>, [high, low]: Parts<M, T>) -> Lane<M, T> {
-    let safe = high.abs().ge(least::<T>()) & high.abs().le(two_to(T::BIAS));
-    // Here the high part was rounded only once, so it has the bits of `x * x`, `1 / x` or `sqrt(x)`.
-    let nearest = y.abs().eq(1.0) | y.eq(2.0) | y.eq(0.5) | x.eq(0.0);
-    nearest.select(high, safe.select::<T>(high + low, f64::NAN))
+pub fn finish<M: Lanes, T: Ieee>(x: Lane<M, T>, y: Lane<M, T>, power: Wide<M, T>) -> Lane<M, T> {
+    (is_one_operation(y) | x.eq(0.0)).select(power.high, is_safe(power.high).select::<T>(power.rounded(), f64::NAN))
 }

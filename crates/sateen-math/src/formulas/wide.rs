@@ -53,6 +53,11 @@ impl<M: Lanes, T: Ieee> Wide<M, T> {
         Wide { high: mask.select(a.high, b.high), low: mask.select(a.low, b.low) }
     }
 
+    #[inline(always)]
+    pub fn parts(self) -> [Lane<M, T>; 2] {
+        [self.high, self.low]
+    }
+
     /// The nearest float.
     #[inline(always)]
     pub fn rounded(self) -> Lane<M, T> {
