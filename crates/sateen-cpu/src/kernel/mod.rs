@@ -3,6 +3,7 @@
 //! Preparing goes `tiling` → `lower` → `schedule`. Then each thread's `machine` runs the steps on its share of tiles.
 //! The smallest kernels go from `lower` to `straight`, and some reductions are first `staged` as two kernels.
 
+mod accesses;
 mod links;
 mod lower;
 mod machine;
@@ -10,6 +11,7 @@ mod merger;
 mod prefetch;
 mod schedule;
 mod staged;
+mod staggered;
 mod step;
 mod straight;
 mod tile;
@@ -43,18 +45,16 @@ struct Tiled {
     table: usize,
     threads: usize,
     sharing: Sharing,
-    /// The order in which a tile's runs of chunks are taken, or nothing if that is their own.
-    order: Vec<usize>,
     verdict: Verdict,
 }
 
 /// What one job is.
-#[derive(Clone, Copy)]
 enum Sharing {
     /// This many of all the tiles.
     Tiles { each: usize, all: usize },
-    /// This many chunks of one tile, a power of two. Their results are merged afterwards.
-    Chunks(usize),
+    /// This many chunks of one tile, a power of two. Their results are merged afterwards. These runs are taken in
+    /// `order`, or in their own if that is empty.
+    Chunks { each: usize, order: Vec<usize> },
 }
 
 /// A rough count of the cycles that a kernel takes on one thread, from the second-level cache.
@@ -107,11 +107,11 @@ impl Tiled {
         let (each, order) = tiling.period.map_or((each, Vec::new()), |period| runs_by_neighbours(&tiling, period));
         let few = tiles < jobs / 2 && each < tiling.chunks() && tiling.kernel.body.is_splittable();
         let sharing = if few || !order.is_empty() {
-            Sharing::Chunks(each)
+            Sharing::Chunks { each, order }
         } else {
             Sharing::Tiles { each: tiles.div_ceil(jobs), all: tiles }
         };
-        Tiled { isa, tiling, schedule, table, threads, sharing, order, verdict: Verdict::default() }
+        Tiled { isa, tiling, schedule, table, threads, sharing, verdict: Verdict::default() }
     }
 
     /// Whether some store overwrites a load, which then starts at the same address.
@@ -132,7 +132,13 @@ impl Tiled {
     ///
     /// # Safety
     /// As for [`Runnable::run`]; the kernel is splittable.
-    unsafe fn run_split(&self, workers: &Workers, arguments: Arguments<'_>, each: usize) -> Result<()> {
+    unsafe fn run_split(
+        &self,
+        workers: &Workers,
+        arguments: Arguments<'_>,
+        each: usize,
+        order: &[usize],
+    ) -> Result<()> {
         let (tiling, Schedule { passes, last, trees, arena, .. }) = (&self.tiling, &self.schedule);
         let (tiles, runs, pass) = (tiling.tiles(), tiling.chunks().div_ceil(each), &passes[0]);
         let bytes: usize = trees.iter().map(|tree| tree.result_bytes()).sum();
@@ -150,7 +156,7 @@ impl Tiled {
             let mut machine = Machine::new(self, arguments, scratch);
             machine.set_up();
             for job in jobs {
-                let job = self.order.get(job).copied().unwrap_or(job);
+                let job = order.get(job).copied().unwrap_or(job);
                 let first = job / tiles * each;
                 machine.tile.enter(job % tiles);
                 machine.run_pass(pass, first..tiling.chunks().min(first + each));
@@ -194,7 +200,7 @@ impl Runnable for Tiled {
         let (each, all) = match self.sharing {
             Sharing::Tiles { each, all } => (each, all),
             // SAFETY: the caller's promise, and only a splittable kernel is shared by chunks.
-            Sharing::Chunks(each) => return unsafe { self.run_split(workers, arguments, each) },
+            Sharing::Chunks { each, ref order } => return unsafe { self.run_split(workers, arguments, each, order) },
         };
         let jobs = if each == all { 1 } else { all.div_ceil(each) };
         workers.run(self.threads, jobs, self.schedule.arena.bytes, |scratch, jobs| {
@@ -214,7 +220,7 @@ impl Runnable for Tiled {
             (_, true) => format!(", lanes across rows in chunks of {chunk}"),
             (_, false) => format!(", lanes along rows in chunks of {chunk}"),
         };
-        let split = if matches!(self.sharing, Sharing::Chunks(_)) { ", rows split" } else { "" };
+        let split = if matches!(self.sharing, Sharing::Chunks { .. }) { ", rows split" } else { "" };
         format!("tiles of {extents:?}{rows}{split}, threads: {}", self.threads)
     }
 }

@@ -102,7 +102,11 @@ impl Upcoming {
         let dense = offsets.len() * PIECE <= 4 * lanes * size;
         if uneven {
             let pieces = Pieces::Boxed(offsets.len() + offsets.len() / 16);
-            return (dense && walk.ends_densely(tiling)).then_some(Upcoming { memory, distance: 0, pieces });
+            return (dense && (walk.ends_densely(tiling) || tiling.staggered)).then_some(Upcoming {
+                memory,
+                distance: 0,
+                pieces,
+            });
         }
         dense.then_some(Upcoming { memory, distance: next, pieces: Pieces::Listed(offsets) })
     }

@@ -114,6 +114,9 @@ impl Scheduler<'_> {
             .flat_map(|node| &node.operands)
             .chain(&roots(&outputs))
             .for_each(|&id| self.readings[id] = Reading::Whole);
+        if self.tiling.staggered {
+            self.read_reduced_rows_in_place(&needed);
+        }
         let ends_pass = |id: Id| matches!(nodes[id].kind, Kind::Reduce(..)) && nodes[id].level == 0;
         let (mut invariant, mut round) = (vec![false; nodes.len()], vec![0; nodes.len()]);
         for &id in &needed {
@@ -149,6 +152,22 @@ impl Scheduler<'_> {
             _ if walk.next == Some(0) || self.tiling.lanes(node.level) < 8 * BLOCK => Reading::Whole,
             Form::Dense => Reading::Split,
             _ => walk.long_rows(self.tiling).map_or(Reading::Whole, Reading::Rows),
+        }
+    }
+
+    /// A staggered reduction takes rows at any distance, so a load that nothing else uses is not copied for it.
+    fn read_reduced_rows_in_place(&mut self, needed: &[Id]) {
+        let nodes = self.nodes;
+        let only_reduced = |id: Id| {
+            let mut users = needed.iter().map(|&user| &nodes[user]).filter(|user| user.operands.contains(&id));
+            users.all(|user| matches!(user.kind, Kind::Reduce(..)))
+        };
+        for &id in needed {
+            if let Kind::Load(_, Walk { rows: Some((width, _)), .. }) = nodes[id].kind
+                && only_reduced(id)
+            {
+                self.readings[id] = Reading::Rows(width);
+            }
         }
     }
 

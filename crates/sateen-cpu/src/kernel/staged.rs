@@ -7,7 +7,9 @@ use sateen_plan::reducer::Reducer;
 use sateen_plan::{Kernel, Result};
 use smallvec::SmallVec;
 
-use super::tiling::{Traffic, takes_any_order, traffic};
+use super::accesses::{Traffic, traffic};
+use super::staggered::{self, Staggered};
+use super::tiling::takes_any_order;
 use crate::memory::Arena;
 use crate::workers::Workers;
 use crate::{Cpu, Runnable};
@@ -18,6 +20,8 @@ const MAX_BYTES: usize = 1 << 23;
 const MIN_BLOCK: usize = 8;
 /// The same, where it interprets a reducer and one stage would transpose nothing.
 const MIN_INTERPRETED_BLOCK: usize = 128;
+/// The least block that is as quick as longer, staggered ones.
+const AMPLE_BLOCK: usize = 32;
 
 pub struct Staged {
     kernels: [Box<dyn Runnable>; 2],
@@ -43,35 +47,58 @@ fn gains(access: &Traffic, kernel: &Kernel, block: usize, cpu: &Cpu) -> bool {
                 && (1 << 10..1 << 15).contains(&(access.strides[next] * access.size))
                 && access.bytes >= cpu.caches.last / 4
         }
-        // It is transposed, and not just a few streams that take turns.
-        [fastest, ..] if (reduced.start..last).contains(&fastest) => {
-            access.strides[last] > 0
-                && kernel.axes[last].extent > 4 * MIN_BLOCK
-                && access.bytes >= cpu.caches.last / 512
-        }
-        _ => false,
+        _ => is_transposed(access, kernel, cpu) && kernel.axes[last].extent > 4 * MIN_BLOCK,
     }
+}
+
+/// Whether an access is transposed, and too large for that to cost nothing.
+fn is_transposed(access: &Traffic, kernel: &Kernel, cpu: &Cpu) -> bool {
+    access.transposed_axis(kernel).is_some()
+        && access.strides[kernel.axes.len() - 1] > 0
+        && access.bytes >= cpu.caches.last / 512
 }
 
 impl Staged {
     pub fn new(kernel: &Kernel, cpu: &Cpu) -> Option<Staged> {
-        let block = 1 << kernel.axes.last()?.extent.trailing_zeros();
-        if kernel.levels() != 2 || kernel.axes_of(1).len() < 2 || block < MIN_BLOCK {
+        if kernel.levels() != 2 || kernel.axes_of(1).len() < 2 {
             return None;
         }
-        let accesses = traffic(kernel);
+        let mut accesses = traffic(kernel);
         let least = accesses.first()?.bytes / 8;
-        let worth = accesses.iter().all(|access| access.bytes < least || gains(access, kernel, block, cpu));
-        if !worth || !kernel.body.is_splittable() || kernel.body.instructions.iter().all(takes_any_order) {
+        accesses.retain(|access| access.bytes >= least);
+        if !kernel.body.is_splittable() || kernel.body.instructions.iter().all(takes_any_order) {
             return None;
         }
-        let Stages { kernels, pointers, buffers } = Stages::new(kernel, block)?;
+        let block = 1 << kernel.axes.last()?.extent.trailing_zeros();
+        let aligned = || {
+            let worth = block >= MIN_BLOCK && accesses.iter().all(|access| gains(access, kernel, block, cpu));
+            let stages = worth.then(|| Stages::new(kernel, block)).flatten()?;
+            Staged::of(stages, block, cpu, |first| Some(super::prepare(first, cpu)))
+        };
+        let staggered = || {
+            let first = Some(kernel.axes_of(1).start);
+            let fits = |access: &Traffic| is_transposed(access, kernel, cpu) && access.transposed_axis(kernel) == first;
+            staggered::blocks(kernel).filter(|_| accesses.iter().all(fits)).find_map(|block| {
+                let stages = staggered::stages(kernel, block)?;
+                Staged::of(stages, block, cpu, |first| Some(Box::new(Staggered::new(first, block, cpu)?)))
+            })
+        };
+        if block >= AMPLE_BLOCK { aligned().or_else(staggered) } else { staggered().or_else(aligned) }
+    }
+
+    /// `None` if the states take too much memory, or if the first kernel cannot be prepared.
+    fn of(
+        Stages { kernels: [first, second], pointers, buffers }: Stages,
+        block: usize,
+        cpu: &Cpu,
+        prepare: impl Fn(&Kernel) -> Option<Box<dyn Runnable>>,
+    ) -> Option<Staged> {
         if buffers.iter().copied().fold(0, usize::saturating_add) > MAX_BYTES {
             return None;
         }
         let mut arena = Arena::default();
         let offsets = buffers.into_iter().map(|bytes| arena.reserve(bytes)).collect();
-        let kernels = kernels.map(|kernel| super::prepare(&kernel, cpu));
+        let kernels = [prepare(&first)?, super::prepare(&second, cpu)];
         Some(Staged { kernels, block, pointers, offsets, rest: arena.bytes })
     }
 }

@@ -31,7 +31,8 @@ pub struct Walk {
     /// The usual distance in elements to the next chunk, or else the next tile, if there is one.
     pub next: Option<isize>,
     /// If the tile is dense rows with gaps between them: the lanes of a row, and the distance from one to the next.
-    /// Where the axes of level 1 do not step as one, these are its last two, and see [`Tile::phase`].
+    /// Where the axes of level 1 do not step as one, these are its last two, and see [`Tile::phase`]. In a
+    /// staggered tile, each iteration of level 1 is such a row.
     pub rows: Option<(usize, isize)>,
     /// The distance from one of the tile's [runs](Tile::runs) to the next, if that is constant and each is one element.
     pub singles: Option<isize>,
@@ -72,6 +73,10 @@ impl Walk {
         let chunk = along.filter(|_| level > 0).map(|stride| (tiling.chunk, stride, tiling.row));
         let sides: Vec<_> = inside.chain(nested.filter(|_| level == 2)).chain(chunk).chain(outside).collect();
         let rows = match sides.iter().filter(|side| side.0 > 1).collect::<Vec<_>>()[..] {
+            _ if tiling.staggered => {
+                let (columns, last) = (row.start - 1, row.end - 1);
+                (level == 1 && strides[columns] == 1).then(|| (tiling.extents[columns], strides[last]))
+            }
             [&(width, 1, whole), &(_, pitch, _)] if width == whole && along.is_some() => Some((width, pitch)),
             [] if along.is_none() && level == 1 && strides[row.end - 1] == 1 => {
                 Some((axes[row.end - 1].extent, strides[row.end - 2]))
@@ -116,8 +121,9 @@ impl Walk {
 
     /// The lanes of its rows, if elementwise loops do best to read those where they lie.
     pub fn long_rows(&self, tiling: &Tiling) -> Option<usize> {
-        let (width, _) =
-            self.rows.filter(|_| self.form == Form::Strided && (tiling.row == 1 || self.along.is_none()))?;
+        let (width, _) = self
+            .rows
+            .filter(|_| self.form == Form::Strided && (tiling.row == 1 || self.along.is_none()) && !tiling.staggered)?;
         (width >= MIN_ROW).then_some(width)
     }
 
@@ -125,6 +131,11 @@ impl Walk {
     pub fn ends_densely(&self, tiling: &Tiling) -> bool {
         tiling.kernel.axes_of(1).last().is_some_and(|axis| self.strides[axis] == 1)
     }
+}
+
+#[inline(always)]
+fn distance(indices: &[usize], strides: &[isize]) -> isize {
+    indices.iter().zip(strides).map(|(&index, stride)| index as isize * stride).sum()
 }
 
 /// The tile, and the chunk of it, that a thread is at.
@@ -136,6 +147,11 @@ pub struct Tile<'a> {
     /// The first iteration of level 1, and how many there are.
     pub start: usize,
     pub width: usize,
+    /// That iteration's index along each axis of level 1, if there are several.
+    indices: Extents,
+    /// How far into one of a walk's [rows](Walk::rows) the first lane lies. It is `None` if this chunk has less than a
+    /// block of some row, or if its rows are not evenly spaced.
+    pub phase: Option<usize>,
     /// The iterations of level 0 outside the other levels, and inside them.
     around: [usize; 2],
     /// The lanes of each level, and then of a uniform value.
@@ -163,6 +179,8 @@ impl<'a> Tile<'a> {
             extents,
             start: 0,
             width: 0,
+            indices: Extents::new(),
+            phase: Some(0),
             around: [1; 2],
             lanes: [1; 4],
             exact: [false; 3],
@@ -203,6 +221,9 @@ impl<'a> Tile<'a> {
         let width = tiling.chunk.min(tiling.row - self.start);
         self.shape += usize::from(width != self.width);
         self.width = width;
+        if tiling.kernel.axes.get(self.extents.len() + 1).is_some_and(|axis| axis.level == 1) {
+            self.find_in_row();
+        }
         let whole = self.whole[0] && width == tiling.chunk;
         (self.whole[1], self.whole[2]) = (whole, whole);
         for (level, extent) in [(1, width), (2, tiling.nested)] {
@@ -214,6 +235,24 @@ impl<'a> Tile<'a> {
                 self.lanes[level].is_multiple_of(BLOCK) && extent % 2 == 0
             };
         }
+    }
+
+    /// Sets the `indices` and the `phase`.
+    fn find_in_row(&mut self) {
+        let (kernel, mut rest) = (&self.tiling.kernel, self.start);
+        let axes = &kernel.axes[kernel.axes_of(1)];
+        self.indices.resize(axes.len(), 0);
+        for (index, axis) in self.indices.iter_mut().zip(axes).rev() {
+            (rest, *index) = if rest < axis.extent { (0, rest) } else { (rest / axis.extent, rest % axis.extent) };
+        }
+        let ([.., rows, row], &[.., number, phase]) = (axes, &self.indices[..]) else { return };
+        if self.tiling.staggered {
+            self.phase = (phase + self.width <= row.extent).then_some(0);
+            return;
+        }
+        let tail = (phase + self.width - 1) % row.extent + 1;
+        let blocks = self.width.min(row.extent - phase).min(tail) >= BLOCK;
+        self.phase = (blocks && phase + self.width <= (rows.extent - number) * row.extent).then_some(phase);
     }
 
     /// The next chunk, or else the first of the next tile, if there is one.
@@ -234,33 +273,12 @@ impl<'a> Tile<'a> {
 
     #[inline]
     fn row_start(&self, walk: &Walk) -> isize {
-        walk.offset
-            + self.origin.iter().zip(&walk.strides).map(|(&index, stride)| index as isize * stride).sum::<isize>()
+        walk.offset + distance(&self.origin, &walk.strides)
     }
 
-    #[cold]
-    fn within_row(&self, walk: &Walk) -> isize {
-        let (kernel, mut rest) = (&self.tiling.kernel, self.start);
-        let distances = kernel.axes_of(1).rev().map(|axis| {
-            let index;
-            (rest, index) = (rest / kernel.axes[axis].extent, rest % kernel.axes[axis].extent);
-            index as isize * walk.strides[axis]
-        });
-        distances.sum()
-    }
-
-    /// How far into one of a walk's [rows](Walk::rows) of `width` the first lane lies. It is `None` if this chunk has less
-    /// than a block of some row, or if its rows are not evenly spaced.
     #[inline]
-    pub fn phase(&self, width: usize) -> Option<usize> {
-        if self.tiling.row == 1 {
-            return Some(0);
-        }
-        let kernel = &self.tiling.kernel;
-        let plane = width * kernel.axes[kernel.axes_of(1).end - 2].extent;
-        let (phase, tail) = (self.start % width, (self.start + self.width - 1) % width + 1);
-        let blocks = self.width.min(width - phase).min(tail) >= BLOCK;
-        (blocks && self.start % plane + self.width <= plane).then_some(phase)
+    fn within_row(&self, walk: &Walk) -> isize {
+        distance(&self.indices, &walk.strides[self.extents.len()..])
     }
 
     /// Whether a dense walk's lanes can be read where they lie: no loop runs past them, or only onto more of its own.

@@ -12,6 +12,7 @@ use sateen_plan::kernel::{Action, Body, Instruction};
 use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
+use super::accesses::{Traffic, traffic};
 use super::step::MIN_ROW;
 use crate::loops::{BLOCK, fold};
 
@@ -45,49 +46,8 @@ pub struct Tiling {
     /// The iterations of level 1 from an element to its neighbour in memory, where no chunk is long enough to hold many
     /// neighbours. Chunks that share cache lines should then run one after another.
     pub period: Option<usize>,
-}
-
-/// An access to memory, as far as tiling cares.
-pub struct Traffic {
-    pub strides: SmallVec<[usize; 6]>,
-    pub size: usize,
-    pub bytes: usize,
-}
-
-impl Traffic {
-    /// Whether its fastest axis is dense and long enough for tiles to use it in place.
-    fn is_long(&self, kernel: &Kernel) -> bool {
-        let long = |&axis: &usize| self.strides[axis] == 1 && kernel.axes[axis].extent >= 4 * MIN_ROW;
-        let steps_as_one = |axis: usize| self.strides[axis - 1] == self.strides[axis] * kernel.axes[axis].extent;
-        self.axes().first().is_some_and(long) && kernel.axes_of(1).skip(1).all(steps_as_one)
-    }
-
-    /// The axes that it moves along, fastest first.
-    pub fn axes(&self) -> Extents {
-        let mut axes: Extents = (0..self.strides.len()).filter(|&axis| self.strides[axis] != 0).collect();
-        axes.sort_by_key(|&axis| self.strides[axis]);
-        axes
-    }
-}
-
-/// The loads and stores that move along some axis, heaviest first.
-pub fn traffic(kernel: &Kernel) -> Vec<Traffic> {
-    let loads = kernel.body.instructions.iter().filter_map(|instruction| match instruction.action {
-        Action::Load { dtype, access, .. } => Some((access, dtype)),
-        _ => None,
-    });
-    let stores = kernel.body.stores.iter().map(|store| (store.access, store.dtype));
-    let mut all: Vec<Traffic> = (loads.chain(stores))
-        .map(|(access, dtype)| {
-            let strides: Extents = kernel.accesses[access].strides.iter().map(|stride| stride.unsigned_abs()).collect();
-            let moved = kernel.axes.iter().zip(&strides).filter(|(_, stride)| **stride != 0);
-            let bytes = moved.fold(dtype.size(), |bytes, (axis, _)| bytes.saturating_mul(axis.extent));
-            Traffic { strides, size: dtype.size(), bytes }
-        })
-        .filter(|traffic| traffic.bytes > traffic.size)
-        .collect();
-    all.sort_by_key(|traffic| Reverse(traffic.bytes));
-    all
+    /// Whether it is for `staggered`, whose reductions take each element as it is.
+    pub staggered: bool,
 }
 
 /// The number of lanes, a power of two, at which the values that are live together fill [`TILE_BYTES`].
@@ -169,26 +129,61 @@ impl Tiling {
             reorder(&mut kernel, &heaviest.strides);
             accesses = traffic(&kernel);
         }
-        let (lanes, extents) = (lanes_for(&kernel.body), kernel.axes_of(0).map(|_| 1).collect());
-        let (row, nested) = (kernel.iterations(1), kernel.iterations(2));
-        let outside = kernel.axes_of(0).len();
-        let mut tiling =
-            Tiling { kernel, extents, counts: Extents::new(), rows: 1, row, chunk: 1, nested, outside, period: None };
-        if row == 1 {
+        let (lanes, mut tiling) = (lanes_for(&kernel.body), Tiling::uncut(kernel));
+        if tiling.row == 1 {
             tiling.cut_flat(lanes, &accesses);
         } else {
             let in_place = accesses.first().is_some_and(|heaviest| heaviest.is_long(&tiling.kernel));
             // Nested reductions have many small steps to spread the cost of, and a single round writes little.
-            let twice = nested > 1 || (in_place && tiling.kernel.body.is_splittable());
+            let twice = tiling.nested > 1 || (in_place && tiling.kernel.body.is_splittable());
             match accesses.first().and_then(|heaviest| tiling.axes_around_slabs(heaviest, lanes)) {
                 Some(outside) => tiling.cut_slabs(outside, lanes, threads),
                 None => tiling.cut_rows(if twice { 2 * lanes } else { lanes }, &accesses, threads),
             }
         }
-        let axes = tiling.kernel.axes.iter().zip(&tiling.extents);
-        tiling.counts = axes.map(|(axis, &extent)| axis.extent.div_ceil(extent)).collect();
-        tiling.rows = tiling.lanes(0);
-        tiling
+        tiling.counted()
+    }
+
+    /// Tiles a kernel of two levels across its last axis of level 0 alone, in several chunks. Each tile has two rows or
+    /// more, so that it still has one in [`Tiling::beside`].
+    pub fn staggered(kernel: Kernel) -> Tiling {
+        let (lanes, last) = (lanes_for(&kernel.body), kernel.axes_of(0).end - 1);
+        let instructions = &kernel.body.instructions;
+        let in_place = instructions.iter().all(|Instruction { action, dtype, level }| match *action {
+            Action::Load { dtype: stored, access, shift: None, .. } if *level > 0 => {
+                stored == *dtype && kernel.accesses[access].strides[last] == 1
+            }
+            _ => *level == 0,
+        });
+        let (columns, mut tiling) = (kernel.axes[last].extent, Tiling::uncut(kernel));
+        // Only a tile that is read where it lies need not fit in the first-level cache.
+        tiling.grow([last].into_iter(), lanes / fold::FAN * if in_place { 2 } else { 1 });
+        while columns % tiling.extents[last] == 1 {
+            tiling.extents[last] = columns.min(tiling.extents[last] + BLOCK);
+        }
+        let chunk = floor_power((lanes / tiling.extents[last]).max(fold::FAN).min(tiling.row / 2));
+        Tiling { outside: 0, chunk, staggered: true, ..tiling }.counted()
+    }
+
+    /// The same staggered tiles one row further on, so that the last is a row short.
+    pub fn beside(&self) -> Tiling {
+        let (mut kernel, mut extents, last) = (self.kernel.clone(), self.extents.clone(), self.extents.len() - 1);
+        kernel.axes[last].extent -= 1;
+        kernel.accesses.iter_mut().for_each(|access| access.offset += access.strides[last]);
+        extents[last] = extents[last].min(kernel.axes[last].extent);
+        Tiling { kernel, extents, counts: Extents::new(), ..*self }.counted()
+    }
+
+    fn uncut(kernel: Kernel) -> Tiling {
+        let (extents, outside) = (kernel.axes_of(0).map(|_| 1).collect(), kernel.axes_of(0).len());
+        let (row, nested, counts) = (kernel.iterations(1), kernel.iterations(2), Extents::new());
+        Tiling { kernel, extents, counts, rows: 1, row, chunk: 1, nested, outside, period: None, staggered: false }
+    }
+
+    fn counted(self) -> Tiling {
+        let axes = self.kernel.axes.iter().zip(&self.extents);
+        let counts = axes.map(|(axis, &extent)| axis.extent.div_ceil(extent)).collect();
+        Tiling { counts, rows: self.lanes(0), ..self }
     }
 
     /// The lanes of a whole tile's values of `level`.
@@ -369,13 +364,12 @@ impl Tiling {
         }
         let room = (lanes / (self.lanes(0) * self.nested)).max(1);
         // A row whose fast axis is not its last needs a chunk long enough to come back to each cache line.
-        let last = self.kernel.axes_of(1).end - 1;
-        let crossed = neighbours == 1 && order.first().is_some_and(|&axis| axis < last);
-        let period = order.first().map_or(0, |&axis| (axis + 1..=last).map(|at| self.kernel.axes[at].extent).product());
-        let ordered = crossed && splittable && rows * self.nested == 1 && period > CROSSED_LANES;
-        self.period = ordered.then_some(period);
+        let (crossed, end) =
+            (accesses.first().and_then(|access| access.transposed_axis(&self.kernel)), self.kernel.axes_of(1).end);
+        let period = crossed.map(|axis| self.kernel.axes[axis + 1..end].iter().map(|axis| axis.extent).product());
+        self.period = period.filter(|&period| splittable && rows * self.nested == 1 && period > CROSSED_LANES);
         let room = match self.period {
-            None if crossed => room.max(4 * CROSSED_LANES / (self.lanes(0) * self.nested)),
+            None if crossed.is_some() => room.max(4 * CROSSED_LANES / (self.lanes(0) * self.nested)),
             Some(_) => room.min(MAX_LANES / 2),
             None => room,
         };

@@ -21,6 +21,7 @@ pub mod numbers;
 mod place;
 mod plane;
 mod power;
+pub mod stagger;
 pub mod tally;
 pub mod traffic;
 mod transpose;

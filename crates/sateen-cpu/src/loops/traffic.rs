@@ -63,6 +63,11 @@ pub struct Ahead {
 }
 
 impl Ahead {
+    /// The same share, for a loop over `times` as many lanes.
+    pub fn spread(self, times: usize) -> Ahead {
+        Ahead { step: self.step / times, ..self }
+    }
+
     /// Prefetches the share of `lanes` more lanes, into the second-level cache unless they ask for the [`FIRST_LEVEL`].
     ///
     /// # Safety

@@ -26,8 +26,18 @@ impl Stages {
     /// The stages for blocks of `block` elements, a power of two above 1 that divides the last extent. The kernel must
     /// be splittable, with two levels and several reduced axes. One that finds the place of an extreme has no stages.
     pub fn new(kernel: &Kernel, block: usize) -> Option<Stages> {
-        let (mut blocks, mut first) = (blocks_of(kernel, block), kernel.body.instructions.clone());
-        let (access, states) = (blocks.accesses.len() - 1, blocks.iterations(0));
+        let blocks = blocks_of(kernel, block);
+        let rest = states_of(&blocks, kernel.axes_of(0).len());
+        let mut stages = Stages::with_loops(kernel, block, [blocks, rest])?;
+        order_outer_axes(&mut stages.kernels[0]);
+        stages.kernels.iter_mut().for_each(merge_axes);
+        Some(stages)
+    }
+
+    /// Shares the kernel's body between the loops of two others. Each has one more access than it, to the states.
+    pub fn with_loops(kernel: &Kernel, block: usize, [mut blocks, mut rest]: [Kernel; 2]) -> Option<Stages> {
+        let (mut first, access) = (kernel.body.instructions.clone(), kernel.accesses.len());
+        let states = rest.iterations(0).saturating_mul(rest.iterations(1));
         let loaded = first.iter().filter_map(|instruction| match instruction.action {
             Action::Load { pointer, .. } => Some(pointer),
             _ => None,
@@ -61,14 +71,10 @@ impl Stages {
             renamed.push(push(&mut second, instruction.action, instruction.dtype, instruction.level));
         }
         let stores = kernel.body.stores.iter().map(|store| Store { value: renamed[store.value], ..*store });
-        let mut rest = states_of(&blocks, kernel.axes_of(0).len());
         rest.body = Arc::new(prune(second, stores.collect()));
         let buffers = parts.iter().map(|part| states.saturating_mul(part.dtype.size())).collect();
         blocks.body = Arc::new(prune(first, parts));
-        order_outer_axes(&mut blocks);
-        let mut kernels = [blocks, rest];
-        kernels.iter_mut().for_each(merge_axes);
-        Some(Stages { kernels, pointers, buffers })
+        Some(Stages { kernels: [blocks, rest], pointers, buffers })
     }
 }
 

@@ -43,7 +43,7 @@ impl Lowering<'_> {
         let (tiling, own) = (self.tiling, self.instructions[value].level);
         let (_, lengths) = tiling.lengths(level);
         let ending = match tiling.is_across() {
-            true => tiling.has_runs(level).then_some(Ending::Columns),
+            true => (tiling.has_runs(level) && !tiling.staggered).then_some(Ending::Columns),
             false => (lengths.is_multiple_of(FAN) || tiling.lanes(level - 1) == 1).then_some(Ending::Neighbours),
         };
         let fits = *reducer == Reducer::Fold(Op::Add) && own == level && !self.nodes[self.ids[value]].uniform;

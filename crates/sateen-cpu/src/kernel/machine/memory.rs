@@ -55,12 +55,11 @@ impl Machine<'_> {
         let Memory { pointer, walk, mover, route } = memory;
         let from = offset(self.address(memory), shift, mover.size);
         let (buffer, lanes) = (self.entries[slot].buffer, self.tile.lanes[walk.level]);
-        if let (Reading::Rows(width), Some((_, pitch))) = (reading, walk.rows)
-            && self.tile.phase(width).is_some()
-        {
+        if let (Reading::Rows(_), Some((_, pitch)), Some(_)) = (reading, walk.rows, self.tile.phase) {
             (self.entries[slot].stream.address, self.entries[slot].pitch) = (from, Some(pitch));
             return;
         }
+        self.entries[slot].pitch = None;
         if reading == Reading::Split {
             let (whole, rest) = (lanes / BLOCK * BLOCK * mover.size, lanes % BLOCK);
             (self.entries[slot].stream.address, self.entries[slot].split) = (from, true);

@@ -15,7 +15,7 @@ use super::trial::Trial;
 use crate::loops::copy;
 use crate::loops::elementwise::Elementwise;
 use crate::loops::map::Output;
-use crate::loops::traffic::{self, Queue, Spill};
+use crate::loops::traffic::{self, Ahead, Queue, Spill};
 use crate::loops::{BLOCK, Stream, offset};
 
 /// What a thread knows of one slot.
@@ -143,6 +143,17 @@ impl<'a> Machine<'a> {
         }
     }
 
+    /// Where the lanes of a slot of level 1 lie, and the bytes from one of its iterations to the next.
+    pub fn rows(&self, slot: Slot) -> (Address, isize) {
+        let Entry { stream, pitch, .. } = self.entries[slot];
+        (stream.address, pitch.unwrap_or(self.tile.lanes[0] as isize) * (stream.step / BLOCK) as isize)
+    }
+
+    /// The share of prefetching for a loop over the lanes of `level`.
+    pub fn ahead(&mut self, level: usize, rate: usize) -> Ahead {
+        self.queue.take(self.tile.lanes[level], rate)
+    }
+
     /// Runs a loop on the tile's lanes of each row of `width`: from their start in the stretches that a chain takes at
     /// once, and then on the blocks that end with them.
     #[inline(never)]
@@ -154,7 +165,7 @@ impl<'a> Machine<'a> {
         [lanes, width]: [usize; 2],
         rate: usize,
     ) {
-        let (entries, phase) = (&*self.entries, self.tile.phase(width).unwrap_or(0));
+        let (entries, phase) = (&*self.entries, self.tile.phase.unwrap_or(0));
         for row in 0..(phase + lanes).div_ceil(width) {
             let (start, end) = (if row == 0 { phase } else { 0 }, width.min(phase + lanes - row * width));
             let unit = if end - start >= MIN_ROW { MIN_ROW } else { BLOCK };
@@ -193,7 +204,7 @@ impl<'a> Machine<'a> {
         unsafe {
             match *step {
                 Step::Map { slot, ref work, ref operands, span, rate, reading: Reading::Rows(width), ref mover }
-                    if tile.phase(width).is_some() =>
+                    if tile.phase.is_some() =>
                 {
                     let lanes = tile.lanes[span];
                     self.by_rows(slot, work, operands, [lanes, width], rate);

@@ -4,6 +4,7 @@ mod elementwise;
 mod graphs;
 mod reductions;
 mod runs;
+mod transposed;
 
 use std::sync::Arc;
 
