@@ -9,9 +9,9 @@ use sateen_math::lane::{Ieee, Lane, Lanes, Mask, Value};
 use sateen_math::{Formula, Op};
 use sateen_plan::backend::Address;
 
+use super::BLOCK;
 use super::map::{Applied, Each, Map, Operands};
 use super::numbers::Numbers;
-use super::{BLOCK, Stream};
 use crate::isa::{Isa, Loop, Target};
 
 /// The loop for `pow`, where `isa` has vectors.
@@ -46,15 +46,15 @@ fn number<T: Ieee>(value: T) -> Number<T> {
 
 /// A lane of a number in two parts.
 #[inline(always)]
-fn at<T: Ieee, const LANES: usize>([high, low]: &[[T; LANES]; 2], lane: usize) -> Wide<Numbers<false>, T> {
+fn at<T: Ieee>([high, low]: &[[T; BLOCK]; 2], lane: usize) -> Wide<Numbers<false>, T> {
     Wide { high: number(high[lane]), low: number(low[lane]) }
 }
 
 /// The `N` results of `stage` on each lane.
 #[inline(always)]
-fn each<T: Ieee, const LANES: usize, const N: usize>(stage: impl Fn(usize) -> [Number<T>; N]) -> [[T; LANES]; N] {
-    let (mut results, mut lane) = ([[T::of_f64(0.0); LANES]; N], 0);
-    while lane < LANES {
+fn each<T: Ieee, const N: usize>(stage: impl Fn(usize) -> [Number<T>; N]) -> [[T; BLOCK]; N] {
+    let (mut results, mut lane) = ([[T::of_f64(0.0); BLOCK]; N], 0);
+    while lane < BLOCK {
         let (numbers, mut i) = (stage(lane), 0);
         while i < N {
             results[i][lane] = numbers[i].0.0;
@@ -76,26 +76,33 @@ macro_rules! each {
 }
 
 #[inline(always)]
-fn any<T: Ieee, const LANES: usize>(values: &[T; LANES], holds: impl Fn(Number<T>) -> Mask<Numbers<false>>) -> bool {
+fn any<T: Ieee>(values: &[T; BLOCK], holds: impl Fn(Number<T>) -> Mask<Numbers<false>>) -> bool {
     let (mut any, mut lane) = (false, 0);
-    while lane < LANES {
+    while lane < BLOCK {
         any |= holds(number(values[lane])).0.0;
         lane += 1;
     }
     any
 }
 
+/// What squaring gives for a block.
+struct Powers<T> {
+    values: [T; BLOCK],
+    /// Whether it is known that none is NaN.
+    settled: bool,
+}
+
 /// [`squaring::power`] on a block, with an exponent for each lane.
 #[inline(always)]
-fn by_squaring<T: Ieee>(x: &[T; BLOCK], given: &[T; BLOCK]) -> [T; BLOCK] {
+fn by_squaring<T: Ieee>(x: &[T; BLOCK], given: &[T; BLOCK]) -> Powers<T> {
     // An exponent of 0 asks for no stage.
-    let [y]: [[T; BLOCK]; 1] = each!(i => [number(given[i]).or_zero(squaring::applies(number(given[i])))]);
-    let [mut count]: [[T; BLOCK]; 1] = each!(i => [squaring::count(number(y[i]))]);
-    let mut base: [[T; BLOCK]; 2] = each!(i => Wide::of(number(x[i])).parts());
+    let [y] = each!(i => [number(given[i]).or_zero(squaring::applies(number(given[i])))]);
+    let [mut count] = each!(i => [squaring::count(number(y[i]))]);
+    let mut base = each!(i => Wide::of(number(x[i])).parts());
     if any(&y, needs_root) {
         base = each!(i => Wide::select(needs_root(number(y[i])), squaring::root(number(x[i])), at(&base, i)).parts());
     }
-    let mut product: [[T; BLOCK]; 2] = each!(i => squaring::first_product(at(&base, i), number(count[i])).parts());
+    let mut product = each!(i => squaring::first_product(at(&base, i), number(count[i])).parts());
     while any(&count, squaring::has_round) {
         base = times(&base, &base);
         [count] = each!(i => [squaring::halved(number(count[i]))]);
@@ -110,15 +117,15 @@ fn by_squaring<T: Ieee>(x: &[T; BLOCK], given: &[T; BLOCK]) -> [T; BLOCK] {
             Wide::select(needs_inverse(number(y[i])), squaring::inverse(at(&product, i)), at(&product, i)).parts()
         });
     }
-    let [powers] = each!(i => {
+    let [values] = each!(i => {
         let (x, y) = (number(x[i]), number(y[i]));
         [y.eq(number(given[i])).select(squaring::finish(x, y, at(&product, i)), f64::NAN)]
     });
-    powers
+    Powers { values, settled: false }
 }
 
 #[inline(always)]
-fn times<T: Ieee, const LANES: usize>(a: &[[T; LANES]; 2], b: &[[T; LANES]; 2]) -> [[T; LANES]; 2] {
+fn times<T: Ieee>(a: &[[T; BLOCK]; 2], b: &[[T; BLOCK]; 2]) -> [[T; BLOCK]; 2] {
     each!(i => (at(a, i) * at(b, i)).parts())
 }
 
@@ -144,10 +151,10 @@ impl<T: Ieee> Stages<T> {
         (squaring::applies(y).0.0 && count > 0).then_some(Stages { exponent, root, inverse, rounds, count })
     }
 
-    /// [`squaring::power`] on each lane. It is `Ok` if that surely settles them all.
+    /// [`squaring::power`] on a block.
     #[inline(always)]
-    fn power<const LANES: usize>(self, x: &[T; LANES]) -> Result<[T; LANES], [T; LANES]> {
-        let (mut base, mut count): ([[T; LANES]; 2], _) = (each!(i => Wide::of(number(x[i])).parts()), self.count);
+    fn power(self, x: &[T; BLOCK]) -> Powers<T> {
+        let (mut base, mut count) = (each!(i => Wide::of(number(x[i])).parts()), self.count);
         if self.root {
             base = each!(i => squaring::root(number(x[i])).parts());
         }
@@ -166,47 +173,40 @@ impl<T: Ieee> Stages<T> {
             product = each!(i => squaring::inverse(at(&product, i)).parts());
         }
         if self.rounds && !any(&product[0], |high| !squaring::is_safe(high)) {
-            let [powers] = each!(i => [at(&product, i).rounded()]);
-            return Ok(powers);
+            let [values] = each!(i => [at(&product, i).rounded()]);
+            return Powers { values, settled: true };
         }
-        let [powers] = each!(i => [squaring::finish(number(x[i]), number(self.exponent), at(&product, i))]);
-        Err(powers)
+        let [values] = each!(i => [squaring::finish(number(x[i]), number(self.exponent), at(&product, i))]);
+        Powers { values, settled: false }
     }
 }
 
 impl<T: Ieee + Value<Part = T>> Power<T> {
-    /// Takes `LANES` lanes at a time while there are so many, from the block `done` on. It leaves to `by_logarithm` what
-    /// `powers` does not settle, which gets the bases and the exponents' stream.
+    /// Takes the `powers` of each block of bases and exponents, and leaves what they do not settle to `by_logarithm`.
     ///
     /// # Safety
-    /// As for [`Loop::run`], with the streams at that block.
+    /// As for [`Loop::run`].
     #[inline(always)]
-    unsafe fn square<S: Target, const LANES: usize>(
-        Operands { inputs: [x, y, _], output }: &mut Operands,
-        done: &mut usize,
+    unsafe fn square<S: Target>(
+        operands: &Operands,
         by_logarithm: Map,
-        powers: impl Fn(&[T; LANES], Stream) -> Result<[T; LANES], [T; LANES]>,
+        powers: impl Fn(&[T; BLOCK], &[T; BLOCK]) -> Powers<T>,
     ) {
-        while *done + LANES / BLOCK <= output.blocks {
+        let (Operands { inputs: [mut x, mut y, _], mut output }, mut done) = (*operands, 0);
+        while done < output.blocks {
             // SAFETY: `Operands` promises these blocks, the queue and the spill.
             unsafe {
-                let powers = match powers(&x.read(0), *y) {
-                    Err(powers) if any(&powers, Lane::is_nan) => {
-                        let mut others = [T::of_f64(0.0); LANES];
-                        by_logarithm(&Operands::new(LANES, others.as_mut_ptr() as Address, &[*x, *y]));
-                        let [powers] =
-                            each!(i => [number(powers[i]).is_nan().select(number(others[i]), number(powers[i]))]);
-                        powers
-                    }
-                    Ok(powers) | Err(powers) => powers,
-                };
-                output.write::<S, _>(*done, LANES / BLOCK, powers);
+                let Powers { mut values, settled } = powers(&x.read(0), &y.read(0));
+                if !settled && any(&values, Lane::is_nan) {
+                    let mut others = [T::of_f64(0.0); BLOCK];
+                    by_logarithm(&Operands::new(BLOCK, others.as_mut_ptr() as Address, &[x, y]));
+                    [values] = each!(i => [number(values[i]).is_nan().select(number(others[i]), number(values[i]))]);
+                }
+                output.write::<S, _>(done, 1, values);
             }
-            for _ in 0..LANES / BLOCK {
-                x.advance();
-                y.advance();
-                *done += 1;
-            }
+            x.advance();
+            y.advance();
+            done += 1;
         }
     }
 }
@@ -219,37 +219,24 @@ impl<T: Ieee + Value<Part = T>> Loop for Power<T> {
         if const { matches!(S::ISA, Isa::Scalar) } {
             unreachable!("portable code takes the formula's own branches");
         }
-        let (by_logarithm, [bases, mut exponents, _]) =
-            (S::ISA.compile::<Each<Applied<ByLogarithm<T>>>>(), operands.inputs);
-        let (rest, done) = (&mut { *operands }, &mut 0);
-        // SAFETY: the caller's promise. Two blocks are read as one only where they follow each other.
+        let (by_logarithm, mut exponents) = (S::ISA.compile::<Each<Applied<ByLogarithm<T>>>>(), operands.inputs[1]);
+        // SAFETY: the caller's promise.
         unsafe {
             if let Some(stages) = Stages::new(exponents.read(0)).filter(|_| exponents.step == 0) {
-                if const { matches!(S::ISA, Isa::Avx512) && !T::DOUBLE } && bases.step != 0 {
-                    Self::square::<S, { 2 * BLOCK }>(
-                        rest,
-                        done,
-                        by_logarithm,
-                        #[inline(always)]
-                        |x, _| stages.power(x),
-                    );
-                }
-                return Self::square::<S, BLOCK>(
-                    rest,
-                    done,
+                return Self::square::<S>(
+                    operands,
                     by_logarithm,
                     #[inline(always)]
                     |x, _| stages.power(x),
                 );
             }
             for _ in 0..if exponents.step == 0 { 1 } else { operands.output.blocks } {
-                if any::<T, BLOCK>(&exponents.read(0), squaring::applies) {
-                    return Self::square::<S, BLOCK>(
-                        rest,
-                        done,
+                if any::<T>(&exponents.read(0), squaring::applies) {
+                    return Self::square::<S>(
+                        operands,
                         by_logarithm,
                         #[inline(always)]
-                        |x, y| Err(by_squaring(x, &y.read(0))),
+                        |x, y| by_squaring(x, y),
                     );
                 }
                 exponents.advance();

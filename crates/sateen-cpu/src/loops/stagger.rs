@@ -135,7 +135,7 @@ impl<V: Vector, F: Fold, const DEEP: bool> Down<V, F, DEEP> {
                     second.odd::<F>(pair!());
                     let result = third.even::<F>(second.even::<F>(pair!()));
                     (work.seen + row - FAN, result)
-                } else if (work.seen + row) % 2 == 0 {
+                } else if (work.seen + row).is_multiple_of(2) {
                     (work.seen + row, first.even::<F>(next!()))
                 } else {
                     first.odd::<F>(next!());
