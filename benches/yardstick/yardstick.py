@@ -126,9 +126,12 @@ def main(suite: Callable[[int], list[Workload]] = workloads) -> list[dict[str, A
     keep_freed_memory()
     libraries = {name: LIBRARIES[name](args.device) for name in args.libraries}
     n = 1 << args.log2_elements if args.log2_elements else ELEMENTS[args.device]
+    listed = suite(n)
+    if unknown := set(args.only).difference(*({workload.group, workload.name} for workload in listed)):
+        parser.error(f"--only: no group or workload is called {', '.join(sorted(unknown))}")
     print(f"{'microseconds a call':24}" + "".join(f"{name:>14}" for name in libraries) + "   GB/s  speedup")
     rows, rng = [], np.random.default_rng()
-    for workload in suite(n):
+    for workload in listed:
         if not args.only or {workload.group, workload.name} & set(args.only):
             rows.append(measure(workload, libraries, rng))
             print_row(rows[-1], args.libraries)
