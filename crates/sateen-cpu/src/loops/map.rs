@@ -9,7 +9,7 @@ use sateen_plan::backend::Address;
 use super::numbers::{Exact, Numbers, is_long, lift, lower, lower_exact, read};
 use super::traffic::{self, Ahead, LAG, Spill};
 use super::twice::{Abreast, Twice};
-use super::{BLOCK, Stream, convert, power};
+use super::{BLOCK, Stream, convert, divisor, power};
 use crate::isa::{Compiled, Isa, Loop, Target};
 
 /// Where an elementwise loop's results go, and the traffic that it does on the side.
@@ -250,6 +250,9 @@ impl Visitor for Isa {
     type Output = Map;
 
     fn visit<F: Formula>(self) -> Map {
+        if const { divisor::takes::<F>() } {
+            return self.compile::<divisor::Divided<F>>();
+        }
         // The width matters most to long chains of cheap steps, which are of real floats or of `i32`, to costly integer
         // ones, and to complex numbers' sizes.
         if const {

@@ -1,5 +1,7 @@
 //! Elementwise loops, and how they read and write memory.
 
+use sateen_math::digests::mix;
+
 use super::*;
 
 #[test]
@@ -212,5 +214,33 @@ fn streamed_results_are_whole_at_any_alignment() {
         let accesses =
             [width + 2, pitch].map(|pitch| Access { offset: 0, strides: [pitch as isize, 1][..].into() }).into();
         check(&Task::Kernel(Kernel { body: Arc::new(body), axes, accesses }), &memory, &expected);
+    }
+}
+
+#[test]
+fn quotients_by_one_divisor_match_the_reference_beside_its_multiples() {
+    for (dtype, seed) in [DType::I32, DType::U32, DType::I64, DType::U64]
+        .into_iter()
+        .flat_map(|dtype| (0..200).map(move |seed| (dtype, seed)))
+    {
+        let (mut builder, bits) = (Builder::new(seed, &[], 1), 8 * dtype.size() as u64);
+        let power = 1u64 << (seed / 5 * 13 % bits);
+        let divisor =
+            [power, power + 1, power - 1, mix(seed) % power + power, (seed / 5).wrapping_sub(9)][seed as usize % 5];
+        let dividends = (0..96).map(|lane| {
+            let near = [mix(lane), u64::MAX, u64::MAX >> 1, mix(lane) >> (lane % 64)][lane as usize % 4] >> (64 - bits);
+            let multiple = near - near % divisor.max(1);
+            [multiple, multiple.wrapping_sub(1), near, multiple.wrapping_neg(), !multiple, !near][lane as usize / 4 % 6]
+        });
+        builder.memory.push(Memory { bytes: bytes(dividends.map(|x| Scalar::new(x).cast(dtype))), origin: 0 });
+        builder.axes = vec![Axis { extent: 96, level: 0 }];
+        builder.accesses.push(Access { offset: 0, strides: [1][..].into() });
+        let x = builder.push(Action::Load { pointer: 0, dtype, access: 0, shift: None }, dtype, 0);
+        let divisor = builder.push(Action::Constant(Scalar::new(divisor).cast(dtype)), dtype, 0);
+        for op in [Op::FloorDivide, Op::Remainder] {
+            let value = builder.apply(op, x, divisor);
+            builder.store(value, dtype, 0);
+        }
+        builder.check();
     }
 }
