@@ -182,6 +182,11 @@ impl Kernel {
         self.axes.partition_point(|axis| axis.level < level)..self.axes.partition_point(|axis| axis.level <= level)
     }
 
+    /// The number of iterations of all the loops inside `axis`.
+    pub fn iterations_after(&self, axis: usize) -> usize {
+        self.axes[axis + 1..].iter().map(|axis| axis.extent).product()
+    }
+
     /// The number of iterations of one level.
     pub fn iterations(&self, level: usize) -> usize {
         self.axes[self.axes_of(level)].iter().map(|axis| axis.extent).product()

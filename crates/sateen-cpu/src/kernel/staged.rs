@@ -76,11 +76,12 @@ impl Staged {
             Staged::of(stages, block, cpu, |first| Some(super::prepare(first, cpu)))
         };
         let staggered = || {
-            let first = Some(kernel.axes_of(1).start);
-            let fits = |access: &Traffic| is_transposed(access, kernel, cpu) && access.transposed_axis(kernel) == first;
-            staggered::blocks(kernel).filter(|_| accesses.iter().all(fits)).find_map(|block| {
+            let axis = accesses[0].transposed_axis(kernel)?;
+            let fits =
+                |access: &Traffic| is_transposed(access, kernel, cpu) && access.transposed_axis(kernel) == Some(axis);
+            staggered::blocks(kernel, axis).filter(|_| accesses.iter().all(fits)).find_map(|block| {
                 let stages = staggered::stages(kernel, block)?;
-                Staged::of(stages, block, cpu, |first| Some(Box::new(Staggered::new(first, block, cpu)?)))
+                Staged::of(stages, block, cpu, |first| Some(Box::new(Staggered::new(first, axis, block, cpu)?)))
             })
         };
         if block >= AMPLE_BLOCK { aligned().or_else(staggered) } else { staggered().or_else(aligned) }

@@ -174,6 +174,11 @@ impl Tiling {
         Tiling { kernel, extents, counts: Extents::new(), ..*self }.counted()
     }
 
+    /// Tiles a kernel of two levels by single rows, in chunks of `block`.
+    pub fn by_blocks(kernel: Kernel, block: usize) -> Tiling {
+        Tiling { chunk: block, ..Tiling::uncut(kernel) }.counted()
+    }
+
     fn uncut(kernel: Kernel) -> Tiling {
         let (extents, outside) = (kernel.axes_of(0).map(|_| 1).collect(), kernel.axes_of(0).len());
         let (row, nested, counts) = (kernel.iterations(1), kernel.iterations(2), Extents::new());

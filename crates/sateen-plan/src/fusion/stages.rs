@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use sateen_math::{DType, Scalar};
+use sateen_math::{DType, Function, Op, Scalar};
 use smallvec::SmallVec;
 
 use super::simplify::{merge_axes, order_outer_axes, prune, widest_access};
@@ -34,7 +34,8 @@ impl Stages {
         Some(stages)
     }
 
-    /// Shares the kernel's body between the loops of two others. Each has one more access than it, to the states.
+    /// Shares the kernel's body between the loops of two others. Each has one more access than it, to the states. If
+    /// `rest` has one reduced axis, the last block may be short.
     pub fn with_loops(kernel: &Kernel, block: usize, [mut blocks, mut rest]: [Kernel; 2]) -> Option<Stages> {
         let (mut first, access) = (kernel.body.instructions.clone(), kernel.accesses.len());
         let states = rest.iterations(0).saturating_mul(rest.iterations(1));
@@ -51,7 +52,7 @@ impl Stages {
                 for (part, operand) in operands.iter_mut().enumerate() {
                     let Instruction { dtype, .. } = second[*operand];
                     let (action, level) = if (&*reducer, part) == (&Reducer::Moments, 2) {
-                        (Action::Constant(Scalar::new(block as i64)), 0)
+                        count_of(kernel.iterations(1), block, &mut rest, &mut second)
                     } else {
                         let pointer = pointers + parts.len();
                         let value =
@@ -81,6 +82,18 @@ impl Stages {
 fn push(instructions: &mut Vec<Instruction>, action: Action, dtype: DType, level: usize) -> Value {
     instructions.push(Instruction { action, dtype, level });
     instructions.len() - 1
+}
+
+/// The action and the level of the number of elements that each of `rest`'s states stands for, out of `all`.
+fn count_of(all: usize, block: usize, rest: &mut Kernel, instructions: &mut Vec<Instruction>) -> (Action, usize) {
+    let whole = Action::Constant(Scalar::new(block as i64));
+    if all.is_multiple_of(block) {
+        return (whole, 0);
+    }
+    let strides = rest.axes.iter().map(|axis| if axis.level == 1 { -(block as isize) } else { 0 }).collect();
+    rest.accesses.push(Access { offset: all as isize, strides });
+    let left = push(instructions, Action::Index(rest.accesses.len() - 1), DType::I64, 1);
+    (Action::Apply(Function::Op(Op::Minimum), [left, push(instructions, whole, DType::I64, 0)][..].into()), 1)
 }
 
 /// The kernel with only a block on level 1, and one more access, which lays the blocks out as the widest does.

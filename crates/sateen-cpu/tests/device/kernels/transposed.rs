@@ -67,7 +67,7 @@ fn reductions_in_two_stages_match_the_reference() {
 
 #[test]
 fn staggered_blocks_match_the_reference() {
-    let layouts: [Layout<'_>; 10] = [
+    let layouts: [Layout<'_>; 13] = [
         (0, &[(37, 1), (129, 37)]),
         (0, &[(3, 1), (9001, 3)]),
         (0, &[(130, -1), (255, 133)]),
@@ -77,11 +77,13 @@ fn staggered_blocks_match_the_reference() {
         (0, &[(16, 2), (1001, 32)]),
         (0, &[(19, 1), (13, 19), (75, 247)]),
         (1, &[(3, 4410), (30, 1), (147, 30)]),
-        (2, &[(2, -3600), (3, 7200), (18, 1), (196, 18)]),
+        (2, &[(2, -4600), (3, 9200), (23, 1), (196, 23)]),
+        (0, &[(5, 4400), (33, 1), (133, 33)]),
+        (0, &[(2, 15_000), (3, 5000), (17, 1), (290, 17)]),
+        (1, &[(2, 12_600), (3, -4200), (31, 1), (135, 31)]),
     ];
-    for (seed, layout) in layouts.into_iter().cycle().take(30).enumerate() {
-        let dtype =
-            [DType::F32, DType::F64, DType::F16, DType::Complex64, DType::Complex128][(seed + seed / 10 * 2) % 5];
+    for (seed, layout) in layouts.into_iter().cycle().take(39).enumerate() {
+        let dtype = [DType::F32, DType::F64, DType::F16, DType::Complex64, DType::Complex128][seed % 5];
         let (mut builder, x) = Builder::laid_out(seed, layout, dtype);
         let origin = builder.load(dtype, 0);
         // A sum of terms about 0 shows a change of order, as does a product, which stays in range with factors about 1.
@@ -90,8 +92,16 @@ fn staggered_blocks_match_the_reference() {
         let (centred, factor) = (builder.apply(Op::Subtract, x, mean), builder.apply(Op::Divide, x, geometric));
         let term = builder.apply(Op::Multiply, centred, origin);
         let folds = [(Op::Add, x), (Op::Add, term), (Op::Multiply, factor), (Op::Maximum, x), (Op::Minimum, x)];
+        let mut results = Vec::new();
         for &(op, x) in &folds[..1 + builder.dice.below(if dtype.is_complex() { 2 } else { 5 })] {
-            let value = builder.push(Action::Reduce(Reducer::Fold(op), [x][..].into()), dtype.compute(), 0);
+            results.push(builder.push(Action::Reduce(Reducer::Fold(op), [x][..].into()), dtype.compute(), 0));
+            if op == Op::Add && !dtype.is_complex() && builder.dice.below(3) > 0 {
+                let about = builder.apply(Op::Subtract, x, mean);
+                let x = builder.dice.pick(&[x, about]);
+                results.extend(builder.moments(x, 0));
+            }
+        }
+        for value in results {
             let value = builder.apply(Op::Multiply, value, origin);
             builder.store(value, dtype.compute(), 0);
         }
