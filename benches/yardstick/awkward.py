@@ -15,6 +15,10 @@ def stencil(xp, u):
     return u[2:, 1:-1, 1:-1] - u[1:-1, 2:, 1:-1] + u[1:-1, 1:-1, 2:] - 0.5 * u[1:-1, 1:-1, 1:-1]
 
 
+def digits(xp, a):
+    return a % 10 + a // 10
+
+
 def awkward(n: int) -> list[Workload]:
     odd, octets = Operand((n + 3,)), Operand((n,), "uint8", 0, 255)
     images = Operand((max(1, n // 50176), 64, 28, 28), low=0.5)
@@ -26,6 +30,9 @@ def awkward(n: int) -> list[Workload]:
         ("dtypes", "gru_gates_f64", gru_gates, [Operand((n // 4,), "float64")] * 4),
         ("dtypes", "axpy_f16", lambda xp, a, b: 0.5 * a + b, [Operand((n,), "float16")] * 2),
         ("dtypes", "hash_i32", lambda xp, a: (a * 31 + 7) ^ (a >> 3), [Operand((n,), "int32", -9999, 9999)]),
+        ("dtypes", "quantize_u8", lambda xp, a: a // 24, [octets]),
+        ("dtypes", "digits_i32", digits, [Operand((n,), "int32", -9999, 9999)]),
+        ("dtypes", "digits_i64", digits, [Operand((n // 2,), "int64", -9999, 9999)]),
         ("dtypes", "select_u8", lambda xp, a, b: xp.where(a > b, a, b), [octets] * 2),
         ("dtypes", "max_rows_u8", lambda xp, a: xp.max(a, axis=1), [Operand((n // 1001, 1001), "uint8", 0, 255)]),
         ("dtypes", "layer_norm_f16", layer_norm, [table(n, 768, "float16")] + [Operand((768,), "float16")] * 2),
@@ -45,6 +52,8 @@ def awkward(n: int) -> list[Workload]:
         ("layouts", "scale_triples", lambda xp, a, b: a * b, [table(n, 3), Operand((n // 3, 1))]),
         ("layouts", "transpose_odd", lambda xp, a: flat(xp, a.T), [table(n, 3999)]),
         ("layouts", "sum_transposed", lambda xp, a: xp.sum(a.T), [table(n, 4000)]),
+        ("layouts", "var_transposed", lambda xp, a: xp.var(a.T, correction=0), [table(n, 4000)]),
+        ("layouts", "sum_swapped", lambda xp, a: xp.sum(a.mT), [Operand((max(1, n // 250_000), 501, 499), low=0.5)]),
         ("rows", "sum_triples", lambda xp, a: xp.sum(a, axis=1), [table(n, 3)]),
         ("rows", "sum_three_columns", lambda xp, a: xp.sum(a, axis=0), [table(n // 16, 3, "float64")]),
         ("rows", "sum_rows_1001", lambda xp, a: xp.sum(a, axis=1), [table(n, 1001)]),

@@ -165,6 +165,11 @@ impl Merger {
         self.parts.iter().enumerate().take(if bare { 1 } else { usize::MAX })
     }
 
+    /// Where a part of a state lies, even if that is not in its own memory.
+    pub fn locate(&self, state: State, part: usize) -> Address {
+        self.present(state).nth(part).map_or(merge::zeros().address, |(part, mover)| state.part(part, mover.size))
+    }
+
     /// The states of single elements, in `spare` if there are several operands to bring together.
     #[inline(always)]
     pub unsafe fn leaves(&self, operands: impl Iterator<Item = Stream>, lanes: usize, spare: State) -> State {

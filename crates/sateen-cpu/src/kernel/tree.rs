@@ -93,6 +93,11 @@ impl Tree {
         self.result.offset + part * self.result.pitch
     }
 
+    /// Where one part of a result of `count` elements lies.
+    pub fn locate(&self, scratch: Address, count: usize, part: usize) -> Address {
+        self.merger.locate(State { count, ..self.result.at(scratch) }, part)
+    }
+
     /// The bytes of the whole result.
     pub fn result_bytes(&self) -> usize {
         self.merger.parts().len() * self.result.pitch

@@ -2,13 +2,16 @@
 //!
 //! The method is Granlund and Montgomery's, for unsigned numbers. A negative `x` has the quotient `!(!x / divisor)`.
 
+use std::hint::black_box;
 use std::marker::PhantomData;
+use std::mem::transmute;
 
-use sateen_math::{DType, Element, Formula, Kind, Op};
+use sateen_math::{DType, Element, Formula, Function, Kind, Op};
+use sateen_plan::backend::Address;
 
-use super::BLOCK;
-use super::map::{Applied, Each, Operands};
-use crate::isa::{Loop, Target};
+use super::map::{self, Applied, Each, Map, Operands};
+use super::{BLOCK, Stream};
+use crate::isa::{Isa, Loop, Target};
 
 /// Whether [`Divided`] takes `F`.
 pub const fn takes<F: Formula>() -> bool {
@@ -19,69 +22,210 @@ pub const fn takes<F: Formula>() -> bool {
 /// The loop for `F`, with a quicker way where all lanes share a divisor above 1.
 pub struct Divided<F>(PhantomData<F>);
 
+const HALF: u64 = u32::MAX as u64;
+
+/// The high word of each lane's product with a factor, which comes as its low 32 bits and the rest.
 #[inline(always)]
-fn high_product_32(a: u32, b: u32) -> u32 {
-    ((u64::from(a) * u64::from(b)) >> 32) as u32
+fn high_products_16(mut block: [u16; BLOCK], [factor, _]: [u32; 2]) -> [u16; BLOCK] {
+    for x in &mut block {
+        *x = ((u32::from(*x) * u32::from(factor as u16)) >> 16) as u16;
+    }
+    block
 }
 
-/// It takes four products of halves, which is what vectors have.
+/// The same for 32 bits. Vectors multiply every second such lane.
 #[inline(always)]
-fn high_product_64(a: u64, b: u64) -> u64 {
-    const HALF: u64 = u32::MAX as u64;
-    let middle = (a >> 32) * (b & HALF) + (((a & HALF) * (b & HALF)) >> 32);
-    (a >> 32) * (b >> 32) + (middle >> 32) + (((a & HALF) * (b >> 32) + (middle & HALF)) >> 32)
+fn high_products_32(block: [u32; BLOCK], [factor, _]: [u32; 2]) -> [u32; BLOCK] {
+    // SAFETY: integers of the same size in all.
+    let (mut pairs, factor) = (unsafe { transmute::<[u32; BLOCK], [u64; BLOCK / 2]>(block) }, u64::from(factor));
+    for pair in &mut pairs {
+        *pair = ((*pair & HALF) * factor) >> 32 | ((*pair >> 32) * factor) & !HALF;
+    }
+    // SAFETY: as above.
+    unsafe { transmute(pairs) }
 }
 
-macro_rules! divide {
-    ($name:ident: $word:ty, $signed:ty, $double:ty, $high_product:ident) => {
-        /// Runs the loop if its divisor is of that kind, and tells whether it is.
-        ///
-        /// # Safety
-        /// As for [`Loop::run`].
-        #[inline(always)]
-        unsafe fn $name<F: Formula, S: Target>(operands: &Operands) -> bool {
-            let Operands { inputs: [mut dividends, divisors, _], mut output } = *operands;
-            let signed = matches!(F::A::DTYPE.kind(), Kind::Signed);
-            // SAFETY: `Operands` promises a block.
-            let divisor: $word = unsafe { divisors.read(0) };
-            if divisors.step != 0 || divisor < 2 || (signed && (divisor as $signed) < 0) {
-                return false;
-            }
-            let (shift, wide) = ((divisor - 1).ilog2(), <$double>::from(divisor));
-            let factor = ((((2 << shift) - wide) << <$word>::BITS) / wide + 1) as $word;
-            for done in 0..output.blocks {
-                // SAFETY: `Operands` promises these blocks, the queue and the spill.
-                let mut block: [$word; BLOCK] = unsafe { dividends.read(0) };
-                for x in &mut block {
-                    let sign = if signed { (*x as $signed >> (<$word>::BITS - 1)) as $word } else { 0 };
-                    let (size, high) = (*x ^ sign, $high_product(*x ^ sign, factor));
-                    let quotient = (high + ((size - high) >> 1)) >> shift ^ sign;
-                    let rest = x.wrapping_sub(quotient.wrapping_mul(divisor));
-                    *x = if const { matches!(F::OP, Some(Op::Remainder)) } { rest } else { quotient };
+/// The same for 64 bits, from four products of halves.
+#[inline(always)]
+fn high_products_64(mut block: [u64; BLOCK], [low, high]: [u32; 2]) -> [u64; BLOCK] {
+    let (low, high) = (u64::from(low), u64::from(high));
+    for x in &mut block {
+        let middle = (*x >> 32) * low + (((*x & HALF) * low) >> 32);
+        *x = (*x >> 32) * high + (middle >> 32) + (((*x & HALF) * high + (middle & HALF)) >> 32);
+    }
+    block
+}
+
+macro_rules! divisor {
+    ($name:ident: $word:ty, $signed:ty, $double:ty, $high_products:ident) => {
+        #[derive(Clone, Copy)]
+        struct $name {
+            divisor: $word,
+            factor: [u32; 2],
+            shift: u32,
+            signed: bool,
+        }
+
+        impl $name {
+            /// `None` unless it is above 1, where words are `signed` or not.
+            #[inline(always)]
+            fn new(divisor: $word, signed: bool) -> Option<$name> {
+                if divisor < 2 || (signed && (divisor as $signed) < 0) {
+                    return None;
                 }
-                // SAFETY: as above.
-                unsafe { output.write::<S, _>(done, 1, block) };
-                dividends.advance();
+                let (shift, wide) = ((divisor - 1).ilog2(), <$double>::from(divisor));
+                let factor = ((((2 << shift) - wide) << <$word>::BITS) / wide + 1) as u64;
+                // A compiler that knew these for halves of one number would multiply by that, one lane at a time.
+                Some($name { divisor, factor: [factor as u32, (factor >> 32) as u32].map(black_box), shift, signed })
             }
-            true
+
+            /// Each lane's quotient, or else its `remainder`.
+            #[inline(always)]
+            fn divide(self, mut block: [$word; BLOCK], remainder: bool) -> [$word; BLOCK] {
+                let sign = |x: $word| if self.signed { (x as $signed >> (<$word>::BITS - 1)) as $word } else { 0 };
+                let mut sizes = block;
+                sizes.iter_mut().for_each(|x| *x ^= sign(*x));
+                let highs = $high_products(sizes, self.factor);
+                for (lane, x) in block.iter_mut().enumerate() {
+                    let quotient = (highs[lane] + ((sizes[lane] - highs[lane]) >> 1)) >> self.shift ^ sign(*x);
+                    *x = if remainder { x.wrapping_sub(quotient.wrapping_mul(self.divisor)) } else { quotient };
+                }
+                block
+            }
         }
     };
 }
 
-divide!(divide_32: u32, i32, u64, high_product_32);
-divide!(divide_64: u64, i64, u128, high_product_64);
+divisor!(Divisor16: u16, i16, u32, high_products_16);
+divisor!(Divisor32: u32, i32, u64, high_products_32);
+divisor!(Divisor64: u64, i64, u128, high_products_64);
+
+/// Writes what `divide` makes of each block of the first input.
+///
+/// # Safety
+/// As for [`Loop::run`].
+#[inline(always)]
+unsafe fn each<S: Target, E>(operands: &Operands, divide: impl Fn([E; BLOCK]) -> [E; BLOCK]) {
+    let Operands { inputs: [mut dividends, ..], mut output } = *operands;
+    for done in 0..output.blocks {
+        // SAFETY: `Operands` promises these blocks, the queue and the spill.
+        unsafe { output.write::<S, _>(done, 1, divide(dividends.read(0))) };
+        dividends.advance();
+    }
+}
 
 impl<F: Formula> Loop for Divided<F> {
     type Arguments = Operands;
 
     #[inline(always)]
     unsafe fn run<S: Target>(operands: &Operands) {
-        // SAFETY: the caller's promise.
+        let (divisors, size) = (operands.inputs[1], F::A::DTYPE.size());
+        let (signed, remainder) =
+            const { (matches!(F::A::DTYPE.kind(), Kind::Signed), matches!(F::OP, Some(Op::Remainder))) };
+        // SAFETY: the caller's promise, and each word has the size of the elements.
         unsafe {
-            let short = const { F::A::DTYPE.size() == size_of::<u32>() };
-            if !(if short { divide_32::<F, S>(operands) } else { divide_64::<F, S>(operands) }) {
+            if divisors.step == 0
+                && size == 4
+                && let Some(divisor) = Divisor32::new(divisors.read(0), signed)
+            {
+                each::<S, _>(
+                    operands,
+                    #[inline(always)]
+                    |block| divisor.divide(block, remainder),
+                );
+            } else if divisors.step == 0
+                && size == 8
+                && let Some(divisor) = Divisor64::new(divisors.read(0), signed)
+            {
+                each::<S, _>(
+                    operands,
+                    #[inline(always)]
+                    |block| divisor.divide(block, remainder),
+                );
+            } else {
                 S::compile::<Each<Applied<F>>>()(operands);
             }
+        }
+    }
+}
+
+/// The loop that applies `op` to a narrow integer `dtype` and one `i32`, and leaves the low bits, if `op` divides.
+pub fn narrow(op: Op, dtype: DType, isa: Isa) -> Option<Map> {
+    fn of<E: Narrow>(op: Op, isa: Isa) -> Option<Map> {
+        match op {
+            Op::FloorDivide => Some(isa.compile::<Narrowly<E, false>>()),
+            Op::Remainder => Some(isa.compile::<Narrowly<E, true>>()),
+            _ => None,
+        }
+    }
+    match dtype {
+        DType::I8 => of::<i8>(op, isa),
+        DType::U8 => of::<u8>(op, isa),
+        DType::I16 => of::<i16>(op, isa),
+        DType::U16 => of::<u16>(op, isa),
+        _ => None,
+    }
+}
+
+trait Narrow: Element + Into<i32> {
+    fn wrap(x: i32) -> Self;
+}
+
+macro_rules! narrow {
+    ($($type:ty)*) => {$(
+        impl Narrow for $type {
+            #[inline(always)]
+            fn wrap(x: i32) -> Self {
+                x as Self
+            }
+        }
+    )*};
+}
+
+narrow!(i8 u8 i16 u16);
+
+#[inline(always)]
+fn converted<A: Copy, B: Copy + Default>(block: [A; BLOCK], convert: impl Fn(A) -> B) -> [B; BLOCK] {
+    let mut results = [B::default(); BLOCK];
+    for lane in 0..BLOCK {
+        results[lane] = convert(block[lane]);
+    }
+    results
+}
+
+struct Narrowly<E, const REMAINDER: bool>(PhantomData<E>);
+
+impl<E: Narrow, const REMAINDER: bool> Loop for Narrowly<E, REMAINDER> {
+    type Arguments = Operands;
+
+    #[inline(always)]
+    unsafe fn run<S: Target>(operands: &Operands) {
+        let (divisors, signed) = (operands.inputs[1], const { matches!(E::DTYPE.kind(), Kind::Signed) });
+        // SAFETY: the caller's promise, and a local block is valid for the loop on `i32`.
+        unsafe {
+            if let Some(divisor) = u16::try_from(divisors.read::<i32>(0)).ok().and_then(|x| Divisor16::new(x, signed)) {
+                return each::<S, E>(
+                    operands,
+                    #[inline(always)]
+                    |block| {
+                        converted(divisor.divide(converted(block, |x| x.into() as u16), REMAINDER), |x| {
+                            E::wrap(x.into())
+                        })
+                    },
+                );
+            }
+            let op = if REMAINDER { Op::Remainder } else { Op::FloorDivide };
+            let general = map::function(Function::Op(op), DType::I32, S::ISA);
+            each::<S, E>(
+                operands,
+                #[inline(always)]
+                |block| {
+                    let mut wide = converted(block, E::into);
+                    let address = wide.as_mut_ptr() as Address;
+                    general(&Operands::new(BLOCK, address, &[Stream::dense(address, size_of::<i32>()), divisors]));
+                    converted(wide, E::wrap)
+                },
+            );
         }
     }
 }

@@ -10,7 +10,7 @@ pub mod chain;
 pub mod circle;
 pub mod convert;
 pub mod copy;
-mod divisor;
+pub mod divisor;
 pub mod elementwise;
 pub mod fold;
 mod integers;

@@ -6,7 +6,7 @@ use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
 use super::{Id, Kind, Lowering};
-use crate::loops::{BLOCK, convert, narrow, tally};
+use crate::loops::{BLOCK, convert, divisor, narrow, tally};
 
 impl Lowering<'_> {
     /// Widens a node of `dtype` to be the present instruction's value.
@@ -66,6 +66,12 @@ impl Lowering<'_> {
             (Action::Apply(Function::Cast(to), operands), _) if to.size() >= size => {
                 let from_i32 = self.instructions[operands[0]].dtype == DType::I32;
                 self.wrapped(operands[0], dtype, depth.checked_sub(1).filter(|_| from_i32)?)
+            }
+            (Action::Apply(Function::Op(op @ (Op::FloorDivide | Op::Remainder)), operands), _) => {
+                let (&(raw, own), divisor) = (self.narrow.get(&operands[0])?, self.ids[operands[1]]);
+                let map = divisor::narrow(*op, own, self.isa)
+                    .filter(|_| own.size() == size && self.nodes[divisor].uniform)?;
+                Some(self.map(map, &[raw, divisor], *level, size))
             }
             (Action::Apply(function, operands), _) if depth > 0 => {
                 let map = narrow::wrapping(*function, size, self.isa)?;

@@ -156,7 +156,7 @@ impl Staggered {
         machine.run_pass(&schedule.passes[0], chunk..chunk + 1);
         for (ladder, tree) in self.ladders.iter().zip(&schedule.trees) {
             // SAFETY: the caller's promise, and the pass has left its results.
-            unsafe { ladder.put(block, |part| machine.scratch + tree.result(part), pointers) };
+            unsafe { ladder.put(block, |part| tree.locate(machine.scratch, machine.tile.width, part), pointers) };
         }
     }
 }

@@ -219,12 +219,12 @@ fn streamed_results_are_whole_at_any_alignment() {
 
 #[test]
 fn quotients_by_one_divisor_match_the_reference_beside_its_multiples() {
-    for (dtype, seed) in [DType::I32, DType::U32, DType::I64, DType::U64]
+    for (dtype, seed) in [DType::I8, DType::U8, DType::I16, DType::U16, DType::I32, DType::U32, DType::I64, DType::U64]
         .into_iter()
         .flat_map(|dtype| (0..200).map(move |seed| (dtype, seed)))
     {
         let (mut builder, bits) = (Builder::new(seed, &[], 1), 8 * dtype.size() as u64);
-        let power = 1u64 << (seed / 5 * 13 % bits);
+        let power = 1u64 << (seed / 5 * 13 % (8 * dtype.compute().size() as u64).min(bits + 10));
         let divisor =
             [power, power + 1, power - 1, mix(seed) % power + power, (seed / 5).wrapping_sub(9)][seed as usize % 5];
         let dividends = (0..96).map(|lane| {
@@ -235,8 +235,8 @@ fn quotients_by_one_divisor_match_the_reference_beside_its_multiples() {
         builder.memory.push(Memory { bytes: bytes(dividends.map(|x| Scalar::new(x).cast(dtype))), origin: 0 });
         builder.axes = vec![Axis { extent: 96, level: 0 }];
         builder.accesses.push(Access { offset: 0, strides: [1][..].into() });
-        let x = builder.push(Action::Load { pointer: 0, dtype, access: 0, shift: None }, dtype, 0);
-        let divisor = builder.push(Action::Constant(Scalar::new(divisor).cast(dtype)), dtype, 0);
+        let x = builder.push(Action::Load { pointer: 0, dtype, access: 0, shift: None }, dtype.compute(), 0);
+        let divisor = builder.push(Action::Constant(Scalar::new(divisor).cast(dtype.compute())), dtype.compute(), 0);
         for op in [Op::FloorDivide, Op::Remainder] {
             let value = builder.apply(op, x, divisor);
             builder.store(value, dtype, 0);

@@ -110,6 +110,21 @@ fn staggered_blocks_match_the_reference() {
 }
 
 #[test]
+fn a_last_block_of_any_length_has_its_moments() {
+    for rows in 129..145 {
+        let (mut builder, x) = Builder::laid_out(rows, (1, &[(2, 5000), (33, 1), (rows, 33)]), DType::F64);
+        let origin = builder.load(DType::F64, 0);
+        let about = builder.apply(Op::Subtract, x, origin);
+        for x in [x, about] {
+            for value in builder.moments(x, 0) {
+                builder.store(value, DType::F64, 0);
+            }
+        }
+        builder.check_by("staggered");
+    }
+}
+
+#[test]
 fn chunks_that_run_out_of_turn_are_merged_in_order() {
     for axes in [&[(5, 1), (16_387, 5)][..], &[(3, 1), (131, 3), (127, 393)]] {
         let (mut builder, x) = Builder::laid_out(axes.len(), (0, axes), DType::F32);
