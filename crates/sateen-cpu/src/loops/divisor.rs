@@ -26,7 +26,7 @@ const HALF: u64 = u32::MAX as u64;
 
 /// The high word of each lane's product with a factor, which comes as its low 32 bits and the rest.
 #[inline(always)]
-fn high_products_16(mut block: [u16; BLOCK], [factor, _]: [u32; 2]) -> [u16; BLOCK] {
+fn high_products_16(mut block: [u16; BLOCK], [factor, _]: [u64; 2]) -> [u16; BLOCK] {
     for x in &mut block {
         *x = ((u32::from(*x) * u32::from(factor as u16)) >> 16) as u16;
     }
@@ -35,9 +35,9 @@ fn high_products_16(mut block: [u16; BLOCK], [factor, _]: [u32; 2]) -> [u16; BLO
 
 /// The same for 32 bits. Vectors multiply every second such lane.
 #[inline(always)]
-fn high_products_32(block: [u32; BLOCK], [factor, _]: [u32; 2]) -> [u32; BLOCK] {
+fn high_products_32(block: [u32; BLOCK], [factor, _]: [u64; 2]) -> [u32; BLOCK] {
     // SAFETY: integers of the same size in all.
-    let (mut pairs, factor) = (unsafe { transmute::<[u32; BLOCK], [u64; BLOCK / 2]>(block) }, u64::from(factor));
+    let (mut pairs, factor) = (unsafe { transmute::<[u32; BLOCK], [u64; BLOCK / 2]>(block) }, factor & HALF);
     for pair in &mut pairs {
         *pair = ((*pair & HALF) * factor) >> 32 | ((*pair >> 32) * factor) & !HALF;
     }
@@ -47,8 +47,8 @@ fn high_products_32(block: [u32; BLOCK], [factor, _]: [u32; 2]) -> [u32; BLOCK] 
 
 /// The same for 64 bits, from four products of halves.
 #[inline(always)]
-fn high_products_64(mut block: [u64; BLOCK], [low, high]: [u32; 2]) -> [u64; BLOCK] {
-    let (low, high) = (u64::from(low), u64::from(high));
+fn high_products_64(mut block: [u64; BLOCK], [low, high]: [u64; 2]) -> [u64; BLOCK] {
+    let (low, high) = (low & HALF, high & HALF);
     for x in &mut block {
         let middle = (*x >> 32) * low + (((*x & HALF) * low) >> 32);
         *x = (*x >> 32) * high + (middle >> 32) + (((*x & HALF) * high + (middle & HALF)) >> 32);
@@ -61,7 +61,7 @@ macro_rules! divisor {
         #[derive(Clone, Copy)]
         struct $name {
             divisor: $word,
-            factor: [u32; 2],
+            factor: [u64; 2],
             shift: u32,
             signed: bool,
         }
@@ -76,7 +76,7 @@ macro_rules! divisor {
                 let (shift, wide) = ((divisor - 1).ilog2(), <$double>::from(divisor));
                 let factor = ((((2 << shift) - wide) << <$word>::BITS) / wide + 1) as u64;
                 // A compiler that knew these for halves of one number would multiply by that, one lane at a time.
-                Some($name { divisor, factor: [factor as u32, (factor >> 32) as u32].map(black_box), shift, signed })
+                Some($name { divisor, factor: [factor & HALF, factor >> 32].map(black_box), shift, signed })
             }
 
             /// Each lane's quotient, or else its `remainder`.
