@@ -1,7 +1,8 @@
 //! Runs a fused kernel, tile by tile.
 //!
 //! Preparing goes `tiling` → `lower` → `schedule`. Then each thread's `machine` runs the steps on its share of tiles.
-//! The smallest kernels go from `lower` to `straight`, and some reductions are first `staged` as two kernels.
+//! The smallest kernels go from `lower` to `straight`, and some reductions are first `staged` as two kernels, of
+//! which the first may be `staggered`.
 
 mod accesses;
 mod links;
