@@ -58,6 +58,10 @@ fn is_transposed(access: &Traffic, kernel: &Kernel, cpu: &Cpu) -> bool {
         && access.bytes >= cpu.caches.last / 512
 }
 
+fn is_small(stages: &Stages) -> bool {
+    stages.buffers.iter().copied().fold(0, usize::saturating_add) <= MAX_BYTES
+}
+
 impl Staged {
     pub fn new(kernel: &Kernel, cpu: &Cpu) -> Option<Staged> {
         if kernel.levels() != 2 || kernel.axes_of(1).len() < 2 {
@@ -72,35 +76,26 @@ impl Staged {
         let block = 1 << kernel.axes.last()?.extent.trailing_zeros();
         let aligned = || {
             let worth = block >= MIN_BLOCK && accesses.iter().all(|access| gains(access, kernel, block, cpu));
-            let stages = worth.then(|| Stages::new(kernel, block)).flatten()?;
-            Staged::of(stages, block, cpu, |first| Some(super::prepare(first, cpu)))
+            let stages = worth.then(|| Stages::new(kernel, block)).flatten().filter(is_small)?;
+            Some(Staged::of(super::prepare(&stages.kernels[0], cpu), stages, block, cpu))
         };
         let staggered = || {
             let axis = accesses[0].transposed_axis(kernel)?;
             let fits =
                 |access: &Traffic| is_transposed(access, kernel, cpu) && access.transposed_axis(kernel) == Some(axis);
-            staggered::blocks(kernel, axis).filter(|_| accesses.iter().all(fits)).find_map(|block| {
-                let stages = staggered::stages(kernel, block)?;
-                Staged::of(stages, block, cpu, |first| Some(Box::new(Staggered::new(first, axis, block, cpu)?)))
-            })
+            let (stages, block) = (staggered::blocks(kernel, axis).filter(|_| accesses.iter().all(fits)))
+                .map_while(|block| Some((staggered::stages(kernel, block)?, block)))
+                .find(|(stages, _)| is_small(stages))?;
+            Some(Staged::of(Box::new(Staggered::new(&stages.kernels[0], axis, block, cpu)?), stages, block, cpu))
         };
         if block >= AMPLE_BLOCK { aligned().or_else(staggered) } else { staggered().or_else(aligned) }
     }
 
-    /// `None` if the states take too much memory, or if the first kernel cannot be prepared.
-    fn of(
-        Stages { kernels: [first, second], pointers, buffers }: Stages,
-        block: usize,
-        cpu: &Cpu,
-        prepare: impl Fn(&Kernel) -> Option<Box<dyn Runnable>>,
-    ) -> Option<Staged> {
-        if buffers.iter().copied().fold(0, usize::saturating_add) > MAX_BYTES {
-            return None;
-        }
-        let mut arena = Arena::default();
+    /// `first` runs the first of the `stages`.
+    fn of(first: Box<dyn Runnable>, stages: Stages, block: usize, cpu: &Cpu) -> Staged {
+        let (Stages { kernels: [_, second], pointers, buffers }, mut arena) = (stages, Arena::default());
         let offsets = buffers.into_iter().map(|bytes| arena.reserve(bytes)).collect();
-        let kernels = [prepare(&first)?, super::prepare(&second, cpu)];
-        Some(Staged { kernels, block, pointers, offsets, rest: arena.bytes })
+        Staged { kernels: [first, super::prepare(&second, cpu)], block, pointers, offsets, rest: arena.bytes }
     }
 }
 

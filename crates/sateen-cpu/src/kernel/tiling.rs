@@ -369,10 +369,9 @@ impl Tiling {
         }
         let room = (lanes / (self.lanes(0) * self.nested)).max(1);
         // A row whose fast axis is not its last needs a chunk long enough to come back to each cache line.
-        let (crossed, end) =
-            (accesses.first().and_then(|access| access.transposed_axis(&self.kernel)), self.kernel.axes_of(1).end);
-        let period = crossed.map(|axis| self.kernel.axes[axis + 1..end].iter().map(|axis| axis.extent).product());
-        self.period = period.filter(|&period| splittable && rows * self.nested == 1 && period > CROSSED_LANES);
+        let crossed = accesses.first().and_then(|access| access.transposed_axis(&self.kernel));
+        let ordered = crossed.filter(|_| splittable && rows * self.nested == 1);
+        self.period = ordered.map(|axis| self.kernel.iterations_after(axis)).filter(|&period| period > CROSSED_LANES);
         let room = match self.period {
             None if crossed.is_some() => room.max(4 * CROSSED_LANES / (self.lanes(0) * self.nested)),
             Some(_) => room.min(MAX_LANES / 2),

@@ -8,11 +8,8 @@ use sateen_plan::backend::Address;
 
 use super::fold::{FAN, Fold, Groups, pair, pass};
 use super::traffic::Ahead;
-use super::vector::Vector;
+use super::vector::{MAX_LANES, Vector};
 use crate::isa::{Loop, Target};
-
-/// The most lanes of any vector.
-const MAX_LANES: usize = 16;
 
 /// Merges the first `count` vectors, a power of two, into one.
 #[inline(always)]

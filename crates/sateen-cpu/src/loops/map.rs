@@ -256,7 +256,7 @@ impl Visitor for Isa {
         // The width matters most to long chains of cheap steps, which are of real floats or of `i32`, to costly integer
         // ones, and to complex numbers' sizes.
         if const {
-            let costly = matches!(F::OP, Some(Op::FloorDivide | Op::Remainder | Op::Pow));
+            let costly = matches!(F::OP, Some(Op::Pow));
             let real = is_real(F::A::DTYPE) || is_real(F::R::DTYPE);
             match F::A::DTYPE.is_complex() {
                 true => matches!(F::OP, Some(Op::Abs)),

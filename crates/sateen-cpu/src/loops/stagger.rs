@@ -14,13 +14,13 @@ use super::across::Columns;
 use super::fold::{FAN, Fold, Greatest, Least, Product, Sum};
 use super::moments::Moments;
 use super::traffic::Ahead;
-use super::vector::{Vector, with_vector};
+use super::vector::{MAX_LANES, Vector, with_vector};
 use crate::isa::{Compiled, Isa, Loop, Target};
 
 /// The rounds that one pass takes over whole groups of [`FAN`] rows.
 pub const DEPTH: usize = FAN.ilog2() as usize;
-/// The least period of [`Rounds::late`]: the most lanes of a vector.
-pub const MIN_PERIOD: usize = 16;
+/// The least period of [`Rounds::late`].
+pub const MIN_PERIOD: usize = MAX_LANES;
 
 /// What a loop works on. It counts columns in real numbers.
 #[derive(Clone, Copy)]

@@ -2,6 +2,9 @@
 
 use sateen_plan::backend::Address;
 
+/// The most lanes of any vector.
+pub const MAX_LANES: usize = 16;
+
 /// A register of `f32` or `f64` lanes. Each method needs the processor to have it, and gives the formula's bits.
 pub trait Vector: Copy + 'static {
     type Element: Copy + PartialEq + From<f32>;
@@ -44,7 +47,7 @@ pub trait Vector: Copy + 'static {
     /// Each lane's own number.
     #[inline(always)]
     unsafe fn places() -> Self {
-        let places: [Self::Element; 16] = std::array::from_fn(|lane| (lane as f32).into());
+        let places: [Self::Element; MAX_LANES] = std::array::from_fn(|lane| (lane as f32).into());
         // SAFETY: no vector has more lanes.
         unsafe { Self::read(places.as_ptr() as Address, 0) }
     }

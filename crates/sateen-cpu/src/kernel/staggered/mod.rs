@@ -88,18 +88,18 @@ impl Staggered {
         let cuts = jobs.div_ceil(tiling.tiles()).min(blocks.div_ceil(MIN_BLOCKS).next_multiple_of(threads));
         let each = blocks.div_ceil(cuts).min((MAX_STATES / tiling.rows).max(MIN_BLOCKS));
         let each = each.next_multiple_of(tiling.chunk.div_ceil(block));
-        let (places, beside) = (Walk::new(&tiling, kernel.accesses.len() - 1, 0), tiling.beside());
-        let mut tiled =
-            [tiling, beside, Tiling::by_blocks(kernel.clone(), block)].map(|tiling| Tiled::new(tiling, cpu, threads));
-        let (Tiled { tiling, schedule, .. }, mut stores) = (&mut tiled[0], kernel.body.stores.iter());
+        let places = Walk::new(&tiling, kernel.accesses.len() - 1, 0);
+        let (mut across, mut stores) = (Tiled::new(tiling, cpu, threads), kernel.body.stores.iter());
         let mut ladders = Vec::new();
         for Instruction { action, dtype, .. } in &kernel.body.instructions {
             if let Action::Reduce(reducer, _) = action {
-                let arena = &mut schedule.arena;
+                let (tiling, arena) = (&across.tiling, &mut across.schedule.arena);
                 ladders.push(Ladder::new((reducer, *dtype), &mut stores, [block, each], (tiling, cpu.isa), arena)?);
             }
         }
-        Some(Staggered { tiled, block, each, places, ladders })
+        let [beside, by_blocks] = [across.tiling.beside(), Tiling::by_blocks(kernel.clone(), block)]
+            .map(|tiling| Tiled::new(tiling, cpu, threads));
+        Some(Staggered { tiled: [across, beside, by_blocks], block, each, places, ladders })
     }
 
     /// Finds some `blocks` of each column of a tile, as it counts those that begin in it.
