@@ -6,7 +6,9 @@
 //! a fused kernel as a list of such loops over tiles that stay in the cache. Preparing a task is safe code that settles
 //! every size and offset; running one works on raw addresses, under the contract of [`Backend::launch`].
 
+mod backup;
 mod caches;
+pub mod interrupt;
 mod isa;
 mod kernel;
 mod loops;
@@ -25,10 +27,12 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use sateen_plan::backend::{Address, Arguments, Prepared};
 use sateen_plan::{Backend, Result, Task, ensure, error};
 
+use backup::{Backup, Region};
 pub use caches::Caches;
+use interrupt::Stop;
 pub use isa::Isa;
 use memory::Pool;
-use workers::Workers;
+use workers::{Threads, Workers};
 
 /// The most threads that may be asked for.
 const MAX_THREADS: usize = 1024;
@@ -39,7 +43,7 @@ const MAX_SEEN: usize = 1 << 14;
 pub struct Cpu {
     isa: Isa,
     caches: Caches,
-    workers: Workers,
+    threads: Threads,
     pool: Pool,
     seen: Mutex<FxHashSet<u64>>,
 }
@@ -72,7 +76,7 @@ impl Cpu {
         Ok(Cpu {
             isa,
             caches: Caches::present(),
-            workers: Workers::new(threads),
+            threads: Threads::new(threads),
             pool: Pool::default(),
             seen: Mutex::default(),
         })
@@ -90,7 +94,7 @@ impl Cpu {
 
     /// The most threads that one task uses.
     pub fn threads(&self) -> usize {
-        self.workers.threads()
+        self.threads.count()
     }
 
     /// Notes a kernel's body, and tells whether it is new.
@@ -123,6 +127,20 @@ struct Ready {
     task: Box<dyn Runnable>,
     isa: Isa,
     new: bool,
+    /// A rough count of the cycles that it takes.
+    cycles: usize,
+    /// What it writes, if that is worth a backup.
+    regions: Option<Vec<Region>>,
+}
+
+/// A rough count of the cycles that a task takes on one thread.
+fn cycles(task: &Task) -> usize {
+    match task {
+        Task::Kernel(kernel) => kernel::cycles(kernel),
+        Task::Scan(scan) => scan.outer * scan.length * scan.inner,
+        Task::Scatter(scatter) => scatter.count,
+        Task::Matmul(matmul) => matmul::cycles(matmul),
+    }
 }
 
 impl Prepared for Ready {
@@ -168,20 +186,31 @@ impl Backend for Cpu {
 
     fn prepare(&self, task: &Task, _alignments: &[usize]) -> Result<Box<dyn Prepared>> {
         let new = matches!(task, Task::Kernel(kernel) if self.is_new(&kernel.body));
+        let cycles = cycles(task);
+        let regions = backup::regions(task, cycles / self.threads(), self.isa);
         let task: Box<dyn Runnable> = match task {
             Task::Kernel(kernel) => kernel::prepare(kernel, self),
             Task::Scan(scan) => Box::new(scan::Scanner::new(scan, self.isa, self.threads())),
             Task::Scatter(scatter) => Box::new(scatter.clone()),
             Task::Matmul(matmul) => matmul::prepare(matmul, self),
         };
-        Ok(Box::new(Ready { task, isa: self.isa, new }))
+        Ok(Box::new(Ready { task, isa: self.isa, new, cycles, regions }))
     }
 
     unsafe fn launch(&self, prepared: &dyn Prepared, arguments: Arguments<'_>) -> Result<()> {
         let ready = (prepared as &dyn Any).downcast_ref::<Ready>();
         let ready = ready.ok_or_else(|| error!(Device, "launch: the task was prepared for another device"))?;
+        let (mut stop, overwrites) = interrupt::begin_launch(ready.cycles);
+        stop.check()?;
+        let mut backup = None;
+        if overwrites && stop.is_possible() {
+            // SAFETY: the caller's promise.
+            backup = ready.regions.as_ref().and_then(|regions| unsafe { Backup::take(regions, arguments.pointers) });
+            stop = if backup.is_some() { stop } else { Stop::NEVER };
+        }
         // SAFETY: the caller's promise.
-        unsafe { ready.task.run(&self.workers, arguments) }
+        let result = unsafe { ready.task.run(&Workers { threads: &self.threads, stop }, arguments) };
+        result.inspect_err(|_| backup.into_iter().for_each(Backup::restore))
     }
 
     fn follow(&self, _other: &dyn Backend) -> Result<()> {

@@ -4,6 +4,7 @@
 //! holding the subtree that the bit stands for, and they are combined with the element smallest first.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use sateen_math::Op;
 use sateen_plan::Result;
@@ -19,13 +20,15 @@ use crate::{Isa, Runnable};
 const LANES: usize = 16;
 /// The most columns of one job.
 const STRIP: usize = 1024;
+/// The rows that are scanned between two polls of the stop, a multiple of [`LANES`].
+const BATCH: usize = 1 << 12;
 
-/// `width` columns of `length` rows that lie `pitch` elements apart, readable at `from` and writable at `to`.
-#[derive(Clone, Copy)]
+/// `width` columns of rows that lie `pitch` elements apart, readable at `from` and writable at `to`.
 struct Columns {
     from: Address,
     to: Address,
-    length: usize,
+    /// The rows to scan now. The carries are those that the rows before them left.
+    rows: Range<usize>,
     pitch: usize,
     width: usize,
     /// Room for a row of `STRIP` carries for each bit of the length.
@@ -75,9 +78,9 @@ impl<T: Arithmetic, const PRODUCT: bool> Running<T, PRODUCT> {
 
     /// Scans one column, with lanes along it.
     #[inline(always)]
-    unsafe fn along(from: *const T, to: *mut T, length: usize, pitch: usize, carries: *mut T) {
-        for start in (0..length).step_by(LANES) {
-            let count = LANES.min(length - start);
+    unsafe fn along(from: *const T, to: *mut T, rows: &Range<usize>, pitch: usize, carries: *mut T) {
+        for start in rows.clone().step_by(LANES) {
+            let count = LANES.min(rows.end - start);
             // SAFETY: `Columns` promises these elements and carries.
             unsafe {
                 let (from, to) = (from.add(start * pitch), to.add(start * pitch));
@@ -122,17 +125,18 @@ impl<T: Arithmetic, const PRODUCT: bool> Loop for Running<T, PRODUCT> {
 
     #[inline(always)]
     unsafe fn run<S: Target>(columns: &Columns) {
-        let Columns { length, pitch, width, .. } = *columns;
+        let Columns { ref rows, pitch, width, .. } = *columns;
         let (from, to, carries) = (columns.from as *const T, columns.to as *mut T, columns.carries as *mut T);
         // SAFETY: `Columns` promises these elements and carries.
         unsafe {
             if width < LANES / 2 {
                 for column in 0..width {
-                    Self::along(from.add(column), to.add(column), length, pitch, carries);
+                    let carries = carries.add(column * usize::BITS as usize);
+                    Self::along(from.add(column), to.add(column), rows, pitch, carries);
                 }
                 return;
             }
-            for row in 0..length {
+            for row in rows.clone() {
                 for column in (0..width).step_by(LANES) {
                     let (at, count) = (row * pitch + column, LANES.min(width - column));
                     let place = |bit: u32| carries.add(bit as usize * STRIP + column).cast::<[T; LANES]>();
@@ -176,17 +180,11 @@ impl Runnable for Scanner {
                 let column = strip % strips * self.width;
                 let (start, width) =
                     ((strip / strips * length * inner + column) * size, self.width.min(inner - column));
-                // SAFETY: the caller promises the arrays, and each strip belongs to one job.
-                unsafe {
-                    (self.running)(&Columns {
-                        from: from + start,
-                        to: to + start,
-                        length,
-                        pitch: inner,
-                        width,
-                        carries,
-                    })
-                };
+                for first in (0..length).step_by(BATCH).take_while(|_| !workers.stop.is_due()) {
+                    let (from, to, rows) = (from + start, to + start, first..length.min(first + BATCH));
+                    // SAFETY: the caller promises the arrays, and each strip belongs to one job.
+                    unsafe { (self.running)(&Columns { from, to, rows, pitch: inner, width, carries }) };
+                }
             }
         })
     }

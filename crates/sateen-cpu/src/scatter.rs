@@ -8,14 +8,20 @@ use crate::Runnable;
 use crate::loops::copy::with_size;
 use crate::workers::Workers;
 
+/// The values that are written between two polls of the stop.
+const BATCH: usize = 1 << 16;
+
 impl Runnable for Scatter {
-    unsafe fn run(&self, _: &Workers, arguments: Arguments<'_>) -> Result<()> {
+    unsafe fn run(&self, workers: &Workers, arguments: Arguments<'_>) -> Result<()> {
         let [destination, positions, values] = [0, 1, 2].map(|number| arguments.pointers[number]);
-        // SAFETY: the caller promises the positions, the values and what each position names.
-        with_size!(self.dtype.size(), E => (0..self.count).for_each(|i| unsafe {
-            let position = (positions as *const i64).add(i).read_unaligned() as isize;
-            (destination as *mut E).offset(position).write_unaligned((values as *const E).add(i).read_unaligned());
-        }));
+        for first in (0..self.count).step_by(BATCH) {
+            workers.stop.check()?;
+            // SAFETY: the caller promises the positions, the values and what each position names.
+            with_size!(self.dtype.size(), E => (first..self.count.min(first + BATCH)).for_each(|i| unsafe {
+                let position = (positions as *const i64).add(i).read_unaligned() as isize;
+                (destination as *mut E).offset(position).write_unaligned((values as *const E).add(i).read_unaligned());
+            }));
+        }
         Ok(())
     }
 

@@ -59,7 +59,7 @@ enum Sharing {
 }
 
 /// A rough count of the cycles that a kernel takes on one thread, from the second-level cache.
-fn cycles(kernel: &Kernel) -> usize {
+pub fn cycles(kernel: &Kernel) -> usize {
     let elements =
         |level: usize| (0..=level).fold(1, |count: usize, level| count.saturating_mul(kernel.iterations(level)));
     let instructions = kernel.body.instructions.iter().map(|instruction| {
@@ -154,7 +154,7 @@ impl Tiled {
         };
         // SAFETY: the caller's promise. A splittable kernel's pass stores nothing, and each job has its own places.
         workers.run(self.threads, tiles * runs, arena.bytes, |scratch, jobs| unsafe {
-            let mut machine = Machine::new(self, arguments, scratch);
+            let mut machine = Machine::new(self, arguments, scratch, workers.stop);
             machine.set_up();
             for job in jobs {
                 let job = order.get(job).copied().unwrap_or(job);
@@ -172,7 +172,7 @@ impl Tiled {
         })?;
         // SAFETY: the caller's promise, and each place holds a result with its slack.
         workers.run(1, tiles, arena.bytes, |scratch, jobs| unsafe {
-            let (mut machine, span) = (Machine::new(self, arguments, scratch), each * tiling.chunk);
+            let (mut machine, span) = (Machine::new(self, arguments, scratch, workers.stop), each * tiling.chunk);
             machine.set_up();
             for tile in jobs {
                 machine.tile.enter(tile);
@@ -206,10 +206,11 @@ impl Runnable for Tiled {
         let jobs = if each == all { 1 } else { all.div_ceil(each) };
         workers.run(self.threads, jobs, self.schedule.arena.bytes, |scratch, jobs| {
             // SAFETY: the caller's promise, and each tile belongs to one job.
-            let mut machine = unsafe { Machine::new(self, arguments, scratch) };
+            let mut machine = unsafe { Machine::new(self, arguments, scratch, workers.stop) };
             machine.set_up();
             for job in jobs {
-                (job * each..all.min((job + 1) * each)).for_each(|tile| machine.run_tile(tile));
+                let tiles = (job * each..all.min((job + 1) * each)).take_while(|_| !workers.stop.is_due());
+                tiles.for_each(|tile| machine.run_tile(tile));
             }
         })
     }

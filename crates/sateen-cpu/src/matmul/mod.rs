@@ -1,5 +1,5 @@
-//! Matrix products. Those whose order is free go to [`thin`] or [`tuned`] where these take them. The rest have the exact
-//! order: one chain of `fma` through each block of terms, and a tree over the blocks.
+//! Matrix products. A few whose order is free go to [`thin`]. The rest have the exact order: one chain of `fma` through
+//! each block of terms, and a tree over the blocks.
 //!
 //! A job is a rectangle of one result. For each run of terms, it packs the right factor to stay in the second-level
 //! cache, and a few rows of the left at a time to stay in the first.
@@ -10,7 +10,6 @@
 mod patch;
 mod rectangle;
 mod thin;
-mod tuned;
 
 use sateen_math::reduce::PRODUCT_BLOCK;
 use sateen_math::{Function, Op};
@@ -35,13 +34,16 @@ const ROWS: usize = 1056;
 const WISHES: usize = 2048;
 
 pub fn prepare(matmul: &Matmul, cpu: &Cpu) -> Box<dyn Runnable> {
-    if let Some(kernel) = thin::kernel(matmul) {
-        crate::kernel::prepare(&kernel, cpu)
-    } else if let Some(tuned) = tuned::Tuned::new(matmul, cpu.isa, cpu.threads()) {
-        Box::new(tuned)
-    } else {
-        Box::new(Product::new(matmul, cpu.isa, cpu.threads()))
+    match thin::kernel(matmul) {
+        Some(kernel) => crate::kernel::prepare(&kernel, cpu),
+        None => Box::new(Product::new(matmul, cpu.isa, cpu.threads())),
     }
+}
+
+/// A rough count of the cycles that a product takes on one thread. Packing costs as much as 8 more rows and terms.
+pub fn cycles(&Matmul { dtype, ref batch, m, n, k, .. }: &Matmul) -> usize {
+    let bytes = dtype.compute().size() * if dtype.is_complex() { 2 } else { 1 };
+    [m + 8, n, k + 8, bytes].iter().chain(batch).fold(1, |count: usize, &factor| count.saturating_mul(factor)) / 128
 }
 
 /// The pieces to cut the rows and the columns of each result into: at least `cuts`, and if that makes few jobs, enough
@@ -115,8 +117,7 @@ impl Product {
         }
         let Matmul { m, n, k, .. } = matmul;
         let batch: usize = matmul.batch.iter().product();
-        let cycles =
-            (batch * (m + 8) * n.next_multiple_of(patches.columns)).saturating_mul((k + 8) * size * parts) / 128;
+        let cycles = cycles(&Matmul { n: n.next_multiple_of(patches.columns), ..matmul.clone() });
         let threads = workers::threads_for(cycles, threads);
         let tall = patches.loops[0].0;
         let [down, along] = cuts([m, n], [m.div_ceil(ROWS), (n * size).div_ceil(ROW_BYTES)], batch, threads);
@@ -178,7 +179,7 @@ impl Runnable for Product {
         let all = batch.iter().product::<usize>() * down * along;
         let each = ((1 << 18) / (self.rows * self.columns).saturating_mul(k)).clamp(1, all.div_ceil(self.threads));
         workers.run(self.threads, all.div_ceil(each), self.scratch, |scratch, jobs| {
-            let mut rectangle = Rectangle::new(self, arguments.pointers, scratch);
+            let mut rectangle = Rectangle::new(self, arguments.pointers, scratch, workers.stop);
             for number in jobs.flat_map(|job| job * each..all.min((job + 1) * each)) {
                 let corner = [number / along % down * self.rows, number % along * self.columns];
                 // SAFETY: the caller's promise, and each rectangle belongs to one job.

@@ -8,6 +8,7 @@ use sateen_plan::task::{Factor, Matmul};
 
 use super::patch::{self, GROUP, Panels};
 use super::{Product, WISHES, corner};
+use crate::interrupt::Stop;
 use crate::loops::copy::Side;
 use crate::loops::map::Operands;
 use crate::loops::traffic::{PIECE, Queue, WHOLE};
@@ -57,6 +58,7 @@ pub struct Rectangle<'a> {
     product: &'a Product,
     pointers: &'a [Address],
     scratch: Address,
+    stop: Stop,
     /// The rectangle's extents, and its first element of each factor.
     rows: usize,
     columns: usize,
@@ -66,9 +68,9 @@ pub struct Rectangle<'a> {
 }
 
 impl<'a> Rectangle<'a> {
-    pub fn new(product: &'a Product, pointers: &'a [Address], scratch: Address) -> Rectangle<'a> {
+    pub fn new(product: &'a Product, pointers: &'a [Address], scratch: Address, stop: Stop) -> Rectangle<'a> {
         let wishes = product.wishes.map(|offset| Wishes { start: scratch + offset, queue: Queue::default() });
-        Rectangle { product, pointers, scratch, rows: 0, columns: 0, factors: [0; 2], wishes }
+        Rectangle { product, pointers, scratch, stop, rows: 0, columns: 0, factors: [0; 2], wishes }
     }
 
     /// Computes the rectangle that starts at `[row, column]` of a matrix.
@@ -102,6 +104,9 @@ impl<'a> Rectangle<'a> {
             // A stack of subtrees, largest first.
             let mut height = 0;
             for block in 0..blocks {
+                if self.stop.is_due() {
+                    return;
+                }
                 self.block(
                     block * PRODUCT_BLOCK..k.min((block + 1) * PRODUCT_BLOCK),
                     sums(height).address,
@@ -125,8 +130,8 @@ impl<'a> Rectangle<'a> {
     /// Runs the rectangle's chains through one block of terms, into `sums`, whose rows lie `pitch` apart.
     unsafe fn block(&mut self, terms: Range<usize>, sums: Address, pitch: usize) {
         let (product, Matmul { k, right, .. }) = (self.product, &self.product.matmul);
-        let (depth, size) = (product.depth, product.movers[0].size);
-        for first in terms.clone().step_by(depth) {
+        let (depth, size, stop) = (product.depth, product.movers[0].size, self.stop);
+        for first in terms.clone().step_by(depth).take_while(|_| !stop.is_due()) {
             // SAFETY: the type's requirement.
             unsafe {
                 // With few rows, fetching the right factor is much of the work.

@@ -5,12 +5,15 @@ mod placement;
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use sateen_plan::backend::Address;
 use sateen_plan::{Result, error};
+
+use crate::interrupt::Stop;
 
 /// The rough number of cycles that is worth waking one more thread for.
 const CYCLES_PER_THREAD: usize = 25_000;
@@ -24,8 +27,8 @@ pub fn threads_for(cycles: usize, threads: usize) -> usize {
 type Work<'a> = dyn Fn(Address, Jobs<'_>) + Sync + 'a;
 
 /// The threads of one device. They start on first use, and again in a forked child, which inherits none of them.
-pub struct Workers {
-    threads: usize,
+pub struct Threads {
+    count: usize,
     pool: Mutex<Option<Helpers>>,
 }
 
@@ -43,17 +46,17 @@ impl Drop for Helpers {
     }
 }
 
-impl Workers {
-    pub fn new(threads: usize) -> Workers {
-        Workers { threads, pool: Mutex::new(None) }
-    }
+/// The threads of a device, as one launch uses them.
+pub struct Workers<'a> {
+    pub threads: &'a Threads,
+    /// A long job polls this, and returns early once it is due.
+    pub stop: Stop,
+}
 
-    pub fn threads(&self) -> usize {
-        self.threads
-    }
-
+impl Workers<'_> {
     /// Runs `work` on up to `threads` threads, the caller's among them, until each of `jobs` has been taken once and
-    /// done. Each gets `scratch` bytes, aligned and with unspecified contents. On an error, no job has been taken.
+    /// done. Each gets `scratch` bytes, aligned and with unspecified contents. It fails if there is no such memory, if
+    /// the stop is due, or if `work` panics on any thread.
     #[inline]
     pub fn run(
         &self,
@@ -62,29 +65,33 @@ impl Workers {
         scratch: usize,
         work: impl Fn(Address, Jobs<'_>) + Sync,
     ) -> Result<()> {
-        let alone = threads.min(jobs) == 1;
-        let done = enter(scratch, |address| match alone {
-            true => work(address, Jobs { taken: 0..jobs, shares: &[], next: 0, left: 0 }),
-            false => self.share(threads.min(jobs), jobs, (address, scratch), &work),
+        let done = enter(scratch, |address| match threads.min(jobs) {
+            1 => catch(|| work(address, Jobs { taken: 0..jobs, shares: &[], next: 0, left: 0, stop: &self.stop })),
+            threads => self.share(threads, jobs, (address, scratch), &work),
         });
-        done.ok_or_else(|| error!(Memory, "launch: out of memory for {scratch} bytes of scratch on cpu"))
+        done.ok_or_else(|| error!(Memory, "launch: out of memory for {scratch} bytes of scratch on cpu"))??;
+        self.stop.check()
     }
 
     /// The caller never waits for a helper to wake: one that comes late finds the offer withdrawn.
-    fn share(&self, threads: usize, jobs: usize, (address, scratch): (Address, usize), work: &Work<'_>) {
+    fn share(&self, threads: usize, jobs: usize, (address, scratch): (Address, usize), work: &Work<'_>) -> Result<()> {
         let bound = |thread: usize| (jobs as u128 * thread as u128 / threads as u128) as usize;
         let share = |thread| Share { next: AtomicUsize::new(bound(thread)), end: bound(thread + 1) };
-        let shares: Vec<Share> = (0..threads).map(share).collect();
-        let jobs = |thread| Jobs { taken: 0..0, shares: &shares, next: thread, left: threads };
-        let help = |thread| {
-            enter(scratch, |address| work(address, jobs(thread)));
+        let (shares, failure): (Vec<Share>, _) = ((0..threads).map(share).collect(), OnceLock::new());
+        let take_part = |thread, address| {
+            let jobs = Jobs { taken: 0..0, shares: &shares, next: thread, left: threads, stop: &self.stop };
+            if let Err(error) = catch(|| work(address, jobs)) {
+                failure.get_or_init(|| error);
+            }
         };
+        // A helper that gets no scratch memory takes no job, and leaves its share to the others.
+        let help = |thread| _ = enter(scratch, |address| take_part(thread, address));
         // SAFETY: helpers use the reference only under the read lock, and the offer takes it back under the write lock
         // when it is dropped, which is before `help` is.
         let help = unsafe { std::mem::transmute::<&(dyn Fn(usize) + Sync), Help>(&help) };
         let offer = Offer(Arc::new(RwLock::new(Some(help))));
         let core = placement::current();
-        self.with_pool(|pool| {
+        self.threads.with_pool(|pool| {
             for thread in 1..threads {
                 let offer = offer.0.clone();
                 pool.spawn(move || {
@@ -93,7 +100,30 @@ impl Workers {
                 });
             }
         });
-        work(address, jobs(0));
+        take_part(0, address);
+        drop(offer);
+        failure.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+/// Turns a panic into an error. In a helper thread it would otherwise abort the process.
+#[inline]
+fn catch(work: impl FnOnce()) -> Result<()> {
+    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let cause = text.or(payload.downcast_ref::<&str>().copied()).and_then(|text| text.lines().next());
+        error!(Device, "launch: a thread on cpu panicked: {}", cause.unwrap_or("no message"))
+    })
+}
+
+impl Threads {
+    /// Up to `count` threads, with the caller's own. WebAssembly has no others.
+    pub fn new(count: usize) -> Threads {
+        Threads { count: if cfg!(target_family = "wasm") { 1 } else { count }, pool: Mutex::new(None) }
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
     }
 
     /// Does nothing if the system refuses threads, or if the lock is held, as it may be for ever after a fork.
@@ -102,7 +132,7 @@ impl Workers {
         let process = std::process::id();
         helpers.take_if(|helpers| helpers.process != process);
         let start = || {
-            let builder = ThreadPoolBuilder::new().num_threads(self.threads - 1);
+            let builder = ThreadPoolBuilder::new().num_threads(self.count - 1);
             Helpers { process, pool: builder.thread_name(|number| format!("sateen-{number}")).build().ok() }
         };
         helpers.get_or_insert_with(start).pool.as_ref().map(spawn);
@@ -136,6 +166,7 @@ pub struct Jobs<'a> {
     shares: &'a [Share],
     next: usize,
     left: usize,
+    stop: &'a Stop,
 }
 
 impl Iterator for Jobs<'_> {
@@ -143,6 +174,9 @@ impl Iterator for Jobs<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<usize> {
+        if self.stop.is_due() {
+            return None;
+        }
         while self.left > 0 {
             let share = &self.shares[self.next];
             let job = share.next.fetch_add(1, Ordering::Relaxed);
@@ -170,16 +204,32 @@ pub fn lines(bytes: usize) -> Option<Vec<Line>> {
 
 /// Runs `work` in the default mode on this thread's scratch memory; `None` if that cannot be had.
 #[inline]
-fn enter(bytes: usize, work: impl FnOnce(Address)) -> Option<()> {
+fn enter<T>(bytes: usize, work: impl FnOnce(Address) -> T) -> Option<T> {
     thread_local!(static SCRATCH: Cell<Vec<Line>> = const { Cell::new(Vec::new()) });
     let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
     if size_of_val(&*scratch) < bytes {
         scratch = lines(bytes)?;
     }
     let mode = mode::DefaultMode::enter();
-    work(scratch.as_mut_ptr() as Address);
+    let result = work(scratch.as_mut_ptr() as Address);
     drop(mode);
     // This fails only while the thread ends, and then the memory is freed instead.
     let _ = SCRATCH.try_with(|kept| kept.set(scratch));
-    Some(())
+    Some(result)
+}
+
+#[test]
+fn a_panic_on_any_thread_is_an_error_and_the_threads_go_on() {
+    let workers = Workers { threads: &Threads::new(3), stop: Stop::NEVER };
+    let (caller, all_joined) = (std::thread::current().id(), std::sync::Barrier::new(3));
+    for in_helper in [true, false, true] {
+        let work = |_, _: Jobs<'_>| {
+            all_joined.wait();
+            assert!((std::thread::current().id() == caller) == in_helper, "a slip");
+        };
+        assert_eq!(workers.run(3, 3, 0, work).unwrap_err().to_string(), "launch: a thread on cpu panicked: a slip");
+    }
+    let done = AtomicUsize::new(0);
+    workers.run(3, 100, 0, |_, jobs| _ = done.fetch_add(jobs.count(), Ordering::Relaxed)).unwrap();
+    assert_eq!(done.into_inner(), 100);
 }

@@ -1,5 +1,6 @@
 //! The CPU back end against the plain meaning of each task, on every instruction set present.
 
+mod interrupts;
 mod kernels;
 mod limits;
 mod products;

@@ -23,3 +23,18 @@ fn each_element_of_a_scan_is_the_reduction_of_its_prefix() {
         }
     }
 }
+
+#[test]
+fn a_long_scan_keeps_each_column_s_total_from_one_batch_of_rows_to_the_next() {
+    let (mut dice, dtype, length) = (Dice(3), DType::I64, 9001);
+    for inner in [1, 3, 9] {
+        let memory = [0; 2].map(|_| dice.memory(dtype, length * inner, 0));
+        let (mut expected, mut totals) = (copied(&memory), vec![Scalar::new(0i64); inner]);
+        expected[1].bytes = bytes((0..length * inner).map(|at| {
+            let total = &mut totals[at % inner];
+            *total = Scalar::apply(Op::Add, &[*total, element(&memory[0], dtype, at as isize)]).unwrap();
+            *total
+        }));
+        check(&Task::Scan(Scan { op: Op::Add, dtype, outer: 1, length, inner }), &memory, &expected);
+    }
+}

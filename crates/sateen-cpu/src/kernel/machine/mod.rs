@@ -12,6 +12,7 @@ use super::schedule::{Pass, Schedule};
 use super::step::{MIN_ROW, Reading, Slot, Step, UNIFORM};
 use super::tile::{Form, Tile};
 use super::trial::Trial;
+use crate::interrupt::Stop;
 use crate::loops::copy;
 use crate::loops::elementwise::Elementwise;
 use crate::loops::map::Output;
@@ -55,6 +56,7 @@ pub struct Machine<'a> {
     kernel: &'a Tiled,
     arguments: Arguments<'a>,
     pub scratch: Address,
+    stop: Stop,
     entries: &'a mut [Entry],
     pub tile: Tile<'a>,
     /// The present chunk's number among those that are reduced together, and whether it is their last.
@@ -84,7 +86,7 @@ impl<'a> Machine<'a> {
     /// The arguments are as a launch of `kernel` requires, and `scratch` is this machine's alone, with the kernel's
     /// size. No other machine runs the tiles that this one stores.
     #[inline(always)]
-    pub(super) unsafe fn new(kernel: &'a Tiled, arguments: Arguments<'a>, scratch: Address) -> Machine<'a> {
+    pub(super) unsafe fn new(kernel: &'a Tiled, arguments: Arguments<'a>, scratch: Address, stop: Stop) -> Machine<'a> {
         let (homes, table) = (&kernel.schedule.homes, (scratch + kernel.table) as *mut Entry);
         // SAFETY: the table has room for an entry for each slot, and all bits are valid in one.
         let entries = unsafe { std::slice::from_raw_parts_mut(table, homes.len()) };
@@ -103,7 +105,20 @@ impl<'a> Machine<'a> {
         let Schedule { streams, wants_apart, .. } = kernel.schedule;
         let apart = (streams || wants_apart) && !kernel.is_in_place(arguments.pointers);
         let streams = streams && apart;
-        Machine { kernel, arguments, scratch, entries, tile, chunk: (0, true), queue, trial, apart, streams, spill }
+        Machine {
+            kernel,
+            arguments,
+            scratch,
+            stop,
+            entries,
+            tile,
+            chunk: (0, true),
+            queue,
+            trial,
+            apart,
+            streams,
+            spill,
+        }
     }
 
     /// Computes what is the same in every tile. It comes before anything else.
@@ -121,14 +136,22 @@ impl<'a> Machine<'a> {
         self.tile.enter(number);
         for pass in &schedule.passes {
             self.run_pass(pass, 0..self.kernel.tiling.chunks());
+            // An unfinished reduction must not be used: it might be the position of a load.
+            if self.stop.is_due() {
+                return;
+            }
         }
         self.run(&schedule.last);
     }
 
-    /// Runs a pass over some chunks of the present tile, and leaves its reductions of those.
+    /// Runs a pass over some chunks of the present tile, and leaves its reductions of those. It ends early if the
+    /// stop is due.
     pub fn run_pass(&mut self, pass: &Pass, chunks: Range<usize>) {
         self.run(&pass.before);
         for chunk in chunks.clone() {
+            if self.stop.is_due() {
+                return;
+            }
             self.tile.enter_chunk(chunk);
             self.chunk = (chunk - chunks.start, chunk + 1 == chunks.end);
             self.run(&pass.each);

@@ -22,6 +22,7 @@ use super::step::Step;
 use super::tile::Walk;
 use super::tiling::Tiling;
 use super::{Tiled, cycles};
+use crate::interrupt::Stop;
 use crate::loops::merge;
 use crate::loops::stagger::DEPTH;
 use crate::workers::{self, Workers};
@@ -170,7 +171,12 @@ impl Runnable for Staggered {
         // SAFETY: the caller's promise. Each machine has scratch memory of its own, and each job blocks of its own.
         workers.run(*threads, tiling.tiles() * cuts, bytes.iter().sum(), |scratch, jobs| unsafe {
             let mut machines = std::array::from_fn(|number| {
-                Machine::new(&self.tiled[number], arguments, scratch + bytes[..number].iter().sum::<usize>())
+                Machine::new(
+                    &self.tiled[number],
+                    arguments,
+                    scratch + bytes[..number].iter().sum::<usize>(),
+                    Stop::NEVER,
+                )
             });
             machines.iter_mut().for_each(Machine::set_up);
             for job in jobs {
