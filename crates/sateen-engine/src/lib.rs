@@ -35,7 +35,7 @@ pub use device::{Device, Stats, opened_gpus};
 pub use evaluate::{Assignment, Destination, Plain, apply_directly, evaluate, explain, tasks};
 pub use random::Rng;
 pub use record::{Recorder, Recording};
-pub use sateen_cpu::Isa;
+pub use sateen_cpu::{Isa, interrupt};
 pub use sateen_cuda::search_in as search_cuda_libraries_in;
 pub use sateen_plan::shape::{MAX_RANK, Shape};
 pub use sateen_plan::{Error, ErrorKind, Index, Layout, Result, View, ensure, error};

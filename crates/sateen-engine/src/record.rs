@@ -180,6 +180,7 @@ impl Recording {
         let backend = self.device.backend()?;
         let launch = |(prepared, arguments)| {
             self.device.count(Counter::Launches, 1);
+            let _overwrite = crate::interrupt::overwrite();
             // SAFETY: these launches were valid once, their memory is kept, and the claim covers all of it.
             unsafe { backend.launch(prepared, arguments) }
         };

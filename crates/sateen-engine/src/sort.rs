@@ -3,7 +3,22 @@
 use sateen_math::{DType, Kind};
 use sateen_plan::{Result, error, shape};
 
-use crate::{Array, IndexMode, Views, bits};
+use crate::{Array, IndexMode, Views, bits, interrupt};
+
+/// The most keys that are sorted with no look for an interrupt, which takes a few tenths of a second.
+const PIECE: usize = 1 << 23;
+
+/// Sorts distinct keys. A list of more than `piece` is split at its median first, so that the work can be interrupted.
+fn sort_keys<K: Ord>(keys: &mut [K], piece: usize) -> Result<()> {
+    interrupt::check(keys.len().saturating_mul(32))?;
+    if keys.len() <= piece || keys.is_sorted() || keys.iter().rev().is_sorted() {
+        keys.sort_unstable();
+        return Ok(());
+    }
+    let (lower, _, upper) = keys.select_nth_unstable(keys.len() / 2);
+    sort_keys(lower, piece)?;
+    sort_keys(upper, piece)
+}
 
 /// An unsigned integer of `SIZE` bytes that is ordered as the real value in `bytes` is.
 #[inline(always)]
@@ -33,12 +48,13 @@ fn order_rows<const SIZE: usize, const PARTS: usize, K: Ord>(
 ) -> Result<()> {
     let (flip, mut keys) = (if descending { u64::MAX } else { 0 }, Vec::new());
     keys.try_reserve_exact(length).map_err(|_| error!(Memory, "sort: out of memory for {length} keys"))?;
+    interrupt::check(elements.len())?;
     let rows = elements.as_chunks::<SIZE>().0.as_chunks::<PARTS>().0.chunks_exact(length);
     for (row, order) in rows.zip(order.as_chunks_mut().0.chunks_exact_mut(length)) {
         let ranks = row.iter().map(|parts| parts.each_ref().map(|part| rank_of(part, dtype.real()) ^ flip));
         keys.clear();
         keys.extend(ranks.zip(0..).map(|(ranks, position)| pack(ranks, position)));
-        keys.sort_unstable();
+        sort_keys(&mut keys, PIECE)?;
         order.iter_mut().zip(&keys).for_each(|(place, key)| *place = position(key).to_le_bytes());
     }
     Ok(())
@@ -96,5 +112,14 @@ impl Array {
     /// A copy that is sorted along an axis.
     pub fn sort(&self, axis: isize, descending: bool) -> Result<Array> {
         self.term().take_along_axis(&self.argsort(axis, descending)?.term(), axis, IndexMode::Clip)?.eval()
+    }
+}
+
+#[test]
+fn keys_that_are_split_into_pieces_end_in_order() {
+    for step in [1, 379, 1000] {
+        let mut keys: Vec<usize> = (1..1001).map(|i| i * step % 1001).collect();
+        sort_keys(&mut keys, 7).unwrap();
+        assert!(keys.into_iter().eq(1..1001));
     }
 }

@@ -11,7 +11,7 @@ use super::{Arrays, Executable, Room};
 use crate::buffer::{Buffer, Claim};
 use crate::device::Counter;
 use crate::record::{self, Launch};
-use crate::{Array, Device};
+use crate::{Array, Device, interrupt};
 
 /// The first element of an array, and what keeps it alive.
 #[derive(Clone, Copy)]
@@ -67,7 +67,7 @@ impl Executable {
         let _claim = Claim::new(device, buffers)?;
         let backend = device.backend()?;
         device.with_workspace(self.workspace, |workspace| {
-            let mut number = 0;
+            let (mut number, mut overwrite) = (0, None);
             for step in &self.plan.steps {
                 match step {
                     Step::Launch { pointers: places, scalars: slots, .. } => {
@@ -75,6 +75,11 @@ impl Executable {
                         let pointers = &*rooms.0.fill(places.len(), |number| address(&places[number]));
                         let scalars = &*rooms.1.fill(slots.len(), |number| scalars[slots[number]]);
                         let arguments = Arguments { pointers, scalars, workspace };
+                        let exists =
+                            |slot: &Slot| matches!(*slot, Slot::Output(output) if self.fresh[output].is_none());
+                        if overwrite.is_none() && places.iter().any(exists) {
+                            overwrite = Some(interrupt::overwrite());
+                        }
                         // SAFETY: the plan touches only elements of these layouts and of its arena, all of them alive
                         // and on this device, and the claim keeps other threads and queues off the shared ones.
                         unsafe { backend.launch(&*self.prepared[number], arguments) }?;
