@@ -20,6 +20,8 @@ mod exchange;
 mod functions;
 mod fuse;
 mod host;
+#[allow(unsafe_code)]
+mod interrupt;
 mod operand;
 mod random;
 mod record;
@@ -49,6 +51,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     exchange::register(module)?;
     functions::register(module)?;
     fuse::register(module)?;
+    interrupt::register(module)?;
     record::register(module)?;
     run::register(module)?;
     array::borrowed::register(module)?;

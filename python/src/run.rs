@@ -12,7 +12,7 @@ use sateen_math::Op;
 
 use crate::array::PyArray;
 use crate::error::{Result, require};
-use crate::{Object, export, operand};
+use crate::{Object, export, interrupt, operand};
 
 /// Work on this many elements takes long enough to be worth handing the GIL over.
 const LONG: usize = 1 << 15;
@@ -27,7 +27,7 @@ thread_local! {
     static RAN_LONG: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs `work` without the GIL.
+/// Runs `work` without the GIL. Ctrl-C stops it, if it is long.
 pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> sateen_engine::Result<T> + Send) -> Result<T> {
     struct Running;
     impl Drop for Running {
@@ -35,12 +35,14 @@ pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> sateen_engine::R
             DETACHED.fetch_sub(1, SeqCst);
         }
     }
+    let stoppable = interrupt::is_stoppable(py)?;
     DETACHED.fetch_add(1, SeqCst);
     RAN_LONG.set(true);
-    Ok(py.detach(|| {
+    let result = py.detach(|| {
         let _running = Running;
-        work()
-    })?)
+        if stoppable { interrupt::until_ctrl_c(work) } else { work() }
+    });
+    result.map_err(|error| interrupt::exception(py, error))
 }
 
 /// Runs `work`, which touches about `size` elements.
