@@ -1,223 +1,34 @@
-//! Runs plans on the processor, with SIMD and threads.
+//! Runs plans on the processor, with SIMD and threads. `docs/cpu.md` follows one kernel through it.
 //!
 //! This crate is internal: use `sateen`. It depends on `sateen-plan` and `sateen-math`.
 //!
-//! Nothing is compiled at run time. `loops` holds a precompiled vector loop for each function, and `kernel` interprets
-//! a fused kernel as a list of such loops over tiles that stay in the cache. Preparing a task is safe code that settles
-//! every size and offset; running one works on raw addresses, under the contract of [`Backend::launch`].
+//! Nothing is compiled at run time: a fused kernel is interpreted, as a list of precompiled loops over tiles that stay
+//! in the cache. Each module depends only on those below it.
+//!
+//! | Module | Job | `unsafe` |
+//! |---|---|---|
+//! | `run` | Follows a prepared program on raw addresses, and implements `Backend` | yes |
+//! | `device` | The [`Cpu`] and its settings | no |
+//! | `prepare` | Decides how a task runs: its tiles, steps, buffers and threads | no |
+//! | `loops` | The vector loops | yes |
+//! | `workers`, `memory` | Threads and allocations, behind safe types | yes |
+//! | `interrupt`, `isa` | Requests to stop, and instruction sets | no |
 
-mod backup;
-mod caches;
+#![deny(unsafe_code)]
+
+mod device;
 pub mod interrupt;
 mod isa;
-mod kernel;
+#[allow(unsafe_code)]
 mod loops;
-mod matmul;
+#[allow(unsafe_code)]
 mod memory;
-mod scan;
-mod scatter;
+mod prepare;
+#[allow(unsafe_code)]
+mod run;
+#[allow(unsafe_code)]
 mod workers;
 
-use std::any::Any;
-use std::hash::BuildHasher;
-use std::num::NonZero;
-use std::sync::{Mutex, PoisonError};
-
-use rustc_hash::{FxBuildHasher, FxHashSet};
-use sateen_plan::backend::{Address, Arguments, Prepared};
-use sateen_plan::{Backend, Result, Task, ensure, error};
-
-use backup::{Backup, Region};
-pub use caches::Caches;
-use interrupt::Stop;
+pub use device::Cpu;
 pub use isa::Isa;
-use memory::Pool;
-use workers::{Threads, Workers};
-
-/// The most threads that may be asked for.
-const MAX_THREADS: usize = 1024;
-/// The most kernel bodies that are remembered as seen.
-const MAX_SEEN: usize = 1 << 14;
-
-/// The processor as a device. Work runs before `launch` returns.
-pub struct Cpu {
-    isa: Isa,
-    caches: Caches,
-    threads: Threads,
-    pool: Pool,
-    seen: Mutex<FxHashSet<u64>>,
-}
-
-impl Cpu {
-    /// The widest instruction set and every core, unless `SATEEN_ISA` or `SATEEN_THREADS` says otherwise.
-    pub fn new() -> Result<Cpu> {
-        let setting = |name| std::env::var_os(name).filter(|text| !text.is_empty());
-        let isa = match setting("SATEEN_ISA") {
-            None => Isa::present().pop().unwrap_or(Isa::Scalar),
-            Some(text) => Isa::present().into_iter().find(|isa| text == isa.name()).ok_or_else(|| {
-                error!(Value, "cpu: SATEEN_ISA is {text:?}, but this processor has {}", Isa::list_present())
-            })?,
-        };
-        let threads = match setting("SATEEN_THREADS") {
-            None => std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS),
-            Some(text) => (text.to_str().and_then(|text| text.parse().ok()))
-                .filter(|threads| (1..=MAX_THREADS).contains(threads))
-                .ok_or_else(|| {
-                    error!(Value, "cpu: SATEEN_THREADS is {text:?}, not a number from 1 to {MAX_THREADS}")
-                })?,
-        };
-        Cpu::with(isa, threads)
-    }
-
-    /// A device that uses `isa`, and up to `threads` threads with the caller's own.
-    pub fn with(isa: Isa, threads: usize) -> Result<Cpu> {
-        ensure!(isa.is_present(), Device, "cpu: this processor lacks {isa}; it has {}", Isa::list_present());
-        ensure!((1..=MAX_THREADS).contains(&threads), Value, "cpu: {threads} threads is not from 1 to {MAX_THREADS}");
-        Ok(Cpu {
-            isa,
-            caches: Caches::present(),
-            threads: Threads::new(threads),
-            pool: Pool::default(),
-            seen: Mutex::default(),
-        })
-    }
-
-    /// The device as if it had other caches.
-    pub fn with_caches(self, caches: Caches) -> Cpu {
-        Cpu { caches, ..self }
-    }
-
-    /// The instruction set in use.
-    pub fn isa(&self) -> Isa {
-        self.isa
-    }
-
-    /// The most threads that one task uses.
-    pub fn threads(&self) -> usize {
-        self.threads.count()
-    }
-
-    /// Notes a kernel's body, and tells whether it is new.
-    fn is_new(&self, body: &sateen_plan::kernel::Body) -> bool {
-        let hash = FxBuildHasher.hash_one(body);
-        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        if seen.len() == MAX_SEEN {
-            seen.clear();
-        }
-        seen.insert(hash)
-    }
-}
-
-/// A task with every size and loop settled.
-trait Runnable: Send + Sync {
-    /// # Safety
-    /// As for [`Backend::launch`].
-    unsafe fn run(&self, workers: &Workers, arguments: Arguments<'_>) -> Result<()>;
-
-    /// As [`Prepared::workspace`].
-    fn workspace(&self) -> usize {
-        0
-    }
-
-    /// One line on how it runs.
-    fn strategy(&self) -> String;
-}
-
-struct Ready {
-    task: Box<dyn Runnable>,
-    isa: Isa,
-    new: bool,
-    /// A rough count of the cycles that it takes.
-    cycles: usize,
-    /// What it writes, if that is worth a backup.
-    regions: Option<Vec<Region>>,
-}
-
-/// A rough count of the cycles that a task takes on one thread.
-fn cycles(task: &Task) -> usize {
-    match task {
-        Task::Kernel(kernel) => kernel::cycles(kernel),
-        Task::Scan(scan) => scan.outer * scan.length * scan.inner,
-        Task::Scatter(scatter) => scatter.count,
-        Task::Matmul(matmul) => matmul::cycles(matmul),
-    }
-}
-
-impl Prepared for Ready {
-    fn workspace(&self) -> usize {
-        self.task.workspace()
-    }
-
-    fn compiled(&self) -> bool {
-        self.new
-    }
-
-    fn strategy(&self) -> String {
-        format!("{}: {}", self.isa, self.task.strategy())
-    }
-}
-
-impl Backend for Cpu {
-    fn allocate(&self, bytes: usize) -> Result<Address> {
-        self.pool.allocate(bytes)
-    }
-
-    unsafe fn free(&self, address: Address, bytes: usize) {
-        // SAFETY: the caller's promise, and every pool takes its memory from the same allocator.
-        unsafe { self.pool.free(address, bytes) }
-    }
-
-    fn release_pool(&self) -> Result<()> {
-        self.pool.release();
-        Ok(())
-    }
-
-    unsafe fn upload(&self, source: &[u8], destination: Address) -> Result<()> {
-        // SAFETY: the caller promises that the destination is valid for this many bytes.
-        unsafe { std::ptr::copy(source.as_ptr(), destination as *mut u8, source.len()) };
-        Ok(())
-    }
-
-    unsafe fn download(&self, source: Address, destination: &mut [u8]) -> Result<()> {
-        // SAFETY: the caller promises that the source is valid for this many bytes.
-        unsafe { std::ptr::copy(source as *const u8, destination.as_mut_ptr(), destination.len()) };
-        Ok(())
-    }
-
-    fn prepare(&self, task: &Task, _alignments: &[usize]) -> Result<Box<dyn Prepared>> {
-        let new = matches!(task, Task::Kernel(kernel) if self.is_new(&kernel.body));
-        let cycles = cycles(task);
-        let regions = backup::regions(task, cycles / self.threads(), self.isa);
-        let task: Box<dyn Runnable> = match task {
-            Task::Kernel(kernel) => kernel::prepare(kernel, self),
-            Task::Scan(scan) => Box::new(scan::Scanner::new(scan, self.isa, self.threads())),
-            Task::Scatter(scatter) => Box::new(scatter.clone()),
-            Task::Matmul(matmul) => matmul::prepare(matmul, self),
-        };
-        Ok(Box::new(Ready { task, isa: self.isa, new, cycles, regions }))
-    }
-
-    unsafe fn launch(&self, prepared: &dyn Prepared, arguments: Arguments<'_>) -> Result<()> {
-        let ready = (prepared as &dyn Any).downcast_ref::<Ready>();
-        let ready = ready.ok_or_else(|| error!(Device, "launch: the task was prepared for another device"))?;
-        let (mut stop, overwrites) = interrupt::begin_launch(ready.cycles);
-        stop.check()?;
-        let mut backup = None;
-        if overwrites && stop.is_possible() {
-            // SAFETY: the caller's promise.
-            backup = ready.regions.as_ref().and_then(|regions| unsafe { Backup::take(regions, arguments.pointers) });
-            stop = if backup.is_some() { stop } else { Stop::NEVER };
-        }
-        // SAFETY: the caller's promise.
-        let result = unsafe { ready.task.run(&Workers { threads: &self.threads, stop }, arguments) };
-        result.inspect_err(|_| backup.into_iter().for_each(Backup::restore))
-    }
-
-    fn follow(&self, _other: &dyn Backend) -> Result<()> {
-        Ok(())
-    }
-
-    fn wait(&self) -> Result<()> {
-        Ok(())
-    }
-}
+pub use workers::mode::DefaultMode;

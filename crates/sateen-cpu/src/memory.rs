@@ -102,18 +102,3 @@ impl Pool {
         drop(self.0.try_lock().map(|mut blocks| std::mem::take(&mut *blocks)));
     }
 }
-
-/// Lays out buffers in a thread's scratch memory.
-#[derive(Default)]
-pub struct Arena {
-    pub bytes: usize,
-}
-
-impl Arena {
-    /// The offset of a new, aligned buffer.
-    pub fn reserve(&mut self, bytes: usize) -> usize {
-        let offset = self.bytes;
-        self.bytes += bytes.next_multiple_of(ALIGNMENT);
-        offset
-    }
-}

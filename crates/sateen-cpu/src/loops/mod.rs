@@ -1,38 +1,34 @@
-//! The precompiled loops that all work is made of.
+//! The precompiled vector loops that all work is made of. They know nothing of kernels, tiles or threads.
 //!
-//! Arithmetic runs on whole *blocks* of lanes, so no loop has a scalar tail: a buffer has slack after its last lane,
-//! and a tensor's memory is used in place only where it ends with a block. Each loop computes a block into a local
-//! array before it stores any of it, so the compiler can vectorise it even though it may run in place.
+//! Each module has safe functions that choose a loop, which `prepare` calls, and an argument type that says what memory
+//! the loop needs, which `run` fills in.
+//!
+//! Arithmetic runs on whole *blocks* of 32 elements, so no loop has a scalar tail: a buffer has a block of *slack*
+//! after its last element, and a tensor's memory is used in place only where no loop would run past it. Each loop
+//! computes a block into a local array before it stores any of it, so the compiler can vectorise it even if it runs in
+//! place.
 
-mod across;
-mod along;
 pub mod chain;
-pub mod circle;
-pub mod convert;
 pub mod copy;
-pub mod divisor;
 pub mod elementwise;
-pub mod fold;
-mod integers;
 pub mod map;
-pub mod merge;
-mod moments;
-pub mod narrow;
-pub mod numbers;
-mod place;
-mod plane;
-mod power;
-pub mod stagger;
-pub mod tally;
-pub mod traffic;
-mod transpose;
-mod twice;
+mod numbers;
+pub mod prefetch;
+pub mod product;
+pub mod reduce;
+pub mod scan;
+pub mod streaming;
+pub mod target;
 mod vector;
 
 use sateen_plan::backend::Address;
 
 /// The lanes of a block.
 pub const BLOCK: usize = 32;
+/// The bytes of a cache line.
+pub const LINE: usize = 64;
+/// The fewest lanes of a row that is worth a pass of a loop to itself.
+pub const MIN_ROW: usize = 4 * BLOCK;
 
 /// The bytes of a buffer for `lanes` elements of `size`, with its slack.
 pub fn buffer_bytes(lanes: usize, size: usize) -> usize {
@@ -45,19 +41,19 @@ pub fn offset(address: Address, elements: isize, size: usize) -> Address {
     address.wrapping_add_signed(elements.wrapping_mul(size as isize))
 }
 
-/// A sequence of blocks in memory.
+/// A pointer that steps through memory one block at a time.
 #[derive(Clone, Copy, Default)]
-pub struct Stream {
+pub struct BlockPtr {
     pub address: Address,
     /// The bytes from one block to the next. It is 0 for a *uniform* value, which is one block of equal lanes.
     pub step: usize,
 }
 
-impl Stream {
+impl BlockPtr {
     /// Consecutive elements of `size`.
     #[inline(always)]
-    pub fn dense(address: Address, size: usize) -> Stream {
-        Stream { address, step: BLOCK * size }
+    pub fn dense(address: Address, size: usize) -> BlockPtr {
+        BlockPtr { address, step: BLOCK * size }
     }
 
     /// A lane of the present block.

@@ -5,23 +5,14 @@ use sateen_math::hardware::Unit;
 use sateen_math::lane::{Binary, Ieee, Lanes, Plain, Rounding, Unary, Value, Word};
 use sateen_math::{Complex, DType, Element};
 
-use super::{Stream, integers};
-use crate::isa::{Isa, Target};
+use super::BlockPtr;
+use crate::isa::Isa;
+use crate::loops::target::Target;
 
-/// Runs a formula on one element of a vector, so it takes no branch: a value that needed one is flagged as wrong, and so
-/// is all that is computed from it. The flags fold away in a formula that has no rare case.
-///
-/// `SOFT` is for AVX2, which has no conversion from 64-bit integers to floats.
+/// Runs a formula on one element of a vector, so it takes no branch: a value that needed one is flagged as wrong, and
+/// so is all that is computed from it. The flags fold away in a formula that has no rare case.
 #[derive(Clone, Copy)]
-pub struct Numbers<const SOFT: bool>;
-
-/// NEON converts 64-bit integers as Rust does, and without a product of them it gains nothing by dividing in floats.
-const X86: bool = cfg!(target_arch = "x86_64");
-
-/// Whether `dtype` is a 64-bit integer.
-pub const fn is_long(dtype: DType) -> bool {
-    matches!(dtype, DType::I64 | DType::U64)
-}
+pub struct Numbers;
 
 /// Runs a formula on one element with its branches, on any processor.
 pub type Exact = Plain<Called>;
@@ -47,7 +38,7 @@ macro_rules! native {
     };
 }
 
-impl<const SOFT: bool> Lanes for Numbers<SOFT> {
+impl Lanes for Numbers {
     type Of<T: Word> = (T, bool);
     type Words = ();
 
@@ -56,26 +47,11 @@ impl<const SOFT: bool> Lanes for Numbers<SOFT> {
         (value, false)
     }
     #[inline(always)]
-    fn unary<A: Word, R: Word>(name: Unary, compute: impl Fn(A) -> R, a: (A, bool)) -> (R, bool) {
-        let (bits, signed) = (a.0.raw(), const { matches!(A::DTYPE, DType::I64) || matches!(R::DTYPE, DType::I64) });
-        if const { X86 && A::DTYPE.is_float() && is_long(R::DTYPE) } && matches!(name, Unary::Convert) {
-            let x = if size_of::<A>() == 8 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() };
-            return (R::from_raw(integers::from_double(x, signed)), a.1);
-        }
-        if const { SOFT && is_long(A::DTYPE) && R::DTYPE.is_float() } && matches!(name, Unary::Convert) {
-            let (double, single) = (integers::to_double(bits, signed), integers::to_single(bits, signed));
-            return (R::from_raw(if size_of::<R>() == 8 { double.to_bits() } else { single.to_bits().into() }), a.1);
-        }
+    fn unary<A: Word, R: Word>(_: Unary, compute: impl Fn(A) -> R, a: (A, bool)) -> (R, bool) {
         (compute(a.0), a.1)
     }
     #[inline(always)]
-    fn binary<A: Word, R: Word>(name: Binary, compute: impl Fn(A, A) -> R, a: (A, bool), b: (A, bool)) -> (R, bool) {
-        if const { matches!(A::DTYPE, DType::U32) } && matches!(name, Binary::Divide) {
-            return (R::from_raw(integers::short_quotient(a.0.raw(), b.0.raw())), a.1 | b.1);
-        }
-        if const { X86 && matches!(A::DTYPE, DType::U64) } && matches!(name, Binary::Divide) {
-            return (R::from_raw(integers::long_quotient(a.0.raw(), b.0.raw())), a.1 | b.1);
-        }
+    fn binary<A: Word, R: Word>(_: Binary, compute: impl Fn(A, A) -> R, a: (A, bool), b: (A, bool)) -> (R, bool) {
         (compute(a.0, b.0), a.1 | b.1)
     }
     #[inline(always)]
@@ -128,7 +104,7 @@ impl<const SOFT: bool> Lanes for Numbers<SOFT> {
 }
 
 #[inline(always)]
-pub fn flag<T, const N: usize>(mut values: [(T, bool); N], mask: (bool, bool)) -> [(T, bool); N] {
+fn flag<T, const N: usize>(mut values: [(T, bool); N], mask: (bool, bool)) -> [(T, bool); N] {
     let mut i = 0;
     while i < N {
         values[i].1 |= mask.0 | mask.1;
@@ -137,18 +113,18 @@ pub fn flag<T, const N: usize>(mut values: [(T, bool); N], mask: (bool, bool)) -
     values
 }
 
-/// Reads a lane of a stream's present block. Any non-zero `bool` byte is true.
+/// Reads a lane of the block at `input`. Any non-zero `bool` byte is true.
 ///
 /// # Safety
 /// The block is readable.
 #[inline(always)]
-pub unsafe fn read<V: Element>(stream: Stream, lane: usize) -> V {
+pub unsafe fn read<V: Element>(input: BlockPtr, lane: usize) -> V {
     // SAFETY: the caller's promise; all bits are valid in every other type.
     unsafe {
         if const { matches!(V::DTYPE, DType::Bool) } {
-            V::from_parts([stream.read::<u8>(lane).into(), 0])
+            V::from_parts([input.read::<u8>(lane).into(), 0])
         } else {
-            stream.read(lane)
+            input.read(lane)
         }
     }
 }
@@ -162,8 +138,8 @@ pub fn lift<M: Lanes, V: Value>(value: V) -> V::On<M> {
 
 /// A formula's result as an element, and whether it is flagged.
 #[inline(always)]
-pub fn lower<const SOFT: bool, V: Value>(value: V::On<Numbers<SOFT>>) -> (V, bool) {
-    let [re, im] = V::split::<Numbers<SOFT>>(value);
+pub fn lower<V: Value>(value: V::On<Numbers>) -> (V, bool) {
+    let [re, im] = V::split::<Numbers>(value);
     (V::from_parts([re.0.raw(), im.0.raw()]), re.1 | im.1)
 }
 

@@ -5,17 +5,22 @@ use sateen_plan::backend::Address;
 /// The most lanes of any vector.
 pub const MAX_LANES: usize = 16;
 
-/// A register of `f32` or `f64` lanes. Each method needs the processor to have it, and gives the formula's bits.
-pub trait Vector: Copy + 'static {
-    type Element: Copy + PartialEq + From<f32>;
-    const LANES: usize = size_of::<Self>() / size_of::<Self::Element>();
-
-    unsafe fn splat(element: Self::Element) -> Self;
+/// Real floats with IEEE 754's arithmetic: one number, or a register of them. Each method needs the processor to have
+/// the type.
+pub trait Real: Copy {
     unsafe fn add(a: Self, b: Self) -> Self;
     unsafe fn subtract(a: Self, b: Self) -> Self;
     unsafe fn multiply(a: Self, b: Self) -> Self;
     unsafe fn divide(a: Self, b: Self) -> Self;
     unsafe fn fma(a: Self, b: Self, c: Self) -> Self;
+}
+
+/// A register of `f32` or `f64` lanes. Each method needs the processor to have it, and gives the formula's bits.
+pub trait Vector: Real + 'static {
+    type Element: Copy + PartialEq + From<f32>;
+    const LANES: usize = size_of::<Self>() / size_of::<Self::Element>();
+
+    unsafe fn splat(element: Self::Element) -> Self;
     unsafe fn minimum(a: Self, b: Self) -> Self;
     unsafe fn sqrt(a: Self) -> Self;
     unsafe fn negative(a: Self) -> Self;
@@ -28,8 +33,8 @@ pub trait Vector: Copy + 'static {
     unsafe fn unzip(a: Self, b: Self) -> [Self; 2];
     unsafe fn sorted(a: Self) -> Self;
 
-    /// If [`Vector::unzip`] keeps to each half of a register: the two halves of `a` side by side, and then those of `b`.
-    /// A pair may come in either order.
+    /// If [`Vector::unzip`] keeps to each half of a register: the two halves of `a` side by side, and then those of
+    /// `b`. A pair may come in either order.
     #[inline(always)]
     unsafe fn halves(_a: Self, _b: Self) -> Option<[Self; 2]> {
         None
@@ -76,17 +81,24 @@ pub trait Vector: Copy + 'static {
 macro_rules! vector {
     (
         $vector:ident of $element:ty: $splat:ident $add:ident $subtract:ident $multiply:ident $divide:ident $sqrt:ident;
+        fma($a:ident, $b:ident, $c:ident) = $fma:expr;
         $($method:ident($($operand:ident: $type:ty),*) -> $result:ty = $body:expr;)*
     ) => {
+        impl Real for $vector {
+            vector! {
+                add(a: Self, b: Self) -> Self = $add(a, b);
+                subtract(a: Self, b: Self) -> Self = $subtract(a, b);
+                multiply(a: Self, b: Self) -> Self = $multiply(a, b);
+                divide(a: Self, b: Self) -> Self = $divide(a, b);
+                fma($a: Self, $b: Self, $c: Self) -> Self = $fma;
+            }
+        }
+
         impl Vector for $vector {
             type Element = $element;
 
             vector! {
                 splat(a: $element) -> Self = $splat(a);
-                add(a: Self, b: Self) -> Self = $add(a, b);
-                subtract(a: Self, b: Self) -> Self = $subtract(a, b);
-                multiply(a: Self, b: Self) -> Self = $multiply(a, b);
-                divide(a: Self, b: Self) -> Self = $divide(a, b);
                 sqrt(a: Self) -> Self = $sqrt(a);
                 $($method($($operand: $type),*) -> $result = $body;)*
             }
@@ -106,11 +118,11 @@ macro_rules! vector {
 mod x86 {
     use std::arch::x86_64::*;
 
-    use super::{Address, Vector};
+    use super::{Address, Real, Vector};
 
     vector! {
         __m256 of f32: _mm256_set1_ps _mm256_add_ps _mm256_sub_ps _mm256_mul_ps _mm256_div_ps _mm256_sqrt_ps;
-        fma(a: Self, b: Self, c: Self) -> Self = _mm256_fmadd_ps(a, b, c);
+        fma(a, b, c) = _mm256_fmadd_ps(a, b, c);
         where_positive(test: Self, a: Self, b: Self) -> Self =
             _mm256_blendv_ps(b, a, _mm256_cmp_ps::<_CMP_GT_OQ>(test, _mm256_setzero_ps()));
         minimum(a: Self, b: Self) -> Self = _mm256_or_ps(_mm256_min_ps(a, b), _mm256_min_ps(b, a));
@@ -129,7 +141,7 @@ mod x86 {
 
     vector! {
         __m256d of f64: _mm256_set1_pd _mm256_add_pd _mm256_sub_pd _mm256_mul_pd _mm256_div_pd _mm256_sqrt_pd;
-        fma(a: Self, b: Self, c: Self) -> Self = _mm256_fmadd_pd(a, b, c);
+        fma(a, b, c) = _mm256_fmadd_pd(a, b, c);
         where_positive(test: Self, a: Self, b: Self) -> Self =
             _mm256_blendv_pd(b, a, _mm256_cmp_pd::<_CMP_GT_OQ>(test, _mm256_setzero_pd()));
         minimum(a: Self, b: Self) -> Self = _mm256_or_pd(_mm256_min_pd(a, b), _mm256_min_pd(b, a));
@@ -147,7 +159,7 @@ mod x86 {
 
     vector! {
         __m512 of f32: _mm512_set1_ps _mm512_add_ps _mm512_sub_ps _mm512_mul_ps _mm512_div_ps _mm512_sqrt_ps;
-        fma(a: Self, b: Self, c: Self) -> Self = _mm512_fmadd_ps(a, b, c);
+        fma(a, b, c) = _mm512_fmadd_ps(a, b, c);
         where_positive(test: Self, a: Self, b: Self) -> Self =
             _mm512_mask_blend_ps(_mm512_cmp_ps_mask::<_CMP_GT_OQ>(test, _mm512_setzero_ps()), b, a);
         minimum(a: Self, b: Self) -> Self = _mm512_or_ps(_mm512_min_ps(a, b), _mm512_min_ps(b, a));
@@ -166,7 +178,7 @@ mod x86 {
 
     vector! {
         __m512d of f64: _mm512_set1_pd _mm512_add_pd _mm512_sub_pd _mm512_mul_pd _mm512_div_pd _mm512_sqrt_pd;
-        fma(a: Self, b: Self, c: Self) -> Self = _mm512_fmadd_pd(a, b, c);
+        fma(a, b, c) = _mm512_fmadd_pd(a, b, c);
         where_positive(test: Self, a: Self, b: Self) -> Self =
             _mm512_mask_blend_pd(_mm512_cmp_pd_mask::<_CMP_GT_OQ>(test, _mm512_setzero_pd()), b, a);
         minimum(a: Self, b: Self) -> Self = _mm512_or_pd(_mm512_min_pd(a, b), _mm512_min_pd(b, a));
@@ -187,7 +199,7 @@ mod x86 {
 mod arm {
     use std::arch::aarch64::*;
 
-    use super::{Address, Vector};
+    use super::{Address, Real, Vector};
 
     #[inline(always)]
     unsafe fn first<V: Vector>(address: Address, count: usize, mut fill: V) -> V {
@@ -203,7 +215,7 @@ mod arm {
 
     vector! {
         float32x4_t of f32: vdupq_n_f32 vaddq_f32 vsubq_f32 vmulq_f32 vdivq_f32 vsqrtq_f32;
-        fma(a: Self, b: Self, c: Self) -> Self = vfmaq_f32(c, a, b);
+        fma(a, b, c) = vfmaq_f32(c, a, b);
         where_positive(test: Self, a: Self, b: Self) -> Self = vbslq_f32(vcgtzq_f32(test), a, b);
         minimum(a: Self, b: Self) -> Self = vminq_f32(a, b);
         maximum(a: Self, b: Self) -> Self = vmaxq_f32(a, b);
@@ -221,7 +233,7 @@ mod arm {
 
     vector! {
         float64x2_t of f64: vdupq_n_f64 vaddq_f64 vsubq_f64 vmulq_f64 vdivq_f64 vsqrtq_f64;
-        fma(a: Self, b: Self, c: Self) -> Self = vfmaq_f64(c, a, b);
+        fma(a, b, c) = vfmaq_f64(c, a, b);
         where_positive(test: Self, a: Self, b: Self) -> Self = vbslq_f64(vcgtzq_f64(test), a, b);
         minimum(a: Self, b: Self) -> Self = vminq_f64(a, b);
         maximum(a: Self, b: Self) -> Self = vmaxq_f64(a, b);
@@ -245,8 +257,8 @@ macro_rules! with_vector {
         match $key {
             $(
                 #[cfg(target_arch = $name)]
-                ($crate::Isa::$isa, sateen_math::DType::$dtype) => {
-                    type $S = $crate::isa::$isa;
+                ($crate::isa::Isa::$isa, sateen_math::DType::$dtype) => {
+                    type $S = $crate::loops::target::$isa;
                     type $V = std::arch::$arch::$vector;
                     $body
                 }

@@ -1,6 +1,6 @@
 //! Shares numbered jobs among threads, each with scratch memory and the default floating-point mode.
 
-mod mode;
+pub mod mode;
 mod placement;
 
 use std::cell::Cell;
@@ -15,16 +15,8 @@ use sateen_plan::{Result, error};
 
 use crate::interrupt::Stop;
 
-/// The rough number of cycles that is worth waking one more thread for.
-const CYCLES_PER_THREAD: usize = 25_000;
-
-/// How many of `threads` a task of about `cycles` should use.
-pub fn threads_for(cycles: usize, threads: usize) -> usize {
-    (cycles / CYCLES_PER_THREAD).clamp(1, threads)
-}
-
 /// What each thread does, given its scratch memory and its source of jobs.
-type Work<'a> = dyn Fn(Address, Jobs<'_>) + Sync + 'a;
+type Body<'a> = dyn Fn(Address, Jobs<'_>) + Sync + 'a;
 
 /// The threads of one device. They start on first use, and again in a forked child, which inherits none of them.
 pub struct Threads {
@@ -74,7 +66,7 @@ impl Workers<'_> {
     }
 
     /// The caller never waits for a helper to wake: one that comes late finds the offer withdrawn.
-    fn share(&self, threads: usize, jobs: usize, (address, scratch): (Address, usize), work: &Work<'_>) -> Result<()> {
+    fn share(&self, threads: usize, jobs: usize, (address, scratch): (Address, usize), work: &Body<'_>) -> Result<()> {
         let bound = |thread: usize| (jobs as u128 * thread as u128 / threads as u128) as usize;
         let share = |thread| Share { next: AtomicUsize::new(bound(thread)), end: bound(thread + 1) };
         let (shares, failure): (Vec<Share>, _) = ((0..threads).map(share).collect(), OnceLock::new());

@@ -6,7 +6,7 @@ mod limits;
 mod products;
 mod scans;
 
-use sateen_cpu::{Caches, Cpu, Isa};
+use sateen_cpu::{Cpu, Isa};
 use sateen_math::{Complex, DType, Scalar};
 use sateen_plan::backend::Arguments;
 use sateen_plan::reference::Memory;
@@ -38,10 +38,8 @@ impl Dice {
 /// With no cache to speak of, even small kernels prefetch and stream.
 fn check(task: &Task, memory: &[Memory], expected: &[Memory]) {
     let usual = Isa::present().into_iter().zip([1, 3, 1]).map(|(isa, threads)| Cpu::with(isa, threads).unwrap());
-    let uncached =
-        Isa::present().into_iter().skip(1).zip([(1, false), (3, true)]).map(|(isa, (threads, pages_in_turn))| {
-            Cpu::with(isa, threads).unwrap().with_caches(Caches { last: 256, pages_in_turn, streams: true })
-        });
+    let uncached = (Isa::present().into_iter().skip(1).zip([1, 3]))
+        .map(|(isa, threads)| Cpu::with(isa, threads).unwrap().with_cache_bytes(256));
     for cpu in usual.chain(uncached) {
         let mut copies: Vec<Vec<u8>> = memory.iter().map(|memory| memory.bytes.clone()).collect();
         let pointers: Vec<usize> =

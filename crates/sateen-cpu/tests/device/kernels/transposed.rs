@@ -1,6 +1,6 @@
 //! Reductions whose logical order jumps about in memory.
 
-use sateen_cpu::{Caches, Cpu, Isa};
+use sateen_cpu::{Cpu, Isa};
 use sateen_math::Complex;
 use sateen_plan::Backend;
 
@@ -26,7 +26,7 @@ impl Builder {
     /// Checks the kernel, whose strategy must have these words where there are vectors and next to no cache.
     fn check_by(self, words: &str) {
         let isa = Isa::present().pop().unwrap();
-        let cpu = Cpu::with(isa, 1).unwrap().with_caches(Caches { last: 256, pages_in_turn: false, streams: true });
+        let cpu = Cpu::with(isa, 1).unwrap().with_cache_bytes(256);
         let (body, axes, accesses) = (Arc::new(self.body.clone()), self.axes.clone(), self.accesses.clone());
         let strategy = cpu.prepare(&Task::Kernel(Kernel { body, axes, accesses }), &[]).unwrap().strategy();
         assert!(isa == Isa::Scalar || strategy.contains(words), "{:?} is run by {strategy}", self.axes);
@@ -125,7 +125,7 @@ fn a_last_block_of_any_length_has_its_moments() {
 }
 
 #[test]
-fn chunks_that_run_out_of_turn_are_merged_in_order() {
+fn long_transposed_rows_match_the_reference_with_any_reducers() {
     for axes in [&[(5, 1), (16_387, 5)][..], &[(3, 1), (131, 3), (127, 393)]] {
         let (mut builder, x) = Builder::laid_out(axes.len(), (0, axes), DType::F32);
         let sum = builder.push(Action::Reduce(Reducer::Fold(Op::Add), [x][..].into()), DType::F32, 0);

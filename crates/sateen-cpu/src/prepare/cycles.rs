@@ -1,0 +1,38 @@
+//! Rough counts of the cycles that work takes on one thread, from the second-level cache.
+
+use sateen_plan::kernel::Action;
+use sateen_plan::task::Matmul;
+use sateen_plan::{Kernel, Task};
+
+pub fn of_task(task: &Task) -> usize {
+    match task {
+        Task::Kernel(kernel) => of_kernel(kernel),
+        Task::Scan(scan) => scan.outer * scan.length * scan.inner,
+        Task::Scatter(scatter) => scatter.count,
+        Task::Matmul(matmul) => of_product(matmul),
+    }
+}
+
+/// One operation on a vector of 64 bytes counts as a cycle.
+pub fn of_kernel(kernel: &Kernel) -> usize {
+    let elements =
+        |level: usize| (0..=level).fold(1, |count: usize, level| count.saturating_mul(kernel.iterations(level)));
+    let instructions = kernel.body.instructions.iter().map(|instruction| {
+        let (cost, level) = match &instruction.action {
+            Action::Scalar(_) | Action::Constant(_) | Action::Part(..) => (0, 0),
+            Action::Load { shift: Some(_), .. } => (32, instruction.level),
+            Action::Index(_) | Action::Load { .. } => (4, instruction.level),
+            Action::Apply(function, _) => (function.cost() as usize, instruction.level),
+            Action::Reduce(_, operands) => (4 * operands.len(), instruction.level + 1),
+        };
+        elements(level).saturating_mul(cost * instruction.dtype.size())
+    });
+    let stores = kernel.body.stores.iter().map(|store| elements(store.level).saturating_mul(6 * store.dtype.size()));
+    instructions.chain(stores).fold(0, usize::saturating_add) / 64
+}
+
+/// Packing the factors costs as much as 8 more rows and terms.
+pub fn of_product(&Matmul { dtype, ref batch, m, n, k, .. }: &Matmul) -> usize {
+    let bytes = dtype.compute().size() * if dtype.is_complex() { 2 } else { 1 };
+    [m + 8, n, k + 8, bytes].iter().chain(batch).fold(1, |count: usize, &factor| count.saturating_mul(factor)) / 128
+}

@@ -1,0 +1,178 @@
+//! Turns a kernel's instructions into nodes that each take one loop over a tile.
+//!
+//! Conversions from and to memory, and broadcasts between levels, become nodes of their own. Chains of cheap operations
+//! become one node. Nodes that nothing uses are left in the list.
+
+mod chains;
+mod context;
+mod links;
+mod narrow;
+
+use sateen_math::{DType, Function, Op, Scalar};
+use sateen_plan::kernel::{Access, Action, Instruction, Store, Value};
+use sateen_plan::reducer::Reducer;
+use smallvec::SmallVec;
+
+use super::node::{Id, Kind, Node, StoredNode};
+use super::pattern::{Form, Pattern};
+use super::tiling::Tiling;
+use crate::isa::Isa;
+use crate::loops::MIN_ROW;
+use crate::loops::map::{self, convert};
+use crate::loops::reduce::{self, merge};
+use context::Lowering;
+
+pub fn lower(tiling: &Tiling, isa: Isa) -> (Vec<Node>, Vec<StoredNode>) {
+    let body = &*tiling.kernel.body;
+    let instructions = &body.instructions[..];
+    let mut uses = vec![0; instructions.len()];
+    let operands = instructions.iter().flat_map(|instruction| instruction.action.operands());
+    operands.chain(body.stores.iter().map(|store| &store.value)).for_each(|&value| uses[value] += 1);
+    let (nodes, ids, broadcasts, chains, narrow) = Default::default();
+    let mut lowering = Lowering { tiling, isa, instructions, uses, nodes, ids, broadcasts, chains, narrow };
+    for instruction in instructions {
+        let id = lowering.instruction(instruction);
+        lowering.ids.push(id);
+    }
+    let outputs = body.stores.iter().map(|store| lowering.output(store, body.stores.len() == 1)).collect();
+    (lowering.nodes, outputs)
+}
+
+impl Lowering<'_> {
+    fn index(&mut self, access: usize, level: usize) -> Id {
+        let Access { offset, strides } = &self.tiling.kernel.accesses[access];
+        if strides.iter().all(|&stride| stride == 0) {
+            return self.push(Kind::Constant(Scalar::new(*offset as i64)), &[], 0, size_of::<i64>(), true);
+        }
+        let pattern = Pattern::new(self.tiling, access, level);
+        let uniform = pattern.form == Form::Uniform;
+        self.push(Kind::Index(pattern), &[], level, size_of::<i64>(), uniform)
+    }
+
+    fn load(&mut self, pointer: usize, size: usize, access: usize, shift: Option<Value>, level: usize) -> Id {
+        let shift = shift.map(|shift| self.ids[shift]);
+        let Some(shift) = shift.filter(|&shift| !self.nodes[shift].uniform) else {
+            let mut pattern = Pattern::new(self.tiling, access, level);
+            if shift.is_some() {
+                (pattern.next, pattern.end) = (None, None);
+            }
+            let uniform = pattern.form == Form::Uniform;
+            return self.push(Kind::Load(pointer, pattern), shift.as_slice(), level, size, uniform);
+        };
+        let operands = [self.index(access, level), shift];
+        let add = map::function(Function::Op(Op::Add), DType::I64, self.isa);
+        let positions = self.map(add, &operands, level, size_of::<i64>());
+        let gather = self.push(Kind::Gather(pointer), &[positions], level, size, self.nodes[positions].uniform);
+        self.nodes[gather].cost = 24;
+        gather
+    }
+
+    fn instruction(&mut self, instruction: &Instruction) -> Id {
+        let (dtype, level, size) = (instruction.dtype, instruction.level, instruction.dtype.size());
+        let single = self.tiling.lanes(level) == 1;
+        match &instruction.action {
+            Action::Scalar(number) => self.push(Kind::Scalar(*number), &[], 0, size, true),
+            Action::Constant(value) => self.push(Kind::Constant(*value), &[], 0, size, true),
+            Action::Index(access) => self.index(*access, level),
+            Action::Load { pointer, dtype, access, shift } => {
+                let raw = self.load(*pointer, dtype.size(), *access, *shift, level);
+                self.widened(raw, *dtype, level)
+            }
+            Action::Apply(function, operands) => {
+                let last = self.instructions[operands[operands.len() - 1]].dtype;
+                if *function == Function::Cast(last) {
+                    return self.ids[operands[0]];
+                }
+                if let Some(id) = self.chained(*function, operands, instruction) {
+                    return id;
+                }
+                let operands: SmallVec<[Id; 3]> = operands.iter().map(|&value| self.ids[value]).collect();
+                let id = self.map(map::function(*function, last, self.isa), &operands, level, size);
+                self.nodes[id].cost = function.cost() * if last.is_complex() { 3 } else { 1 };
+                id
+            }
+            Action::Reduce(reducer, operands) => {
+                if let Some(id) = self
+                    .narrow_extreme(reducer, operands[0], level)
+                    .or_else(|| self.moments_about(reducer, operands[0], level))
+                {
+                    return id;
+                }
+                // A built-in merge supplies the counts and the places itself.
+                let used = if merge::merges(reducer, dtype, self.isa).is_some() { 1 } else { operands.len() };
+                let operands: SmallVec<[Id; 3]> = match self.chained_to_sum(reducer, operands[0], level + 1) {
+                    Some(begun) => [begun][..].into(),
+                    None => operands[..used].iter().map(|&x| self.written_out(self.ids[x], level + 1)).collect(),
+                };
+                let id = self.push(Kind::Reduce(reducer.clone(), dtype, None), &operands, level, size, single);
+                self.nodes[id].cost = 4;
+                id
+            }
+            Action::Part(reduction, part) => match (&self.instructions[*reduction].action, part) {
+                (Action::Reduce(Reducer::Moments, _), 2) => {
+                    let count = Scalar::new(self.tiling.kernel.iterations(level + 1) as i64);
+                    self.push(Kind::Constant(count), &[], 0, size, true)
+                }
+                _ => self.push(Kind::Part(*part), &[self.ids[*reduction]], level, size, single),
+            },
+        }
+    }
+
+    /// The moments of `x - origin`, with one origin for each row, by a loop that does the subtraction too.
+    fn moments_about(&mut self, reducer: &Reducer, difference: Value, level: usize) -> Option<Id> {
+        let (Instruction { action, dtype, .. }, tiling) = (&self.instructions[difference], self.tiling);
+        let (Reducer::Moments, Action::Apply(Function::Op(Op::Subtract), operands)) = (reducer, action) else {
+            return None;
+        };
+        let (folds, single) = (reduce::folds(reducer, *dtype, self.isa)?, tiling.lanes(level) == 1);
+        let along = (single || tiling.length(level + 1) >= MIN_ROW).then_some(folds.along);
+        let whole = if tiling.across { Some(folds.across) } else { along };
+        let whole = whole.filter(|_| self.instructions[operands[1]].level <= level)?;
+        let operands =
+            [self.written_out(self.ids[operands[0]], level + 1), self.at_level(self.ids[operands[1]], level)];
+        let id = self.push(Kind::Reduce(Reducer::Moments, *dtype, Some(whole)), &operands, level, dtype.size(), single);
+        self.nodes[id].cost = 8;
+        Some(id)
+    }
+
+    fn output(&mut self, store: &Store, only: bool) -> StoredNode {
+        let (mut id, mut value) = (self.ids[store.value], store.value);
+        let mut narrow = convert::narrow(store.dtype, self.isa);
+        match &self.instructions[store.value].action {
+            // Narrowing undoes widening.
+            Action::Load { dtype, .. } if *dtype == store.dtype && narrow.is_some() => {
+                (id, narrow) = (self.nodes[id].operands[0], None);
+            }
+            // Narrowing rounds or wraps by itself.
+            Action::Apply(Function::Cast(to), operands)
+                if *to == store.dtype && self.instructions[operands[0]].dtype == to.compute() =>
+            {
+                (id, value) = (self.ids[operands[0]], operands[0]);
+            }
+            _ => {}
+        }
+        if store.dtype == DType::F16
+            && self.uses[store.value] == 1
+            && let Some(chained) = self.chained_to_half(value)
+        {
+            (id, narrow) = (chained, None);
+        }
+        if narrow.is_some()
+            && store.dtype.is_integer()
+            && let Some(wrapped) = self.wrapped(store.value, store.dtype, 6)
+        {
+            (id, narrow) = (wrapped, None);
+        }
+        if let Some(narrow) = narrow {
+            id = self.map(narrow, &[id], self.nodes[id].level, store.dtype.size());
+        }
+        id = self.written_out(id, store.level);
+        let pattern = Pattern::new(self.tiling, store.access, store.level);
+        // A loaded value may still lie in its tensor, which another store could change first, so it is copied. A dense
+        // one is copied in any case, since that takes a loop, and only a loop prefetches.
+        if matches!(&self.nodes[id].kind, Kind::Load(_, from) if !only || from.form == Form::Dense) {
+            id = self.copy(id, store.level);
+        }
+        StoredNode { node: id, pointer: store.pointer, pattern }
+    }
+}

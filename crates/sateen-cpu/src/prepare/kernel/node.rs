@@ -1,0 +1,76 @@
+//! A kernel as a list of nodes, each of which takes one loop over a tile, or none.
+
+use sateen_math::{DType, Scalar};
+use sateen_plan::reducer::Reducer;
+use smallvec::SmallVec;
+
+use super::pattern::Pattern;
+use crate::loops::chain::{Chain, Ending};
+use crate::loops::elementwise::Elementwise;
+use crate::loops::reduce::Groups;
+use crate::loops::target::Compiled;
+
+/// The position of a node in its list.
+pub type Id = usize;
+
+pub enum Kind {
+    Scalar(usize),
+    Constant(Scalar),
+    Index(Pattern),
+    /// Elements as they lie in memory, from a pointer. An operand is a uniform position to add.
+    Load(usize, Pattern),
+    /// The elements at the operand's positions, from a pointer.
+    Gather(usize),
+    /// Where the tile's first element lies, for a chain that broadcasts from there.
+    Locate(usize, Pattern),
+    Map(Elementwise),
+    /// A chain that ends in a sum, or goes through the tile run by run. Only the former can be `flat`, as one run.
+    Runs {
+        chain: Chain,
+        flat: bool,
+    },
+    /// The operand, repeated for each iteration of the deeper levels.
+    Broadcast,
+    /// Moments may come with a loop that subtracts a second operand from the first, and reduces all of a chunk.
+    Reduce(Reducer, DType, Option<Compiled<Groups>>),
+    Part(usize),
+}
+
+pub struct Node {
+    pub kind: Kind,
+    pub operands: SmallVec<[Id; 3]>,
+    pub level: usize,
+    /// The bytes of one element.
+    pub size: usize,
+    /// Whether all lanes of a tile are equal.
+    pub uniform: bool,
+    /// A rough count of the machine operations on one element.
+    pub cost: u32,
+}
+
+impl Node {
+    pub fn ending(&self) -> Ending {
+        if let Kind::Runs { chain, .. } = &self.kind { chain.ending } else { Ending::Written }
+    }
+}
+
+/// A node to write to memory. It has an element for each lane of the pattern's level.
+pub struct StoredNode {
+    pub node: Id,
+    pub pointer: usize,
+    pub pattern: Pattern,
+}
+
+/// The nodes that `roots` need and that are not `available`, in order.
+pub fn needed(nodes: &[Node], roots: impl Iterator<Item = Id>, available: impl Fn(Id) -> bool) -> Vec<Id> {
+    let (mut wanted, mut needed) = (vec![false; nodes.len()], Vec::new());
+    roots.for_each(|id| wanted[id] = true);
+    for id in (0..nodes.len()).rev().filter(|&id| !available(id)) {
+        if wanted[id] {
+            nodes[id].operands.iter().for_each(|&operand| wanted[operand] = true);
+            needed.push(id);
+        }
+    }
+    needed.reverse();
+    needed
+}

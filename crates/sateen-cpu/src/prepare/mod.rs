@@ -1,0 +1,80 @@
+//! Decides how a task runs. The result is a [`Program`]: plain data, with every size, offset and loop settled.
+//!
+//! Nothing here touches a tensor's memory. It depends on `loops` only to choose among them.
+
+#![forbid(unsafe_code)]
+
+mod arena;
+pub mod backup;
+mod config;
+mod cycles;
+pub mod kernel;
+pub mod product;
+pub mod scan;
+mod thin;
+
+use sateen_plan::Task;
+use sateen_plan::backend::Prepared;
+use sateen_plan::task::Scatter;
+
+use crate::isa::Isa;
+use backup::Region;
+pub use config::Config;
+use kernel::KernelProgram;
+use product::ProductProgram;
+use scan::ScanProgram;
+
+/// How a task runs.
+pub enum Program {
+    Kernel(KernelProgram),
+    Product(Box<ProductProgram>),
+    Scan(ScanProgram),
+    Scatter(Scatter),
+}
+
+pub struct PreparedTask {
+    pub program: Program,
+    /// A rough count of the cycles that it takes on one thread.
+    pub cycles: usize,
+    /// What it writes, if that is worth a backup.
+    pub regions: Option<Vec<Region>>,
+    isa: Isa,
+    /// Whether its kernel's body had not been seen before, which counts as compiling it.
+    new: bool,
+}
+
+impl PreparedTask {
+    pub fn new(task: &Task, config: Config, new: bool) -> PreparedTask {
+        let program = match task {
+            Task::Kernel(kernel) => Program::Kernel(kernel::prepare(kernel, config)),
+            Task::Matmul(matmul) => match thin::kernel(matmul) {
+                Some(kernel) => Program::Kernel(kernel::prepare(&kernel, config)),
+                None => Program::Product(Box::new(ProductProgram::new(matmul, config))),
+            },
+            Task::Scan(scan) => Program::Scan(ScanProgram::new(scan, config)),
+            Task::Scatter(scatter) => Program::Scatter(scatter.clone()),
+        };
+        let (cycles, isa) = (cycles::of_task(task), config.isa);
+        PreparedTask { program, cycles, regions: backup::regions(task, cycles / config.threads, isa), isa, new }
+    }
+}
+
+impl Prepared for PreparedTask {
+    fn workspace(&self) -> usize {
+        if let Program::Kernel(program) = &self.program { program.workspace() } else { 0 }
+    }
+
+    fn compiled(&self) -> bool {
+        self.new
+    }
+
+    fn strategy(&self) -> String {
+        let strategy = match &self.program {
+            Program::Kernel(program) => program.strategy(),
+            Program::Product(program) => program.strategy(),
+            Program::Scan(program) => program.strategy(),
+            Program::Scatter(_) => "in order, threads: 1".into(),
+        };
+        format!("{}: {strategy}", self.isa)
+    }
+}

@@ -1,0 +1,41 @@
+//! Cuts a scan into strips of columns, which threads take independently.
+
+use sateen_plan::task::Scan;
+
+use super::config::Config;
+use crate::loops::scan::{self, LANES, MAX_WIDTH, Strip};
+use crate::loops::target::Compiled;
+
+/// The fewest elements of a job.
+const MIN_JOB: usize = 1 << 14;
+
+pub struct ScanProgram {
+    pub scan: Scan,
+    pub function: Compiled<Strip>,
+    pub threads: usize,
+    /// The columns of one strip.
+    pub width: usize,
+    pub strips_per_job: usize,
+    /// The bytes of a strip's carries.
+    pub scratch: usize,
+}
+
+impl ScanProgram {
+    pub fn new(scan: &Scan, config: Config) -> ScanProgram {
+        let Scan { op, dtype, outer, length, inner } = *scan;
+        let threads = config.threads_for(outer * length * inner);
+        let width = inner.div_ceil(threads.div_ceil(outer)).next_multiple_of(LANES).min(MAX_WIDTH);
+        ScanProgram {
+            scan: scan.clone(),
+            function: scan::function(op, dtype, config.isa),
+            threads,
+            width,
+            strips_per_job: MIN_JOB.div_ceil(length * inner.min(width)),
+            scratch: (length.ilog2() as usize + 1) * MAX_WIDTH * dtype.size(),
+        }
+    }
+
+    pub fn strategy(&self) -> String {
+        format!("strips of {} columns, threads: {}", self.width.min(self.scan.inner), self.threads)
+    }
+}
