@@ -8,7 +8,6 @@ from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
-from . import _captures as _captures
 from . import _numpy, _runtime
 from . import random as random
 from ._fuse import Fused as Fused

@@ -50,12 +50,11 @@ class _BoundFused(functools.partial[Any]):
 
 
 def fuse(function: Callable[P, R], /) -> Fused[P, R]:
-    """Make a function run as few kernels as possible, with the bits that it gives unfused. Also a decorator.
+    """Make a function run as few kernels as possible, and otherwise do just what it does. Also a decorator.
 
-    The function is traced on its first call, and again for arrays of other shapes, dtypes, layouts or overlap. It takes
-    and returns arrays, numbers and other objects, in any nesting of tuples, lists and dicts. It may write to its
-    arguments, read arrays that it captures, and draw random numbers. It cannot branch on an array's values: use
-    `where`. Its Python side effects happen only while it is traced. `explain(*args)` shows the kernels.
+    The function runs at every call. Its operations on arrays are deferred, and run together when it returns or raises, or
+    as soon as a value is needed, as for a branch. The arrays that are still referred to then are computed, and the others
+    never take memory. `explain(*args)` calls it, and shows the kernels.
     """
     if not callable(function):
         raise TypeError(f"fuse: a {type(function).__name__} is not a function")

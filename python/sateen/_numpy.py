@@ -14,7 +14,6 @@ from typing import Any
 
 from . import _native as st
 from ._native import Array
-from ._numbers import Number
 
 Function = Callable[..., Any]
 
@@ -216,7 +215,7 @@ def _array_ufunc(self: Array, ufunc: Any, method: str, /, *inputs: Any, **option
 
     outs = options.get("out", ())
     for each in (*inputs, *outs):
-        if hasattr(type(each), "__array_ufunc__") and not isinstance(each, Array | np.ndarray | Number):
+        if hasattr(type(each), "__array_ufunc__") and not isinstance(each, Array | np.ndarray):
             return NotImplemented
     function = _counterpart(ufunc, method, options)
     ours = options | {"out": outs[0]} if outs else options

@@ -26,8 +26,8 @@ def install() -> None:
 @contextlib.contextmanager
 def no_allocation() -> Iterator[None]:
     """Make any allocation of an array or a temporary by this thread, on any device, raise `MemoryError`."""
-    earlier = _native._forbid_allocation(True)
-    try:
+    _native._flush()
+    with contextlib.ExitStack() as leaving:
+        leaving.callback(_native._forbid_allocation, _native._forbid_allocation(True))
+        leaving.callback(_native._flush)
         yield
-    finally:
-        _native._forbid_allocation(earlier)

@@ -7,7 +7,6 @@ empty, the result is `low`.
 
 from __future__ import annotations
 
-import collections
 import numbers
 import operator
 import os
@@ -18,10 +17,6 @@ from . import _native
 from ._native import Array, Device
 
 __all__ = ["Generator", "default_rng"]
-
-# A fused function restarts a generator that it made and dropped. One seeded by the system must go on instead, so the
-# latest of those are kept until any trace has ended.
-_unseeded: collections.deque[_native._Rng] = collections.deque(maxlen=256)
 
 _Size = int | Sequence[int] | None
 
@@ -54,8 +49,6 @@ class Generator:
 
     def __init__(self, seed: int | Sequence[int] | None = None) -> None:
         self._rng = _native._Rng(int.from_bytes(os.urandom(8)) if seed is None else _key(seed))
-        if seed is None:
-            _unseeded.append(self._rng)
 
     def uniform(
         self,

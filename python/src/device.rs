@@ -73,12 +73,14 @@ impl PyDevice {
 
     /// Waits until the work queued on this stream is done.
     fn synchronize(&self, py: Python<'_>) -> Result<()> {
+        run::flush(py)?;
         if self.0.is_cpu() { Ok(self.0.synchronize()?) } else { run::detached(py, || self.0.synchronize()) }
     }
 
     /// The counts of this stream's work so far. Subtract two readings to count what lies between.
-    fn stats(&self) -> PyStats {
-        PyStats(self.0.stats())
+    fn stats(&self, py: Python<'_>) -> Result<PyStats> {
+        run::flush(py)?;
+        Ok(PyStats(self.0.stats()))
     }
 
     /// Gives the memory that is pooled for reuse back to the system.
@@ -124,6 +126,12 @@ impl PyStats {
         self.0.launches
     }
 
+    /// Plans that had to be made, because work of that structure and those shapes had not run lately.
+    #[getter]
+    fn plans(&self) -> u64 {
+        self.0.plans
+    }
+
     /// Kernels that had to be compiled, or loaded from the disk cache.
     #[getter]
     fn compilations(&self) -> u64 {
@@ -147,9 +155,9 @@ impl PyStats {
     }
 
     fn __repr__(&self) -> String {
-        let Stats { launches, compilations, allocations, allocated_bytes, .. } = self.0;
+        let Stats { launches, plans, compilations, allocations, allocated_bytes, .. } = self.0;
         format!(
-            "Stats(launches={launches}, compilations={compilations}, allocations={allocations}, \
+            "Stats(launches={launches}, plans={plans}, compilations={compilations}, allocations={allocations}, \
              allocated_bytes={allocated_bytes})"
         )
     }
@@ -159,10 +167,17 @@ impl PyStats {
 #[pyfunction]
 #[pyo3(signature = (device=None))]
 fn synchronize(py: Python<'_>, device: Option<AnyDevice>) -> Result<()> {
+    run::flush(py)?;
     match device {
         Some(device) => PyDevice(device.0).synchronize(py),
         None => sateen_engine::opened_gpus().into_iter().try_for_each(|gpu| PyDevice(gpu).synchronize(py)),
     }
+}
+
+/// Runs the work that is deferred, under the setting that it was deferred under.
+#[pyfunction]
+fn _flush(py: Python<'_>) -> Result<()> {
+    run::flush(py)
 }
 
 #[pyfunction]
@@ -178,6 +193,6 @@ fn _search_cuda_libraries_in(directory: PathBuf) {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<PyDevice>()?;
     module.add_class::<PyStats>()?;
-    export!(module: synchronize, _forbid_allocation, _search_cuda_libraries_in);
+    export!(module: synchronize, _flush, _forbid_allocation, _search_cuda_libraries_in);
     Ok(())
 }

@@ -10,7 +10,7 @@ use sateen_plan::shape;
 
 use crate::array::PyArray;
 use crate::error::{Result, require, type_name};
-use crate::{Object, exchange, fuse, operand, run};
+use crate::{Object, exchange, operand, run};
 
 /// An object's elements as an array.
 pub struct Imported {
@@ -21,13 +21,6 @@ pub struct Imported {
 
 /// The function `asarray`.
 pub fn asarray(object: &Object<'_>, dtype: Option<DType>, device: Option<Device>, copy: Option<bool>) -> Result<Array> {
-    if fuse::is_traced_number(object)? {
-        let number = operand::beside(object, object)?;
-        return Ok(number
-            .cast(dtype.unwrap_or(number.dtype()))?
-            .spread_on(&[], &device.unwrap_or_default())?
-            .eval()?);
-    }
     let Imported { array, copied } = import(object, dtype)?;
     require!(!copied || copy != Some(false), Value, "asarray: a {} cannot be used without a copy", type_name(object));
     let (dtype, device) = (dtype.unwrap_or(array.dtype()), device.unwrap_or_else(|| array.device().clone()));
@@ -70,9 +63,6 @@ pub fn convert(
 pub fn import(object: &Object<'_>, dtype: Option<DType>) -> Result<Imported> {
     if let Ok(array) = object.cast_exact::<PyArray>() {
         return Ok(Imported { array: array.get().array()?.clone(), copied: false });
-    }
-    if let Some(value) = fuse::pinned(object)? {
-        return import(&value, dtype);
     }
     if is_sequence(object) || operand::number(object).is_some() || object.is_exact_instance_of::<PyInt>() {
         return Ok(Imported { array: nested(object, dtype)?, copied: true });

@@ -1,7 +1,7 @@
 //! The native module of the Python package: a thin binding of `sateen-engine`.
 //!
 //! [`array`] is the array class and [`functions`] the namespace. [`operand`], [`argument`] and [`host`] read Python's
-//! values and [`elements`] makes them, [`run`] evaluates, [`fuse`] traces and [`exchange`] shares memory with other
+//! values and [`elements`] makes them, [`run`] evaluates, [`fuse`] defers and [`exchange`] shares memory with other
 //! libraries.
 
 #![deny(unsafe_code)]
@@ -48,7 +48,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     device::register(module)?;
     exchange::register(module)?;
     functions::register(module)?;
-    fuse::register(module)?;
     record::register(module)?;
     run::register(module)?;
     array::borrowed::register(module)?;

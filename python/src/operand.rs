@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::array::PyArray;
 use crate::error::{Raised, Result, require, type_name};
-use crate::{Object, dtype, fuse, host, run};
+use crate::{Object, dtype, host, run};
 
 pub type Terms = SmallVec<[Term; 3]>;
 
@@ -53,9 +53,6 @@ pub fn other_number(object: &Object<'_>) -> Result<Option<(Scalar, bool)>> {
 pub fn scalar(name: &str, object: &Object<'_>) -> Result<Scalar> {
     if let Some(value) = number(object) {
         return Ok(value);
-    }
-    if let Some(value) = fuse::pinned(object)? {
-        return scalar(name, &value);
     }
     if object.is_exact_instance_of::<PyInt>() {
         return huge_integer(object, true);
@@ -104,9 +101,6 @@ pub fn first_device(objects: &[&Object<'_>]) -> Option<Device> {
 }
 
 fn other(object: &Object<'_>, all: &[&Object<'_>]) -> Result<Term> {
-    if let Some(value) = fuse::traced_operand(object)? {
-        return other_or_plain(&value, all);
-    }
     if object.is_exact_instance_of::<PyInt>() {
         let is_float = |other: &&Object<'_>| match other.cast_exact::<PyArray>() {
             Ok(array) => array.get().term().dtype().is_float(),
@@ -121,14 +115,6 @@ fn other(object: &Object<'_>, all: &[&Object<'_>]) -> Result<Term> {
     match first_device(all).filter(|device| device != array.device()) {
         Some(device) => Ok(run::detached(object.py(), || array.to_device(&device))?.into()),
         None => Ok(array.into()),
-    }
-}
-
-fn other_or_plain(object: &Object<'_>, all: &[&Object<'_>]) -> Result<Term> {
-    if object.is_exact_instance_of::<PyArray>() || number(object).is_some() {
-        beside(object, object)
-    } else {
-        other(object, all)
     }
 }
 

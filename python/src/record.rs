@@ -32,13 +32,16 @@ impl PyRecording {
 /// Calls `work()` once, and records its kernels on `device`. Gives the recording, and what `work` returned.
 ///
 /// A replay works on the same memory: it reads the arrays' present values, and overwrites the arrays that `work` made
-/// or assigned. Numbers are frozen, so a value that changes must be an array. Random draws advance. Whatever waits for
-/// the device is an error inside `work`, such as reading an element or checking indices.
+/// or assigned. One that it made from a list starts from those values again. Numbers are frozen, so a value that changes
+/// must be an array. Random draws advance. Whatever waits for the device is an error inside `work`, such as reading an
+/// element or checking indices. So is `a = f(a)`, which a replay would lose: write `a[...] = f(a)`.
 #[pyfunction]
 #[pyo3(signature = (work, /, device=None))]
 fn record<'py>(work: &Object<'py>, device: Option<AnyDevice>) -> Result<(PyRecording, Object<'py>)> {
+    run::flush(work.py())?;
     let recorder = Recorder::start(&or_cpu(device))?;
     let result = work.call0()?;
+    run::flush(work.py())?;
     let recording = recorder.finish()?;
     Ok((PyRecording { kernels: recording.kernels(), recording: Mutex::new(recording) }, result))
 }

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use pyo3::prelude::*;
-use sateen_engine::{Array, Plain, Term, Views, apply_directly, promote};
+use sateen_engine::{Array, Assignment, Fusing, Plain, Term, Views, apply_directly, promote, try_defer};
 use sateen_math::Op;
 
 use crate::array::PyArray;
@@ -23,8 +23,8 @@ static DETACHED: AtomicUsize = AtomicUsize::new(0);
 thread_local! {
     /// Set while a user's merge of two states is being built, whose operations stay lazy.
     static MERGING: Cell<bool> = const { Cell::new(false) };
-    /// Set by each call that gives up the GIL.
-    static RAN_LONG: Cell<bool> = const { Cell::new(false) };
+    /// Set once a fused call has deferred work that may take long. Any later call may be the one that runs it.
+    static DEFERRED_LONG: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Runs `work` without the GIL.
@@ -36,7 +36,7 @@ pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> sateen_engine::R
         }
     }
     DETACHED.fetch_add(1, SeqCst);
-    RAN_LONG.set(true);
+    DEFERRED_LONG.set(Fusing::is_active());
     Ok(py.detach(|| {
         let _running = Running;
         work()
@@ -50,7 +50,28 @@ pub fn sized<T: Send>(
     size: usize,
     work: impl FnOnce() -> sateen_engine::Result<T> + Send,
 ) -> Result<T> {
-    if size < LONG { Ok(work()?) } else { detached(py, work) }
+    if size < LONG && !DEFERRED_LONG.get() { Ok(work()?) } else { detached(py, work) }
+}
+
+/// Calls `work`, which runs all that this thread has deferred.
+#[inline]
+pub fn deferred(py: Python<'_>, work: fn() -> sateen_engine::Result<()>) -> Result<()> {
+    let result = sized(py, 0, work);
+    DEFERRED_LONG.set(false);
+    result
+}
+
+/// Runs all that this thread has deferred.
+pub fn flush(py: Python<'_>) -> Result<()> {
+    if Fusing::is_active() { deferred(py, sateen_engine::flush) } else { Ok(()) }
+}
+
+/// Notes that an operation on about `size` elements may have been deferred.
+#[inline]
+fn note_deferred(size: usize) {
+    if size >= LONG {
+        DEFERRED_LONG.set(true);
+    }
 }
 
 /// Runs `work`, which reads `array` on the host and so waits for its device.
@@ -62,7 +83,7 @@ pub fn reading<T: Send>(
     sized(py, if array.device().is_cpu() { array.size() } else { LONG }, work)
 }
 
-/// `op` of small arrays and Python's numbers by the engine's shortest way, if they are a case that it takes.
+/// `op` of small or deferred arrays and Python's numbers by the engine's shortest way, if they are a case that it takes.
 #[inline]
 pub fn directly(op: Op, operands: &[&Object<'_>], in_place: bool) -> Option<Result<Option<Array>>> {
     let (mut plain, mut size) = ([Plain::Number(false.into()); 3], 1usize);
@@ -80,7 +101,9 @@ pub fn directly(op: Op, operands: &[&Object<'_>], in_place: bool) -> Option<Resu
             Err(_) => Plain::Number(operand::number(operand)?),
         };
     }
-    let arrays = (size < LONG && !MERGING.get()).then(|| apply_directly(op, &plain[..operands.len()], in_place))??;
+    let is_quick = (size < LONG || Fusing::is_active()) && !MERGING.get();
+    let arrays = is_quick.then(|| apply_directly(op, &plain[..operands.len()], in_place))??;
+    note_deferred(size);
     Some(arrays.map(|mut arrays| arrays.pop()).map_err(Into::into))
 }
 
@@ -90,7 +113,23 @@ pub fn eval(py: Python<'_>, term: &Term, size: usize) -> Result<PyArray> {
     if MERGING.get() {
         return Ok(PyArray::lazy(term.clone()));
     }
-    sized(py, size.max(term.size()), || term.eval()).map(PyArray::from)
+    let size = size.max(term.size());
+    if let Some(mut arrays) = Fusing::is_active().then(|| try_defer(&[Assignment::fresh(term)])).flatten() {
+        note_deferred(size);
+        return Ok(arrays.remove(0).into());
+    }
+    sized(py, size, || term.eval()).map(PyArray::from)
+}
+
+/// Writes a term to an array, cast and broadcast to fit. `size` is as for [`eval`].
+#[inline]
+pub fn assign(py: Python<'_>, array: &Array, term: &Term, size: usize) -> Result<()> {
+    let (assignment, size) = ([Assignment::to(array.clone(), term.clone())?], size.max(array.size()));
+    match try_defer(&assignment) {
+        Some(_) => note_deferred(size),
+        None => drop(sized(py, size, || sateen_engine::evaluate(&assignment))?),
+    }
+    Ok(())
 }
 
 /// Writes a result to an array that the caller gave for it, with no cast to a lower kind.
@@ -100,7 +139,7 @@ pub fn write(py: Python<'_>, name: &str, array: &Array, term: &Term, size: usize
     require!(promote::is_same_kind_cast(from, to), DType, "{name}: cannot write a {from} result to an array of {to}");
     let (shape, room) = (term.shape(), array.shape());
     require!(shape.len() <= room.len(), Shape, "{name}: cannot write a result of shape {shape:?} to shape {room:?}");
-    sized(py, size.max(array.size()), || array.assign(term))
+    assign(py, array, term, size)
 }
 
 /// Where a function's result goes: the arguments `out` and `accumulate`.
@@ -138,16 +177,6 @@ pub fn merging<T>(build: impl FnOnce() -> T) -> T {
     let result = build();
     MERGING.set(earlier);
     result
-}
-
-pub fn is_merging() -> bool {
-    MERGING.get()
-}
-
-/// Runs `calls`, and tells whether any of them was long enough to give up the GIL.
-pub fn any_long<T>(calls: impl FnOnce() -> T) -> (T, bool) {
-    RAN_LONG.set(false);
-    (calls(), RAN_LONG.get())
 }
 
 /// Waits for other threads' calls, so that the child of a `fork` inherits no held lock. The GIL keeps new ones out.

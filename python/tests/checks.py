@@ -33,4 +33,5 @@ def counting(device):
     counts, before = types.SimpleNamespace(), st.Device(device).stats()
     yield counts
     done = st.Device(device).stats() - before
-    counts.launches, counts.compilations, counts.allocations = done.launches, done.compilations, done.allocations
+    for name in ("launches", "plans", "compilations", "allocations", "allocated_bytes"):
+        setattr(counts, name, getattr(done, name))

@@ -19,17 +19,6 @@ def noise(device, *shape, seed=0, dtype=st.float32):
     return st.random.default_rng(seed).normal(size=shape, dtype=dtype, device=device)
 
 
-def traced(function):
-    """The function fused, and a list that gains an entry at each trace."""
-    traces = []
-
-    def noting(*arguments, **keywords):
-        traces.append(None)
-        return function(*arguments, **keywords)
-
-    return st.fuse(noting), traces
-
-
 @st.fuse
 def softmax(x):
     """Normalised exponentials."""
@@ -54,14 +43,14 @@ def test_softmax_is_one_kernel_with_the_unfused_bits(device, dtype):
     assert softmax.explain(x).startswith("1 kernel on")
 
 
-def test_new_data_and_numbers_are_neither_traced_nor_compiled_again(device):
-    step, traces = traced(adam)
+def test_new_data_and_numbers_are_neither_planned_nor_compiled_again(device):
+    step = st.fuse(adam)
     fused, plain = ([abs(noise(device, 100, seed=seed)) for seed in range(4)] for _ in range(2))
     step(*fused, 0.5, 1)
     with counting(device) as work, st.no_allocation():
         for count in range(2, 50):
             step(*fused, 0.5 / count, count)
-    assert (len(traces), work.launches, work.compilations) == (1, 48, 0)
+    assert (work.launches, work.plans, work.compilations) == (48, 0, 0)
     for count in range(1, 50):
         adam(*plain, 0.5 / count, count)
     assert [x.digest() for x in fused] == [x.digest() for x in plain]
@@ -109,11 +98,34 @@ def test_numbers_may_give_shapes_axes_indices_and_branches(device):
         same(fused(x, *arguments), use(x, *arguments))
 
 
-def test_a_branch_on_a_number_is_traced_once_for_each_way(device):
-    floor, traces = traced(lambda x, rate: x * max(rate, 0.25))
-    x = st.ones(1, device=device)
-    assert [floor(x, rate).item() for rate in (1.0, 0.5, 0.125, 2.0, 0.0)] == [1.0, 0.5, 0.25, 2.0, 0.25]
-    assert len(traces) == 2
+def moving_slices(x, y, rng, step):
+    y[step : step + 8] += x[step + 1 : step + 9] * 0.99**step
+    z = x * 2
+    z[step] = step
+    return z[2 * step :][:16] + (x + y)[step] + rng.integers(0, step + 1, 16, device=x.device)
+
+
+def test_a_moving_slice_a_counter_a_rate_and_a_growing_range_plan_nothing_after_the_first_calls(device):
+    def run(function):
+        x, y, rng = noise(device, 500), noise(device, 500, seed=1), st.random.default_rng(0)
+        results = [function(x, y, rng, step) for step in range(8)]
+        with counting(device) as work:
+            results += [function(x, y, rng, step) for step in range(8, 200)]
+        return work.plans, [each.digest() for each in [*results, y]]
+
+    assert run(st.fuse(moving_slices)) == (0, run(moving_slices)[1])
+
+
+@pytest.mark.parametrize("shape", [(5000,), (130, 257), (40, 41, 42)])
+def test_a_periodic_stencil_is_one_kernel(device, shape):
+    def laplacian(xp, u):
+        return sum((xp.roll(u, shift, axis) for axis in range(u.ndim) for shift in (1, -1)), u * (-2.0 * u.ndim))
+
+    u = noise(device, *shape)
+    with counting(device) as work:
+        got = st.fuse(laplacian)(st, u)
+    assert (work.launches, work.allocations) == (1, 1)
+    same(got, laplacian(np, np.asarray(u)))
 
 
 def test_arguments_and_results_keep_their_structure(device):
@@ -246,45 +258,6 @@ def test_a_generator_made_inside_repeats_only_if_it_is_seeded():
     assert draw(None) != draw(None)
 
 
-@pytest.mark.parametrize(
-    "read", [lambda x: 1 if x.sum() > 0 else 2, lambda x: x[0].item(), lambda x: x[x > 0], lambda x: x.tolist()]
-)
-def test_reading_a_traced_value_says_what_to_do_and_changes_nothing(device, read):
-    def function(x):
-        x += 1
-        return read(x)
-
-    x = st.ones(3, device=device)
-    with pytest.raises(ValueError, match="cannot branch.*`where`"):
-        st.fuse(function)(x)
-    assert x.tolist() == [1, 1, 1]
-
-
-def test_traced_values_cannot_be_kept(device):
-    state, leaked = st.ones(2, device=device), []
-
-    def rebind(x):
-        nonlocal state
-        state = state + x
-
-    def replace(table):
-        table["x"] = table["x"] + 1
-
-    with pytest.raises(ValueError, match="stored a traced value"):
-        st.fuse(rebind)(state)
-    assert state.tolist() == [1, 1]
-    with pytest.raises(ValueError, match="changed a list or a dict"):
-        st.fuse(replace)({"x": state})
-    with pytest.raises(TypeError, match="cannot return arrays in a Layer"):
-        st.fuse(lambda x: setattr(layer := Layer(None), "bias", x + 1) or layer)(state)
-    with pytest.raises(ValueError, match="another library"):
-        st.fuse(np.asarray)(state)
-    st.fuse(lambda x: leaked.append(x * 2))(state)
-    for use in (lambda x: x + 1, lambda x: x.tolist(), np.asarray, softmax):
-        with pytest.raises(ValueError, match="fuse"):
-            use(leaked[0])
-
-
 def test_a_fused_function_inside_another_fuses_with_it(device):
     x, outer = noise(device, 300, 70), st.fuse(lambda x: softmax(2 * x) + 1)
     with counting(device) as work:
@@ -293,13 +266,14 @@ def test_a_fused_function_inside_another_fuses_with_it(device):
     same(y, softmax(2 * x) + 1)
 
 
-def test_explain_runs_nothing(device):
-    x = st.zeros(3, device=device)
-    assert "kernel" in st.fuse(lambda x: x.fill(1)).explain(x)
-    assert x.tolist() == [0, 0, 0]
+def test_explain_calls_the_function_and_shows_only_its_kernels(device):
+    x, bump = st.zeros(3, device=device), st.fuse(lambda x: x.__iadd__(1))
+    assert bump.explain(x).startswith("1 kernel on")
+    assert "multiply" not in st.fuse(lambda: bump.explain(x.__imul__(3)))()
+    assert x.tolist() == [4, 4, 4]
 
 
-def test_a_long_loop_is_traced_without_recursion(device):
+def test_a_long_loop_runs_without_recursion(device):
     def count(x):
         for _ in range(3000):
             x = x + 1

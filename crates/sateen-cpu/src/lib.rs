@@ -12,6 +12,7 @@ mod kernel;
 mod loops;
 mod matmul;
 mod memory;
+mod pieces;
 mod scan;
 mod scatter;
 mod workers;
@@ -167,9 +168,14 @@ impl Backend for Cpu {
     }
 
     fn prepare(&self, task: &Task, _alignments: &[usize]) -> Result<Box<dyn Prepared>> {
-        let new = matches!(task, Task::Kernel(kernel) if self.is_new(&kernel.body));
+        let new = match task {
+            Task::Kernel(kernel) => self.is_new(&kernel.body),
+            Task::Pieces(pieces) => pieces.iter().filter(|piece| self.is_new(&piece.kernel.body)).count() > 0,
+            _ => false,
+        };
         let task: Box<dyn Runnable> = match task {
             Task::Kernel(kernel) => kernel::prepare(kernel, self),
+            Task::Pieces(pieces) => Box::new(pieces::Pieces::new(pieces, self)),
             Task::Scan(scan) => Box::new(scan::Scanner::new(scan, self.isa, self.threads())),
             Task::Scatter(scatter) => Box::new(scatter.clone()),
             Task::Matmul(matmul) => matmul::prepare(matmul, self),

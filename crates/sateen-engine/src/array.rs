@@ -4,89 +4,27 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use sateen_math::{DType, Scalar};
-use sateen_plan::backend::Address;
+use sateen_math::DType;
 use sateen_plan::{Layout, Result, View, ensure, error, shape};
 
-use crate::buffer::{Buffer, Claim};
-use crate::evaluate::Memory;
-use crate::term::Source;
-use crate::trace::Role;
-use crate::{Assignment, Device, Term, Views, evaluate};
-
-/// Elements of one dtype in one device's memory. It is a leaf of expressions, so using it in one builds nothing.
-#[derive(Clone)]
-#[repr(transparent)]
-pub struct Array(pub(crate) Term);
-
-/// What an [`Array`] is.
-#[derive(Clone)]
-pub struct Elements {
-    pub(crate) buffer: Arc<Buffer>,
-    /// The first element. With `layout`, it names only positions within the buffer.
-    pub(crate) address: Address,
-    pub(crate) dtype: DType,
-    pub(crate) layout: Layout,
-    /// If set, no two elements share a position.
-    pub(crate) writable: bool,
-    pub(crate) device: Device,
-}
-
-impl std::ops::Deref for Array {
-    type Target = Elements;
-
-    #[inline]
-    fn deref(&self) -> &Elements {
-        let Source::Array(elements) = &self.0.0.source else { unreachable!("an array is made from its elements") };
-        elements
-    }
-}
-
-/// Which axis of a new tensor is adjacent in memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Order {
-    /// The last, as in C.
-    #[default]
-    RowMajor,
-    /// The first, as in Fortran.
-    ColumnMajor,
-}
+use crate::buffer::{Buffer, Memory};
+use crate::device::Device;
+use crate::node::{Array, Elements, Term};
+use crate::overlap::Footprint;
+use crate::views::Views;
 
 impl Array {
     /// A dense array of a checked shape. The caller writes every element before anything reads it.
     #[inline(always)]
     pub(crate) fn unwritten(shape: &[usize], dtype: DType, device: &Device) -> Result<Array> {
-        let (buffer, address) = Buffer::allocate(device, shape::size(shape) * dtype.size())?;
-        Ok(Elements { buffer, address, dtype, layout: Layout::dense(shape), writable: true, device: device.clone() }
-            .into())
+        Ok(Array::filling(Buffer::allocate(device, shape::size(shape) * dtype.size())?, shape, dtype, device))
     }
 
-    /// A dense array with `value` everywhere.
-    pub fn full(shape: &[usize], value: Scalar, device: &Device) -> Result<Array> {
-        Term::full(shape, value, device)?.eval()
-    }
-
-    /// A dense array of zeros.
-    pub fn zeros(shape: &[usize], dtype: DType, device: &Device) -> Result<Array> {
-        Array::full(shape, Scalar::new(false).cast(dtype), device)
-    }
-
-    /// Zeros in a given order. With a `pitch`, rows (or columns) start that many elements apart.
-    pub fn zeros_with(
-        shape: &[usize],
-        dtype: DType,
-        device: &Device,
-        order: Order,
-        pitch: Option<usize>,
-    ) -> Result<Array> {
-        if order == Order::ColumnMajor {
-            let reversed: Vec<usize> = shape.iter().rev().copied().collect();
-            return Array::zeros_with(&reversed, dtype, device, Order::RowMajor, pitch)?.transpose();
-        }
-        let (Some(pitch), [outer @ .., row]) = (pitch, shape) else { return Array::zeros(shape, dtype, device) };
-        ensure!(pitch >= *row, Shape, "zeros: a pitch of {pitch} is less than the {row} elements that it separates");
-        Array::zeros(&[outer, &[pitch]].concat(), dtype, device)?.narrow(-1, 0, *row)
+    /// All of a buffer of the right size, as a dense array.
+    #[inline(always)]
+    pub(crate) fn filling(buffer: Arc<Buffer>, shape: &[usize], dtype: DType, device: &Device) -> Array {
+        Elements { buffer, offset: 0, dtype, layout: Layout::dense(shape), writable: true, device: device.clone() }
+            .into()
     }
 
     /// The dtype.
@@ -107,10 +45,11 @@ impl Array {
         &self.device
     }
 
-    /// The address of the first element in the device's memory.
+    /// The address of the first element in the device's memory. While operations may be deferred, it means something
+    /// only after [`Array::share`].
     #[inline]
     pub fn address(&self) -> usize {
-        self.address
+        self.memory().address()
     }
 
     /// Whether it can be written to. A broadcast view cannot, nor can memory lent for reading.
@@ -123,17 +62,6 @@ impl Array {
         self.buffer.recordings.load(Ordering::Acquire) > 0
     }
 
-    /// Whether it only stands for an array while a function is traced. Its address then means nothing.
-    #[inline]
-    pub fn is_traced(&self) -> bool {
-        self.buffer.role().is_some()
-    }
-
-    /// A traced array like this one.
-    pub(crate) fn stand_in(&self, trace: u64, role: Role) -> Array {
-        Elements { buffer: Buffer::traced(&self.device, trace, role), ..self.elements() }.into()
-    }
-
     /// A view that cannot be written to.
     pub fn read_only(&self) -> Array {
         Elements { writable: false, ..self.elements() }.into()
@@ -142,46 +70,31 @@ impl Array {
     /// The addresses between its lowest and its highest byte.
     #[inline]
     pub fn span(&self) -> Range<usize> {
-        let (reach, size) = (self.layout.reach(), self.dtype.size() as isize);
-        self.address.wrapping_add_signed(reach.start * size)..self.address.wrapping_add_signed(reach.end * size)
+        self.footprint(self.address()).span()
+    }
+
+    /// The bytes that it would touch if its first element lay at `address`.
+    #[inline]
+    pub(crate) fn footprint(&self, address: usize) -> Footprint<'_> {
+        Footprint { address, dtype: self.dtype, layout: &self.layout }
     }
 
     /// Whether the two may share an element. Interleaved views, such as two columns or the even and the odd elements,
     /// do not.
     #[inline]
     pub fn may_overlap(&self, other: &Array) -> bool {
-        let apart = self.buffer.is_ours() && other.buffer.is_ours() && !self.shares_buffer(other);
-        !apart && self.meets(other)
-    }
-
-    fn meets(&self, other: &Array) -> bool {
-        let (a, b) = (self.span(), other.span());
-        if self.device != other.device || a.start.max(b.start) >= a.end.min(b.end) {
-            return false;
+        if self.shares_buffer(other) {
+            return self.footprint(self.offset).meets(other.footprint(other.offset));
         }
-        let byte_loops = |array: &Array| {
-            let loops = array.shape().iter().zip(array.layout.strides()).filter(|&(&extent, _)| extent > 1);
-            loops.map(|(extent, stride)| (extent - 1, stride.unsigned_abs() * array.dtype.size())).collect::<Vec<_>>()
-        };
-        // Modulo a period, each array lies within one window: that of the loops whose strides it does not divide.
-        let loops = [byte_loops(self), byte_loops(other)];
-        !loops.iter().flatten().map(|&(_, stride)| stride).filter(|&period| period > 0).any(|period| {
-            let width = |loops: &[(usize, usize)]| {
-                loops
-                    .iter()
-                    .filter(|(_, stride)| stride % period != 0)
-                    .map(|(steps, stride)| steps * stride)
-                    .sum::<usize>()
-            };
-            let gap = (b.start % period + period - a.start % period) % period;
-            width(&loops[0]) + self.dtype.size() <= gap && gap + width(&loops[1]) + other.dtype.size() <= period
-        })
+        !(self.buffer.is_ours() && other.buffer.is_ours())
+            && self.device == other.device
+            && self.footprint(self.address()).meets(other.footprint(other.address()))
     }
 
     /// Whether both are the same elements of the same memory.
     #[inline]
     pub fn is_same_view(&self, other: &Array) -> bool {
-        self.address == other.address
+        self.offset == other.offset
             && Arc::ptr_eq(&self.buffer, &other.buffer)
             && self.dtype == other.dtype
             && self.layout == other.layout
@@ -192,30 +105,10 @@ impl Array {
         Arc::ptr_eq(&self.buffer, &other.buffer)
     }
 
-    /// The same memory, with its work going to `stream`, which is ordered after every use so far.
-    pub fn on_stream(&self, stream: &Device) -> Result<Array> {
-        ensure!(self.device == *stream, Device, "an array on {} cannot use a stream of {stream}", self.device);
-        if !self.is_traced() {
-            Claim::new(stream, &mut [(&*self.buffer, false)])?;
-        }
-        Ok(Elements { device: stream.clone(), ..self.elements() }.into())
-    }
-
-    /// Makes the later work of `stream`, a stream of its device, wait for every use of the array so far.
-    pub fn precede(&self, stream: &Device) -> Result<()> {
-        self.on_stream(&self.device)?;
-        stream.follow(&self.device)
-    }
-
     /// The same elements under another shape, if that needs no copy.
     pub fn reshape_view(&self, shape: &[isize]) -> Result<Option<Array>> {
         let layout = self.layout.reshape(&shape::resolve(self.shape(), shape)?);
         Ok(layout.map(|layout| self.with_layout(layout, 0)))
-    }
-
-    /// The same elements under another shape: a view if strides allow, else a copy.
-    pub fn reshape(&self, shape: &[isize]) -> Result<Array> {
-        self.reshape_view(shape)?.map_or_else(|| self.term().reshape(shape)?.eval(), Ok)
     }
 
     /// A view of the real parts. An array that is not complex is its own.
@@ -228,7 +121,7 @@ impl Array {
     pub fn imaginary_part(&self) -> Result<Array> {
         ensure!(self.dtype.is_complex(), DType, "imag: {} has no imaginary part to view", self.dtype);
         let real = self.real_part()?;
-        Ok(Elements { address: real.address + real.dtype.size(), ..real.elements() }.into())
+        Ok(Elements { offset: real.offset + real.dtype.size(), ..real.elements() }.into())
     }
 
     /// A view of one element, by its position in row-major order.
@@ -251,9 +144,9 @@ impl Array {
 
     #[inline]
     fn other_elements(&self, layout: Layout, offset: isize) -> Elements {
-        let Elements { buffer, address, dtype, writable, device, .. } = &**self;
-        let address = address.wrapping_add_signed(offset * dtype.size() as isize);
-        Elements { buffer: buffer.clone(), address, dtype: *dtype, layout, writable: *writable, device: device.clone() }
+        let Elements { buffer, dtype, writable, device, .. } = &**self;
+        let offset = self.offset.wrapping_add_signed(offset * dtype.size() as isize);
+        Elements { buffer: buffer.clone(), offset, dtype: *dtype, layout, writable: *writable, device: device.clone() }
     }
 
     /// A copy of its description, to make another array from.
@@ -264,29 +157,13 @@ impl Array {
 
     #[inline]
     pub(crate) fn memory(&self) -> Memory<'_> {
-        Memory { buffer: &self.buffer, address: self.address }
+        Memory { buffer: &self.buffer, offset: self.offset }
     }
 
     /// The array as an expression, which reads it when it is evaluated.
     #[inline]
     pub fn term(&self) -> Term {
         self.0.clone()
-    }
-
-    /// A dense copy on the same device.
-    pub fn copy(&self) -> Result<Array> {
-        self.term().eval()
-    }
-
-    /// Writes `value`, which is broadcast and cast to fit. It reads the old elements, even where it overlaps them.
-    pub fn assign(&self, value: &Term) -> Result<()> {
-        evaluate(&[Assignment::to(self.clone(), value.clone())?]).map(drop)
-    }
-
-    /// Writes `source`, which may have any layout, dtype and device, and is broadcast and cast to fit.
-    pub fn copy_from(&self, source: &Array) -> Result<()> {
-        View::broadcast("copy", source.shape(), self.shape())?;
-        self.assign(&if source.device == self.device { source.term() } else { source.to_device(&self.device)?.term() })
     }
 }
 

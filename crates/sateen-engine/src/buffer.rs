@@ -1,23 +1,47 @@
 //! Memory on a device, ours or a foreign owner's, and the claims that keep its uses in order.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use parking_lot::lock_api::RawRwLock as _;
 use parking_lot::{Mutex, RawRwLock};
-use sateen_math::DType;
 use sateen_plan::backend::{ALIGNMENT, Address};
-use sateen_plan::{Layout, Result, ensure};
+use sateen_plan::{Error, ErrorKind, Result, error};
 
-use crate::array::Elements;
-use crate::trace::{self, Role};
-use crate::{Array, Device};
+use crate::device::Device;
+use crate::marks::Marks;
 
-/// Memory that arrays view. Every position of every array on it is valid while it lives, unless it is traced, and then
-/// it cannot be claimed.
+/// Counts the times that memory is shared or a recording starts, to tell what came before what.
+static CLOCK: AtomicU64 = AtomicU64::new(0);
+
+/// The present time by that count.
+#[inline]
+pub(crate) fn now() -> u64 {
+    CLOCK.load(Ordering::Relaxed)
+}
+
+/// Advances the count, and gives a time that is later than any before.
+pub(crate) fn tick() -> u64 {
+    CLOCK.fetch_add(1, Ordering::Relaxed) + 1
+}
+
+/// Memory that arrays view. Every position of every array on it is valid while it lives, once it has its values. The
+/// result of a deferred operation has none at first, and cannot be claimed until then.
 pub(crate) struct Buffer {
     owner: Owner,
+    /// The lowest address, or 0 while it has no memory.
+    start: AtomicUsize,
+    pub bytes: usize,
+    /// Why it will never have its values.
+    failure: OnceLock<Error>,
+    /// The deferred work that reads or writes it.
+    pub marks: Marks,
+    /// When it was made, and when it was last shared with another library, or 0 if it never was.
+    pub made_at: u64,
+    shared_at: AtomicU64,
     /// The queue that used it last, which all earlier uses are ordered before.
     queue: Mutex<Device>,
     /// Held while work is launched on it, which on the CPU is until the work is done.
@@ -27,46 +51,127 @@ pub(crate) struct Buffer {
 }
 
 enum Owner {
-    Device {
-        address: Address,
-        bytes: usize,
-    },
+    /// Sateen. If it was made with no memory, this is its number among the results that were deferred with it.
+    Device(usize),
     Foreign {
         _keeper: Box<dyn Any + Send + Sync>,
     },
     Borrowed,
-    /// No memory: it stands for some in the trace with this number.
-    Traced(u64, Role),
+}
+
+/// The first element of an array, and what keeps it alive.
+#[derive(Clone, Copy)]
+pub(crate) struct Memory<'a> {
+    pub buffer: &'a Arc<Buffer>,
+    pub offset: usize,
+}
+
+impl Memory<'_> {
+    #[inline]
+    pub fn address(self) -> Address {
+        self.buffer.start().wrapping_add(self.offset)
+    }
 }
 
 impl Buffer {
-    fn new(device: &Device, owner: Owner) -> Arc<Buffer> {
-        Arc::new(Buffer { owner, queue: Mutex::new(device.clone()), lock: RawRwLock::INIT, recordings: 0.into() })
+    #[inline(always)]
+    fn new(device: &Device, owner: Owner, start: Address, bytes: usize, marks: Marks) -> Arc<Buffer> {
+        Arc::new(Buffer {
+            owner,
+            start: start.into(),
+            bytes,
+            failure: OnceLock::new(),
+            marks,
+            made_at: now(),
+            shared_at: 0.into(),
+            queue: Mutex::new(device.clone()),
+            lock: RawRwLock::INIT,
+            recordings: 0.into(),
+        })
     }
 
-    /// New memory with unspecified contents, and its address.
-    pub fn allocate(device: &Device, bytes: usize) -> Result<(Arc<Buffer>, Address)> {
-        let address = if bytes > 0 { device.allocate(bytes)? } else { device.backend().map(|_| ALIGNMENT)? };
-        Ok((Buffer::new(device, Owner::Device { address, bytes }), address))
+    /// New memory with unspecified contents.
+    pub fn allocate(device: &Device, bytes: usize) -> Result<Arc<Buffer>> {
+        let start = if bytes > 0 { device.allocate(bytes)? } else { device.backend().map(|_| ALIGNMENT)? };
+        Ok(Buffer::new(device, Owner::Device(usize::MAX), start, bytes, Marks::default()))
     }
 
-    pub fn traced(device: &Device, trace: u64, role: Role) -> Arc<Buffer> {
-        Buffer::new(device, Owner::Traced(trace, role))
+    /// The buffer of a deferred result of 1 byte or more, with no memory yet. Its maker finds it again by `number`.
+    #[inline]
+    pub fn promised(device: &Device, bytes: usize, number: usize, marks: Marks) -> Arc<Buffer> {
+        Buffer::new(device, Owner::Device(number), 0, bytes, marks)
+    }
+
+    /// The bytes of another library's memory at these addresses. With no `keeper` they are only borrowed.
+    pub fn foreign(device: &Device, span: Range<Address>, keeper: Option<Box<dyn Any + Send + Sync>>) -> Arc<Buffer> {
+        let owner = keeper.map_or(Owner::Borrowed, |keeper| Owner::Foreign { _keeper: keeper });
+        let buffer = Buffer::new(device, owner, span.start, span.len(), Marks::default());
+        buffer.note_shared();
+        buffer
+    }
+
+    /// The number that it was promised under. Any other buffer gives one that no result has.
+    #[inline]
+    pub fn number(&self) -> usize {
+        if let Owner::Device(number) = self.owner { number } else { usize::MAX }
+    }
+
+    /// Gives a promised buffer its memory. The caller then writes all of it, or calls [`Buffer::fail`].
+    #[inline]
+    pub fn fulfil(&self, device: &Device) -> Result<()> {
+        assert_eq!(self.start(), 0, "a buffer is given memory once");
+        self.start.store(device.allocate(self.bytes)?, Ordering::Release);
+        Ok(())
+    }
+
+    /// Makes every later use of the buffer an error.
+    #[cold]
+    pub fn fail(&self, cause: &Error) {
+        let kind = if cause.kind() == ErrorKind::Memory { ErrorKind::Memory } else { ErrorKind::Value };
+        self.failure.get_or_init(|| Error::new(kind, format!("fuse: this array was never computed: {cause}")));
+    }
+
+    /// Whether its elements lie in memory.
+    #[inline]
+    pub fn has_values(&self) -> bool {
+        self.start() != 0 && self.failure.get().is_none()
+    }
+
+    /// Fails unless they do.
+    #[inline]
+    pub fn require_values(&self) -> Result<()> {
+        let traced = || error!(Value, "trace: a traced array has no values, and cannot be used outside its trace");
+        if self.has_values() { Ok(()) } else { Err(self.failure.get().cloned().unwrap_or_else(traced)) }
     }
 
     #[inline]
-    pub fn role(&self) -> Option<(u64, Role)> {
-        if let Owner::Traced(trace, role) = self.owner { Some((trace, role)) } else { None }
+    pub fn start(&self) -> Address {
+        self.start.load(Ordering::Acquire)
+    }
+
+    /// Its addresses.
+    pub fn span(&self) -> Range<Address> {
+        self.start()..self.start() + self.bytes
     }
 
     /// Whether Sateen allocated it, so that it overlaps no other buffer of which that holds.
     #[inline]
     pub fn is_ours(&self) -> bool {
-        matches!(self.owner, Owner::Device { .. })
+        matches!(self.owner, Owner::Device(_))
     }
 
     pub fn is_borrowed(&self) -> bool {
         matches!(self.owner, Owner::Borrowed)
+    }
+
+    /// When it was last shared with another library, or 0. Buffers that were never shared overlap no others.
+    #[inline]
+    pub fn shared_at(&self) -> u64 {
+        self.shared_at.load(Ordering::Relaxed)
+    }
+
+    pub fn note_shared(&self) {
+        self.shared_at.store(tick(), Ordering::Relaxed);
     }
 
     /// Orders `device`'s later work after every earlier use of this buffer.
@@ -82,10 +187,10 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let queue = self.queue.get_mut();
+        let (queue, start, bytes) = (self.queue.get_mut(), *self.start.get_mut(), self.bytes);
         match (&self.owner, queue.backend()) {
             // SAFETY: the address is the allocation's, and with the last reference gone no later work can name it.
-            (&Owner::Device { address, bytes: bytes @ 1.. }, Ok(backend)) => unsafe { backend.free(address, bytes) },
+            (Owner::Device(_), Ok(backend)) if start != 0 && bytes > 0 => unsafe { backend.free(start, bytes) },
             // The owner may reuse its memory at once, on any stream. If the device has failed, nothing is running.
             (Owner::Foreign { .. } | Owner::Borrowed, Ok(backend)) if !queue.is_cpu() => drop(backend.wait()),
             _ => {}
@@ -115,9 +220,7 @@ impl<'a, 'b> Claim<'a, 'b> {
                 same.1 |= exclusive;
                 continue;
             }
-            if buffer.role().is_some() {
-                return Err(trace::escaped());
-            }
+            buffer.require_values()?;
             if exclusive {
                 buffer.lock.lock_exclusive()
             } else {
@@ -140,38 +243,5 @@ impl Drop for Claim<'_, '_> {
             // SAFETY: this claim locked it in this way.
             unsafe { if exclusive { buffer.lock.unlock_exclusive() } else { buffer.lock.unlock_shared() } }
         }
-    }
-}
-
-/// Memory that is not Sateen's.
-pub struct Foreign {
-    /// The address of the first element.
-    pub address: usize,
-    /// The elements' dtype.
-    pub dtype: DType,
-    /// Where the other elements lie.
-    pub layout: Layout,
-    /// The device, whose stream is ordered after the owner's last use of the memory.
-    pub device: Device,
-    /// Whether Sateen may write to it. It will not if two elements share a position.
-    pub writable: bool,
-    /// What keeps the memory alive, dropped with the last view of it; or `None` if the memory is only borrowed.
-    pub owner: Option<Box<dyn Any + Send + Sync>>,
-}
-
-impl Array {
-    /// Views foreign memory with no copy. The address must be a multiple of the size of one real part.
-    ///
-    /// # Safety
-    /// Every element is valid memory of the device until the owner is dropped, or if there is none, whenever the array,
-    /// a view of it or a term on it is used. Nothing else writes it while Sateen reads, or touches it while Sateen writes.
-    pub unsafe fn from_foreign(foreign: Foreign) -> Result<Array> {
-        let Foreign { address, dtype, layout, device, writable, owner } = foreign;
-        let address = if layout.size() == 0 { ALIGNMENT } else { address };
-        let aligned = address != 0 && address.is_multiple_of(dtype.real().size());
-        ensure!(aligned, Value, "cannot view {dtype} elements at the misaligned address {address:#x} without a copy");
-        device.backend()?;
-        let buffer = Buffer::new(&device, owner.map_or(Owner::Borrowed, |keeper| Owner::Foreign { _keeper: keeper }));
-        Ok(Elements { buffer, address, dtype, writable: writable && layout.is_injective(), layout, device }.into())
     }
 }

@@ -14,7 +14,7 @@ use sateen_cuda::Cuda;
 use sateen_plan::backend::Address;
 use sateen_plan::{Backend, Error, Result, ensure, error};
 
-use crate::evaluate::PlanCache;
+use crate::plans::PlanCache;
 
 /// Where tensors live and work runs: the CPU, or one stream of one GPU.
 ///
@@ -46,7 +46,7 @@ struct Queue {
     backend: Result<Arc<dyn Backend>>,
     gpu: Option<usize>,
     plans: Arc<PlanCache>,
-    counters: [AtomicU64; 4],
+    counters: [AtomicU64; 5],
     /// The scratch memory of the last launch that needed some, kept for the next.
     workspace: Mutex<Option<(Address, usize)>>,
 }
@@ -57,6 +57,8 @@ struct Queue {
 pub struct Stats {
     /// Kernels launched. A reduction that is split among threads counts once, and so does a replay on a GPU.
     pub launches: u64,
+    /// Plans that had to be made, because work of that structure and those shapes had not run lately.
+    pub plans: u64,
     /// Kernels that had to be compiled, or loaded from the disk cache.
     pub compilations: u64,
     /// Allocations for tensors and temporaries, from the pool or not.
@@ -71,6 +73,7 @@ impl std::ops::Sub for Stats {
     fn sub(self, earlier: Stats) -> Stats {
         Stats {
             launches: self.launches.saturating_sub(earlier.launches),
+            plans: self.plans.saturating_sub(earlier.plans),
             compilations: self.compilations.saturating_sub(earlier.compilations),
             allocations: self.allocations.saturating_sub(earlier.allocations),
             allocated_bytes: self.allocated_bytes.saturating_sub(earlier.allocated_bytes),
@@ -81,6 +84,7 @@ impl std::ops::Sub for Stats {
 #[derive(Clone, Copy)]
 pub(crate) enum Counter {
     Launches,
+    Plans,
     Compilations,
     Allocations,
     AllocatedBytes,
@@ -202,9 +206,9 @@ impl Device {
 
     /// The counts of this stream's work so far.
     pub fn stats(&self) -> Stats {
-        let [launches, compilations, allocations, allocated_bytes] =
+        let [launches, plans, compilations, allocations, allocated_bytes] =
             self.0.counters.each_ref().map(|n| n.load(Relaxed));
-        Stats { launches, compilations, allocations, allocated_bytes }
+        Stats { launches, plans, compilations, allocations, allocated_bytes }
     }
 
     /// Gives the memory that is pooled for reuse back to the system.
@@ -229,6 +233,10 @@ impl Device {
     #[doc(hidden)]
     pub fn forbid_allocation(forbidden: bool) -> bool {
         ALLOCATION_FORBIDDEN.replace(forbidden)
+    }
+
+    pub(crate) fn forbids_allocation() -> bool {
+        ALLOCATION_FORBIDDEN.get()
     }
 
     /// Whether both are the same stream of the same device.

@@ -4,7 +4,10 @@ use sateen_math::{DType, Element, Scalar};
 use sateen_plan::{Result, ensure, error, shape};
 
 use crate::buffer::Claim;
-use crate::{Array, Device, Trace, Views, record, trace};
+use crate::defer::{Access, settle};
+use crate::evaluate::watch;
+use crate::node::Elements;
+use crate::{Array, Device, Views};
 
 /// The bytes of some elements.
 fn bytes_of<T: Element>(elements: &[T]) -> &[u8] {
@@ -29,12 +32,18 @@ impl Array {
         if dtype == DType::Bool && bytes.iter().any(|&byte| byte > 1) {
             return Array::from_bytes(bytes, shape, DType::U8, device)?.term().cast(dtype)?.eval();
         }
+        Array::uploaded(bytes, shape, dtype, device)?.made_afresh()
+    }
+
+    /// As [`Array::from_bytes`], for valid elements that fit the shape, and unknown to any recording.
+    pub(crate) fn uploaded(bytes: &[u8], shape: &[usize], dtype: DType, device: &Device) -> Result<Array> {
         let array = Array::unwritten(shape, dtype, device)?;
-        if size > 0 {
+        assert_eq!(bytes.len(), array.size() * dtype.size());
+        if !bytes.is_empty() {
             // SAFETY: the new array has exactly these bytes, and nothing else knows of it.
-            unsafe { device.backend()?.upload(bytes, array.address) }?;
+            unsafe { device.backend()?.upload(bytes, array.address()) }?;
         }
-        array.made_afresh()
+        Ok(array)
     }
 
     /// A dense array on the CPU whose bytes `fill` writes. They start as zeros.
@@ -43,8 +52,8 @@ impl Array {
         let array = Array::unwritten(shape, dtype, &Device::cpu())?;
         // SAFETY: the new array is `length` bytes of host memory that nothing else knows of, initialised first.
         let bytes = unsafe {
-            std::ptr::write_bytes(array.address as *mut u8, 0, length);
-            std::slice::from_raw_parts_mut(array.address as *mut u8, length)
+            std::ptr::write_bytes(array.address() as *mut u8, 0, length);
+            std::slice::from_raw_parts_mut(array.address() as *mut u8, length)
         };
         fill(bytes)?;
         if dtype == DType::Bool {
@@ -53,49 +62,78 @@ impl Array {
         array.made_afresh()
     }
 
-    /// A traced function makes its arrays anew at each call, so it gets a copy of this one, which it may write to.
+    /// A replay, or a call of a traced function, must start from the host's values whatever was written over them. So
+    /// there the caller gets a copy of this new array.
     fn made_afresh(self) -> Result<Array> {
-        if Trace::is_active() { self.copy() } else { Ok(self) }
+        if watch::records_on(&self.device) || crate::defer::is_tracing() { self.copy() } else { Ok(self) }
     }
 
     /// Calls `read` with the elements' bytes in row-major order, after waiting for the device. A dense array on the CPU
     /// is not copied, and writers wait meanwhile, so `read` must not use its memory. A foreign `bool` may be any byte.
     pub fn with_bytes<R>(&self, read: impl FnOnce(&[u8]) -> R) -> Result<R> {
-        trace::refuse_read()?;
-        record::refuse("reading elements on the host")?;
+        watch::refuse("reading elements on the host")?;
         if !self.device.is_cpu() {
             return self.to_device(&Device::cpu())?.with_bytes(read);
         }
         if !self.layout.is_dense() {
             return self.copy()?.with_bytes(read);
         }
+        self.with_dense_bytes(read)
+    }
+
+    fn with_dense_bytes<R>(&self, read: impl FnOnce(&[u8]) -> R) -> Result<R> {
+        assert!(self.device.is_cpu() && self.layout.is_dense());
+        settle(self, Access::Read)?;
         let buffers = &mut [(&*self.buffer, false)];
         let _claim = Claim::new(&self.device, buffers)?;
         // SAFETY: the elements are dense, initialised host memory, and the claim keeps writers out.
-        Ok(read(unsafe { std::slice::from_raw_parts(self.address as *const u8, self.size() * self.dtype.size()) }))
+        Ok(read(unsafe { std::slice::from_raw_parts(self.address() as *const u8, self.size() * self.dtype.size()) }))
     }
 
     /// The address of the first element, for a caller who will use the memory directly. That needs the CPU, and no
     /// recording that could miss the use or touch the memory meanwhile.
     pub fn host_address(&self, name: &str) -> Result<usize> {
-        record::refuse("using elements on the host")?;
+        watch::refuse("using elements on the host")?;
         ensure!(self.device.is_cpu(), Device, "{name}: the elements lie on {}; copy them to the CPU", self.device);
         ensure!(!self.is_recorded(), Value, "{name}: a live recording uses the elements; copy them, or drop it");
-        Ok(self.address)
+        settle(self, Access::Write)?;
+        Ok(self.address())
+    }
+
+    /// Readies the memory for another library, which may touch it at any time from now on. Deferred work on it runs, and
+    /// no more is deferred until the present fused call ends.
+    pub fn share(&self) -> Result<()> {
+        settle(self, Access::Write)?;
+        self.buffer.note_shared();
+        Ok(())
+    }
+
+    /// The same memory, with its work going to `stream`, which is ordered after every use so far.
+    pub fn on_stream(&self, stream: &Device) -> Result<Array> {
+        ensure!(self.device == *stream, Device, "an array on {} cannot use a stream of {stream}", self.device);
+        settle(self, Access::Read)?;
+        Claim::new(stream, &mut [(&*self.buffer, false)])?;
+        Ok(Elements { device: stream.clone(), ..self.elements() }.into())
+    }
+
+    /// Makes the later work of `stream`, a stream of its device, wait for every use of the array so far.
+    pub fn precede(&self, stream: &Device) -> Result<()> {
+        self.on_stream(&self.device)?;
+        stream.follow(&self.device)
     }
 
     /// Copies a dense array's bytes to the host.
     fn download(&self, destination: &mut [u8]) -> Result<()> {
-        trace::refuse_read()?;
-        record::refuse("reading elements on the host")?;
+        watch::refuse("reading elements on the host")?;
         assert!(self.layout.is_dense() && destination.len() == self.size() * self.dtype.size());
+        settle(self, Access::Read)?;
         let buffers = &mut [(&*self.buffer, false)];
         let _claim = Claim::new(&self.device, buffers)?;
         if destination.is_empty() {
             return Ok(());
         }
         // SAFETY: the array is dense with that many bytes, and the claim orders other queues' work before this.
-        unsafe { self.device.backend()?.download(self.address, destination) }
+        unsafe { self.device.backend()?.download(self.address(), destination) }
     }
 
     /// The elements in row-major order, cast to `T`.
@@ -137,20 +175,19 @@ impl Array {
         if self.device == *device {
             return self.on_stream(device)?.copy();
         }
-        if Trace::is_active() {
-            let target = device.clone();
-            return Array::from_host_call(&[self], self.shape(), self.dtype, device, move |source| {
-                source[0].to_device(&target)
-            });
-        }
         if !device.is_cpu() {
-            return self.with_bytes(|bytes| Array::from_bytes(bytes, self.shape(), self.dtype, device))?;
+            // A recording on the GPU cannot change what it made on the host, so that is as good as a number.
+            let is_constant = self.device.is_cpu() && self.layout.is_dense() && watch::made_within(&self.buffer);
+            let upload = |bytes: &[u8]| Array::uploaded(bytes, self.shape(), self.dtype, device);
+            let copy = if is_constant { self.with_dense_bytes(upload) } else { self.with_bytes(upload) }??;
+            // Another library's `bool` may be any byte.
+            return if self.dtype == DType::Bool && !self.buffer.is_ours() { copy.copy() } else { copy.made_afresh() };
         }
         let dense = if self.layout.is_dense() && self.dtype != DType::Bool { self.clone() } else { self.copy()? };
         let array = Array::unwritten(self.shape(), self.dtype, device)?;
         // SAFETY: the new array is that many bytes of host memory that nothing else knows of; they are only written.
         dense.download(unsafe {
-            std::slice::from_raw_parts_mut(array.address as *mut u8, array.size() * array.dtype.size())
+            std::slice::from_raw_parts_mut(array.address() as *mut u8, array.size() * array.dtype.size())
         })?;
         Ok(array)
     }

@@ -4,35 +4,61 @@
 //!
 //! An [`Array`] is a reference-counted view of a buffer on a [`Device`]. A [`Term`] is a lazy expression over arrays.
 //! [`evaluate`] plans terms (or finds their plan cached), and launches the plan on the device's back end.
+//!
+//! The modules stand in layers, in the order in which they are declared here. Each uses only those before it.
 
 #![deny(unsafe_code)]
 
-mod array;
+// Rules that need no array.
 mod bits;
-#[allow(unsafe_code)]
-mod buffer;
+mod marks;
+mod overlap;
+mod plans;
+pub mod promote;
+mod views;
+
+// Memory, and views of it.
 #[allow(unsafe_code)]
 mod device;
-mod digest;
+
+#[allow(unsafe_code)]
+mod buffer;
+
+mod node;
+
+mod array;
+#[allow(unsafe_code)]
+mod import;
+
+// Expressions, running them, and choosing when.
+mod term;
+
 mod evaluate;
+
+mod defer;
+
+// The library, which is built on all of those.
+mod digest;
 pub mod files;
 #[allow(unsafe_code)]
 mod host;
+mod index;
+mod make;
 pub mod print;
-pub mod promote;
 mod random;
 #[allow(unsafe_code)]
 mod record;
 mod search;
 mod sort;
-mod term;
-mod trace;
-mod views;
 
-pub use array::{Array, Order};
-pub use buffer::Foreign;
+pub use defer::{Explanation, Fusing, apply_directly, evaluate, flush, trace, try_defer};
 pub use device::{Device, Stats, opened_gpus};
-pub use evaluate::{Assignment, Destination, Plain, apply_directly, evaluate, explain, tasks};
+pub use evaluate::direct::Plain;
+pub use evaluate::{explain, tasks};
+pub use import::Foreign;
+pub use index::Key;
+pub use make::Order;
+pub use node::{Array, Lease, Term};
 pub use random::Rng;
 pub use record::{Recorder, Recording};
 pub use sateen_cpu::Isa;
@@ -40,6 +66,5 @@ pub use sateen_cuda::search_in as search_cuda_libraries_in;
 pub use sateen_plan::shape::{MAX_RANK, Shape};
 pub use sateen_plan::{Error, ErrorKind, Index, Layout, Result, View, ensure, error};
 pub use search::{Side, Unique};
-pub use term::{Along, IndexMode, Key, Lease, Over, Term, cast_number};
-pub use trace::{Fused, Trace};
+pub use term::{Along, Assignment, Destination, IndexMode, Over, Traced, cast_number};
 pub use views::Views;

@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use sateen_math::{DType, Distribution, Function, Kind, Op, Scalar};
 use sateen_plan::{Result, ensure, error};
 
-use crate::term::Source;
-use crate::{Array, Device, Term, Trace, record, trace};
+use crate::evaluate::watch;
+use crate::node::Source;
+use crate::{Array, Device, Term, record};
 
 /// What a saved generator starts with: a name, and the version of the format.
 const STATE_HEADER: &[u8; 8] = b"SATRNG\0\x01";
@@ -19,31 +20,6 @@ pub struct Rng {
     seed: u64,
     /// Shared with the recordings that advance it.
     draws: Arc<AtomicU64>,
-}
-
-/// The draws that one run of recorded or traced work takes from each generator, in the order of their first use.
-#[derive(Default)]
-pub(crate) struct Tally(pub Vec<Drawn>);
-
-/// The `count` draws from number `first` on, of the generator with this counter.
-pub(crate) struct Drawn {
-    pub counter: Arc<AtomicU64>,
-    first: u64,
-    pub count: u64,
-}
-
-impl Tally {
-    /// Notes the draw that a generator has just counted as `number`. Gives the generator's position, and how far the
-    /// draw lies after its first.
-    pub fn note(&mut self, counter: &Arc<AtomicU64>, number: u64) -> (usize, u64) {
-        let position = self.0.iter().position(|drawn| Arc::ptr_eq(&drawn.counter, counter)).unwrap_or_else(|| {
-            self.0.push(Drawn { counter: counter.clone(), first: number, count: 0 });
-            self.0.len() - 1
-        });
-        let offset = number.wrapping_sub(self.0[position].first);
-        self.0[position].count = offset.wrapping_add(1);
-        (position, offset)
-    }
 }
 
 impl Clone for Rng {
@@ -60,7 +36,6 @@ impl Rng {
 
     /// An independent generator, whose seed is this one's next draw.
     pub fn split(&self) -> Rng {
-        trace::spoil("splitting a generator");
         let position = [0, self.draws.fetch_add(1, Relaxed), self.seed].map(Scalar::new);
         Rng::new(Function::Draw(Distribution::Bits).evaluate(&position).expect("it takes `u64`").to())
     }
@@ -88,11 +63,7 @@ impl Rng {
     fn draw(&self, distribution: Distribution, shape: &[usize], device: &Device) -> Result<Term> {
         let index = Term::iota(shape, Some(device))?.cast(DType::U64)?;
         let number = self.draws.fetch_add(1, Relaxed);
-        let number = match (Trace::is_active(), record::is_active()) {
-            (true, _) => trace::draw_number(&self.draws, number, device)?,
-            (_, true) => record::draw_number(&self.draws, number)?,
-            _ => Term::scalar(number),
-        };
+        let number = record::draw_number(&self.draws, number)?;
         let function = Function::Draw(distribution);
         let dtype = function.result(DType::U64).expect("it takes `u64`");
         Term::function("random", function, [index, number, Term::scalar(self.seed)], dtype)
@@ -163,12 +134,10 @@ impl Rng {
 
     /// The `i64` numbers below `count` in a random order: that of one draw of 64-bit keys, sorted on the host.
     pub fn permutation(&self, count: usize, device: &Device) -> Result<Array> {
-        record::refuse("a permutation")?;
-        let (keys, target) = (self.draw(Distribution::Bits, &[count], &Device::cpu())?.eval()?, device.clone());
-        Array::from_host_call(&[&keys], &[count], DType::I64, device, move |keys| {
-            let (keys, mut order) = (keys[0].to_vec::<u64>()?, Term::iota(&[count], None)?.eval()?.to_vec::<i64>()?);
-            order.sort_unstable_by_key(|&position| (keys[position as usize], position));
-            Array::from_slice(&order, &[count], &target)
-        })
+        watch::refuse("a permutation")?;
+        let keys = self.draw(Distribution::Bits, &[count], &Device::cpu())?.eval()?.to_vec::<u64>()?;
+        let mut order = Term::iota(&[count], None)?.eval()?.to_vec::<i64>()?;
+        order.sort_unstable_by_key(|&position| (keys[position as usize], position));
+        Array::from_slice(&order, &[count], device)
     }
 }

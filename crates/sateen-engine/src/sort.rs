@@ -76,21 +76,18 @@ impl Array {
             return Array::zeros(self.shape(), DType::I64, &self.device);
         }
         let (rows, dtype) = (self.moveaxis(&[axis], &[-1])?, self.dtype);
-        let sort = move |operands: &[Array]| {
-            let fill = |order: &mut [u8]| {
-                operands[0].with_bytes(|elements| {
-                    let rows = Rows { elements, order, length, dtype, descending };
-                    match dtype.real().size() {
-                        1 => rows.sort::<1>(),
-                        2 => rows.sort::<2>(),
-                        4 => rows.sort::<4>(),
-                        _ => rows.sort::<8>(),
-                    }
-                })?
-            };
-            Array::from_fill(operands[0].shape(), DType::I64, fill)?.moved_to(&operands[0].device)
+        let fill = |order: &mut [u8]| {
+            rows.with_bytes(|elements| {
+                let rows = Rows { elements, order, length, dtype, descending };
+                match dtype.real().size() {
+                    1 => rows.sort::<1>(),
+                    2 => rows.sort::<2>(),
+                    4 => rows.sort::<4>(),
+                    _ => rows.sort::<8>(),
+                }
+            })?
         };
-        Array::from_host_call(&[&rows], rows.shape(), DType::I64, &self.device, sort)?.moveaxis(&[-1], &[axis])
+        Array::from_fill(rows.shape(), DType::I64, fill)?.moved_to(&self.device)?.moveaxis(&[-1], &[axis])
     }
 
     /// A copy that is sorted along an axis.

@@ -5,14 +5,17 @@ use std::fmt::{self, Display, Formatter};
 use sateen_math::Function;
 
 use crate::kernel::{Action, Kernel, Value};
-use crate::plan::Slot;
+use crate::plan::{Pointer, Slot};
 use crate::reducer::Reducer;
-use crate::task::{Matmul, Scan, Task};
+use crate::task::{Matmul, Piece, Scan, Task};
 
 impl Display for Task {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Task::Kernel(kernel) => kernel.fmt(f),
+            Task::Pieces(pieces) => pieces.iter().try_for_each(|Piece { kernel, pointers, .. }| {
+                write!(f, "  a piece whose p0 is p{}\n{kernel}", pointers.start)
+            }),
             Task::Scan(Scan { op, dtype, outer, length, inner }) => {
                 writeln!(f, "  running {} of {dtype} along the middle of [{outer}, {length}, {inner}]", op.name())
             }
@@ -88,6 +91,13 @@ impl Display for Kernel {
             let (indent, position) = (4 + 2 * store.level, self.position(store.access));
             writeln!(f, "{:indent$}p{}[{position}] = v{}", "", store.pointer, store.value)
         })
+    }
+}
+
+impl Display for Pointer {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.slot.fmt(f)?;
+        self.offsets.iter().try_for_each(|offset| write!(f, " + {} × number {}", offset.factor, offset.scalar))
     }
 }
 

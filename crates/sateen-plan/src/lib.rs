@@ -1,17 +1,18 @@
-//! Layouts, the expression graph, fusion and loop plans.
+//! Layouts, functions of arrays, fusion and loop plans.
 //!
 //! This crate is internal: use `sateen`. It knows no device, and depends only on `sateen-math`.
 //!
-//! [`fusion::plan`] cuts a [`graph::Graph`] into a [`Plan`]: a list of [`Task`]s, most of them fused [`Kernel`]s,
+//! [`fusion::plan`] cuts a [`Function`] into a [`Plan`]: a list of [`Task`]s, most of them fused [`Kernel`]s,
 //! which a [`Backend`] prepares and launches.
 
 #![deny(unsafe_op_in_unsafe_fn)]
 
 pub mod backend;
+pub mod binding;
 mod error;
 mod explain;
+pub mod function;
 pub mod fusion;
-pub mod graph;
 pub mod kernel;
 pub mod layout;
 pub mod plan;
@@ -23,6 +24,7 @@ pub mod view;
 
 pub use backend::Backend;
 pub use error::{Error, ErrorKind, Result};
+pub use function::Function;
 pub use kernel::Kernel;
 pub use layout::Layout;
 pub use plan::Plan;

@@ -1,4 +1,4 @@
-//! A graph cut into launches.
+//! A function cut into launches.
 
 use crate::Task;
 
@@ -13,6 +13,37 @@ pub enum Slot {
     Temporary(usize),
 }
 
+/// What a task's pointer points to: a slot, or some way on from it that each call chooses.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pointer {
+    /// The memory.
+    pub slot: Slot,
+    /// Each adds a number of bytes.
+    pub offsets: Vec<Offset>,
+}
+
+impl From<Slot> for Pointer {
+    fn from(slot: Slot) -> Pointer {
+        Pointer { slot, offsets: Vec::new() }
+    }
+}
+
+/// A multiple of one of the call's scalars, which is an `i64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Offset {
+    /// The number of the scalar.
+    pub scalar: usize,
+    /// What it is multiplied by.
+    pub factor: isize,
+}
+
+impl Offset {
+    /// The offset times `factor`.
+    pub fn times(self, factor: isize) -> Offset {
+        Offset { factor: self.factor * factor, ..self }
+    }
+}
+
 /// One thing to do.
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -21,7 +52,7 @@ pub enum Step {
         /// The task.
         task: Task,
         /// What each of its pointers points to.
-        pointers: Vec<Slot>,
+        pointers: Vec<Pointer>,
         /// The number of the call's scalar behind each of its scalars.
         scalars: Vec<usize>,
     },
@@ -36,15 +67,15 @@ pub enum Step {
 
 impl Step {
     /// The memory that the step reads or writes.
-    pub fn slots(&self) -> &[Slot] {
+    pub(crate) fn slots(&mut self) -> Vec<&mut Slot> {
         match self {
-            Step::Launch { pointers, .. } => pointers,
-            Step::Check { witness, .. } => std::slice::from_ref(witness),
+            Step::Launch { pointers, .. } => pointers.iter_mut().map(|pointer| &mut pointer.slot).collect(),
+            Step::Check { witness, .. } => vec![witness],
         }
     }
 }
 
-/// Steps that compute a graph's outputs. No existing array is written before the last check.
+/// Steps that compute a function's outputs. No existing array is written before the last check.
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     /// The steps, in order.

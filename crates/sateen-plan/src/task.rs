@@ -1,5 +1,7 @@
 //! The units of work that a back end runs. None is empty: every extent is 1 or more.
 
+use std::ops::Range;
+
 use sateen_math::{DType, Op};
 
 use crate::Kernel;
@@ -9,12 +11,26 @@ use crate::Kernel;
 pub enum Task {
     /// A fused kernel, which numbers its own pointers.
     Kernel(Kernel),
+    /// One kernel whose outer loops are cut into pieces, as where a `concat` or a `roll` changes what it reads. No piece
+    /// touches what another writes, so they may run in any order, or at once.
+    Pieces(Vec<Piece>),
     /// Pointers: the source, then the destination, which may be the same.
     Scan(Scan),
     /// Pointers: the destination, the positions, then the values.
     Scatter(Scatter),
     /// Pointers: the left operand, the right operand, then the destination, which overlaps neither.
     Matmul(Matmul),
+}
+
+/// One of [`Task::Pieces`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Piece {
+    /// Its loops, and what is computed in them.
+    pub kernel: Kernel,
+    /// Which of the task's pointers are the kernel's.
+    pub pointers: Range<usize>,
+    /// Which of the task's scalars are the kernel's.
+    pub scalars: Range<usize>,
 }
 
 /// Running sums or products along the middle axis of a dense `[outer, length, inner]` array. Element `i` has the bits
@@ -42,7 +58,7 @@ pub struct Scatter {
     /// The number of values.
     pub count: usize,
     /// Every position lies in this range, which may start below 0.
-    pub reach: std::ops::Range<isize>,
+    pub reach: Range<isize>,
 }
 
 /// Products of `m × k` and `k × n` matrices, into a dense `[batch…, m, n]` destination.

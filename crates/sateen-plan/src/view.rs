@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::shape::{self, AxisSet, Shape};
-use crate::{Result, ensure, error};
+use crate::{Layout, Result, ensure, error};
 
 /// One entry of a slice, with NumPy's meaning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -96,6 +96,40 @@ impl View {
             None => *source,
         };
         View { shape: next.shape.clone(), sources: self.sources.iter().map(compose).collect() }
+    }
+
+    /// The view of a dense array of `shape` that has the elements which `layout` picks from position `offset` on, unless
+    /// the layout runs across the ends of the array's axes. It must pick some.
+    pub fn picking(shape: &[usize], layout: &Layout, offset: usize) -> Option<View> {
+        let dense = Layout::dense(shape);
+        let stride_of = |axis: usize| dense.strides()[axis] as usize;
+        let mut sources: SmallVec<[Source; 4]> =
+            (0..shape.len()).map(|axis| Source::at(offset / stride_of(axis) % shape[axis])).collect();
+        for (along, (&extent, &stride)) in layout.shape().iter().zip(layout.strides()).enumerate() {
+            if extent > 1 && stride != 0 {
+                let axis =
+                    (0..shape.len()).find(|&axis| shape[axis] > 1 && stride_of(axis) <= stride.unsigned_abs())?;
+                let (source, step) = (&mut sources[axis], stride / dense.strides()[axis]);
+                let last = source.start.checked_add_signed(step * (extent as isize - 1))?;
+                if source.axis.is_some() || step * dense.strides()[axis] != stride || last >= shape[axis] {
+                    return None;
+                }
+                (source.axis, source.step) = (Some(along), step);
+            }
+        }
+        Some(View { shape: shape::copy(layout.shape()), sources })
+    }
+
+    /// The least range that holds the positions which it reads on one axis of the source. It must have elements.
+    pub fn range(&self, axis: usize) -> std::ops::Range<usize> {
+        let Source { start, axis, step } = self.sources[axis];
+        let last = start.wrapping_add_signed(axis.map_or(0, |axis| step * (self.shape[axis] as isize - 1)));
+        start.min(last)..start.max(last) + 1
+    }
+
+    /// Makes it the same elements of a source that lacks the first `count` positions of one axis.
+    pub fn skip(&mut self, axis: usize, count: usize) {
+        self.sources[axis].start -= count;
     }
 
     /// Indexes and slices the leading axes.

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use crate::argument::Int;
 use crate::array::PyArray;
 use crate::error::{Result, require, type_name};
-use crate::{Object, fuse, operand, run};
+use crate::{Object, operand, run};
 
 type Keys = SmallVec<[Key; 4]>;
 
@@ -38,9 +38,6 @@ fn key(entry: &Object<'_>, array: &Object<'_>) -> Result<Key> {
 fn other_key(entry: &Object<'_>, array: &Object<'_>) -> Result<Key> {
     if let Ok(positions) = entry.cast_exact::<PyArray>() {
         return Ok(Key::Array(positions.get().term().clone()));
-    }
-    if let Some(value) = fuse::pinned(entry)? {
-        return key(&value, array);
     }
     if !entry.is_exact_instance_of::<PyBool>()
         && let Ok(Int(position)) = Int::of(entry)
@@ -93,7 +90,7 @@ pub fn set(this: &Bound<'_, PyArray>, index: &Object<'_>, value: &Object<'_>) ->
     }
     match value.as_array().filter(|source| source.device() != view.device()) {
         Some(source) => run::detached(py, || view.copy_from(source)),
-        None => run::sized(py, view.size(), || view.assign(&value)),
+        None => run::assign(py, &view, &value, 0),
     }
 }
 

@@ -8,7 +8,7 @@ use pyo3::basic::CompareOp;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyComplex, PyFloat, PyInt, PyRange, PyTuple};
-use sateen_engine::{Array, Term, Trace, Views, error, print};
+use sateen_engine::{Array, Term, Views, error, print};
 use sateen_math::Op;
 
 use crate::argument::{Int, Ints};
@@ -55,11 +55,11 @@ impl PyArray {
         stored(&self.0)
     }
 
-    /// The array as text. While a function is traced there are no values to show.
+    /// The array as text. A state in a user's merge has no values to show.
     fn text(&self, py: Python<'_>, show: fn(&Array) -> sateen_engine::Result<String>) -> Result<String> {
-        match self.0.as_array().filter(|array| !array.is_traced() && !Trace::is_active()) {
+        match self.0.as_array() {
             Some(array) => run::detached(py, || show(array)),
-            None => Ok(format!("<traced {} array of shape {:?}>", self.0.dtype(), self.0.shape())),
+            None => Ok(format!("<{} state of shape {:?}>", self.0.dtype(), self.0.shape())),
         }
     }
 

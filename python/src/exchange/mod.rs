@@ -12,7 +12,7 @@ use pyo3::exceptions::PyBufferError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyMemoryView};
-use sateen_engine::{Array, Device, Trace};
+use sateen_engine::{Array, Device};
 
 use crate::array::PyArray;
 use crate::error::{Raised, Result, require};
@@ -39,14 +39,9 @@ fn buffer_error(message: impl Into<String>) -> Raised {
     PyBufferError::new_err(message.into()).into()
 }
 
-/// Fails if an array's elements are not in memory yet.
+/// Runs any deferred work on an array, whose memory another library is about to get.
 fn require_memory(array: &Array) -> Result<()> {
-    require!(
-        !array.is_traced() && !Trace::is_active(),
-        Value,
-        "fuse: another library cannot read an array while a function is traced; use Sateen's functions on it"
-    );
-    Ok(())
+    Python::attach(|py| crate::run::sized(py, 0, || array.share()))
 }
 
 pub fn byte_strides(array: &Array) -> impl ExactSizeIterator<Item = isize> {

@@ -18,7 +18,6 @@ const VERSION: u32 = 1;
 
 /// The method `__reduce_ex__`.
 pub fn reduce<'py>(py: Python<'py>, array: &Array, protocol: u32) -> Result<Object<'py>> {
-    super::require_memory(array)?;
     let dtype = array.dtype();
     let elements = if protocol >= 5 && dtype::is_numpy(dtype) && array.size() > 0 {
         let copy = (!array.layout().is_dense()).then_some(true);

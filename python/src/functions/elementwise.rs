@@ -13,7 +13,7 @@ use crate::dtype::{AnyDType, given};
 use crate::error::Result;
 use crate::operand::{self, AnyArray, Terms};
 use crate::run::{self, Out};
-use crate::{Object, export, fuse};
+use crate::{Object, export};
 
 /// `op` of some objects. With a `dtype`, they are cast to it first.
 #[inline]
@@ -41,11 +41,10 @@ fn applied(op: Op, operands: &[&Object<'_>], dtype: Option<DType>) -> Result<Ter
 #[cold]
 fn beyond_integers(op: Op, operands: &[&Object<'_>]) -> Result<Option<Terms>> {
     let term = |operand: &&Object<'_>| {
-        let plain = fuse::pinned(operand)?.unwrap_or_else(|| (*operand).clone());
-        if plain.is_exact_instance_of::<PyInt>() && operand::number(&plain).is_none() {
-            return Ok(Term::weak(if plain.lt(0)? { f64::NEG_INFINITY } else { f64::INFINITY }));
+        if operand.is_exact_instance_of::<PyInt>() && operand::number(operand).is_none() {
+            return Ok(Term::weak(if operand.lt(0)? { f64::NEG_INFINITY } else { f64::INFINITY }));
         }
-        operand::beside(&plain, &plain)
+        operand::beside(operand, operand)
     };
     (op.yields() == Yields::Bool && op.arity() == 2).then(|| operands.iter().map(term).collect()).transpose()
 }

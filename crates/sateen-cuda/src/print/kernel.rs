@@ -21,8 +21,25 @@ const MAX_WRITTEN_OUT: usize = 160;
 
 /// Prints a kernel. Where its schedule splits level 1, each split stores one element after the one before.
 pub fn print(program: &mut Program, kernel: &Kernel, places: &[Place], schedule: &Schedule) -> Result<()> {
+    let (parameters, text) = body(program, kernel, places, schedule, ["blockIdx.x", "threadIdx.x"]);
+    program.strategies.push(schedule.describe());
+    let grid = Grid { blocks: schedule.grid(), threads: schedule.threads(), resident: None };
+    program.launch(schedule.kind, grid, parameters, &text)
+}
+
+/// A kernel's parameters and statements, given the expressions for the numbers of the block and the thread.
+pub fn body(
+    program: &mut Program,
+    kernel: &Kernel,
+    places: &[Place],
+    schedule: &Schedule,
+    [block, thread]: [&'static str; 2],
+) -> (Parameters, Text) {
     let mut printer = Printer {
         halves: halves::find(&kernel.body.instructions, program.architecture),
+        parameters: Parameters::with_scalars_from(program.first_scalar),
+        block,
+        thread,
         program,
         kernel,
         places,
@@ -32,18 +49,10 @@ pub fn print(program: &mut Program, kernel: &Kernel, places: &[Place], schedule:
         known: vec![false; kernel.body.instructions.len()],
         entered: Vec::new(),
         reducers: Vec::new(),
-        parameters: Parameters::default(),
         text: Text::default(),
     };
     printer.body();
-    let Printer { parameters, text, .. } = printer;
-    program.strategies.push(schedule.describe());
-    program.launch(
-        schedule.kind,
-        Grid { blocks: schedule.grid(), threads: schedule.threads(), resident: None },
-        parameters,
-        &text,
-    )
+    (printer.parameters, printer.text)
 }
 
 /// `i32` if that holds every position, and every index with room to overshoot the end.
@@ -66,6 +75,9 @@ pub(super) struct Printer<'a> {
     pub kernel: &'a Kernel,
     pub places: &'a [Place],
     pub schedule: &'a Schedule,
+    /// The expressions for the numbers of the block and of the thread within it.
+    pub block: &'static str,
+    pub thread: &'static str,
 
     /// The type of indices and positions.
     pub index: DType,

@@ -10,6 +10,7 @@ mod kernel;
 mod lanes;
 mod memory;
 mod parameters;
+mod pieces;
 mod prelude;
 mod product;
 mod reducer;
@@ -55,6 +56,8 @@ pub struct Program {
     /// How each launch shares out its work.
     pub strategies: Vec<String>,
     architecture: u32,
+    /// Which of the task's scalars is the first of the kernel that is being printed.
+    first_scalar: usize,
     fixed: Vec<&'static str>,
     formulas: Formulas,
     kernels: Text,
@@ -69,6 +72,7 @@ impl Program {
             zeroed: false,
             strategies: Vec::new(),
             architecture,
+            first_scalar: 0,
             fixed: Vec::new(),
             formulas: Formulas::new(architecture),
             kernels: Text::default(),
@@ -76,6 +80,7 @@ impl Program {
         let places: Vec<Place> = alignments.iter().enumerate().map(|(n, &align)| Place::pointer(n, align)).collect();
         match task {
             Task::Kernel(kernel) => split::print(&mut program, kernel, &places),
+            Task::Pieces(pieces) => pieces::print(&mut program, pieces, &places),
             Task::Scan(scan) => scan::print(&mut program, scan, &places),
             Task::Scatter(scatter) => scatter::print(&mut program, scatter, &places),
             Task::Matmul(matmul) => product::print(&mut program, matmul, &places),

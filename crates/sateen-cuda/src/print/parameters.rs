@@ -54,9 +54,15 @@ pub struct Parameters {
     bytes: Vec<u8>,
     /// Where in `bytes` each launch puts its own values.
     blanks: Vec<(usize, Argument)>,
+    /// Which of the launch's scalars is the kernel's first.
+    first_scalar: usize,
 }
 
 impl Parameters {
+    pub(super) fn with_scalars_from(first_scalar: usize) -> Parameters {
+        Parameters { first_scalar, ..Parameters::default() }
+    }
+
     /// The bytes for one launch.
     #[inline]
     pub fn fill(&self, arguments: Arguments<'_>) -> SmallVec<[u8; 512]> {
@@ -81,6 +87,33 @@ impl Parameters {
         super::text::list(self.declarations.iter().map(|(kind, name)| format!("{kind} {name}")))
     }
 
+    /// The type and the name of each.
+    pub(super) fn fields(&self) -> &[(String, String)] {
+        &self.declarations
+    }
+
+    /// The bytes of a structure with these fields.
+    pub(super) fn row_size(&self) -> usize {
+        self.bytes.len().next_multiple_of(8)
+    }
+
+    /// A structure of type `kind` that holds only an array, with an element for each of `rows`. Threads read it where it
+    /// lies, at any index.
+    pub(super) fn table(&mut self, kind: &str, name: &str, rows: &[Parameters]) {
+        self.declare(&format!("const __grid_constant__ {kind}"), name, 8, &[], None);
+        for row in rows {
+            let start = self.bytes.len();
+            self.blanks.extend(row.blanks.iter().map(|&(at, argument)| (start + at, argument)));
+            self.bytes.extend(&row.bytes);
+            self.bytes.resize(start + row.row_size(), 0);
+        }
+    }
+
+    /// An integer that is never compiled in.
+    pub(super) fn word(&mut self, name: &str, value: u32) {
+        self.declare("u32", name, 4, &value.to_le_bytes(), None);
+    }
+
     /// A name that is already declared stands for the same value.
     fn declare(&mut self, kind: &str, name: &str, alignment: usize, bytes: &[u8], blank: Option<Argument>) -> String {
         if self.declarations.iter().all(|(_, declared)| declared != name) {
@@ -99,7 +132,13 @@ impl Parameters {
 
     pub(super) fn scalar(&mut self, number: usize, dtype: DType) -> String {
         let (name, zeros) = (format!("scalar{number}"), &[0; 16][..dtype.size()]);
-        self.declare(type_of(dtype), &name, dtype.real().size(), zeros, Some(Argument::Scalar(number)))
+        self.declare(
+            type_of(dtype),
+            &name,
+            dtype.real().size(),
+            zeros,
+            Some(Argument::Scalar(self.first_scalar + number)),
+        )
     }
 
     /// An integer of `dtype`.

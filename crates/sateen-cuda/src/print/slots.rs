@@ -13,7 +13,7 @@ impl Printer<'_> {
     /// Declares each dimension's `count`, and a reduced one's `Share`, named `d0`, `d1`, …. The outer ones take their tiles.
     pub fn shares(&mut self) {
         let (index, mut warp_step) = (type_of(self.index), 32);
-        put!(self.text, "{index} block = blockIdx.x;");
+        put!(self.text, "{index} block = {};", self.block);
         for (d, dimension) in self.schedule.dimensions.iter().enumerate().rev() {
             let Dimension { level, run, runs, lanes, lane_step, warps, rounds, .. } = *dimension;
             let count = self.parameters.size(&format!("count{d}"), self.index, dimension.count() as i64);
@@ -27,7 +27,7 @@ impl Printer<'_> {
             };
             put!(self.text, "const {index} end{d} = {count};");
             if level == 0 {
-                self.take(d, &format!("{block} * {warps} + (int)(threadIdx.x / {warp_step} % {warps})"));
+                self.take(d, &format!("{block} * {warps} + (int)({} / {warp_step} % {warps})", self.thread));
             } else {
                 let rounds = rounds.map(|n| self.parameters.size(&format!("rounds{d}"), self.index, n as i64));
                 let (rounds, edge) =
@@ -45,7 +45,7 @@ impl Printer<'_> {
     pub fn take(&mut self, d: usize, tile: &str) {
         let (index, dimension) = (type_of(self.index), &self.schedule.dimensions[d]);
         let (&Dimension { run, runs, lanes, lane_step, .. }, edge) = (dimension, dimension.edge());
-        let lane = format!("(int)(threadIdx.x / {lane_step} % {lanes})");
+        let lane = format!("(int)({} / {lane_step} % {lanes})", self.thread);
         put!(self.text, "const {index} first{d} = ({tile}) * {} + {lane} * {run};", dimension.tile());
         let starts = (0..runs).map(|r| match (format!("first{d} + {}", r * run * lanes), edge) {
             (start, Edge::Tiled) => format!("run{d}_{r} = {start}"),

@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
-use sateen_math::{Op, Scalar};
+use sateen_math::{DType, Op, Scalar};
 use sateen_plan::Result;
 
-use super::{Arrays, Assignment, Executable, Flat, PlanCache};
-use crate::term::{cast_number, plain_result};
-use crate::{Array, Term, Trace, Views, promote};
+use super::{Arrays, Flat};
+use crate::node::{Array, Term};
+use crate::plans::Executable;
+use crate::promote;
+use crate::term::{Assignment, cast_number, plain_result};
+use crate::views::Views;
 
 /// What no key of a graph starts with.
 const MARK: u64 = 1 << 63;
 
-/// An operand of [`apply_directly`].
+/// An operand of [`apply_directly`](crate::apply_directly).
 #[derive(Clone, Copy)]
 pub enum Plain<'a> {
     /// An array.
@@ -21,20 +24,27 @@ pub enum Plain<'a> {
     Number(Scalar),
 }
 
-/// Does what evaluating [`Term::apply`] does, into a new array or with `in_place` into the first operand.
-///
-/// Gives `None`, having done nothing, unless the case is a plain one: the arrays have one real or integer dtype, which
-/// the operation and the numbers keep, and none partly overlaps the destination.
-#[inline]
-pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<Result<Arrays>> {
+/// The first array and the result's dtype, if the operation keeps that array's real or integer dtype as it is, and with
+/// `in_place` can write to it.
+#[inline(always)]
+pub fn plain_case<'a>(op: Op, operands: &[Plain<'a>], in_place: bool) -> Option<(&'a Array, DType)> {
     let first =
         operands.iter().find_map(|operand| if let Plain::Array(array) = operand { Some(*array) } else { None })?;
-    let dtype = first.dtype;
-    let result = plain_result(op, operands.len(), dtype).filter(|_| !Trace::is_active())?;
+    let (dtype, result) = (first.dtype, plain_result(op, operands.len(), first.dtype)?);
     let can_write = matches!(operands[0], Plain::Array(_)) && first.writable && result == dtype;
-    if dtype.is_complex() || dtype == sateen_math::DType::Bool || (in_place && !can_write) {
-        return None;
-    }
+    (!dtype.is_complex() && dtype != DType::Bool && (can_write || !in_place)).then_some((first, result))
+}
+
+/// A weak number as a value of `dtype`, if it keeps that dtype and fits it.
+#[inline(always)]
+pub fn plain_number(value: Scalar, dtype: DType) -> Option<Scalar> {
+    (promote::promote_weak(dtype, value.dtype()) == dtype).then(|| cast_number(value, true, dtype).ok())?
+}
+
+/// Runs a [plain case](plain_case) whose first array is `first`. Gives `None`, having done nothing, if the arrays differ
+/// in dtype or device, one partly overlaps the destination, or deferred work touches one.
+#[inline]
+pub fn apply<'a>(op: Op, operands: &[Plain<'a>], first: &'a Array, in_place: bool) -> Option<Result<Arrays>> {
     Flat::with(|flat| run(op, operands, first, in_place, flat))
 }
 
@@ -50,8 +60,8 @@ fn run<'a>(
     key.0.push(MARK | (op as u64) << 16 | (dtype as u64) << 8 | u64::from(in_place));
     for operand in operands {
         match *operand {
-            Plain::Number(value) if promote::promote_weak(dtype, value.dtype()) == dtype => {
-                scalars.push(cast_number(value, true, dtype).ok()?.widen());
+            Plain::Number(value) => {
+                scalars.push(plain_number(value, dtype)?.widen());
                 key.0.push(0);
             }
             Plain::Array(array) if array.dtype == dtype && array.device == *device => {
@@ -68,6 +78,9 @@ fn run<'a>(
             _ => return None,
         }
     }
+    if !super::is_settled(memory, &memory[..usize::from(in_place)]) {
+        return None;
+    }
     let plan = || {
         let terms = operands.iter().map(|operand| match *operand {
             Plain::Array(array) => array.term(),
@@ -83,5 +96,5 @@ fn run<'a>(
         Executable::new(&flat, device)
     };
     let run = |executable: &Arc<Executable>| executable.run(device, memory, scalars, &memory[..usize::from(in_place)]);
-    Some(PlanCache::with(device, &key.0, plan, run))
+    Some(device.plans().with(device.is_cpu(), &key.0, plan, run))
 }

@@ -6,13 +6,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 use sateen_math::{DType, Function, Op, Scalar};
-use sateen_plan::graph::{Alias, Operation};
+use sateen_plan::binding::Alias;
+use sateen_plan::function::Operation;
 use sateen_plan::{Result, ensure};
 use smallvec::SmallVec;
 
-use super::{Assignment, Destination, Memory};
-use crate::term::{Node, Number, Source};
-use crate::{Array, Device, Term, trace};
+use crate::buffer::Memory;
+use crate::device::Device;
+use crate::node::{Array, Node, Source, Term};
+use crate::overlap::Spans;
+use crate::term::{Assignment, Destination};
 
 /// Up to this many inputs or shared nodes, a search is quicker than a map.
 const FEW: usize = 16;
@@ -20,10 +23,11 @@ const FEW: usize = 16;
 /// The longest key whose lists a thread keeps.
 const KEPT_WORDS: usize = 1024;
 
-/// The greatest power of two up to 16 that divides an address.
+/// A power of two up to 16 that divides an array's address: the greatest, on a GPU. The CPU's loops take any, so there
+/// a moving slice keeps one plan.
 #[inline]
-pub fn alignment(address: usize) -> usize {
-    1 << (address | 16).trailing_zeros()
+pub fn alignment(array: &Array) -> usize {
+    if array.device.is_cpu() { array.dtype.real().size() } else { 1 << (array.address() | 16).trailing_zeros() }
 }
 
 /// Everything that is hashed into it, word for word, so that equal keys mean equal plans.
@@ -44,7 +48,7 @@ impl Key {
     fn unknown_array(&mut self, byte: usize, array: &Array) {
         let (shape, strides) = (array.layout.shape(), array.layout.strides());
         let (class, bits) =
-            ((alignment(array.address).ilog2() as u64) << 8 | (shape.len() as u64) << 11, 45 / shape.len().max(1));
+            ((alignment(array).ilog2() as u64) << 8 | (shape.len() as u64) << 11, 45 / shape.len().max(1));
         let pack = |(all, size): (u64, usize), (&extent, &stride): (&usize, &isize)| {
             (extent as u64 >> bits == 0 && stride == size as isize)
                 .then(|| (all << bits | extent as u64, size * extent))
@@ -94,8 +98,10 @@ const _: () = assert!(DType::ALL.len() <= INPUT && Op::ALL.len() <= 1 << 8);
 /// The inputs and the shared nodes after the first [`FEW`].
 #[derive(Default)]
 struct Many {
-    /// By address.
-    inputs: FxHashMap<usize, SmallVec<[usize; 2]>>,
+    /// By buffer and offset.
+    inputs: FxHashMap<(usize, usize), SmallVec<[usize; 2]>>,
+    /// The inputs by address, where there are many destinations too.
+    spans: Option<Spans>,
     shared: FxHashMap<*const Node, usize>,
 }
 
@@ -108,8 +114,6 @@ pub struct Flat<'t> {
     /// What each of `scalars` came from.
     pub(super) numbers: Vec<&'t Node>,
     device: Option<&'t Device>,
-    /// Whether traced numbers are expected.
-    traced: bool,
     /// The terms that a walk has yet to come to.
     later: Vec<&'t Term>,
     pub inputs: Vec<&'t Array>,
@@ -121,10 +125,6 @@ pub struct Flat<'t> {
 }
 
 impl<'t> Flat<'t> {
-    pub fn traced() -> Flat<'t> {
-        Flat { traced: true, ..Flat::default() }
-    }
-
     /// Calls `work` on an empty one. A thread reuses its lists' memory, unless they have grown long.
     #[inline(always)]
     pub fn with<R>(work: impl FnOnce(&mut Flat<'t>) -> R) -> R {
@@ -132,9 +132,8 @@ impl<'t> Flat<'t> {
         let mut flat: Box<Flat<'t>> = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
         let result = work(&mut flat);
         if flat.key.0.len() + flat.later.len() <= KEPT_WORDS {
-            let Flat { assignments, shared, many, numbers, device, traced, later, inputs, memory, scalars, key } =
-                &mut *flat;
-            (*assignments, *many, *device, *traced) = (&[], None, None, false);
+            let Flat { assignments, shared, many, numbers, device, later, inputs, memory, scalars, key } = &mut *flat;
+            (*assignments, *many, *device) = (&[], None, None);
             shared.clear();
             numbers.clear();
             later.clear();
@@ -152,12 +151,8 @@ impl<'t> Flat<'t> {
     #[inline]
     pub fn fill(&mut self, assignments: &'t [Assignment]) -> Result<()> {
         self.assignments = assignments;
-        for (number, assignment) in assignments.iter().enumerate() {
-            let Some(array) = assignment.destination.array() else { continue };
-            self.meet(&array.device)?;
-            let mut earlier = assignments[..number].iter().filter_map(|other| other.destination.array());
-            ensure!(!earlier.any(|other| other.may_overlap(array)), Value, "assign: two destinations overlap");
-        }
+        self.destinations().flatten().try_for_each(|array| self.meet(&array.device))?;
+        ensure!(assignments.len() == 1 || are_apart(assignments), Value, "assign: two destinations overlap");
         for Assignment { value, destination } in assignments {
             self.walk(value)?;
             if let Destination::Scatter(_, positions) = destination {
@@ -165,15 +160,16 @@ impl<'t> Flat<'t> {
                 self.walk(positions)?;
             }
         }
+        if self.inputs.len() > FEW && self.destinations().flatten().count() > FEW {
+            self.many.get_or_insert_default().spans = Some(Spans::new(self.inputs.iter().map(|input| input.span())));
+        }
         for (number, array) in self.destinations().enumerate() {
             let Some(array) = array else { continue };
             self.key.write_usize(DESTINATION | number << 8);
             self.key.array(0, array);
             self.memory.push(array.memory());
-            for (input, other) in self.inputs.iter().enumerate() {
-                if let Some(same_start) = alias(array, other) {
-                    self.key.0.push((input as u64) << 1 | u64::from(same_start));
-                }
+            for Alias { input, same_start } in self.aliases(array) {
+                self.key.0.push((input as u64) << 1 | u64::from(same_start));
             }
             self.key.0.push(u64::MAX);
         }
@@ -224,7 +220,6 @@ impl<'t> Flat<'t> {
             }
             let header = dtype | node.operands.len() << 16;
             match &node.source {
-                Source::Number(number) if number.traced.is_some() && !self.traced => return Err(trace::escaped()),
                 Source::Number(number) => {
                     self.key.write_usize(NUMBER | header);
                     self.scalars.push(number.value.widen());
@@ -235,7 +230,7 @@ impl<'t> Flat<'t> {
                     self.key.write_usize(ROW | header | (*op as usize) << 8)
                 }
                 Source::Operation(operation, _) => {
-                    let escaped = matches!(operation, Operation::Input(_));
+                    let escaped = matches!(operation, Operation::Parameter(_));
                     ensure!(!escaped, Value, "reduce: a state was used outside the function that merges states");
                     (OPERATION | header, operation, &node.shape).hash(&mut self.key);
                 }
@@ -268,7 +263,7 @@ impl<'t> Flat<'t> {
     fn find_input(&mut self, array: &Array) -> Option<usize> {
         let found = self.input(array);
         if found.is_none() && self.inputs.len() >= FEW {
-            self.many.get_or_insert_default().inputs.entry(array.address).or_default().push(self.inputs.len());
+            self.many.get_or_insert_default().inputs.entry(first_element(array)).or_default().push(self.inputs.len());
         }
         found
     }
@@ -277,22 +272,25 @@ impl<'t> Flat<'t> {
     #[inline]
     pub(super) fn input(&self, array: &Array) -> Option<usize> {
         self.inputs.iter().take(FEW).position(|input| input.is_same_view(array)).or_else(|| {
-            let candidates = self.many.as_ref()?.inputs.get(&array.address)?;
+            let candidates = self.many.as_ref()?.inputs.get(&first_element(array))?;
             candidates.iter().copied().find(|&input| self.inputs[input].is_same_view(array))
         })
     }
 
     /// The inputs that writing to `array` may change.
+    #[inline]
     pub(super) fn aliases(&self, array: &Array) -> SmallVec<[Alias; 2]> {
-        let inputs = self.inputs.iter().enumerate();
-        inputs.filter_map(|(input, other)| Some(Alias { input, same_start: alias(array, other)? })).collect()
-    }
-
-    /// What each of `scalars` came from.
-    pub fn numbers(&self) -> impl Iterator<Item = &'t Number> {
-        self.numbers
-            .iter()
-            .filter_map(|node| if let Source::Number(number) = &node.source { Some(number) } else { None })
+        let mut aliases = SmallVec::new();
+        let test = |input: usize| {
+            if let Some(same_start) = alias(array, self.inputs[input]) {
+                aliases.push(Alias { input, same_start });
+            }
+        };
+        match self.many.as_ref().and_then(|many| many.spans.as_ref()) {
+            Some(spans) => spans.meeting(array.span()).into_iter().for_each(test),
+            None => (0..self.inputs.len()).for_each(test),
+        }
+        aliases
     }
 
     /// The arrays that are written, one entry for each assignment.
@@ -302,8 +300,25 @@ impl<'t> Flat<'t> {
     }
 }
 
+/// Whether no two destinations overlap.
+pub fn are_apart(assignments: &[Assignment]) -> bool {
+    let arrays: SmallVec<[&Array; FEW]> = assignments.iter().filter_map(|each| each.destination.array()).collect();
+    let spans = (arrays.len() > FEW).then(|| Spans::new(arrays.iter().map(|array| array.span())));
+    arrays.iter().enumerate().all(|(number, array)| {
+        let is_apart = |other: usize| other >= number || !arrays[other].may_overlap(array);
+        match &spans {
+            Some(spans) => spans.meeting(array.span()).into_iter().all(is_apart),
+            None => (0..number).all(is_apart),
+        }
+    })
+}
+
+fn first_element(array: &Array) -> (usize, usize) {
+    (std::sync::Arc::as_ptr(&array.buffer) as usize, array.offset)
+}
+
 /// If two arrays may overlap, whether their first elements are the same bytes.
 #[inline]
 fn alias(a: &Array, b: &Array) -> Option<bool> {
-    (a.is_same_view(b) || a.may_overlap(b)).then(|| a.address == b.address && a.dtype.size() == b.dtype.size())
+    (a.is_same_view(b) || a.may_overlap(b)).then(|| a.address() == b.address() && a.dtype.size() == b.dtype.size())
 }

@@ -3,26 +3,21 @@
 use std::sync::Arc;
 
 use sateen_math::Scalar;
-use sateen_plan::backend::{Address, Arguments};
-use sateen_plan::plan::{Slot, Step};
+use sateen_plan::backend::Arguments;
+use sateen_plan::plan::{Offset, Pointer, Slot, Step};
 use sateen_plan::{Result, ensure};
 
-use super::{Arrays, Executable, Room};
-use crate::buffer::{Buffer, Claim};
-use crate::device::Counter;
-use crate::record::{self, Launch};
-use crate::{Array, Device};
-
-/// The first element of an array, and what keeps it alive.
-#[derive(Clone, Copy)]
-pub(crate) struct Memory<'a> {
-    pub buffer: &'a Arc<Buffer>,
-    pub address: Address,
-}
+use super::Arrays;
+use super::room::Room;
+use super::watch::{self, Launch};
+use crate::buffer::{Buffer, Claim, Memory};
+use crate::device::{Counter, Device};
+use crate::node::Array;
+use crate::plans::Executable;
 
 impl Executable {
     /// Runs the plan, and gives its new arrays. The operands must be like those that it was made for in dtype, layout,
-    /// alignment and overlap, which is what its key holds.
+    /// alignment and overlap, which is what its key holds. If `destinations` has memory for every output, nothing is new.
     #[inline]
     pub(crate) fn run(
         self: &Arc<Self>,
@@ -33,32 +28,32 @@ impl Executable {
     ) -> Result<Arrays> {
         // Everything is allocated before anything is written.
         let mut fresh = Arrays::new();
-        for (shape, dtype) in self.fresh.iter().flatten() {
+        let is_new = |number: usize| self.fresh[number].is_some() && destinations.len() < self.fresh.len();
+        for (shape, dtype) in self.fresh.iter().flatten().take(self.fresh.len() - destinations.len()) {
             fresh.push(Array::unwritten(shape, *dtype, device)?);
         }
         let (mut room, mut made, mut given) = (Room::new(), fresh.iter(), destinations.iter());
         let outputs = &*room.fill(self.fresh.len(), |number| {
-            let array =
-                if self.fresh[number].is_some() { made.next().map(Array::memory) } else { given.next().copied() };
-            array.expect("each output has an array").address
+            let array = if is_new(number) { made.next().map(Array::memory) } else { given.next().copied() };
+            array.expect("each output has an array").address()
         });
         let arena = if self.plan.arena > 0 { Some(Buffer::allocate(device, self.plan.arena)?) } else { None };
         let address = |slot: &Slot| match *slot {
-            Slot::Input(number) => inputs[number].address,
+            Slot::Input(number) => inputs[number].address(),
             Slot::Output(number) => outputs[number],
-            Slot::Temporary(number) => arena.as_ref().map_or(0, |(_, start)| start + self.plan.temporaries[number]),
+            Slot::Temporary(number) => arena.as_ref().map_or(0, |arena| arena.start() + self.plan.temporaries[number]),
+        };
+        let target = |Pointer { slot, offsets }: &Pointer| {
+            let advance = |address: usize, offset: &Offset| {
+                address.wrapping_add_signed(scalars[offset.scalar].to::<i64>() as isize * offset.factor)
+            };
+            offsets.iter().fold(address(slot), advance)
         };
 
-        let recording = record::is_active();
-        if recording {
-            ensure!(
-                self.prepared.len() == self.plan.steps.len(),
-                Value,
-                "record: checking indices waits for the device; use the mode `clip` or `wrap`"
-            );
-            let arrays = inputs.iter().chain(destinations).copied().chain(fresh.iter().map(Array::memory));
-            record::keep(device, arrays.map(|array| array.buffer).chain(arena.iter().map(|(buffer, _)| buffer)))?;
-        }
+        let recording = watch::is_watched() && {
+            let made = fresh.iter().map(|array| &array.buffer).chain(&arena);
+            watch::note(self, device, inputs, destinations.iter().map(|memory| memory.buffer).chain(made))?
+        };
         let mut room = Room::new();
         let buffers = room.fill(inputs.len() + destinations.len(), |number| match inputs.get(number) {
             Some(input) => (&**input.buffer, false),
@@ -72,14 +67,14 @@ impl Executable {
                 match step {
                     Step::Launch { pointers: places, scalars: slots, .. } => {
                         let mut rooms = (Room::new(), Room::new());
-                        let pointers = &*rooms.0.fill(places.len(), |number| address(&places[number]));
+                        let pointers = &*rooms.0.fill(places.len(), |number| target(&places[number]));
                         let scalars = &*rooms.1.fill(slots.len(), |number| scalars[slots[number]]);
                         let arguments = Arguments { pointers, scalars, workspace };
                         // SAFETY: the plan touches only elements of these layouts and of its arena, all of them alive
                         // and on this device, and the claim keeps other threads and queues off the shared ones.
                         unsafe { backend.launch(&*self.prepared[number], arguments) }?;
                         if recording {
-                            record::log(Launch {
+                            watch::log(Launch {
                                 executable: self.clone(),
                                 number,
                                 pointers: pointers.to_vec(),

@@ -1,29 +1,17 @@
 //! Expressions that read no array, and joins of several.
 
 use sateen_math::{DType, Op, Scalar};
-use sateen_plan::graph::Operation;
+use sateen_plan::function::Operation;
 use sateen_plan::{Result, Shape, ensure, error, shape};
 
 use super::{Number, Source, Term};
-use crate::{Device, Views};
+use crate::device::Device;
+use crate::views::Views;
 
 impl Term {
     /// `value` everywhere.
     pub fn full(shape: &[usize], value: Scalar, device: &Device) -> Result<Term> {
-        Term::number(Number { value, weak: false, device: Some(device.clone()), traced: None })
-            .stretched("create", shape)
-    }
-
-    /// This number or array broadcast to `shape`, on `device`.
-    pub fn spread_on(&self, shape: &[usize], device: &Device) -> Result<Term> {
-        match &self.0.source {
-            Source::Number(number) => {
-                Term::number(Number { weak: false, device: Some(device.clone()), ..number.clone() })
-            }
-            _ if self.device().is_some_and(|own| own.is_same_queue(device)) => self.clone(),
-            _ => self.stored()?.to_device(device)?.into(),
-        }
-        .stretched("create", shape)
+        Term::number(Number { value, weak: false, device: Some(device.clone()) }).stretched("create", shape)
     }
 
     /// `value` everywhere, on this term's device but without reading it.

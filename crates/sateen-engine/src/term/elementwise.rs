@@ -1,12 +1,13 @@
 //! Casts and elementwise functions, with NumPy's promotion.
 
 use sateen_math::{DType, Function, Kind, Op, Scalar};
-use sateen_plan::graph::Operation;
+use sateen_plan::function::Operation;
 use sateen_plan::{Result, Shape, ensure, error, shape};
 use smallvec::SmallVec;
 
 use super::{Draft, Number, Source, Term};
-use crate::{Views, promote, trace};
+use crate::promote;
+use crate::views::Views;
 
 /// Whether an integer or `bool` is a value of the integer dtype.
 fn fits(value: Scalar, dtype: DType) -> bool {
@@ -66,10 +67,7 @@ impl Term {
             return Term::function("cast", Function::Cast(dtype), [self.clone()], dtype);
         };
         let value = cast_number(number.value, number.weak, dtype)?;
-        match number.traced {
-            Some(_) => trace::cast(number, value),
-            None => Ok(Term::number(Number { value, weak: false, ..number.clone() })),
-        }
+        Ok(Term::number(Number { value, weak: false, ..number.clone() }))
     }
 
     /// The dtype that some terms promote to.
@@ -132,7 +130,7 @@ impl Term {
             .ok_or_else(|| error!(DType, "{}: not defined for {} {dtype} operands", op.name(), operands.len()))?;
         // Squaring has the same bits as this power, and is many times quicker.
         if let (Op::Pow, [base, exponent]) = (op, operands)
-            && let Source::Number(Number { value, traced: None, .. }) = exponent.0.source
+            && let Source::Number(Number { value, .. }) = exponent.0.source
             && !dtype.is_complex()
             && value.cast(dtype).to::<f64>() == 2.0
             && exponent.cast(dtype).is_ok()
@@ -195,9 +193,7 @@ impl Term {
     /// Compares integers by value, even where no dtype holds both.
     fn compare_integers(op: Op, a: &Term, b: &Term, common: DType) -> Result<Term> {
         let holds = |term: &Term| match &term.0.source {
-            Source::Number(Number { value, weak: true, traced, .. }) if common.is_integer() => {
-                traced.is_none() && fits(*value, common)
-            }
+            Source::Number(Number { value, weak: true, .. }) if common.is_integer() => fits(*value, common),
             _ => true,
         };
         let common = if holds(a) && holds(b) { common } else { promote::promote(a.dtype(), b.dtype()) };

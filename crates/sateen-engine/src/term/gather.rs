@@ -1,11 +1,11 @@
 //! Reading and writing elements at positions that other tensors hold.
 
 use sateen_math::{DType, Op, Scalar};
-use sateen_plan::graph::Operation;
+use sateen_plan::function::Operation;
 use sateen_plan::{Result, Shape, ensure, shape};
 
-use super::{Over, Term};
-use crate::{Array, Assignment, Destination, Views};
+use super::{Array, Assignment, Destination, Over, Term};
+use crate::views::Views;
 
 /// What an index outside its axis means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -153,17 +153,5 @@ impl Assignment {
         let value =
             values.cast(array.dtype)?.without_leading_units(positions.rank()).stretched("put", positions.shape())?;
         Ok(Assignment { value, destination: Destination::Scatter(array.clone(), positions) })
-    }
-}
-
-impl Array {
-    /// Writes `values` to the slices at `indices` along one axis, or with no axis to the elements at those row-major
-    /// positions. Among duplicate indices the last wins.
-    pub fn put(&self, indices: &Term, values: &Term, axis: Option<isize>, mode: IndexMode) -> Result<()> {
-        let select = |all: &Term| match axis {
-            Some(axis) => all.take(indices, axis, mode),
-            None => all.flatten().take(indices, 0, mode),
-        };
-        crate::evaluate(&[Assignment::scatter(self, values, select)?]).map(drop)
     }
 }

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use sateen_math::{DType, Function, Scalar};
-use sateen_plan::graph::{Operation, needs_rounding};
+use sateen_plan::function::{Operation, needs_rounding};
 use sateen_plan::kernel::Value;
 use sateen_plan::reducer::{Program, Reducer};
 use sateen_plan::{Result, Shape, ensure, error, shape};
 
 use super::reduce::Reduction;
 use super::{Node, Over, Source, Term};
-use crate::Views;
+use crate::views::Views;
 
 /// The most operations in a user's merge of two states.
 const MAX_MERGE: usize = 256;
@@ -37,7 +37,7 @@ impl Term {
             state.iter().try_fold(Shape::new(), |shape, part| shape::broadcast("reduce", &shape, part.shape()))?;
         let reduction = Reduction::new("reduce", &shape, over)?;
         let dtypes: Vec<DType> = state.iter().map(|part| part.dtype()).collect();
-        let parameter = |(number, &dtype)| Term::node(Operation::Input(number), [], dtype, Shape::new());
+        let parameter = |(number, &dtype)| Term::parameter(number, dtype, &[]);
         let parameters: Vec<Term> = dtypes.iter().chain(&dtypes).enumerate().map(parameter).collect();
         let merged = merge(&parameters[..parts], &parameters[parts..])?;
         ensure!(
@@ -79,7 +79,7 @@ fn compile(
     }
     ensure!(depth.max(known.len()) <= MAX_MERGE, Value, "reduce: the merge has more than {MAX_MERGE} operations");
     let value = match &term.0.source {
-        Source::Number(number) if number.traced.is_none() => program.constant(number.value.widen()),
+        Source::Number(number) => program.constant(number.value.widen()),
         Source::Operation(Operation::Constant(value), _) => program.constant(value.widen()),
         Source::Operation(Operation::Apply(function), _) => {
             let operands = term.0.operands.iter().map(|operand| compile(operand, program, known, depth + 1));

@@ -5,7 +5,7 @@ use sateen_plan::Result;
 use sateen_plan::shape::{self, AxisSet};
 
 use super::{Over, Term};
-use crate::Views;
+use crate::views::Views;
 
 impl Term {
     /// The elements in the dtype that their sum accumulates in, where squares and differences do not wrap or overflow

@@ -1,12 +1,13 @@
 //! Matrix and vector products, and the norm.
 
 use sateen_math::{DType, Op, Scalar};
-use sateen_plan::graph::Operation;
+use sateen_plan::function::Operation;
 use sateen_plan::shape::{self, AxisSet};
 use sateen_plan::{Result, Shape, ensure, error};
 
 use super::{Over, Source, Term};
-use crate::{Views, promote};
+use crate::promote;
+use crate::views::Views;
 
 impl Term {
     /// The matrix product, batched over broadcast leading axes. A vector on the left is a row, and on the right a
@@ -107,7 +108,11 @@ impl Term {
     ///
     /// Squares of `f32` fit an `f64`. Those of `f64` are summed at three scales, by size, as Blue (1978) does.
     pub fn norm(&self, over: Over<'_>) -> Result<Term> {
-        AxisSet::new("norm", over.axes, self.rank())?;
+        let axes = AxisSet::new("norm", over.axes, self.rank())?;
+        self.composite("norm", (axes, over.keepdims, 0), |x| x.scaled_norm(over))
+    }
+
+    fn scaled_norm(&self, over: Over<'_>) -> Result<Term> {
         let dtype = if self.dtype().is_float() { self.dtype().real() } else { DType::F64 };
         let parts = if self.dtype().is_complex() {
             vec![self.unary(Op::Real)?, self.unary(Op::Imag)?]

@@ -1,10 +1,10 @@
-//! Repeats, rolls, triangles, grids, differences and swaps, each made of views, joins and elementwise work.
+//! Repeats, rolls, triangles, grids and differences, each made of views, joins and elementwise work.
 
 use sateen_math::{DType, Op, Scalar};
-use sateen_plan::{Result, Shape, ensure, error, shape};
+use sateen_plan::{Result, Shape, error, shape};
 
-use super::{IndexMode, Term};
-use crate::{Array, Assignment, Views, evaluate};
+use super::Term;
+use crate::views::Views;
 
 impl Term {
     /// Repeats each slice along an axis `count` times.
@@ -37,22 +37,6 @@ impl Term {
         }
         shape::check(name, &filled)?;
         Ok(self.reshaped(spaced).stretched(name, &filled)?.reshaped(shape))
-    }
-
-    /// Repeats each slice along an axis by its own count. The counts are read on the host.
-    pub fn repeat_each(&self, counts: &Array, axis: isize) -> Result<Term> {
-        let extent = self.shape()[shape::axis("repeat", axis, self.rank())?];
-        ensure!(counts.dtype().is_integer(), DType, "repeat: the counts must be integers, not {}", counts.dtype());
-        let counts = counts.term().stretched("repeat", &[extent])?.stored()?.to_vec::<i64>()?;
-        ensure!(counts.iter().all(|&count| count >= 0), Value, "repeat: a count is negative");
-        let total = counts.iter().fold(0usize, |total, &count| total.saturating_add(count as usize));
-        let positions = Array::from_fill(&[total], DType::I64, |bytes| {
-            let sources =
-                counts.iter().zip(0i64..).flat_map(|(&count, source)| std::iter::repeat_n(source, count as usize));
-            bytes.as_chunks_mut().0.iter_mut().zip(sources).for_each(|(place, source)| *place = source.to_le_bytes());
-            Ok(())
-        })?;
-        self.take(&positions.moved_to(&self.device().unwrap_or_default())?.term(), axis, IndexMode::Clip)
     }
 
     /// Shifts the elements along some axes, or in row-major order. Those that leave one end enter at the other.
@@ -116,22 +100,8 @@ impl Term {
             return term.narrow(axis, 0, 0);
         }
         for length in (extent - order..extent).rev() {
-            // Left lazy, each order would compute the one before it twice.
-            let source = if length + 1 < extent { term.eval()?.into() } else { term };
-            term = source.narrow(axis, 1, length)?.binary(op, &source.narrow(axis, 0, length)?)?;
+            term = term.narrow(axis, 1, length)?.binary(op, &term.narrow(axis, 0, length)?)?;
         }
         Ok(term)
-    }
-}
-
-impl Array {
-    /// Exchanges the elements with those of another view of the same shape and dtype, which is this one or lies apart.
-    pub fn swap(&self, other: &Array) -> Result<()> {
-        ensure!(self.shape() == other.shape(), Shape, "swap: shapes {:?} and {:?} differ", self.shape(), other.shape());
-        ensure!(self.dtype == other.dtype, DType, "swap: dtypes {} and {} differ", self.dtype, other.dtype);
-        if self.is_same_view(other) {
-            return Ok(());
-        }
-        evaluate(&[Assignment::to(self.clone(), other.term())?, Assignment::to(other.clone(), self.term())?]).map(drop)
     }
 }

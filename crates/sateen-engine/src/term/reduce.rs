@@ -1,13 +1,13 @@
 //! Reductions. Narrow floats accumulate in `f32`, and round once at the end.
 
 use sateen_math::{DType, Op, Scalar};
-use sateen_plan::graph::Operation;
+use sateen_plan::function::Operation;
 use sateen_plan::reducer::Reducer;
 use sateen_plan::shape::{self, AxisSet};
 use sateen_plan::{Result, Shape, View, ensure};
 
 use super::Term;
-use crate::Views;
+use crate::views::Views;
 
 /// The axes of a reduction.
 #[derive(Clone, Copy, Debug, Default)]
@@ -175,17 +175,19 @@ impl Term {
         reduction.finish(sum.binary(Op::Divide, &reduction.count(dtype.compute().real())?)?, dtype)
     }
 
-    fn spread(&self, name: &str, over: Over<'_>, correction: f64, root: bool) -> Result<Term> {
+    fn spread(&self, name: &'static str, over: Over<'_>, correction: f64, root: bool) -> Result<Term> {
         let (reduction, dtype) = (Reduction::new(name, self.shape(), over)?, self.statistic_type());
         ensure!(!correction.is_nan(), Value, "{name}: the correction is NaN");
-        let wide = self.cast(dtype.compute())?;
-        let variance = if dtype.is_complex() {
-            let [re, im] = [Op::Real, Op::Imag].map(|part| reduction.variance(&wide.unary(part)?, correction));
-            re?.binary(Op::Add, &im?)?
-        } else {
-            reduction.variance(&wide, correction)?
-        };
-        reduction.finish(if root { variance.unary(Op::Sqrt)? } else { variance }, dtype.real())
+        self.composite(name, (reduction.axes, over.keepdims, correction.to_bits()), |x| {
+            let wide = x.cast(dtype.compute())?;
+            let variance = if dtype.is_complex() {
+                let [re, im] = [Op::Real, Op::Imag].map(|part| reduction.variance(&wide.unary(part)?, correction));
+                re?.binary(Op::Add, &im?)?
+            } else {
+                reduction.variance(&wide, correction)?
+            };
+            reduction.finish(if root { variance.unary(Op::Sqrt)? } else { variance }, dtype.real())
+        })
     }
 
     /// The sum of squared distances from the mean, divided by the count less `correction`, in one pass.

@@ -1,11 +1,11 @@
 //! Running sums and products. Narrow floats accumulate in `f32`, and each result rounds once.
 
 use sateen_math::{DType, Op, Scalar};
-use sateen_plan::graph::Operation;
+use sateen_plan::function::Operation;
 use sateen_plan::{Result, Shape, ensure, shape};
 
 use super::Term;
-use crate::Views;
+use crate::views::Views;
 
 impl Term {
     fn scan(&self, name: &str, op: Op, axis: isize, dtype: Option<DType>, include_initial: bool) -> Result<Term> {

@@ -124,6 +124,60 @@ fn a_gather_fuses_with_what_it_reads_and_what_reads_it() {
 }
 
 #[test]
+fn rolls_and_joins_fuse_with_what_they_read_and_what_reads_them() {
+    let periodic = |u: &Term| {
+        let rolls = (0..u.rank() as isize).flat_map(|axis| [1, -1].map(|shift| u.roll(&[shift], Some(&[axis]))));
+        rolls.into_iter().try_fold(u.unary(Op::Negative)?, |sum, rolled| sum.binary(Op::Add, &rolled?))
+    };
+    for shape in [&[1000][..], &[50, 60], &[10, 11, 12]] {
+        takes(1, 0, &[shape], |x| Ok(vec![periodic(&x[0])?]));
+    }
+    takes(1, 0, &[&[50, 60]], |x| Ok(vec![x[0].unary(Op::Exp)?.roll(&[2, -1], Some(&[0, 1]))?]));
+    takes(1, 0, &[&[50, 60], &[7, 60]], |x| {
+        let joined = Term::concat(&[&x[0].unary(Op::Abs)?, &x[1]], 0)?;
+        Ok(vec![joined.sum(ROWS, None)?, joined.max(ROWS)?])
+    });
+    takes(1, 0, &[&[500], &[500]], |x| Ok(vec![Term::stack(&[&x[0], &x[1].unary(Op::Sin)?], -1)?.unary(Op::Square)?]));
+    // A sum keeps its order, so its loops cannot be cut. All the rolls then share one temporary.
+    takes(2, 4096, &[&[32, 32]], |x| Ok(vec![periodic(&x[0])?.sum(Over::ALL, None)?]));
+}
+
+#[test]
+fn each_step_of_a_repeated_stencil_is_computed_once() {
+    let step = |u: Term| {
+        let window = |row, column| u.narrow(0, row, u.shape()[0] - 2)?.narrow(1, column, u.shape()[1] - 2);
+        let sides = [(0, 1), (2, 1), (1, 0), (1, 2)].map(|(row, column)| window(row, column));
+        sides.into_iter().try_fold(window(1, 1)?, |sum, side| sum.binary(Op::Add, &side?))
+    };
+    for device in devices() {
+        let last = (0..10).try_fold(noise(&[64, 64], 0, &device).term(), |u, _| step(u)).unwrap();
+        assert_eq!(explain(&[Assignment::fresh(&last)]).unwrap().matches("= add(").count(), 40);
+    }
+}
+
+#[test]
+fn a_loop_of_products_holds_few_of_them_at_once() {
+    for (device, newest_first) in devices().iter().flat_map(|device| [(device, false), (device, true)]) {
+        let (x, product_bytes) = (noise(&[40, 512, 4], 0, device), 512 * 512 * 4);
+        let sums = (0..40).map(|chunk| {
+            let rows = x.slice(&[Index::At(chunk)]).unwrap().term();
+            rows.matmul(&rows.transpose().unwrap(), true, None).unwrap().sum(Over::ALL, None).unwrap()
+        });
+        let sums: Vec<Term> = sums.collect();
+        let add = |total: Term, sum: Term| {
+            if newest_first { sum.binary(Op::Add, &total) } else { total.binary(Op::Add, &sum) }
+        };
+        let total = sums.iter().cloned().reduce(|total, sum| add(total, sum).unwrap()).unwrap();
+        let stacked = Term::stack(&sums.iter().collect::<Vec<_>>(), 0).unwrap();
+        for results in [vec![&total], vec![&stacked], sums.iter().collect()] {
+            let assignments: Vec<_> = results.into_iter().map(Assignment::fresh).collect();
+            let products = cost(device, || evaluate(&assignments).map(drop)).allocated_bytes / product_bytes;
+            assert!(products <= 12, "{products} of 40 products are alive at once");
+        }
+    }
+}
+
+#[test]
 fn a_product_reads_views_and_conjugates_in_place() {
     takes(1, 0, &[&[64, 32], &[64, 48]], |x| Ok(vec![x[0].transpose()?.matmul(&x[1], true, None)?]));
     for device in devices() {

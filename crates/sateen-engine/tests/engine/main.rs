@@ -2,11 +2,17 @@
 
 mod comparison;
 mod fusion;
+mod programs;
 mod strain;
 mod tracing;
 
 use sateen_engine::{Array, Device, Isa, Term};
 use sateen_math::DType;
+
+/// A number from the environment.
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().expect("a whole number"))
+}
 
 /// The first GPU, or `None` with a message that says why its half of a test is skipped.
 fn gpu() -> Option<Device> {

@@ -1,175 +1,124 @@
-//! A traced function does what it does untraced, in few kernels.
+//! A traced function is a value: pure, hashable, and callable from terms and from other traces.
 
-use sateen_engine::{Array, Device, Fused, Index, IndexMode, Over, Result, Rng, Term, Trace, Views};
-use sateen_math::{DType, Op};
+use sateen_engine::{Array, Assignment, Device, Fusing, Over, Result, Term, Traced, Views, evaluate, trace};
+use sateen_math::Op;
+use sateen_plan::function::Operation;
 
 use crate::{devices, noise};
 
-type Function<'a> = &'a dyn Fn(&[Array]) -> Result<Vec<Array>>;
-
-/// One eager operation, as the Python package makes it.
-fn op(op: Op, operands: &[&Array]) -> Result<Array> {
-    let terms: Vec<Term> = operands.iter().map(|array| array.term()).collect();
-    Term::apply(op, &terms.iter().collect::<Vec<_>>())?.eval()
+fn multiply(a: &Array, b: &Array) -> Result<Array> {
+    a.term().binary(Op::Multiply, &b.term())?.eval()
 }
 
-fn range(array: &Array, start: Option<isize>, stop: Option<isize>) -> Result<Array> {
-    array.slice(&[Index::Range { start, stop, step: 1 }])
+fn count(traced: &Traced, is_it: impl Fn(&Operation) -> bool) -> usize {
+    traced.function().nodes().iter().filter(|node| is_it(&node.operation)).count()
 }
 
-fn arguments(arrays: &[Array]) -> Vec<&Array> {
-    arrays.iter().collect()
-}
-
-fn trace(function: Function<'_>, arrays: &[Array]) -> Result<Fused> {
-    let (trace, stand_ins) = Trace::start(&arguments(arrays))?;
-    trace.finish(&arguments(&function(&stand_ins)?))
-}
-
-fn call(fused: &Fused, arrays: &[Array]) -> Vec<Array> {
-    fused.call(&arguments(arrays), &[]).unwrap().into_vec()
-}
-
-fn digests(arrays: &[Array]) -> Vec<u64> {
-    arrays.iter().map(|array| array.digest().unwrap()).collect()
-}
-
-/// Asserts that two fused calls give and write what two plain ones do, and gives the launches of one.
-#[track_caller]
-fn agrees(device: &Device, operands: impl Fn(u64) -> Vec<Array>, function: Function<'_>) -> u64 {
-    let (fused, mut launches) = (trace(function, &operands(0)).unwrap(), 0);
-    for seed in [1, 2] {
-        let (plain, traced) = (operands(seed), operands(seed));
-        let before = device.stats();
-        let results = call(&fused, &traced);
-        launches = (device.stats() - before).launches;
-        assert_eq!(digests(&results), digests(&function(&plain).unwrap()), "{}", fused.explain());
-        assert_eq!(digests(&traced), digests(&plain), "{}", fused.explain());
-    }
-    launches
+fn first_result(traced: &Traced, argument: &Array) -> Result<Array> {
+    traced.call(&[&argument.term()])?[0].eval()
 }
 
 #[test]
-fn operations_and_views_of_their_results_are_one_kernel() {
+fn equal_work_on_other_arrays_is_an_equal_function() {
+    let function = |seed, rate: f64| {
+        let (x, weight) = (noise(&[4], seed, &Device::cpu()), noise(&[4], seed + 1, &Device::cpu()));
+        let body = |x: &[Array]| Ok(vec![multiply(&x[0], &weight)?.term().binary(Op::Add, &Term::weak(rate))?.eval()?]);
+        trace("f", &[&x], body).unwrap().function().clone()
+    };
+    assert_eq!(std::collections::HashSet::from([function(0, 0.5), function(7, 0.25)]).len(), 1);
+}
+
+#[test]
+fn a_view_of_a_parameter_and_a_write_to_part_of_it_are_nodes() {
+    let w = noise(&[3, 3], 0, &Device::cpu());
+    let traced = trace("f", &[&w], |w| {
+        let product = multiply(&w[0], &w[0].transpose()?)?;
+        w[0].narrow(0, 1, 1)?.assign(&product.narrow(0, 0, 1)?.term())?;
+        Ok(vec![product])
+    });
+    let traced = traced.unwrap();
+    assert_eq!((traced.function().parameters().len(), traced.function().results().len()), (1, 2));
+    assert_eq!(count(&traced, |operation| matches!(operation, Operation::View(_))), 2);
+    assert_eq!(count(&traced, |operation| matches!(operation, Operation::Update(_))), 1);
+}
+
+#[test]
+fn a_composite_stays_one_call() {
+    let x = noise(&[5, 3], 0, &Device::cpu());
+    let body = |x: &[Array]| Ok(vec![x[0].term().norm(Over::ALL)?.eval()?, x[0].term().var(Over::ALL, 1.0)?.eval()?]);
+    let traced = trace("f", &[&x], body).unwrap();
+    let name =
+        |operation: &Operation| if let Operation::Call { callee, .. } = operation { Some(callee.name()) } else { None };
+    let names: Vec<_> = traced.function().nodes().iter().filter_map(|node| name(&node.operation)).collect();
+    assert_eq!(
+        (names, count(&traced, |operation| matches!(operation, Operation::Reduce { .. }))),
+        (vec!["norm", "var"], 0)
+    );
+}
+
+#[test]
+fn an_inner_trace_captures_the_outer_ones_values_and_fuses_with_it() {
     for device in devices() {
-        let function = |x: &[Array]| {
-            let product = op(Op::Exp, &[&op(Op::Multiply, &[&x[0], &x[1]])?])?;
-            let sum = product.transpose()?.term().sum(Over::axes(&[0]).kept(), None)?.eval()?.transpose()?;
-            Ok(vec![op(Op::Divide, &[&product.flip(Some(&[1]))?, &sum])?])
-        };
+        let (x, y) = (noise(&[50], 0, &device), noise(&[50], 1, &device));
+        let outer = trace("outer", &[&x], |x| {
+            let square = multiply(&x[0], &x[0])?;
+            let inner = trace("inner", &[&x[0]], |z| Ok(vec![multiply(&z[0], &square)?]))?;
+            assert_eq!(inner.captures().len(), 1);
+            Ok(vec![first_result(&inner, &first_result(&inner, &x[0])?)?])
+        });
+        let (outer, before) = (outer.unwrap(), device.stats());
+        let got = first_result(&outer, &y).unwrap();
+        assert_eq!(((device.stats() - before).launches, outer.captures().len()), (1, 0));
+        let square = multiply(&y, &y).unwrap();
         assert_eq!(
-            agrees(&device, |seed| vec![noise(&[70, 30], seed, &device), noise(&[30], 9, &device)], &function),
-            1
+            got.digest().unwrap(),
+            multiply(&multiply(&y, &square).unwrap(), &square).unwrap().digest().unwrap()
         );
     }
 }
 
 #[test]
-fn several_updates_in_place_are_one_kernel() {
-    for device in devices() {
-        let function = |x: &[Array]| {
-            x[1].assign(&op(Op::Square, &[&x[1]])?.term())?;
-            x[1].assign(&op(Op::Add, &[&x[1], &x[2]])?.term())?;
-            x[0].assign(&op(Op::Subtract, &[&x[0], &x[1]])?.term())?;
-            Ok(vec![x[0].clone()])
-        };
-        assert_eq!(agrees(&device, |seed| (0..3).map(|i| noise(&[50], 3 * seed + i, &device)).collect(), &function), 1);
-    }
+fn a_trace_within_a_fused_call_reads_what_is_deferred() {
+    let (x, fusing) = (Array::from_slice(&[3f32], &[1], &Device::cpu()).unwrap(), Fusing::start());
+    let square = multiply(&x, &x).unwrap();
+    let traced = trace("f", &[&x], |z| Ok(vec![multiply(&z[0], &square)?])).unwrap();
+    square.assign(&square.term().unary(Op::Negative).unwrap()).unwrap();
+    let result = first_result(&traced, &x).unwrap();
+    fusing.end().unwrap();
+    assert_eq!(result.to_vec::<f32>().unwrap(), [-27.0]);
 }
 
-/// Random programs of operations and writes among overlapping windows of the arguments and of earlier results.
 #[test]
-fn writes_keep_their_meaning_however_the_arrays_alias() {
-    for (device, seed) in devices().iter().flat_map(|device| (0..150).map(move |seed| (device, seed))) {
-        let operands = |data| {
-            let (base, shift) = (noise(&[16], data, device), seed as isize % 5);
-            vec![
-                range(&base, None, Some(12)).unwrap(),
-                range(&base, Some(shift), Some(shift + 12)).unwrap(),
-                noise(&[12], 7, device),
-            ]
-        };
-        let function = |x: &[Array]| {
-            let (mut rng, mut arrays) = (fastrand::Rng::with_seed(seed), x.to_vec());
-            for _ in 0..8 {
-                let (cut, action) = (rng.isize(0..4) / 2 * rng.isize(1..4), rng.u8(..6));
-                let mut pick = || {
-                    let (array, start) = (&arrays[rng.usize(..arrays.len())], rng.isize(0..=cut));
-                    let array = if rng.u8(..5) == 0 { array.flip(None)? } else { array.clone() };
-                    range(&array, Some(start), Some(start + 12 - cut))
-                };
-                let (a, b) = (pick()?, pick()?);
-                match action {
-                    0..=1 => a.assign(&op(Op::Subtract, &[&a, &b])?.term())?,
-                    2 => a.assign(&b.term())?,
-                    3 => a.put(&b.term().cast(DType::I32)?, &b.term(), None, IndexMode::Wrap)?,
-                    _ if cut == 0 => arrays.push(op(Op::Multiply, &[&a, &b])?),
-                    _ => drop(arrays.drain(3..arrays.len().min(4))),
-                }
+fn a_chain_of_partial_writes_is_made_in_place() {
+    for device in devices() {
+        let x = noise(&[100, 1000], 0, &device);
+        let running = |x: &[Array]| {
+            let y = x[0].copy()?;
+            for row in 1..100 {
+                let (before, this) = (y.narrow(0, row - 1, 1)?, y.narrow(0, row, 1)?);
+                this.assign(&before.term().binary(Op::Maximum, &this.term())?)?;
             }
-            Ok(arrays)
+            Ok(vec![y])
         };
-        agrees(device, operands, &function);
+        let result = trace("running", &[&x], running).unwrap().call(&[&x.term()]).unwrap();
+        let before = device.stats();
+        let got = evaluate(&[Assignment::fresh(&result[0])]).unwrap().remove(0);
+        let allocated = (device.stats() - before).allocated_bytes;
+        assert!(allocated < 2 * 400_000, "{allocated} bytes hold a second copy of the result");
+        assert_eq!(got.digest().unwrap(), running(&[x]).unwrap()[0].digest().unwrap());
     }
 }
 
 #[test]
-fn parts_of_a_complex_result_and_new_arrays_can_be_written() {
-    for device in devices() {
-        let function = |x: &[Array]| {
-            let z = Term::complex(&x[0].term(), &x[0].flip(None)?.term())?.eval()?;
-            let before = op(Op::Negative, &[&z.imaginary_part()?])?;
-            z.real_part()?.assign(&before.term())?;
-            let total = Array::from_slice(&[1f32, 2.0], &[2], &device)?;
-            total.assign(&op(Op::Add, &[&total, &range(&before, None, Some(2))?])?.term())?;
-            Ok(vec![z, before, total])
-        };
-        agrees(&device, |seed| vec![noise(&[9], seed, &device)], &function);
-    }
-}
-
-#[test]
-fn captured_arrays_are_read_at_each_call_and_may_become_arguments_unless_written() {
-    for device in devices() {
-        let (captured, x) = (noise(&[8], 0, &device), [noise(&[8], 1, &device)]);
-        let fused = trace(&|x| Ok(vec![op(Op::Add, &[&x[0], &captured])?]), &x).unwrap();
-        captured.assign(&Term::weak(3.0)).unwrap();
-        assert_eq!(digests(&call(&fused, &x)), digests(&[op(Op::Add, &[&x[0], &captured]).unwrap()]));
-        let writing = trace(&|x| captured.assign(&x[0].term()).map(|()| vec![]), &x).unwrap();
-        assert!(fused.takes_arrays(&[&captured]) && !writing.takes_arrays(&[&captured]));
-    }
-}
-
-#[test]
-fn draws_advance_at_each_call_and_each_replay() {
-    for device in devices() {
-        let draw = |rng: &Rng| rng.normal(&Term::weak(0.0), &Term::weak(1.0), &[5], DType::F32, &device)?.eval();
-        let (rng, twin) = (Rng::new(4), Rng::new(4));
-        let function: Function<'_> = &|_| Ok(vec![draw(&rng)?, draw(&Rng::new(1))?]);
-        let expected = || digests(&[draw(&twin).unwrap(), draw(&Rng::new(1)).unwrap()]);
-        let fused = trace(function, &[]).unwrap();
-        for _ in 0..3 {
-            assert_eq!(digests(&call(&fused, &[])), expected());
-        }
-        let (mut recording, results) =
-            device.record(|| Ok(call(&trace(&|_| Ok(vec![draw(&rng)?]), &[])?, &[]))).unwrap();
-        for _ in 0..3 {
-            assert_eq!(digests(&results), expected()[..1]);
-            recording.replay().unwrap();
-        }
-    }
-}
-
-#[test]
-fn reading_or_keeping_a_traced_array_is_an_error() {
-    let x = [noise(&[], 0, &Device::cpu())];
-    let error = trace(&|x| x[0].item().map(|_| vec![]), &x).err().unwrap();
-    assert!(error.to_string().contains("select with `where`"), "{error}");
-
-    let kept = std::cell::RefCell::new(None);
-    trace(&|x| Ok(kept.replace(Some(op(Op::Exp, &[&x[0]])?)).into_iter().collect()), &x).unwrap();
-    let kept = kept.take().unwrap();
-    for error in [kept.item().unwrap_err(), kept.copy().unwrap_err(), kept.assign(&x[0].term()).unwrap_err()] {
-        assert!(error.to_string().contains("outside the call that made it"), "{error}");
-    }
+fn what_a_pure_function_cannot_do_is_refused() {
+    let (x, kept) = (noise(&[], 0, &Device::cpu()), std::cell::OnceCell::new());
+    let message = |body: &dyn Fn(&[Array]) -> Result<()>| {
+        trace("f", &[&x], |inside| body(inside).map(|()| vec![])).unwrap_err().to_string()
+    };
+    assert!(message(&|inside| inside[0].item().map(drop)).contains("has no values"));
+    assert!(message(&|inside| x.assign(&inside[0].term())).contains("captured array cannot be written"));
+    let traced = trace("f", &[&x], |inside| Ok(vec![kept.get_or_init(|| inside[0].clone()).clone()])).unwrap();
+    assert!(kept.get().unwrap().copy().unwrap_err().to_string().contains("outside its trace"));
+    let wrong = traced.call(&[&noise(&[2], 0, &Device::cpu()).term()]).unwrap_err();
+    assert_eq!(wrong.to_string(), "f: argument 0 has shape [2], not []");
 }

@@ -4,18 +4,14 @@ use std::ops::Range;
 
 use super::emit::Numbered;
 use crate::backend::ALIGNMENT;
-use crate::graph::Graph;
+use crate::function::Node;
 use crate::plan::{Plan, Slot, Step};
 
 /// Renumbers the steps' temporaries, which so far have their nodes' numbers, and places them.
-pub fn place(graph: &Graph, mut steps: Vec<Step>) -> Plan {
+pub fn place(all: &[Node], mut steps: Vec<Step>) -> Plan {
     let (mut nodes, mut last_use) = (Numbered::default(), Vec::new());
     for (position, step) in steps.iter_mut().enumerate() {
-        let slots = match step {
-            Step::Launch { pointers, .. } => pointers.as_mut_slice(),
-            Step::Check { witness, .. } => std::slice::from_mut(witness),
-        };
-        for slot in slots {
+        for slot in step.slots() {
             if let Slot::Temporary(number) = slot {
                 *number = nodes.number(*number);
                 last_use.resize(nodes.items.len(), 0);
@@ -27,13 +23,12 @@ pub fn place(graph: &Graph, mut steps: Vec<Step>) -> Plan {
     let mut plan = Plan::default();
     // The room in use, in rising order, each with the last step that needs it.
     let mut live: Vec<(Range<usize>, usize)> = Vec::new();
-    for (position, step) in steps.iter().enumerate() {
+    for (position, step) in steps.iter_mut().enumerate() {
         live.retain(|&(_, last)| last >= position);
-        for &slot in step.slots() {
+        for &mut slot in step.slots() {
             let number = plan.temporaries.len();
             if slot == Slot::Temporary(number) {
-                let node = &graph.nodes()[nodes.items[number]];
-                let bytes = (node.size() * node.dtype.size()).next_multiple_of(ALIGNMENT);
+                let bytes = all[nodes.items[number]].bytes().next_multiple_of(ALIGNMENT);
                 let start_of = |gap: usize| gap.checked_sub(1).map_or(0, |before| live[before].0.end);
                 let gap = (0..live.len()).find(|&gap| live[gap].0.start - start_of(gap) >= bytes).unwrap_or(live.len());
                 let room = start_of(gap)..start_of(gap).saturating_add(bytes);

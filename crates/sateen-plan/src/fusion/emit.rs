@@ -8,7 +8,7 @@ use sateen_math::{DType, Function, Op, Scalar};
 use super::nest::{Affine, Nest};
 use super::storage::Place;
 use crate::kernel::{Action, Instruction, Store, Value};
-use crate::plan::Slot;
+use crate::plan::Pointer;
 
 /// Distinct things, numbered in the order in which they were first met.
 pub struct Numbered<T> {
@@ -31,14 +31,14 @@ impl<T: Clone + Eq + Hash> Numbered<T> {
     }
 }
 
-/// A kernel under construction. Its loads, stores and scalars name the slots and accesses listed here.
+/// A kernel under construction. Its loads, stores and scalars name the pointers and accesses listed here.
 #[derive(Default)]
 pub struct Emitter {
     pub nest: Nest,
     pub instructions: Numbered<Instruction>,
     pub stores: Vec<Store>,
     pub accesses: Numbered<Affine>,
-    pub pointers: Numbered<Slot>,
+    pub pointers: Numbered<Pointer>,
     pub scalars: Numbered<usize>,
 }
 
@@ -73,10 +73,16 @@ impl Emitter {
     }
 
     /// The value of an index that gathers nothing.
-    pub fn index(&mut self, index: Affine) -> Value {
-        let level = self.nest.level_of(&index);
+    pub fn index(&mut self, mut index: Affine) -> Value {
+        let (level, offsets) = (self.nest.level_of(&index), std::mem::take(&mut index.offsets));
         let access = self.accesses.number(index);
-        self.push(Action::Index(access), DType::I64, level)
+        let known = self.push(Action::Index(access), DType::I64, level);
+        offsets.into_iter().fold(known, |sum, offset| {
+            let factor = self.index(Affine { offset: offset.factor, ..Affine::default() });
+            let scalar = self.scalar(offset.scalar, DType::I64);
+            let term = self.apply(Function::Op(Op::Multiply), &[scalar, factor], DType::I64);
+            self.apply(Function::Op(Op::Add), &[sum, term], DType::I64)
+        })
     }
 
     pub fn apply(&mut self, function: Function, operands: &[Value], dtype: DType) -> Value {
@@ -101,17 +107,18 @@ impl Emitter {
         shift
     }
 
-    fn access(&mut self, place: &Place, map: &[Affine]) -> (usize, usize) {
-        let mut position = Affine::flatten(map, place.layout.strides());
+    /// The level, the access and the pointer of the element at `map`. The pointer takes the offsets that a call chooses.
+    fn access(&mut self, place: &Place, map: &[Affine]) -> (usize, usize, usize) {
+        let (mut position, mut pointer) = (Affine::flatten(map, place.layout.strides()), place.pointer.clone());
         position.offset += place.offset;
-        (self.nest.level_of(&position), self.accesses.number(position))
+        pointer.offsets.extend(position.offsets.drain(..).map(|offset| offset.times(place.dtype.size() as isize)));
+        (self.nest.level_of(&position), self.accesses.number(position), self.pointers.number(pointer))
     }
 
     pub fn load(&mut self, place: &Place, map: &[Affine]) -> Value {
         let shift = self.shift(map, place.layout.strides());
-        let (level, access) = self.access(place, map);
+        let (level, access, pointer) = self.access(place, map);
         let level = level.max(shift.map_or(0, |shift| self.get(shift).level));
-        let pointer = self.pointers.number(place.slot);
         self.push(Action::Load { pointer, dtype: place.dtype, access, shift }, place.dtype, level)
     }
 
@@ -123,8 +130,7 @@ impl Emitter {
         {
             value = operands[0];
         }
-        let (level, access) = self.access(place, map);
-        let pointer = self.pointers.number(place.slot);
+        let (level, access, pointer) = self.access(place, map);
         self.stores.push(Store { value, pointer, dtype: place.dtype, access, level });
     }
 }

@@ -6,11 +6,13 @@ use smallvec::SmallVec;
 
 use super::emit::Emitter;
 use super::nest::{Affine, Map, Misfit, Nest};
-use super::simplify::{self, Lowered};
+use super::region::{self, Located, Region};
+use super::simplify::{self, Bound};
 use super::storage::{Place, Storage};
 use crate::Layout;
-use crate::graph::{NodeId, Operation, needs_rounding};
+use crate::function::{NodeId, Operation, needs_rounding};
 use crate::kernel::{Action, Kernel, MAX_LEVELS, MAX_NESTED, MAX_ROW, Value};
+use crate::plan::Offset;
 use crate::reducer::Reducer;
 use crate::shape::{self, AxisSet, Shape};
 
@@ -18,6 +20,12 @@ use crate::shape::{self, AxisSet, Shape};
 const MAX_DEPTH: usize = 96;
 /// The greatest [`Emitter::weight`] of one kernel.
 const MAX_WEIGHT: usize = 400;
+/// The most pieces of one kernel: five ranges along each of three axes.
+pub const MAX_PIECES: usize = 125;
+/// A kernel keeps all the temporaries that it reads alive at once. After this many, each adds to its weight: one for
+/// every [`BYTES_PER_WEIGHT`] bytes, up to what lets in only one more.
+const FREE_TEMPORARIES: usize = 3;
+const BYTES_PER_WEIGHT: usize = 16 << 10;
 /// Work of up to this many iterations gains more from one launch than from parallelism.
 const SMALL: usize = 1 << 18;
 /// This many outer iterations keep a device busy if each reads a run of memory.
@@ -39,12 +47,29 @@ pub struct Job {
     pub defines: bool,
 }
 
+/// A kernel for some jobs.
+#[derive(Default)]
+pub struct Lowered {
+    /// One, unless its loops are cut.
+    pub pieces: Vec<Bound>,
+    /// The stored nodes that it reads.
+    pub reads: Vec<NodeId>,
+    /// The reductions that it computes.
+    pub reductions: Vec<NodeId>,
+    /// Whether it is so large that few jobs could join it.
+    pub is_heavy: bool,
+}
+
 /// Why lowering stopped.
 enum Obstacle {
     /// This node must be stored.
     Store(NodeId),
     /// The loop `axis` must be two loops.
     Split { axis: usize, inner: usize },
+    /// The loop `axis` must be cut in two before iteration `at`, or else the `concat` be stored.
+    Cut { axis: usize, at: usize, concat: NodeId },
+    /// Other loops wait for this reduction, which would leave a device idle.
+    Idle(Option<NodeId>),
     /// These axes of the first job must be level 1, because the reduction is broadcast along them.
     Rows { inner: AxisSet, reduction: NodeId },
     /// Reductions nest too deeply. The outermost nested one is the smallest to store.
@@ -55,34 +80,73 @@ enum Obstacle {
 
 /// Lowers the jobs, the largest first, to one kernel. An error has the node to store, if storing one would help.
 pub fn lower(storage: &Storage<'_>, jobs: &[&Job]) -> Result<Lowered, Option<NodeId>> {
-    let shape = &storage.nodes[jobs[0].node].shape;
     let limit = jobs.iter().map(|job| job.node).min().unwrap_or(0);
-    let (mut nest, mut inner) = (Nest::default(), AxisSet::default());
+    let mut inner = AxisSet::default();
     // The reduction that the loops were made into rows for. That puts the jobs' own reductions a level deeper.
     let mut rows_for = None;
-    nest.push_level(0, shape);
     loop {
-        let emitter = Emitter { nest, ..Emitter::default() };
-        let mut lowering = Lowering { storage, emitter, inner, ..Lowering::new(storage) };
-        let outcome = jobs.iter().try_for_each(|job| lowering.job(job, shape));
-        nest = lowering.emitter.nest.clone();
-        match outcome {
-            Ok(()) => return lowering.finish().map_err(|node| node.map(|node| storage.finished(node, limit))),
-            Err(Obstacle::Split { axis, inner }) => nest.split(axis, inner),
+        match lower_pieces(storage, jobs, inner) {
+            Ok(lowered) => return Ok(lowered),
             Err(Obstacle::Rows { inner: axes, reduction }) if !inner.is_empty() || axes.is_empty() => {
                 return Err(Some(storage.finished(reduction, limit)));
             }
             Err(Obstacle::Rows { inner: axes, reduction }) => {
-                (nest, inner, rows_for) = (Nest::default(), axes, Some(storage.finished(reduction, limit)));
-                nest.push_level(0, &inner.complement(shape.len()).select(shape));
-                nest.push_level(1, &inner.select(shape));
+                (inner, rows_for) = (axes, Some(storage.finished(reduction, limit)));
             }
+            Err(Obstacle::Idle(reduction)) => return Err(reduction.map(|node| storage.finished(node, limit))),
             Err(Obstacle::Store(node)) if node == jobs[0].node && rows_for.is_some() => return Err(rows_for),
             Err(Obstacle::Store(node)) if matches!(storage.nodes[node].operation, Operation::Reduce { .. }) => {
                 return Err(Some(storage.finished(node, limit)));
             }
-            Err(Obstacle::Store(node)) => return Err(Some(node)),
-            Err(Obstacle::TooDeep | Obstacle::Apart) => return Err(rows_for),
+            Err(Obstacle::Store(node) | Obstacle::Cut { concat: node, .. }) => return Err(Some(node)),
+            Err(Obstacle::Split { .. } | Obstacle::TooDeep | Obstacle::Apart) => return Err(rows_for),
+        }
+    }
+}
+
+/// Lowers the jobs with the first one's axes `inner` as level 1, splitting and cutting the loops as need be.
+fn lower_pieces(storage: &Storage<'_>, jobs: &[&Job], inner: AxisSet) -> Result<Lowered, Obstacle> {
+    let Some(whole) = whole_region(storage, jobs, inner) else {
+        // A smaller job may yet fit, if the first one turns out to need loops over rows.
+        let first = inner.is_empty().then(|| lower_pieces(storage, &jobs[..1], inner).err()).flatten();
+        return Err(first.filter(|obstacle| matches!(obstacle, Obstacle::Rows { .. })).unwrap_or(Obstacle::Apart));
+    };
+    let (mut waiting, mut lowered) = (vec![whole], Lowered::default());
+    while let Some(mut region) = waiting.pop() {
+        let mut lowering = Lowering::new(storage, &region, inner);
+        let outcome = jobs.iter().zip(&region.maps).try_for_each(|(job, map)| lowering.job(job, map));
+        match outcome {
+            Ok(()) => lowering.finish(&mut lowered)?,
+            Err(Obstacle::Split { axis, inner }) => {
+                region.nest = lowering.emitter.nest;
+                region.split(axis, inner);
+                waiting.push(region);
+            }
+            Err(Obstacle::Cut { axis, at, .. }) if lowered.pieces.len() + waiting.len() + 2 <= MAX_PIECES => {
+                waiting.extend([at..region.nest.axes[axis].extent, 0..at].map(|part| region.part(axis, part)));
+            }
+            Err(obstacle) => return Err(obstacle),
+        }
+    }
+    Ok(lowered)
+}
+
+/// Loops over the first job's shape. Any other job has that shape too, or as many elements as level 0 has iterations.
+fn whole_region(storage: &Storage<'_>, jobs: &[&Job], inner: AxisSet) -> Option<Region> {
+    let (first, mut nest) = (&storage.nodes[jobs[0].node].shape, Nest::default());
+    let levels = [inner.complement(first.len()).select(first), inner.select(first)];
+    levels.iter().enumerate().for_each(|(level, extents)| nest.push_level(level, extents));
+    loop {
+        let spread = |level, shape: &[usize]| nest.unflatten(&nest.counter(level), shape);
+        let map = |job: &&Job| match &storage.nodes[job.node].shape {
+            shape if shape == first => Ok(weave(inner, first.len(), spread(0, &levels[0])?, spread(1, &levels[1])?)),
+            shape if shape::size(shape) == nest.iterations(0..=0) => spread(0, shape),
+            _ => Err(Misfit::Irregular),
+        };
+        match jobs.iter().map(map).collect() {
+            Ok(maps) => return Some(Region { nest, maps }),
+            Err(Misfit::Split { axis, inner }) => nest.split(axis, inner),
+            Err(Misfit::Irregular) => return None,
         }
     }
 }
@@ -93,7 +157,7 @@ struct Lowering<'a> {
     /// The axes of the first job that are level 1.
     inner: AxisSet,
     /// The first job's index.
-    root: Map,
+    root: &'a Map,
     known: FxHashMap<(NodeId, Map), Value>,
     /// The nodes being lowered, outermost first, each with the kernel's weight when it was entered.
     path: Vec<(NodeId, usize)>,
@@ -103,58 +167,51 @@ struct Lowering<'a> {
     heaviest: Option<(usize, NodeId)>,
     /// The stored nodes that are read.
     reads: Vec<NodeId>,
+    /// How many of those are temporaries, and what they add to the weight.
+    temporaries: (usize, usize),
     /// Each reduction's instruction and node.
     reductions: Vec<(Value, NodeId)>,
 }
 
 impl<'a> Lowering<'a> {
-    fn new(storage: &'a Storage<'a>) -> Lowering<'a> {
+    fn new(storage: &'a Storage<'a>, region: &'a Region, inner: AxisSet) -> Lowering<'a> {
         Lowering {
             storage,
-            emitter: Emitter::default(),
-            inner: AxisSet::default(),
-            root: Map::new(),
+            emitter: Emitter { nest: region.nest.clone(), ..Emitter::default() },
+            inner,
+            root: &region.maps[0],
             known: FxHashMap::default(),
             path: Vec::new(),
             depth: 0,
             heaviest: None,
             reads: Vec::new(),
+            temporaries: (0, 0),
             reductions: Vec::new(),
         }
     }
 
-    fn job(&mut self, job: &Job, first: &[usize]) -> Result<(), Obstacle> {
-        let shape = &self.storage.nodes[job.node].shape;
-        let map = if shape.as_slice() == first {
-            let outer = self.spread(0, &self.inner.complement(shape.len()).select(shape), None)?;
-            let inner =
-                if self.inner.is_empty() { Map::new() } else { self.spread(1, &self.inner.select(shape), None)? };
-            weave(self.inner, shape.len(), outer, inner)
-        } else if shape::size(shape) == self.emitter.nest.iterations(0..=0) {
-            self.spread(0, shape, None)?
-        } else {
-            return Err(Obstacle::Apart);
-        };
-        if self.emitter.stores.is_empty() {
-            self.root = map.clone();
-        }
-        self.path.push((job.node, self.emitter.weight()));
-        let value = if job.defines { self.compute(job.node, &map) } else { self.value(job.node, &map) }?;
+    fn weight(&self) -> usize {
+        self.emitter.weight() + self.temporaries.1
+    }
+
+    fn job(&mut self, job: &Job, map: &Map) -> Result<(), Obstacle> {
+        self.path.push((job.node, self.weight()));
+        let value = if job.defines { self.compute(job.node, map) } else { self.value(job.node, map) }?;
         self.path.pop();
-        self.emitter.store(&job.place, &map, value);
-        let oversized = self.emitter.stores.len() > 1 && self.emitter.weight() > MAX_WEIGHT;
+        self.emitter.store(&job.place, map, value);
+        let oversized = self.emitter.stores.len() > 1 && self.weight() > MAX_WEIGHT;
         if oversized { Err(Obstacle::Apart) } else { Ok(()) }
     }
 
     /// The index in `shape` of the present iteration of a level. If there is none, `culprit` must be stored.
-    fn spread(&self, level: usize, shape: &[usize], culprit: Option<NodeId>) -> Result<Map, Obstacle> {
+    fn spread(&self, level: usize, shape: &[usize], culprit: NodeId) -> Result<Map, Obstacle> {
         self.unflatten(&self.emitter.nest.counter(level), shape, culprit)
     }
 
-    fn unflatten(&self, flat: &Affine, shape: &[usize], culprit: Option<NodeId>) -> Result<Map, Obstacle> {
+    fn unflatten(&self, flat: &Affine, shape: &[usize], culprit: NodeId) -> Result<Map, Obstacle> {
         self.emitter.nest.unflatten(flat, shape).map_err(|misfit| match misfit {
             Misfit::Split { axis, inner } => Obstacle::Split { axis, inner },
-            Misfit::Irregular => culprit.map_or(Obstacle::Apart, Obstacle::Store),
+            Misfit::Irregular => Obstacle::Store(culprit),
         })
     }
 
@@ -167,12 +224,11 @@ impl<'a> Lowering<'a> {
         if let Some(&value) = self.known.get(&key) {
             return Ok(value);
         }
-        let before = self.emitter.weight();
+        let before = self.weight();
         // A view may be far larger than its source, so it is stored only to end a long chain of views.
         let node = &self.storage.nodes[id];
-        let storable =
-            !node.operands.is_empty() && !matches!(node.operation, Operation::View(_) | Operation::Window(..));
-        let storable = storable || (!node.operands.is_empty() && self.depth > 2 * MAX_DEPTH);
+        let is_view = node.operation.is_view() && node.operation != Operation::Reshape;
+        let storable = !node.operands.is_empty() && (!is_view || self.depth > 2 * MAX_DEPTH);
         if storable {
             if self.depth > MAX_DEPTH {
                 return Err(Obstacle::Store(id));
@@ -188,7 +244,7 @@ impl<'a> Lowering<'a> {
         self.depth -= 1;
         if storable {
             self.path.pop();
-            let candidate = ((self.emitter.weight() - before).abs_diff(MAX_WEIGHT / 2), id);
+            let candidate = ((self.weight() - before).abs_diff(MAX_WEIGHT / 2), id);
             if id != self.path[0].0 && self.heaviest.is_none_or(|best| candidate < best) {
                 self.heaviest = Some(candidate);
             }
@@ -199,15 +255,20 @@ impl<'a> Lowering<'a> {
     }
 
     fn memory(&mut self, id: NodeId) -> Option<Place> {
-        if self.storage.is_stored(id) {
+        if self.storage.is_stored(id) && !self.reads.contains(&id) {
             self.reads.push(id);
+            let ((count, weight), added) = (&mut self.temporaries, self.storage.temporary_bytes(id) / BYTES_PER_WEIGHT);
+            *count += usize::from(added > 0);
+            if *count > FREE_TEMPORARIES {
+                *weight += added.min(MAX_WEIGHT * 5 / 8);
+            }
         }
         self.storage.memory(id)
     }
 
     /// Once the kernel is too large, names the node that is nearest to half of it.
     fn check_weight(&self) -> Result<(), Obstacle> {
-        let weight = self.emitter.weight();
+        let weight = self.weight();
         if weight <= MAX_WEIGHT {
             return Ok(());
         }
@@ -255,8 +316,10 @@ impl<'a> Lowering<'a> {
     fn compute(&mut self, id: NodeId, map: &Map) -> Result<Value, Obstacle> {
         let node = &self.storage.nodes[id];
         Ok(match &node.operation {
-            Operation::Input(_) => self.emitter.load(&self.storage.input(id).expect("it is an input"), map),
-            Operation::Scalar(slot) => self.emitter.scalar(*slot, node.dtype),
+            Operation::Parameter(_) => match self.storage.input(id) {
+                Some(place) => self.emitter.load(&place, map),
+                None => self.emitter.scalar(self.storage.scalar(id), node.dtype),
+            },
             Operation::Constant(value) => self.emitter.constant(*value),
             Operation::Size(size) => self.emitter.index(Affine { offset: *size, ..Affine::default() }),
             Operation::Iota => {
@@ -286,6 +349,11 @@ impl<'a> Lowering<'a> {
                 });
                 self.value(node.operands[0], &indices.collect())?
             }
+            &Operation::Slice { axis, unit } => {
+                let mut map = map.clone();
+                map[axis].offsets.push(Offset { scalar: self.storage.scalar(node.operands[1]), factor: unit as isize });
+                self.value(node.operands[0], &map)?
+            }
             Operation::Reshape => self.window(node.operands[0], &Layout::dense(&node.shape), 0, map)?,
             Operation::Window(layout, offset) => self.window(node.operands[0], layout, *offset, map)?,
             Operation::Reduce { reducer, axes, part } => self.reduce(id, map, reducer, *axes, *part)?,
@@ -304,8 +372,30 @@ impl<'a> Lowering<'a> {
                 self.value(node.operands[0], &indices)?
             }
             Operation::Checked { .. } => self.value(node.operands[0], map)?,
-            Operation::Concat(_) | Operation::Scan(..) | Operation::Matmul { .. } => unreachable!("always stored"),
+            Operation::Concat(axis) => self.concat(id, *axis, map)?,
+            Operation::Update(_) | Operation::Scatter | Operation::Scan(..) | Operation::Matmul { .. } => {
+                unreachable!("always stored")
+            }
+            Operation::Call { .. } => unreachable!("always inlined"),
         })
+    }
+
+    /// The value of the one operand that the loops reach. Only outer loops can be cut, as reduced ones keep their order.
+    fn concat(&mut self, id: NodeId, axis: usize, map: &Map) -> Result<Value, Obstacle> {
+        if !map[axis].is_known() {
+            return Err(Obstacle::Store(id));
+        }
+        let (nodes, nest) = (self.storage.nodes, &self.emitter.nest);
+        let extents: Shape = nodes[id].operands.iter().map(|&operand| nodes[operand].shape[axis]).collect();
+        match region::locate(nest, &map[axis], &extents) {
+            Located::Within { operand, start } => {
+                let mut map = map.clone();
+                map[axis].offset -= start;
+                self.value(nodes[id].operands[operand], &map)
+            }
+            Located::Across { axis, at } if nest.axes[axis].level == 0 => Err(Obstacle::Cut { axis, at, concat: id }),
+            Located::Across { .. } => Err(Obstacle::Store(id)),
+        }
     }
 
     /// The value at `map` of what `layout` picks from `offset` on, among the elements of `source` in row-major order.
@@ -321,12 +411,12 @@ impl<'a> Lowering<'a> {
             }
         }
         // Storing the source makes it dense, even if it is an input.
-        if map.iter().any(|index| index.gathered.is_some()) {
+        if !map.iter().all(Affine::is_known) {
             return Err(Obstacle::Store(source));
         }
         let mut flat = Affine::flatten(map, layout.strides());
         flat.offset += offset;
-        let map = self.unflatten(&flat, &self.storage.nodes[source].shape, Some(source))?;
+        let map = self.unflatten(&flat, &self.storage.nodes[source].shape, source)?;
         self.value(source, &map)
     }
 
@@ -343,7 +433,7 @@ impl<'a> Lowering<'a> {
         let extents = axes.select(&source.shape);
         let level = if shape::size(&extents) > 1 { Some(self.admit(id, map, &extents)?) } else { None };
         let (inner, position) = match level {
-            Some(level) => (self.spread(level + 1, &extents, Some(id))?, self.emitter.nest.counter(level + 1)),
+            Some(level) => (self.spread(level + 1, &extents, id)?, self.emitter.nest.counter(level + 1)),
             None => (vec![Affine::default(); extents.len()], Affine::default()),
         };
         let map = weave(axes, source.shape.len(), map.clone(), inner);
@@ -351,6 +441,8 @@ impl<'a> Lowering<'a> {
         for &operand in &node.operands {
             state.push(self.value(operand, &map).map_err(|obstacle| match obstacle {
                 Obstacle::TooDeep if level == Some(1) => Obstacle::Store(id),
+                // One temporary then serves for all the rolls of a stencil.
+                Obstacle::Store(culprit) if self.is_concat_like(culprit, operand) => Obstacle::Store(operand),
                 other => other,
             })?);
         }
@@ -367,6 +459,13 @@ impl<'a> Lowering<'a> {
         let reduction = self.emitter.push(Action::Reduce(reducer.clone(), state), source.dtype, level);
         self.reductions.push((reduction, id));
         Ok(if part == 0 { reduction } else { self.emitter.push(Action::Part(reduction, part), node.dtype, level) })
+    }
+
+    /// Whether `culprit` is a `Concat`, and `formula` an elementwise node of the same shape that may be stored instead.
+    fn is_concat_like(&self, culprit: NodeId, formula: NodeId) -> bool {
+        let [culprit, formula] = [culprit, formula].map(|id| &self.storage.nodes[id]);
+        matches!((&culprit.operation, &formula.operation), (Operation::Concat(_), Operation::Apply(_)))
+            && culprit.shape == formula.shape
     }
 
     /// The level at which a reduction over `extents` can run, once for each of its results, making the next level's
@@ -399,8 +498,8 @@ impl<'a> Lowering<'a> {
         if fits { Ok(level) } else { Err(Obstacle::Store(id)) }
     }
 
-    /// Simplifies the kernel, or names the first reduction that other loops wait for if that would leave a device idle.
-    fn finish(self) -> Result<Lowered, Option<NodeId>> {
+    /// Simplifies the kernel, and adds it to `lowered` as a piece.
+    fn finish(self, lowered: &mut Lowered) -> Result<(), Obstacle> {
         let instructions = &self.emitter.instructions.items;
         let mut awaited = vec![false; instructions.len()];
         self.emitter.stores.iter().for_each(|store| awaited[store.value] |= store.level > 0);
@@ -410,8 +509,15 @@ impl<'a> Lowering<'a> {
         }
         let culprit = self.reductions.iter().find(|&&(value, _)| awaited[value]).or(self.reductions.first());
         let culprit = culprit.map(|&(_, node)| node);
-        let lowered = simplify::finish(self.emitter, self.reads, self.reductions);
-        if runs_well(&lowered.kernel) { Ok(lowered) } else { Err(culprit) }
+        lowered.is_heavy |= self.weight() > MAX_WEIGHT * 3 / 4;
+        let piece = simplify::finish(self.emitter);
+        if !runs_well(&piece.kernel) {
+            return Err(Obstacle::Idle(culprit));
+        }
+        lowered.pieces.push(piece);
+        lowered.reads.extend(self.reads);
+        lowered.reductions.extend(self.reductions.into_iter().map(|(_, node)| node));
+        Ok(())
     }
 }
 

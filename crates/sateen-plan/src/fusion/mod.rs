@@ -1,30 +1,37 @@
-//! Cuts a graph into kernels.
+//! Cuts a function into kernels.
 //!
-//! Everything fuses unless a rule says that a node must be *stored*. The planner lowers each wanted node to a kernel
-//! ([`lower`]); where that fails it names a node to store, which becomes wanted in its turn. When no more are named,
-//! [`schedule`] joins nodes of one shape into kernels with several outputs and orders them, and [`arena`] finds room
+//! Everything fuses unless a rule says that a node must be *stored*. [`repeats`] first stores the nodes that would be
+//! computed many times over. [`work`] then lists what the outputs need, and [`lower`] makes a kernel of each item; where
+//! that fails it names a node to store, which is needed in its turn. When no more are named, [`order`] sorts the list so
+//! that temporaries die soon, [`schedule`] joins neighbours into kernels with several outputs, and [`arena`] finds room
 //! for the temporaries. A back end may then run one kernel as two [`Stages`].
 
 mod arena;
 mod emit;
 mod lower;
 mod nest;
+mod order;
+mod region;
+mod repeats;
 mod schedule;
 mod simplify;
 mod stages;
 mod storage;
+mod work;
 
-use crate::Plan;
-use crate::graph::Graph;
+use crate::binding::Binding;
+use crate::{Function, Plan};
 pub use stages::Stages;
 
-/// Plans the graph's outputs.
-pub fn plan(graph: &Graph) -> Plan {
-    let mut storage = storage::Storage::new(graph);
+/// Plans a call of `function`.
+pub fn plan(function: Function, binding: &Binding) -> Plan {
+    let function = function.inlined();
+    let mut storage = storage::Storage::new(&function, binding);
+    repeats::store_repeated(&mut storage);
     loop {
         // Each failed attempt stores one more node at least, so this ends.
         if let Some(steps) = schedule::attempt(&mut storage) {
-            return arena::place(graph, steps);
+            return arena::place(function.nodes(), steps);
         }
     }
 }

@@ -3,14 +3,16 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::kernel::{Axis, Value};
+use crate::plan::Offset;
 
-/// An index along one axis: `offset + Σ coefficients[loop] × variable[loop]`, plus a multiple of a gathered position.
-/// Loops past the last coefficient have 0, and the last coefficient is not 0.
+/// An index along one axis: `offset + Σ coefficients[loop] × variable[loop]`, plus a multiple of a gathered position,
+/// plus the offsets that each call chooses. Loops past the last coefficient have 0, and the last coefficient is not 0.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Affine {
     pub offset: isize,
     pub coefficients: SmallVec<[isize; 6]>,
     pub gathered: Option<(Value, isize)>,
+    pub offsets: Vec<Offset>,
 }
 
 /// An index for each axis of a node.
@@ -22,7 +24,18 @@ impl Affine {
         self.offset += factor * other.offset;
         self.coefficients.resize(self.coefficients.len().max(other.coefficients.len()), 0);
         self.coefficients.iter_mut().zip(&other.coefficients).for_each(|(sum, term)| *sum += factor * term);
+        self.offsets
+            .extend(other.offsets.iter().map(|offset| offset.times(factor)).filter(|offset| offset.factor != 0));
+        self.trim();
+    }
+
+    pub fn trim(&mut self) {
         self.coefficients.truncate(self.coefficients.iter().rposition(|&term| term != 0).map_or(0, |last| last + 1));
+    }
+
+    /// Whether the loops alone give its value, so that its range is known when planning.
+    pub fn is_known(&self) -> bool {
+        self.gathered.is_none() && self.offsets.is_empty()
     }
 
     /// `Σ strides[axis] × map[axis]`, apart from what is gathered.
@@ -90,6 +103,12 @@ impl Nest {
     pub fn split(&mut self, axis: usize, inner: usize) {
         self.axes[axis].extent /= inner;
         self.axes.insert(axis + 1, Axis { extent: inner, ..self.axes[axis] });
+    }
+
+    /// The least and the greatest value of a known index.
+    pub fn range(&self, index: &Affine) -> (isize, isize) {
+        let ends = index.coefficients.iter().zip(&self.axes).map(|(step, axis)| step * (axis.extent as isize - 1));
+        ends.fold((index.offset, index.offset), |(low, high), end| (low + end.min(0), high + end.max(0)))
     }
 
     /// The index in `shape` of the row-major position `flat`.

@@ -1,249 +1,216 @@
-//! Finds the work that the outputs need, joins it into kernels and orders them.
+//! Turns the ordered work into steps: joins neighbouring jobs into kernels, and keeps writes behind the reads of what
+//! they overwrite.
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
-use sateen_math::{Function, Op};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::lower::{Job, lower};
-use super::simplify::Lowered;
-use super::storage::{Place, Storage};
-use crate::graph::{Alias, NodeId, Operation, Target};
-use crate::kernel::Action;
+use super::lower::{Job, Lowered, MAX_PIECES, lower};
+use super::order::{NEGLIGIBLE, order};
+use super::simplify::Bound;
+use super::storage::Storage;
+use super::work::{Kind, List, Revision, WorkId, aliases, is_in_step};
+use crate::function::NodeId;
 use crate::plan::{Slot, Step};
-use crate::shape;
-use crate::task::{Factor, Matmul, Scan, Scatter, Task};
+use crate::task::{Piece, Task};
 
-/// How many of the latest kernels a job tries to join.
+/// How many of the latest launches a job tries to join.
 const NEIGHBOURS: usize = 4;
 
-/// Work that stores one node or writes one output: kernels, then other steps.
-#[derive(Default)]
-struct Work {
-    jobs: Vec<(Job, Lowered)>,
-    steps: Vec<Step>,
-    /// The stored nodes that it reads.
-    reads: Vec<NodeId>,
+enum Launch {
+    Kernel(Joined),
+    Other(Step),
+}
+
+/// Jobs that share a kernel, the largest first.
+struct Joined {
+    jobs: Vec<(WorkId, Job)>,
+    lowered: Lowered,
+    is_full: bool,
+    /// The first launch that any of the jobs could have been in.
+    earliest: usize,
 }
 
 /// The steps of a plan, or `None` if more nodes had to be stored, which may change work already planned.
 pub fn attempt(storage: &mut Storage<'_>) -> Option<Vec<Step>> {
     let count = storage.count;
-    let mut last = Work::default();
-    let mut needed = vec![false; storage.nodes.len()];
-    for node in storage.nodes {
-        if let Operation::Checked { extent } = node.operation {
-            storage.store(node.operands[1]);
-            last.reads.push(node.operands[1]);
-            last.steps.push(Step::Check { witness: storage.home(node.operands[1]).slot, extent });
-        }
-    }
-    let checks = std::mem::take(&mut last.steps);
-    (0..storage.graph.outputs.len()).for_each(|number| last.write_output(storage, number));
-    last.reads.iter().for_each(|&node| needed[node] = true);
-
-    // Readers come after what they read, so going backwards meets every needed node.
-    let mut works = Vec::new();
-    for id in (0..needed.len()).rev() {
-        if needed[id] {
-            let work = Work::store(storage, id);
-            work.reads.iter().for_each(|&node| needed[node] = true);
-            works.push((id, work));
-        }
-    }
+    let mut list = List::new(storage);
     if storage.count != count {
         return None;
     }
-
-    // Work whose operands are ready at the same time forms a stage.
-    let mut stage_of = FxHashMap::default();
-    let mut stages: Vec<Work> = Vec::new();
-    for (id, mut work) in works.into_iter().rev() {
-        let stage = work.reads.iter().map(|node| stage_of[node] + 1).max().unwrap_or(0);
-        stage_of.insert(id, stage);
-        stages.resize_with(stages.len().max(stage + 1), Work::default);
-        stages[stage].jobs.append(&mut work.jobs);
-        stages[stage].steps.append(&mut work.steps);
+    let order = order(&list);
+    let taken_over = revise_in_place(storage, &mut list, &order);
+    let launches = join(storage, &mut list, &order);
+    store_conflicts(storage, &list, &launches);
+    if storage.count != count {
+        return None;
     }
-    stages.extend([Work { steps: checks, ..Work::default() }, last]);
-
-    let (mut steps, mut computed) = (Vec::new(), FxHashMap::default());
-    let stages: Vec<_> = stages.into_iter().map(|stage| (join(storage, stage.jobs), stage.steps)).collect();
-    for (kernels, others) in stages {
-        protect_inputs(storage, &kernels);
-        for Joined { lowered, .. } in kernels {
-            // A reduction that two kernels need is computed once, and stored.
-            for &node in &lowered.reductions {
-                if *computed.entry(node).or_insert(steps.len()) != steps.len() {
-                    storage.store(node);
-                }
-            }
-            let Lowered { kernel, pointers, scalars, .. } = lowered;
-            steps.push(Step::Launch { task: Task::Kernel(kernel), pointers, scalars });
+    let mut steps = steps(launches);
+    for slot in steps.iter_mut().flat_map(Step::slots) {
+        if let Slot::Temporary(node) = *slot {
+            *slot = taken_over.get(&node).copied().unwrap_or(*slot);
         }
-        steps.extend(others);
     }
-    (storage.count == count).then_some(steps)
+    Some(steps)
 }
 
-impl Work {
-    /// Adds a kernel for the job, storing whatever it cannot fuse.
-    fn job(&mut self, storage: &mut Storage<'_>, node: NodeId, place: Place, defines: bool) {
-        let job = Job { node, place, defines };
-        let lowered = loop {
-            match lower(storage, &[&job]) {
-                Ok(lowered) => break lowered,
-                Err(culprit) => {
-                    let culprit = culprit.filter(|&culprit| !storage.is_stored(culprit));
-                    storage.store(culprit.expect("a job alone fails only for a node that is not yet stored"));
-                }
+/// Drops the copy before each write to an old value that is dead by then. Gives the memory that those values share with
+/// the new ones.
+fn revise_in_place(storage: &mut Storage<'_>, list: &mut List, order: &[WorkId]) -> FxHashMap<NodeId, Slot> {
+    let (mut positions, mut readers) = (vec![0; order.len()], FxHashMap::<NodeId, Vec<WorkId>>::default());
+    for (position, &id) in order.iter().enumerate().filter(|_| !list.revisions.is_empty()) {
+        positions[id] = position;
+        list.items[id].reads.iter().for_each(|&node| readers.entry(node).or_default().push(id));
+    }
+    // The latest revision comes first, so each link of a chain finds the memory of the whole.
+    let (mut taken_over, mut read_late) = (FxHashMap::default(), FxHashSet::default());
+    for Revision { node, copy, writes } in &list.revisions {
+        let old = storage.nodes[*node].operands[0];
+        let is_temporary = storage.is_stored(old) && storage.slot(old) == Slot::Temporary(old);
+        let Some(readers) = readers.get(&old).filter(|_| is_temporary) else { continue };
+        let (within, others): (Vec<WorkId>, Vec<WorkId>) =
+            readers.iter().filter(|&reader| reader != copy).partition(|reader| writes.contains(reader));
+        if others.iter().any(|&reader| positions[reader] > positions[*copy]) {
+            read_late.insert(old);
+            continue;
+        }
+        // A part that reads the old value goes through a temporary of its own, which is smaller than the whole.
+        for &write in &within {
+            if let Kind::Job(job, _) = &list.items[write].kind {
+                storage.store(job.node);
+            }
+        }
+        if within.is_empty() {
+            list.items[*copy].kind = Kind::Barrier;
+            list.items[*copy].after.extend(others);
+            taken_over.insert(old, taken_over.get(node).copied().unwrap_or(storage.slot(*node)));
+        }
+    }
+    // Where the old value is needed later, its small parts are set aside early. That may be all that is needed of it.
+    for (id, node) in storage.nodes.iter().enumerate().filter(|(_, node)| node.operation.is_view()) {
+        let source = node.operands[0];
+        if read_late.contains(&source) && node.size() <= storage.nodes[source].size() / NEGLIGIBLE {
+            storage.store(id);
+        }
+    }
+    taken_over
+}
+
+/// Takes the work out of the list, and puts each job in a recent kernel whose loops it can share, or else in a new one.
+fn join(storage: &Storage<'_>, list: &mut List, order: &[WorkId]) -> Vec<Launch> {
+    // For each item, the number of launches by whose end it is done.
+    let (mut launches, mut ends) = (Vec::new(), vec![0usize; order.len()]);
+    for &id in order {
+        let work = &mut list.items[id];
+        let after = work.after.iter().map(|&earlier| ends[earlier]);
+        let earliest = after.chain(work.not_before.iter().map(|&reader| ends[reader].saturating_sub(1))).max();
+        let earliest = earliest.unwrap_or(0);
+        ends[id] = match std::mem::take(&mut work.kind) {
+            Kind::Barrier => earliest,
+            Kind::Step(step) => {
+                launches.push(Launch::Other(step));
+                launches.len()
+            }
+            Kind::Job(job, lowered) => {
+                let mut recent = launches.iter_mut().enumerate().skip(earliest).rev().take(NEIGHBOURS);
+                let joined = recent.find_map(|(number, launch)| match launch {
+                    Launch::Kernel(kernel) => kernel.admit(storage, id, &job, earliest).then_some(number + 1),
+                    Launch::Other(_) => None,
+                });
+                joined.unwrap_or_else(|| {
+                    launches.push(Launch::Kernel(Joined { jobs: vec![(id, job)], lowered, is_full: false, earliest }));
+                    launches.len()
+                })
             }
         };
-        self.reads.extend(&lowered.reads);
-        self.jobs.push((job, lowered));
     }
+    launches
+}
 
-    fn launch(&mut self, task: Task, pointers: &[Slot]) {
-        self.steps.push(Step::Launch { task, pointers: pointers.into(), scalars: Vec::new() });
-    }
-
-    /// Stores a node, and gives the slot where it lies dense.
-    fn dense(&mut self, storage: &mut Storage<'_>, node: NodeId) -> Slot {
-        storage.store(node);
-        self.reads.push(node);
-        storage.home(node).slot
-    }
-
-    fn write_output(&mut self, storage: &mut Storage<'_>, number: usize) {
-        let output = &storage.graph.outputs[number];
-        let (node, slot) = (&storage.nodes[output.node], Slot::Output(number));
-        if node.size() == 0 {
-            return;
+impl Joined {
+    /// Adds a job if it can share the loops.
+    fn admit(&mut self, storage: &Storage<'_>, id: WorkId, job: &Job, earliest: usize) -> bool {
+        if self.is_full {
+            return false;
         }
-        let source = storage.in_order(output.node);
-        match &output.target {
-            Target::Scatter { positions, reach } => {
-                let pointers = [slot, self.dense(storage, *positions), self.dense(storage, output.node)];
-                self.launch(
-                    Task::Scatter(Scatter { dtype: node.dtype, count: node.size(), reach: reach.clone() }),
-                    &pointers,
-                );
-            }
-            _ if storage.is_stored(source) && storage.home(source).slot == slot => self.reads.push(source),
-            Target::Fresh => self.job(storage, source, Place { slot, ..storage.home(source) }, false),
-            Target::Existing { layout, .. } => {
-                self.job(
-                    storage,
-                    output.node,
-                    Place { slot, offset: 0, layout: layout.clone(), dtype: node.dtype },
-                    false,
-                );
-            }
-        }
+        let rank = |job: &Job| Reverse(job.place.layout.size());
+        let position = self.jobs.partition_point(|(_, other)| rank(other) <= rank(job));
+        let mut jobs: Vec<&Job> = self.jobs.iter().map(|(_, job)| job).collect();
+        jobs.insert(position, job);
+        let Some(lowered) = lower(storage, &jobs).ok().filter(|lowered| is_in_step(storage, &jobs, lowered)) else {
+            self.is_full = self.lowered.is_heavy && self.jobs.len() > NEIGHBOURS;
+            return false;
+        };
+        self.jobs.insert(position, (id, job.clone()));
+        (self.lowered, self.earliest) = (lowered, self.earliest.max(earliest));
+        true
     }
 
-    fn store(storage: &mut Storage<'_>, id: NodeId) -> Work {
-        let (node, home, mut work) = (&storage.nodes[id], storage.home(id), Work::default());
-        match node.operation {
-            Operation::Concat(axis) => {
-                let mut offset = 0;
-                for &piece in &node.operands {
-                    let shape = &storage.nodes[piece].shape;
-                    let layout =
-                        crate::Layout::new("concat", shape, home.layout.strides()).expect("a part of the whole");
-                    work.job(storage, piece, Place { offset, layout, ..home.clone() }, false);
-                    offset += shape[axis] as isize * home.layout.strides()[axis];
-                }
-            }
-            Operation::Scan(op, axis) => {
-                let source = storage.input(node.operands[0]).filter(|place| place.layout.is_dense());
-                if source.is_none() {
-                    work.job(storage, node.operands[0], home.clone(), false);
-                }
-                let (outer, inner) = (shape::size(&node.shape[..axis]), shape::size(&node.shape[axis + 1..]));
-                let scan = Scan { op, dtype: node.dtype, outer, length: node.shape[axis], inner };
-                work.launch(Task::Scan(scan), &[source.map_or(home.slot, |place| place.slot), home.slot]);
-            }
-            Operation::Matmul { exact } => {
-                let [(left, a), (right, b)] = [0, 1].map(|side| work.factor(storage, node.operands[side]));
-                let (first, rank) = (&storage.nodes[node.operands[0]], node.shape.len());
-                let (batch, m, n, k) =
-                    (&node.shape[..rank - 2], node.shape[rank - 2], node.shape[rank - 1], first.shape[rank - 1]);
-                let product =
-                    Matmul { dtype: first.dtype, result: node.dtype, exact, batch: batch.into(), m, n, k, left, right };
-                work.launch(Task::Matmul(product.fold_batch()), &[a, b, home.slot]);
-            }
-            _ => work.job(storage, id, home, true),
-        }
-        work
-    }
-
-    fn factor(&mut self, storage: &mut Storage<'_>, id: NodeId) -> (Factor, Slot) {
-        let node = &storage.nodes[id];
-        let conjugate = node.operation == Operation::Apply(Function::Op(Op::Conj));
-        let (place, base) = storage.demand(if conjugate { node.operands[0] } else { id });
-        if storage.is_stored(base) {
-            self.reads.push(base);
-        }
-        let [batch @ .., row, column] = place.layout.strides() else { unreachable!("a factor has two axes or more") };
-        (Factor { offset: place.offset, batch: batch.into(), row: *row, column: *column, conjugate }, place.slot)
+    /// The one array that all its jobs write parts of, if there is one.
+    fn whole(&self) -> Option<Slot> {
+        let slot = self.jobs[0].1.place.pointer.slot;
+        self.jobs.iter().all(|(_, job)| job.place.pointer.slot == slot).then_some(slot)
     }
 }
 
-/// Jobs that share a kernel.
-struct Joined {
-    jobs: Vec<Job>,
-    /// The memory that each job would use alone.
-    uses: Vec<Vec<Slot>>,
-    lowered: Lowered,
-}
-
-/// Joins jobs that can share loops. Kernels that overwrite an input go last.
-fn join(storage: &Storage<'_>, mut jobs: Vec<(Job, Lowered)>) -> Vec<Joined> {
-    jobs.sort_by_key(|(job, _)| Reverse(job.place.layout.size()));
-    let mut kernels: Vec<Joined> = Vec::new();
-    'jobs: for (job, alone) in jobs {
-        for kernel in kernels.iter_mut().rev().take(NEIGHBOURS) {
-            if let Ok(together) = lower(storage, &kernel.jobs.iter().chain([&job]).collect::<Vec<_>>()) {
-                kernel.jobs.push(job);
-                kernel.uses.push(alone.pointers);
-                kernel.lowered = together;
-                continue 'jobs;
+/// Stores each reduction that two kernels compute, and whatever would read an input after it was overwritten.
+fn store_conflicts(storage: &mut Storage<'_>, list: &List, launches: &[Launch]) {
+    let (mut computed, mut overwritten) = (FxHashMap::default(), vec![false; storage.binding.inputs.len()]);
+    for (number, launch) in launches.iter().enumerate() {
+        let Launch::Kernel(Joined { jobs, lowered, .. }) = launch else { continue };
+        for &node in &lowered.reductions {
+            if *computed.entry(node).or_insert(number) != number {
+                storage.store(node);
             }
         }
-        kernels.push(Joined { jobs: vec![job], uses: vec![alone.pointers.clone()], lowered: alone });
-    }
-    kernels.sort_by_key(|kernel| kernel.jobs.iter().any(|job| !aliases(storage, job).is_empty()));
-    kernels
-}
-
-fn aliases<'g>(storage: &Storage<'g>, job: &Job) -> &'g [Alias] {
-    match job.place.slot {
-        Slot::Output(number) => match &storage.graph.outputs[number].target {
-            Target::Existing { aliases, .. } => aliases,
-            _ => &[],
-        },
-        _ => &[],
-    }
-}
-
-/// Stores, ahead of the writes, whatever would otherwise read an element of an input after it was overwritten.
-fn protect_inputs(storage: &mut Storage<'_>, kernels: &[Joined]) {
-    for (position, Joined { jobs, lowered, .. }) in kernels.iter().enumerate() {
-        let body = &lowered.kernel.body;
-        for (job, store) in jobs.iter().zip(&body.stores) {
-            for alias in aliases(storage, job) {
-                let input = Slot::Input(alias.input);
-                let in_step = body.instructions.iter().all(|instruction| match instruction.action {
-                    Action::Load { pointer, access, shift, .. } if lowered.pointers[pointer] == input => {
-                        alias.same_start && access == store.access && shift.is_none()
-                    }
-                    _ => true,
-                });
-                let exposed = kernels[position + usize::from(in_step)..].iter();
-                let readers = exposed.flat_map(|kernel| kernel.jobs.iter().zip(&kernel.uses));
-                readers.filter(|(_, uses)| uses.contains(&input)).for_each(|(reader, _)| storage.store(reader.node));
+        for (id, job) in jobs {
+            if list.items[*id].inputs.iter().any(|&input| overwritten[input]) {
+                assert!(!storage.is_stored(job.node), "a stored node is computed before its inputs are overwritten");
+                storage.store(job.node);
             }
         }
+        jobs.iter().flat_map(|(_, job)| aliases(storage, job)).for_each(|alias| overwritten[alias.input] = true);
     }
+}
+
+/// Kernels in a row that write parts of one array, none of which waits for another, become pieces of one task.
+fn steps(launches: Vec<Launch>) -> Vec<Step> {
+    let (mut steps, mut launches) = (Vec::new(), launches.into_iter().enumerate().peekable());
+    while let Some((first, launch)) = launches.next() {
+        let (whole, mut pieces) = match launch {
+            Launch::Kernel(kernel) => (kernel.whole(), kernel.lowered.pieces),
+            Launch::Other(step) => {
+                steps.push(step);
+                continue;
+            }
+        };
+        let is_sibling = |next: &Launch, count: usize| match next {
+            Launch::Kernel(next) => {
+                let fits = count + next.lowered.pieces.len() <= MAX_PIECES;
+                whole.is_some() && next.whole() == whole && next.earliest <= first && fits
+            }
+            Launch::Other(_) => false,
+        };
+        while let Some((_, Launch::Kernel(next))) = launches.next_if(|(_, next)| is_sibling(next, pieces.len())) {
+            pieces.extend(next.lowered.pieces);
+        }
+        steps.push(step(pieces));
+    }
+    steps
+}
+
+fn step(bound: Vec<Bound>) -> Step {
+    let (mut pieces, mut pointers, mut scalars) = (Vec::new(), Vec::new(), Vec::new());
+    for piece in bound {
+        let starts = (pointers.len(), scalars.len());
+        pointers.extend(piece.pointers);
+        scalars.extend(piece.scalars);
+        pieces.push(Piece {
+            kernel: piece.kernel,
+            pointers: starts.0..pointers.len(),
+            scalars: starts.1..scalars.len(),
+        });
+    }
+    let task = if pieces.len() == 1 { Task::Kernel(pieces.remove(0).kernel) } else { Task::Pieces(pieces) };
+    Step::Launch { task, pointers, scalars }
 }

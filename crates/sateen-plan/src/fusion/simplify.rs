@@ -4,22 +4,17 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::emit::Emitter;
-use crate::graph::NodeId;
-use crate::kernel::{Access, Action, Body, Instruction, Kernel, Store, Value};
-use crate::plan::Slot;
+use crate::kernel::{Access, Action, Body, Instruction, Kernel, Store};
+use crate::plan::Pointer;
 
 /// A kernel with what it works on.
-pub struct Lowered {
+pub struct Bound {
     pub kernel: Kernel,
-    pub pointers: Vec<Slot>,
+    pub pointers: Vec<Pointer>,
     pub scalars: Vec<usize>,
-    /// The stored nodes that it reads.
-    pub reads: Vec<NodeId>,
-    /// The reductions that it computes.
-    pub reductions: Vec<NodeId>,
 }
 
-pub fn finish(emitter: Emitter, reads: Vec<NodeId>, reductions: Vec<(Value, NodeId)>) -> Lowered {
+pub fn finish(emitter: Emitter) -> Bound {
     let mut axes = emitter.nest.axes;
     let mut body = prune(emitter.instructions.items, emitter.stores);
     // Loops that were made for a reduction that turned out unused have no users.
@@ -40,8 +35,7 @@ pub fn finish(emitter: Emitter, reads: Vec<NodeId>, reductions: Vec<(Value, Node
     let mut kernel = Kernel { body: Arc::new(body), accesses: accesses.collect(), axes };
     order_outer_axes(&mut kernel);
     merge_axes(&mut kernel);
-    let reductions = reductions.into_iter().map(|(_, node)| node).collect();
-    Lowered { kernel, pointers: emitter.pointers.items, scalars: emitter.scalars.items, reads, reductions }
+    Bound { kernel, pointers: emitter.pointers.items, scalars: emitter.scalars.items }
 }
 
 pub fn prune(instructions: Vec<Instruction>, mut stores: Vec<Store>) -> Body {

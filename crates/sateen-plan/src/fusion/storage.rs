@@ -2,22 +2,34 @@
 
 use sateen_math::DType;
 
-use crate::Layout;
-use crate::graph::{Graph, Node, NodeId, Operation, Target};
-use crate::plan::Slot;
+use crate::binding::{Binding, Target};
+use crate::function::{Node, NodeId, Operation};
+use crate::plan::{Offset, Pointer, Slot};
+use crate::{Function, Layout};
+
+/// The most operands of a `Concat` that its readers' loops are cut for.
+const MAX_JOINED: usize = 16;
 
 /// Elements in memory. Until the arena is laid out, a temporary has the number of its node.
 #[derive(Clone, Debug)]
 pub struct Place {
-    pub slot: Slot,
+    pub pointer: Pointer,
     pub offset: isize,
     pub layout: Layout,
     pub dtype: DType,
 }
 
-pub struct Storage<'g> {
-    pub graph: &'g Graph,
-    pub nodes: &'g [Node],
+impl Place {
+    /// The elements of `layout` from the first one of `slot` on.
+    pub fn new(slot: Slot, layout: Layout, dtype: DType) -> Place {
+        Place { pointer: slot.into(), offset: 0, layout, dtype }
+    }
+}
+
+pub struct Storage<'f> {
+    pub nodes: &'f [Node],
+    pub results: &'f [NodeId],
+    pub binding: &'f Binding,
     stored: Vec<bool>,
     /// How many nodes are stored, which only grows.
     pub count: usize,
@@ -29,42 +41,41 @@ pub struct Storage<'g> {
     pub costs: Vec<u32>,
 }
 
-impl<'g> Storage<'g> {
-    pub fn new(graph: &'g Graph) -> Storage<'g> {
-        let nodes = graph.nodes();
+impl<'f> Storage<'f> {
+    pub fn new(function: &'f Function, binding: &'f Binding) -> Storage<'f> {
+        let (nodes, results) = (function.nodes(), function.results());
         let (mut uses, mut readers) = (vec![0; nodes.len()], vec![None; nodes.len()]);
-        let mut costs: Vec<u32> = Vec::with_capacity(nodes.len());
         for (id, node) in nodes.iter().enumerate() {
             for &operand in &node.operands {
                 uses[operand] += usize::from(readers[operand].replace(id) != Some(id));
             }
-            let inherited = node.operands.iter().fold(0u32, |sum, &operand| sum.saturating_add(costs[operand]));
-            costs.push(match node.operation {
-                Operation::Apply(function) => inherited.saturating_add(function.cost()),
-                Operation::View(_) | Operation::Reshape | Operation::Window(..) | Operation::Gather(_) => inherited,
-                _ => 0,
-            });
         }
-        graph.outputs.iter().for_each(|output| uses[output.node] += 2);
+        results.iter().for_each(|&result| uses[result] += 2);
         readers.iter_mut().zip(uses).filter(|(_, uses)| *uses != 1).for_each(|(reader, _)| *reader = None);
 
-        let own_task = |node: &Node| {
-            matches!(node.operation, Operation::Concat(_) | Operation::Scan(..) | Operation::Matmul { .. })
+        let own_task = |node: &Node| match node.operation {
+            Operation::Concat(_) => node.operands.len() > MAX_JOINED,
+            Operation::Update(_) | Operation::Scatter | Operation::Scan(..) | Operation::Matmul { .. } => true,
+            _ => false,
         };
-        let stored = nodes.iter().map(own_task).collect();
-        let mut storage = Storage { graph, nodes, stored, count: 0, homes: vec![None; nodes.len()], readers, costs };
+        let (stored, homes) = (nodes.iter().map(own_task).collect(), vec![None; nodes.len()]);
+        let costs = vec![0; nodes.len()];
+        let mut storage = Storage { nodes, results, binding, stored, count: 0, homes, readers, costs };
 
         // An existing array can be written early only if nothing reads it, and no check can fail afterwards.
         let checked = nodes.iter().any(|node| matches!(node.operation, Operation::Checked { .. }));
-        for (number, output) in graph.outputs.iter().enumerate() {
-            let free = match &output.target {
+        for (number, target) in binding.targets.iter().enumerate() {
+            let free = match target {
                 Target::Fresh => true,
-                Target::Existing { layout, aliases } => layout.is_dense() && aliases.is_empty() && !checked,
-                Target::Scatter { .. } => false,
+                Target::Existing { layout, aliases, positions } => {
+                    layout.is_dense() && aliases.is_empty() && positions.is_none() && !checked
+                }
             };
             if free {
-                let node = storage.in_order(output.node);
+                let node = storage.in_order(results[number]);
                 storage.homes[node].get_or_insert(number);
+                // Written operand by operand, those of one shape share their loops and what they have in common.
+                storage.stored[node] |= matches!(nodes[node].operation, Operation::Concat(_));
             }
         }
         storage
@@ -97,10 +108,10 @@ impl<'g> Storage<'g> {
     pub fn finished(&self, id: NodeId, limit: NodeId) -> NodeId {
         let (mut best, mut at) = (id, id);
         while let Some(reader) = self.readers[at].filter(|&reader| reader < limit && !self.stored[reader]) {
-            match self.nodes[reader].operation {
+            match &self.nodes[reader].operation {
                 _ if self.nodes[reader].size() != self.nodes[id].size() => break,
                 Operation::Apply(_) => best = reader,
-                Operation::View(_) | Operation::Reshape | Operation::Window(..) => {}
+                operation if operation.is_view() => {}
                 _ => break,
             }
             at = reader;
@@ -108,10 +119,19 @@ impl<'g> Storage<'g> {
         best
     }
 
+    /// The memory of the node if it is stored.
+    pub fn slot(&self, id: NodeId) -> Slot {
+        self.homes[id].map_or(Slot::Temporary(id), Slot::Output)
+    }
+
+    /// The bytes of the arena that the node takes if it is stored.
+    pub fn temporary_bytes(&self, id: NodeId) -> usize {
+        if self.homes[id].is_some() { 0 } else { self.nodes[id].bytes() }
+    }
+
     /// Where the node lies if it is stored.
     pub fn home(&self, id: NodeId) -> Place {
-        let slot = self.homes[id].map_or(Slot::Temporary(id), Slot::Output);
-        Place { slot, offset: 0, layout: Layout::dense(&self.nodes[id].shape), dtype: self.nodes[id].dtype }
+        Place::new(self.slot(id), Layout::dense(&self.nodes[id].shape), self.nodes[id].dtype)
     }
 
     /// Where the node's elements can be read, if it is an input or stored.
@@ -120,27 +140,49 @@ impl<'g> Storage<'g> {
     }
 
     pub fn input(&self, id: NodeId) -> Option<Place> {
-        let Operation::Input(number) = self.nodes[id].operation else { return None };
-        let layout = self.graph.inputs[number].clone();
-        Some(Place { slot: Slot::Input(number), offset: 0, layout, dtype: self.nodes[id].dtype })
+        let Operation::Parameter(number) = self.nodes[id].operation else { return None };
+        Some(Place::new(Slot::Input(number), self.binding.inputs.get(number)?.clone(), self.nodes[id].dtype))
+    }
+
+    /// Which of the call's scalars the node is. It must be one.
+    pub fn scalar(&self, id: NodeId) -> usize {
+        let Operation::Parameter(number) = self.nodes[id].operation else { unreachable!("a start is a parameter") };
+        number.checked_sub(self.binding.inputs.len()).expect("a start is passed as a number")
+    }
+
+    /// `place` under another layout, `elements` times the node `start` further on. That is a `Size` or a scalar.
+    pub fn advanced(&self, mut place: Place, layout: Layout, start: NodeId, elements: isize) -> Place {
+        match self.nodes[start].operation {
+            Operation::Size(start) => place.offset += start * elements,
+            _ => {
+                let factor = elements * place.dtype.size() as isize;
+                place.pointer.offsets.push(Offset { scalar: self.scalar(start), factor });
+            }
+        }
+        Place { layout, ..place }
     }
 
     /// Where the node's elements can be read, storing what lies under its views if need be. Also gives that node.
     pub fn demand(&mut self, id: NodeId) -> (Place, NodeId) {
         let mut views = Vec::new();
         let mut base = id;
-        while !self.stored[base]
-            && matches!(self.nodes[base].operation, Operation::View(_) | Operation::Reshape | Operation::Window(..))
-        {
+        while !self.stored[base] && self.nodes[base].operation.is_view() {
             views.push(base);
             base = self.nodes[base].operands[0];
         }
         let mut place = self.memory(base).unwrap_or_else(|| self.home(base));
         for &view in views.iter().rev() {
-            let seen = match &self.nodes[view].operation {
+            let node = &self.nodes[view];
+            let seen = match &node.operation {
+                &Operation::Slice { axis, unit } => {
+                    let strides = place.layout.strides();
+                    let (layout, step) = (Layout::new("slice", &node.shape, strides), strides[axis] * unit as isize);
+                    place = self.advanced(place, layout.expect("a part of the whole"), node.operands[1], step);
+                    continue;
+                }
                 Operation::View(view) => Some(place.layout.view(view)),
                 Operation::Window(layout, offset) => place.layout.is_dense().then(|| ((**layout).clone(), *offset)),
-                _ => place.layout.reshape(&self.nodes[view].shape).map(|layout| (layout, 0)),
+                _ => place.layout.reshape(&node.shape).map(|layout| (layout, 0)),
             };
             match seen {
                 Some((layout, offset)) => place = Place { offset: place.offset + offset, layout, ..place },

@@ -16,11 +16,9 @@ use case::{Both, Case, Stored};
 use data::View;
 use naive::Naive;
 
-const CASES: u64 = 800;
+use crate::setting;
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().expect("a whole number"))
-}
+const CASES: u64 = 800;
 
 /// Runs cases on all cores, and fails with the first few that differ.
 fn compare(devices: &[(String, Device)], count: u64, most: usize) {

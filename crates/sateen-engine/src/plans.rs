@@ -10,13 +10,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use sateen_math::DType;
 use sateen_plan::backend::Prepared;
-use sateen_plan::graph::Target;
-use sateen_plan::plan::{Slot, Step};
-use sateen_plan::{Plan, Result, Shape, Task, fusion};
-
-use super::flatten::{Flat, alignment};
-use crate::device::Counter;
-use crate::{Array, Device};
+use sateen_plan::{Plan, Result, Shape};
 
 /// The most plans in one generation of the cache, and the most words of their keys.
 const PLANS: usize = 1024;
@@ -69,19 +63,16 @@ impl Default for PlanCache {
 }
 
 impl PlanCache {
-    pub fn find(&self, flat: &Flat<'_>, device: &Device) -> Result<Arc<Executable>> {
-        self.find_or(&flat.key.0, || Executable::new(flat, device))
-    }
-
     /// Calls `run` with the plan of `key`. Only small plans of the CPU stay with the thread, as they hold next to nothing.
     #[inline(always)]
-    pub(super) fn with<R>(
-        device: &Device,
+    pub fn with<R>(
+        &self,
+        on_cpu: bool,
         key: &[u64],
         make: impl FnOnce() -> Result<Executable>,
         run: impl FnOnce(&Arc<Executable>) -> Result<R>,
     ) -> Result<R> {
-        let (cache, kept) = (device.plans(), device.is_cpu() && key.len() <= RECENT_WORDS);
+        let (cache, kept) = (self, on_cpu && key.len() <= RECENT_WORDS);
         let hash = key.iter().fold(0, |hash: u64, word| hash.rotate_left(5) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let swap = |recent| RECENT.try_with(|all| all[(hash >> 58) as usize].replace(recent)).ok().flatten();
         let is_it = |recent: &Recent| recent.cache == cache.number && *recent.key == *key;
@@ -118,62 +109,5 @@ impl PlanCache {
         drop(cache);
         drop(evicted);
         Ok(executable)
-    }
-}
-
-/// Each task of a plan, with the alignment of each of its pointers.
-pub(super) fn launches<'p>(plan: &'p Plan, flat: &Flat<'_>) -> impl Iterator<Item = (&'p Task, Vec<usize>)> {
-    let destinations: Vec<_> = flat.destinations().collect();
-    plan.steps.iter().filter_map(move |step| {
-        let Step::Launch { task, pointers, .. } = step else { return None };
-        let address = |slot: &Slot| match *slot {
-            Slot::Input(number) => flat.inputs[number].address,
-            Slot::Output(number) => destinations[number].map_or(0, |array| array.address),
-            Slot::Temporary(_) => 0,
-        };
-        Some((task, pointers.iter().map(address).map(alignment).collect()))
-    })
-}
-
-impl Executable {
-    /// The kernels and their loops, as text.
-    pub fn describe(&self, device: &Device) -> String {
-        let (count, bytes) = (self.prepared.len(), self.plan.arena);
-        let title =
-            format!("{count} kernel{} on {device}, {bytes} bytes of temporaries\n", if count == 1 { "" } else { "s" });
-        let mut prepared = self.prepared.iter().zip(1..);
-        let steps = self.plan.steps.iter().map(|step| match step {
-            Step::Launch { task, pointers, .. } => {
-                let (prepared, number) = prepared.next().expect("each launch is prepared");
-                let pointers: Vec<String> =
-                    pointers.iter().zip(0..).map(|(slot, number)| format!("p{number} = {slot}")).collect();
-                format!("kernel {number} ({}): {}\n{task}", prepared.strategy(), pointers.join(", "))
-            }
-            Step::Check { .. } => "wait, and check that the indices are in range\n".into(),
-        });
-        std::iter::once(title).chain(steps).collect()
-    }
-
-    pub(super) fn new(flat: &Flat<'_>, device: &Device) -> Result<Executable> {
-        let graph = flat.graph();
-        let plan = fusion::plan(&graph);
-        let fresh = graph.outputs.iter().map(|output| {
-            let node = &graph.nodes()[output.node];
-            (output.target == Target::Fresh).then(|| (node.shape.clone(), node.dtype))
-        });
-        let fresh: Vec<_> = fresh.collect();
-        // Where a kernel is too large to launch because its result is too large to hold, that is the cause to report.
-        let cause = |error| {
-            let mut results = fresh.iter().flatten();
-            results.find_map(|(shape, dtype)| Array::unwritten(shape, *dtype, device).err()).unwrap_or(error)
-        };
-        let mut prepared = Vec::new();
-        for (task, alignments) in launches(&plan, flat) {
-            let ready = device.backend()?.prepare(task, &alignments).map_err(cause)?;
-            device.count(Counter::Compilations, ready.compiled().into());
-            prepared.push(ready);
-        }
-        let workspace = prepared.iter().map(|ready| ready.workspace()).max().unwrap_or(0);
-        Ok(Executable { plan, prepared, fresh, workspace })
     }
 }

@@ -3,8 +3,7 @@
 use sateen_math::DType;
 use sateen_plan::{Index, Result, Shape, ensure, error, shape};
 
-use super::{Along, IndexMode, Term};
-use crate::{Array, Assignment, Views, evaluate};
+use crate::{Along, Array, Assignment, IndexMode, Term, Views, evaluate};
 
 /// One entry of an index.
 #[derive(Clone, Debug)]
@@ -103,18 +102,39 @@ impl<'k> Split<'k> {
 }
 
 impl Term {
-    /// The array that the term is, or else its values in a new one.
-    pub fn stored(&self) -> Result<Array> {
-        self.as_array().map_or_else(|| self.eval(), |array| Ok(array.clone()))
-    }
-
     /// The elements that `keys` select, as in NumPy. A position outside its axis is an error.
     pub fn index(&self, keys: &[Key]) -> Result<Term> {
         Split::new(self.shape(), keys)?.pick(self)
     }
+
+    /// Repeats each slice along an axis by its own count. The counts are read on the host.
+    pub fn repeat_each(&self, counts: &Array, axis: isize) -> Result<Term> {
+        let extent = self.shape()[shape::axis("repeat", axis, self.rank())?];
+        ensure!(counts.dtype().is_integer(), DType, "repeat: the counts must be integers, not {}", counts.dtype());
+        let counts = counts.term().stretched("repeat", &[extent])?.stored()?.to_vec::<i64>()?;
+        ensure!(counts.iter().all(|&count| count >= 0), Value, "repeat: a count is negative");
+        let total = counts.iter().fold(0usize, |total, &count| total.saturating_add(count as usize));
+        let positions = Array::from_fill(&[total], DType::I64, |bytes| {
+            let sources =
+                counts.iter().zip(0i64..).flat_map(|(&count, source)| std::iter::repeat_n(source, count as usize));
+            bytes.as_chunks_mut().0.iter_mut().zip(sources).for_each(|(place, source)| *place = source.to_le_bytes());
+            Ok(())
+        })?;
+        self.take(&positions.moved_to(&self.device().unwrap_or_default())?.term(), axis, IndexMode::Clip)
+    }
 }
 
 impl Array {
+    /// Writes `values` to the slices at `indices` along one axis, or with no axis to the elements at those row-major
+    /// positions. Among duplicate indices the last wins.
+    pub fn put(&self, indices: &Term, values: &Term, axis: Option<isize>, mode: IndexMode) -> Result<()> {
+        let select = |all: &Term| match axis {
+            Some(axis) => all.take(indices, axis, mode),
+            None => all.flatten().take(indices, 0, mode),
+        };
+        evaluate(&[Assignment::scatter(self, values, select)?]).map(drop)
+    }
+
     /// Writes `value`, broadcast and cast to fit, to the elements that `keys` select. The last of several values for
     /// one element wins. One mask with a value that is the same wherever it holds is not read on the host.
     pub fn assign_at(&self, keys: &[Key], value: &Term) -> Result<()> {

@@ -9,8 +9,7 @@ use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Node, OPERANDS, Source, Term};
-use crate::{Array, Assignment, Destination};
+use super::{Array, Node, OPERANDS, Source, Term};
 
 /// The most spare nodes that a thread keeps.
 const SPARES: usize = 64;
@@ -191,12 +190,11 @@ unsafe fn free(first: NonNull<Counted>) {
 }
 
 impl Term {
-    /// Calls `run` on `[Assignment::fresh(self)]`, without counting that reference.
+    /// Calls `run` on `wrap(self)`, without counting that reference. `wrap` must only move the term into its result.
     #[inline(always)]
-    pub(crate) fn as_fresh<R>(&self, run: impl FnOnce(&[Assignment]) -> R) -> R {
+    pub(crate) fn lend<W, R>(&self, wrap: fn(Term) -> W, run: impl FnOnce(&W) -> R) -> R {
         // The copy is only borrowed, and is never dropped.
-        let (value, destination) = (Term(Handle(self.0.0)), Destination::Fresh);
-        run(&*ManuallyDrop::new([Assignment { value, destination }]))
+        run(&ManuallyDrop::new(wrap(Term(Handle(self.0.0)))))
     }
 
     /// The array, if the term is nothing more.

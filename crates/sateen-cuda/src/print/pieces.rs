@@ -1,0 +1,100 @@
+//! Prints the pieces of a kernel as one launch, in which each piece takes a range of the blocks.
+//!
+//! Pieces that print as the same text, such as the four corners of a periodic stencil, share that text and differ in a
+//! row of a table of parameters. The largest piece chooses the size of a block. The others number their own blocks and
+//! threads within their range, which works because a kernel with no reduction shares nothing between its warps.
+
+use sateen_plan::task::Piece;
+use sateen_plan::{Result, ensure};
+
+use super::schedule::Schedule;
+use super::text::{Text, put};
+use super::{Grid, MAX_GRID, Parameters, Place, Program, kernel, split};
+
+/// The bytes of parameters that CUDA allows a launch.
+const PARAMETER_BYTES: usize = 4096;
+/// What a row has besides a kernel's parameters: three `u32`, and padding.
+const RANGE_BYTES: usize = 16;
+
+/// Pieces with one text.
+struct Group {
+    text: Text,
+    threads: usize,
+    /// Each piece's parameters and blocks.
+    rows: Vec<(Parameters, usize)>,
+}
+
+/// Prints the pieces. One with a reduction has a launch of its own, and so do those that the parameters leave no room for.
+pub fn print(program: &mut Program, pieces: &[Piece], places: &[Place]) -> Result<()> {
+    let mut pieces: Vec<&Piece> = pieces.iter().collect();
+    pieces.sort_by_key(|piece| std::cmp::Reverse(piece.kernel.iterations(0)));
+    let (mut groups, mut bytes) = (Vec::<Group>::new(), 0);
+    for Piece { kernel, pointers, scalars } in pieces {
+        let places = &places[pointers.clone()];
+        program.first_scalar = scalars.start;
+        if kernel.levels() > 1 {
+            split::print(program, kernel, places)?;
+            continue;
+        }
+        let schedule = Schedule::new(kernel, places);
+        let (parameters, text) = kernel::body(program, kernel, places, &schedule, ["own_block", "own_thread"]);
+        let size = parameters.row_size() + RANGE_BYTES;
+        if bytes + size > PARAMETER_BYTES {
+            launch(program, std::mem::take(&mut groups))?;
+            bytes = 0;
+        }
+        if groups.is_empty() {
+            program.strategies.push(format!("pieces, the largest a {}", schedule.describe()));
+        }
+        bytes += size;
+        let is_alike = |group: &Group| {
+            (group.text.as_str(), group.threads, group.rows[0].0.fields())
+                == (text.as_str(), schedule.threads(), parameters.fields())
+        };
+        let number = groups.iter().position(is_alike).unwrap_or_else(|| {
+            groups.push(Group { text, threads: schedule.threads(), rows: Vec::new() });
+            groups.len() - 1
+        });
+        groups[number].rows.push((parameters, schedule.grid()[0]));
+    }
+    launch(program, groups)
+}
+
+/// Adds a kernel for the groups, the largest piece's first. That one's blocks go last, so that the thin pieces, which
+/// mostly wait for memory, run beside it and not after it.
+fn launch(program: &mut Program, groups: Vec<Group>) -> Result<()> {
+    let Some(threads) = groups.first().map(|group| group.threads) else { return Ok(()) };
+    let (mut parameters, mut text, mut end) = (Parameters::default(), Text::default(), 0usize);
+    for (number, group) in groups.into_iter().enumerate().rev() {
+        let (name, mut rows) = (format!("table{number}"), Vec::new());
+        for (mut row, blocks) in group.rows {
+            row.word("begin", end as u32);
+            end = end.saturating_add(blocks.saturating_mul(group.threads).div_ceil(threads));
+            ensure!(end.max(blocks) <= MAX_GRID[0], Memory, "pieces: {end} blocks are more than a GPU can launch");
+            row.word("end", end as u32);
+            row.word("own_blocks", blocks as u32);
+            rows.push(row);
+        }
+        let (kind, fields, last) =
+            (format!("Table{}_{number}", program.launches.len()), rows[0].fields(), rows.len() - 1);
+        let members: String = fields.iter().map(|(kind, name)| format!("{kind} {name}; ")).collect();
+        put!(program.kernels, "struct {kind} {{ struct __align__(8) {{ {members}}} rows[{}]; }};", rows.len());
+        parameters.table(&kind, &name, &rows);
+
+        put!(text, "if (blockIdx.x < {name}.rows[{last}].end) {{");
+        text.line("int row = 0;");
+        put!(text, "EACH(r, {last}) row += blockIdx.x >= {name}.rows[r].end;");
+        fields.iter().for_each(|(_, field)| put!(text, "const auto {field} = {name}.rows[row].{field};"));
+        if group.threads == threads {
+            text.line("const u32 own_block = blockIdx.x - begin, own_thread = threadIdx.x;");
+        } else {
+            put!(text, "const u64 own = (u64)(blockIdx.x - begin) * {threads} + threadIdx.x;");
+            put!(text, "const u32 own_block = own / {0}, own_thread = own % {0};", group.threads);
+            text.line("if (own_block >= own_blocks) return;");
+        }
+        text.append(&group.text);
+        text.line("return;");
+        text.line("}");
+    }
+    program.launch("pieces", Grid { blocks: [end, 1], threads, resident: None }, parameters, &text)
+}

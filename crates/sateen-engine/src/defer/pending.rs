@@ -1,0 +1,410 @@
+//! The work that one thread has deferred.
+//!
+//! A new array is a [`Variable`]: a term with no memory. A write to memory waits in its buffer's list, and a later read of
+//! the same elements takes the written term. So all the terms read memory as it was before any of this work, and they
+//! run as one evaluation.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use rustc_hash::FxHashMap;
+use sateen_math::{DType, Function, Op};
+use sateen_plan::function::Operation;
+use sateen_plan::{Error, Result, error};
+use smallvec::SmallVec;
+
+use super::contents::{Found, Variable, Writes};
+use super::window::Starts;
+use crate::buffer::{Buffer, Memory};
+use crate::device::Device;
+use crate::evaluate::direct::{Plain, plain_number};
+use crate::evaluate::watch::{self, Watchers};
+use crate::evaluate::{Arrays, Flat, are_apart};
+use crate::marks::{Access, Marks, SHARED_MARKS};
+use crate::node::{Array, Source, Term};
+use crate::overlap::intersect;
+use crate::term::{Assignment, Destination};
+use crate::views::Views;
+
+/// Work runs once it has this many nodes, which bounds the size of a plan.
+const MAX_NODES: usize = 2048;
+/// Unless the arrays that it would have to give memory take more than this for each node. They may be temporaries that
+/// are too large to store, and that will be gone soon.
+const BYTES_PER_NODE: usize = 32 << 10;
+/// Work also runs once it alone keeps this many bytes of arrays alive, besides the two largest.
+const MAX_KEPT_BYTES: usize = 16 << 20;
+/// Smaller buffers are left out of that count.
+const LARGE: usize = 8 << 10;
+
+/// Why an operation was not deferred. Nothing has changed, but that some reads may be noted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Obstacle {
+    /// The work so far must run first.
+    Earlier,
+    /// Another thread's work may have to run first.
+    OtherThread,
+    /// Its indices must be checked now, so that an error comes from the right line.
+    Check,
+    /// It reads memory that was shared within the call, which another library may change at any time.
+    Shared,
+    /// It must run now, if only to give its error.
+    Urgent,
+}
+
+/// A buffer with memory that the work reads or writes.
+struct Noted {
+    buffer: Arc<Buffer>,
+    writes: Writes,
+    /// What this work has added to the buffer's marks.
+    marks: u64,
+    /// If it is large, the views of it that the terms read. Being this work's own, they tell when it alone has the buffer.
+    views: Vec<Array>,
+}
+
+/// The settings of a thread that its deferred work runs under, on whichever thread.
+#[derive(Default)]
+struct Settings {
+    watchers: Watchers,
+    forbids_allocation: bool,
+}
+
+#[derive(Default)]
+pub struct Pending {
+    /// When the outermost fused call started, by the buffers' clock.
+    pub started_at: u64,
+    /// An error of its work that its own thread has not been told of.
+    pub failure: Option<Error>,
+    /// The queue that all of it goes to, once there is some.
+    device: Option<Device>,
+    settings: Settings,
+    variables: Vec<Variable>,
+    noted: Vec<Noted>,
+    /// The positions in `noted`, by the address of the `Buffer`.
+    positions: FxHashMap<usize, usize>,
+    /// The addresses and positions of those that another library knows, and so may overlap.
+    shared: Vec<(Range<usize>, usize)>,
+    nodes: usize,
+    /// The count of nodes before which its size needs no new look, and the bytes that have been noted since the last.
+    next_review: usize,
+    new_bytes: usize,
+}
+
+impl Pending {
+    /// Defers the assignments, and gives their new arrays. With `others_ran`, other threads' marks are passed over.
+    pub fn add(&mut self, assignments: &[Assignment], others_ran: bool) -> Result<Arrays, Obstacle> {
+        self.review()?;
+        let mut device = assignments.iter().find_map(|each| each.destination.array()).map(|array| array.device.clone());
+        let mut resolved = SmallVec::<[(Term, Option<Term>); 1]>::new();
+        for Assignment { value, destination } in assignments {
+            let value = self.resolve(value, &mut device, others_ran)?;
+            let positions = match destination {
+                Destination::Scatter(_, positions) => Some(self.resolve(positions, &mut device, others_ran)?),
+                _ => None,
+            };
+            resolved.push((value, positions));
+        }
+        let device = device.unwrap_or_default();
+        for Assignment { destination, .. } in assignments {
+            self.check_write(destination, &device, others_ran)?;
+        }
+        if assignments.len() > 1 && !are_apart(assignments) {
+            return Err(Obstacle::Urgent);
+        }
+        self.enter(&device)?;
+        let mut fresh = Arrays::new();
+        for (Assignment { destination, .. }, (value, positions)) in assignments.iter().zip(resolved) {
+            match destination {
+                Destination::Fresh => fresh.push(self.variable(value, &device)?),
+                _ => self.write(destination, value, positions),
+            }
+        }
+        Ok(fresh)
+    }
+
+    /// As [`Pending::add`], for a plain case whose first array is `first`. It builds the one node that it keeps.
+    #[inline]
+    pub fn apply(
+        &mut self,
+        op: Op,
+        operands: &[Plain<'_>],
+        (first, result): (&Array, DType),
+        in_place: bool,
+    ) -> Result<Arrays, Obstacle> {
+        self.review()?;
+        let mut terms = SmallVec::<[Term; 3]>::new();
+        for operand in operands {
+            terms.push(match *operand {
+                Plain::Number(value) => Term::scalar(plain_number(value, first.dtype).ok_or(Obstacle::Urgent)?),
+                Plain::Array(array) if array.dtype == first.dtype && array.device == first.device => {
+                    self.read(array, false)?
+                }
+                Plain::Array(_) => return Err(Obstacle::Urgent),
+            });
+        }
+        let value = Term::function("", Function::of(op, first.dtype), terms, result).map_err(|_| Obstacle::Urgent)?;
+        self.nodes += 1;
+        if !in_place {
+            self.enter(&first.device)?;
+            return Ok(Arrays::from_buf([self.variable(value, &first.device)?]));
+        }
+        if value.shape() != first.shape() {
+            return Err(Obstacle::Urgent);
+        }
+        let destination = Destination::Existing(first.clone());
+        self.check_write(&destination, &first.device, false)?;
+        self.enter(&first.device)?;
+        self.write(&destination, value, None);
+        Ok(Arrays::new())
+    }
+
+    /// The term with each array replaced by what it holds by now. `device` becomes that of its first leaf, if it has none.
+    fn resolve(&mut self, term: &Term, device: &mut Option<Device>, others_ran: bool) -> Result<Term, Obstacle> {
+        term.rewritten(|term| {
+            if term.0.device().is_some_and(|own| *device.get_or_insert_with(|| own.clone()) != *own) {
+                return Err(Obstacle::Urgent);
+            }
+            match &term.0.source {
+                Source::Operation(Operation::Checked { .. }, _) => Err(Obstacle::Check),
+                Source::Operation(Operation::Parameter(_), _) | Source::Placeholder(..) => Err(Obstacle::Urgent),
+                source => {
+                    self.nodes += usize::from(matches!(source, Source::Operation(..)));
+                    term.as_array().map(|array| self.read(array, others_ran)).transpose()
+                }
+            }
+        })
+    }
+
+    #[inline]
+    fn read(&mut self, array: &Array, others_ran: bool) -> Result<Term, Obstacle> {
+        if let Some(variable) = Variable::among(&mut self.variables, array) {
+            return Ok(variable.read(array, Starts::Moving));
+        }
+        let noted = self.note(&array.buffer, Access::Read, others_ran)?;
+        match noted.writes.find(array, Starts::Moving) {
+            Found::Written(value) => Ok(value),
+            Found::Partly => Err(Obstacle::Earlier),
+            Found::Untouched if array.buffer.bytes < LARGE => Ok(array.term()),
+            Found::Untouched => {
+                if !noted.views.last().is_some_and(|view| view.is_same_view(array)) {
+                    let view = Array::from(array.elements());
+                    view.0.0.brief.store(array.0.0.brief.load(Ordering::Relaxed), Ordering::Relaxed);
+                    noted.views.push(view);
+                }
+                Ok(noted.views[noted.views.len() - 1].term())
+            }
+        }
+    }
+
+    /// The note on a buffer that is no variable of this work, if `access` to it can wait.
+    #[inline]
+    fn note(&mut self, buffer: &Arc<Buffer>, access: Access, others_ran: bool) -> Result<&mut Noted, Obstacle> {
+        let (key, shared_at) = (Arc::as_ptr(buffer) as usize, buffer.shared_at());
+        let known = self.positions.get(&key).copied();
+        let others_share = || shared_at > 0 && SHARED_MARKS.load(Ordering::Acquire) > self.shared.len();
+        if !others_ran && (buffer.marks.bar(access, known.map_or(0, |known| self.noted[known].marks)) || others_share())
+        {
+            return Err(Obstacle::OtherThread);
+        }
+        if shared_at > self.started_at {
+            return Err(if access == Access::Read { Obstacle::Shared } else { Obstacle::Urgent });
+        }
+        let is_new = known.is_none_or(|known| access == Access::Write && self.noted[known].writes.is_empty());
+        if is_new && (!buffer.has_values() || buffer.is_borrowed() || self.overlaps_another(buffer, access)) {
+            return Err(Obstacle::Urgent);
+        }
+        let position = known.unwrap_or_else(|| {
+            let (position, marks) = (self.noted.len(), Access::Read.mark());
+            buffer.marks.add(marks);
+            if shared_at > 0 {
+                SHARED_MARKS.fetch_add(1, Ordering::AcqRel);
+                self.shared.push((buffer.span(), position));
+            }
+            self.new_bytes = self.new_bytes.saturating_add(buffer.bytes);
+            self.positions.insert(key, position);
+            self.noted.push(Noted { buffer: buffer.clone(), writes: Writes::default(), marks, views: Vec::new() });
+            position
+        });
+        Ok(&mut self.noted[position])
+    }
+
+    /// Whether `access` conflicts with what this work does to another buffer over the same memory.
+    #[inline]
+    fn overlaps_another(&self, buffer: &Arc<Buffer>, access: Access) -> bool {
+        let conflicts = |noted: &Noted| !Arc::ptr_eq(&noted.buffer, buffer) && noted.bars(access);
+        let span = buffer.span();
+        buffer.shared_at() > 0
+            && self.shared.iter().any(|(other, at)| intersect(other, &span) && conflicts(&self.noted[*at]))
+    }
+
+    /// Whether this work must run before `access` to the buffer.
+    pub fn bars(&self, buffer: &Arc<Buffer>, access: Access) -> bool {
+        let noted = self.positions.get(&(Arc::as_ptr(buffer) as usize));
+        self.variables.get(buffer.number()).is_some_and(|variable| Arc::ptr_eq(&variable.buffer, buffer))
+            || noted.is_some_and(|&position| self.noted[position].bars(access))
+            || self.overlaps_another(buffer, access)
+    }
+
+    fn check_write(&mut self, destination: &Destination, device: &Device, others_ran: bool) -> Result<(), Obstacle> {
+        let Some(array) = destination.array() else { return Ok(()) };
+        if array.device != *device {
+            return Err(Obstacle::Urgent);
+        }
+        let can_wait = match Variable::among(&mut self.variables, array) {
+            Some(variable) => !variable.would_copy(destination),
+            None => self.note(&array.buffer, Access::Write, others_ran)?.writes.admit(destination),
+        };
+        if can_wait { Ok(()) } else { Err(Obstacle::Earlier) }
+    }
+
+    /// Adds a write that has been [checked](Pending::check_write).
+    fn write(&mut self, destination: &Destination, value: Term, positions: Option<Term>) {
+        let Some(array) = destination.array().filter(|_| value.size() > 0) else { return };
+        self.nodes += 1;
+        if let Some(variable) = Variable::among(&mut self.variables, array) {
+            return variable.write(destination, value, positions, Starts::Moving);
+        }
+        let noted = &mut self.noted[self.positions[&(Arc::as_ptr(&array.buffer) as usize)]];
+        if noted.writes.is_empty() {
+            noted.buffer.marks.add(Access::Write.mark());
+            noted.marks += Access::Write.mark();
+        }
+        noted.writes.add(array, value, positions);
+    }
+
+    #[inline]
+    fn variable(&mut self, value: Term, device: &Device) -> Result<Array, Obstacle> {
+        if value.size() == 0 {
+            return Array::unwritten(value.shape(), value.dtype(), device).map_err(|_| Obstacle::Urgent);
+        }
+        let (variable, array) = Variable::new(value, self.variables.len(), device, Marks::written());
+        self.variables.push(variable);
+        Ok(array)
+    }
+
+    /// Makes `device` the queue of the work, unless that has another.
+    #[inline]
+    fn enter(&mut self, device: &Device) -> Result<(), Obstacle> {
+        let own = self.device.get_or_insert_with(|| {
+            self.settings = Settings::present();
+            device.clone()
+        });
+        if own.is_same_queue(device) { Ok(()) } else { Err(Obstacle::Earlier) }
+    }
+
+    /// Refuses more work once there is too much.
+    #[inline]
+    fn review(&mut self) -> Result<(), Obstacle> {
+        let size = self.nodes.max(self.variables.len());
+        let is_due = size >= self.next_review.max(MAX_NODES) || self.new_bytes >= MAX_KEPT_BYTES;
+        if is_due && self.is_too_large(size) { Err(Obstacle::Earlier) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn is_too_large(&mut self, size: usize) -> bool {
+        let in_use = self.variables.iter().filter(|variable| variable.is_in_use());
+        let needed = in_use.fold(0usize, |bytes, variable| bytes.saturating_add(variable.buffer.bytes));
+        let (mut kept, mut largest) = (0usize, 0);
+        for Noted { buffer, views, .. } in self.noted.iter().filter(|noted| !noted.views.is_empty()) {
+            if Arc::strong_count(buffer) == 1 + views.len() {
+                (kept, largest) = (kept.saturating_add(buffer.bytes), largest.max(buffer.bytes));
+            }
+        }
+        let is_long = size >= MAX_NODES && needed / BYTES_PER_NODE <= size;
+        let is_heavy = kept.saturating_sub(largest.saturating_mul(2)) >= MAX_KEPT_BYTES && needed / 2 <= kept;
+        let is_too_large = (is_long || is_heavy) && (needed == 0 || !self.settings.forbids_allocation);
+        if !is_too_large {
+            // Growing by a share keeps the looks cheap. An odd step finds a point between the turns of any loop.
+            (self.next_review, self.new_bytes) = (size + ((size / 64) | 1), 0);
+        }
+        is_too_large
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.nodes == 0 && self.noted.is_empty() && self.device.is_none()
+    }
+
+    /// Runs the work, and is then empty. A variable that cannot be computed gives an error wherever it is used.
+    ///
+    /// Buffers that other libraries own go to `foreign`. Dropping one may run any code, so no lock may be held then.
+    pub fn run(&mut self, foreign: &mut Vec<Arc<Buffer>>) -> Result<()> {
+        self.variables.retain(Variable::is_in_use);
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.evaluate()));
+        let panicked = || error!(Device, "fuse: an internal error stopped the work");
+        let result = outcome.unwrap_or_else(|_| {
+            self.variables.iter().for_each(|variable| variable.buffer.fail(&panicked()));
+            Err(panicked())
+        });
+        self.variables.drain(..).for_each(|variable| variable.buffer.marks.remove(Access::Write.mark()));
+        for Noted { buffer, marks, .. } in self.noted.drain(..) {
+            buffer.marks.remove(marks);
+            foreign.extend((!buffer.is_ours()).then_some(buffer));
+        }
+        if !self.shared.is_empty() {
+            SHARED_MARKS.fetch_sub(self.shared.len(), Ordering::AcqRel);
+            self.shared.clear();
+        }
+        self.positions.clear();
+        (self.device, self.settings, self.nodes, self.next_review, self.new_bytes) =
+            (None, Settings::default(), 0, 0, 0);
+        result
+    }
+
+    /// As [`Pending::run`], on another thread than its own.
+    pub fn run_for_owner(&mut self, foreign: &mut Vec<Arc<Buffer>>) -> Result<()> {
+        let own = std::mem::take(&mut self.settings).install();
+        let result = self.run(foreign);
+        own.install();
+        self.failure = self.failure.take().or(result.clone().err());
+        result
+    }
+
+    fn evaluate(&mut self) -> Result<()> {
+        let Some(device) = &self.device else { return Ok(()) };
+        let (mut assignments, mut result) = (SmallVec::<[Assignment; 4]>::new(), Ok(()));
+        // One result that is too large does not stop the others, or the writes.
+        for variable in &mut self.variables {
+            match variable.buffer.fulfil(device) {
+                Ok(()) => assignments.push(Assignment::fresh(variable.value(Starts::Moving))),
+                Err(error) => {
+                    variable.buffer.fail(&error);
+                    result = result.and(Err(error));
+                }
+            }
+        }
+        for noted in &mut self.noted {
+            assignments.extend(noted.writes.take(&noted.buffer, device));
+        }
+        if assignments.is_empty() {
+            return result;
+        }
+        let made = self.variables.iter().map(|variable| &variable.buffer).filter(|buffer| buffer.has_values());
+        let given = assignments.iter().filter_map(|assignment| assignment.destination.array()).map(Array::memory);
+        let outputs: SmallVec<[Memory<'_>; 4]> = made.map(|buffer| Memory { buffer, offset: 0 }).chain(given).collect();
+        let ran = Flat::with(|flat| flat.fill(&assignments).and_then(|()| flat.run(device, Some(&outputs))));
+        if let Err(error) = &ran {
+            self.variables.iter().for_each(|variable| variable.buffer.fail(error));
+        }
+        ran.and(result)
+    }
+}
+
+impl Noted {
+    /// Whether what is noted must happen before `access`.
+    fn bars(&self, access: Access) -> bool {
+        access == Access::Write || !self.writes.is_empty()
+    }
+}
+
+impl Settings {
+    /// This thread's.
+    fn present() -> Settings {
+        Settings { watchers: watch::watchers(), forbids_allocation: Device::forbids_allocation() }
+    }
+
+    /// Makes them this thread's, and gives the earlier ones.
+    fn install(self) -> Settings {
+        let forbids_allocation = Device::forbid_allocation(self.forbids_allocation);
+        Settings { watchers: watch::replace(self.watchers), forbids_allocation }
+    }
+}

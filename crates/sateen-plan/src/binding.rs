@@ -1,0 +1,51 @@
+//! Where a function's arguments lie and where its results go: all that a plan needs to know besides the function.
+
+use smallvec::SmallVec;
+
+use crate::Layout;
+
+/// The memory of one call, with no addresses.
+#[derive(Clone, Debug, Default)]
+pub struct Binding {
+    /// The layouts of the *inputs*: the first parameters, which lie in memory. The others are 0-d, and passed as scalars.
+    pub inputs: Vec<Layout>,
+    /// Where each of the first results goes; these are the *outputs*. No two overlap, and every one reads the inputs as
+    /// they were before any was written.
+    pub targets: Vec<Target>,
+}
+
+/// Where a result goes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    /// A new dense array.
+    Fresh,
+    /// An existing array of the result's dtype.
+    Existing {
+        /// Its layout.
+        layout: Layout,
+        /// The inputs that it may overlap.
+        aliases: SmallVec<[Alias; 2]>,
+        /// If only some of its elements are written, the number of a later result, which gives the position of each
+        /// value from the array's first element. Otherwise the array has the result's shape.
+        positions: Option<usize>,
+    },
+}
+
+impl Target {
+    /// The inputs that writing the result may change.
+    pub fn aliases(&self) -> &[Alias] {
+        match self {
+            Target::Fresh => &[],
+            Target::Existing { aliases, .. } => aliases,
+        }
+    }
+}
+
+/// How a destination lies over an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Alias {
+    /// The input's number.
+    pub input: usize,
+    /// Whether both have the same first element, with the same size.
+    pub same_start: bool,
+}
