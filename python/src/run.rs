@@ -102,9 +102,9 @@ pub fn directly(op: Op, operands: &[&Object<'_>], in_place: bool) -> Option<Resu
         };
     }
     let is_quick = (size < LONG || Fusing::is_active()) && !MERGING.get();
-    let arrays = is_quick.then(|| apply_directly(op, &plain[..operands.len()], in_place))??;
+    let result = is_quick.then(|| apply_directly(op, &plain[..operands.len()], in_place))??;
     note_deferred(size);
-    Some(arrays.map(|mut arrays| arrays.pop()).map_err(Into::into))
+    Some(result.map_err(Into::into))
 }
 
 /// Computes a term into a new array. `size` is the number of elements that it reads, if that exceeds its own.

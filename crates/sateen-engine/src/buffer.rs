@@ -34,7 +34,7 @@ pub(crate) struct Buffer {
     owner: Owner,
     /// The lowest address, or 0 while it has no memory.
     start: AtomicUsize,
-    pub bytes: usize,
+    bytes: AtomicUsize,
     /// Why it will never have its values.
     failure: OnceLock<Error>,
     /// The deferred work that reads or writes it.
@@ -79,7 +79,7 @@ impl Buffer {
         Arc::new(Buffer {
             owner,
             start: start.into(),
-            bytes,
+            bytes: bytes.into(),
             failure: OnceLock::new(),
             marks,
             made_at: now(),
@@ -116,11 +116,23 @@ impl Buffer {
         if let Owner::Device(number) = self.owner { number } else { usize::MAX }
     }
 
+    /// Makes a promised buffer that no array views serve another result of the same work.
+    #[inline]
+    pub fn promise_again(&self, bytes: usize) {
+        assert_eq!(self.start(), 0, "the buffer has no memory yet");
+        self.bytes.store(bytes, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes.load(Ordering::Relaxed)
+    }
+
     /// Gives a promised buffer its memory. The caller then writes all of it, or calls [`Buffer::fail`].
     #[inline]
     pub fn fulfil(&self, device: &Device) -> Result<()> {
         assert_eq!(self.start(), 0, "a buffer is given memory once");
-        self.start.store(device.allocate(self.bytes)?, Ordering::Release);
+        self.start.store(device.allocate(self.bytes())?, Ordering::Release);
         Ok(())
     }
 
@@ -151,7 +163,7 @@ impl Buffer {
 
     /// Its addresses.
     pub fn span(&self) -> Range<Address> {
-        self.start()..self.start() + self.bytes
+        self.start()..self.start() + self.bytes()
     }
 
     /// Whether Sateen allocated it, so that it overlaps no other buffer of which that holds.
@@ -187,7 +199,7 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let (queue, start, bytes) = (self.queue.get_mut(), *self.start.get_mut(), self.bytes);
+        let (queue, start, bytes) = (self.queue.get_mut(), *self.start.get_mut(), *self.bytes.get_mut());
         match (&self.owner, queue.backend()) {
             // SAFETY: the address is the allocation's, and with the last reference gone no later work can name it.
             (Owner::Device(_), Ok(backend)) if start != 0 && bytes > 0 => unsafe { backend.free(start, bytes) },

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sateen_math::{DType, Scalar};
-use sateen_plan::Layout;
 use sateen_plan::function::Operation;
+use sateen_plan::{Layout, shape};
 
 use super::window::{self, Starts};
 use crate::buffer::Buffer;
@@ -62,8 +62,11 @@ impl Writes {
 
     #[inline]
     pub fn find(&self, array: &Array, starts: Starts) -> Found {
-        let view = array.footprint(array.offset);
-        let Some(write) = (!self.is_empty()).then(|| self.over(view).next()).flatten() else { return Found::Untouched };
+        if self.is_empty() { Found::Untouched } else { self.search(array.footprint(array.offset), starts) }
+    }
+
+    fn search(&self, view: Footprint<'_>, starts: Starts) -> Found {
+        let Some(write) = self.over(view).next() else { return Found::Untouched };
         let span = view.span();
         let is_inside = write.layout.is_dense() && write.span.start <= span.start && span.end <= write.span.end;
         match &write.positions {
@@ -131,6 +134,16 @@ impl Variable {
         (Variable { buffer, value, writes: Writes::default(), is_read: false }, array)
     }
 
+    /// Makes a variable that is no longer in use stand for another value, which is quicker than making a new one.
+    #[inline]
+    pub fn reuse(&mut self, value: Term, device: &Device) -> Array {
+        self.buffer.promise_again(value.size() * value.dtype().size());
+        let array = Array::filling(self.buffer.clone(), value.shape(), value.dtype(), device);
+        (self.value, self.is_read) = (value, false);
+        self.writes.0.clear();
+        array
+    }
+
     /// The one among `variables` that `array` views.
     #[inline]
     pub fn among<'v>(variables: &'v mut [Variable], array: &Array) -> Option<&'v mut Variable> {
@@ -157,6 +170,15 @@ impl Variable {
     /// The present elements of a view of it.
     #[inline]
     pub fn read(&mut self, array: &Array, starts: Starts) -> Term {
+        let is_whole = array.dtype == self.value.dtype() && shape::same(array.shape(), self.value.shape());
+        if is_whole && self.writes.is_empty() && array.layout.is_dense() {
+            self.is_read = true;
+            return Term(self.value.0.duplicate());
+        }
+        self.read_part(array, starts)
+    }
+
+    fn read_part(&mut self, array: &Array, starts: Starts) -> Term {
         if array.size() == 0 {
             return array
                 .0
@@ -187,7 +209,8 @@ impl Variable {
         let array = destination.array().expect("a write has an array");
         let view = array.footprint(array.offset);
         if positions.is_none() && window::is_all(&self.value, view) {
-            (self.value, self.is_read) = (value.reshaped(self.value.shape().into()), false);
+            let is_alike = shape::same(value.shape(), self.value.shape());
+            (self.value, self.is_read) = (if is_alike { value } else { value.reshaped(self.value.shape().into()) }, false);
             self.writes.0.clear();
         } else if positions.is_some() || array.dtype != self.value.dtype() {
             (self.value, self.is_read) = (window::write(self.value(starts), view, value, positions, starts), false);

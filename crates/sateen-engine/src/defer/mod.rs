@@ -171,11 +171,11 @@ pub fn try_defer(assignments: &[Assignment]) -> Option<Arrays> {
 /// Gives `None`, having done nothing, unless the case is a plain one: the arrays have one real or integer dtype, which
 /// the operation and the numbers keep, and nothing stands in its way.
 #[inline]
-pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<Result<Arrays>> {
-    let case = direct::plain_case(op, operands, in_place)?;
+pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<Result<Option<Array>>> {
+    let first = direct::plain_case(op, operands, in_place)?;
     match MODE.get() {
-        Mode::AtOnce => direct::apply(op, operands, case.0, in_place),
-        Mode::Fusing => threads::with_own(|own| own.apply(op, operands, case, in_place)).ok().map(Ok),
+        Mode::AtOnce => direct::apply(op, operands, first, in_place),
+        Mode::Fusing => threads::with_own(|own| own.apply(op, operands, first, in_place)).map(|array| Ok((!in_place).then_some(array))),
         Mode::Tracing => None,
     }
 }

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use rustc_hash::FxHashMap;
-use sateen_math::{DType, Function, Op};
+use sateen_math::Op;
 use sateen_plan::function::Operation;
-use sateen_plan::{Error, Result, error};
+use sateen_plan::{Error, Result, error, shape};
 use smallvec::SmallVec;
 
 use super::contents::{Found, Variable, Writes};
@@ -36,6 +36,8 @@ const BYTES_PER_NODE: usize = 32 << 10;
 const MAX_KEPT_BYTES: usize = 16 << 20;
 /// Smaller buffers are left out of that count.
 const LARGE: usize = 8 << 10;
+/// How many of the latest variables are looked at for one that can be used again.
+const RECENT: usize = 8;
 
 /// Why an operation was not deferred. Nothing has changed, but that some reads may be noted.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -112,54 +114,54 @@ impl Pending {
             return Err(Obstacle::Urgent);
         }
         self.enter(&device)?;
+        self.nodes += assignments.len();
         let mut fresh = Arrays::new();
         for (Assignment { destination, .. }, (value, positions)) in assignments.iter().zip(resolved) {
             match destination {
-                Destination::Fresh => fresh.push(self.variable(value, &device)?),
+                Destination::Fresh => fresh.push(self.variable(value, &device).ok_or(Obstacle::Urgent)?),
                 _ => self.write(destination, value, positions),
             }
         }
         Ok(fresh)
     }
 
-    /// As [`Pending::add`], for a plain case whose first array is `first`. It builds the one node that it keeps.
-    #[inline]
-    pub fn apply(
-        &mut self,
-        op: Op,
-        operands: &[Plain<'_>],
-        (first, result): (&Array, DType),
-        in_place: bool,
-    ) -> Result<Arrays, Obstacle> {
-        self.review()?;
-        let mut terms = SmallVec::<[Term; 3]>::new();
-        for operand in operands {
-            terms.push(match *operand {
-                Plain::Number(value) => Term::scalar(plain_number(value, first.dtype).ok_or(Obstacle::Urgent)?),
-                Plain::Array(array) if array.dtype == first.dtype && array.device == first.device => {
-                    self.read(array, false)?
-                }
-                Plain::Array(_) => return Err(Obstacle::Urgent),
-            });
-        }
-        let value = Term::function("", Function::of(op, first.dtype), terms, result).map_err(|_| Obstacle::Urgent)?;
+    /// As [`Pending::add`], for a plain case whose first array is `first`. It builds only the node that it keeps. Gives the
+    /// new array, or with `in_place` the first; or `None` at any obstacle.
+    #[inline(always)]
+    pub fn apply(&mut self, op: Op, operands: &[Plain<'_>], first: &Array, in_place: bool) -> Option<Array> {
+        self.review().ok()?;
+        let mut term = |operand: &Plain<'_>| self.operand(operand, first);
+        let value = match operands {
+            [a] => Term::apply_to(op, [term(a)?]),
+            [a, b] => Term::apply_to(op, [term(a)?, term(b)?]),
+            [a, b, c] => Term::apply_to(op, [term(a)?, term(b)?, term(c)?]),
+            _ => return None,
+        };
+        let value = value.ok().filter(|value| !in_place || shape::same(value.shape(), first.shape()))?;
         self.nodes += 1;
         if !in_place {
-            self.enter(&first.device)?;
-            return Ok(Arrays::from_buf([self.variable(value, &first.device)?]));
-        }
-        if value.shape() != first.shape() {
-            return Err(Obstacle::Urgent);
+            self.enter(&first.device).ok()?;
+            return self.variable(value, &first.device);
         }
         let destination = Destination::Existing(first.clone());
-        self.check_write(&destination, &first.device, false)?;
-        self.enter(&first.device)?;
+        self.check_write(&destination, &first.device, false).and_then(|()| self.enter(&first.device)).ok()?;
         self.write(&destination, value, None);
-        Ok(Arrays::new())
+        if let Destination::Existing(first) = destination { Some(first) } else { None }
+    }
+
+    /// An operand of a plain case, if it is like the `first` array.
+    #[inline(never)]
+    fn operand(&mut self, operand: &Plain<'_>, first: &Array) -> Option<Term> {
+        match operand {
+            Plain::Number(value) => plain_number(*value, first.dtype).map(Term::scalar),
+            Plain::Array(array) if array.dtype == first.dtype && array.device == first.device => self.read(array, false).ok(),
+            Plain::Array(_) => None,
+        }
     }
 
     /// The term with each array replaced by what it holds by now. `device` becomes that of its first leaf, if it has none.
     fn resolve(&mut self, term: &Term, device: &mut Option<Device>, others_ran: bool) -> Result<Term, Obstacle> {
+        let root = term.0.id();
         term.rewritten(|term| {
             if term.0.device().is_some_and(|own| *device.get_or_insert_with(|| own.clone()) != *own) {
                 return Err(Obstacle::Urgent);
@@ -168,7 +170,7 @@ impl Pending {
                 Source::Operation(Operation::Checked { .. }, _) => Err(Obstacle::Check),
                 Source::Operation(Operation::Parameter(_), _) | Source::Placeholder(..) => Err(Obstacle::Urgent),
                 source => {
-                    self.nodes += usize::from(matches!(source, Source::Operation(..)));
+                    self.nodes += usize::from(matches!(source, Source::Operation(..)) && term.0.id() != root);
                     term.as_array().map(|array| self.read(array, others_ran)).transpose()
                 }
             }
@@ -184,7 +186,7 @@ impl Pending {
         match noted.writes.find(array, Starts::Moving) {
             Found::Written(value) => Ok(value),
             Found::Partly => Err(Obstacle::Earlier),
-            Found::Untouched if array.buffer.bytes < LARGE => Ok(array.term()),
+            Found::Untouched if array.buffer.bytes() < LARGE => Ok(array.term()),
             Found::Untouched => {
                 if !noted.views.last().is_some_and(|view| view.is_same_view(array)) {
                     let view = Array::from(array.elements());
@@ -220,7 +222,7 @@ impl Pending {
                 SHARED_MARKS.fetch_add(1, Ordering::AcqRel);
                 self.shared.push((buffer.span(), position));
             }
-            self.new_bytes = self.new_bytes.saturating_add(buffer.bytes);
+            self.new_bytes = self.new_bytes.saturating_add(buffer.bytes());
             self.positions.insert(key, position);
             self.noted.push(Noted { buffer: buffer.clone(), writes: Writes::default(), marks, views: Vec::new() });
             position
@@ -260,7 +262,6 @@ impl Pending {
     /// Adds a write that has been [checked](Pending::check_write).
     fn write(&mut self, destination: &Destination, value: Term, positions: Option<Term>) {
         let Some(array) = destination.array().filter(|_| value.size() > 0) else { return };
-        self.nodes += 1;
         if let Some(variable) = Variable::among(&mut self.variables, array) {
             return variable.write(destination, value, positions, Starts::Moving);
         }
@@ -272,14 +273,19 @@ impl Pending {
         noted.writes.add(array, value, positions);
     }
 
-    #[inline]
-    fn variable(&mut self, value: Term, device: &Device) -> Result<Array, Obstacle> {
+    /// A new array that stands for `value`; `None` if the device is unusable.
+    #[inline(always)]
+    fn variable(&mut self, value: Term, device: &Device) -> Option<Array> {
         if value.size() == 0 {
-            return Array::unwritten(value.shape(), value.dtype(), device).map_err(|_| Obstacle::Urgent);
+            return Array::unwritten(value.shape(), value.dtype(), device).ok();
+        }
+        // Most arrays are temporaries that were dropped a few operations later.
+        if let Some(unused) = self.variables.iter_mut().rev().take(RECENT).find(|variable| !variable.is_in_use()) {
+            return Some(unused.reuse(value, device));
         }
         let (variable, array) = Variable::new(value, self.variables.len(), device, Marks::written());
         self.variables.push(variable);
-        Ok(array)
+        Some(array)
     }
 
     /// Makes `device` the queue of the work, unless that has another.
@@ -295,19 +301,20 @@ impl Pending {
     /// Refuses more work once there is too much.
     #[inline]
     fn review(&mut self) -> Result<(), Obstacle> {
-        let size = self.nodes.max(self.variables.len());
+        let size = self.nodes;
         let is_due = size >= self.next_review.max(MAX_NODES) || self.new_bytes >= MAX_KEPT_BYTES;
-        if is_due && self.is_too_large(size) { Err(Obstacle::Earlier) } else { Ok(()) }
+        if is_due && self.is_too_large() { Err(Obstacle::Earlier) } else { Ok(()) }
     }
 
     #[cold]
-    fn is_too_large(&mut self, size: usize) -> bool {
+    fn is_too_large(&mut self) -> bool {
+        let size = self.nodes;
         let in_use = self.variables.iter().filter(|variable| variable.is_in_use());
-        let needed = in_use.fold(0usize, |bytes, variable| bytes.saturating_add(variable.buffer.bytes));
+        let needed = in_use.fold(0usize, |bytes, variable| bytes.saturating_add(variable.buffer.bytes()));
         let (mut kept, mut largest) = (0usize, 0);
         for Noted { buffer, views, .. } in self.noted.iter().filter(|noted| !noted.views.is_empty()) {
             if Arc::strong_count(buffer) == 1 + views.len() {
-                (kept, largest) = (kept.saturating_add(buffer.bytes), largest.max(buffer.bytes));
+                (kept, largest) = (kept.saturating_add(buffer.bytes()), largest.max(buffer.bytes()));
             }
         }
         let is_long = size >= MAX_NODES && needed / BYTES_PER_NODE <= size;

@@ -26,7 +26,7 @@ thread_local! {
 }
 
 /// Calls `act` on this thread's work.
-#[inline]
+#[inline(always)]
 pub(super) fn with_own<R>(act: impl FnOnce(&mut Pending) -> R) -> R {
     OWN.with(|own| act(&mut own.lock()))
 }

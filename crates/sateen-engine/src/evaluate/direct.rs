@@ -24,15 +24,15 @@ pub enum Plain<'a> {
     Number(Scalar),
 }
 
-/// The first array and the result's dtype, if the operation keeps that array's real or integer dtype as it is, and with
+/// The first array, if the operation keeps that array's real or integer dtype as it is, and with
 /// `in_place` can write to it.
 #[inline(always)]
-pub fn plain_case<'a>(op: Op, operands: &[Plain<'a>], in_place: bool) -> Option<(&'a Array, DType)> {
+pub fn plain_case<'a>(op: Op, operands: &[Plain<'a>], in_place: bool) -> Option<&'a Array> {
     let first =
         operands.iter().find_map(|operand| if let Plain::Array(array) = operand { Some(*array) } else { None })?;
     let (dtype, result) = (first.dtype, plain_result(op, operands.len(), first.dtype)?);
     let can_write = matches!(operands[0], Plain::Array(_)) && first.writable && result == dtype;
-    (!dtype.is_complex() && dtype != DType::Bool && (can_write || !in_place)).then_some((first, result))
+    (!dtype.is_complex() && dtype != DType::Bool && (can_write || !in_place)).then_some(first)
 }
 
 /// A weak number as a value of `dtype`, if it keeps that dtype and fits it.
@@ -44,8 +44,8 @@ pub fn plain_number(value: Scalar, dtype: DType) -> Option<Scalar> {
 /// Runs a [plain case](plain_case) whose first array is `first`. Gives `None`, having done nothing, if the arrays differ
 /// in dtype or device, one partly overlaps the destination, or deferred work touches one.
 #[inline]
-pub fn apply<'a>(op: Op, operands: &[Plain<'a>], first: &'a Array, in_place: bool) -> Option<Result<Arrays>> {
-    Flat::with(|flat| run(op, operands, first, in_place, flat))
+pub fn apply<'a>(op: Op, operands: &[Plain<'a>], first: &'a Array, in_place: bool) -> Option<Result<Option<Array>>> {
+    Flat::with(|flat| run(op, operands, first, in_place, flat)).map(|result| result.map(|mut arrays| arrays.pop()))
 }
 
 #[inline(always)]

@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Array, Node, OPERANDS, Source, Term};
 
-/// The most spare nodes that a thread keeps.
-const SPARES: usize = 64;
+/// The most spare nodes that a thread keeps, about 1 MB. A fused call's nodes all die together, and serve the next call.
+const SPARES: usize = 4096;
 
 struct Counted {
     references: AtomicUsize,
@@ -123,6 +123,17 @@ impl Handle {
     fn counted(&self) -> &Counted {
         // SAFETY: it lives while this reference is counted.
         unsafe { self.0.as_ref() }
+    }
+
+    /// A clone, which needs no atomic write if this is the only reference.
+    #[inline]
+    pub fn duplicate(&mut self) -> Handle {
+        let references = &self.counted().references;
+        if references.load(Ordering::Acquire) > 1 {
+            return self.clone();
+        }
+        references.store(2, Ordering::Relaxed);
+        Handle(self.0)
     }
 
     /// What tells this node from every other that is alive.
