@@ -38,13 +38,14 @@ struct Details {
     kind: ErrorKind,
     message: String,
     location: Option<&'static Location<'static>>,
+    os_error: Option<i32>,
 }
 
 impl Error {
     /// An error whose `message` is one line, of the form "operation: cause".
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
-        Error(Arc::new(Details { kind, message: message.into(), location: None }))
+        Error(Arc::new(Details { kind, message: message.into(), location: None, os_error: None }))
     }
 
     /// The sort of error.
@@ -55,6 +56,18 @@ impl Error {
     /// Where the faulty expression was written, if the error travelled in one.
     pub fn location(&self) -> Option<&'static Location<'static>> {
         self.0.location
+    }
+
+    /// The operating system's number for the failure, if the system reported it: `errno` on Unix.
+    pub fn raw_os_error(&self) -> Option<i32> {
+        self.0.os_error
+    }
+
+    /// Notes the operating system's number for the failure.
+    #[doc(hidden)]
+    pub fn with_os_error(mut self, number: Option<i32>) -> Error {
+        Arc::make_mut(&mut self.0).os_error = number;
+        self
     }
 
     /// Notes where the mistake was made, unless that is already known.
