@@ -29,6 +29,7 @@ pub use caches::Caches;
 pub use isa::Isa;
 use memory::Pool;
 use workers::Workers;
+pub use workers::mode::DefaultMode;
 
 /// The most threads that may be asked for.
 const MAX_THREADS: usize = 1024;

@@ -1,6 +1,6 @@
 //! Shares numbered jobs among threads, each with scratch memory and the default floating-point mode.
 
-mod mode;
+pub mod mode;
 mod placement;
 
 use std::cell::Cell;

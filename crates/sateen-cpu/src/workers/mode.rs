@@ -4,6 +4,7 @@
 pub struct DefaultMode(Option<register::Bits>);
 
 impl DefaultMode {
+    /// Sets the default mode on this thread.
     #[inline]
     pub fn enter() -> DefaultMode {
         let found = register::read();
