@@ -96,8 +96,7 @@ pub fn eval(py: Python<'_>, term: &Term, size: usize) -> Result<PyArray> {
 /// Writes a result to an array that the caller gave for it, with no cast to a lower kind.
 #[inline]
 pub fn write(py: Python<'_>, name: &str, array: &Array, term: &Term, size: usize) -> Result<()> {
-    let (from, to) = (term.dtype(), array.dtype());
-    require!(promote::is_same_kind_cast(from, to), DType, "{name}: cannot write a {from} result to an array of {to}");
+    promote::check_write(name, term.dtype(), term.is_weak(), array.dtype())?;
     let (shape, room) = (term.shape(), array.shape());
     require!(shape.len() <= room.len(), Shape, "{name}: cannot write a result of shape {shape:?} to shape {room:?}");
     sized(py, size.max(array.size()), || array.assign(term))

@@ -1,6 +1,7 @@
-//! NumPy 2's rules for the dtype that mixed operands are computed in.
+//! NumPy 2's rules for the dtype that mixed operands are computed in, and for the arrays that a result may go to.
 
 use sateen_math::{DType, Kind, Op};
+use sateen_plan::{Result, ensure};
 
 fn sized(kind: Kind, size: usize) -> Option<DType> {
     DType::ALL.iter().copied().find(|&dtype| dtype.kind() == kind && dtype.size() == size && dtype != DType::BF16)
@@ -67,10 +68,16 @@ pub fn result_type(operands: impl IntoIterator<Item = (DType, bool)>) -> Option<
     strong.zip(weak).map(|(strong, weak)| promote_weak(strong, weak)).or(strong).or(weak)
 }
 
+/// Whether `op` computes in `dtype` when all its operands have it. Truth values are divided as `int8`.
+#[inline]
+pub fn computes_in(op: Op, dtype: DType) -> bool {
+    op.takes(dtype) && !(dtype == DType::Bool && matches!(op, Op::FloorDivide | Op::Remainder))
+}
+
 /// The dtype that `op` computes in when its operands promote to `dtype`; `None` if it takes no such operands.
 pub fn operand_type(op: Op, dtype: DType) -> Option<DType> {
     let candidate = match dtype {
-        _ if op.takes(dtype) => dtype,
+        _ if computes_in(op, dtype) => dtype,
         // An operation on truth values alone takes any value's truth.
         _ if !op.takes(DType::I8) && !op.takes(DType::F32) => DType::Bool,
         DType::Bool if matches!(op, Op::Negative | Op::Subtract) => return None,
@@ -86,7 +93,11 @@ pub fn can_cast(from: DType, to: DType) -> bool {
     promote(from, to) == to
 }
 
-/// Whether a cast stays within a kind or goes to a higher one, as `out=` and in-place operators require.
-pub fn is_same_kind_cast(from: DType, to: DType) -> bool {
-    from.kind() <= to.kind()
+/// Refuses to write a result of `from` to an array of a lower kind, as `out=`, in-place operators and Rust's `assign`
+/// would. A `weak` integer goes to any integer dtype that holds it.
+#[inline]
+pub fn check_write(name: &str, from: DType, weak: bool, to: DType) -> Result<()> {
+    let fits = from.kind() <= to.kind() || (weak && from.is_integer() && to.is_integer());
+    ensure!(fits, DType, "{name}: cannot write a {from} result to an array of {to}; cast it first");
+    Ok(())
 }

@@ -14,12 +14,16 @@ fn fits(value: Scalar, dtype: DType) -> bool {
     cast.cast(value.dtype()) == value && (cast.to::<f64>() < 0.0) == (value.to::<f64>() < 0.0)
 }
 
+/// The value of an integer or a `bool`, or the whole part of a float, up to the limits of `i64`.
+pub(crate) fn whole_number(value: Scalar) -> i128 {
+    if value.dtype() == DType::U64 { value.to::<u64>().into() } else { value.to::<i64>().into() }
+}
+
 /// Casts a number on the host. A weak integer must fit an integer dtype.
 #[inline]
 pub fn cast_number(value: Scalar, weak: bool, dtype: DType) -> Result<Scalar> {
     if weak && value.dtype().is_integer() && dtype.is_integer() && !fits(value, dtype) {
-        let value = if value.dtype() == DType::U64 { value.to::<u64>().into() } else { i128::from(value.to::<i64>()) };
-        return Err(error!(Value, "the integer {value} is out of range for {dtype}"));
+        return Err(error!(Value, "the integer {} is out of range for {dtype}", whole_number(value)));
     }
     Ok(value.cast(dtype))
 }
@@ -31,7 +35,7 @@ fn is_comparison(op: Op) -> bool {
 /// The result's dtype, if `op` on `count` operands of `dtype` is one node with nothing cast or rewritten.
 #[inline]
 pub(crate) fn plain_result(op: Op, count: usize, dtype: DType) -> Option<DType> {
-    op.result(dtype).filter(|_| count == op.arity() && op != Op::Pow)
+    op.result(dtype).filter(|_| count == op.arity() && op != Op::Pow && promote::computes_in(op, dtype))
 }
 
 impl Term {
@@ -72,6 +76,11 @@ impl Term {
         }
     }
 
+    /// The value of a term that is a plain number, which can be checked without waiting for a device.
+    pub(crate) fn as_number(&self) -> Option<Scalar> {
+        if let Source::Number(number) = &self.0.source { Some(number.value) } else { None }
+    }
+
     /// The dtype that some terms promote to.
     pub fn result_type(terms: &[&Term]) -> Option<DType> {
         promote::result_type(terms.iter().map(|term| (term.dtype(), term.is_weak())))
@@ -89,7 +98,7 @@ impl Term {
             operands.len()
         );
         let first = operands[0].dtype();
-        if op.takes(first) && operands.iter().all(|operand| operand.dtype() == first) {
+        if promote::computes_in(op, first) && operands.iter().all(|operand| operand.dtype() == first) {
             return Term::apply_in(op, operands, first);
         }
         let common = Term::result_type(operands).unwrap_or(first);

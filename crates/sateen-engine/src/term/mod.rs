@@ -22,7 +22,7 @@ use sateen_plan::{Result, Shape, View, shape};
 use smallvec::SmallVec;
 
 pub use elementwise::cast_number;
-pub(crate) use elementwise::plain_result;
+pub(crate) use elementwise::{plain_result, whole_number};
 pub use gather::{Along, IndexMode};
 use handle::{Draft, Handle};
 pub use index::Key;
