@@ -26,16 +26,12 @@ _unseeded: collections.deque[_native._Rng] = collections.deque(maxlen=256)
 _Size = int | Sequence[int] | None
 
 
-def _require(condition: object, message: str) -> None:
-    if not condition:
-        raise ValueError(message)
-
-
 def _key(seed: int | Sequence[int]) -> int:
     """Give the 64 bits that a seed stands for: itself if it fits, or else a hash."""
     given = seed.tolist() if hasattr(seed, "tolist") else seed
     words = [operator.index(word) for word in (given if isinstance(given, Sequence) else [given])]
-    _require(all(word >= 0 for word in words), "default_rng: a seed cannot be negative")
+    if any(word < 0 for word in words):
+        raise ValueError("default_rng: a seed cannot be negative")
     if len(words) == 1 and words[0] < 1 << 64:
         return words[0]
     from hashlib import blake2b
@@ -43,8 +39,11 @@ def _key(seed: int | Sequence[int]) -> int:
     return int.from_bytes(blake2b(",".join(map(hex, words)).encode(), digest_size=8).digest())
 
 
-def _operand(parameter: Any) -> Any:
-    return _native.asarray(parameter) if isinstance(parameter, list | tuple) else parameter
+def _bound(bound: Any) -> Any:
+    """Give a bound of a range in a form from which 1 can be taken: NumPy's `uint8(0) - 1` would be 255."""
+    if isinstance(bound, list | tuple):
+        return _native.asarray(bound)
+    return int(bound) if isinstance(bound, numbers.Integral) and not isinstance(bound, int) else bound
 
 
 class Generator:
@@ -67,9 +66,6 @@ class Generator:
         device: Device | str | None = None,
     ) -> Array:
         """Draw values from `low` up to but not including `high`."""
-        low, high = _operand(low), _operand(high)
-        if isinstance(low, int | float) and isinstance(high, int | float):
-            _require(abs(high - low) < float("inf"), "uniform: the range is not finite")
         return self._rng.draw("uniform", (low, high), size, dtype, device)
 
     def random(
@@ -88,8 +84,6 @@ class Generator:
         device: Device | str | None = None,
     ) -> Array:
         """Draw normal values with the mean `loc` and the standard deviation `scale`."""
-        if isinstance(scale, int | float):
-            _require(not scale < 0, "normal: the scale is negative")
         return self._rng.draw("normal", (loc, scale), size, dtype, device)
 
     def standard_normal(
@@ -109,11 +103,8 @@ class Generator:
         device: Device | str | None = None,
     ) -> Array:
         """Draw integers from `low` up to `high`, which only `endpoint` includes. One bound alone is `high`."""
-        low, high = (0, _operand(low)) if high is None else (_operand(low), _operand(high))
-        last = high if endpoint else high - 1
-        if isinstance(low, numbers.Real) and isinstance(high, numbers.Real):
-            _require(not (high < low if endpoint else high <= low), "integers: the range is empty")
-        return self._rng.draw("integers", (low, last), size, dtype, device)
+        low, high = (0, _bound(low)) if high is None else (_bound(low), _bound(high))
+        return self._rng.draw("integers", (low, high if endpoint else high - 1), size, dtype, device)
 
     def permutation(self, x: Any, axis: int = 0, *, device: Device | str | None = None) -> Array:
         """Give the integers below `x` in a random order, or an array's slices along an axis."""

@@ -65,7 +65,11 @@ def test_a_generator_is_saved_restored_and_split():
     [
         lambda rng: rng.integers(5, 5),
         lambda rng: rng.integers(300, dtype=st.uint8),
+        lambda rng: rng.integers(np.uint8(0), dtype=st.uint8),
+        lambda rng: rng.integers(np.int64(-1), 5, dtype=st.uint8),
+        lambda rng: rng.integers(2**63 + 1, 2**63, dtype=st.uint64, endpoint=True),
         lambda rng: rng.normal(0, -1),
+        lambda rng: rng.normal(0, np.float32(-1)),
         lambda rng: rng.uniform(0, float("inf")),
         lambda rng: rng.uniform([0, 1], 2, size=3),
         lambda rng: rng.permutation(-1),

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use sateen_math::{DType, Distribution, Function, Kind, Op, Scalar};
 use sateen_plan::{Result, ensure, error};
 
-use crate::term::Source;
+use crate::term::{Source, whole_number};
 use crate::{Array, Device, Term, Trace, record, trace};
 
 /// What a saved generator starts with: a name, and the version of the format.
@@ -124,7 +124,7 @@ impl Rng {
         value.binary(Op::Equal, &high)?.select(&low, &value)
     }
 
-    /// Normal values of a real float dtype.
+    /// Normal values of a real float dtype. A deviation that is a number must not be negative.
     pub fn normal(
         &self,
         mean: &Term,
@@ -134,6 +134,8 @@ impl Rng {
         device: &Device,
     ) -> Result<Term> {
         ensure!(dtype.kind() == Kind::Real, DType, "normal: draws real floats, not {dtype}");
+        let negative = deviation.as_number().is_some_and(|deviation| deviation.to::<f64>() < 0.0);
+        ensure!(!negative, Value, "normal: the scale is negative");
         let [mean, deviation] = Rng::parameters("normal", [mean, deviation], shape, dtype.compute())?;
         let unit = self.draw(
             if dtype == DType::F64 { Distribution::NormalF64 } else { Distribution::NormalF32 },
@@ -143,11 +145,14 @@ impl Rng {
         Term::apply(Op::Fma, &[&unit, &deviation, &mean])?.cast(dtype)
     }
 
-    /// Integers from `low` to `last`, both included. Where that range is empty, they are `low`.
+    /// Integers from `low` to `last`, both included. An empty range is an error between numbers, and gives `low` otherwise.
     ///
     /// A fraction of 128 random bits, from two draws, is scaled to the range, so no value is favoured by more than 2^−64.
     pub fn integers(&self, low: &Term, last: &Term, shape: &[usize], dtype: DType, device: &Device) -> Result<Term> {
         ensure!(!dtype.is_float(), DType, "integers: draws integers, not {dtype}");
+        if let [Some(low), Some(last)] = [low, last].map(|end| end.as_number().map(whole_number)) {
+            ensure!(low <= last, Value, "integers: the range from {low} to {last} is empty");
+        }
         let [low, last] = Rng::parameters("integers", [low, last], shape, dtype)?;
         let (low, last) = (low.cast(DType::U64)?, last.binary(Op::Maximum, &low)?.cast(DType::U64)?);
         let count = last.binary(Op::Subtract, &low)?.binary(Op::Add, &Term::constant(1u64))?;

@@ -66,7 +66,8 @@ impl Rng {
         Expr::build(|| self.0.uniform(&low.term?, &high.term?, shape.as_ref(), T::DTYPE, device))
     }
 
-    /// Normal values. The parameters are numbers, or broadcast to `shape`.
+    /// Normal values. The parameters are numbers, or broadcast to `shape`. A deviation that is a negative number is an
+    /// error; one that is a tensor is not checked, since that would wait for the device.
     #[track_caller]
     pub fn normal<'a, T: Real>(
         &mut self,

@@ -58,6 +58,13 @@ fn a_uniform_range_too_wide_for_its_dtype_is_refused_and_draws_nothing() {
 }
 
 #[test]
+fn a_negative_deviation_is_refused_and_draws_nothing() {
+    let mut rng = Rng::new(1);
+    assert_refused(rng.normal::<f32>(0.0, -1.0, [4], &Device::cpu()).eval(), ErrorKind::Value, "scale is negative");
+    assert_eq!(rng.to_bytes(), Rng::new(1).to_bytes());
+}
+
+#[test]
 fn integers_fill_their_range_evenly() {
     on_every_device(|device| {
         let mut rng = Rng::new(12);
