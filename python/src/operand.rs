@@ -77,11 +77,11 @@ pub fn scalar(name: &str, object: &Object<'_>) -> Result<Scalar> {
 /// The operands of one operation. Lists and other libraries' arrays go to the device of the first Sateen array.
 #[inline]
 pub fn terms(objects: &[&Object<'_>]) -> Result<Terms> {
-    let mut terms = Terms::new();
+    let (mut terms, mut company) = (Terms::new(), None);
     for object in objects {
-        terms.push(match object.cast_exact::<PyArray>() {
-            Ok(array) => array.get().term().clone(),
-            Err(_) => number(object).map_or_else(|| other(object, objects), |value| Ok(Term::weak(value)))?,
+        terms.push(match plain(object) {
+            Some(term) => term,
+            None => other(object, company.get_or_insert_with(|| Company::of(objects)))?,
         });
     }
     Ok(terms)
@@ -90,9 +90,31 @@ pub fn terms(objects: &[&Object<'_>]) -> Result<Terms> {
 /// One operand, to go with the array `beside`.
 #[inline]
 pub fn beside(object: &Object<'_>, beside: &Object<'_>) -> Result<Term> {
+    plain(object).map_or_else(|| other(object, &Company::of(&[beside])), Ok)
+}
+
+/// One of Sateen's arrays or Python's numbers.
+#[inline]
+fn plain(object: &Object<'_>) -> Option<Term> {
     match object.cast_exact::<PyArray>() {
-        Ok(array) => Ok(array.get().term().clone()),
-        Err(_) => number(object).map_or_else(|| other(object, &[beside]), |value| Ok(Term::weak(value))),
+        Ok(array) => Some(array.get().term().clone()),
+        Err(_) => number(object).map(Term::weak),
+    }
+}
+
+/// What an operand needs to know of all the operands.
+struct Company {
+    device: Option<Device>,
+    has_float: bool,
+}
+
+impl Company {
+    fn of(objects: &[&Object<'_>]) -> Company {
+        let is_float = |object: &&Object<'_>| match object.cast_exact::<PyArray>() {
+            Ok(array) => array.get().term().dtype().is_float(),
+            Err(_) => object.is_instance_of::<PyFloat>(),
+        };
+        Company { device: first_device(objects), has_float: objects.iter().any(is_float) }
     }
 }
 
@@ -103,32 +125,20 @@ pub fn first_device(objects: &[&Object<'_>]) -> Option<Device> {
         .find_map(|object| Some(object.cast_exact::<PyArray>().ok()?.get().term().as_array()?.device().clone()))
 }
 
-fn other(object: &Object<'_>, all: &[&Object<'_>]) -> Result<Term> {
+fn other(object: &Object<'_>, company: &Company) -> Result<Term> {
     if let Some(value) = fuse::traced_operand(object)? {
-        return other_or_plain(&value, all);
+        return plain(&value).map_or_else(|| other(&value, company), Ok);
     }
     if object.is_exact_instance_of::<PyInt>() {
-        let is_float = |other: &&Object<'_>| match other.cast_exact::<PyArray>() {
-            Ok(array) => array.get().term().dtype().is_float(),
-            Err(_) => other.is_instance_of::<PyFloat>(),
-        };
-        return Ok(Term::weak(huge_integer(object, all.iter().any(is_float))?));
+        return Ok(Term::weak(huge_integer(object, company.has_float)?));
     }
     if let Some((value, weak)) = other_number(object)? {
         return Ok(if weak { Term::weak(value) } else { Term::scalar(value) });
     }
     let array = host::import(object, None)?.array;
-    match first_device(all).filter(|device| device != array.device()) {
-        Some(device) => Ok(run::detached(object.py(), || array.to_device(&device))?.into()),
+    match company.device.as_ref().filter(|device| *device != array.device()) {
+        Some(device) => Ok(run::detached(object.py(), || array.to_device(device))?.into()),
         None => Ok(array.into()),
-    }
-}
-
-fn other_or_plain(object: &Object<'_>, all: &[&Object<'_>]) -> Result<Term> {
-    if object.is_exact_instance_of::<PyArray>() || number(object).is_some() {
-        beside(object, object)
-    } else {
-        other(object, all)
     }
 }
 
