@@ -108,7 +108,7 @@ The tables give the result's dtype in Python and for Rust's `DynTensor`, which p
 
 {elementwise}
 
-`where`, casts, views, indexing and copies take every dtype.
+`where`, casts, views, indexing, copies and rounding to decimals (`round_to` in Rust) take every dtype.
 
 ## Reductions, scans and products
 
@@ -119,6 +119,15 @@ The tables give the result's dtype in Python and for Rust's `DynTensor`, which p
 Operands of two dtypes are first cast to this one. The last four rows are for numbers that have no dtype of their own.
 
 {promotion}
+
+## Writing
+
+| Python | Rust's `DynTensor` | Values of another dtype |
+|---|---|---|
+| `out=`, `+=` and the like | `assign`, `update` | Are cast within their kind or to a higher one: bool, unsigned, signed, real, complex |
+| `x[key] = v`, `put` | `assign_at`, `put`, `copy_from` | Are cast as `astype` does, so a float is truncated |
+
+An integer that has no dtype of its own must fit an integer destination.
 """
 
 

@@ -272,3 +272,9 @@ def test_dot_is_numpys():
 def test_a_flat_index_out_of_range_is_named_as_it_was_given():
     with pytest.raises(IndexError, match="index -7 is out"):
         st.zeros((2, 3)).item(-7)
+
+
+def test_a_number_is_searched_for_with_all_its_digits_and_compared_in_the_arrays_dtype(device):
+    edges = st.asarray([0.7, 2.5, 2.0**24], st.float32, device=device)
+    assert [st.searchsorted(edges, value).item() for value in (0.7, 2.5000001, 2**24 + 1)] == [1, 2, 3]
+    assert edges[0] == 0.7 and st.isin(0.7, edges)

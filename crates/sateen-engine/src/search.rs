@@ -33,11 +33,14 @@ fn precedes(a: &Term, b: &Term) -> Result<Term> {
 
 impl Term {
     /// The `i64` position at which each of `values` would keep this vector sorted. The search runs on the device.
+    ///
+    /// A weak number keeps all its digits: rounded to this vector's dtype, it could pass an element.
     pub fn searchsorted(&self, values: &Term, side: Side) -> Result<Term> {
         ensure!(self.rank() == 1, Shape, "searchsorted: the sorted array has shape {:?}, not one axis", self.shape());
         if self.size() == 0 {
             return self.filled(values.shape(), Scalar::new(0i64));
         }
+        let values = &values.cast(values.dtype())?;
         let lies_before = |position: &Term| {
             let element = self.take(position, 0, IndexMode::Clip)?;
             if side == Side::Left {
@@ -62,7 +65,11 @@ impl Term {
             _ if set.rank() == 0 => set.clone(),
             _ => {
                 let sorted = set.flatten().stored()?.sort(0, false)?.term();
-                sorted.take(&sorted.searchsorted(self, Side::Left)?, 0, IndexMode::Clip)?
+                // The search must see a weak float as the comparison below does.
+                let common =
+                    Term::result_type(&[self, set]).filter(|_| self.dtype().is_float() || set.dtype().is_float());
+                let sought = self.cast(common.unwrap_or(self.dtype()))?;
+                sorted.take(&sorted.searchsorted(&sought, Side::Left)?, 0, IndexMode::Clip)?
             }
         };
         self.binary(if invert { Op::NotEqual } else { Op::Equal }, &nearest)

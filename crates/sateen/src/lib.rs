@@ -18,6 +18,7 @@
 //! | To | See |
 //! |---|---|
 //! | Make, view, read and write elements | [`Tensor`], [`TensorView`], [`TensorViewMut`], [`s!`] |
+//! | Index by masks and tensors of positions | [`Ops::index`], [`Tensor::assign_at`], [`keys!`] |
 //! | Compute | [`Ops`] and the operators, which build an [`Expr`] |
 //! | Get several results from one pass | [`eval`], [`assign`], [`update`] |
 //! | Choose the dtype at run time | [`DynTensor`], [`DynOps`] |
@@ -46,9 +47,9 @@ mod serde;
 mod tensor;
 mod together;
 
-pub use arguments::{Axes, Indices, KeepDims, Position, Slice, SliceRange, keepdims};
+pub use arguments::{Axes, Indices, KeepDims, Key, Position, Slice, SliceRange, keepdims};
 pub use dynamic::{AnyElement, Dyn, DynExpr, DynTensor};
-pub use expr::{Expr, Operand, concat, stack};
+pub use expr::{Expr, Indexing, Operand, concat, meshgrid, stack};
 pub use files::{load_named, save_compressed, save_named};
 pub use ops::{DynOps, Ops};
 pub use random::Rng;
@@ -56,7 +57,7 @@ pub use reduce::{State, reduce};
 pub use sateen_engine::{Device, Error, ErrorKind, IndexMode, MAX_RANK, Order, Recording, Result, Side, Stats};
 pub use sateen_fixed as fixed;
 pub use sateen_math::{Bits, Complex, DType, Element, Float, Integer, Kind, Numeric, Ordered, Real, bf16, f16, scalar};
-pub use tensor::{Nested, Tensor, TensorView, TensorViewMut, storage};
+pub use tensor::{Nested, Tensor, TensorView, TensorViewMut, UniqueAll, storage};
 pub use together::{Destinations, Sources, Values, assign, eval, explain, update};
 
 /// The names that most programs need. It exports no `Result`.
@@ -66,5 +67,5 @@ pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{Device, DynOps, DynTensor, Expr, IndexMode, Ops, Rng, Tensor, TensorView, TensorViewMut};
     #[doc(no_inline)]
-    pub use crate::{Slice, keepdims, s};
+    pub use crate::{Slice, keepdims, keys, s};
 }

@@ -22,10 +22,6 @@ fn applied(op: Op, operands: &[&Object<'_>], dtype: Option<DType>) -> Result<Ter
         operands.iter().map(|operand| operand.cast_exact::<PyArray>().ok().map(|array| array.get().term())).collect();
     let apply = |terms: &[&Term]| match dtype {
         Some(dtype) => Term::apply_in(op, terms, dtype),
-        // NumPy divides truth values as `int8`.
-        None if matches!(op, Op::FloorDivide | Op::Remainder) && Term::result_type(terms) == Some(DType::Bool) => {
-            Term::apply_in(op, terms, DType::I8)
-        }
         None => Term::apply(op, terms),
     };
     Ok(match arrays {

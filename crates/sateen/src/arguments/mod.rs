@@ -1,9 +1,11 @@
 //! What callers may write for an axis, an index or a slice.
 
 mod axes;
+mod key;
 mod slice;
 
 pub use axes::{Axes, KeepDims, keepdims};
+pub use key::Key;
 pub use slice::{Slice, SliceRange};
 use smallvec::SmallVec;
 

@@ -1,4 +1,6 @@
-//! Expressions that read no tensor, and joins of several.
+//! Expressions that read no tensor, and joins and grids of several.
+
+use std::panic::Location;
 
 use sateen_engine::Term;
 use sateen_math::Scalar;
@@ -65,4 +67,37 @@ fn join<'a, T>(
 ) -> Result<Term> {
     let terms = parts.into_iter().map(|part| part.into_expr().term).collect::<Result<Vec<_>>>()?;
     how(&terms.iter().collect::<Vec<_>>(), axis)
+}
+
+/// Which axis of a [`meshgrid`] each vector runs along.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Indexing {
+    /// As `Ij`, with the first two axes exchanged: the first vector runs along each row, as in a plot.
+    Xy,
+    /// Vector `i` runs along axis `i`.
+    Ij,
+}
+
+/// For each vector, its value at every point of the grid that the vectors span. The grids take no memory.
+///
+/// ```
+/// # use sateen::prelude::*;
+/// let (xs, ys) = (Expr::<i32>::arange(0, 3, 1, &Device::cpu()), Expr::arange(10, 30, 10, &Device::cpu()));
+/// let [x, y] = sateen::meshgrid([xs, ys], sateen::Indexing::Xy);
+/// assert_eq!(x.shape()?, [2, 3]);
+/// assert_eq!((x + y).to_vec()?, [10, 11, 12, 20, 21, 22]);
+/// # Ok::<(), sateen::Error>(())
+/// ```
+#[track_caller]
+pub fn meshgrid<'a, T: AnyElement, const N: usize>(
+    vectors: [impl Operand<'a, T>; N],
+    indexing: Indexing,
+) -> [Expr<'a, T>; N] {
+    let vectors: Result<Vec<Term>> = vectors.into_iter().map(|vector| vector.into_expr().term).collect();
+    let caller = Location::caller();
+    let grids = vectors.and_then(|vectors| Term::meshgrid(&vectors, indexing == Indexing::Xy));
+    std::array::from_fn(|number| {
+        Expr::wrap(grids.as_ref().map(|grids| grids[number].clone()).map_err(|error| error.clone().at(caller)))
+    })
 }

@@ -8,12 +8,12 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 
-pub use create::{concat, stack};
+pub use create::{Indexing, concat, meshgrid, stack};
 pub use operand::Operand;
 use sateen_engine::{Term, Views};
 use sateen_math::Op;
 
-use crate::{AnyElement, Element, Error, Result, Tensor};
+use crate::{AnyElement, DType, Element, Error, Result, Tensor};
 
 /// A computation that has not run yet. It borrows the tensors that it reads for `'a`, and clones cheaply.
 ///
@@ -58,9 +58,16 @@ impl<'a, T> Expr<'a, T> {
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn apply<const N: usize>(op: Op, operands: [Result<Term>; N]) -> Self {
-        let caller = Location::caller();
-        Expr::wrap(apply(op, operands).map_err(|error| error.at(caller)))
+    pub(crate) fn apply<const N: usize>(op: Op, operands: [Result<Term>; N]) -> Self
+    where
+        T: AnyElement,
+    {
+        let (caller, mut term) = (Location::caller(), apply(op, operands));
+        // A typed tensor never promotes, and a quotient or remainder of truth values is 0 or 1.
+        if T::FIXED == Some(DType::Bool) && matches!(op, Op::FloorDivide | Op::Remainder) {
+            term = term.and_then(|term| term.cast(DType::Bool));
+        }
+        Expr::wrap(term.map_err(|error| error.at(caller)))
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use sateen_math::{Op, operations, yields};
 use table::combinations;
 
 use crate::storage::Writable;
-use crate::{AnyElement, Axes, DType, Dyn, DynExpr, Expr, IndexMode, Indices, Operand, Position, Result};
+use crate::{AnyElement, Axes, DType, Dyn, DynExpr, Expr, IndexMode, Indices, Key, Operand, Position, Result};
 use crate::{Bits, Element, Float, Integer, Numeric, Ordered, Real, Tensor, TensorView};
 
 pub trait Sealed {}
@@ -112,6 +112,38 @@ macro_rules! conversions {
         fn select<U: AnyElement>(self, a: impl Operand<'a, U>, b: impl Operand<'a, U>) -> Expr<'a, U> {
             let (a, b) = (a.into_expr(), b.into_expr());
             Expr::build(|| self.expr().term?.select(&a.term?, &b.term?))
+        }
+
+        /// The elements that masks, integer positions and slices select, by NumPy's rules: see [`keys!`](crate::keys).
+        ///
+        /// A mask is computed and read on the host at once, since it decides the shape. A position outside its axis is
+        /// an error.
+        ///
+        /// ```
+        /// # use sateen::prelude::*;
+        /// let x = Tensor::<i32>::from_nested([[1, -2], [-3, 4]], &Device::cpu())?;
+        /// assert_eq!(x.index([x.less(0)]).to_vec()?, [-2, -3]);
+        /// assert_eq!(x.index(keys![x.argmax(0), -1]).to_vec()?, [-2, 4]);
+        /// # Ok::<(), sateen::Error>(())
+        /// ```
+        #[doc(alias = "mask")]
+        #[track_caller]
+        fn index(self, keys: impl IntoIterator<Item: Into<Key<'a>>>) -> Expr<'a, $T> {
+            Expr::build(|| self.expr().term?.index(&Key::list(keys)?))
+        }
+
+        /// Repeats each slice along one axis by its own integer count. The counts are read on the host at once.
+        ///
+        /// ```
+        /// # use sateen::prelude::*;
+        /// let x = Tensor::<f32>::from_nested([0.5, 1.5, 2.5], &Device::cpu())?;
+        /// let counts = Tensor::<u8>::from_nested([2, 0, 1], &Device::cpu())?;
+        /// assert_eq!(x.repeat_each(&counts, 0).to_vec()?, [0.5, 0.5, 2.5]);
+        /// # Ok::<(), sateen::Error>(())
+        /// ```
+        #[track_caller]
+        fn repeat_each<I: AnyElement>(self, counts: impl Operand<'a, I>, axis: impl Position) -> Expr<'a, $T> {
+            Expr::build(|| self.expr().term?.repeat_each(&counts.into_expr().term?.stored()?, axis.signed()))
         }
 
         /// The slices at the integer `indices` along one axis, which the axes of `indices` replace.

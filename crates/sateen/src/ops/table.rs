@@ -87,6 +87,17 @@ macro_rules! combinations {
             /// The Euclidean norm, which neither overflows nor underflows on the way.
             norm[x](axes: impl Axes): Float -> Real = x.norm(axes.chosen().over());
 
+            /// The nearest multiples of 10^−`decimals`, with ties to even, as NumPy's `round` finds them.
+            ///
+            /// ```
+            /// # use sateen::prelude::*;
+            /// let x = Tensor::<f64>::from_nested([0.125, 1250.0], &Device::cpu())?;
+            /// assert_eq!(x.round_to(2).to_vec()?, [0.12, 1250.0]);
+            /// assert_eq!(x.round_to(-2).to_vec()?, [0.0, 1200.0]);
+            /// # Ok::<(), sateen::Error>(())
+            /// ```
+            round_to[x](decimals: impl Position): Element -> Same = x.round_to(decimals.signed());
+
             /// Repeats each slice along one axis `count` times.
             repeat[x](count: usize, axis: impl Position): Element -> Same = x.repeat(count, axis.signed());
             /// Repeats the whole along each axis. The shorter of the shape and `counts` is padded with leading ones.

@@ -18,6 +18,7 @@ use std::marker::PhantomData;
 
 pub use create::Nested;
 use sateen_engine::{Array, Views, print};
+pub use search::UniqueAll;
 use storage::{Exclusive, Owned, Shared, Storage, Writable};
 pub(crate) use write::assignment;
 

@@ -5,6 +5,20 @@ use sateen_engine::Unique;
 use super::storage::Storage;
 use crate::{AnyElement, Position, Result, Tensor};
 
+/// The distinct values of a tensor, and where they are: the result of [`Tensor::unique_all`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct UniqueAll<T> {
+    /// The distinct values, in rising order.
+    pub values: Tensor<T>,
+    /// The row-major position of each value's first element.
+    pub indices: Tensor<i64>,
+    /// For each element, the position of its value in `values`.
+    pub inverse_indices: Tensor<i64>,
+    /// How many elements have each value.
+    pub counts: Tensor<i64>,
+}
+
 /// Sorts and sets, which pass through the host. Sorts are stable: NaNs are greatest, the two zeros are equal, and complex
 /// numbers go by their real parts first.
 ///
@@ -58,6 +72,25 @@ impl<T: AnyElement, S: Storage> Tensor<T, S> {
     pub fn unique_inverse(&self) -> Result<(Tensor<T>, Tensor<i64>)> {
         let unique = Unique::of(&self.array)?;
         Ok((Tensor::wrap(unique.values()?), Tensor::wrap(unique.inverse()?)))
+    }
+
+    /// The distinct values, where each is first, each element's position among them, and their counts, from one sort.
+    ///
+    /// ```
+    /// # use sateen::prelude::*;
+    /// let unique = Tensor::<i32>::from_nested([7, 2, 7], &Device::cpu())?.unique_all()?;
+    /// assert_eq!((unique.values.to_vec()?, unique.indices.to_vec()?), (vec![2, 7], vec![1, 0]));
+    /// assert_eq!((unique.inverse_indices.to_vec()?, unique.counts.to_vec()?), (vec![1, 0, 1], vec![1, 2]));
+    /// # Ok::<(), sateen::Error>(())
+    /// ```
+    pub fn unique_all(&self) -> Result<UniqueAll<T>> {
+        let unique = Unique::of(&self.array)?;
+        Ok(UniqueAll {
+            values: Tensor::wrap(unique.values()?),
+            indices: Tensor::wrap(unique.indices()?),
+            inverse_indices: Tensor::wrap(unique.inverse()?),
+            counts: Tensor::wrap(unique.counts()?),
+        })
     }
 
     /// Whether each element equals some element of `set`.

@@ -1,25 +1,17 @@
-//! Writing a whole tensor: assignment, and the in-place forms.
+//! Writing a tensor: assignment, whole or through an index, and the in-place forms.
 
 use std::panic::Location;
 
-use sateen_engine::{Array, Assignment, Term, ensure, evaluate, promote};
+use sateen_engine::{Array, Assignment, Term, evaluate, promote};
 use sateen_math::Op;
 
 use super::storage::{Storage, Writable};
-use crate::{AnyElement, Element, Expr, Float, IndexMode, Numeric, Operand, Ops, Position, Result, Tensor};
-
-/// Refuses a value whose cast to the destination would go down a kind, which only a dtype chosen at run time can.
-fn check_kind(name: &str, array: &Array, value: &Term) -> Result<()> {
-    let (from, to) = (value.dtype(), array.dtype());
-    let fits = promote::is_same_kind_cast(from, to) || (value.is_weak() && from.is_integer() && to.is_integer());
-    ensure!(fits, DType, "{name}: {from} values do not go into a tensor of {to}; cast them first");
-    Ok(())
-}
+use crate::{AnyElement, Element, Expr, Float, IndexMode, Key, Numeric, Operand, Ops, Position, Result, Tensor};
 
 #[inline(always)]
 pub(crate) fn assignment(array: Array, value: Term) -> Result<Assignment> {
     if value.dtype() != array.dtype() {
-        check_kind("assign", &array, &value)?;
+        promote::check_write("assign", value.dtype(), value.is_weak(), array.dtype())?;
     }
     Assignment::to(array, value)
 }
@@ -49,8 +41,33 @@ impl<T: AnyElement, S: Writable> Tensor<T, S> {
         self.array.copy_from(&source.array)
     }
 
+    /// Writes `values`, broadcast to fit, to the elements that [`index`](Ops::index) would read: NumPy's
+    /// `x[keys] = values`. Among duplicate positions the last wins. With [`Dyn`](crate::Dyn), the values are cast to fit.
+    ///
+    /// One mask with one number is a single kernel, which does not wait for the device.
+    ///
+    /// ```
+    /// # use sateen::prelude::*;
+    /// let mut x = Tensor::<i32>::from_nested([[1, -2], [-3, 4]], &Device::cpu())?;
+    /// let negative = x.less(0).eval()?;
+    /// x.assign_at([&negative], 0)?;
+    /// let rows = Tensor::<i64>::from_nested([1, 0], &Device::cpu())?;
+    /// x.assign_at(keys![&rows, 0], Expr::arange(8, 10, 1, &Device::cpu()))?;
+    /// assert_eq!(x.to_vec()?, [9, 0, 8, 4]);
+    /// # Ok::<(), sateen::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn assign_at<'a>(
+        &'a mut self,
+        keys: impl IntoIterator<Item: Into<Key<'a>>>,
+        values: impl Operand<'a, T>,
+    ) -> Result<()> {
+        let (values, caller) = (values.into_expr().term, Location::caller());
+        Key::list(keys).and_then(|keys| self.array.assign_at(&keys, &values?)).map_err(|error| error.at(caller))
+    }
+
     /// Writes `values` to the slices at the integer `indices` along one axis: the inverse of [`take`](Ops::take).
-    /// Among duplicate indices the last wins, on every device.
+    /// Among duplicate indices the last wins, on every device. With [`Dyn`](crate::Dyn), the values are cast to fit.
     ///
     /// ```
     /// # use sateen::prelude::*;
@@ -68,7 +85,6 @@ impl<T: AnyElement, S: Writable> Tensor<T, S> {
         mode: IndexMode,
     ) -> Result<()> {
         let (indices, values) = (indices.into_expr().term?, values.into_expr().term?);
-        check_kind("put", &self.array, &values)?;
         self.array.put(&indices, &values, Some(axis.signed()), mode)
     }
 }

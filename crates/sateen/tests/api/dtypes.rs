@@ -37,6 +37,9 @@ macro_rules! check_rows {
             let expected = Tensor::scalar(sateen::scalar::$name($first, $($operand),*), device)?.digest()?;
             assert_eq!(x.$name($($operand),*).eval()?.digest()?, expected, "{} of {}", stringify!($name), T::DTYPE);
             let dynamic = x.as_dyn().$name($(Tensor::scalar($operand, device)?.into_dyn()),*).eval()?;
+            // With run-time dtypes, truth values are divided as `int8`.
+            let divides = T::DTYPE == DType::Bool && matches!(stringify!($name), "floor_divide" | "remainder");
+            let dynamic = if divides { dynamic.into_typed::<i8>()?.astype(DType::Bool).eval()? } else { dynamic };
             assert_eq!(dynamic.digest()?, expected, "{} of dynamic {}", stringify!($name), T::DTYPE);
             Ok(())
         }
@@ -108,9 +111,52 @@ fn a_dynamic_tensor_is_assigned_within_a_kind_and_typed_only_as_what_it_is() {
         let mut x = counting::<u8>(&[3], device)?.into_dyn();
         x.update(|x| x * 2)?;
         x.slice_mut(s![0])?.assign(9)?;
-        assert_refused(x.update(|x| x / 2), ErrorKind::DType, "float64 values do not go into a tensor of uint8");
+        assert_refused(x.update(|x| x / 2), ErrorKind::DType, "cannot write a float64 result to an array of uint8");
         assert_refused(x.view().into_typed::<i8>(), ErrorKind::DType, "holds uint8, not int8");
         assert_eq!(x.into_typed::<u8>()?.to_vec()?, [9, 2, 4]);
+        Ok(())
+    });
+}
+
+#[test]
+fn truth_values_are_divided_as_int8_unless_the_tensor_is_typed() {
+    on_every_device(|device| {
+        let a = Tensor::from_nested([false, false, true, true], device)?;
+        let b = Tensor::from_nested([false, true, false, true], device)?;
+        assert_eq!(a.as_dyn().floor_divide(b.as_dyn()).eval()?.into_typed::<i8>()?.to_vec()?, [0, 0, 0, 1]);
+        assert_eq!((a.as_dyn() % true).eval()?.into_typed::<i8>()?.to_vec()?, [0; 4]);
+        assert_eq!(
+            (a.floor_divide(&b).to_vec()?, (&a % &b).to_vec()?),
+            (vec![false, false, false, true], vec![false; 4])
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_write_through_an_index_casts_as_it_does_in_python() {
+    on_every_device(|device| {
+        let (mut x, last) = (DynTensor::zeros_of(DType::I8, [3], device)?, Tensor::scalar(-1, device)?);
+        x.put(&last, 2.75, 0, IndexMode::Check)?;
+        x.assign_at([&last - 1], -1.5)?;
+        assert_refused(x.assign_at([&last], 300), ErrorKind::Value, "out of range for int8");
+        assert_refused(x.assign_at([&last], Complex::new(1.0, 1.0)), ErrorKind::DType, "imaginary part");
+        assert_eq!(x.into_typed::<i8>()?.to_vec()?, [0, -1, 2]);
+        Ok(())
+    });
+}
+
+#[test]
+fn rounding_to_decimals_keeps_the_dtype() {
+    on_every_device(|device| {
+        assert_eq!(Tensor::<i16>::from_nested([15, 25, -149], device)?.round_to(-1).to_vec()?, [20, 20, -150]);
+        assert_eq!(Tensor::from_nested([0.375f32, f32::MAX], device)?.round_to(2).to_vec()?, [0.38, f32::MAX]);
+        assert_eq!(Tensor::scalar(Complex::new(0.25, -1.75), device)?.round_to(1).item()?, Complex::new(0.2, -1.8));
+        for &dtype in DType::ALL {
+            for decimals in [-1, 0, 1] {
+                assert_eq!(DynTensor::zeros_of(dtype, [2], device)?.round_to(decimals).eval()?.dtype(), dtype);
+            }
+        }
         Ok(())
     });
 }

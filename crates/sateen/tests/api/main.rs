@@ -6,6 +6,7 @@ mod expressions;
 mod files;
 mod fixed;
 mod formats;
+mod indexing;
 mod kmeans;
 #[cfg(feature = "ndarray")]
 mod ndarray;
