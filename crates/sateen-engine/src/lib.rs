@@ -18,6 +18,7 @@ mod evaluate;
 pub mod files;
 #[allow(unsafe_code)]
 mod host;
+mod number;
 pub mod print;
 pub mod promote;
 mod random;
@@ -33,6 +34,7 @@ pub use array::{Array, Order};
 pub use buffer::Foreign;
 pub use device::{Device, Stats, opened_gpus};
 pub use evaluate::{Assignment, Destination, Plain, apply_directly, evaluate, explain, tasks};
+pub use number::{DefaultMode, cast_scalar};
 pub use random::Rng;
 pub use record::{Recorder, Recording};
 pub use sateen_cpu::Isa;

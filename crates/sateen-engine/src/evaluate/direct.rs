@@ -71,7 +71,7 @@ fn run<'a>(
     let plan = || {
         let terms = operands.iter().map(|operand| match *operand {
             Plain::Array(array) => array.term(),
-            Plain::Number(value) => Term::scalar(value.cast(dtype)),
+            Plain::Number(value) => Term::scalar(crate::cast_scalar(value, dtype)),
         });
         let term = Term::apply(op, &terms.collect::<Vec<_>>().iter().collect::<Vec<_>>())?;
         let assignment = [if in_place { Assignment::to(first.clone(), term)? } else { Assignment::fresh(&term) }];

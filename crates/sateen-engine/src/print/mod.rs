@@ -5,7 +5,7 @@ mod number;
 use sateen_math::Scalar;
 use sateen_plan::{Layout, Result};
 
-use crate::{Array, Views};
+use crate::{Array, DefaultMode, Views};
 
 /// An array with more elements than this has its long axes elided.
 const THRESHOLD: usize = 1000;
@@ -23,6 +23,7 @@ pub fn values(array: &Array) -> Result<String> {
 
 /// As [`values`], with at most `precision` digits after the point, and not 8.
 pub fn values_with(array: &Array, precision: Option<usize>) -> Result<String> {
+    let _mode = DefaultMode::enter();
     if array.rank() == 0 {
         return Ok(number::alone(array.item()?, precision));
     }
@@ -32,6 +33,7 @@ pub fn values_with(array: &Array, precision: Option<usize>) -> Result<String> {
 /// A call of `name` with the elements and the dtype, as NumPy's `repr` gives for `float32`; also with the shape if the
 /// elements do not show it, and the device if that is not the CPU.
 pub fn repr(array: &Array, name: &str) -> Result<String> {
+    let _mode = DefaultMode::enter();
     let indent = name.len() + 1;
     let text = format!("{name}({},", nested(array, None, ", ", indent, WIDTH - 1)?);
     let hidden = array.size() > THRESHOLD || (array.size() == 0 && array.rank() > 1);

@@ -5,7 +5,7 @@ use sateen_plan::graph::Operation;
 use sateen_plan::{Result, Shape, ensure, error, shape};
 
 use super::{Number, Source, Term};
-use crate::{Device, Views};
+use crate::{DefaultMode, Device, Views};
 
 impl Term {
     /// `value` everywhere.
@@ -41,6 +41,7 @@ impl Term {
     /// `start + i × step` for each `i` that falls short of `stop`. Integer arguments are counted exactly, and others in
     /// `f64`; each value is then cast to `dtype`.
     pub fn arange(start: Scalar, stop: Scalar, step: Scalar, dtype: DType, device: &Device) -> Result<Term> {
+        let _mode = DefaultMode::enter();
         let arguments = [start, stop, step];
         ensure!(arguments.iter().all(|value| !value.dtype().is_complex()), DType, "arange: the bounds must be real");
         ensure!(step.to::<bool>(), Value, "arange: the step cannot be 0");
@@ -75,6 +76,7 @@ impl Term {
         dtype: DType,
         device: &Device,
     ) -> Result<Term> {
+        let _mode = DefaultMode::enter();
         let index = Term::iota(&[count], Some(device))?;
         let steps = count.saturating_sub(endpoint.into()).max(1);
         let line = |part: Op| {

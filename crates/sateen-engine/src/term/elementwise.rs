@@ -6,7 +6,7 @@ use sateen_plan::{Result, Shape, ensure, error, shape};
 use smallvec::SmallVec;
 
 use super::{Draft, Number, Source, Term};
-use crate::{Views, promote, trace};
+use crate::{Views, cast_scalar, promote, trace};
 
 /// Whether an integer or `bool` is a value of the integer dtype.
 fn fits(value: Scalar, dtype: DType) -> bool {
@@ -25,7 +25,7 @@ pub fn cast_number(value: Scalar, weak: bool, dtype: DType) -> Result<Scalar> {
     if weak && value.dtype().is_integer() && dtype.is_integer() && !fits(value, dtype) {
         return Err(error!(Value, "the integer {} is out of range for {dtype}", whole_number(value)));
     }
-    Ok(value.cast(dtype))
+    Ok(cast_scalar(value, dtype))
 }
 
 fn is_comparison(op: Op) -> bool {
@@ -143,7 +143,7 @@ impl Term {
         if let (Op::Pow, [base, exponent]) = (op, operands)
             && let Source::Number(Number { value, traced: None, .. }) = exponent.0.source
             && !dtype.is_complex()
-            && value.cast(dtype).to::<f64>() == 2.0
+            && cast_scalar(value, dtype).to::<f64>() == 2.0
             && exponent.cast(dtype).is_ok()
         {
             return Term::apply_in(Op::Square, &[base], dtype);

@@ -1,6 +1,6 @@
 //! What can stand beside a tensor in an operation.
 
-use sateen_engine::{Term, cast_number, ensure};
+use sateen_engine::{Term, cast_number, cast_scalar, ensure};
 use sateen_math::Scalar;
 
 use crate::storage::Writable;
@@ -88,8 +88,8 @@ fn number(value: Scalar, dtype: Option<DType>) -> Result<Term> {
         Kind::Real => DType::F64,
         _ => DType::Complex128,
     };
-    let Some(dtype) = dtype else { return Ok(Term::weak(value.cast(widest))) };
+    let Some(dtype) = dtype else { return Ok(Term::weak(cast_scalar(value, widest))) };
     let fits = given.kind() <= dtype.kind() || (given.is_integer() && dtype.is_integer());
     ensure!(fits, DType, "a number of type {given} is not an operand for {dtype} elements; cast one of them");
-    cast_number(value.cast(widest), true, dtype).map(Term::scalar)
+    cast_number(cast_scalar(value, widest), true, dtype).map(Term::scalar)
 }
