@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use sateen_engine::files::{self, Contents};
+use sateen_engine::files::{self, Contents, Member};
 use sateen_engine::{Array, ensure, error};
 
 use crate::storage::Storage;
@@ -24,7 +24,7 @@ impl<T: AnyElement> Tensor<T> {
     /// ```
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Tensor::only(&format!("load: {path:?}"), files::load(path)?)
+        Tensor::only(&format!("load: {path:?}"), files::load(path, None)?)
     }
 
     /// As [`load`](Tensor::load), from the bytes of a file, such as `include_bytes!` gives.
@@ -38,7 +38,8 @@ impl<T: AnyElement> Tensor<T> {
             Contents::Named(mut arrays) => {
                 let count = arrays.len();
                 ensure!(count == 1, Value, "{place}: it holds {count} tensors, not one; `load_named` reads them all");
-                arrays.remove(0).1
+                let (name, member) = arrays.remove(0);
+                numbers(place, &name, member)?
             }
         };
         let (found, wanted) = (array.dtype(), T::FIXED.unwrap_or(array.dtype()));
@@ -54,13 +55,44 @@ impl<T: AnyElement, S: Storage> Tensor<T, S> {
     }
 }
 
-/// Reads every tensor of a `.npz` or `.safetensors` file to the CPU.
+/// Reads every tensor of a `.npz` or `.safetensors` file to the CPU. A member that is not numbers, such as a label, is an
+/// error: [`load_chosen`] reads the others.
 pub fn load_named(path: impl AsRef<Path>) -> Result<BTreeMap<String, DynTensor>> {
-    let path = path.as_ref();
-    match files::load(path)? {
-        Contents::Named(arrays) => Ok(arrays.into_iter().map(|(name, array)| (name, Tensor::wrap(array))).collect()),
-        Contents::One(_) => Err(error!(Value, "load: {path:?}: it holds one tensor with no name; use `Tensor::load`")),
-    }
+    named(path.as_ref(), None)
+}
+
+/// Reads the tensors with these names from a `.npz` or `.safetensors` file to the CPU. The other members are not read,
+/// and may hold anything.
+///
+/// ```
+/// # use sateen::prelude::*;
+/// # let folder = tempfile::tempdir()?;
+/// let (path, x) = (folder.path().join("run.npz"), Tensor::<f32>::eye(2, &Device::cpu())?);
+/// sateen::save_named(&path, [("weights", &x), ("momentum", &x)])?;
+/// assert!(sateen::load_chosen(&path, ["weights"])?.keys().eq(["weights"]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn load_chosen(
+    path: impl AsRef<Path>,
+    names: impl IntoIterator<Item: AsRef<str>>,
+) -> Result<BTreeMap<String, DynTensor>> {
+    named(path.as_ref(), Some(&names.into_iter().map(|name| name.as_ref().into()).collect::<Vec<_>>()))
+}
+
+fn named(path: &Path, names: Option<&[String]>) -> Result<BTreeMap<String, DynTensor>> {
+    let place = format!("load: {path:?}");
+    let Contents::Named(members) = files::load(path, names)? else {
+        return Err(error!(Value, "{place}: it holds one tensor with no name; use `Tensor::load`"));
+    };
+    let tensor = |(name, member): (String, _)| numbers(&place, &name, member).map(|array| (name, Tensor::wrap(array)));
+    members.into_iter().map(tensor).collect()
+}
+
+fn numbers(place: &str, name: &str, member: Member) -> Result<Array> {
+    let Member::Numbers(array) = member else {
+        return Err(error!(DType, "{place}: member {name:?} is not numbers; `load_chosen` reads the others"));
+    };
+    Ok(array)
 }
 
 /// Writes a `.npz` or `.safetensors` file, as the path's extension says. An existing file is replaced atomically.
@@ -91,6 +123,6 @@ pub fn save_compressed<'a, T: AnyElement, S: Storage + 'a>(
     files::save_named(path.as_ref(), &tensors.into_iter().map(untyped).collect::<Vec<_>>(), true)
 }
 
-fn untyped<T, S>((name, tensor): (impl AsRef<str>, &Tensor<T, S>)) -> (String, Array) {
-    (name.as_ref().into(), tensor.array.clone())
+fn untyped<T, S>((name, tensor): (impl AsRef<str>, &Tensor<T, S>)) -> (String, Member) {
+    (name.as_ref().into(), Member::Numbers(tensor.array.clone()))
 }

@@ -6,52 +6,87 @@
 mod npy;
 mod npy_header;
 mod npz;
+mod replace;
 mod safetensors;
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Cursor, Read, Seek, SeekFrom, Write};
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use sateen_plan::{Error, ErrorKind, Result, ensure, error};
 
 use crate::Array;
+use replace::replace;
 
 /// What a file holds, on the CPU.
 #[derive(Debug)]
 pub enum Contents {
     /// The array of a `.npy` file.
     One(Array),
-    /// The arrays of a `.npz` or `.safetensors` file, in the file's order.
-    Named(Vec<(String, Array)>),
+    /// The members of a `.npz` or `.safetensors` file, in the file's order.
+    Named(Vec<(String, Member)>),
+}
+
+/// What an archive holds under one name.
+#[derive(Debug)]
+pub enum Member {
+    /// Numbers.
+    Numbers(Array),
+    /// NumPy's strings. The last axis has each one's characters, followed by zeros: `u8` for bytes, `u32` for Unicode.
+    Text(Array),
+    /// The bytes, as a `u8` vector, of a file in a `.npz` archive that is no array.
+    Other(Array),
+}
+
+/// The names of the members to read, or `None` for all.
+#[derive(Clone, Copy)]
+struct Wanted<'a>(Option<&'a HashSet<&'a str>>);
+
+impl Wanted<'_> {
+    fn has(self, name: &str) -> bool {
+        self.0.is_none_or(|names| names.contains(name))
+    }
 }
 
 trait Source: Read + Seek {}
 
 impl<S: Read + Seek> Source for S {}
 
-/// Reads a file, whose first bytes say which format it has.
-pub fn load(path: &Path) -> Result<Contents> {
-    let read = || read(&mut BufReader::new(File::open(path).map_err(io_error)?));
-    read().map_err(|error| within(&format!("load: {path:?}"), error))
+/// Reads a file, whose first bytes say which format it has. With `names`, it reads those members and no others.
+pub fn load(path: &Path, names: Option<&[String]>) -> Result<Contents> {
+    let load = || {
+        let chosen = names.map(|names| names.iter().map(String::as_str).collect());
+        let contents = read(&mut BufReader::new(File::open(path).map_err(io_error)?), Wanted(chosen.as_ref()))?;
+        names.map_or(Ok(()), |names| check_found(&contents, names)).map(|()| contents)
+    };
+    load().map_err(|error| within(&format!("load: {path:?}"), error))
+}
+
+fn check_found(contents: &Contents, names: &[String]) -> Result<()> {
+    let Contents::Named(members) = contents else { return Err(error!(Value, "it holds one array with no name")) };
+    let found: HashSet<&String> = members.iter().map(|(name, _)| name).collect();
+    let missing = names.iter().find(|name| !found.contains(name));
+    missing.map_or(Ok(()), |name| Err(error!(Value, "it has no member {name:?}")))
 }
 
 /// Reads the bytes of a file.
 pub fn decode(bytes: &[u8]) -> Result<Contents> {
-    read(&mut Cursor::new(bytes)).map_err(|error| within("decode", error))
+    read(&mut Cursor::new(bytes), Wanted(None)).map_err(|error| within("decode", error))
 }
 
-fn read(source: &mut dyn Source) -> Result<Contents> {
+fn read(source: &mut dyn Source, wanted: Wanted<'_>) -> Result<Contents> {
     let mut start = Vec::new();
     source.take(9).read_to_end(&mut start).map_err(io_error)?;
     let length = source.seek(SeekFrom::End(0)).and_then(|length| source.rewind().map(|()| length)).map_err(io_error)?;
     match start.as_slice() {
         [] => Err(error!(Format, "the file is empty")),
-        [0x93, b'N', ..] if start.len() < 6 || start.starts_with(npy::MAGIC) => {
-            npy::read(source, length).map(Contents::One)
-        }
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => npz::read(source, length).map(Contents::Named),
-        [.., 0, 0, 0, b'{'] if start.len() == 9 => safetensors::read(source, length).map(Contents::Named),
+        [0x93, b'N', ..] if start.len() < 6 || start.starts_with(npy::MAGIC) => match npy::read(source, length)? {
+            Member::Numbers(array) => Ok(Contents::One(array)),
+            _ => Err(error!(DType, "it holds text, not numbers")),
+        },
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => npz::read(source, length, wanted).map(Contents::Named),
+        [.., 0, 0, 0, b'{'] if start.len() == 9 => safetensors::read(source, length, wanted).map(Contents::Named),
         _ => Err(error!(Format, "not a .npy, .npz or .safetensors file: it starts with \"{}\"", start.escape_ascii())),
     }
 }
@@ -67,50 +102,28 @@ pub fn save(path: &Path, array: &Array) -> Result<()> {
     save().map_err(|error| within(&format!("save: {path:?}"), error))
 }
 
-/// Writes arrays as `.npz` or `.safetensors`, as the path's extension says. The file is replaced atomically.
-pub fn save_named(path: &Path, arrays: &[(String, Array)], compress: bool) -> Result<()> {
+/// Writes members as `.npz` or `.safetensors`, as the path's extension says. The file is replaced atomically.
+pub fn save_named(path: &Path, members: &[(String, Member)], compress: bool) -> Result<()> {
     let save = || {
-        check_names(arrays, ErrorKind::Value)?;
+        check_names(members, ErrorKind::Value)?;
         if has_extension(path, "npz") {
-            return replace(path, |file| npz::write(file, arrays, compress));
+            return replace(path, |file| npz::write(file, members, compress));
         }
         ensure!(has_extension(path, "safetensors"), Value, "named arrays need the extension .npz or .safetensors");
         ensure!(!compress, Value, ".safetensors has no compression; use .npz");
-        replace(path, |file| safetensors::write(file, arrays))
+        replace(path, |file| safetensors::write(file, members))
     };
     save().map_err(|error| within(&format!("save: {path:?}"), error))
 }
 
-fn check_names(arrays: &[(String, Array)], kind: ErrorKind) -> Result<()> {
+fn check_names(members: &[(String, Member)], kind: ErrorKind) -> Result<()> {
     let mut seen = HashSet::new();
-    let repeated = arrays.iter().find(|(name, _)| !seen.insert(name));
+    let repeated = members.iter().find(|(name, _)| !seen.insert(name));
     repeated.map_or(Ok(()), |(name, _)| Err(Error::new(kind, format!("two arrays have the name {name:?}"))))
 }
 
 fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
-}
-
-/// Writes a new file beside `path`, and renames it once it is whole. A link is followed, and permissions are kept.
-fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
-    ensure!(!path.as_os_str().is_empty(), Value, "the path is empty");
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(io_error)?;
-    let old = fs::metadata(&path).ok();
-    let refuse = |kind, cause: &str| Err(Error::new(ErrorKind::Io(kind), cause));
-    match &old {
-        Some(old) if old.is_dir() => return refuse(io::ErrorKind::IsADirectory, "it is a directory"),
-        Some(old) if !old.is_file() => return refuse(io::ErrorKind::InvalidInput, "it is not a regular file"),
-        Some(old) if old.permissions().readonly() => return refuse(io::ErrorKind::PermissionDenied, "it is read-only"),
-        _ => {}
-    }
-    let folder = path.parent().unwrap_or(&path);
-    let new = tempfile::Builder::new().prefix(".sateen-").make_in(folder, |path| File::create_new(path));
-    let new = new.map_err(io_error)?;
-    old.map_or(Ok(()), |old| new.as_file().set_permissions(old.permissions())).map_err(io_error)?;
-    let mut file = BufWriter::new(new.as_file());
-    write(&mut file)?;
-    file.into_inner().map_err(io::Error::from).and_then(File::sync_all).map_err(io_error)?;
-    new.persist(&path).map(drop).map_err(|failure| io_error(failure.error))
 }
 
 /// Writes an array's elements in row-major order.
@@ -142,7 +155,7 @@ fn io_error(error: io::Error) -> Error {
         io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput if error.raw_os_error().is_none() => {
             error!(Format, "the file is damaged: {error}")
         }
-        kind => Error::new(ErrorKind::Io(kind), error.to_string()),
+        kind => Error::new(ErrorKind::Io(kind), error.to_string()).with_os_error(error.raw_os_error()),
     }
 }
 
@@ -150,5 +163,5 @@ fn io_error(error: io::Error) -> Error {
 fn within(place: &str, error: Error) -> Error {
     let printable = |letter: char| if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter };
     let cause: String = error.to_string().chars().take(500).map(printable).collect();
-    Error::new(error.kind(), format!("{place}: {cause}"))
+    Error::new(error.kind(), format!("{place}: {cause}")).with_os_error(error.raw_os_error())
 }

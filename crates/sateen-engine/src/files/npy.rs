@@ -6,7 +6,7 @@ use sateen_math::{DType, Kind};
 use sateen_plan::{Result, ensure, error, shape};
 
 use super::npy_header::Header;
-use super::{check_room, io_error, read_header, write_elements};
+use super::{Member, check_room, io_error, read_header, write_elements};
 use crate::{Array, Views};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
@@ -27,21 +27,23 @@ fn code(dtype: DType) -> Option<String> {
     Some(format!("{letter}{}", dtype.size()))
 }
 
-fn dtype_of(descr: &str) -> Result<DType> {
+/// The dtype of the elements, or for strings that of their characters and how many each has.
+fn dtype_of(descr: &str) -> Result<(DType, Option<usize>)> {
     let bare = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
     let found = DType::ALL.iter().find(|&&dtype| code(dtype).is_some_and(|code| code == bare));
-    let what = match bare.chars().next() {
-        Some('O') => "Python objects",
-        Some('U' | 'S') => "text",
-        Some('M' | 'm') => "times",
-        Some('V') => "raw bytes, as NumPy saves bfloat16; use .safetensors for that",
+    let what = match bare.split_at_checked(1).map(|(letter, count)| (letter, count.parse())) {
+        Some(("S", Ok(width))) => return Ok((DType::U8, Some(width))),
+        Some(("U", Ok(width))) => return Ok((DType::U32, Some(width))),
+        Some(("O", _)) => "Python objects",
+        Some(("M" | "m", _)) => "times",
+        Some(("V", _)) => "raw bytes, as NumPy saves bfloat16; use .safetensors for that",
         _ => "no number type of Sateen's",
     };
-    found.copied().ok_or_else(|| error!(DType, "the dtype {descr:?} is not supported: it is {what}"))
+    Ok((*found.ok_or_else(|| error!(DType, "the dtype {descr:?} is not supported: it is {what}"))?, None))
 }
 
 /// Reads an array from at most `length` bytes. Anything after it is left, as NumPy leaves it.
-pub fn read(source: &mut dyn Read, length: u64) -> Result<Array> {
+pub fn read(source: &mut dyn Read, length: u64) -> Result<Member> {
     let mut start = [0; 8];
     source.read_exact(&mut start).map_err(io_error)?;
     ensure!(start.starts_with(MAGIC), Format, "not in the .npy format");
@@ -55,11 +57,12 @@ pub fn read(source: &mut dyn Read, length: u64) -> Result<Array> {
     ensure!(!text.ends_with(b"\r"), Format, "the file is damaged: its line ends were converted, as if it were text");
 
     let Header { descr, fortran_order, mut shape } = Header::parse(&String::from_utf8_lossy(&text))?;
-    let dtype = dtype_of(&descr)?;
+    let ((dtype, width), rank) = (dtype_of(&descr)?, shape.len());
+    shape.extend(width);
     let size = shape::check("the header", &shape).map_err(|error| error!(Format, "{error}"))?;
     check_room(&format!("{dtype} elements of shape {shape:?}"), (size * dtype.size()) as u64, left - count)?;
     if fortran_order {
-        shape.reverse();
+        shape[..rank].reverse();
     }
     let array = Array::from_fill(&shape, dtype, |bytes| {
         source.read_exact(bytes).map_err(io_error)?;
@@ -68,19 +71,34 @@ pub fn read(source: &mut dyn Read, length: u64) -> Result<Array> {
         }
         Ok(())
     })?;
-    if fortran_order { array.transpose() } else { Ok(array) }
+    let axes: Vec<isize> = (0..rank).rev().chain(rank..shape.len()).map(|axis| axis as isize).collect();
+    let array = if fortran_order { array.permute_dims(&axes)? } else { array };
+    Ok(if width.is_some() { Member::Text(array) } else { Member::Numbers(array) })
 }
 
-/// All that comes before the elements, in version 1.0 and padded so that they start at a multiple of 64 bytes.
+/// All that comes before an array's elements.
 pub fn header(array: &Array) -> Result<Vec<u8>> {
     let dtype = array.dtype();
     let advice = if dtype == DType::BF16 { "float32, or use .safetensors" } else { "complex64" };
     let code = code(dtype).ok_or_else(|| error!(DType, "NumPy's formats have no {dtype}; cast to {advice}"))?;
     let order = if dtype.size() == 1 { '|' } else { '<' };
-    let shape = crate::print::tuple(array.shape());
-    let text = format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': {shape}, }}");
+    Ok(header_for(&format!("{order}{code}"), array.shape()))
+}
+
+/// All that comes before the characters of a [`Member::Text`].
+pub fn text_header(characters: &Array) -> Result<Vec<u8>> {
+    match (characters.dtype(), characters.shape()) {
+        (DType::U8, [shape @ .., width]) => Ok(header_for(&format!("|S{width}"), shape)),
+        (DType::U32, [shape @ .., width]) => Ok(header_for(&format!("<U{width}"), shape)),
+        (dtype, shape) => Err(error!(DType, "{dtype} of shape {shape:?} is not text")),
+    }
+}
+
+/// A header in version 1.0, padded so that the elements start at a multiple of 64 bytes.
+fn header_for(descr: &str, shape: &[usize]) -> Vec<u8> {
+    let text = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': {}, }}", crate::print::tuple(shape));
     let count = (10 + text.len() + 1).next_multiple_of(64) - 10;
-    Ok([MAGIC, &[1, 0], &(count as u16).to_le_bytes(), format!("{text:0$}\n", count - 1).as_bytes()].concat())
+    [MAGIC, &[1, 0], &(count as u16).to_le_bytes(), format!("{text:0$}\n", count - 1).as_bytes()].concat()
 }
 
 pub fn write(file: &mut dyn Write, header: &[u8], array: &Array) -> Result<()> {

@@ -1,14 +1,14 @@
 //! The `.safetensors` format: the length of a JSON header, that header, and the arrays one after another.
 
 use std::cmp::Reverse;
-use std::io::{Read, Write};
+use std::io::{SeekFrom, Write};
 
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 use sateen_math::DType;
 use sateen_plan::{Result, ensure, error, shape};
 
-use super::{check_room, io_error, read_header, write_elements};
+use super::{Member, Source, Wanted, check_room, io_error, read_header, write_elements};
 use crate::{Array, Views};
 
 /// The format's own limit on the header, in bytes.
@@ -31,7 +31,7 @@ const DTYPES: [(DType, Dtype); 14] = [
     (DType::Complex64, Dtype::C64),
 ];
 
-pub fn read(source: &mut dyn Read, length: u64) -> Result<Vec<(String, Array)>> {
+pub fn read(source: &mut dyn Source, length: u64, wanted: Wanted<'_>) -> Result<Vec<(String, Member)>> {
     let mut count = [0; 8];
     source.read_exact(&mut count).map_err(io_error)?;
     let count = u64::from_le_bytes(count);
@@ -43,26 +43,34 @@ pub fn read(source: &mut dyn Read, length: u64) -> Result<Vec<(String, Array)>> 
     ensure!(needed == left, Format, "{} bytes follow the last array", left - needed);
 
     let check = |name: String| {
-        let TensorInfo { dtype, shape, .. } = header.info(&name).expect("the header lists it");
+        let TensorInfo { dtype, shape, data_offsets: (start, _) } = header.info(&name).expect("the header lists it");
         let found = DTYPES.iter().find(|(_, theirs)| theirs == dtype);
         let (dtype, _) = found.ok_or_else(|| error!(DType, "array {name:?}: the dtype {dtype} is not supported"))?;
         shape::check(&format!("array {name:?}"), shape).map_err(|error| error!(Format, "{error}"))?;
-        Ok((name, shape, *dtype))
+        Ok((name, shape, *dtype, *start as u64))
     };
-    let entries = header.offset_keys().into_iter().map(check).collect::<Result<Vec<_>>>()?;
-    let mut arrays = Vec::with_capacity(entries.len());
-    for (name, shape, dtype) in entries {
-        arrays.push((name, Array::from_fill(shape, dtype, |bytes| source.read_exact(bytes).map_err(io_error))?));
+    let names = header.offset_keys().into_iter().filter(|name| wanted.has(name));
+    let mut members = Vec::new();
+    for (name, shape, dtype, start) in names.map(check).collect::<Result<Vec<_>>>()? {
+        source.seek(SeekFrom::Start(8 + count + start)).map_err(io_error)?;
+        let array = Array::from_fill(shape, dtype, |bytes| source.read_exact(bytes).map_err(io_error))?;
+        members.push((name, Member::Numbers(array)));
     }
-    Ok(arrays)
+    Ok(members)
 }
 
-pub fn write(file: &mut dyn Write, arrays: &[(String, Array)]) -> Result<()> {
+pub fn write(file: &mut dyn Write, members: &[(String, Member)]) -> Result<()> {
+    let mut arrays = Vec::new();
+    for (name, member) in members {
+        let (Member::Numbers(array) | Member::Other(array)) = member else {
+            return Err(error!(DType, "array {name:?}: .safetensors has no text; use .npz"));
+        };
+        arrays.push((name, array));
+    }
     // With the widest dtypes first, every array is aligned for readers that map the file.
-    let mut arrays: Vec<_> = arrays.iter().collect();
     arrays.sort_by_key(|(_, array)| Reverse(array.dtype().size()));
     let (mut entries, mut end) = (Vec::new(), 0usize);
-    for (name, array) in &arrays {
+    for &(name, array) in &arrays {
         ensure!(name != "__metadata__", Value, ".safetensors reserves the name {name:?}");
         let (ours, start) = (array.dtype(), end);
         let advice = if ours == DType::Complex32 { "complex64" } else { "complex64, or use .npz" };

@@ -138,6 +138,63 @@ fn saving_follows_a_link_and_keeps_permissions() -> Result<()> {
     Ok(())
 }
 
+#[cfg(unix)]
+#[test]
+fn saving_through_dangling_links_makes_their_target_and_a_circle_is_refused() -> Result<()> {
+    use std::os::unix::fs::symlink;
+    let (folder, x) = (tempfile::tempdir().unwrap(), Tensor::scalar(7u8, &Device::cpu())?);
+    let at = |name: &str| folder.path().join(name);
+    fs::create_dir(at("inner")).unwrap();
+    for (link, target) in [("first", "inner/second"), ("inner/second", "../x.npy"), ("circle", "circle")] {
+        symlink(target, at(link)).unwrap();
+    }
+    x.save(at("first"))?;
+    assert_eq!(Tensor::<u8>::load(at("x.npy"))?.item()?, 7);
+    assert_eq!(x.save(at("circle")).unwrap_err().raw_os_error(), fs::read(at("circle")).unwrap_err().raw_os_error());
+    assert!(["first", "inner/second", "circle"].iter().all(|link| at(link).is_symlink()));
+    Ok(())
+}
+
+#[test]
+fn any_name_comes_back_as_it_was_saved() -> Result<()> {
+    let (folder, x) = (tempfile::tempdir().unwrap(), Tensor::scalar(7u8, &Device::cpu())?);
+    let mut names = ["", "x", "x.npy", "X", "a/", "a\\", "/a", "../a", "./a", "a//b", "C:a", "__MACOSX/x", " \n", "ß"];
+    names.sort_unstable();
+    for path in ["a.npz", "a.safetensors"].map(|name| folder.path().join(name)) {
+        sateen::save_named(&path, names.map(|name| (name, &x)))?;
+        assert_eq!(sateen::load_named(&path)?.keys().collect::<Vec<_>>(), names);
+    }
+    Ok(())
+}
+
+#[test]
+fn chosen_members_load_and_a_missing_one_is_an_error() -> Result<()> {
+    for name in ARCHIVES {
+        let (chosen, all) = (sateen::load_chosen(fixture(name), ["x"])?, sateen::load_named(fixture(name))?);
+        assert_eq!((chosen.len(), chosen["x"].digest()?), (1, all["x"].digest()?));
+        assert_refused(sateen::load_chosen(fixture(name), ["x", "y"]), ErrorKind::Value, "no member \"y\"");
+    }
+    assert_refused(sateen::load_named(fixture("labelled.npz")), ErrorKind::DType, "\"label\" is not numbers");
+    assert_eq!(sateen::load_chosen(fixture("labelled.npz"), ["x"])?["x"].shape(), [2, 3]);
+    Ok(())
+}
+
+#[test]
+fn no_changed_byte_in_an_archive_renames_or_hides_a_member() -> Result<()> {
+    let (folder, x) = (tempfile::tempdir().unwrap(), Tensor::scalar(7u8, &Device::cpu())?);
+    let path = folder.path().join("a.npz");
+    sateen::save_named(&path, [("b", &x), ("c", &x)])?;
+    let whole = fs::read(&path).unwrap();
+    for (at, &byte) in whole.iter().enumerate() {
+        for other in [byte ^ 1, byte.wrapping_sub(1), b'/'] {
+            fs::write(&path, [&whole[..at], &[other], &whole[at + 1..]].concat()).unwrap();
+            let names = sateen::load_named(&path).map(|tensors| tensors.into_keys().collect::<Vec<_>>());
+            assert!(names.is_err() || names.is_ok_and(|names| names == ["b", "c"]), "byte {at} as {other}");
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn a_bad_header_is_refused_before_anything_is_allocated() {
     let with = |descr: &str, shape: &str| {
