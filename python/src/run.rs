@@ -90,7 +90,7 @@ pub fn eval(py: Python<'_>, term: &Term, size: usize) -> Result<PyArray> {
     if MERGING.get() {
         return Ok(PyArray::lazy(term.clone()));
     }
-    sized(py, size.max(term.size()), || term.eval()).map(PyArray::from)
+    sized(py, size.max(term.size()), || term.eval()).map(PyArray::computed)
 }
 
 /// Writes a result to an array that the caller gave for it, with no cast to a lower kind.

@@ -308,6 +308,7 @@ fn placed(py: Python<'_>, array: &Array, device: Option<Device>, copy: Option<bo
 #[pyfunction]
 #[pyo3(signature = (x, /, *, device=None, copy=None))]
 fn from_dlpack(x: &Object<'_>, device: Option<AnyDevice>, copy: Option<bool>) -> Result<PyArray> {
+    crate::numpy::require_no_mask("from_dlpack", x)?;
     let device = device.map(|device| device.0);
     match x.cast_exact::<PyArray>() {
         Ok(own) => placed(x.py(), own.get().array()?, device, copy),

@@ -112,8 +112,8 @@ impl<'py> Tree<'py> {
             _ if !self.is_result && operand::number(&object).is_some() => (number, &mut self.numbers),
             _ if is_traced_number(&object)? => (number, &mut self.numbers),
             _ if self.is_result || object.is_instance_of::<PyType>() => (Node::Fixed, &mut self.fixed),
-            _ if host::is_scalar(&object) && is_numpy() => (number, &mut self.numbers),
-            _ if !host::is_scalar(&object) && host::is_array(&object) => (Node::Array, &mut self.arrays),
+            _ if host::is_scalar(&object)? && is_numpy() => (number, &mut self.numbers),
+            _ if !host::is_scalar(&object)? && host::is_array(&object)? => (Node::Array, &mut self.arrays),
             _ => (Node::Fixed, &mut self.fixed),
         };
         self.nodes.push(node);
