@@ -124,10 +124,11 @@ Operands of two dtypes are first cast to this one. The last four rows are for nu
 
 | Python | Rust's `DynTensor` | Values of another dtype |
 |---|---|---|
-| `out=`, `+=` and the like | `assign`, `update` | Are cast within their kind or to a higher one: bool, unsigned, signed, real, complex |
+| `out=`, `+=` and the like | `assign`, `update` | Are cast within their kind or to a higher one |
 | `x[key] = v`, `put` | `assign_at`, `put`, `copy_from` | Are cast as `astype` does, so a float is truncated |
 
-An integer that has no dtype of its own must fit an integer destination.
+The kinds rise from bool through unsigned, signed and real to complex. An integer that has no dtype of its own must fit
+an integer destination.
 """
 
 

@@ -1,14 +1,17 @@
 """NumPy's dispatch protocols, through which NumPy's functions, and so Dask, compute on arrays with Sateen's kernels.
 
-A call that Sateen has no counterpart for runs in NumPy, on the host, and gives NumPy's arrays: a result that is
-Sateen's has Sateen's bits. NumPy is imported only within the protocols' methods, whose caller it is.
+A call that Sateen has no counterpart for, or with an argument that the counterpart does not take, runs in NumPy, on the
+host, and gives NumPy's arrays: a result that is Sateen's has Sateen's bits.
+NumPy is imported only within the protocols' methods, whose caller it is.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -68,6 +71,17 @@ def _spread(reduce: Function) -> Function:
     )
 
 
+def _in_floats(reduce: Function) -> Function:
+    """Refuse an integer `dtype=`, to which NumPy truncates a mean and Sateen does not."""
+
+    def checked(a: Any, axis: Any, *, dtype: Any, **options: Any) -> Any:
+        if dtype is not None and st.DType(dtype).kind not in "fc":
+            raise TypeError(f"{reduce.__name__}: the result is a float, not {dtype}")
+        return reduce(a, axis, dtype=dtype, **options)
+
+    return checked
+
+
 def _full_like(a: Array, fill_value: Any, dtype: Any = None, order: str = "K", *, shape: Any = None) -> Array:
     shape, dtype = a.shape if shape is None else shape, a.dtype if dtype is None else dtype
     return st.full(shape, fill_value, dtype, device=a.device, order="F" if order == "F" else "C")
@@ -85,13 +99,14 @@ def _dot(a: Any, b: Any) -> Array:
 
 #: NumPy's functions, each with those of its parameters that Sateen honours, under NumPy's names and in NumPy's order.
 _FUNCTIONS: dict[str, Function] = {
-    **{name: _total(getattr(st, name)) for name in ("sum", "prod", "mean")},
+    **{name: _total(getattr(st, name)) for name in ("sum", "prod")},
+    "mean": _total(_in_floats(st.mean)),
     **{name: _choice(getattr(st, name)) for name in ("all", "any", "argmax", "argmin", "max", "min")},
     "amax": _choice(st.max),
     "amin": _choice(st.min),
     "nansum": _total(lambda a, *axis, **options: st.sum(st.where(st.isnan(a), False, a), *axis, **options)),
-    "std": _spread(st.std),
-    "var": _spread(st.var),
+    "std": _spread(_in_floats(st.std)),
+    "var": _spread(_in_floats(st.var)),
     "count_nonzero": lambda a, axis=None, *, keepdims=False: st.count_nonzero(a, axis, keepdims=keepdims),
     "cumsum": lambda a, axis=None, dtype=None, out=None: st.cumsum(a, axis, dtype=dtype, out=out),
     "cumprod": lambda a, axis=None, dtype=None, out=None: st.cumprod(a, axis, dtype=dtype, out=out),
@@ -142,6 +157,20 @@ _FUNCTIONS: dict[str, Function] = {
 #: NumPy's functions that dispatch on `like=`, whose array gives only the device.
 _MAKERS = frozenset(("arange", "array", "asanyarray", "asarray", "empty", "eye", "full", "ones", "zeros"))
 
+#: Python's operators, by the names of Sateen's functions.
+_OPERATORS: dict[str, Function] = {
+    **{"add": operator.add, "subtract": operator.sub, "multiply": operator.mul, "divide": operator.truediv},
+    **{"floor_divide": operator.floordiv, "remainder": operator.mod, "pow": operator.pow, "matmul": operator.matmul},
+    **{"bitwise_and": operator.and_, "bitwise_or": operator.or_, "bitwise_xor": operator.xor},
+    **{"bitwise_left_shift": operator.lshift, "bitwise_right_shift": operator.rshift},
+    **{"equal": operator.eq, "not_equal": operator.ne, "less": operator.lt, "less_equal": operator.le},
+    **{"greater": operator.gt, "greater_equal": operator.ge},
+}
+
+#: What Sateen raises for an argument that NumPy may yet take: text, `None`, a time, or truth values as indices. Nothing
+#: has been written then, so the call can start again in NumPy.
+_REFUSALS = (TypeError, IndexError)
+
 _signature = functools.cache(inspect.signature)
 
 
@@ -162,22 +191,21 @@ def _has_dtype(dtype: object) -> bool:
 
 
 def _can_take(operands: Iterable[Any], options: dict[str, Any]) -> bool:
-    """Tell whether Sateen has the operands' dtypes and the one asked for, and owns the destination.
+    """Tell whether Sateen owns the destination, and no operand is of a subclass of NumPy's array.
 
-    A subclass of NumPy's array, such as a masked one, means more than its elements.
+    Such a one, as a masked array or a matrix, means more than its elements.
     """
     import numpy as np
 
-    dtype, out = options.get("dtype"), options.get("out")
-    return (
-        (dtype is None or _has_dtype(dtype))
-        and (out is None or isinstance(out, Array))
-        and all(
-            type(each) in (np.ndarray, np.memmap) and _has_dtype(each.dtype)
-            for each in _leaves(operands)
-            if isinstance(each, np.ndarray)
-        )
+    return isinstance(options.get("out"), Array | None) and all(
+        type(each) in (np.ndarray, np.memmap) for each in _leaves(operands) if isinstance(each, np.ndarray)
     )
+
+
+def _lowers_kind(operands: Iterable[Any], dtype: Any) -> bool:
+    """Tell whether a ufunc's `dtype=` would cast an operand to a lower kind, which Sateen allows and NumPy does not."""
+    kinds = ["u" if type(each) is int else st.result_type(each).kind for each in operands]
+    return max(map("buifc".index, kinds)) > "buifc".index(st.DType(dtype).kind)
 
 
 def _on_host(value: Any) -> Any:
@@ -194,6 +222,11 @@ def _on_host(value: Any) -> Any:
     if value.device != st.Device("cpu"):
         host.flags.writeable = False
     return host
+
+
+def operate(name: str, a: Any, b: Any) -> Any:
+    """Apply an operator in NumPy, for an operand such as a masked array, a time, a data frame or a sparse matrix."""
+    return _OPERATORS[name](_on_host(a), _on_host(b))
 
 
 def _counterpart(ufunc: Any, method: str, options: dict[str, Any]) -> Function | None:
@@ -221,15 +254,19 @@ def _array_ufunc(self: Array, ufunc: Any, method: str, /, *inputs: Any, **option
     function = _counterpart(ufunc, method, options)
     ours = options | {"out": outs[0]} if outs else options
     if function and _can_take(inputs, ours):
-        # `self` may be the destination, which alone would not draw the operands to its device.
-        moved = [st.asarray(each, device=self.device) if isinstance(each, np.ndarray) else each for each in inputs]
-        return function(*moved, **ours)
+        with contextlib.suppress(*_REFUSALS):
+            if method != "__call__" or ours.get("dtype") is None or not _lowers_kind(inputs, ours["dtype"]):
+                # `self` may be the destination, which alone would not draw the operands to its device.
+                moved = [st.asarray(x, device=self.device) if isinstance(x, np.ndarray) else x for x in inputs]
+                return function(*moved, **ours)
     operands = _on_host(inputs)
     # NumPy's `at` ignores the flag in some of its loops.
     if method == "at" and isinstance(inputs[0], Array) and not operands[0].flags.writeable:
         raise ValueError(f"{ufunc.__name__}.at: the array is read-only, or lies on a GPU")
     result = getattr(ufunc, method)(*operands, **_on_host(options))
-    return outs[0] if len(outs) == 1 else result
+    if len(outs) > 1:
+        return tuple(new if given is None else given for given, new in zip(outs, result, strict=True))
+    return outs[0] if outs else result
 
 
 def _array_function(self: Array, function: Any, types: Iterable[type], args: Any, kwargs: dict[str, Any]) -> Any:
@@ -238,17 +275,23 @@ def _array_function(self: Array, function: Any, types: Iterable[type], args: Any
     if not all(issubclass(each, Array | np.ndarray) for each in types):
         return NotImplemented
     name = function.__name__ if function.__module__ == "numpy" else None
+    given: dict[str, Any] = {}
     if name in _FUNCTIONS:
-        try:
+        with contextlib.suppress(*_REFUSALS):
             given = _signature(_FUNCTIONS[name]).bind(*args, **kwargs).arguments
-        except TypeError:
-            given = None
-        # Dask learns from an error of `empty_like` that there are no records, and then does without them.
-        if given is not None and (name == "empty_like" or _can_take(given.values(), given)):
-            return _FUNCTIONS[name](*args, **kwargs)
+            if _can_take(given.values(), given):
+                return _FUNCTIONS[name](*args, **kwargs)
+    # Dask learns from this error that there are no records, and then does without them.
+    if name == "empty_like" and np.dtype(given.get("dtype")).names:
+        raise TypeError("empty_like: Sateen has no records")
     # The base class's method runs NumPy's own implementation, with no further dispatch.
     result = np.empty(0).__array_function__(function, (), _on_host(args), _on_host(kwargs))
     return st.asarray(result, device=self.device) if name in _MAKERS and _has_dtype(result.dtype) else result
+
+
+def _to_numpy(self: Array) -> Any:
+    """Give the elements as NumPy's array. Without this method, Matplotlib takes a matrix for a list of its rows."""
+    return self.__array__()
 
 
 def _sizeof(self: Array) -> int:
@@ -260,7 +303,7 @@ def _sizeof(self: Array) -> int:
 
 
 def install() -> None:
-    """Give the array class the protocols' methods, and NumPy's `dot`."""
+    """Give the array class the protocols' methods, NumPy's `dot`, and `to_numpy`."""
     methods = {"__array_ufunc__": _array_ufunc, "__array_function__": _array_function, "__sizeof__": _sizeof}
-    for name, method in (methods | {"dot": _dot}).items():
+    for name, method in (methods | {"dot": _dot, "to_numpy": _to_numpy}).items():
         setattr(Array, name, method)

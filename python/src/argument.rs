@@ -1,4 +1,4 @@
-//! Integers, axes and shapes as arguments.
+//! Integers, axes, shapes and sequences as arguments.
 
 use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
@@ -7,7 +7,7 @@ use sateen_engine::{MAX_RANK, Over, Shape, error};
 use smallvec::{SmallVec, smallvec};
 
 use crate::Object;
-use crate::error::{Raised, Result, require};
+use crate::error::{Raised, Result, require, require_room, unless_mistyped};
 
 /// An integer. One that no `isize` holds becomes the nearest, which is out of every range just as it was.
 #[derive(Clone, Copy)]
@@ -23,6 +23,11 @@ impl Int {
             }
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// The integer that an object is, if it is one.
+    pub fn if_integer(object: &Object<'_>) -> Result<Option<Int>> {
+        unless_mistyped(object.py(), Int::of(object))
     }
 
     /// The value, which must not be negative.
@@ -48,11 +53,11 @@ impl Ints {
         if !object.is_instance_of::<PyTuple>() && !object.is_instance_of::<PyList>() {
             match Int::of(object) {
                 Ok(Int(one)) => return Ok(Ints(smallvec![one])),
-                Err(error) if object.len().is_err() => return Err(error),
+                Err(error) if !error.is_type_error(object.py()) || length(object)?.is_none() => return Err(error),
                 Err(_) => {}
             }
         }
-        let count = object.len()?;
+        let count = length(object)?.unwrap_or(0);
         require!(count <= MAX_RANK, Shape, "rank {count} is over the limit of {MAX_RANK}");
         object.try_iter()?.take(count).map(|item| Ok(Int::of(&item?)?.0)).collect::<Result<_>>().map(Ints)
     }
@@ -74,6 +79,30 @@ impl<'py> FromPyObject<'_, 'py> for Ints {
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> Result<Ints> {
         Ints::of(&object)
     }
+}
+
+/// An object's `len`, if it has one. One that Python cannot count, as of `range(2**70)`, is `usize::MAX`.
+pub fn length(object: &Object<'_>) -> Result<Option<usize>> {
+    match object.len() {
+        Err(error) if error.is_instance_of::<PyOverflowError>(object.py()) => Ok(Some(usize::MAX)),
+        length => unless_mistyped(object.py(), length),
+    }
+}
+
+/// The items of an iterable, for each of which the caller will use up to `size` bytes. Too many are a `MemoryError`.
+pub fn items<'py>(name: &str, iterable: &Object<'py>, size: usize) -> Result<Vec<Object<'py>>> {
+    /// So many items are not worth a check.
+    const FEW: usize = 256;
+    let (mut items, mut checked, expected) = (Vec::new(), FEW, length(iterable)?.unwrap_or(0));
+    for item in iterable.try_iter()? {
+        if items.len() == checked {
+            checked = if expected > checked { expected } else { checked + checked / 4 };
+            require_room(name, checked, size)?;
+            iterable.py().check_signals()?;
+        }
+        items.push(item?);
+    }
+    Ok(items)
 }
 
 /// Some axes, or `None` for all.

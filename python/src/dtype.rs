@@ -1,5 +1,7 @@
 //! The dtype objects, and the other ways in which Python programs name a dtype.
 
+use pyo3::exceptions::PyAttributeError;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyString, PyType};
@@ -8,7 +10,7 @@ use sateen_math::{DType, Kind};
 
 use crate::array::PyArray;
 use crate::error::{Raised, Result};
-use crate::{Object, host};
+use crate::{Object, host, numpy};
 
 /// An element type, such as `sateen.float32`. It equals whatever else names it: `"float32"` or `numpy.float32`.
 #[pyclass(frozen, module = "sateen", name = "DType")]
@@ -62,16 +64,19 @@ pub fn named(name: &str) -> Option<DType> {
 }
 
 /// The dtype that an object names: ours, a string, a type of Python's or NumPy's, or a NumPy dtype.
-pub fn parse(object: &Object<'_>) -> Option<DType> {
+pub fn parse(object: &Object<'_>) -> PyResult<Option<DType>> {
     if let Ok(dtype) = object.cast_exact::<PyDType>() {
-        return Some(dtype.get().0);
+        return Ok(Some(dtype.get().0));
     }
-    let name = match (object.cast::<PyString>(), object.cast::<PyType>()) {
-        (Ok(name), _) => name.clone(),
-        (_, Ok(class)) => class.name().ok()?,
-        _ => object.getattr("itemsize").and_then(|_| object.getattr("name")).ok()?.cast_into().ok()?,
+    let name = match object.cast::<PyType>() {
+        Ok(class) => Some(class.name()?.into_any()),
+        Err(_) if object.is_instance_of::<PyString>() => Some(object.clone()),
+        Err(_) if object.hasattr(intern!(object.py(), "itemsize"))? => {
+            object.getattr_opt(intern!(object.py(), "name"))?
+        }
+        Err(_) => None,
     };
-    named(name.to_str().ok()?)
+    Ok(name.and_then(|name| named(&name.cast::<PyString>().ok()?.to_string_lossy())))
 }
 
 /// The one object of a dtype.
@@ -90,7 +95,10 @@ impl<'py> FromPyObject<'_, 'py> for AnyDType {
     type Error = Raised;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> Result<AnyDType> {
-        Ok(AnyDType(parse(&object).ok_or_else(|| error!(DType, "{:?} is not a dtype that Sateen has", *object))?))
+        match parse(&object)? {
+            Some(dtype) => Ok(AnyDType(dtype)),
+            None => Err(error!(DType, "{} is not a dtype that Sateen has", object.repr()?.to_string_lossy()).into()),
+        }
     }
 }
 
@@ -139,11 +147,19 @@ impl PyDType {
     /// `value` as a new array of this dtype: `float32(1.5)` has no axes.
     #[pyo3(signature = (value, /))]
     fn __call__(&self, value: &Object<'_>) -> Result<PyArray> {
-        Ok(host::asarray(value, Some(self.0), None, Some(true))?.into())
+        Ok(PyArray::computed(host::asarray(value, Some(self.0), None, Some(true))?))
     }
 
-    fn __eq__(&self, other: &Object<'_>) -> bool {
-        parse(other) == Some(self.0)
+    fn __eq__(&self, other: &Object<'_>) -> PyResult<bool> {
+        Ok(parse(other)? == Some(self.0))
+    }
+
+    /// NumPy's dtype answers for what other libraries ask of one beyond these attributes, such as `char`.
+    fn __getattr__<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Object<'py>> {
+        if name.starts_with('_') || !is_numpy(self.0) || !numpy::is_imported(py)? {
+            return Err(PyAttributeError::new_err(format!("'sateen.DType' object has no attribute '{name}'")));
+        }
+        self.dtype(py)?.getattr(name)
     }
 
     fn __hash__(&self, py: Python<'_>) -> PyResult<isize> {

@@ -5,7 +5,7 @@
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use sateen_engine::{Array, Views};
+use sateen_engine::{Array, Views, cast_scalar};
 use sateen_math::{Complex, DType, Kind, Scalar};
 use sateen_plan::shape;
 
@@ -20,9 +20,9 @@ pub fn number(py: Python<'_>, value: Scalar) -> PyResult<Object<'_>> {
             Kind::Bool => ffi::PyBool_FromLong(value.to::<bool>().into()),
             Kind::Unsigned => ffi::PyLong_FromUnsignedLongLong(value.to()),
             Kind::Signed => ffi::PyLong_FromLongLong(value.to()),
-            Kind::Real => ffi::PyFloat_FromDouble(value.to()),
+            Kind::Real => ffi::PyFloat_FromDouble(cast_scalar(value, DType::F64).to()),
             _ => {
-                let Complex { re, im } = value.to::<Complex<f64>>();
+                let Complex { re, im } = cast_scalar(value, DType::Complex128).to::<Complex<f64>>();
                 ffi::PyComplex_FromDoubles(re, im)
             }
         };
@@ -43,16 +43,25 @@ pub fn bytes<'py>(py: Python<'py>, array: &Array) -> Result<Bound<'py, PyBytes>>
 
 /// The elements as nested lists.
 pub fn lists<'py>(py: Python<'py>, array: &Array) -> Result<Object<'py>> {
-    Ok(nested(py, bytes(py, array)?.as_bytes(), array.shape(), array.dtype())?)
+    let dtype = array.dtype();
+    let item = |bytes: &[u8]| number(py, Scalar::from_bytes(dtype, bytes));
+    Ok(nested(py, bytes(py, array)?.as_bytes(), array.shape(), dtype.size(), &item)?)
 }
 
-fn nested<'py>(py: Python<'py>, bytes: &[u8], shape: &[usize], dtype: DType) -> PyResult<Object<'py>> {
-    let Some((&extent, inner)) = shape.split_first() else { return number(py, Scalar::from_bytes(dtype, bytes)) };
+/// Nested lists of what `item` makes of each `size` bytes.
+pub fn nested<'py>(
+    py: Python<'py>,
+    bytes: &[u8],
+    shape: &[usize],
+    size: usize,
+    item: &impl Fn(&[u8]) -> PyResult<Object<'py>>,
+) -> PyResult<Object<'py>> {
+    let Some((&extent, inner)) = shape.split_first() else { return item(&bytes[..size]) };
     // SAFETY: as in `number`. The list is given out only once it is full, and Python can drop one that is not.
     let list = unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyList_New(extent as isize)) }?;
-    let step = shape::size(inner) * dtype.size();
+    let step = shape::size(inner) * size;
     for position in 0..extent {
-        let item = nested(py, &bytes[position * step..], inner, dtype)?;
+        let item = nested(py, &bytes[position * step..], inner, size, item)?;
         // SAFETY: the position is within the list, which takes over the reference.
         unsafe { ffi::PyList_SetItem(list.as_ptr(), position as isize, item.into_ptr()) };
     }

@@ -1,8 +1,12 @@
 //! Turns the engine's errors into Python's exceptions.
+//!
+//! Any call into Python may raise `KeyboardInterrupt`, so no error of one is dropped unseen: see [`unless_mistyped`].
 
-use pyo3::exceptions::{PyIndexError, PyMemoryError, PyTypeError, PyValueError};
+use std::io;
+
+use pyo3::exceptions::{PyIndexError, PyMemoryError, PyOSError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use sateen_engine::{Error, ErrorKind};
+use sateen_engine::{Error, ErrorKind, error};
 
 use crate::Object;
 
@@ -19,10 +23,28 @@ impl From<Error> for Raised {
             ErrorKind::DType => PyTypeError::new_err(message),
             ErrorKind::Index => PyIndexError::new_err(message),
             ErrorKind::Memory => PyMemoryError::new_err(message),
-            ErrorKind::Io(kind) => std::io::Error::new(kind, message).into(),
+            ErrorKind::Io(kind) => {
+                Python::attach(|py| os_error(py, kind, error.raw_os_error(), message)).unwrap_or_else(|error| error)
+            }
             _ => PyValueError::new_err(message),
         })
     }
+}
+
+/// An `OSError` with its `errno`, from which Python chooses the subclass. `number` is the system's, if it gave one.
+fn os_error(py: Python<'_>, kind: io::ErrorKind, number: Option<i32>, message: String) -> PyResult<PyErr> {
+    let name = match (number, kind) {
+        (Some(number), _) if cfg!(windows) => return Ok(PyOSError::new_err((0, message, None::<i32>, number))),
+        (Some(number), _) => return Ok(PyOSError::new_err((number, message))),
+        (None, io::ErrorKind::NotFound) => "ENOENT",
+        (None, io::ErrorKind::PermissionDenied) => "EACCES",
+        (None, io::ErrorKind::IsADirectory) => "EISDIR",
+        (None, io::ErrorKind::ReadOnlyFilesystem) => "EROFS",
+        (None, io::ErrorKind::StorageFull) => "ENOSPC",
+        (None, io::ErrorKind::InvalidInput) => "EINVAL",
+        (None, _) => "EIO",
+    };
+    Ok(PyOSError::new_err((py.import("errno")?.getattr(name)?.extract::<i32>()?, message)))
 }
 
 impl From<PyErr> for Raised {
@@ -39,9 +61,36 @@ impl From<Raised> for PyErr {
 }
 
 impl Raised {
+    /// Names the file in an `OSError`.
+    pub fn about(self, path: &Object<'_>) -> Raised {
+        if !self.0.is_instance_of::<PyOSError>(path.py()) {
+            return self;
+        }
+        self.0.value(path.py()).setattr("filename", path).map_or_else(Raised::from, |()| self)
+    }
+
+    pub fn is_value_error(&self, py: Python<'_>) -> bool {
+        self.0.is_instance_of::<PyValueError>(py)
+    }
+
     pub fn is_type_error(&self, py: Python<'_>) -> bool {
         self.0.is_instance_of::<PyTypeError>(py)
     }
+}
+
+/// The result of a call that may not suit its object, or `None` if it raised `TypeError`. Any other error is passed on.
+pub fn unless_mistyped<T>(py: Python<'_>, result: std::result::Result<T, impl Into<Raised>>) -> Result<Option<T>> {
+    match result.map_err(Into::into) {
+        Err(error) if error.is_type_error(py) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// Raises `MemoryError` unless `count` things of `size` bytes would fit. They are then allocated in small pieces, and
+/// failing to get one of those would abort the process.
+pub fn require_room(name: &str, count: usize, size: usize) -> Result<()> {
+    let fits = std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(count.saturating_mul(size)).is_ok();
+    if fits { Ok(()) } else { Err(error!(Memory, "{name}: out of memory for {count} items").into()) }
 }
 
 /// The name of an object's type, for a message.

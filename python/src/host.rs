@@ -9,8 +9,8 @@ use sateen_math::{DType, Scalar};
 use sateen_plan::shape;
 
 use crate::array::PyArray;
-use crate::error::{Result, require, type_name};
-use crate::{Object, exchange, fuse, operand, run};
+use crate::error::{Result, require, require_room, type_name};
+use crate::{Object, argument, exchange, fuse, numpy, operand, run};
 
 /// An object's elements as an array.
 pub struct Imported {
@@ -74,54 +74,62 @@ pub fn import(object: &Object<'_>, dtype: Option<DType>) -> Result<Imported> {
     if let Some(value) = fuse::pinned(object)? {
         return import(&value, dtype);
     }
-    if is_sequence(object) || operand::number(object).is_some() || object.is_exact_instance_of::<PyInt>() {
+    if is_sequence(object)? || operand::number(object).is_some() || object.is_exact_instance_of::<PyInt>() {
         return Ok(Imported { array: nested(object, dtype)?, copied: true });
     }
     if let Some((value, _)) = operand::other_number(object)? {
         let array = Array::from_bytes(&value.to_bytes()[..value.dtype().size()], &[], value.dtype(), &Device::cpu())?;
         return Ok(Imported { array, copied: true });
     }
-    if let Some(imported) = exchange::import(object)? {
+    if let Some(imported) = shared(object)? {
         return Ok(imported);
     }
     let py = object.py();
     let refused = || error!(DType, "cannot make an array of a {}", type_name(object));
     let converter = object.getattr_opt(intern!(py, "__array__"))?.ok_or_else(refused)?;
-    Ok(exchange::import(&converter.call0()?)?.ok_or_else(refused)?)
+    Ok(shared(&converter.call0()?)?.ok_or_else(refused)?)
+}
+
+fn shared(object: &Object<'_>) -> Result<Option<Imported>> {
+    numpy::require_numbers(object)?;
+    exchange::import(object)
 }
 
 /// Whether an object is another library's array, or one of its scalars.
-pub fn is_array(object: &Object<'_>) -> bool {
+pub fn is_array(object: &Object<'_>) -> PyResult<bool> {
     let py = object.py();
-    let protocols = [intern!(py, "__array__"), intern!(py, "__dlpack__"), intern!(py, "__cuda_array_interface__")];
-    protocols.into_iter().any(|name| object.hasattr(name).unwrap_or(false))
+    Ok(object.hasattr(intern!(py, "__array__"))?
+        || object.hasattr(intern!(py, "__dlpack__"))?
+        || object.hasattr(intern!(py, "__cuda_array_interface__"))?)
 }
 
 /// Whether [`import`] might make an array of an object.
-pub fn has_elements(object: &Object<'_>) -> bool {
-    is_sequence(object) || object.is_instance_of::<PyInt>() || object.is_instance_of::<PyFloat>() || is_array(object)
+pub fn has_elements(object: &Object<'_>) -> PyResult<bool> {
+    Ok(is_sequence(object)?
+        || object.is_instance_of::<PyInt>()
+        || object.is_instance_of::<PyFloat>()
+        || is_array(object)?)
 }
 
 /// Whether an object with one element is a number rather than a 0-d array, whose element could change.
-pub fn is_scalar(object: &Object<'_>) -> bool {
-    !object.hasattr(intern!(object.py(), "__setitem__")).unwrap_or(true)
+pub fn is_scalar(object: &Object<'_>) -> PyResult<bool> {
+    Ok(!object.hasattr(intern!(object.py(), "__setitem__"))?)
 }
 
-fn is_sequence(object: &Object<'_>) -> bool {
+fn is_sequence(object: &Object<'_>) -> PyResult<bool> {
     static DEQUE: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    let is_deque = || DEQUE.import(object.py(), "collections", "deque").is_ok_and(|class| object.get_type().is(class));
-    object.is_instance_of::<PyList>()
+    Ok(object.is_instance_of::<PyList>()
         || object.is_instance_of::<PyTuple>()
         || object.is_instance_of::<PyRange>()
-        || is_deque()
+        || object.get_type().is(DEQUE.import(object.py(), "collections", "deque")?))
 }
 
 /// Nested sequences as an array.
 fn nested(object: &Object<'_>, dtype: Option<DType>) -> Result<Array> {
     let (mut shape, mut first) = (Shape::new(), object.clone());
-    while is_sequence(&first) && shape.last() != Some(&0) {
+    while is_sequence(&first)? && shape.last() != Some(&0) {
         require!(shape.len() < MAX_RANK, Shape, "asarray: the nesting is deeper than the limit of {MAX_RANK}");
-        let length = first.len().map_err(|_| error!(Shape, "asarray: the sequence has too many elements"))?;
+        let length = argument::length(&first)?.unwrap_or(0);
         shape.push(length);
         if length > 0 {
             first = first.get_item(0)?;
@@ -131,6 +139,7 @@ fn nested(object: &Object<'_>, dtype: Option<DType>) -> Result<Array> {
     numbers.try_reserve_exact(size).map_err(|_| error!(Memory, "out of memory: cannot hold {size} numbers"))?;
     let mut reader = Reader { shape: &shape, numbers, as_float: dtype.is_some_and(DType::is_float) };
     if !reader.read(object, 0)? {
+        require_room("asarray", size, operand::PIECE)?;
         return stacked(object, dtype);
     }
     let numbers = reader.numbers;
@@ -173,17 +182,17 @@ impl Reader<'_> {
         let ragged = || error!(Shape, "asarray: the nested sequences do not all have shape {shape:?}").into();
         let number = match operand::number(object) {
             None if object.is_exact_instance_of::<PyInt>() => Some(operand::huge_integer(object, self.as_float)?),
-            None if !is_sequence(object) => operand::other_number(object)?.map(|(number, _)| number),
+            None if !is_sequence(object)? => operand::other_number(object)?.map(|(number, _)| number),
             number => number,
         };
         if let Some(number) = number {
             self.numbers.push(number);
             return if depth == shape.len() { Ok(true) } else { Err(ragged()) };
         }
-        if !is_sequence(object) {
+        if !is_sequence(object)? {
             return Ok(false);
         }
-        if shape.get(depth) != object.len().ok().as_ref() {
+        if shape.get(depth) != argument::length(object)?.as_ref() {
             return Err(ragged());
         }
         for position in 0..shape[depth] {
@@ -200,10 +209,10 @@ fn stacked(sequence: &Object<'_>, dtype: Option<DType>) -> Result<Array> {
     /// The pieces of a stack, with numbers and NumPy's scalars left as they are so that they suit any device.
     fn pieces(sequence: &Object<'_>, dtype: Option<DType>, depth: usize) -> Result<Term> {
         require!(depth < MAX_RANK, Shape, "asarray: the nesting is deeper than the limit of {MAX_RANK}");
-        let items = sequence.try_iter()?.collect::<PyResult<Vec<_>>>()?;
+        let items = argument::items("asarray", sequence, operand::PIECE)?;
         let beside = items.iter().find(|item| item.is_exact_instance_of::<PyArray>()).unwrap_or(sequence);
         let piece = |item: &Object<'_>| {
-            let term = match is_sequence(item) && !item.is_empty()? {
+            let term = match is_sequence(item)? && !item.is_empty()? {
                 true => pieces(item, dtype, depth + 1)?,
                 false => operand::beside(item, beside)?,
             };

@@ -20,6 +20,7 @@ mod exchange;
 mod functions;
 mod fuse;
 mod host;
+mod numpy;
 mod operand;
 mod random;
 mod record;
@@ -52,6 +53,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     record::register(module)?;
     run::register(module)?;
     array::borrowed::register(module)?;
+    array::operators::register(module)?;
     let mut public: Vec<String> = module.index()?.extract()?;
     public.retain(|name| !name.starts_with('_'));
     public.sort();

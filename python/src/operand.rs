@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::array::PyArray;
 use crate::error::{Raised, Result, require, type_name};
-use crate::{Object, dtype, fuse, host, run};
+use crate::{Object, argument, dtype, fuse, host, run};
 
 pub type Terms = SmallVec<[Term; 3]>;
 
@@ -36,10 +36,13 @@ pub fn huge_integer(object: &Object<'_>, as_float: bool) -> Result<Scalar> {
 /// The value of one of NumPy's scalars, which has a dtype, or of a subclass of Python's numbers, which is weak.
 pub fn other_number(object: &Object<'_>) -> Result<Option<(Scalar, bool)>> {
     let py = object.py();
-    if host::is_scalar(object) && object.hasattr(intern!(py, "__array_interface__"))? {
-        let dtype = object.getattr_opt(intern!(py, "dtype"))?.and_then(|dtype| dtype::parse(&dtype));
-        let Some(dtype) = dtype.filter(|_| object.len().is_err()) else { return Ok(None) };
-        return Ok(number(&object.call_method0(intern!(py, "item"))?).map(|value| (value.cast(dtype), false)));
+    if host::is_scalar(object)? && object.hasattr(intern!(py, "__array_interface__"))? {
+        let dtype = object.getattr_opt(intern!(py, "dtype"))?.map_or(Ok(None), |dtype| dtype::parse(&dtype))?;
+        let (Some(dtype), None) = (dtype, argument::length(object)?) else { return Ok(None) };
+        // Its bytes are exact, while `item` casts in whatever floating-point mode the thread has.
+        let Some(tobytes) = object.getattr_opt(intern!(py, "tobytes"))? else { return Ok(None) };
+        let bytes: Vec<u8> = tobytes.call0()?.extract()?;
+        return Ok((bytes.len() == dtype.size()).then(|| (Scalar::from_bytes(dtype, &bytes), false)));
     }
     for class in [py.get_type::<PyInt>(), py.get_type::<PyFloat>(), py.get_type::<PyComplex>()] {
         if object.get_type().is_subclass(&class)? {
@@ -167,8 +170,10 @@ impl<'py> FromPyObject<'_, 'py> for AnyArray {
     }
 }
 
+/// More than the bytes that it takes to plan the copy of one piece of a join.
+pub const PIECE: usize = 6 << 10;
+
 /// The operands in a sequence.
-pub fn listed(sequence: &Object<'_>) -> Result<Terms> {
-    let objects = sequence.try_iter()?.collect::<PyResult<Vec<_>>>()?;
-    terms(&objects.iter().collect::<Vec<_>>())
+pub fn listed(name: &str, sequence: &Object<'_>) -> Result<Terms> {
+    terms(&argument::items(name, sequence, PIECE)?.iter().collect::<Vec<_>>())
 }

@@ -44,7 +44,7 @@ impl PyRng {
         dtype: AnyDType,
         device: Option<AnyDevice>,
     ) -> Result<PyArray> {
-        let (py, mut terms) = (parameters.py(), operand::listed(parameters)?);
+        let (py, mut terms) = (parameters.py(), operand::listed(name, parameters)?);
         let device =
             device.map(|device| device.0).or_else(|| terms.iter().find_map(|term| term.device())).unwrap_or_default();
         for term in &mut terms {

@@ -17,7 +17,7 @@ def in_use(field):
 
 # `x` fits once, and no copy of it does. `wide` takes no memory itself.
 CAPPED = """
-import pickle, sys
+import itertools, pickle, sys
 x, small = st.arange(1 << 24), st.arange(1 << 22) + 1000
 wide = st.broadcast_to(st.ones(1), (1 << 40,))
 st.save("x.npy", x)
@@ -41,7 +41,15 @@ REFUSED = {
         *("st.load('x.npy')", "st.asarray(range(1 << 40))", "st.asarray([[0] * 9999] * 9999)"),
         *("st.sort(x)", "st.sort(small[:, None] * 0.5 + [0, 1], None)", "st.unique_all(small)", "st.isin(0, x)"),
         *("st.nonzero(x)", "x[x > 0]", "st.cumsum(x)", "st.repeat([1], [1 << 40])", "st.tile(x, 1 << 20)"),
-        *("st.unstack(x)", "st.split(wide, 1 << 40)", "list(wide)", "st.random.default_rng(0).permutation(1 << 24)"),
+        *("st.split(x, range(1 << 40))", "st.split(x, itertools.count())", "st.concat(itertools.repeat(x[:1]))"),
+        *("st.concat([x[:1]] * 10**6)", "st.stack(x)", "st.stack(range(1 << 70))", "st.asarray([[x[0]] * 999] * 999)"),
+        *(
+            "st.broadcast_arrays(*[x] * 10**6)",
+            "st.unstack(x)",
+            "st.split(wide, 1 << 40)",
+            "list(wide)",
+            "st.random.default_rng(0).permutation(1 << 24)",
+        ),
     ),
     "ValueError": (
         *("st.zeros((1,) * 33)", "st.zeros(range(1 << 40))", "x[(None,) * 32]", "st.meshgrid(*[[1]] * 33)"),

@@ -43,7 +43,7 @@ fn other_key(entry: &Object<'_>, array: &Object<'_>) -> Result<Key> {
         return key(&value, array);
     }
     if !entry.is_exact_instance_of::<PyBool>()
-        && let Ok(Int(position)) = Int::of(entry)
+        && let Some(Int(position)) = Int::if_integer(entry)?
     {
         return Ok(Key::Basic(Index::At(position)));
     }
@@ -75,11 +75,15 @@ fn basic(keys: &[Key]) -> Option<SmallVec<[Index; 4]>> {
 pub fn get(this: &Bound<'_, PyArray>, index: &Object<'_>) -> Result<PyArray> {
     let (term, array, keys) = (this.get().term(), this.get().array()?, keys(index, this)?);
     let Some(indices) = basic(&keys) else {
-        return run::detached(this.py(), || term.index(&keys)?.eval()).map(PyArray::from);
+        return run::detached(this.py(), || term.index(&keys)?.eval()).map(PyArray::computed);
     };
     let view = array.slice(&indices)?;
     // One element is a value, as in NumPy, so that `x[i], x[j] = x[j], x[i]` swaps.
-    Ok(if view.rank() == 0 && !indices.contains(&Index::Ellipsis) { view.copy()? } else { view }.into())
+    Ok(if view.rank() == 0 && !indices.contains(&Index::Ellipsis) {
+        PyArray::computed(view.copy()?)
+    } else {
+        view.into()
+    })
 }
 
 pub fn set(this: &Bound<'_, PyArray>, index: &Object<'_>, value: &Object<'_>) -> Result<()> {

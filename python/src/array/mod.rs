@@ -1,15 +1,16 @@
 //! The array class, with its attributes and conversions. Its modules add indexing, operators and further methods.
 
 pub mod borrowed;
+pub mod foreign;
 pub mod index;
-mod operators;
+pub mod operators;
 
 use pyo3::basic::CompareOp;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyComplex, PyFloat, PyInt, PyRange, PyTuple};
-use sateen_engine::{Array, Term, Trace, Views, error, print};
-use sateen_math::Op;
+use sateen_engine::{Array, Term, Trace, Views, cast_scalar, error, print};
+use sateen_math::{DType, Op};
 
 use crate::argument::{Int, Ints};
 use crate::device::{AnyDevice, PyDevice};
@@ -22,12 +23,17 @@ use crate::{Object, elements, exchange, host, run};
 ///
 /// Calls run at once, slices are views, and dtypes promote as in NumPy 2.
 #[pyclass(frozen, weakref, module = "sateen", name = "Array")]
-pub struct PyArray(Term);
+pub struct PyArray {
+    term: Term,
+    /// Whether it was computed, as a sum or `x[0]` is, rather than made as an array or a view. With no axes it then
+    /// stands for a number, and `+=` binds the name to a new array, as it does with NumPy's scalars.
+    computed: bool,
+}
 
 impl From<Array> for PyArray {
     #[inline]
     fn from(array: Array) -> PyArray {
-        PyArray(array.into())
+        PyArray { term: array.into(), computed: false }
     }
 }
 
@@ -39,34 +45,56 @@ pub fn stored(term: &Term) -> Result<&Array> {
         .ok_or_else(|| error!(Value, "reduce: a state has no elements; use only elementwise functions"))?)
 }
 
+/// Whether an object is a computed array with no axes. Its copies, casts and parts stand for numbers too.
+pub fn is_number(object: &Object<'_>) -> bool {
+    object.cast_exact::<PyArray>().is_ok_and(|array| array.get().is_rebound())
+}
+
 impl PyArray {
     /// An object that only serves as an operand.
     pub fn lazy(term: Term) -> PyArray {
-        PyArray(term)
+        PyArray { term, computed: false }
+    }
+
+    /// The result of a computation.
+    #[inline]
+    pub fn computed(array: Array) -> PyArray {
+        PyArray { term: array.into(), computed: true }
+    }
+
+    /// Whether `+=` gives a new array, and leaves this one as it is.
+    #[inline]
+    pub fn is_rebound(&self) -> bool {
+        self.computed && self.term.rank() == 0
+    }
+
+    /// The same array, which with no axes is rebound by `+=` or else written in place.
+    pub fn rebound_if(self, rebound: bool) -> PyArray {
+        PyArray { computed: rebound, ..self }
     }
 
     #[inline]
     pub fn term(&self) -> &Term {
-        &self.0
+        &self.term
     }
 
     #[inline]
     pub fn array(&self) -> Result<&Array> {
-        stored(&self.0)
+        stored(&self.term)
     }
 
     /// The array as text. While a function is traced there are no values to show.
     fn text(&self, py: Python<'_>, show: fn(&Array) -> sateen_engine::Result<String>) -> Result<String> {
-        match self.0.as_array().filter(|array| !array.is_traced() && !Trace::is_active()) {
+        match self.term.as_array().filter(|array| !array.is_traced() && !Trace::is_active()) {
             Some(array) => run::detached(py, || show(array)),
-            None => Ok(format!("<traced {} array of shape {:?}>", self.0.dtype(), self.0.shape())),
+            None => Ok(format!("<traced {} array of shape {:?}>", self.term.dtype(), self.term.shape())),
         }
     }
 
     /// The element of a 0-d array, for a conversion to a Python number.
     fn only<'py>(&self, py: Python<'py>, to: &str) -> Result<Object<'py>> {
-        let shape = self.0.shape();
-        require!(self.0.size() == 1, DType, "{to}: shape {shape:?} does not have exactly one element");
+        let shape = self.term.shape();
+        require!(self.term.size() == 1, DType, "{to}: shape {shape:?} does not have exactly one element");
         elements::item(py, self.array()?)
     }
 }
@@ -76,7 +104,7 @@ impl PyArray {
     /// The element type.
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDType>> {
-        dtype::object(py, self.0.dtype())
+        dtype::object(py, self.term.dtype())
     }
 
     /// The device, with the stream that work on this array goes to.
@@ -88,7 +116,7 @@ impl PyArray {
     /// The extent of each axis.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, self.0.shape())
+        PyTuple::new(py, self.term.shape())
     }
 
     /// The step in bytes along each axis.
@@ -100,19 +128,19 @@ impl PyArray {
     /// The number of axes.
     #[getter]
     fn ndim(&self) -> usize {
-        self.0.rank()
+        self.term.rank()
     }
 
     /// The number of elements.
     #[getter]
     fn size(&self) -> usize {
-        self.0.size()
+        self.term.size()
     }
 
     /// The size of one element in bytes.
     #[getter]
     fn itemsize(&self) -> usize {
-        self.0.dtype().size()
+        self.term.dtype().size()
     }
 
     /// The size of all elements in bytes.
@@ -142,7 +170,7 @@ impl PyArray {
     /// A view of the real parts.
     #[getter]
     fn real(&self, py: Python<'_>) -> Result<PyArray> {
-        elementwise::part(py, Op::Real, &self.0)
+        elementwise::part(py, Op::Real, &self.term, self.is_rebound())
     }
 
     #[setter]
@@ -153,7 +181,7 @@ impl PyArray {
     /// A view of the imaginary parts, or zeros if the dtype has none.
     #[getter]
     fn imag(&self, py: Python<'_>) -> Result<PyArray> {
-        elementwise::part(py, Op::Imag, &self.0)
+        elementwise::part(py, Op::Imag, &self.term, self.is_rebound())
     }
 
     #[setter]
@@ -188,7 +216,7 @@ impl PyArray {
 
     /// A dense copy.
     fn copy(&self, py: Python<'_>) -> Result<PyArray> {
-        run::eval(py, &self.0, 0)
+        Ok(run::eval(py, &self.term, 0)?.rebound_if(self.is_rebound()))
     }
 
     /// Writes `value` to every element.
@@ -231,7 +259,8 @@ impl PyArray {
     fn to_device(&self, py: Python<'_>, device: AnyDevice, stream: Option<AnyDevice>) -> Result<PyArray> {
         let (array, stream) = (self.array()?, stream.map_or_else(|| device.0.clone(), |stream| stream.0));
         require!(stream == device.0, Device, "to_device: the stream is of {stream}, not of {}", device.0);
-        Ok(host::convert(py, "to_device", array, array.dtype(), &stream, None)?.into())
+        let moved = host::convert(py, "to_device", array, array.dtype(), &stream, None)?;
+        Ok(PyArray::from(moved).rebound_if(self.is_rebound()))
     }
 
     fn __getitem__(this: &Bound<'_, Self>, key: &Object<'_>) -> Result<PyArray> {
@@ -247,7 +276,11 @@ impl PyArray {
     }
 
     fn __len__(&self) -> Result<usize> {
-        Ok(*self.0.shape().first().ok_or_else(|| error!(DType, "a 0-d array has no length, and cannot be iterated"))?)
+        Ok(*self
+            .term
+            .shape()
+            .first()
+            .ok_or_else(|| error!(DType, "a 0-d array has no length, and cannot be iterated"))?)
     }
 
     fn __iter__<'py>(this: &Bound<'py, Self>) -> Result<Object<'py>> {
@@ -263,17 +296,18 @@ impl PyArray {
 
     fn __contains__(this: &Bound<'_, Self>, value: &Object<'_>) -> Result<bool> {
         let equal = this.rich_compare(value, CompareOp::Eq)?;
-        Ok(equal.is_exact_instance_of::<PyArray>() && equal.call_method0("any")?.is_truthy()?)
+        Ok(equal.getattr_opt("any")?.map_or(Ok(equal), |any| any.call0())?.is_truthy()?)
     }
 
     fn __bool__(&self, py: Python<'_>) -> Result<bool> {
-        let shape = self.0.shape();
+        let shape = self.term.shape();
         require!(
-            self.0.size() == 1,
+            self.term.size() == 1,
             Value,
             "the truth of an array of shape {shape:?} is ambiguous; use any() or all()"
         );
-        Ok(self.only(py, "bool")?.is_truthy()?)
+        let array = self.array()?;
+        Ok(cast_scalar(run::reading(py, array, || array.item())?, DType::Bool).to())
     }
 
     fn __int__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
@@ -293,7 +327,7 @@ impl PyArray {
     }
 
     fn __index__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        let (dtype, shape) = (self.0.dtype(), self.0.shape());
+        let (dtype, shape) = (self.term.dtype(), self.term.shape());
         require!(dtype.is_integer() && shape.is_empty(), DType, "{dtype} of shape {shape:?} is not one integer");
         self.only(py, "index")
     }

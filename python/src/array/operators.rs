@@ -47,10 +47,6 @@ impl PyArray {
         operator(Op::Pow, other, this)
     }
 
-    fn __ipow__(this: &Bound<'_, Self>, other: &Object<'_>, _modulus: &Object<'_>) -> Result<()> {
-        in_place(Op::Pow, this, other)
-    }
-
     fn __divmod__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<(Object<'py>, Object<'py>)> {
         Ok((this.floor_div(other)?, this.rem(other)?))
     }
@@ -89,18 +85,12 @@ impl PyArray {
     fn __radd__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::Add, other, this)
     }
-    fn __iadd__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
-        in_place(Op::Add, this, other)
-    }
 
     fn __sub__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::Subtract, this, other)
     }
     fn __rsub__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::Subtract, other, this)
-    }
-    fn __isub__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
-        in_place(Op::Subtract, this, other)
     }
 
     fn __mul__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
@@ -109,18 +99,12 @@ impl PyArray {
     fn __rmul__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::Multiply, other, this)
     }
-    fn __imul__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
-        in_place(Op::Multiply, this, other)
-    }
 
     fn __truediv__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::Divide, this, other)
     }
     fn __rtruediv__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::Divide, other, this)
-    }
-    fn __itruediv__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
-        in_place(Op::Divide, this, other)
     }
 
     fn __floordiv__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
@@ -129,18 +113,12 @@ impl PyArray {
     fn __rfloordiv__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::FloorDivide, other, this)
     }
-    fn __ifloordiv__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
-        in_place(Op::FloorDivide, this, other)
-    }
 
     fn __mod__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::Remainder, this, other)
     }
     fn __rmod__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::Remainder, other, this)
-    }
-    fn __imod__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
-        in_place(Op::Remainder, this, other)
     }
 
     fn __and__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
@@ -149,18 +127,12 @@ impl PyArray {
     fn __rand__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::BitwiseAnd, other, this)
     }
-    fn __iand__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
-        in_place(Op::BitwiseAnd, this, other)
-    }
 
     fn __or__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::BitwiseOr, this, other)
     }
     fn __ror__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::BitwiseOr, other, this)
-    }
-    fn __ior__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
-        in_place(Op::BitwiseOr, this, other)
     }
 
     fn __xor__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
@@ -169,18 +141,12 @@ impl PyArray {
     fn __rxor__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::BitwiseXor, other, this)
     }
-    fn __ixor__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
-        in_place(Op::BitwiseXor, this, other)
-    }
 
     fn __lshift__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::BitwiseLeftShift, this, other)
     }
     fn __rlshift__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::BitwiseLeftShift, other, this)
-    }
-    fn __ilshift__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
-        in_place(Op::BitwiseLeftShift, this, other)
     }
 
     fn __rshift__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
@@ -189,7 +155,40 @@ impl PyArray {
     fn __rrshift__<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Object<'py>> {
         operator(Op::BitwiseRightShift, other, this)
     }
-    fn __irshift__(this: &Bound<'_, Self>, other: &Object<'_>) -> Result<()> {
-        in_place(Op::BitwiseRightShift, this, other)
-    }
+}
+
+/// PyO3's in-place operators can only give the array itself, so these are plain methods that [`register`] renames.
+macro_rules! in_place_operators {
+    ($($name:ident $op:ident,)*) => {
+        #[pymethods]
+        impl PyArray {$(
+            #[pyo3(signature = (other, /))]
+            fn $name<'py>(this: &Bound<'py, Self>, other: &Object<'py>) -> Result<Bound<'py, PyArray>> {
+                in_place(Op::$op, this, other)
+            }
+        )*}
+
+        pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+            let class = module.py().get_type::<PyArray>();
+            [$(stringify!($name)),*].into_iter().try_for_each(|name| {
+                class.setattr(format!("__{name}__"), class.getattr(name)?)?;
+                class.delattr(name)
+            })
+        }
+    };
+}
+
+in_place_operators! {
+    ipow Pow,
+    iadd Add,
+    isub Subtract,
+    imul Multiply,
+    itruediv Divide,
+    ifloordiv FloorDivide,
+    imod Remainder,
+    iand BitwiseAnd,
+    ior BitwiseOr,
+    ixor BitwiseXor,
+    ilshift BitwiseLeftShift,
+    irshift BitwiseRightShift,
 }

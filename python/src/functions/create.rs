@@ -25,16 +25,16 @@ fn asarray<'py>(
     copy: Option<bool>,
 ) -> Result<Object<'py>> {
     let array = host::asarray(obj, given(dtype), device.map(|device| device.0), copy)?;
-    same_or_new(obj, array)
+    same_or_new(obj, array, false)
 }
 
-/// `object` itself if it is `array`.
-pub fn same_or_new<'py>(object: &Object<'py>, array: Array) -> Result<Object<'py>> {
+/// `object` itself if it is `array`. A new object with no axes is `rebound` by `+=`, or else written in place.
+pub fn same_or_new<'py>(object: &Object<'py>, array: Array, rebound: bool) -> Result<Object<'py>> {
     let old = object.cast_exact::<PyArray>().ok().and_then(|old| old.get().term().as_array());
     if old.is_some_and(|old| old.is_same_view(&array) && old.device().is_same_queue(array.device())) {
         return Ok(object.clone());
     }
-    Ok(Bound::new(object.py(), PyArray::from(array))?.into_any())
+    Ok(Bound::new(object.py(), PyArray::from(array).rebound_if(rebound))?.into_any())
 }
 
 /// How a new array lies in memory.
@@ -53,7 +53,7 @@ fn filled(py: Python<'_>, shape: &[usize], value: &Term, device: &Device, storag
     };
     let everywhere = value.spread_on(shape, device)?;
     if order == Order::RowMajor && storage.pitch.is_none() {
-        return run::eval(py, &everywhere, 0);
+        return Ok(run::eval(py, &everywhere, 0)?.rebound_if(false));
     }
     let pitch = storage.pitch.map(|pitch| pitch.count("pitch")).transpose()?;
     Ok(run::detached(py, || {
@@ -210,7 +210,7 @@ fn eye(
 #[pyo3(signature = (*arrays, indexing="xy"))]
 fn meshgrid<'py>(arrays: &Bound<'py, PyTuple>, indexing: &str) -> Result<Bound<'py, PyTuple>> {
     require!(matches!(indexing, "xy" | "ij"), Value, "meshgrid: the indexing is \"xy\" or \"ij\", not {indexing:?}");
-    let grids = Term::meshgrid(&operand::listed(arrays)?, indexing == "xy")?;
+    let grids = Term::meshgrid(&operand::listed("meshgrid", arrays)?, indexing == "xy")?;
     let grids = grids.iter().map(|grid| run::eval(arrays.py(), grid, 0)).collect::<Result<Vec<_>>>()?;
     Ok(PyTuple::new(arrays.py(), grids)?)
 }

@@ -2,13 +2,13 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyInt;
-use sateen_engine::{Term, Views};
+use sateen_engine::{Term, Views, promote};
 use sateen_math::{DType, Op, Scalar, Yields};
 use smallvec::SmallVec;
 
 use super::Delivered;
 use crate::argument::Int;
-use crate::array::PyArray;
+use crate::array::{PyArray, foreign, is_number};
 use crate::dtype::{AnyDType, given};
 use crate::error::Result;
 use crate::operand::{self, AnyArray, Terms};
@@ -27,7 +27,10 @@ fn applied(op: Op, operands: &[&Object<'_>], dtype: Option<DType>) -> Result<Ter
     Ok(match arrays {
         Some(arrays) => apply(&arrays)?,
         None => {
-            let terms = operand::terms(operands).or_else(|error| beyond_integers(op, operands)?.ok_or(error))?;
+            let terms = match operand::terms(operands) {
+                Err(error) if error.is_value_error(operands[0].py()) => beyond_integers(op, operands)?.ok_or(error)?,
+                terms => terms?,
+            };
             apply(&terms.iter().collect::<SmallVec<[_; 3]>>())?
         }
     })
@@ -51,7 +54,7 @@ fn beyond_integers(op: Op, operands: &[&Object<'_>]) -> Result<Option<Terms>> {
 pub fn computed<'py>(op: Op, operands: &[&Object<'py>]) -> Delivered<'py> {
     let py = operands[0].py();
     let array = match run::directly(op, operands, false).transpose()?.flatten() {
-        Some(array) => array.into(),
+        Some(array) => PyArray::computed(array),
         None => run::eval(py, &applied(op, operands, None)?, 0)?,
     };
     Ok(Bound::new(py, array)?)
@@ -70,32 +73,32 @@ fn call<'py>(
     Out { array: out, accumulate: false }.deliver(operands[0].py(), op.name(), &term, 0)
 }
 
-/// Whether an operator should leave an operand to its own class: it is nothing that an array can be made of, or it has
-/// a higher priority, as a Dask array does.
-pub fn defers_to(object: &Object<'_>) -> bool {
-    if object.is_exact_instance_of::<PyArray>() || operand::number(object).is_some() {
-        return false;
-    }
-    let has = |name| object.hasattr(name).unwrap_or(false);
-    has("__dask_graph__") || !crate::host::has_elements(object)
-}
-
 /// `a op b`, where one of them is an array.
 #[inline]
 pub fn operator<'py>(op: Op, a: &Object<'py>, b: &Object<'py>) -> Result<Object<'py>> {
-    let py = a.py();
-    if defers_to(a) || defers_to(b) {
-        return Ok(py.NotImplemented().into_bound(py));
+    match foreign::operator(op.name(), a, b)? {
+        Some(result) => Ok(result),
+        None => Ok(computed(op, &[a, b])?.into_any()),
     }
-    Ok(computed(op, &[a, b])?.into_any())
 }
 
-/// `this op= other`.
-pub fn in_place(op: Op, this: &Bound<'_, PyArray>, other: &Object<'_>) -> Result<()> {
-    if let Some(done) = run::directly(op, &[this, other], true) {
-        return done.map(drop);
+/// `this op= other`, which gives the object to bind to the name: `this`, unless it stands for a number.
+pub fn in_place<'py>(op: Op, this: &Bound<'py, PyArray>, other: &Object<'py>) -> Delivered<'py> {
+    if this.get().is_rebound() {
+        return rebound(op, this, other);
     }
-    run::write(this.py(), op.name(), this.get().array()?, &applied(op, &[this, other], None)?, 0)
+    match run::directly(op, &[this, other], true) {
+        Some(done) => drop(done?),
+        None => run::write(this.py(), op.name(), this.get().array()?, &applied(op, &[this, other], None)?, 0)?,
+    }
+    Ok(this.clone())
+}
+
+/// `this op other` in a new array of `this`'s dtype.
+fn rebound<'py>(op: Op, this: &Bound<'py, PyArray>, other: &Object<'py>) -> Delivered<'py> {
+    let (term, dtype) = (applied(op, &[this, other], None)?, this.get().term().dtype());
+    promote::check_write(op.name(), term.dtype(), false, dtype)?;
+    Ok(Bound::new(this.py(), run::eval(this.py(), &term.cast(dtype)?, 0)?)?)
 }
 
 mod rows {
@@ -131,10 +134,10 @@ mod rows {
 }
 
 /// The real or the imaginary parts of an array, as a view where it has them.
-pub fn part(py: Python<'_>, op: Op, term: &Term) -> Result<PyArray> {
+pub fn part(py: Python<'_>, op: Op, term: &Term, rebound: bool) -> Result<PyArray> {
     match (op, term.as_array()) {
-        (Op::Real, Some(array)) => Ok(array.real_part()?.into()),
-        (_, Some(array)) if term.dtype().is_complex() => Ok(array.imaginary_part()?.into()),
+        (Op::Real, Some(array)) => Ok(PyArray::from(array.real_part()?).rebound_if(rebound)),
+        (_, Some(array)) if term.dtype().is_complex() => Ok(PyArray::from(array.imaginary_part()?).rebound_if(rebound)),
         _ => run::eval(py, &term.unary(op)?, 0),
     }
 }
@@ -148,7 +151,7 @@ macro_rules! parts {
             if out.is_some() || dtype.is_some() {
                 return call(Op::$op, &[x], out, dtype);
             }
-            Ok(Bound::new(x.py(), part(x.py(), Op::$op, &AnyArray::of(x)?.0)?)?)
+            Ok(Bound::new(x.py(), part(x.py(), Op::$op, &AnyArray::of(x)?.0, is_number(x))?)?)
         }
     )*};
 }

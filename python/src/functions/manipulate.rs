@@ -6,9 +6,9 @@ use sateen_engine::{Array, Index, Shape, Term, Views, error};
 use sateen_plan::shape;
 
 use super::along_or_flat;
-use crate::argument::{Int, Ints, axes};
+use crate::argument::{Int, Ints, axes, items};
 use crate::array::PyArray;
-use crate::error::{Result, require};
+use crate::error::{Result, require, require_room};
 use crate::operand::{self, AnyArray};
 use crate::{Object, export, run};
 
@@ -22,7 +22,7 @@ pub fn reshaped(py: Python<'_>, array: &Array, shape: &[isize], copy: Option<boo
         Value,
         "reshape: shape {from:?} with strides {strides:?} needs a copy to be {shape:?}"
     );
-    run::eval(py, &array.term().reshape(shape)?, 0)
+    Ok(run::eval(py, &array.term().reshape(shape)?, 0)?.rebound_if(false))
 }
 
 /// The elements in row-major order under another shape: a view if the strides allow. `copy` demands or forbids a copy.
@@ -110,19 +110,23 @@ fn broadcast_shapes<'py>(shapes: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyTu
 #[pyfunction]
 #[pyo3(signature = (*arrays))]
 fn broadcast_arrays<'py>(arrays: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyTuple>> {
+    require_room("broadcast_arrays", arrays.len(), 2 * VIEW)?;
     let all = arrays.iter().map(|array| AnyArray::of(&array)).collect::<Result<Vec<_>>>()?;
     let common =
         all.iter().try_fold(Shape::new(), |common, x| shape::broadcast("broadcast_arrays", &common, x.0.shape()))?;
-    tuple_of(arrays.py(), all.iter().map(|x| Ok(x.array()?.broadcast_to(&common)?)))
+    tuple_of(arrays.py(), "broadcast_arrays", all.iter().map(|x| Ok(x.array()?.broadcast_to(&common)?)))
 }
 
-pub fn tuple_of(py: Python<'_>, arrays: impl IntoIterator<Item = Result<Array>>) -> Result<Bound<'_, PyTuple>> {
-    /// More than the bytes that one view takes, in pieces so small that failing to get one would abort the process.
-    const VIEW: usize = 512;
-    let arrays = arrays.into_iter();
-    let (list, count) = (pyo3::types::PyList::empty(py), arrays.size_hint().0);
-    let room = std::hint::black_box(&mut Vec::<[u8; VIEW]>::new()).try_reserve_exact(count).is_ok();
-    require!(room, Memory, "out of memory: cannot hold {count} views");
+/// More than the bytes that one view takes.
+const VIEW: usize = 512;
+
+pub fn tuple_of<'py>(
+    py: Python<'py>,
+    name: &str,
+    arrays: impl IntoIterator<Item = Result<Array>>,
+) -> Result<Bound<'py, PyTuple>> {
+    let (arrays, list) = (arrays.into_iter(), pyo3::types::PyList::empty(py));
+    require_room(name, arrays.size_hint().0, VIEW)?;
     for array in arrays {
         list.append(PyArray::from(array?))?;
     }
@@ -135,7 +139,7 @@ pub fn tuple_of(py: Python<'_>, arrays: impl IntoIterator<Item = Result<Array>>)
 fn unstack(py: Python<'_>, x: AnyArray, axis: Int) -> Result<Bound<'_, PyTuple>> {
     let array = x.array()?;
     let extent = array.shape()[shape::axis("unstack", axis.0, array.rank())?] as isize;
-    tuple_of(py, (0..extent).map(|position| Ok(array.slice_axis(axis.0, Index::At(position))?)))
+    tuple_of(py, "unstack", (0..extent).map(|position| Ok(array.slice_axis(axis.0, Index::At(position))?)))
 }
 
 /// Views of the parts of an axis: as many equal ones as an integer says, or those between the positions in a sequence.
@@ -144,26 +148,30 @@ fn unstack(py: Python<'_>, x: AnyArray, axis: Int) -> Result<Bound<'_, PyTuple>>
 fn split<'py>(x: AnyArray, indices_or_sections: &Object<'py>, axis: Int) -> Result<Bound<'py, PyTuple>> {
     let (py, array) = (indices_or_sections.py(), x.array()?);
     let extent = array.shape()[shape::axis("split", axis.0, array.rank())?];
-    if let Ok(sections) = Int::of(indices_or_sections) {
+    if let Some(sections) = Int::if_integer(indices_or_sections)? {
         let count = sections.count("split")?;
         let even = count > 0 && extent.is_multiple_of(count);
         require!(even, Value, "split: an extent of {extent} does not divide into {count} equal parts");
-        return tuple_of(py, (0..count).map(|part| Ok(array.narrow(axis.0, part * (extent / count), extent / count)?)));
+        return tuple_of(
+            py,
+            "split",
+            (0..count).map(|part| Ok(array.narrow(axis.0, part * (extent / count), extent / count)?)),
+        );
     }
     let mut cuts = vec![None];
-    for cut in indices_or_sections.try_iter()? {
-        cuts.push(Some(Int::of(&cut?)?.0));
+    for cut in items("split", indices_or_sections, VIEW)? {
+        cuts.push(Some(Int::of(&cut)?.0));
     }
     cuts.push(None);
     let part = |ends: &[_]| Ok(array.slice_axis(axis.0, Index::Range { start: ends[0], stop: ends[1], step: 1 })?);
-    tuple_of(py, cuts.windows(2).map(part))
+    tuple_of(py, "split", cuts.windows(2).map(part))
 }
 
 /// Joins arrays along an axis. With `axis=None`, it joins their elements in row-major order.
 #[pyfunction]
 #[pyo3(signature = (arrays, /, axis=Some(Int(0))), text_signature = "(arrays, /, axis=0)")]
 fn concat(arrays: &Object<'_>, axis: Option<Int>) -> Result<PyArray> {
-    let terms: Vec<Term> = operand::listed(arrays)?.iter().map(|term| along_or_flat(term, axis).0).collect();
+    let terms: Vec<Term> = operand::listed("concat", arrays)?.iter().map(|term| along_or_flat(term, axis).0).collect();
     run::eval(arrays.py(), &Term::concat(&terms.iter().collect::<Vec<_>>(), axis.map_or(0, |axis| axis.0))?, 0)
 }
 
@@ -171,7 +179,7 @@ fn concat(arrays: &Object<'_>, axis: Option<Int>) -> Result<PyArray> {
 #[pyfunction]
 #[pyo3(signature = (arrays, /, axis=Int(0)), text_signature = "(arrays, /, axis=0)")]
 fn stack(arrays: &Object<'_>, axis: Int) -> Result<PyArray> {
-    run::eval(arrays.py(), &Term::stack(&operand::listed(arrays)?.iter().collect::<Vec<_>>(), axis.0)?, 0)
+    run::eval(arrays.py(), &Term::stack(&operand::listed("stack", arrays)?.iter().collect::<Vec<_>>(), axis.0)?, 0)
 }
 
 /// Repeats each slice along an axis, or each element. An array of counts is read on the host.
@@ -179,9 +187,9 @@ fn stack(arrays: &Object<'_>, axis: Int) -> Result<PyArray> {
 #[pyo3(signature = (x, /, repeats, axis=None))]
 fn repeat(x: AnyArray, repeats: &Object<'_>, axis: Option<Int>) -> Result<PyArray> {
     let (term, axis) = along_or_flat(&x.0, axis);
-    let repeated = match Int::of(repeats) {
-        Ok(count) => term.repeat(count.count("repeat")?, axis)?,
-        Err(_) => {
+    let repeated = match Int::if_integer(repeats)? {
+        Some(count) => term.repeat(count.count("repeat")?, axis)?,
+        None => {
             let counts = AnyArray::of(repeats)?;
             let counts = counts.array()?;
             run::detached(repeats.py(), || term.repeat_each(counts, axis))?

@@ -4,9 +4,8 @@ use pyo3::prelude::*;
 use sateen_engine::{Term, Views};
 
 use super::Delivered;
-use super::elementwise::defers_to;
 use crate::argument::{Int, Ints};
-use crate::array::PyArray;
+use crate::array::{PyArray, foreign};
 use crate::dtype::{AnyDType, given};
 use crate::error::{Result, require};
 use crate::run::{self, Out};
@@ -28,8 +27,10 @@ fn multiply<'py>(
 
 /// `a @ b`, written to `out` if there is one.
 pub fn operator<'py>(a: &Object<'py>, b: &Object<'py>, out: Option<&Bound<'py, PyArray>>) -> Result<Object<'py>> {
-    if out.is_none() && (defers_to(a) || defers_to(b)) {
-        return Ok(a.py().NotImplemented().into_bound(a.py()));
+    if out.is_none()
+        && let Some(result) = foreign::operator("matmul", a, b)?
+    {
+        return Ok(result);
     }
     Ok(multiply(a, b, false, None, Out { array: out, accumulate: false })?.into_any())
 }
@@ -74,10 +75,10 @@ fn vecdot(x1: &Object<'_>, x2: &Object<'_>, axis: Int) -> Result<PyArray> {
 fn tensordot(x1: &Object<'_>, x2: &Object<'_>, axes: Option<&Object<'_>>) -> Result<PyArray> {
     let terms = operand::terms(&[x1, x2])?;
     let (a, b): (&Term, &Term) = (&terms[0], &terms[1]);
-    let [left, right] = match axes.map(|axes| (axes, Int::of(axes))) {
-        Some((pair, Err(_))) => pair.extract::<[Ints; 2]>()?,
-        count => {
-            let count = count.map_or(Ok(Int(2)), |(_, count)| count)?.count("tensordot")?;
+    let [left, right] = match (axes, axes.map_or(Ok(Some(Int(2))), Int::if_integer)?) {
+        (Some(pair), None) => pair.extract::<[Ints; 2]>()?,
+        (_, count) => {
+            let count = count.map_or(Ok(0), |count| count.count("tensordot"))?;
             let enough = count <= a.rank().min(b.rank());
             require!(
                 enough,

@@ -6,7 +6,7 @@ use sateen_engine::{Assignment, Term, Views, evaluate};
 use sateen_math::DType;
 
 use super::Delivered;
-use crate::argument::{Int, Ints, over};
+use crate::argument::{Int, Ints, items, over};
 use crate::array::PyArray;
 use crate::dtype::{AnyDType, given};
 use crate::error::{Result, require};
@@ -125,7 +125,7 @@ spreads! {
 /// Computes several terms together.
 fn together(py: Python<'_>, terms: &[Term], size: usize) -> Result<Vec<PyArray>> {
     let assignments: Vec<Assignment> = terms.iter().map(Assignment::fresh).collect();
-    Ok(run::sized(py, size, || evaluate(&assignments))?.into_iter().map(PyArray::from).collect())
+    Ok(run::sized(py, size, || evaluate(&assignments))?.into_iter().map(PyArray::computed).collect())
 }
 
 /// `(mean(x), std(x))` from one pass.
@@ -181,7 +181,10 @@ fn standardize<'py>(
             let padded = || terms[2].binary(sateen_math::Op::Add, &Term::weak(epsilon));
             let deviation = match (epsilon, operand::number(std)) {
                 (0.0, _) => terms[2].clone(),
-                (_, Some(number)) => Term::weak(number.to::<f64>() + epsilon),
+                (_, Some(number)) => {
+                    let _mode = sateen_engine::DefaultMode::enter();
+                    Term::weak(number.to::<f64>() + epsilon)
+                }
                 _ => padded()?,
             };
             terms[0].standardize_by(&terms[1], &deviation)?
@@ -205,7 +208,8 @@ fn reduce<'py>(
     keepdims: bool,
 ) -> Result<Object<'py>> {
     let (py, several) = (x.py(), x.is_instance_of::<PyTuple>());
-    let parts = |state: &Object<'py>| if several { state.try_iter()?.collect() } else { Ok(vec![state.clone()]) };
+    let parts =
+        |state: &Object<'py>| if several { items("reduce", state, operand::PIECE) } else { Ok(vec![state.clone()]) };
     let pack = |mut parts: Vec<PyArray>| match several {
         true => PyTuple::new(py, parts).map(Bound::into_any),
         false => Bound::new(py, parts.remove(0)).map(Bound::into_any),

@@ -29,7 +29,7 @@ fn index_mode(mode: &str) -> Result<IndexMode> {
 fn take(x: &Object<'_>, indices: &Object<'_>, axis: Option<Int>, mode: &str) -> Result<PyArray> {
     let (term, axis) = along_or_flat(&AnyArray::of(x)?.0, axis);
     let taken = term.take(&index::positions(indices, x)?, axis, index_mode(mode)?)?;
-    Ok(run::detached(x.py(), || taken.eval())?.into())
+    run::detached(x.py(), || taken.eval()).map(PyArray::computed)
 }
 
 /// For each element of `indices`, which has the rank of `x`, the element at that position along an axis.
@@ -38,7 +38,7 @@ fn take(x: &Object<'_>, indices: &Object<'_>, axis: Option<Int>, mode: &str) -> 
 #[pyo3(text_signature = "(x, indices, /, axis=-1, *, mode='raise')")]
 fn take_along_axis(x: &Object<'_>, indices: &Object<'_>, axis: Int, mode: &str) -> Result<PyArray> {
     let taken = AnyArray::of(x)?.0.take_along_axis(&index::positions(indices, x)?, axis.0, index_mode(mode)?)?;
-    Ok(run::detached(x.py(), || taken.eval())?.into())
+    run::detached(x.py(), || taken.eval()).map(PyArray::computed)
 }
 
 /// Writes `values` where `take` would read. Among duplicate indices the last wins, and an error changes nothing.
@@ -98,7 +98,7 @@ fn searchsorted(x1: &Object<'_>, x2: &Object<'_>, side: &str, sorter: Option<&Ob
 #[pyo3(signature = (x, /))]
 fn nonzero(py: Python<'_>, x: AnyArray) -> Result<Bound<'_, PyTuple>> {
     let array = x.array()?;
-    tuple_of(py, run::reading(py, array, || array.nonzero())?.into_iter().map(Ok))
+    tuple_of(py, "nonzero", run::reading(py, array, || array.nonzero())?.into_iter().map(Ok))
 }
 
 /// Whether each element of `x1` equals some element of `x2`, or with `invert` none.
@@ -106,7 +106,7 @@ fn nonzero(py: Python<'_>, x: AnyArray) -> Result<Bound<'_, PyTuple>> {
 #[pyo3(signature = (x1, x2, /, *, invert=false))]
 fn isin(x1: &Object<'_>, x2: &Object<'_>, invert: bool) -> Result<PyArray> {
     let terms = operand::terms(&[x1, x2])?;
-    Ok(run::detached(x1.py(), || terms[0].isin(&terms[1], invert)?.eval())?.into())
+    run::detached(x1.py(), || terms[0].isin(&terms[1], invert)?.eval()).map(PyArray::computed)
 }
 
 /// The distinct values in rising order, and then whichever of their first positions, the inverse and their counts are
@@ -120,7 +120,7 @@ fn _unique(py: Python<'_>, x: AnyArray, indices: bool, inverse: bool, counts: bo
             [indices.then(|| unique.indices()), inverse.then(|| unique.inverse()), counts.then(|| unique.counts())];
         [unique.values()].into_iter().chain(wanted.into_iter().flatten()).collect::<sateen_engine::Result<Vec<_>>>()
     })?;
-    tuple_of(py, parts.into_iter().map(Ok))
+    tuple_of(py, "unique", parts.into_iter().map(Ok))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

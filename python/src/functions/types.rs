@@ -6,6 +6,7 @@ use sateen_engine::{error, promote};
 use sateen_math::DType;
 
 use super::create::same_or_new;
+use crate::array::is_number;
 use crate::device::AnyDevice;
 use crate::dtype::{self, AnyDType, PyDType};
 use crate::error::Result;
@@ -18,16 +19,17 @@ use crate::{Object, export, host, run};
 fn astype<'py>(x: &Object<'py>, dtype: AnyDType, copy: bool, device: Option<AnyDevice>) -> Result<Object<'py>> {
     let (py, operand) = (x.py(), AnyArray::of(x)?);
     if device.is_none() && (copy || operand.0.dtype() != dtype.0) {
-        return Ok(Bound::new(py, run::eval(py, &operand.0.cast(dtype.0)?, 0)?)?.into_any());
+        let cast = run::eval(py, &operand.0.cast(dtype.0)?, 0)?;
+        return Ok(Bound::new(py, cast.rebound_if(is_number(x)))?.into_any());
     }
     let array = operand.array()?;
     let device = device.map_or_else(|| array.device().clone(), |device| device.0);
-    same_or_new(x, host::convert(py, "astype", array, dtype.0, &device, copy.then_some(true))?)
+    same_or_new(x, host::convert(py, "astype", array, dtype.0, &device, copy.then_some(true))?, is_number(x))
 }
 
 /// The dtype of a dtype, an array or a number, and whether it gives way to others as a Python number's does.
 fn dtype_of(object: &Object<'_>) -> Result<(DType, bool)> {
-    if let Some(dtype) = dtype::parse(object) {
+    if let Some(dtype) = dtype::parse(object)? {
         return Ok((dtype, false));
     }
     let term = operand::beside(object, object)?;

@@ -1,0 +1,114 @@
+"""Computed 0-d arrays act as NumPy's scalars, and no cast of a number depends on the floating-point mode."""
+
+import copy  # noqa: F401
+import ctypes
+import operator
+import platform
+
+import numpy as np
+import pytest
+from checks import same
+
+import sateen as st
+
+COMPUTED = """
+    x.sum(); x[1]; x[1] + 0; -x[1]; x @ x; x.max(0); st.take(x, 1); x[x.argmax()]; st.mean_std(x)[0]; next(iter(x))
+    st.where(True, x[0], 0); st.reduce(st.add, x, 0); st.float32(2); x.sum().copy(); copy.deepcopy(x.sum())
+    x.sum().astype("f2"); (x.sum() * 1j).imag; st.real(x.sum()); x.sum().to_device("cpu"); np.sum(x)
+    st.random.default_rng(0).random(device=x.device)
+"""
+
+IN_PLACE = """
+    st.zeros(()); st.asarray(1.0); st.full((), 2.0); st.ones_like(x.sum()); st.asarray(x.sum(), copy=True); x[1, ...]
+    x[:1].reshape(()); x[:1].squeeze(); x.sum()[...]; st.zeros(()).copy(); st.zeros(()).astype("f4"); x + 1
+    st.asarray(np.zeros(())); x[:1].reshape((), copy=True)
+"""
+
+
+def split(calls):
+    return [call.strip() for line in calls.strip().splitlines() for call in line.split(";")]
+
+
+@pytest.mark.parametrize("call", split(COMPUTED))
+def test_adding_to_a_computed_number_makes_a_new_one_of_its_dtype(device, call):
+    now = earlier = eval(call, globals(), {"x": st.asarray([1, 2], st.float32, device=device)})
+    value = earlier.item()
+    for _ in range(2):
+        last = now
+        now += st.ones((), st.float64, device=now.device)
+        assert now is not last and now.dtype == earlier.dtype
+    assert (earlier.item(), now.item()) == (value, value + 1 + 1)
+
+
+@pytest.mark.parametrize("call", split(IN_PLACE))
+def test_an_array_that_was_made_with_no_axes_and_a_view_are_written_in_place(device, call):
+    array = alias = eval(call, globals(), {"x": st.asarray([1.0, 2.0], device=device)})
+    expected = np.asarray(array) + 1
+    array += 1
+    assert array is alias
+    same(alias, expected)
+
+
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor"])
+@pytest.mark.parametrize("start", ["x[0]", "x[0, ...]"])
+def test_each_in_place_operator_computes_its_function(device, name, start):
+    a, in_place = np.array([13], "f4" if name == "truediv" else "i2"), getattr(operator, f"i{name}")
+    first, expected = eval(start, {"x": st.asarray(a, device=device, copy=True)}), eval(start, {"x": a})
+    same(in_place(first, 3), in_place(expected, 3))
+    same(first, expected)
+
+
+def test_shifts_rebind_too_and_a_number_spreads_over_an_array(device):
+    total = first = st.arange(4, device=device).sum()
+    total <<= 2
+    total >>= 1
+    total += st.arange(2, device=device)
+    assert (first.item(), total.tolist()) == (6, [12, 13])
+    with pytest.raises(TypeError, match="cannot write a float64 result"):
+        first /= 2
+
+
+def test_an_index_and_out_still_write_to_a_computed_number(device):
+    total = alias = st.ones(3, device=device).sum()
+    total[...] += 1
+    assert st.multiply(total, 2, out=total) is alias and alias.item() == 8
+
+
+@pytest.fixture
+def flushing():
+    """Give a function that makes a call while this thread flushes subnormals to zero, and rounds towards zero."""
+    if (platform.machine(), platform.libc_ver()[0]) != ("x86_64", "glibc"):
+        pytest.skip("it sets the mode through the fenv_t of glibc on x86-64")
+    libm, usual = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)()
+    libm.fegetenv(usual)
+    odd = (ctypes.c_uint32 * 8)(*usual[:7], usual[7] | 0xE040)
+
+    def call(function):
+        libm.fesetenv(odd)
+        try:
+            return function()
+        finally:
+            libm.fesetenv(usual)
+
+    assert call(lambda tiny=1e-310: tiny * 1.0) == 0
+    return call
+
+
+@pytest.mark.parametrize(
+    "call",
+    split("""
+        x * 1e-40; x + 0.1; x * single; st.multiply(x, 1e-40, out=x * 1); st.asarray([1e-40, 0.1], st.float32)
+        st.asarray([single]); st.asarray(single, st.float64); st.full(2, 1e-40, st.bfloat16); st.float32(1e-40)
+        st.asarray([1e-40j], st.complex64); st.asarray([1e-310], st.bool); st.asarray([2**24 + 3], st.float32)
+        st.linspace(0, 1e-310, 3); st.arange(0, 4e-310, 1e-310); st.where(x > 0, 1e-40, x); tiny.item(0)
+        tiny.tolist(); float(tiny[0]); (tiny * 1j).tolist(); bool(st.asarray(1e-310)); str(tiny); repr(tiny[0])
+        st.random.default_rng(0).normal(0, 1e-40, 2, dtype=st.float32)
+        st.standardize(tiny, mean=0, std=0.1, epsilon=0.2)
+    """),
+)
+def test_another_librarys_floating_point_mode_changes_no_result(flushing, call):
+    names = {"st": st, "x": st.ones(2, st.float32), "single": np.float32(1e-40), "tiny": st.full(2, 1e-40, st.float32)}
+    code = compile(call, "<call>", "eval")
+    results = flushing(lambda: eval(code, names)), eval(code, names)
+    got, expected = (each.digest() if isinstance(each, st.Array) else each for each in results)
+    assert got == expected
