@@ -10,7 +10,7 @@ use sateen_plan::shape;
 
 use crate::array::PyArray;
 use crate::error::{Result, require, require_room, type_name};
-use crate::{Object, argument, exchange, fuse, numpy, operand, run};
+use crate::{Object, argument, exchange, numpy, operand, run};
 
 /// An object's elements as an array.
 pub struct Imported {
@@ -21,13 +21,6 @@ pub struct Imported {
 
 /// The function `asarray`.
 pub fn asarray(object: &Object<'_>, dtype: Option<DType>, device: Option<Device>, copy: Option<bool>) -> Result<Array> {
-    if fuse::is_traced_number(object)? {
-        let number = operand::beside(object, object)?;
-        return Ok(number
-            .cast(dtype.unwrap_or(number.dtype()))?
-            .spread_on(&[], &device.unwrap_or_default())?
-            .eval()?);
-    }
     let Imported { array, copied } = import(object, dtype)?;
     require!(!copied || copy != Some(false), Value, "asarray: a {} cannot be used without a copy", type_name(object));
     let (dtype, device) = (dtype.unwrap_or(array.dtype()), device.unwrap_or_else(|| array.device().clone()));
@@ -71,9 +64,6 @@ pub fn import(object: &Object<'_>, dtype: Option<DType>) -> Result<Imported> {
     if let Ok(array) = object.cast_exact::<PyArray>() {
         return Ok(Imported { array: array.get().array()?.clone(), copied: false });
     }
-    if let Some(value) = fuse::pinned(object)? {
-        return import(&value, dtype);
-    }
     if is_sequence(object)? || operand::number(object).is_some() || object.is_exact_instance_of::<PyInt>() {
         return Ok(Imported { array: nested(object, dtype)?, copied: true });
     }
@@ -96,7 +86,7 @@ fn shared(object: &Object<'_>) -> Result<Option<Imported>> {
 }
 
 /// Whether an object is another library's array, or one of its scalars.
-pub fn is_array(object: &Object<'_>) -> PyResult<bool> {
+fn is_array(object: &Object<'_>) -> PyResult<bool> {
     let py = object.py();
     Ok(object.hasattr(intern!(py, "__array__"))?
         || object.hasattr(intern!(py, "__dlpack__"))?

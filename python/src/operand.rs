@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::array::PyArray;
 use crate::error::{Raised, Result, require, type_name};
-use crate::{Object, argument, dtype, fuse, host, run};
+use crate::{Object, argument, dtype, host, run};
 
 pub type Terms = SmallVec<[Term; 3]>;
 
@@ -56,9 +56,6 @@ pub fn other_number(object: &Object<'_>) -> Result<Option<(Scalar, bool)>> {
 pub fn scalar(name: &str, object: &Object<'_>) -> Result<Scalar> {
     if let Some(value) = number(object) {
         return Ok(value);
-    }
-    if let Some(value) = fuse::pinned(object)? {
-        return scalar(name, &value);
     }
     if object.is_exact_instance_of::<PyInt>() {
         return huge_integer(object, true);
@@ -122,16 +119,13 @@ impl Company {
 }
 
 /// The device of the first Sateen array among some objects.
-pub fn first_device(objects: &[&Object<'_>]) -> Option<Device> {
+fn first_device(objects: &[&Object<'_>]) -> Option<Device> {
     objects
         .iter()
         .find_map(|object| Some(object.cast_exact::<PyArray>().ok()?.get().term().as_array()?.device().clone()))
 }
 
 fn other(object: &Object<'_>, company: &Company) -> Result<Term> {
-    if let Some(value) = fuse::traced_operand(object)? {
-        return plain(&value).map_or_else(|| other(&value, company), Ok);
-    }
     if object.is_exact_instance_of::<PyInt>() {
         return Ok(Term::weak(huge_integer(object, company.has_float)?));
     }

@@ -15,13 +15,13 @@ COMPUTED = """
     x.sum(); x[1]; x[1] + 0; -x[1]; x @ x; x.max(0); st.take(x, 1); x[x.argmax()]; st.mean_std(x)[0]; next(iter(x))
     st.where(True, x[0], 0); st.reduce(st.add, x, 0); st.float32(2); x.sum().copy(); copy.deepcopy(x.sum())
     x.sum().astype("f2"); (x.sum() * 1j).imag; st.real(x.sum()); x.sum().to_device("cpu"); np.sum(x)
-    st.random.default_rng(0).random(device=x.device)
+    st.random.default_rng(0).random(device=x.device); st.fuse(st.sum)(x); st.fuse(lambda x: x[0] * 2)(x)
 """
 
 IN_PLACE = """
     st.zeros(()); st.asarray(1.0); st.full((), 2.0); st.ones_like(x.sum()); st.asarray(x.sum(), copy=True); x[1, ...]
     x[:1].reshape(()); x[:1].squeeze(); x.sum()[...]; st.zeros(()).copy(); st.zeros(()).astype("f4"); x + 1
-    st.asarray(np.zeros(())); x[:1].reshape((), copy=True)
+    st.fuse(st.zeros)(()); st.asarray(np.zeros(())); x[:1].reshape((), copy=True)
 """
 
 
