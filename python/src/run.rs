@@ -116,9 +116,9 @@ pub fn eval(py: Python<'_>, term: &Term, size: usize) -> Result<PyArray> {
     let size = size.max(term.size());
     if let Some(mut arrays) = Fusing::is_active().then(|| try_defer(&[Assignment::fresh(term)])).flatten() {
         note_deferred(size);
-        return Ok(arrays.remove(0).into());
+        return Ok(PyArray::computed(arrays.remove(0)));
     }
-    sized(py, size, || term.eval()).map(PyArray::from)
+    sized(py, size, || term.eval()).map(PyArray::computed)
 }
 
 /// Writes a term to an array, cast and broadcast to fit. `size` is as for [`eval`].
@@ -135,8 +135,7 @@ pub fn assign(py: Python<'_>, array: &Array, term: &Term, size: usize) -> Result
 /// Writes a result to an array that the caller gave for it, with no cast to a lower kind.
 #[inline]
 pub fn write(py: Python<'_>, name: &str, array: &Array, term: &Term, size: usize) -> Result<()> {
-    let (from, to) = (term.dtype(), array.dtype());
-    require!(promote::is_same_kind_cast(from, to), DType, "{name}: cannot write a {from} result to an array of {to}");
+    promote::check_write(name, term.dtype(), term.is_weak(), array.dtype())?;
     let (shape, room) = (term.shape(), array.shape());
     require!(shape.len() <= room.len(), Shape, "{name}: cannot write a result of shape {shape:?} to shape {room:?}");
     assign(py, array, term, size)

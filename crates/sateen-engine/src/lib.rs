@@ -12,6 +12,7 @@
 // Rules that need no array.
 mod bits;
 mod marks;
+mod number;
 mod overlap;
 mod plans;
 pub mod promote;
@@ -59,6 +60,7 @@ pub use import::Foreign;
 pub use index::Key;
 pub use make::Order;
 pub use node::{Array, Lease, Term};
+pub use number::{DefaultMode, cast_scalar};
 pub use random::Rng;
 pub use record::{Recorder, Recording};
 pub use sateen_cpu::Isa;

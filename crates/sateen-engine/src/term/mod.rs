@@ -21,7 +21,7 @@ pub use assignment::{Assignment, Destination};
 pub use call::Traced;
 pub(crate) use call::function_of;
 pub use elementwise::cast_number;
-pub(crate) use elementwise::plain_result;
+pub(crate) use elementwise::{plain_result, whole_number};
 pub use gather::{Along, IndexMode};
 pub use reduce::Over;
 
