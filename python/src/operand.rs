@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::array::PyArray;
 use crate::error::{Raised, Result, require, type_name};
-use crate::{Object, dtype, fuse, host, run};
+use crate::{Object, argument, dtype, host, run};
 
 pub type Terms = SmallVec<[Term; 3]>;
 
@@ -36,10 +36,13 @@ pub fn huge_integer(object: &Object<'_>, as_float: bool) -> Result<Scalar> {
 /// The value of one of NumPy's scalars, which has a dtype, or of a subclass of Python's numbers, which is weak.
 pub fn other_number(object: &Object<'_>) -> Result<Option<(Scalar, bool)>> {
     let py = object.py();
-    if host::is_scalar(object) && object.hasattr(intern!(py, "__array_interface__"))? {
-        let dtype = object.getattr_opt(intern!(py, "dtype"))?.and_then(|dtype| dtype::parse(&dtype));
-        let Some(dtype) = dtype.filter(|_| object.len().is_err()) else { return Ok(None) };
-        return Ok(number(&object.call_method0(intern!(py, "item"))?).map(|value| (value.cast(dtype), false)));
+    if host::is_scalar(object)? && object.hasattr(intern!(py, "__array_interface__"))? {
+        let dtype = object.getattr_opt(intern!(py, "dtype"))?.map_or(Ok(None), |dtype| dtype::parse(&dtype))?;
+        let (Some(dtype), None) = (dtype, argument::length(object)?) else { return Ok(None) };
+        // Its bytes are exact, while `item` casts in whatever floating-point mode the thread has.
+        let Some(tobytes) = object.getattr_opt(intern!(py, "tobytes"))? else { return Ok(None) };
+        let bytes: Vec<u8> = tobytes.call0()?.extract()?;
+        return Ok((bytes.len() == dtype.size()).then(|| (Scalar::from_bytes(dtype, &bytes), false)));
     }
     for class in [py.get_type::<PyInt>(), py.get_type::<PyFloat>(), py.get_type::<PyComplex>()] {
         if object.get_type().is_subclass(&class)? {
@@ -53,9 +56,6 @@ pub fn other_number(object: &Object<'_>) -> Result<Option<(Scalar, bool)>> {
 pub fn scalar(name: &str, object: &Object<'_>) -> Result<Scalar> {
     if let Some(value) = number(object) {
         return Ok(value);
-    }
-    if let Some(value) = fuse::pinned(object)? {
-        return scalar(name, &value);
     }
     if object.is_exact_instance_of::<PyInt>() {
         return huge_integer(object, true);
@@ -77,11 +77,11 @@ pub fn scalar(name: &str, object: &Object<'_>) -> Result<Scalar> {
 /// The operands of one operation. Lists and other libraries' arrays go to the device of the first Sateen array.
 #[inline]
 pub fn terms(objects: &[&Object<'_>]) -> Result<Terms> {
-    let mut terms = Terms::new();
+    let (mut terms, mut company) = (Terms::new(), None);
     for object in objects {
-        terms.push(match object.cast_exact::<PyArray>() {
-            Ok(array) => array.get().term().clone(),
-            Err(_) => number(object).map_or_else(|| other(object, objects), |value| Ok(Term::weak(value)))?,
+        terms.push(match plain(object) {
+            Some(term) => term,
+            None => other(object, company.get_or_insert_with(|| Company::of(objects)))?,
         });
     }
     Ok(terms)
@@ -90,45 +90,52 @@ pub fn terms(objects: &[&Object<'_>]) -> Result<Terms> {
 /// One operand, to go with the array `beside`.
 #[inline]
 pub fn beside(object: &Object<'_>, beside: &Object<'_>) -> Result<Term> {
+    plain(object).map_or_else(|| other(object, &Company::of(&[beside])), Ok)
+}
+
+/// One of Sateen's arrays or Python's numbers.
+#[inline]
+fn plain(object: &Object<'_>) -> Option<Term> {
     match object.cast_exact::<PyArray>() {
-        Ok(array) => Ok(array.get().term().clone()),
-        Err(_) => number(object).map_or_else(|| other(object, &[beside]), |value| Ok(Term::weak(value))),
+        Ok(array) => Some(array.get().term().clone()),
+        Err(_) => number(object).map(Term::weak),
+    }
+}
+
+/// What an operand needs to know of all the operands.
+struct Company {
+    device: Option<Device>,
+    has_float: bool,
+}
+
+impl Company {
+    fn of(objects: &[&Object<'_>]) -> Company {
+        let is_float = |object: &&Object<'_>| match object.cast_exact::<PyArray>() {
+            Ok(array) => array.get().term().dtype().is_float(),
+            Err(_) => object.is_instance_of::<PyFloat>(),
+        };
+        Company { device: first_device(objects), has_float: objects.iter().any(is_float) }
     }
 }
 
 /// The device of the first Sateen array among some objects.
-pub fn first_device(objects: &[&Object<'_>]) -> Option<Device> {
+fn first_device(objects: &[&Object<'_>]) -> Option<Device> {
     objects
         .iter()
         .find_map(|object| Some(object.cast_exact::<PyArray>().ok()?.get().term().as_array()?.device().clone()))
 }
 
-fn other(object: &Object<'_>, all: &[&Object<'_>]) -> Result<Term> {
-    if let Some(value) = fuse::traced_operand(object)? {
-        return other_or_plain(&value, all);
-    }
+fn other(object: &Object<'_>, company: &Company) -> Result<Term> {
     if object.is_exact_instance_of::<PyInt>() {
-        let is_float = |other: &&Object<'_>| match other.cast_exact::<PyArray>() {
-            Ok(array) => array.get().term().dtype().is_float(),
-            Err(_) => other.is_instance_of::<PyFloat>(),
-        };
-        return Ok(Term::weak(huge_integer(object, all.iter().any(is_float))?));
+        return Ok(Term::weak(huge_integer(object, company.has_float)?));
     }
     if let Some((value, weak)) = other_number(object)? {
         return Ok(if weak { Term::weak(value) } else { Term::scalar(value) });
     }
     let array = host::import(object, None)?.array;
-    match first_device(all).filter(|device| device != array.device()) {
-        Some(device) => Ok(run::detached(object.py(), || array.to_device(&device))?.into()),
+    match company.device.as_ref().filter(|device| *device != array.device()) {
+        Some(device) => Ok(run::detached(object.py(), || array.to_device(device))?.into()),
         None => Ok(array.into()),
-    }
-}
-
-fn other_or_plain(object: &Object<'_>, all: &[&Object<'_>]) -> Result<Term> {
-    if object.is_exact_instance_of::<PyArray>() || number(object).is_some() {
-        beside(object, object)
-    } else {
-        other(object, all)
     }
 }
 
@@ -157,8 +164,10 @@ impl<'py> FromPyObject<'_, 'py> for AnyArray {
     }
 }
 
+/// More than the bytes that it takes to plan the copy of one piece of a join.
+pub const PIECE: usize = 6 << 10;
+
 /// The operands in a sequence.
-pub fn listed(sequence: &Object<'_>) -> Result<Terms> {
-    let objects = sequence.try_iter()?.collect::<PyResult<Vec<_>>>()?;
-    terms(&objects.iter().collect::<Vec<_>>())
+pub fn listed(name: &str, sequence: &Object<'_>) -> Result<Terms> {
+    terms(&argument::items(name, sequence, PIECE)?.iter().collect::<Vec<_>>())
 }

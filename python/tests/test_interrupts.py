@@ -1,98 +1,87 @@
-"""Ctrl-C during long calls on the CPU. Each program has a process of its own, whose endless calls would take days."""
+"""A `KeyboardInterrupt` that arises in Python code which Sateen calls always reaches the caller."""
 
-import subprocess
+import contextlib
 import sys
-import textwrap
 
+import numpy as np
 import pytest
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="there a call runs to its end")
-
-PRELUDE = """
-import os, signal, threading, time
 import sateen as st
 
-def ones(*shape):
-    return st.broadcast_to(st.ones(()), shape)
 
-def press_soon():
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+class Count:
+    def __index__(self):
+        return 1
 
-def is_stopped(call):
-    press_soon()
-    try:
-        call()
-    except KeyboardInterrupt:
-        return True
 
-def sum_for_a_second():
-    size, took = 1 << 24, 0
-    while took < 1:
-        start = time.monotonic()
-        assert st.sum(ones(size)) == size
-        size, took = 2 * size, time.monotonic() - start
+class Pair:
+    def __len__(self):
+        return 2
+
+    def __iter__(self):
+        return iter([2, 2])
+
+
+class Row(list):
+    def __len__(self):
+        return super().__len__()
+
+
+class Proxy:
+    """Runs Python code for each attribute that it is asked for."""
+
+    def __init__(self, target):
+        self.target = target
+
+    def __getattr__(self, name):
+        return getattr(self.target, name)
+
+    def __repr__(self):
+        return "proxy"
+
+
+class Listed:
+    def __array__(self, dtype=None, copy=None):
+        return np.ones(2)
+
+
+CALLS = """
+    x * Proxy(np.float32(2)); x * Proxy(np.ones(2)); x @ Proxy(np.ones(2)); x < Listed(); x == Proxy(None)
+    x[Count()]; x[Listed()]; x.sum(Count()); x.reshape(Pair()); st.repeat(x, Count()); st.split(x, Count())
+    st.split(x, Pair()); st.tensordot(x, x, Count()); st.concat(Row([x])); st.asarray(Row([Row([1])]))
+    x.astype(np.dtype("f4")); x.astype(Proxy(None)); x.dtype == np.dtype("f4"); st.result_type(np.dtype("f4"))
+    np.add(x, Listed()); np.where(x > 0, Listed(), "a"); x + np.ma.ones(2); x * np.timedelta64(1, "s")
 """
 
 
-def run(program):
-    subprocess.run([sys.executable, "-c", PRELUDE + textwrap.dedent(program)], check=True, timeout=120)
+@pytest.mark.parametrize("call", [call.strip() for line in CALLS.strip().splitlines() for call in line.split(";")])
+def test_an_interrupt_in_any_python_function_that_a_call_enters_is_raised(call):
+    code, names = compile(call, "<call>", "eval"), globals() | {"x": st.ones((2, 2))}
 
+    def run(interrupted):
+        """Make the call, interrupt one of the functions that it enters, and count them."""
+        entered = 0
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        "st.sum(ones(1 << 50))",
-        "ones(64, 1 << 42) @ ones(1 << 42, 64)",
-        "st.fuse(lambda x: st.exp(x).sum())(ones(1 << 50))",
-    ],
-)
-def test_ctrl_c_stops_an_endless_call_each_time(call):
-    run(f"""
-        for _ in range(2):
-            assert is_stopped(lambda: {call})
-            assert st.sum(ones(1 << 20)) == 1 << 20
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-    """)
+        def trace(frame, event, argument):
+            nonlocal entered
+            # Python itself drops an error that arises while it closes a generator.
+            if frame.f_code.co_name not in ("<genexpr>", "_leaves"):
+                entered += 1
+                if entered == interrupted:
+                    raise KeyboardInterrupt
 
+        with contextlib.suppress(Exception):
+            earlier = sys.gettrace()
+            sys.settrace(trace)
+            try:
+                eval(code, names)
+            finally:
+                sys.settrace(earlier)
+        return entered
 
-def test_a_stopped_write_leaves_the_array_as_it_was():
-    run("""
-        totals = st.arange(1 << 21, dtype=st.float32)
-        assert is_stopped(lambda: st.sum(ones(1 << 20, 1 << 22), axis=1, out=totals[::-2], accumulate=True))
-        assert st.all(totals == st.arange(1 << 21))
-    """)
-
-
-def test_a_handler_that_raises_nothing_runs_once_and_loses_no_result():
-    run("""
-        seen = []
-        for handler in (lambda *_: seen.append(1), signal.SIG_IGN):
-            signal.signal(signal.SIGINT, handler)
-            press_soon()
-            sum_for_a_second()
-        assert seen == [1]
-    """)
-
-
-def test_ctrl_c_leaves_the_calls_of_other_threads_alone():
-    run("""
-        from concurrent.futures import ThreadPoolExecutor
-        with ThreadPoolExecutor() as pool:
-            other = pool.submit(sum_for_a_second)
-            assert is_stopped(lambda: st.sum(ones(1 << 50)))
-            other.result()
-    """)
-
-
-def test_ctrl_c_stops_a_child_that_another_thread_forked():
-    run("""
-        from concurrent.futures import ThreadPoolExecutor
-        def fork():
-            st.sum(ones(1 << 20))
-            if (child := os.fork()) == 0:
-                signal.alarm(60)
-                os._exit(0 if is_stopped(lambda: st.sum(ones(1 << 50))) else 1)
-            return os.waitpid(child, 0)[1]
-        with ThreadPoolExecutor() as pool:
-            assert pool.submit(fork).result() == 0
-    """)
+    run(None)
+    count = run(None)
+    assert count > 1
+    for number in range(1, count + 1):
+        with pytest.raises(KeyboardInterrupt):
+            run(number)

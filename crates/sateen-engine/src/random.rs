@@ -7,8 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use sateen_math::{DType, Distribution, Function, Kind, Op, Scalar};
 use sateen_plan::{Result, ensure, error};
 
-use crate::term::Source;
-use crate::{Array, Device, Term, Trace, record, trace};
+use crate::evaluate::watch;
+use crate::node::Source;
+use crate::term::whole_number;
+use crate::{Array, Device, Term, record};
 
 /// What a saved generator starts with: a name, and the version of the format.
 const STATE_HEADER: &[u8; 8] = b"SATRNG\0\x01";
@@ -19,31 +21,6 @@ pub struct Rng {
     seed: u64,
     /// Shared with the recordings that advance it.
     draws: Arc<AtomicU64>,
-}
-
-/// The draws that one run of recorded or traced work takes from each generator, in the order of their first use.
-#[derive(Default)]
-pub(crate) struct Tally(pub Vec<Drawn>);
-
-/// The `count` draws from number `first` on, of the generator with this counter.
-pub(crate) struct Drawn {
-    pub counter: Arc<AtomicU64>,
-    first: u64,
-    pub count: u64,
-}
-
-impl Tally {
-    /// Notes the draw that a generator has just counted as `number`. Gives the generator's position, and how far the
-    /// draw lies after its first.
-    pub fn note(&mut self, counter: &Arc<AtomicU64>, number: u64) -> (usize, u64) {
-        let position = self.0.iter().position(|drawn| Arc::ptr_eq(&drawn.counter, counter)).unwrap_or_else(|| {
-            self.0.push(Drawn { counter: counter.clone(), first: number, count: 0 });
-            self.0.len() - 1
-        });
-        let offset = number.wrapping_sub(self.0[position].first);
-        self.0[position].count = offset.wrapping_add(1);
-        (position, offset)
-    }
 }
 
 impl Clone for Rng {
@@ -60,7 +37,6 @@ impl Rng {
 
     /// An independent generator, whose seed is this one's next draw.
     pub fn split(&self) -> Rng {
-        trace::spoil("splitting a generator");
         let position = [0, self.draws.fetch_add(1, Relaxed), self.seed].map(Scalar::new);
         Rng::new(Function::Draw(Distribution::Bits).evaluate(&position).expect("it takes `u64`").to())
     }
@@ -88,11 +64,7 @@ impl Rng {
     fn draw(&self, distribution: Distribution, shape: &[usize], device: &Device) -> Result<Term> {
         let index = Term::iota(shape, Some(device))?.cast(DType::U64)?;
         let number = self.draws.fetch_add(1, Relaxed);
-        let number = match (Trace::is_active(), record::is_active()) {
-            (true, _) => trace::draw_number(&self.draws, number, device)?,
-            (_, true) => record::draw_number(&self.draws, number)?,
-            _ => Term::scalar(number),
-        };
+        let number = record::draw_number(&self.draws, number)?;
         let function = Function::Draw(distribution);
         let dtype = function.result(DType::U64).expect("it takes `u64`");
         Term::function("random", function, [index, number, Term::scalar(self.seed)], dtype)
@@ -124,7 +96,7 @@ impl Rng {
         value.binary(Op::Equal, &high)?.select(&low, &value)
     }
 
-    /// Normal values of a real float dtype.
+    /// Normal values of a real float dtype. A deviation that is a number must not be negative.
     pub fn normal(
         &self,
         mean: &Term,
@@ -134,6 +106,8 @@ impl Rng {
         device: &Device,
     ) -> Result<Term> {
         ensure!(dtype.kind() == Kind::Real, DType, "normal: draws real floats, not {dtype}");
+        let negative = deviation.as_number().is_some_and(|deviation| deviation.to::<f64>() < 0.0);
+        ensure!(!negative, Value, "normal: the scale is negative");
         let [mean, deviation] = Rng::parameters("normal", [mean, deviation], shape, dtype.compute())?;
         let unit = self.draw(
             if dtype == DType::F64 { Distribution::NormalF64 } else { Distribution::NormalF32 },
@@ -143,11 +117,14 @@ impl Rng {
         Term::apply(Op::Fma, &[&unit, &deviation, &mean])?.cast(dtype)
     }
 
-    /// Integers from `low` to `last`, both included. Where that range is empty, they are `low`.
+    /// Integers from `low` to `last`, both included. An empty range is an error between numbers, and gives `low` otherwise.
     ///
     /// A fraction of 128 random bits, from two draws, is scaled to the range, so no value is favoured by more than 2^−64.
     pub fn integers(&self, low: &Term, last: &Term, shape: &[usize], dtype: DType, device: &Device) -> Result<Term> {
         ensure!(!dtype.is_float(), DType, "integers: draws integers, not {dtype}");
+        if let [Some(low), Some(last)] = [low, last].map(|end| end.as_number().map(whole_number)) {
+            ensure!(low <= last, Value, "integers: the range from {low} to {last} is empty");
+        }
         let [low, last] = Rng::parameters("integers", [low, last], shape, dtype)?;
         let (low, last) = (low.cast(DType::U64)?, last.binary(Op::Maximum, &low)?.cast(DType::U64)?);
         let count = last.binary(Op::Subtract, &low)?.binary(Op::Add, &Term::constant(1u64))?;
@@ -163,12 +140,10 @@ impl Rng {
 
     /// The `i64` numbers below `count` in a random order: that of one draw of 64-bit keys, sorted on the host.
     pub fn permutation(&self, count: usize, device: &Device) -> Result<Array> {
-        record::refuse("a permutation")?;
-        let (keys, target) = (self.draw(Distribution::Bits, &[count], &Device::cpu())?.eval()?, device.clone());
-        Array::from_host_call(&[&keys], &[count], DType::I64, device, move |keys| {
-            let (keys, mut order) = (keys[0].to_vec::<u64>()?, Term::iota(&[count], None)?.eval()?.to_vec::<i64>()?);
-            order.sort_unstable_by_key(|&position| (keys[position as usize], position));
-            Array::from_slice(&order, &[count], &target)
-        })
+        watch::refuse("a permutation")?;
+        let keys = self.draw(Distribution::Bits, &[count], &Device::cpu())?.eval()?.to_vec::<u64>()?;
+        let mut order = Term::iota(&[count], None)?.eval()?.to_vec::<i64>()?;
+        order.sort_unstable_by_key(|&position| (keys[position as usize], position));
+        Array::from_slice(&order, &[count], device)
     }
 }

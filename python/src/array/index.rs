@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use crate::argument::Int;
 use crate::array::PyArray;
 use crate::error::{Result, require, type_name};
-use crate::{Object, fuse, operand, run};
+use crate::{Object, operand, run};
 
 type Keys = SmallVec<[Key; 4]>;
 
@@ -39,11 +39,8 @@ fn other_key(entry: &Object<'_>, array: &Object<'_>) -> Result<Key> {
     if let Ok(positions) = entry.cast_exact::<PyArray>() {
         return Ok(Key::Array(positions.get().term().clone()));
     }
-    if let Some(value) = fuse::pinned(entry)? {
-        return key(&value, array);
-    }
     if !entry.is_exact_instance_of::<PyBool>()
-        && let Ok(Int(position)) = Int::of(entry)
+        && let Some(Int(position)) = Int::if_integer(entry)?
     {
         return Ok(Key::Basic(Index::At(position)));
     }
@@ -75,11 +72,15 @@ fn basic(keys: &[Key]) -> Option<SmallVec<[Index; 4]>> {
 pub fn get(this: &Bound<'_, PyArray>, index: &Object<'_>) -> Result<PyArray> {
     let (term, array, keys) = (this.get().term(), this.get().array()?, keys(index, this)?);
     let Some(indices) = basic(&keys) else {
-        return run::detached(this.py(), || term.index(&keys)?.eval()).map(PyArray::from);
+        return run::detached(this.py(), || term.index(&keys)?.eval()).map(PyArray::computed);
     };
     let view = array.slice(&indices)?;
     // One element is a value, as in NumPy, so that `x[i], x[j] = x[j], x[i]` swaps.
-    Ok(if view.rank() == 0 && !indices.contains(&Index::Ellipsis) { view.copy()? } else { view }.into())
+    Ok(if view.rank() == 0 && !indices.contains(&Index::Ellipsis) {
+        PyArray::computed(view.copy()?)
+    } else {
+        view.into()
+    })
 }
 
 pub fn set(this: &Bound<'_, PyArray>, index: &Object<'_>, value: &Object<'_>) -> Result<()> {
@@ -93,7 +94,7 @@ pub fn set(this: &Bound<'_, PyArray>, index: &Object<'_>, value: &Object<'_>) ->
     }
     match value.as_array().filter(|source| source.device() != view.device()) {
         Some(source) => run::detached(py, || view.copy_from(source)),
-        None => run::sized(py, view.size(), || view.assign(&value)),
+        None => run::assign(py, &view, &value, 0),
     }
 }
 

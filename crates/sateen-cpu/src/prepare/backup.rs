@@ -1,7 +1,6 @@
 //! Decides whether a task that overwrites an array can afford a backup of it, which lets the task be interrupted.
 
-use sateen_plan::Task;
-use sateen_plan::kernel::{Kernel, Store};
+use sateen_plan::{Kernel, Task};
 
 use crate::isa::Isa;
 use crate::loops::copy::{Copier, Dim};
@@ -35,10 +34,13 @@ impl Region {
         Region { pointer, first, dims, bytes: count.saturating_mul(size), copier: Copier::new(size, isa) }
     }
 
-    fn of_store(kernel: &Kernel, store: &Store, isa: Isa) -> Region {
-        let (access, axes) = (&kernel.accesses[store.access], &kernel.axes[..kernel.axes_of(store.level).end]);
-        let axes: Vec<_> = axes.iter().zip(&access.strides).map(|(axis, &stride)| (axis.extent, stride)).collect();
-        Region::new(store.pointer, access.offset, &axes, store.dtype.size(), isa)
+    /// The stores of a kernel, whose pointers are the task's from `first_pointer` on.
+    fn of_stores(kernel: &Kernel, first_pointer: usize, isa: Isa) -> impl Iterator<Item = Region> {
+        kernel.body.stores.iter().map(move |store| {
+            let (access, axes) = (&kernel.accesses[store.access], &kernel.axes[..kernel.axes_of(store.level).end]);
+            let axes: Vec<_> = axes.iter().zip(&access.strides).map(|(axis, &stride)| (axis.extent, stride)).collect();
+            Region::new(first_pointer + store.pointer, access.offset, &axes, store.dtype.size(), isa)
+        })
     }
 }
 
@@ -47,7 +49,10 @@ pub fn regions(task: &Task, cycles: usize, isa: Isa) -> Option<Vec<Region>> {
     let dense = |pointer, count, size| vec![Region::new(pointer, 0, &[(count, 1)], size, isa)];
     let regions = match task {
         _ if cycles < MIN_CYCLES => return None,
-        Task::Kernel(kernel) => kernel.body.stores.iter().map(|store| Region::of_store(kernel, store, isa)).collect(),
+        Task::Kernel(kernel) => Region::of_stores(kernel, 0, isa).collect(),
+        Task::Pieces(pieces) => {
+            pieces.iter().flat_map(|piece| Region::of_stores(&piece.kernel, piece.pointers.start, isa)).collect()
+        }
         Task::Matmul(matmul) => {
             dense(2, matmul.batch.iter().product::<usize>() * matmul.m * matmul.n, matmul.result.size())
         }

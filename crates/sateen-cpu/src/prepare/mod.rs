@@ -15,7 +15,7 @@ mod thin;
 
 use sateen_plan::Task;
 use sateen_plan::backend::Prepared;
-use sateen_plan::task::Scatter;
+use sateen_plan::task::{Piece, Scatter};
 
 use crate::isa::Isa;
 use backup::Region;
@@ -27,6 +27,8 @@ use scan::ScanProgram;
 /// How a task runs.
 pub enum Program {
     Kernel(KernelProgram),
+    /// Kernels that run one after another, each with its own part of the pointers and scalars.
+    Pieces(Vec<(KernelProgram, Piece)>),
     Product(Box<ProductProgram>),
     Scan(ScanProgram),
     Scatter(Scatter),
@@ -47,6 +49,9 @@ impl PreparedTask {
     pub fn new(task: &Task, config: Config, new: bool) -> PreparedTask {
         let program = match task {
             Task::Kernel(kernel) => Program::Kernel(kernel::prepare(kernel, config)),
+            Task::Pieces(pieces) => Program::Pieces(
+                pieces.iter().map(|piece| (kernel::prepare(&piece.kernel, config), piece.clone())).collect(),
+            ),
             Task::Matmul(matmul) => match thin::kernel(matmul) {
                 Some(kernel) => Program::Kernel(kernel::prepare(&kernel, config)),
                 None => Program::Product(Box::new(ProductProgram::new(matmul, config))),
@@ -61,7 +66,11 @@ impl PreparedTask {
 
 impl Prepared for PreparedTask {
     fn workspace(&self) -> usize {
-        if let Program::Kernel(program) = &self.program { program.workspace() } else { 0 }
+        match &self.program {
+            Program::Kernel(program) => program.workspace(),
+            Program::Pieces(pieces) => pieces.iter().map(|(program, _)| program.workspace()).max().unwrap_or(0),
+            _ => 0,
+        }
     }
 
     fn compiled(&self) -> bool {
@@ -71,6 +80,11 @@ impl Prepared for PreparedTask {
     fn strategy(&self) -> String {
         let strategy = match &self.program {
             Program::Kernel(program) => program.strategy(),
+            Program::Pieces(pieces) => {
+                let largest = pieces.iter().max_by_key(|(_, piece)| piece.kernel.iterations(0));
+                let strategy = largest.map(|(program, _)| program.strategy()).unwrap_or_default();
+                format!("{} pieces, the largest in {strategy}", pieces.len())
+            }
             Program::Product(program) => program.strategy(),
             Program::Scan(program) => program.strategy(),
             Program::Scatter(_) => "in order, threads: 1".into(),

@@ -55,7 +55,11 @@ impl Backend for Cpu {
     }
 
     fn prepare(&self, task: &Task, _alignments: &[usize]) -> Result<Box<dyn Prepared>> {
-        let new = matches!(task, Task::Kernel(kernel) if self.is_new(&kernel.body));
+        let new = match task {
+            Task::Kernel(kernel) => self.is_new(&kernel.body),
+            Task::Pieces(pieces) => pieces.iter().filter(|piece| self.is_new(&piece.kernel.body)).count() > 0,
+            _ => false,
+        };
         Ok(Box::new(PreparedTask::new(task, self.config, new)))
     }
 
@@ -92,6 +96,11 @@ unsafe fn run(program: &Program, workers: &Workers, arguments: Arguments<'_>) ->
     unsafe {
         match program {
             Program::Kernel(program) => kernel::run(program, workers, arguments),
+            Program::Pieces(pieces) => pieces.iter().try_for_each(|(program, piece)| {
+                let (pointers, scalars) =
+                    (&arguments.pointers[piece.pointers.clone()], &arguments.scalars[piece.scalars.clone()]);
+                kernel::run(program, workers, Arguments { pointers, scalars, ..arguments })
+            }),
             Program::Product(program) => product::run(program, workers, arguments),
             Program::Scan(program) => scan::run(program, workers, arguments),
             Program::Scatter(scatter) => scatter::run(scatter, workers, arguments),

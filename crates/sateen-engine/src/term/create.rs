@@ -1,29 +1,18 @@
 //! Expressions that read no array, and joins of several.
 
 use sateen_math::{DType, Op, Scalar};
-use sateen_plan::graph::Operation;
+use sateen_plan::function::Operation;
 use sateen_plan::{Result, Shape, ensure, error, shape};
 
 use super::{Number, Source, Term};
-use crate::{Device, Views};
+use crate::device::Device;
+use crate::number::DefaultMode;
+use crate::views::Views;
 
 impl Term {
     /// `value` everywhere.
     pub fn full(shape: &[usize], value: Scalar, device: &Device) -> Result<Term> {
-        Term::number(Number { value, weak: false, device: Some(device.clone()), traced: None })
-            .stretched("create", shape)
-    }
-
-    /// This number or array broadcast to `shape`, on `device`.
-    pub fn spread_on(&self, shape: &[usize], device: &Device) -> Result<Term> {
-        match &self.0.source {
-            Source::Number(number) => {
-                Term::number(Number { weak: false, device: Some(device.clone()), ..number.clone() })
-            }
-            _ if self.device().is_some_and(|own| own.is_same_queue(device)) => self.clone(),
-            _ => self.stored()?.to_device(device)?.into(),
-        }
-        .stretched("create", shape)
+        Term::number(Number { value, weak: false, device: Some(device.clone()) }).stretched("create", shape)
     }
 
     /// `value` everywhere, on this term's device but without reading it.
@@ -41,6 +30,7 @@ impl Term {
     /// `start + i × step` for each `i` that falls short of `stop`. Integer arguments are counted exactly, and others in
     /// `f64`; each value is then cast to `dtype`.
     pub fn arange(start: Scalar, stop: Scalar, step: Scalar, dtype: DType, device: &Device) -> Result<Term> {
+        let _mode = DefaultMode::enter();
         let arguments = [start, stop, step];
         ensure!(arguments.iter().all(|value| !value.dtype().is_complex()), DType, "arange: the bounds must be real");
         ensure!(step.to::<bool>(), Value, "arange: the step cannot be 0");
@@ -75,6 +65,7 @@ impl Term {
         dtype: DType,
         device: &Device,
     ) -> Result<Term> {
+        let _mode = DefaultMode::enter();
         let index = Term::iota(&[count], Some(device))?;
         let steps = count.saturating_sub(endpoint.into()).max(1);
         let line = |part: Op| {

@@ -9,11 +9,10 @@ use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Node, OPERANDS, Source, Term};
-use crate::{Array, Assignment, Destination};
+use super::{Array, Node, OPERANDS, Source, Term};
 
-/// The most spare nodes that a thread keeps.
-const SPARES: usize = 64;
+/// The most spare nodes that a thread keeps, about 1 MB. A fused call's nodes all die together, and serve the next call.
+const SPARES: usize = 4096;
 
 struct Counted {
     references: AtomicUsize,
@@ -126,6 +125,17 @@ impl Handle {
         unsafe { self.0.as_ref() }
     }
 
+    /// A clone, which needs no atomic write if this is the only reference.
+    #[inline]
+    pub fn duplicate(&mut self) -> Handle {
+        let references = &self.counted().references;
+        if references.load(Ordering::Acquire) > 1 {
+            return self.clone();
+        }
+        references.store(2, Ordering::Relaxed);
+        Handle(self.0)
+    }
+
     /// What tells this node from every other that is alive.
     #[inline]
     pub fn id(&self) -> *const Node {
@@ -191,12 +201,11 @@ unsafe fn free(first: NonNull<Counted>) {
 }
 
 impl Term {
-    /// Calls `run` on `[Assignment::fresh(self)]`, without counting that reference.
+    /// Calls `run` on `wrap(self)`, without counting that reference. `wrap` must only move the term into its result.
     #[inline(always)]
-    pub(crate) fn as_fresh<R>(&self, run: impl FnOnce(&[Assignment]) -> R) -> R {
+    pub(crate) fn lend<W, R>(&self, wrap: fn(Term) -> W, run: impl FnOnce(&W) -> R) -> R {
         // The copy is only borrowed, and is never dropped.
-        let (value, destination) = (Term(Handle(self.0.0)), Destination::Fresh);
-        run(&*ManuallyDrop::new([Assignment { value, destination }]))
+        run(&ManuallyDrop::new(wrap(Term(Handle(self.0.0)))))
     }
 
     /// The array, if the term is nothing more.
