@@ -42,7 +42,7 @@ pub struct Blas {
 impl Blas {
     /// The GPU's context must be current.
     pub fn open() -> Option<Blas> {
-        /// Partial sums stay in `f32`. TF32 is off unless asked for.
+        /// Partial sums stay in `f32`.
         const FULL_PRECISION_REDUCTIONS: c_int = 16;
         let name =
             |major| if cfg!(windows) { format!("cublas64_{major}.dll") } else { format!("libcublas.so.{major}") };
@@ -128,6 +128,7 @@ impl Blas {
 }
 
 /// A product as cuBLAS takes it.
+#[derive(Clone)]
 pub struct Gemm {
     /// m, n and k.
     sizes: [c_int; 3],
@@ -182,6 +183,8 @@ impl Gemm {
     /// `None` where our own kernel must run the product, or runs it faster.
     pub fn new(matmul: &Matmul, alignments: &[usize]) -> Option<Gemm> {
         const COMPUTE_32F: c_int = 68;
+        /// Settings in the environment, such as `NVIDIA_TF32_OVERRIDE`, cannot lower its precision.
+        const COMPUTE_32F_PEDANTIC: c_int = 69;
         const COMPUTE_64F: c_int = 70;
         let &Matmul { dtype, result, m, n, k, ref batch, ref left, ref right, .. } = matmul;
         let small = dtype == DType::F32 && m.max(n).max(k) <= 32;
@@ -222,7 +225,11 @@ impl Gemm {
             operands: [Operand::new(left, complex, m, k, steps[0])?, Operand::new(right, complex, k, n, steps[1])?],
             kind: kind_of(dtype)?,
             result_kind: kind_of(result)?,
-            arithmetic: if dtype.real() == DType::F64 { COMPUTE_64F } else { COMPUTE_32F },
+            arithmetic: match dtype.real() {
+                DType::F64 => COMPUTE_64F,
+                DType::F32 => COMPUTE_32F_PEDANTIC,
+                _ => COMPUTE_32F,
+            },
             one: u128::from_le_bytes(Scalar::new(1).cast(dtype.compute()).to_bytes()),
             calls: calls.collect(),
         })

@@ -1,6 +1,7 @@
 //! One GPU: its context, its memory pool and its loaded code. It lives as long as the process.
 
 use std::ffi::{CString, c_int};
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
@@ -8,11 +9,13 @@ use rustc_hash::FxHashMap;
 use sateen_plan::{Result, ensure};
 
 use super::blas::Blas;
+use super::context::Current;
 use super::disk::Disk;
 use super::driver::{self, Driver, PoolProperties, call};
 use super::library::Handle;
 use super::nvrtc::Compiler;
 use super::queue::Queue;
+use super::retired::{Quarantine, Retired};
 use crate::print::Program;
 
 const OLDEST_ARCHITECTURE: u32 = 75;
@@ -45,10 +48,14 @@ pub struct Device {
     pub starts_early: bool,
     /// The bytes of its memory.
     pub capacity: usize,
-    pub pool: Handle,
-    /// Its queues, which keep small blocks of the pool.
+    /// Its stream-ordered pool. Virtual GPUs, and Windows' TCC driver, may have none.
+    pub pool: Option<Handle>,
+    /// Its queues, which keep freed blocks.
     pub queues: Mutex<Vec<Weak<Queue>>>,
-    context: Handle,
+    pub quarantined: Quarantine,
+    /// The bytes of other libraries' memory that are kept until its work is done.
+    pub watched_bytes: AtomicUsize,
+    pub context: Handle,
     modules: Mutex<Modules>,
     disk: Option<Disk>,
     blas: OnceLock<Option<Blas>>,
@@ -76,19 +83,20 @@ impl Device {
     }
 
     fn open(ordinal: usize) -> Result<Device> {
-        const CAPABILITY: [c_int; 2] = [75, 76];
+        /// The major and the minor compute capability, and whether memory pools are supported.
+        const ATTRIBUTES: [c_int; 3] = [75, 76, 115];
         const RELEASE_THRESHOLD: c_int = 4;
-        let (driver, mut id, mut capability, mut capacity) = (Driver::get()?, 0, [0; 2], 0);
+        let (driver, mut id, mut attributes, mut capacity) = (Driver::get()?, 0, [0; 3], 0);
         let (mut context, mut pool) = Default::default();
         // SAFETY: every pointer is to a local of the type that the driver takes.
         unsafe {
             call!(driver, cuDeviceGet(&mut id, ordinal as c_int))?;
-            for (value, attribute) in capability.iter_mut().zip(CAPABILITY) {
+            for (value, attribute) in attributes.iter_mut().zip(ATTRIBUTES) {
                 call!(driver, cuDeviceGetAttribute(value, attribute, id))?;
             }
             call!(driver, cuDeviceTotalMem_v2(&mut capacity, id))?;
         }
-        let [major, minor] = capability;
+        let [major, minor, has_pools] = attributes;
         let architecture = (10 * major + minor) as u32;
         let supported = architecture >= OLDEST_ARCHITECTURE;
         ensure!(supported, Device, "cuda: GPU {ordinal} has compute capability {major}.{minor}, and 7.5 is the least");
@@ -96,21 +104,46 @@ impl Device {
         // SAFETY: as above. The pool is ours alone, so keeping its memory changes nothing for other libraries.
         unsafe {
             call!(driver, cuDevicePrimaryCtxRetain(&mut context, id))?;
-            let _current = Current::enter(driver, context)?;
-            call!(driver, cuMemPoolCreate(&mut pool, &properties))?;
-            call!(driver, cuMemPoolSetAttribute(pool, RELEASE_THRESHOLD, &u64::MAX))?;
+            let _current = Current::enter(driver, context)?.beside_captures()?;
+            if has_pools != 0 {
+                call!(driver, cuMemPoolCreate(&mut pool, &properties))?;
+                call!(driver, cuMemPoolSetAttribute(pool, RELEASE_THRESHOLD, &u64::MAX))?;
+            }
         }
-        let (queues, modules, blas, disk) =
-            (Mutex::default(), Mutex::default(), OnceLock::new(), Disk::from_environment());
-        let starts_early = architecture >= 90 && driver::version() >= Some((12, 3));
-        Ok(Device { driver, ordinal, architecture, starts_early, capacity, pool, queues, context, modules, disk, blas })
+        Ok(Device {
+            driver,
+            ordinal,
+            architecture,
+            starts_early: architecture >= 90 && driver::version() >= Some((12, 3)),
+            capacity,
+            pool: (has_pools != 0).then_some(pool),
+            queues: Mutex::default(),
+            quarantined: Quarantine::default(),
+            watched_bytes: AtomicUsize::new(0),
+            context,
+            modules: Mutex::default(),
+            disk: Disk::from_environment(),
+            blas: OnceLock::new(),
+        })
     }
 
-    /// Makes the device's context the calling thread's, which nearly every call to the driver needs.
+    /// Makes the device's context the calling thread's. That is enough to launch a kernel.
+    #[inline]
+    pub fn make_current(&self) -> Result<Current> {
+        Current::enter(self.driver, self.context)
+    }
+
+    /// Prepares the calling thread for any call to the driver.
     #[inline]
     pub fn enter(&self) -> Result<Current> {
-        driver::ensure_not_forked()?;
-        Current::enter(self.driver, self.context)
+        self.make_current()?.beside_captures()
+    }
+
+    /// Lets go of things that any stream may still be using. The child of a `fork` has nothing to release.
+    pub fn quarantine(&self, things: impl IntoIterator<Item = Retired>) {
+        if driver::ensure_not_forked().is_ok() {
+            self.quarantined.admit(things);
+        }
     }
 
     /// cuBLAS, if it is installed. The context must be current.
@@ -161,34 +194,6 @@ impl Device {
     }
 }
 
-/// While it lives, a context is current. Another library's is then put back, since that is its choice of GPU.
-pub struct Current(Option<(&'static Driver, Handle)>);
-
-impl Current {
-    #[inline]
-    fn enter(driver: &'static Driver, context: Handle) -> Result<Current> {
-        let mut before = Handle::default();
-        // SAFETY: the pointer is to a local, and the context is retained for good.
-        unsafe {
-            call!(driver, cuCtxGetCurrent(&mut before))?;
-            if before != context {
-                call!(driver, cuCtxSetCurrent(context))?;
-            }
-        }
-        Ok(Current((before != context && before != Handle::default()).then_some((driver, before))))
-    }
-}
-
-impl Drop for Current {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some((driver, before)) = self.0 {
-            // SAFETY: this thread had that context a moment ago.
-            unsafe { (driver.cuCtxSetCurrent)(before) };
-        }
-    }
-}
-
 /// Loaded code.
 pub struct Module {
     device: &'static Device,
@@ -207,12 +212,6 @@ impl Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        if let Ok(_current) = self.device.enter() {
-            // SAFETY: nothing can launch the module's kernels any more, and those that were launched are waited for.
-            unsafe {
-                (self.device.driver.cuCtxSynchronize)();
-                (self.device.driver.cuModuleUnload)(self.handle);
-            }
-        }
+        self.device.quarantine([Retired::Module(self.handle)]);
     }
 }

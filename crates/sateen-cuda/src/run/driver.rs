@@ -9,6 +9,7 @@ use sateen_plan::{Error, ErrorKind, Result, ensure, error};
 use super::library::{self, Handle, entry_points};
 
 pub const OUT_OF_MEMORY: c_int = 2;
+pub const NOT_READY: c_int = 600;
 
 /// `CUmemPoolProps`.
 #[derive(Default)]
@@ -39,6 +40,34 @@ pub struct LaunchAttribute(u64, [u64; 8]);
 /// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`: the kernel waits for the one before it by itself.
 pub static EARLY_START: LaunchAttribute = LaunchAttribute(6, [1, 0, 0, 0, 0, 0, 0, 0]);
 
+/// `CUgraphEdgeData` that does for the later of two kernels what [`EARLY_START`] does in a stream: the port and the type
+/// are both "programmatic".
+pub static EARLY_START_EDGE: [u8; 8] = [1, 0, 1, 0, 0, 0, 0, 0];
+
+/// `CUDA_KERNEL_NODE_PARAMS_v2`.
+#[repr(C)]
+pub struct KernelNode {
+    pub function: Handle,
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub parameters: *mut *mut c_void,
+    pub extra: *mut *mut c_void,
+    /// A kernel and a context, which stand in for a null `function`.
+    pub unused: [Handle; 2],
+}
+
+/// `CUDA_MEMSET_NODE_PARAMS`.
+#[repr(C)]
+pub struct MemsetNode {
+    pub address: usize,
+    pub pitch: usize,
+    pub value: c_uint,
+    pub element_size: c_uint,
+    pub width: usize,
+    pub height: usize,
+}
+
 entry_points! {
     /// The driver API, as of CUDA 12.0.
     Driver {
@@ -51,9 +80,13 @@ entry_points! {
         cuDeviceTotalMem_v2(*mut usize, c_int);
         cuDevicePrimaryCtxRetain(*mut Handle, c_int);
         cuCtxGetCurrent(*mut Handle);
-        cuCtxSetCurrent(Handle);
+        cuCtxPushCurrent_v2(Handle);
+        cuCtxPopCurrent_v2(*mut Handle);
         cuCtxSynchronize();
+        cuThreadExchangeStreamCaptureMode(*mut c_int);
         cuPointerGetAttribute(*mut c_int, c_int, usize);
+        cuMemAlloc_v2(*mut usize, usize);
+        cuMemFree_v2(usize);
         cuMemPoolCreate(*mut Handle, *const PoolProperties);
         cuMemPoolSetAttribute(Handle, c_int, *const u64);
         cuMemPoolTrimTo(Handle, usize);
@@ -70,15 +103,25 @@ entry_points! {
         cuStreamDestroy_v2(Handle);
         cuStreamSynchronize(Handle);
         cuStreamWaitEvent(Handle, Handle, c_uint);
-        cuStreamBeginCapture_v2(Handle, c_int);
-        cuStreamEndCapture(Handle, *mut Handle);
+        cuStreamQuery(Handle);
+        cuStreamIsCapturing(Handle, *mut c_int);
         cuEventCreate(*mut Handle, c_uint);
         cuEventRecord(Handle, Handle);
+        cuEventQuery(Handle);
         cuEventDestroy_v2(Handle);
+        cuGraphCreate(*mut Handle, c_uint);
+        cuGraphAddKernelNode_v2(*mut Handle, Handle, *const Handle, usize, *const KernelNode);
+        cuGraphAddMemsetNode(*mut Handle, Handle, *const Handle, usize, *const MemsetNode, Handle);
+        cuGraphAddDependencies(Handle, *const Handle, *const Handle, usize);
         cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
         cuGraphDestroy(Handle);
         cuGraphLaunch(Handle, Handle);
         cuGraphExecDestroy(Handle);
+    }
+    // From CUDA 12.3 and 12.5 on.
+    newer {
+        cuGraphAddDependencies_v2(Handle, *const Handle, *const Handle, *const [u8; 8], usize);
+        cuCtxRecordEvent(Handle, Handle);
     }
 }
 

@@ -50,13 +50,18 @@ pub fn open_toolkit(name: impl Fn(u32) -> String, companion: &str) -> Option<Lib
     )
 }
 
-/// Declares a struct of a library's functions, each of which returns a status.
+/// Declares a struct of a library's functions, each of which returns a status. Those in the block `newer` are missing
+/// from older versions.
 macro_rules! entry_points {
-    ($(#[$doc:meta])* $table:ident { $($name:ident($($parameter:ty),*);)* }) => {
+    (
+        $(#[$doc:meta])* $table:ident { $($name:ident($($parameter:ty),*);)* }
+        $(newer { $($newer:ident($($newer_parameter:ty),*);)* })?
+    ) => {
         $(#[$doc])*
         #[allow(non_snake_case, clippy::type_complexity)]
         pub struct $table {
             $(pub $name: unsafe extern "system" fn($($parameter),*) -> std::ffi::c_int,)*
+            $($(pub $newer: Option<unsafe extern "system" fn($($newer_parameter),*) -> std::ffi::c_int>,)*)?
             _library: libloading::Library,
         }
 
@@ -67,6 +72,7 @@ macro_rules! entry_points {
                 Ok(unsafe {
                     $table {
                         $($name: *library.get(stringify!($name).as_bytes()).map_err(|_| stringify!($name))?,)*
+                        $($($newer: library.get(stringify!($newer).as_bytes()).ok().map(|function| *function),)*)?
                         _library: library,
                     }
                 })

@@ -2,13 +2,19 @@
 //! `unsafe` code is here.
 
 mod blas;
+mod blocks;
+mod context;
 mod device;
 mod disk;
 mod driver;
+mod graph;
 mod library;
 pub mod nvrtc;
 mod prepared;
 mod queue;
+mod retired;
+mod stream;
+mod watcher;
 
 pub use device::{count, ordinal_of};
 pub use library::search_in;

@@ -1,17 +1,17 @@
-//! Tasks that are ready to launch: our kernels, a call of cuBLAS, or a graph of either.
+//! Tasks that are ready to launch: our kernels, a call of cuBLAS, or a recording of either.
 
 use std::any::Any;
-use std::ffi::c_void;
+use std::ffi::{c_uint, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-use sateen_plan::backend::{Arguments, Prepared};
+use sateen_plan::backend::{Address, Arguments, Prepared};
 use sateen_plan::{Result, Task, error};
 
 use super::blas::Gemm;
 use super::device::{Device, Module};
 use super::driver::{EARLY_START, LaunchConfiguration, call};
+use super::graph::{Chain, Graph};
 use super::library::Handle;
 use crate::print::{Launch, Program};
 
@@ -26,13 +26,29 @@ pub struct Ready {
 }
 
 enum Work {
-    Kernels {
-        launches: Vec<(Handle, Launch)>,
-        zeroed: bool,
-    },
+    Kernels { launches: Vec<(Handle, Launch)>, zeroed: bool },
     Gemm(Gemm),
-    /// Only one thread at a time may use a graph.
-    Graph(Mutex<Handle>),
+    Recording(Vec<Part>),
+}
+
+/// A stretch of a recording. Only capturing a stream could put a call of cuBLAS in a graph, so each is made again.
+enum Part {
+    Graph(Graph),
+    Gemm { gemm: Gemm, pointers: Vec<Address>, workspace: Address },
+}
+
+/// Calls `give` with a kernel's grid, its block, and the `extra` list that holds its parameters.
+#[inline]
+fn with_parameters(
+    Launch { grid: [x, y], threads, parameters, .. }: &Launch,
+    arguments: Arguments<'_>,
+    give: impl FnOnce([c_uint; 3], [c_uint; 3], *mut *mut c_void) -> Result<()>,
+) -> Result<()> {
+    let mut bytes = parameters.fill(arguments);
+    let mut size = bytes.len();
+    let [buffer_tag, size_tag] = [1, 2].map(std::ptr::without_provenance_mut::<c_void>);
+    let mut extra = [buffer_tag, bytes.as_mut_ptr().cast(), size_tag, (&raw mut size).cast(), null_mut()];
+    give([*x, *y, 1], [*threads, 1, 1], extra.as_mut_ptr())
 }
 
 impl Ready {
@@ -64,29 +80,40 @@ impl Ready {
         (prepared as &dyn Any).downcast_ref().ok_or_else(|| error!(Device, "cuda: the task was prepared for the CPU"))
     }
 
-    /// Captures launches as a graph.
+    /// Packs each run of our kernels as a graph.
     ///
     /// # Safety
-    /// As for `Backend::record`. The context is current, and nothing else uses `stream`.
-    pub unsafe fn record(
-        device: &'static Device,
-        stream: Handle,
-        launches: &[(&Ready, Arguments<'_>)],
-    ) -> Result<Ready> {
-        /// Other threads may go on with any call to the driver meanwhile.
-        const RELAXED: i32 = 2;
-        let (driver, mut graph, mut executable) = (device.driver, Handle::default(), Handle::default());
-        // SAFETY: captured launches do not run. The capture always ends, and its graph is destroyed once.
-        unsafe {
-            call!(driver, cuStreamBeginCapture_v2(stream, RELAXED))?;
-            let captured = launches.iter().try_for_each(|(ready, arguments)| ready.launch(stream, *arguments));
-            call!(driver, cuStreamEndCapture(stream, &mut graph))?;
-            let made = captured.and_then(|()| call!(driver, cuGraphInstantiateWithFlags(&mut executable, graph, 0)));
-            (driver.cuGraphDestroy)(graph);
-            made?;
+    /// As for `Backend::record`. The context is current.
+    pub unsafe fn record(device: &'static Device, tasks: &[(&Ready, Arguments<'_>)]) -> Result<Ready> {
+        let (mut parts, mut open) = (Vec::new(), None::<Chain>);
+        for &(ready, arguments) in tasks {
+            match &ready.work {
+                Work::Kernels { launches, zeroed } => {
+                    let mut chain = open.take().map_or_else(|| Chain::new(device), Ok)?;
+                    // SAFETY: the caller vouches for the memory at each replay, and the recording keeps the modules.
+                    unsafe {
+                        if *zeroed {
+                            chain.zero(arguments.workspace, ready.workspace)?;
+                        }
+                        for (function, launch) in launches {
+                            with_parameters(launch, arguments, |grid, block, extra| {
+                                chain.kernel(*function, grid, block, extra)
+                            })?;
+                        }
+                    }
+                    open = Some(chain);
+                }
+                Work::Gemm(gemm) => {
+                    parts.extend(open.take().map(Chain::finish).transpose()?.map(Part::Graph));
+                    let Arguments { pointers, workspace, .. } = arguments;
+                    parts.push(Part::Gemm { gemm: gemm.clone(), pointers: pointers.into(), workspace });
+                }
+                Work::Recording(_) => return Err(error!(Value, "record: a replay cannot be recorded")),
+            }
         }
-        let modules = launches.iter().flat_map(|(ready, _)| ready.modules.iter().cloned()).collect();
-        let (work, strategy) = (Work::Graph(Mutex::new(executable)), format!("a graph of {} tasks", launches.len()));
+        parts.extend(open.map(Chain::finish).transpose()?.map(Part::Graph));
+        let modules = tasks.iter().flat_map(|(ready, _)| ready.modules.iter().cloned()).collect();
+        let (work, strategy) = (Work::Recording(parts), format!("a recording of {} tasks", tasks.len()));
         Ok(Ready { device, work, modules, workspace: 0, compiled: false, strategy })
     }
 
@@ -103,29 +130,38 @@ impl Ready {
                     if *zeroed {
                         call!(driver, cuMemsetD8Async(arguments.workspace, 0, self.workspace, stream))?;
                     }
-                    launches.iter().try_for_each(|(function, Launch { grid: [x, y], threads, parameters, .. })| {
-                        let configuration = LaunchConfiguration {
-                            grid: [*x, *y, 1],
-                            block: [*threads, 1, 1],
-                            shared_bytes: 0,
-                            stream,
-                            attributes: &EARLY_START,
-                            attribute_count: self.device.starts_early.into(),
-                        };
-                        let mut bytes = parameters.fill(arguments);
-                        let mut size = bytes.len();
-                        let [buffer_tag, size_tag] = [1, 2].map(std::ptr::without_provenance_mut::<c_void>);
-                        let mut extra =
-                            [buffer_tag, bytes.as_mut_ptr().cast(), size_tag, (&raw mut size).cast(), null_mut()];
-                        call!(driver, cuLaunchKernelEx(&configuration, *function, null_mut(), extra.as_mut_ptr()))
+                    launches.iter().try_for_each(|(function, launch)| {
+                        with_parameters(launch, arguments, |grid, block, extra| {
+                            let configuration = LaunchConfiguration {
+                                grid,
+                                block,
+                                shared_bytes: 0,
+                                stream,
+                                attributes: &EARLY_START,
+                                attribute_count: self.device.starts_early.into(),
+                            };
+                            call!(driver, cuLaunchKernelEx(&configuration, *function, null_mut(), extra))
+                        })
                     })
                 }
-                Work::Gemm(gemm) => {
-                    self.device.blas().expect("it was found when preparing").run(gemm, stream, arguments)
-                }
-                Work::Graph(graph) => call!(driver, cuGraphLaunch(*graph.lock(), stream)),
+                Work::Gemm(gemm) => self.multiply(gemm, stream, arguments),
+                Work::Recording(parts) => parts.iter().try_for_each(|part| match part {
+                    Part::Graph(graph) => self.device.enter().and_then(|_current| graph.launch(stream)),
+                    Part::Gemm { gemm, pointers, workspace } => {
+                        self.multiply(gemm, stream, Arguments { pointers, scalars: &[], workspace: *workspace })
+                    }
+                }),
             }
         }
+    }
+
+    /// # Safety
+    /// As for `Backend::launch`.
+    unsafe fn multiply(&self, gemm: &Gemm, stream: Handle, arguments: Arguments<'_>) -> Result<()> {
+        // cuBLAS loads code as it needs it.
+        let _current = self.device.enter()?;
+        // SAFETY: the caller's promises are the same.
+        unsafe { self.device.blas().expect("it was found when preparing").run(gemm, stream, arguments) }
     }
 }
 
@@ -140,16 +176,5 @@ impl Prepared for Ready {
 
     fn strategy(&self) -> String {
         self.strategy.clone()
-    }
-}
-
-impl Drop for Ready {
-    fn drop(&mut self) {
-        if let Work::Graph(graph) = &mut self.work
-            && let Ok(_current) = self.device.enter()
-        {
-            // SAFETY: this is the graph's last use; the driver lets a replay that is under way finish.
-            unsafe { (self.device.driver.cuGraphExecDestroy)(*graph.get_mut()) };
-        }
     }
 }
