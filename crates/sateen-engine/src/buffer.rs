@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use parking_lot::lock_api::RawRwLock as _;
 use parking_lot::{Mutex, RawRwLock};
@@ -11,6 +11,7 @@ use sateen_plan::backend::{ALIGNMENT, Address};
 use sateen_plan::{Layout, Result, ensure};
 
 use crate::array::Elements;
+use crate::exports::{self, Export};
 use crate::trace::{self, Role};
 use crate::{Array, Device};
 
@@ -24,6 +25,8 @@ pub(crate) struct Buffer {
     lock: RawRwLock,
     /// How many recordings will use it when they are replayed.
     pub recordings: AtomicUsize,
+    /// Whether another library may use it on streams that Sateen does not know.
+    on_other_streams: AtomicBool,
 }
 
 enum Owner {
@@ -32,7 +35,8 @@ enum Owner {
         bytes: usize,
     },
     Foreign {
-        _keeper: Box<dyn Any + Send + Sync>,
+        keeper: Box<dyn Any + Send + Sync>,
+        bytes: usize,
     },
     Borrowed,
     /// No memory: it stands for some in the trace with this number.
@@ -41,7 +45,8 @@ enum Owner {
 
 impl Buffer {
     fn new(device: &Device, owner: Owner) -> Arc<Buffer> {
-        Arc::new(Buffer { owner, queue: Mutex::new(device.clone()), lock: RawRwLock::INIT, recordings: 0.into() })
+        let (queue, lock) = (Mutex::new(device.clone()), RawRwLock::INIT);
+        Arc::new(Buffer { owner, queue, lock, recordings: 0.into(), on_other_streams: false.into() })
     }
 
     /// New memory with unspecified contents, and its address.
@@ -82,12 +87,13 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let queue = self.queue.get_mut();
-        match (&self.owner, queue.backend()) {
+        let (queue, shared) = (self.queue.get_mut(), *self.on_other_streams.get_mut());
+        match std::mem::replace(&mut self.owner, Owner::Borrowed) {
             // SAFETY: the address is the allocation's, and with the last reference gone no later work can name it.
-            (&Owner::Device { address, bytes: bytes @ 1.. }, Ok(backend)) => unsafe { backend.free(address, bytes) },
-            // The owner may reuse its memory at once, on any stream. If the device has failed, nothing is running.
-            (Owner::Foreign { .. } | Owner::Borrowed, Ok(backend)) if !queue.is_cpu() => drop(backend.wait()),
+            Owner::Device { address, bytes: bytes @ 1.. } => unsafe { queue.free(address, bytes, shared) },
+            Owner::Foreign { keeper, bytes } => queue.drop_after_work(keeper, bytes, shared),
+            // The lender may reuse its memory at once, on any stream. If the device has failed, nothing is running.
+            Owner::Borrowed if !queue.is_cpu() => drop(queue.synchronize()),
             _ => {}
         }
     }
@@ -155,12 +161,14 @@ pub struct Foreign {
     pub device: Device,
     /// Whether Sateen may write to it. It will not if two elements share a position.
     pub writable: bool,
-    /// What keeps the memory alive, dropped with the last view of it; or `None` if the memory is only borrowed.
+    /// What keeps the memory alive, or `None` if it is only borrowed. It is dropped once the last view has gone and the
+    /// work queued on it is done: on any thread, under any of the engine's locks.
     pub owner: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Array {
-    /// Views foreign memory with no copy. The address must be a multiple of the size of one real part.
+    /// Views foreign memory with no copy. The address must be a multiple of the size of one real part. Memory of a live
+    /// [`Export`] needs no owner: the result is a view of the exported array's buffer.
     ///
     /// # Safety
     /// Every element is valid memory of the device until the owner is dropped, or if there is none, whenever the array,
@@ -171,7 +179,25 @@ impl Array {
         let aligned = address != 0 && address.is_multiple_of(dtype.real().size());
         ensure!(aligned, Value, "cannot view {dtype} elements at the misaligned address {address:#x} without a copy");
         device.backend()?;
-        let buffer = Buffer::new(&device, owner.map_or(Owner::Borrowed, |keeper| Owner::Foreign { _keeper: keeper }));
+        let (reach, size) = (layout.reach(), dtype.size() as isize);
+        let span = address.wrapping_add_signed(reach.start * size)..address.wrapping_add_signed(reach.end * size);
+        // An empty array needs no memory.
+        let owner = if span.is_empty() { owner.map(|_| Box::new(()) as _) } else { owner };
+        let buffer = match (owner.as_ref().and_then(|_| exports::covering(&device, span.clone())), owner) {
+            (Some(buffer), _) if device.is_cpu() => buffer,
+            // The buffer's next use, on whatever stream, must follow the other library's work.
+            (Some(buffer), _) => Claim::new(&device, &mut [(&*buffer, false)]).map(drop).map(|()| buffer.clone())?,
+            (None, Some(keeper)) => Buffer::new(&device, Owner::Foreign { keeper, bytes: span.len() }),
+            (None, None) => Buffer::new(&device, Owner::Borrowed),
+        };
         Ok(Elements { buffer, address, dtype, writable: writable && layout.is_injective(), layout, device }.into())
+    }
+
+    /// Keeps the elements alive for another library. If Sateen allocated them on a GPU, they are not reused until every
+    /// stream has done the work that it had when they were let go. Foreign memory is kept that long only for a consumer
+    /// that is known to be `on_own_stream`: otherwise it goes back to its owner without delay.
+    pub fn export(&self, on_own_stream: bool) -> Export {
+        self.buffer.on_other_streams.fetch_or(on_own_stream || self.buffer.is_ours(), Ordering::Relaxed);
+        Export::new(&self.buffer, &self.device, self.span())
     }
 }

@@ -171,7 +171,8 @@ impl Device {
         Ok(Device::new(Ok(backend), self.0.gpu, self.0.plans.clone()))
     }
 
-    /// The same GPU with the caller's stream.
+    /// The same GPU with the caller's stream. 0 and 1 are the legacy default stream, and 2 is the default stream of
+    /// whichever thread gives the work. While another library captures the stream as a graph, work on it is an error.
     ///
     /// # Safety
     /// `stream` is a `CUstream` of this GPU's primary context, which outlives the device and every tensor used on it.
@@ -192,7 +193,28 @@ impl Device {
     #[doc(hidden)]
     pub fn follow(&self, other: &Device) -> Result<()> {
         ensure!(self == other, Device, "a stream of {self} cannot follow one of {other}");
-        if self.cuda_stream() == other.cuda_stream() { Ok(()) } else { self.backend()?.follow(other.backend()?) }
+        self.backend()?.follow(other.backend()?)
+    }
+
+    /// Runs `work` with this GPU, if it is one, as the current GPU of other libraries.
+    #[doc(hidden)]
+    pub fn while_current<R>(&self, work: impl FnOnce() -> R) -> Result<R> {
+        match self.as_cuda() {
+            Some(cuda) => cuda.while_current(work),
+            None => Ok(work()),
+        }
+    }
+
+    /// Whether so much foreign memory awaits the end of queued work that [`Device::catch_up`] should precede any more.
+    #[doc(hidden)]
+    pub fn keeps_too_much(&self) -> bool {
+        self.as_cuda().is_some_and(Cuda::keeps_too_much)
+    }
+
+    /// Waits until [`Device::keeps_too_much`] is false.
+    #[doc(hidden)]
+    pub fn catch_up(&self) -> Result<()> {
+        self.as_cuda().map_or(Ok(()), Cuda::catch_up)
     }
 
     /// Waits until the work queued on this stream is done.
@@ -259,6 +281,29 @@ impl Device {
         self.count(Counter::Allocations, 1);
         self.count(Counter::AllocatedBytes, bytes);
         Ok(address)
+    }
+
+    /// Frees memory after the work queued so far: on this stream, or if it is `shared` with another library, on any.
+    ///
+    /// # Safety
+    /// `address` came from `allocate(bytes)` on this device, and no later work uses it.
+    #[inline]
+    pub(crate) unsafe fn free(&self, address: Address, bytes: usize, shared: bool) {
+        // SAFETY: the caller's promises are the same.
+        unsafe {
+            match shared.then(|| self.as_cuda()).flatten() {
+                Some(cuda) => cuda.free_shared(address, bytes),
+                None => self.backend().into_iter().for_each(|backend| backend.free(address, bytes)),
+            }
+        }
+    }
+
+    /// As [`Device::free`], for `bytes` of foreign memory that `keeper` keeps alive. On a GPU this does not wait, and
+    /// another thread may drop the keeper.
+    pub(crate) fn drop_after_work(&self, keeper: Box<dyn Any + Send + Sync>, bytes: usize, shared: bool) {
+        if let Some(cuda) = self.as_cuda() {
+            cuda.drop_after_work(keeper, bytes, shared);
+        }
     }
 
     /// Calls `launch` with scratch memory that no other call has meanwhile. Later work on this stream may reuse it.

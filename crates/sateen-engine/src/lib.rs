@@ -15,6 +15,7 @@ mod buffer;
 mod device;
 mod digest;
 mod evaluate;
+mod exports;
 pub mod files;
 #[allow(unsafe_code)]
 mod host;
@@ -33,6 +34,7 @@ pub use array::{Array, Order};
 pub use buffer::Foreign;
 pub use device::{Device, Stats, opened_gpus};
 pub use evaluate::{Assignment, Destination, Plain, apply_directly, evaluate, explain, tasks};
+pub use exports::Export;
 pub use random::Rng;
 pub use record::{Recorder, Recording};
 pub use sateen_cpu::Isa;
