@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyString, PyType};
+use pyo3::types::{PyInt, PyString, PyType};
 use sateen_engine::{Device, Stats, error};
 
-use crate::error::{Raised, Result, type_name};
+use crate::error::{Raised, Result, require, type_name};
 use crate::{Object, exchange, export, run};
 
 /// Where arrays live and work runs: the CPU, or one stream of one GPU.
@@ -28,6 +28,20 @@ impl<'py> FromPyObject<'_, 'py> for AnyDevice {
         }
         let refused = |_| error!(DType, "a device is a Device or a name such as \"cuda\", not {}", type_name(&object));
         Ok(AnyDevice(object.cast::<PyString>().map_err(refused)?.to_str()?.parse()?))
+    }
+}
+
+impl AnyDevice {
+    /// This device with the argument `stream`, which is a device or the handle of a CUDA stream.
+    pub fn with_stream(self, stream: Option<Object<'_>>) -> Result<Device> {
+        let Some(stream) = stream else { return Ok(self.0) };
+        if stream.is_instance_of::<PyInt>() {
+            let handle = stream.extract().map_err(|_| error!(Value, "to_device: {stream} is not a stream's handle"))?;
+            return exchange::adopt_stream(&self.0, handle);
+        }
+        let AnyDevice(stream) = stream.extract()?;
+        require!(stream == self.0, Device, "to_device: the stream is of {stream}, not of {}", self.0);
+        Ok(stream)
     }
 }
 
@@ -67,13 +81,16 @@ impl PyDevice {
     }
 
     /// The same GPU with another library's stream, given by its handle. The stream must outlive every array used on it.
+    ///
+    /// 0 and 1 are the legacy default stream, and 2 is the default stream of whichever thread gives the work.
     fn adopt_stream(&self, stream: usize) -> Result<PyDevice> {
         Ok(PyDevice(exchange::adopt_stream(&self.0, stream)?))
     }
 
     /// Waits until the work queued on this stream is done.
     fn synchronize(&self, py: Python<'_>) -> Result<()> {
-        if self.0.is_cpu() { Ok(self.0.synchronize()?) } else { run::detached(py, || self.0.synchronize()) }
+        let wait = || self.0.synchronize();
+        exchange::releasing(|| if self.0.is_cpu() { Ok(wait()?) } else { run::detached(py, wait) })
     }
 
     /// The counts of this stream's work so far. Subtract two readings to count what lies between.
@@ -83,7 +100,7 @@ impl PyDevice {
 
     /// Gives the memory that is pooled for reuse back to the system.
     fn release_pool(&self, py: Python<'_>) -> Result<()> {
-        run::detached(py, || self.0.release_pool())
+        exchange::releasing(|| run::detached(py, || self.0.release_pool()))
     }
 
     fn __eq__(&self, other: &Object<'_>) -> bool {

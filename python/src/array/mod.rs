@@ -22,12 +22,12 @@ use crate::{Object, elements, exchange, host, run};
 ///
 /// Calls run at once, slices are views, and dtypes promote as in NumPy 2.
 #[pyclass(frozen, weakref, module = "sateen", name = "Array")]
-pub struct PyArray(Term);
+pub struct PyArray(pub(crate) exchange::Held);
 
 impl From<Array> for PyArray {
     #[inline]
     fn from(array: Array) -> PyArray {
-        PyArray(array.into())
+        PyArray(Term::from(array).into())
     }
 }
 
@@ -42,7 +42,7 @@ pub fn stored(term: &Term) -> Result<&Array> {
 impl PyArray {
     /// An object that only serves as an operand.
     pub fn lazy(term: Term) -> PyArray {
-        PyArray(term)
+        PyArray(term.into())
     }
 
     #[inline]
@@ -228,9 +228,8 @@ impl PyArray {
 
     /// The array on a device: a copy if that has other memory, else a view whose work goes to the device's stream.
     #[pyo3(signature = (device, /, *, stream=None))]
-    fn to_device(&self, py: Python<'_>, device: AnyDevice, stream: Option<AnyDevice>) -> Result<PyArray> {
-        let (array, stream) = (self.array()?, stream.map_or_else(|| device.0.clone(), |stream| stream.0));
-        require!(stream == device.0, Device, "to_device: the stream is of {stream}, not of {}", device.0);
+    fn to_device(&self, py: Python<'_>, device: AnyDevice, stream: Option<Object<'_>>) -> Result<PyArray> {
+        let (array, stream) = (self.array()?, device.with_stream(stream)?);
         Ok(host::convert(py, "to_device", array, array.dtype(), &stream, None)?.into())
     }
 

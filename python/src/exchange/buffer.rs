@@ -3,12 +3,13 @@
 use std::ffi::{CStr, c_int};
 use std::mem::MaybeUninit;
 
-use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyMemoryView;
-use sateen_engine::{Array, Device, Foreign, Layout, Views, error};
+use pyo3::{ffi, intern};
+use sateen_engine::{Array, Device, Export, Foreign, Layout, Views, error};
 use sateen_math::DType;
 
+use super::owner::Owner;
 use super::{buffer_error, byte_strides, require_memory};
 use crate::array::PyArray;
 use crate::error::{Result, require};
@@ -41,15 +42,23 @@ fn format_of(dtype: DType) -> Option<&'static CStr> {
 
 /// The dtype of a format, and whether it is big-endian.
 fn parse_format(format: &str, size: usize) -> Option<(DType, bool)> {
-    let kind = match format.strip_prefix(['@', '=', '<', '>', '!', '^']).unwrap_or(format) {
-        "?" => 'b',
-        "b" | "h" | "i" | "l" | "q" | "n" => 'i',
-        "B" | "H" | "I" | "L" | "Q" | "N" => 'u',
-        "e" | "f" | "d" => 'f',
-        "Zf" | "Zd" | "F" | "D" => 'c',
+    // `ctypes` calls a union or a packed structure "B", whatever its size.
+    let kind = match (format.strip_prefix(['@', '=', '<', '>', '!', '^']).unwrap_or(format), size) {
+        ("?", 1) => 'b',
+        ("b", 1) | ("h", 2) | ("i", 4) | ("l" | "n", 4 | 8) | ("q", 8) => 'i',
+        ("B", 1) | ("H", 2) | ("I", 4) | ("L" | "N", 4 | 8) | ("Q", 8) => 'u',
+        ("e", 2) | ("f", 4) | ("d", 8) => 'f',
+        ("Zf" | "F", 8) | ("Zd" | "D", 16) => 'c',
         _ => return None,
     };
     Some((dtype::of_kind(kind, size)?, format.starts_with(['>', '!'])))
+}
+
+/// What a view points to.
+struct Internal {
+    /// The shape, then the strides.
+    extents: Vec<isize>,
+    _export: Export,
 }
 
 /// Fills a view of an array's memory.
@@ -77,8 +86,8 @@ pub unsafe fn export(owner: Bound<'_, PyArray>, view: *mut ffi::Py_buffer, flags
         return refuse("the array is not contiguous in the order asked for");
     }
     let rank = array.rank();
-    let mut extents: Box<Vec<isize>> =
-        Box::new(array.shape().iter().map(|&extent| extent as isize).chain(byte_strides(array)).collect());
+    let extents = array.shape().iter().map(|&extent| extent as isize).chain(byte_strides(array)).collect();
+    let mut internal = Box::new(Internal { extents, _export: array.export(false) });
     // SAFETY: it was initialised above.
     let view = unsafe { &mut *view };
     view.buf = array.address() as *mut _;
@@ -86,7 +95,7 @@ pub unsafe fn export(owner: Bound<'_, PyArray>, view: *mut ffi::Py_buffer, flags
     view.itemsize = array.dtype().size() as isize;
     view.readonly = (!array.is_writable()).into();
     view.ndim = if wants(ffi::PyBUF_ND) { rank as c_int } else { 1 };
-    let (shape, strides) = extents.split_at_mut(rank);
+    let (shape, strides) = internal.extents.split_at_mut(rank);
     if wants(ffi::PyBUF_FORMAT) {
         view.format = format.as_ptr().cast_mut();
     }
@@ -96,7 +105,7 @@ pub unsafe fn export(owner: Bound<'_, PyArray>, view: *mut ffi::Py_buffer, flags
     if rank > 0 && wants(ffi::PyBUF_STRIDES) {
         view.strides = strides.as_mut_ptr();
     }
-    view.internal = Box::into_raw(extents).cast();
+    view.internal = Box::into_raw(internal).cast();
     view.obj = owner.into_ptr();
     Ok(())
 }
@@ -107,24 +116,40 @@ pub unsafe fn export(owner: Bound<'_, PyArray>, view: *mut ffi::Py_buffer, flags
 /// `export` filled `view`, which is not used again.
 pub unsafe fn release(view: *mut ffi::Py_buffer) {
     // SAFETY: `export` put this box there.
-    drop(unsafe { Box::from_raw((*view).internal.cast::<Vec<isize>>()) });
+    drop(unsafe { Box::from_raw((*view).internal.cast::<Internal>()) });
 }
 
-/// The address of a view's first element, which is valid while the view is not released.
-fn address(view: &Bound<'_, PyMemoryView>) -> PyResult<usize> {
+/// The address of a view's first element, which is valid while the view is not released; `None` if its rows are reached
+/// through pointers.
+fn address(view: &Bound<'_, PyMemoryView>) -> PyResult<Option<usize>> {
     let mut raw = MaybeUninit::<ffi::Py_buffer>::uninit();
     // SAFETY: the GIL is held, and the buffer is read and released only if the request filled it.
     unsafe {
-        if ffi::PyObject_GetBuffer(view.as_ptr(), raw.as_mut_ptr(), ffi::PyBUF_RECORDS_RO) < 0 {
+        if ffi::PyObject_GetBuffer(view.as_ptr(), raw.as_mut_ptr(), ffi::PyBUF_FULL_RO) < 0 {
             return Err(PyErr::fetch(view.py()));
         }
-        let address = (*raw.as_ptr()).buf as usize;
+        let address = (*raw.as_ptr()).suboffsets.is_null().then(|| (*raw.as_ptr()).buf as usize);
         ffi::PyBuffer_Release(raw.as_mut_ptr());
         Ok(address)
     }
 }
 
-/// The memory of an object that has a buffer. It is copied only if it is misaligned or big-endian.
+/// The owner of a view's memory.
+fn owner_of(view: Bound<'_, PyMemoryView>) -> PyResult<Box<Owner>> {
+    let exporter = view.getattr(intern!(view.py(), "obj"))?;
+    let class = exporter.get_type();
+    // SAFETY: the GIL is held, and the class is alive.
+    let is_static = unsafe { ffi::PyType_GetFlags(class.as_type_ptr()) } & ffi::Py_TPFLAGS_HEAPTYPE == 0;
+    // From Python 3.12 on, a class can release its buffer with Python code.
+    let release = if is_static { None } else { class.getattr_opt(intern!(view.py(), "__release_buffer__"))? };
+    if release.is_some_and(|method| method.hasattr("__code__").unwrap_or(true)) {
+        return Ok(Owner::new(view.into_any()));
+    }
+    // SAFETY: a view keeps its exporter alive.
+    Ok(unsafe { Owner::of(view.into_any(), &exporter) })
+}
+
+/// The memory of an object that has a buffer. It is copied only if it is misaligned, big-endian or indirect.
 pub fn import(object: &Object<'_>) -> Result<Option<Imported>> {
     // SAFETY: the GIL is held, and the object is alive.
     if unsafe { ffi::PyObject_CheckBuffer(object.as_ptr()) } == 0 {
@@ -139,15 +164,16 @@ pub fn import(object: &Object<'_>) -> Result<Option<Imported>> {
         }
         view => view?,
     };
-    let format: String = view.getattr(pyo3::intern!(py, "format"))?.extract()?;
-    let size: usize = view.getattr(pyo3::intern!(py, "itemsize"))?.extract()?;
-    let shape: Vec<usize> = view.getattr(pyo3::intern!(py, "shape"))?.extract()?;
-    let strides: Vec<isize> = view.getattr(pyo3::intern!(py, "strides"))?.extract()?;
+    let format: String = view.getattr(intern!(py, "format"))?.extract()?;
+    let size: usize = view.getattr(intern!(py, "itemsize"))?.extract()?;
+    let shape: Vec<usize> = view.getattr(intern!(py, "shape"))?.extract()?;
+    let strides: Vec<isize> = view.getattr(intern!(py, "strides"))?.extract()?;
     let unknown = || error!(DType, "asarray: no dtype holds elements of the buffer format {format:?}");
     let (dtype, big_endian) = parse_format(&format, size).ok_or_else(unknown)?;
-    let (address, part) = (address(&view)?, dtype.real().size());
+    let part = dtype.real().size();
     let whole = |(&extent, stride): (&usize, &isize)| extent <= 1 || stride % size as isize == 0;
-    if (big_endian && part > 1) || !address.is_multiple_of(part) || !shape.iter().zip(&strides).all(whole) {
+    let usable = (!big_endian || part == 1) && shape.iter().zip(&strides).all(whole);
+    let Some(address) = address(&view)?.filter(|address| usable && address.is_multiple_of(part)) else {
         let packed = view.call_method0("tobytes")?;
         let packed: &[u8] = packed.extract().map_err(PyErr::from)?;
         require!(
@@ -161,12 +187,11 @@ pub fn import(object: &Object<'_>) -> Result<Option<Imported>> {
             Ok(())
         })?;
         return Ok(Some(Imported { array, copied: true }));
-    }
+    };
     let layout =
         Layout::new("asarray", &shape, &strides.iter().map(|stride| stride / size as isize).collect::<Vec<_>>())?;
-    let writable = !view.getattr(pyo3::intern!(py, "readonly"))?.is_truthy()?;
-    let foreign =
-        Foreign { address, dtype, layout, device: Device::cpu(), writable, owner: Some(Box::new(view.unbind())) };
+    let writable = !view.getattr(intern!(py, "readonly"))?.is_truthy()?;
+    let foreign = Foreign { address, dtype, layout, device: Device::cpu(), writable, owner: Some(owner_of(view)?) };
     // SAFETY: the exporter keeps the memory in place until the view is released, and only the owner refers to the view.
-    Ok(Some(Imported { array: unsafe { Array::from_foreign(foreign) }?, copied: false }))
+    Ok(Some(Imported { array: unsafe { super::view(py, foreign) }?, copied: false }))
 }

@@ -43,7 +43,7 @@ impl PyArray {
 
     #[getter(__cuda_array_interface__)]
     fn cuda_array_interface<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
-        cuda::interface(py, self.array()?)
+        cuda::interface(py, self)
     }
 
     /// The elements as a NumPy array: a view on the CPU, and a copy from a GPU.

@@ -1,38 +1,61 @@
 //! Shares memory with other libraries: [`dlpack`], the [`buffer`] protocol, the [`cuda`] array interface and [`pickle`].
 //!
-//! Another library's description of its own memory is trusted.
+//! Another library's description of its own memory is trusted. [`owner`] keeps that memory alive.
 
 mod buffer;
 mod cuda;
 mod dlpack;
+mod held;
 mod methods;
+mod owner;
 mod pickle;
 
-use pyo3::exceptions::PyBufferError;
+use pyo3::exceptions::{PyBufferError, PyException};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyMemoryView};
-use sateen_engine::{Array, Device, Trace};
+use sateen_engine::{Array, Device, Foreign, Trace};
 
 use crate::array::PyArray;
 use crate::error::{Raised, Result, require};
 use crate::host::{self, Imported};
-use crate::{Object, dtype};
+use crate::{Object, dtype, run};
+pub use held::Held;
+pub use owner::releasing;
 
 /// The memory of another library's object, if it speaks one of the protocols.
 pub fn import(object: &Object<'_>) -> Result<Option<Imported>> {
-    let (py, shared) = (object.py(), |array| Ok(Some(Imported { array, copied: false })));
+    let py = object.py();
     let refusal = match buffer::import(object) {
         Ok(Some(imported)) => return Ok(Some(imported)),
-        other => other.err(),
+        other => other.err().map(PyErr::from),
     };
-    if refusal.is_none() && object.hasattr(intern!(py, "__dlpack__"))? {
-        return shared(dlpack::import(object, None, None)?);
+    let speaks_dlpack = object.hasattr(intern!(py, "__dlpack__"))?;
+    match refusal {
+        None if speaks_dlpack => dlpack::import(object, None, None).map(Some),
+        Some(interruption) if !interruption.is_instance_of::<PyException>(py) => Err(interruption.into()),
+        // CuPy's arrays have a buffer that refuses, and their interface cannot describe `bfloat16`.
+        _ => match cuda::import(object) {
+            Ok(None) => refusal.map_or(Ok(None), |refusal| Err(refusal.into())),
+            Err(error) if speaks_dlpack && error.is_type_error(py) => dlpack::import(object, None, None).map(Some),
+            array => Ok(array?.map(|array| Imported { array, copied: false })),
+        },
     }
-    match object.getattr_opt(intern!(py, "__cuda_array_interface__"))? {
-        Some(interface) => shared(cuda::import(object, &interface)?),
-        None => refusal.map_or(Ok(None), Err),
-    }
+}
+
+/// Views another library's memory.
+///
+/// # Safety
+/// As for [`Array::from_foreign`].
+unsafe fn view(py: Python<'_>, foreign: Foreign) -> Result<Array> {
+    // This is also where a loop over another library's arrays gives the earlier ones back.
+    releasing(|| {
+        if foreign.device.keeps_too_much() {
+            run::detached(py, || foreign.device.catch_up())?;
+        }
+        // SAFETY: the caller's promises are the same.
+        Ok(unsafe { Array::from_foreign(foreign) }?)
+    })
 }
 
 fn buffer_error(message: impl Into<String>) -> Raised {
@@ -70,16 +93,23 @@ pub fn to_numpy<'py>(
     let own = array.dtype();
     require!(dtype::is_numpy(own), DType, "NumPy has no {own}; cast the array with astype first");
     let on_host = host::convert(py, "numpy.asarray", array, own, &Device::cpu(), copy.filter(|copy| !copy))?;
-    let options = PyDict::new(py);
-    options.set_item("dtype", dtype)?;
-    if copy == Some(true) && array.device().is_cpu() {
-        options.set_item("copy", true)?;
-    }
     let view = PyMemoryView::from(Bound::new(py, PyArray::from(on_host))?.as_any())?;
-    Ok(py.import("numpy")?.call_method(if options.len() > 1 { "array" } else { "asarray" }, (view,), Some(&options))?)
+    let numpy = py.import("numpy")?;
+    let shared = numpy.call_method1("asarray", (view,))?;
+    let own = shared.getattr("dtype")?;
+    let dtype = dtype.map_or_else(|| Ok(own.clone()), |dtype| numpy.call_method1("dtype", (dtype,)))?;
+    require!(
+        copy != Some(false) || dtype.eq(&own)?,
+        Value,
+        "numpy.asarray: {own} cannot become {dtype} without a copy"
+    );
+    let options = PyDict::new(py);
+    options.set_item("copy", copy == Some(true) && array.device().is_cpu())?;
+    Ok(shared.call_method("astype", (dtype,), Some(&options))?)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     dlpack::register(module)?;
+    owner::register(module)?;
     pickle::register(module)
 }
