@@ -1,6 +1,7 @@
 """Comparisons with NumPy arrays, and counts of a device's work."""
 
 import contextlib
+import ctypes
 import types
 
 import numpy as np
@@ -34,3 +35,9 @@ def counting(device):
     yield counts
     done = st.Device(device).stats() - before
     counts.launches, counts.compilations, counts.allocations = done.launches, done.compilations, done.allocations
+
+
+def tensor_in(capsule):
+    """The address of the `DLManagedTensorVersioned` in a DLPack capsule."""
+    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")

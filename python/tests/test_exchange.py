@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from checks import same
+from checks import same, tensor_in
 
 import sateen as st
 
@@ -28,9 +28,7 @@ class Producer:
 
 
 def flags_of(capsule):
-    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    address = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
-    return ctypes.c_uint64.from_address(address + 24).value
+    return ctypes.c_uint64.from_address(tensor_in(capsule) + 24).value
 
 
 @pytest.mark.parametrize("dtype", NUMPY_DTYPES, ids=str)
@@ -79,6 +77,48 @@ def test_dlpack_copies_as_asked_and_says_so(device):
         x.__dlpack__(max_version=(1, 0), stream=0)
 
 
+def test_dlpack_gives_no_memory_but_the_kind_asked_for():
+    for pinned_or_numbered in ((3, 0), (1, 1)):
+        with pytest.raises(BufferError, match="no memory of device"):
+            st.ones(2).__dlpack__(dl_device=pinned_or_numbered)
+
+
+def test_a_negative_stride_that_was_divided_as_unsigned_is_understood():
+    class Unsigned:
+        def __init__(self, array):
+            capsule = array.__dlpack__(max_version=(1, 0))
+            strides = ctypes.c_void_p.from_address(tensor_in(capsule) + 64).value
+            ctypes.c_int64.from_address(strides).value = array.strides[0] % 2**64 // array.itemsize
+            self.__dlpack__, self.__dlpack_device__ = lambda **_: capsule, array.__dlpack_device__
+
+    same(st.from_dlpack(Unsigned(np.arange(4.0)[::-2])), [3.0, 1.0])
+
+
+def test_a_producer_is_asked_to_copy_what_cannot_be_shared():
+    split, misaligned = np.ones(3, "u1,f8")["f1"], np.ones(25, "u1")[1:].view("f8")
+    for values in (split, misaligned):
+        for copy in (None, True):
+            same(st.from_dlpack(values, copy=copy), values)
+        same(st.asarray(Producer(values)), values)
+        with pytest.raises(BufferError):
+            st.from_dlpack(values, copy=False)
+        with pytest.raises(ValueError, match="without a copy"):
+            st.asarray(Producer(values), copy=False)
+
+
+def test_numpys_copy_argument_is_obeyed(device):
+    x = st.ones(2, device=device)
+    assert x.__array__(np.float32).dtype == np.float32
+    x.__array__(copy=True).fill(5)
+    x.__array__(np.float64, copy=True).fill(5)
+    same(x, [1.0, 1.0])
+    with pytest.raises(ValueError, match="without a copy"):
+        x.__array__(np.float32, copy=False)
+    if device == "cpu":
+        x.__array__("f8", copy=False).fill(5)
+        same(x, [5.0, 5.0])
+
+
 @pytest.mark.parametrize("inward", [st.asarray, st.from_dlpack])
 @pytest.mark.parametrize("outward", [np.asarray, np.from_dlpack, memoryview, lambda x: x.__dlpack__(), lambda x: x])
 def test_memory_lives_as_long_as_its_last_view_and_no_longer(inward, outward):
@@ -106,6 +146,20 @@ def test_buffers_come_in_with_any_alignment_and_byte_order():
     same(st.asarray((ctypes.c_float * 2)(1, 2)), np.array([1, 2], np.float32))
     with pytest.raises(ValueError, match="without a copy"):
         st.asarray(packed["f1"], copy=False)
+
+
+def test_a_buffer_of_structures_is_not_read_as_numbers():
+    class Either(ctypes.Union):
+        _fields_ = [("whole", ctypes.c_int32), ("real", ctypes.c_float)]
+
+    with pytest.raises(TypeError, match="no dtype"):
+        st.asarray((Either * 2)())
+
+
+def test_a_buffer_whose_rows_are_reached_through_pointers_is_copied():
+    buffers = pytest.importorskip("_testbuffer")
+    rows = buffers.ndarray(list(range(6)), shape=[2, 3], format="i", flags=buffers.ND_PIL)
+    assert st.asarray(rows).tolist() == [[0, 1, 2], [3, 4, 5]]
 
 
 def test_buffers_go_out_only_as_the_consumer_can_read_them():
@@ -187,6 +241,18 @@ def test_pytorch_shares_memory_both_ways(device):
     x += 1
     torch.from_dlpack(x).mul_(2)
     assert x.device == device and x.T.tolist() == tensor.tolist() == [[2, 4, 6], [8, 10, 12]]
+
+
+def test_pytorch_gets_a_copy_of_an_array_with_negative_strides(device):
+    torch = pytest.importorskip("torch")
+    if device != "cpu" and not torch.cuda.is_available():
+        pytest.skip("this PyTorch has no CUDA")
+    x = st.arange(6, device=device).reshape(2, 3)
+    assert torch.from_dlpack(x[::-1, ::-2]).tolist() == [[5, 3], [2, 0]]
+    torch.from_dlpack(x[:1][::-1]).fill_(7)
+    assert x.tolist() == [[7, 7, 7], [3, 4, 5]]
+    with pytest.raises(BufferError, match="negative strides"):
+        torch.from_dlpack(x[::-1], copy=False)
 
 
 def slow_count(device):
