@@ -138,6 +138,33 @@ def test_a_view_that_comes_back_has_its_own_dtype_layout_and_rights():
     assert [(each.tolist(), each.writable) for each in back] == [([0] * 4, False), ([0, 1, 2, 3], True)]
 
 
+def test_round_trips_in_a_loop_keep_only_the_first_owner():
+    run("""
+        values, alive = watched(np.zeros(8, "u1"))
+        x = st.asarray(values)
+        del values
+        for turn in range(30_000):
+            x = st.from_dlpack(np.asarray(x).view(["u1", "i4"][turn % 2]))
+        assert alive() is not None
+        del x
+        assert alive() is None
+    """)
+
+
+def test_a_view_that_comes_back_in_a_fused_call_is_read_at_its_use():
+    def function(x):
+        x += 1
+        y = x * values
+        values[0] = 5
+        return y + x * values
+
+    x = st.ones(2)
+    values = np.asarray(x)
+    assert st.fuse(function)(x).tolist()[1] == 8 and x.tolist()[1] == 2
+    values = np.asarray(st.ones(2))
+    assert st.fuse(function)(st.zeros(2)).tolist() == [6, 2]
+
+
 def test_a_long_chain_of_owners_is_released_without_recursion():
     run("""
         class Link(bytearray):

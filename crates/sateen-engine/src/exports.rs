@@ -1,7 +1,7 @@
 //! The memory that other libraries are viewing, so that it is recognised when it comes back.
 //!
-//! An array that goes out and returns is then a view of its old buffer. Were it foreign memory, each round trip would
-//! add an owner that keeps the one before it alive, and the two buffers' uses would not be ordered.
+//! An array that goes out and returns is then kept alive by its first buffer, and not by the other library's object.
+//! Otherwise each round trip would add an owner that keeps the one before it alive.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,8 +10,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use crate::Device;
 use crate::buffer::Buffer;
+use crate::device::Device;
+use crate::node::Array;
 
 /// The GPU if any, the start and the end of the addresses, and a number that tells equal exports apart.
 type Key = (Option<usize>, usize, usize, u64);
@@ -21,11 +22,18 @@ static EXPORTS: Mutex<BTreeMap<Key, Arc<Buffer>>> = Mutex::new(BTreeMap::new());
 /// Keeps memory alive for another library. Any thread may drop it.
 pub struct Export(Key);
 
-impl Export {
-    pub(crate) fn new(buffer: &Arc<Buffer>, device: &Device, span: Range<usize>) -> Export {
+impl Array {
+    /// Keeps the elements alive for another library, after [`Array::share`].
+    ///
+    /// If Sateen allocated them on a GPU, they are not reused until every stream has done the work that it had when they
+    /// were let go. Foreign memory is kept that long only for a consumer that is known to be `on_own_stream`: otherwise
+    /// it goes back to its owner without delay.
+    pub fn export(&self, on_own_stream: bool) -> Export {
         static COUNT: AtomicU64 = AtomicU64::new(0);
-        let key = (device.cuda_ordinal(), span.start, span.end, COUNT.fetch_add(1, Relaxed));
-        EXPORTS.lock().insert(key, buffer.clone());
+        self.buffer.on_other_streams.fetch_or(on_own_stream || self.buffer.is_ours(), Relaxed);
+        let Range { start, end } = self.span();
+        let key = (self.device.cuda_ordinal(), start, end, COUNT.fetch_add(1, Relaxed));
+        EXPORTS.lock().insert(key, self.buffer.clone());
         Export(key)
     }
 }
@@ -38,11 +46,11 @@ impl Drop for Export {
     }
 }
 
-/// The buffer of an export that covers these addresses.
-pub(crate) fn covering(device: &Device, span: Range<usize>) -> Option<Arc<Buffer>> {
+/// The buffer that keeps these addresses alive, if an export covers them.
+pub(crate) fn holder_of(device: &Device, span: &Range<usize>) -> Option<Arc<Buffer>> {
     /// How many exports that start nearest are tried. A miss costs only one more owner.
     const NEAREST: usize = 16;
     let (gpu, exports) = (device.cuda_ordinal(), EXPORTS.lock());
     let mut earlier = exports.range((gpu, 0, 0, 0)..=(gpu, span.start, usize::MAX, u64::MAX)).rev().take(NEAREST);
-    earlier.find(|&(&(_, _, end, _), _)| !span.is_empty() && span.end <= end).map(|(_, buffer)| buffer.clone())
+    earlier.find(|&(&(_, _, end, _), _)| span.end <= end).map(|(_, buffer)| buffer.holder().clone())
 }
