@@ -163,7 +163,7 @@ impl Buffer {
     }
 
     /// The buffer that keeps this one's memory alive: itself, unless the memory came back from another library.
-    pub fn holder<'a>(self: &'a Arc<Buffer>) -> &'a Arc<Buffer> {
+    pub fn holder(self: &Arc<Buffer>) -> &Arc<Buffer> {
         if let Owner::Foreign(keeper) = &self.owner { keeper.downcast_ref().unwrap_or(self) } else { self }
     }
 

@@ -18,6 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
+use pyo3::exceptions::PyException;
 use pyo3::ffi;
 use pyo3::prelude::*;
 
@@ -49,7 +50,6 @@ unsafe impl Sync for Owner {}
 impl Owner {
     /// An object whose release may do anything.
     pub fn new(object: Object<'_>) -> Box<Owner> {
-        find_gil_check(object.py());
         Box::new(Owner { object: NonNull::new(object.into_ptr()).expect("an object has an address"), source: None })
     }
 
@@ -91,24 +91,25 @@ impl Drop for Owner {
 }
 
 /// `PyGILState_Check`. Every CPython has it, but not in the stable ABI, so it is found at run time.
-static GIL_CHECK: OnceLock<Option<unsafe extern "C" fn() -> c_int>> = OnceLock::new();
+static GIL_CHECK: OnceLock<unsafe extern "C" fn() -> c_int> = OnceLock::new();
 
-fn find_gil_check(py: Python<'_>) {
-    let address = || {
-        let ctypes = py.import("ctypes")?;
-        let function = ctypes.getattr("pythonapi")?.get_item("PyGILState_Check")?;
-        ctypes.call_method1("cast", (function, ctypes.getattr("c_void_p")?))?.getattr("value")?.extract::<usize>()
+/// A Python in which `ctypes` cannot find it leaves every release to the helper.
+fn find_gil_check<'py>(py: Python<'py>) -> PyResult<()> {
+    let find = |ctypes: Bound<'py, PyModule>| Ok((ctypes.getattr("pythonapi")?.get_item("PyGILState_Check")?, ctypes));
+    let (function, ctypes) = match py.import("ctypes").and_then(find) {
+        Err(error) if error.is_instance_of::<PyException>(py) => return Ok(()),
+        found => found?,
     };
-    if GIL_CHECK.get().is_none() {
-        // SAFETY: that is the function's type.
-        let check = address().map(|address| unsafe { std::mem::transmute(address as *const c_void) });
-        GIL_CHECK.get_or_init(|| check.ok());
-    }
+    let address = ctypes.call_method1("cast", (function, ctypes.getattr("c_void_p")?))?.getattr("value")?;
+    let address = address.extract::<usize>()? as *const c_void;
+    // SAFETY: that is the function's type.
+    GIL_CHECK.get_or_init(|| unsafe { std::mem::transmute(address) });
+    Ok(())
 }
 
 /// Whether this thread holds the GIL. `None` if it is not one of a running Python's, or the check was not found.
 fn holds_gil() -> Option<bool> {
-    let check = GIL_CHECK.get().copied().flatten()?;
+    let check = GIL_CHECK.get()?;
     // SAFETY: both may be called at any time.
     unsafe { (!ffi::PyGILState_GetThisThreadState().is_null()).then(|| check() != 0) }
 }
@@ -281,5 +282,5 @@ fn _resume_releasing(_py: Python<'_>) {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     export!(module: _pause_releasing, _resume_releasing);
-    Ok(())
+    find_gil_check(module.py())
 }
