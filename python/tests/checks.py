@@ -1,6 +1,7 @@
 """Comparisons with NumPy arrays, and counts of a device's work."""
 
 import contextlib
+import ctypes
 import types
 
 import numpy as np
@@ -35,3 +36,9 @@ def counting(device):
     done = st.Device(device).stats() - before
     for name in ("launches", "plans", "compilations", "allocations", "allocated_bytes"):
         setattr(counts, name, getattr(done, name))
+
+
+def tensor_in(capsule):
+    """The address of the `DLManagedTensorVersioned` in a DLPack capsule."""
+    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")

@@ -8,6 +8,7 @@ use sateen_plan::{Layout, Result, ensure};
 
 use crate::buffer::Buffer;
 use crate::device::Device;
+use crate::exports;
 use crate::node::{Array, Elements};
 use crate::overlap::Footprint;
 
@@ -23,12 +24,14 @@ pub struct Foreign {
     pub device: Device,
     /// Whether Sateen may write to it. It will not if two elements share a position.
     pub writable: bool,
-    /// What keeps the memory alive, dropped with the last view of it; or `None` if the memory is only borrowed.
+    /// What keeps the memory alive, or `None` if it is only borrowed. It is dropped once the last view has gone and the
+    /// work queued on it is done: on any thread, under any of the engine's locks.
     pub owner: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Array {
-    /// Views foreign memory with no copy. The address must be a multiple of the size of one real part.
+    /// Views foreign memory with no copy. The address must be a multiple of the size of one real part. The owner is
+    /// dropped at once if there are no elements, or if they lie in a live [`Export`](crate::Export).
     ///
     /// # Safety
     /// Every element is valid memory of the device until the owner is dropped, or if there is none, whenever the array,
@@ -40,6 +43,10 @@ impl Array {
         ensure!(aligned, Value, "cannot view {dtype} elements at the misaligned address {address:#x} without a copy");
         device.backend()?;
         let span = Footprint { address, dtype, layout: &layout }.span();
+        let owner = owner.map(|owner| match span.is_empty() {
+            true => Box::new(()),
+            false => exports::holder_of(&device, &span).map_or(owner, |buffer| Box::new(buffer)),
+        });
         let (offset, buffer) = (address.wrapping_sub(span.start), Buffer::foreign(&device, span, owner));
         Ok(Elements { buffer, offset, dtype, writable: writable && layout.is_injective(), layout, device }.into())
     }

@@ -28,6 +28,9 @@ mod buffer;
 mod node;
 
 mod array;
+
+mod exports;
+
 #[allow(unsafe_code)]
 mod import;
 
@@ -56,6 +59,7 @@ pub use defer::{Explanation, Fusing, apply_directly, evaluate, flush, trace, try
 pub use device::{Device, Stats, opened_gpus};
 pub use evaluate::direct::Plain;
 pub use evaluate::{explain, tasks};
+pub use exports::Export;
 pub use import::Foreign;
 pub use index::Key;
 pub use make::Order;
