@@ -4,7 +4,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use parking_lot::lock_api::RawRwLock as _;
 use parking_lot::{Mutex, RawRwLock};
@@ -48,14 +48,15 @@ pub(crate) struct Buffer {
     lock: RawRwLock,
     /// How many recordings will use it when they are replayed.
     pub recordings: AtomicUsize,
+    /// Whether another library may use it on streams that Sateen does not know.
+    pub on_other_streams: AtomicBool,
 }
 
 enum Owner {
     /// Sateen. If it was made with no memory, this is its number among the results that were deferred with it.
     Device(usize),
-    Foreign {
-        _keeper: Box<dyn Any + Send + Sync>,
-    },
+    /// Whatever keeps foreign memory alive. For memory that went to another library and came back, that is a buffer.
+    Foreign(Box<dyn Any + Send + Sync>),
     Borrowed,
 }
 
@@ -87,6 +88,7 @@ impl Buffer {
             queue: Mutex::new(device.clone()),
             lock: RawRwLock::INIT,
             recordings: 0.into(),
+            on_other_streams: false.into(),
         })
     }
 
@@ -104,7 +106,7 @@ impl Buffer {
 
     /// The bytes of another library's memory at these addresses. With no `keeper` they are only borrowed.
     pub fn foreign(device: &Device, span: Range<Address>, keeper: Option<Box<dyn Any + Send + Sync>>) -> Arc<Buffer> {
-        let owner = keeper.map_or(Owner::Borrowed, |keeper| Owner::Foreign { _keeper: keeper });
+        let owner = keeper.map_or(Owner::Borrowed, Owner::Foreign);
         let buffer = Buffer::new(device, owner, span.start, span.len(), Marks::default());
         buffer.note_shared();
         buffer
@@ -172,6 +174,11 @@ impl Buffer {
         matches!(self.owner, Owner::Device(_))
     }
 
+    /// The buffer that keeps this one's memory alive: itself, unless the memory came back from another library.
+    pub fn holder(self: &Arc<Buffer>) -> &Arc<Buffer> {
+        if let Owner::Foreign(keeper) = &self.owner { keeper.downcast_ref().unwrap_or(self) } else { self }
+    }
+
     pub fn is_borrowed(&self) -> bool {
         matches!(self.owner, Owner::Borrowed)
     }
@@ -200,11 +207,13 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         let (queue, start, bytes) = (self.queue.get_mut(), *self.start.get_mut(), *self.bytes.get_mut());
-        match (&self.owner, queue.backend()) {
+        let shared = *self.on_other_streams.get_mut();
+        match std::mem::replace(&mut self.owner, Owner::Borrowed) {
             // SAFETY: the address is the allocation's, and with the last reference gone no later work can name it.
-            (Owner::Device(_), Ok(backend)) if start != 0 && bytes > 0 => unsafe { backend.free(start, bytes) },
-            // The owner may reuse its memory at once, on any stream. If the device has failed, nothing is running.
-            (Owner::Foreign { .. } | Owner::Borrowed, Ok(backend)) if !queue.is_cpu() => drop(backend.wait()),
+            Owner::Device(_) if start != 0 && bytes > 0 => unsafe { queue.free(start, bytes, shared) },
+            Owner::Foreign(keeper) => queue.drop_after_work(keeper, bytes, shared),
+            // The lender may reuse its memory at once, on any stream. If the device has failed, nothing is running.
+            Owner::Borrowed if !queue.is_cpu() => drop(queue.synchronize()),
             _ => {}
         }
     }

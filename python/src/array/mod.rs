@@ -24,7 +24,7 @@ use crate::{Object, elements, exchange, host, run};
 /// Calls run at once, slices are views, and dtypes promote as in NumPy 2.
 #[pyclass(frozen, weakref, module = "sateen", name = "Array")]
 pub struct PyArray {
-    term: Term,
+    pub(crate) term: exchange::Held,
     /// Whether it was computed, as a sum or `x[0]` is, rather than made as an array or a view. With no axes it then
     /// stands for a number, and `+=` binds the name to a new array, as it does with NumPy's scalars.
     computed: bool,
@@ -33,7 +33,7 @@ pub struct PyArray {
 impl From<Array> for PyArray {
     #[inline]
     fn from(array: Array) -> PyArray {
-        PyArray { term: array.into(), computed: false }
+        PyArray { term: Term::from(array).into(), computed: false }
     }
 }
 
@@ -53,13 +53,13 @@ pub fn is_number(object: &Object<'_>) -> bool {
 impl PyArray {
     /// An object that only serves as an operand.
     pub fn lazy(term: Term) -> PyArray {
-        PyArray { term, computed: false }
+        PyArray { term: term.into(), computed: false }
     }
 
     /// The result of a computation.
     #[inline]
     pub fn computed(array: Array) -> PyArray {
-        PyArray { term: array.into(), computed: true }
+        PyArray { term: Term::from(array).into(), computed: true }
     }
 
     /// Whether `+=` gives a new array, and leaves this one as it is.
@@ -256,9 +256,8 @@ impl PyArray {
 
     /// The array on a device: a copy if that has other memory, else a view whose work goes to the device's stream.
     #[pyo3(signature = (device, /, *, stream=None))]
-    fn to_device(&self, py: Python<'_>, device: AnyDevice, stream: Option<AnyDevice>) -> Result<PyArray> {
-        let (array, stream) = (self.array()?, stream.map_or_else(|| device.0.clone(), |stream| stream.0));
-        require!(stream == device.0, Device, "to_device: the stream is of {stream}, not of {}", device.0);
+    fn to_device(&self, py: Python<'_>, device: AnyDevice, stream: Option<Object<'_>>) -> Result<PyArray> {
+        let (array, stream) = (self.array()?, device.with_stream(stream)?);
         let moved = host::convert(py, "to_device", array, array.dtype(), &stream, None)?;
         Ok(PyArray::from(moved).rebound_if(self.is_rebound()))
     }
