@@ -10,6 +10,7 @@ use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use sateen_cpu::{Cpu, Isa};
+#[cfg(feature = "cuda")]
 use sateen_cuda::Cuda;
 use sateen_plan::backend::Address;
 use sateen_plan::{Backend, Error, Result, ensure, error};
@@ -98,6 +99,16 @@ pub fn opened_gpus() -> Vec<Device> {
     OPENED.lock().values().cloned().collect()
 }
 
+#[cfg(feature = "cuda")]
+fn open_gpu(ordinal: usize) -> Result<Arc<dyn Backend>> {
+    Ok(Arc::new(Cuda::open(ordinal)?))
+}
+
+#[cfg(not(feature = "cuda"))]
+fn open_gpu(ordinal: usize) -> Result<Arc<dyn Backend>> {
+    Err(error!(Device, "cuda:{ordinal}: Sateen was built without its feature `cuda`"))
+}
+
 thread_local! {
     static ALLOCATION_FORBIDDEN: Cell<bool> = const { Cell::new(false) };
 }
@@ -124,13 +135,13 @@ impl Device {
         Ok(Device::new(Ok(Arc::new(Cpu::with(isa, threads)?)), None, Arc::default()))
     }
 
-    /// The default stream of a GPU. The error says what is missing: the driver, NVRTC or that GPU.
+    /// The default stream of a GPU. The error says what is missing: the feature `cuda`, the driver, NVRTC or that GPU.
     pub fn cuda(ordinal: usize) -> Result<Device> {
         let mut opened = OPENED.lock();
         if let Some(device) = opened.get(&ordinal) {
             return Ok(device.clone());
         }
-        let device = Device::lasting(Ok(Arc::new(Cuda::open(ordinal)?)), Some(ordinal));
+        let device = Device::lasting(Ok(open_gpu(ordinal)?), Some(ordinal));
         Ok(opened.entry(ordinal).or_insert(device).clone())
     }
 
@@ -141,7 +152,11 @@ impl Device {
 
     /// The CPU, then every GPU that can be used.
     pub fn all() -> Vec<Device> {
-        let gpus = (0..sateen_cuda::count().unwrap_or(0)).filter_map(|ordinal| Device::cuda(ordinal).ok());
+        #[cfg(feature = "cuda")]
+        let count = sateen_cuda::count().unwrap_or(0);
+        #[cfg(not(feature = "cuda"))]
+        let count = 0;
+        let gpus = (0..count).filter_map(|ordinal| Device::cuda(ordinal).ok());
         std::iter::once(Device::cpu()).chain(gpus).collect()
     }
 
@@ -158,9 +173,14 @@ impl Device {
 
     /// The `CUstream` that work is queued on, if this is a GPU.
     pub fn cuda_stream(&self) -> Option<usize> {
-        self.as_cuda().map(Cuda::stream)
+        #[cfg(feature = "cuda")]
+        if let Some(cuda) = self.as_cuda() {
+            return Some(cuda.stream());
+        }
+        None
     }
 
+    #[cfg(feature = "cuda")]
     fn as_cuda(&self) -> Option<&Cuda> {
         (self.backend().ok()? as &dyn Any).downcast_ref()
     }
@@ -168,11 +188,15 @@ impl Device {
     /// The same device with a new stream and its own [`Stats`]. On the CPU, where calls do not queue, only the latter
     /// is new. A tensor may be used on any stream of its device; Sateen orders the uses.
     pub fn new_stream(&self) -> Result<Device> {
-        let backend = match self.as_cuda() {
-            Some(cuda) => Arc::new(cuda.new_stream()?),
-            None => self.0.backend.clone()?,
-        };
-        Ok(Device::new(Ok(backend), self.0.gpu, self.0.plans.clone()))
+        #[cfg(feature = "cuda")]
+        if let Some(cuda) = self.as_cuda() {
+            return Ok(self.with_backend(Arc::new(cuda.new_stream()?)));
+        }
+        Ok(self.with_backend(self.0.backend.clone()?))
+    }
+
+    fn with_backend(&self, backend: Arc<dyn Backend>) -> Device {
+        Device::new(Ok(backend), self.0.gpu, self.0.plans.clone())
     }
 
     /// The same GPU with the caller's stream. 0 and 1 are the legacy default stream, and 2 is the default stream of
@@ -180,15 +204,16 @@ impl Device {
     ///
     /// # Safety
     /// `stream` is a `CUstream` of this GPU's primary context, which outlives the device and every tensor used on it.
+    #[cfg(feature = "cuda")]
     pub unsafe fn adopt_stream(&self, stream: usize) -> Result<Device> {
         let cuda = self.as_cuda().ok_or_else(|| error!(Device, "adopt_stream: the CPU has no streams"))?;
         // SAFETY: the caller vouches for the stream.
-        let backend = Arc::new(unsafe { cuda.adopt_stream(stream) }?);
-        Ok(Device::new(Ok(backend), self.0.gpu, self.0.plans.clone()))
+        Ok(self.with_backend(Arc::new(unsafe { cuda.adopt_stream(stream) }?)))
     }
 
     /// The GPU whose memory holds `address`.
     #[doc(hidden)]
+    #[cfg(feature = "cuda")]
     pub fn holding(address: usize) -> Result<Device> {
         Device::cuda(if sateen_cuda::count()? > 1 { sateen_cuda::ordinal_of(address)? } else { 0 })
     }
@@ -202,6 +227,7 @@ impl Device {
 
     /// Runs `work` with this GPU, if it is one, as the current GPU of other libraries.
     #[doc(hidden)]
+    #[cfg(feature = "cuda")]
     pub fn while_current<R>(&self, work: impl FnOnce() -> R) -> Result<R> {
         match self.as_cuda() {
             Some(cuda) => cuda.while_current(work),
@@ -211,12 +237,14 @@ impl Device {
 
     /// Whether so much foreign memory awaits the end of queued work that [`Device::catch_up`] should precede any more.
     #[doc(hidden)]
+    #[cfg(feature = "cuda")]
     pub fn keeps_too_much(&self) -> bool {
         self.as_cuda().is_some_and(Cuda::keeps_too_much)
     }
 
     /// Waits until [`Device::keeps_too_much`] is false.
     #[doc(hidden)]
+    #[cfg(feature = "cuda")]
     pub fn catch_up(&self) -> Result<()> {
         self.as_cuda().map_or(Ok(()), Cuda::catch_up)
     }
@@ -296,19 +324,23 @@ impl Device {
     /// # Safety
     /// `address` came from `allocate(bytes)` on this device, and no later work uses it.
     #[inline]
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
     pub(crate) unsafe fn free(&self, address: Address, bytes: usize, shared: bool) {
         // SAFETY: the caller's promises are the same.
         unsafe {
-            match shared.then(|| self.as_cuda()).flatten() {
-                Some(cuda) => cuda.free_shared(address, bytes),
-                None => self.backend().into_iter().for_each(|backend| backend.free(address, bytes)),
+            #[cfg(feature = "cuda")]
+            if let Some(cuda) = shared.then(|| self.as_cuda()).flatten() {
+                return cuda.free_shared(address, bytes);
             }
+            self.backend().into_iter().for_each(|backend| backend.free(address, bytes))
         }
     }
 
     /// As [`Device::free`], for `bytes` of foreign memory that `keeper` keeps alive. On a GPU this does not wait, and
     /// another thread may drop the keeper.
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
     pub(crate) fn drop_after_work(&self, keeper: Box<dyn Any + Send + Sync>, bytes: usize, shared: bool) {
+        #[cfg(feature = "cuda")]
         if let Some(cuda) = self.as_cuda() {
             cuda.drop_after_work(keeper, bytes, shared);
         }

@@ -68,6 +68,7 @@ pub use number::{DefaultMode, cast_scalar};
 pub use random::Rng;
 pub use record::{Recorder, Recording};
 pub use sateen_cpu::{Isa, interrupt};
+#[cfg(feature = "cuda")]
 pub use sateen_cuda::search_in as search_cuda_libraries_in;
 pub use sateen_plan::shape::{MAX_RANK, Shape};
 pub use sateen_plan::{Error, ErrorKind, Index, Layout, Result, View, ensure, error};

@@ -27,8 +27,9 @@
 //! | Draw random numbers | [`Rng`] |
 //! | Take a result to a microcontroller | [`fixed`], [`Tensor::to_fixed`] |
 //!
-//! The optional feature `ndarray` gives views to and from that crate with no copy, and `serde` serialises tensors and
-//! generators.
+//! The default features are `cuda`, for GPUs, and `archives`, for `.npz` and `.safetensors`. Without them the crate also
+//! builds for WebAssembly. The optional feature `ndarray` gives views to and from that crate with no copy, and `serde`
+//! serialises tensors and generators.
 //!
 //! Later releases keep all that these pages show. The traits are sealed, and what the pages do not show, such as the
 //! crates under this one, may change.

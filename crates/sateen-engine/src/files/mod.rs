@@ -3,10 +3,16 @@
 //! A reader checks what a header claims against the bytes that are there before it allocates, and its errors give only
 //! the cause: this module adds the operation and the file's name.
 
+#![cfg_attr(not(feature = "archives"), allow(dead_code, reason = "what only archives use is left in place"))]
+
+#[cfg(not(feature = "archives"))]
+mod no_archives;
 mod npy;
 mod npy_header;
+#[cfg(feature = "archives")]
 mod npz;
 mod replace;
+#[cfg(feature = "archives")]
 mod safetensors;
 
 use std::collections::HashSet;
@@ -17,6 +23,8 @@ use std::path::Path;
 use sateen_plan::{Error, ErrorKind, Result, ensure, error};
 
 use crate::Array;
+#[cfg(not(feature = "archives"))]
+use no_archives::{npz, safetensors};
 use replace::replace;
 
 /// What a file holds, on the CPU.
