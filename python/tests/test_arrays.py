@@ -196,7 +196,7 @@ MISTAKES = [
     (ValueError, "unknown device", "x.to_device('tpu')"),
     (ValueError, "cuda", "x.to_device('cuda:99')"),
     (ValueError, "do not multiply", "x @ x"),
-    (ValueError, "step cannot be 0", "x[::0]"),
+    (ValueError, "step cannot be zero", "x[::0]"),
     (ValueError, "overlap", "st.swap(x[:2], x[1:])"),
     (MemoryError, "memory", "st.zeros(2**55, device=x.device)"),
     (TypeError, "cannot write a complex128", "x.__imul__(1j)"),

@@ -18,7 +18,7 @@ pub struct Pieces {
 impl Pieces {
     pub fn new(pieces: &[Piece], cpu: &Cpu) -> Pieces {
         let largest = (0..pieces.len()).max_by_key(|&number| pieces[number].kernel.iterations(0)).unwrap_or(0);
-        let prepare = |Piece { kernel, pointers, scalars }: &Piece| {
+        let prepare = |Piece { kernel, pointers, scalars, .. }: &Piece| {
             (kernel::prepare(kernel, cpu), pointers.clone(), scalars.clone())
         };
         Pieces { pieces: pieces.iter().map(prepare).collect(), largest }

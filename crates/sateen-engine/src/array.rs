@@ -173,13 +173,12 @@ impl Views for Array {
         self.layout.shape()
     }
 
+    #[inline]
     fn view(&self, view: View) -> Array {
-        assert_eq!(view.sources().len(), self.rank(), "the view is of another shape");
         let (layout, offset) = self.layout.view(&view);
-        let (inner, outer) = (layout.reach(), self.layout.reach());
-        let within = inner.is_empty() || (outer.start <= inner.start + offset && inner.end + offset <= outer.end);
-        assert!(within, "the view is of another shape");
-        Elements { writable: self.writable && !view.repeats(), ..self.other_elements(layout, offset) }.into()
+        let mut elements = self.other_elements(layout, offset);
+        elements.writable &= !view.repeats();
+        elements.into()
     }
 }
 

@@ -77,7 +77,9 @@ impl<'k> Split<'k> {
             }
             let mask = if array.rank() == 0 { array.flatten() } else { array.clone() };
             for (offset, found) in mask.stored()?.nonzero()?.into_iter().enumerate() {
-                positions[axis + offset] = Some(found.into());
+                // A mask that is a plain `true` has no device of its own.
+                let device = source.device().filter(|_| mask.device().is_none());
+                positions[axis + offset] = Some(device.map_or(Ok(found.clone()), |to| found.moved_to(&to))?.into());
             }
         }
         let picked = positions.iter().flatten().try_fold(Shape::new(), |common, next| {

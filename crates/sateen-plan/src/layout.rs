@@ -110,19 +110,25 @@ impl Layout {
         self.size() == 0 || loops.into_iter().try_fold(0, next).is_some()
     }
 
-    /// The layout of a view, and the position of its first element.
+    /// The layout of a view, and the position of its first element. The view must be one of this shape.
+    #[inline]
     pub fn view(&self, view: &View) -> (Layout, isize) {
-        if shape::size(view.shape()) == 0 {
-            return (Layout::dense(view.shape()), 0);
+        assert_eq!(view.sources().len(), self.shape.len(), "the view is of another shape");
+        let (mut layout, mut offset) = (Layout::dense(view.shape()), 0);
+        if layout.size() == 0 {
+            return (layout, offset);
         }
-        let (mut strides, mut offset): (Strides, _) = (smallvec![0; view.shape().len()], 0);
-        for (source, stride) in view.sources().iter().zip(&self.strides) {
+        // An axis of extent 1 keeps its dense stride, as in `new`.
+        let (extents, strides) = (view.shape(), &mut layout.strides[..]);
+        strides.iter_mut().zip(extents).filter(|&(_, &extent)| extent > 1).for_each(|(stride, _)| *stride = 0);
+        for (axis, (source, stride)) in view.sources().iter().zip(&self.strides).enumerate() {
+            assert!(view.range(axis).end <= self.shape[axis], "the view is of another shape");
             offset += source.start as isize * stride;
-            if let Some(axis) = source.axis {
-                strides[axis] += source.step * stride;
+            if let Some(along) = source.axis.filter(|&along| extents[along] > 1) {
+                strides[along] += source.step * stride;
             }
         }
-        (Layout::new("view", view.shape(), &strides).expect("a view reaches no further than its source"), offset)
+        (layout, offset)
     }
 
     /// The same elements in row-major order under another shape of the same size, if strides can express that.

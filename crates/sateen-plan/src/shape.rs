@@ -64,11 +64,13 @@ pub fn broadcast(operation: &str, a: &[usize], b: &[usize]) -> Result<Shape> {
 }
 
 /// The position of `axis`, which counts from the end if it is negative.
+#[inline]
 pub fn axis(operation: &str, axis: isize, rank: usize) -> Result<usize> {
     position(axis, rank).ok_or_else(|| error!(Index, "{operation}: axis {axis} is out of range for rank {rank}"))
 }
 
 /// `index` within `0..extent`, counting from the end if it is negative.
+#[inline]
 pub fn position(index: isize, extent: usize) -> Option<usize> {
     let position = if index < 0 { extent.checked_add_signed(index)? } else { index as usize };
     (position < extent).then_some(position)
@@ -80,6 +82,7 @@ pub struct AxisSet(u64);
 
 impl AxisSet {
     /// The given axes, none of them twice, or all if `axes` is `None`.
+    #[inline]
     pub fn new(operation: &str, axes: Option<&[isize]>, rank: usize) -> Result<AxisSet> {
         ensure!(rank <= MAX_RANK, Shape, "{operation}: rank {rank} is over the limit of {MAX_RANK}");
         let Some(axes) = axes else { return Ok((0..rank).collect()) };

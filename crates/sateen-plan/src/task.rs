@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sateen_math::{DType, Op};
 
-use crate::Kernel;
+use crate::kernel::{Access, Action, Instruction, Kernel};
 
 /// One launch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,6 +31,36 @@ pub struct Piece {
     pub pointers: Range<usize>,
     /// Which of the task's scalars are the kernel's.
     pub scalars: Range<usize>,
+    /// Whether other pieces write every element in the gaps between its rows, and none reads them.
+    pub has_filled_gaps: bool,
+}
+
+impl Piece {
+    /// The kernel with its rows run together across short gaps, if that can be done. The inside of a periodic stencil
+    /// then needs no loop over rows. It writes nonsense in the gaps, so it must end before any other piece starts.
+    pub fn without_gaps(&self) -> Option<Kernel> {
+        /// A gap may be at most this fraction of a row.
+        const MAX_GAP: usize = 4;
+        let gathers = |instruction: &Instruction| matches!(instruction.action, Action::Load { shift: Some(_), .. });
+        if !self.has_filled_gaps || self.kernel.levels() > 1 || self.kernel.body.instructions.iter().any(gathers) {
+            return None;
+        }
+        let mut kernel = self.kernel.clone();
+        while let [.., rows, row] = kernel.axes[..] {
+            let (inner, stored) = (kernel.axes.len() - 1, &kernel.accesses[kernel.body.stores[0].access]);
+            let pitch = stored.strides[inner - 1] / stored.strides[inner];
+            // Each position in a gap then lies between two that the access uses, and so within its array's memory.
+            let is_even = |access: &Access| access.strides[inner].checked_mul(pitch) == Some(access.strides[inner - 1]);
+            let gap = usize::try_from(pitch).ok().and_then(|pitch| pitch.checked_sub(row.extent));
+            if gap.is_none_or(|gap| gap > row.extent / MAX_GAP) || !kernel.accesses.iter().all(is_even) {
+                break;
+            }
+            kernel.axes.remove(inner - 1);
+            kernel.axes[inner - 1].extent += (rows.extent - 1) * pitch as usize;
+            kernel.accesses.iter_mut().for_each(|access| _ = access.strides.remove(inner - 1));
+        }
+        (kernel.axes.len() < self.kernel.axes.len()).then_some(kernel)
+    }
 }
 
 /// Running sums or products along the middle axis of a dense `[outer, length, inner]` array. Element `i` has the bits

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::shape::{self, AxisSet, Shape};
+use crate::shape::{self, AxisSet, MAX_RANK, Shape};
 use crate::{Layout, Result, ensure, error};
 
 /// One entry of a slice, with NumPy's meaning.
@@ -53,24 +53,41 @@ impl Source {
 }
 
 /// A map from each index of a new shape to an index within the source's shape.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct View {
     shape: Shape,
     sources: SmallVec<[Source; 4]>,
 }
 
+/// Few words, since the key of a plan holds them at every call.
+impl std::hash::Hash for View {
+    #[inline]
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write_usize(self.shape.len() << 8 | self.sources.len());
+        self.shape.iter().for_each(|&extent| state.write_usize(extent));
+        for Source { start, axis, step } in &self.sources {
+            [*start, axis.map_or(0, |axis| axis + 1), *step as usize]
+                .into_iter()
+                .for_each(|word| state.write_usize(word));
+        }
+    }
+}
+
 impl View {
     /// The view's shape.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
     /// One entry for each axis of the source.
+    #[inline]
     pub fn sources(&self) -> &[Source] {
         &self.sources
     }
 
     /// Whether some element of the source is seen more than once.
+    #[inline]
     pub fn repeats(&self) -> bool {
         let moves = |axis| self.sources.iter().any(|source| source.axis == Some(axis));
         (0..self.shape.len()).any(|axis| self.shape[axis] > 1 && !moves(axis))
@@ -100,6 +117,7 @@ impl View {
 
     /// The view of a dense array of `shape` that has the elements which `layout` picks from position `offset` on, unless
     /// the layout runs across the ends of the array's axes. It must pick some.
+    #[inline]
     pub fn picking(shape: &[usize], layout: &Layout, offset: usize) -> Option<View> {
         let dense = Layout::dense(shape);
         let stride_of = |axis: usize| dense.strides()[axis] as usize;
@@ -121,6 +139,7 @@ impl View {
     }
 
     /// The least range that holds the positions which it reads on one axis of the source. It must have elements.
+    #[inline]
     pub fn range(&self, axis: usize) -> std::ops::Range<usize> {
         let Source { start, axis, step } = self.sources[axis];
         let last = start.wrapping_add_signed(axis.map_or(0, |axis| step * (self.shape[axis] as isize - 1)));
@@ -133,6 +152,7 @@ impl View {
     }
 
     /// Indexes and slices the leading axes.
+    #[inline]
     pub fn slice(shape: &[usize], indices: &[Index]) -> Result<View> {
         let used = indices.iter().filter(|index| matches!(index, Index::At(_) | Index::Range { .. })).count();
         let ellipses = indices.iter().filter(|&&index| index == Index::Ellipsis).count();
@@ -155,10 +175,16 @@ impl View {
                 }
             }
         }
-        shape::check("slice", &view.shape)?;
+        ensure!(
+            view.shape.len() <= MAX_RANK,
+            Shape,
+            "slice: rank {} is over the limit of {MAX_RANK}",
+            view.shape.len()
+        );
         Ok(view)
     }
 
+    #[inline]
     fn push_range(&mut self, extent: usize, start: Option<isize>, stop: Option<isize>, step: isize) -> Result<()> {
         ensure!(step != 0, Value, "slice: the step cannot be 0");
         let extent = extent as isize;
@@ -166,7 +192,8 @@ impl View {
         let clamp = |bound: isize| (if bound < 0 { bound + extent } else { bound }).clamp(low, high);
         let (first, last) = if step > 0 { (low, high) } else { (high, low) };
         let (start, stop) = (start.map_or(first, clamp), stop.map_or(last, clamp));
-        let count = (((stop - start) * step.signum()).max(0) as usize).div_ceil(step.unsigned_abs());
+        let distance = ((stop - start) * step.signum()).max(0) as usize;
+        let count = if step.unsigned_abs() == 1 { distance } else { distance.div_ceil(step.unsigned_abs()) };
         let (start, step) = (if count > 0 { start as usize } else { 0 }, if count > 1 { step } else { 1 });
         self.sources.push(Source { start, axis: Some(self.shape.len()), step });
         self.shape.push(count);
@@ -202,6 +229,7 @@ impl View {
     }
 
     /// Inserts axes of extent 1, at the positions `axes` of the result.
+    #[inline]
     pub fn expand(shape: &[usize], axes: AxisSet, rank: usize) -> View {
         let sources: SmallVec<[Source; 4]> =
             (0..rank).filter(|&axis| !axes.contains(axis)).map(Source::along).collect();

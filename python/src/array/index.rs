@@ -1,6 +1,5 @@
 //! `x[key]` and `x[key] = value`.
 
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyEllipsis, PyInt, PyList, PySlice, PyTuple};
 use sateen_engine::{Index, Key, MAX_RANK, Term, Views, error};
@@ -12,27 +11,31 @@ use crate::array::PyArray;
 use crate::error::{Result, require, type_name};
 use crate::{Object, operand, run};
 
-type Keys = SmallVec<[Key; 4]>;
+type Indices = SmallVec<[Index; 4]>;
 
-fn bound(value: Object<'_>) -> Result<Option<isize>> {
-    Ok(if value.is_none() { None } else { Some(Int::of(&value)?.0) })
+/// An entry of an index, if it is one of Python's own kinds that make a view.
+#[inline]
+fn plain(entry: &Object<'_>) -> Result<Option<Index>> {
+    Ok(if let Ok(slice) = entry.cast_exact::<PySlice>() {
+        Some(range(slice)?)
+    } else if entry.is_exact_instance_of::<PyInt>() {
+        Some(Index::At(Int::of(entry)?.0))
+    } else if entry.is_none() {
+        Some(Index::NewAxis)
+    } else {
+        entry.is_exact_instance_of::<PyEllipsis>().then_some(Index::Ellipsis)
+    })
 }
 
-fn key(entry: &Object<'_>, array: &Object<'_>) -> Result<Key> {
-    let py = entry.py();
-    Ok(Key::Basic(if entry.is_exact_instance_of::<PyInt>() {
-        Index::At(Int::of(entry)?.0)
-    } else if entry.is_exact_instance_of::<PySlice>() {
-        let part = |name| bound(entry.getattr(name)?);
-        let (start, stop) = (part(intern!(py, "start"))?, part(intern!(py, "stop"))?);
-        Index::Range { start, stop, step: part(intern!(py, "step"))?.unwrap_or(1) }
-    } else if entry.is_none() {
-        Index::NewAxis
-    } else if entry.is_exact_instance_of::<PyEllipsis>() {
-        Index::Ellipsis
-    } else {
-        return other_key(entry, array);
-    }))
+#[inline]
+#[allow(unsafe_code)]
+fn range(slice: &Bound<'_, PySlice>) -> PyResult<Index> {
+    let (mut start, mut stop, mut step) = (0, 0, 0);
+    // SAFETY: the GIL is held, and the object is a slice. A missing bound becomes one beyond that end.
+    match unsafe { pyo3::ffi::PySlice_Unpack(slice.as_ptr(), &mut start, &mut stop, &mut step) } {
+        0 => Ok(Index::Range { start: Some(start), stop: Some(stop), step }),
+        _ => Err(PyErr::fetch(slice.py())),
+    }
 }
 
 fn other_key(entry: &Object<'_>, array: &Object<'_>) -> Result<Key> {
@@ -58,36 +61,52 @@ pub fn positions(entry: &Object<'_>, array: &Object<'_>) -> Result<Term> {
     Ok(term.cast(if untyped { DType::I64 } else { term.dtype() })?)
 }
 
-fn keys(index: &Object<'_>, array: &Object<'_>) -> Result<Keys> {
-    let Ok(entries) = index.cast::<PyTuple>() else { return [key(index, array)].into_iter().collect() };
-    require!(entries.len() <= 2 * MAX_RANK + 1, Index, "{} indices are too many for any array", entries.len());
-    entries.iter().map(|entry| key(&entry, array)).collect()
-}
-
-/// The keys, if they make a view.
-fn basic(keys: &[Key]) -> Option<SmallVec<[Index; 4]>> {
-    keys.iter().map(|key| if let Key::Basic(index) = key { Some(*index) } else { None }).collect()
+/// Reads an index into `indices` if it makes a view, and otherwise gives its keys.
+#[inline]
+fn read(index: &Object<'_>, array: &Object<'_>, indices: &mut Indices) -> Result<Option<Vec<Key>>> {
+    let mut keys: Option<Vec<Key>> = None;
+    let mut add = |entry: &Object<'_>| {
+        let key = match plain(entry)? {
+            Some(index) => Key::Basic(index),
+            None => other_key(entry, array)?,
+        };
+        match (key, &mut keys) {
+            (Key::Basic(index), None) => indices.push(index),
+            (key, keys) => keys.get_or_insert_with(|| indices.drain(..).map(Key::Basic).collect()).push(key),
+        }
+        Result::Ok(())
+    };
+    match index.cast::<PyTuple>() {
+        Ok(entries) => {
+            require!(entries.len() <= 2 * MAX_RANK + 1, Index, "{} indices are too many for any array", entries.len());
+            entries.iter_borrowed().try_for_each(|entry| add(&entry))?;
+        }
+        Err(_) => add(index)?,
+    }
+    Ok(keys)
 }
 
 pub fn get(this: &Bound<'_, PyArray>, index: &Object<'_>) -> Result<PyArray> {
-    let (term, array, keys) = (this.get().term(), this.get().array()?, keys(index, this)?);
-    let Some(indices) = basic(&keys) else {
+    let (term, array, mut indices) = (this.get().term(), this.get().array()?, Indices::new());
+    if let Some(keys) = read(index, this, &mut indices)? {
         return run::detached(this.py(), || term.index(&keys)?.eval()).map(PyArray::computed);
-    };
+    }
     let view = array.slice(&indices)?;
     // One element is a value, as in NumPy, so that `x[i], x[j] = x[j], x[i]` swaps.
     Ok(if view.rank() == 0 && !indices.contains(&Index::Ellipsis) {
-        PyArray::computed(view.copy()?)
+        run::eval(this.py(), &view.into(), 0)?
     } else {
         view.into()
     })
 }
 
 pub fn set(this: &Bound<'_, PyArray>, index: &Object<'_>, value: &Object<'_>) -> Result<()> {
-    let (py, array, keys) = (this.py(), this.get().array()?, keys(index, this)?);
-    let value = assigned(value, this)?;
-    let Some(indices) = basic(&keys) else { return run::detached(py, || array.assign_at(&keys, &value)) };
-    let view = array.slice(&indices)?;
+    let (py, array, mut indices) = (this.py(), this.get().array()?, Indices::new());
+    let (keys, value) = (read(index, this, &mut indices)?, assigned(value, this)?);
+    if let Some(keys) = keys {
+        return run::detached(py, || array.assign_at(&keys, &value));
+    }
+    let view = if indices[..] == [Index::Ellipsis] { array.clone() } else { array.slice(&indices)? };
     // `x[a:b] += y` ends by assigning the updated view to itself.
     if view.is_writable() && value.as_array().is_some_and(|source| source.is_same_view(&view)) {
         return Ok(());

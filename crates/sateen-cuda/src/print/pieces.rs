@@ -29,7 +29,7 @@ pub fn print(program: &mut Program, pieces: &[Piece], places: &[Place]) -> Resul
     let mut pieces: Vec<&Piece> = pieces.iter().collect();
     pieces.sort_by_key(|piece| std::cmp::Reverse(piece.kernel.iterations(0)));
     let (mut groups, mut bytes) = (Vec::<Group>::new(), 0);
-    for Piece { kernel, pointers, scalars } in pieces {
+    for Piece { kernel, pointers, scalars, .. } in pieces {
         let places = &places[pointers.clone()];
         program.first_scalar = scalars.start;
         if kernel.levels() > 1 {

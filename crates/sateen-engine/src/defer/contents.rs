@@ -210,7 +210,8 @@ impl Variable {
         let view = array.footprint(array.offset);
         if positions.is_none() && window::is_all(&self.value, view) {
             let is_alike = shape::same(value.shape(), self.value.shape());
-            (self.value, self.is_read) = (if is_alike { value } else { value.reshaped(self.value.shape().into()) }, false);
+            (self.value, self.is_read) =
+                (if is_alike { value } else { value.reshaped(self.value.shape().into()) }, false);
             self.writes.0.clear();
         } else if positions.is_some() || array.dtype != self.value.dtype() {
             (self.value, self.is_read) = (window::write(self.value(starts), view, value, positions, starts), false);

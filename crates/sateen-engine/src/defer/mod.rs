@@ -19,7 +19,7 @@ use sateen_math::{DType, Op};
 use sateen_plan::function::Operation;
 use sateen_plan::{Result, Shape};
 
-use pending::Obstacle;
+use pending::{Obstacle, STARTED_AT};
 pub(crate) use threads::{settle, settle_buffer};
 pub use trace::trace;
 
@@ -72,7 +72,7 @@ impl Fusing {
     pub fn start() -> Fusing {
         let is_outermost = MODE.get() == Mode::AtOnce;
         if is_outermost {
-            threads::with_own(|own| own.started_at = buffer::now());
+            STARTED_AT.set(buffer::now());
             MODE.set(Mode::Fusing);
         }
         Fusing { is_outermost, thread: PhantomData }
@@ -175,7 +175,8 @@ pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<
     let first = direct::plain_case(op, operands, in_place)?;
     match MODE.get() {
         Mode::AtOnce => direct::apply(op, operands, first, in_place),
-        Mode::Fusing => threads::with_own(|own| own.apply(op, operands, first, in_place)).map(|array| Ok((!in_place).then_some(array))),
+        Mode::Fusing => threads::with_own(|own| own.apply(op, operands, first, in_place))
+            .map(|array| Ok((!in_place).then_some(array))),
         Mode::Tracing => None,
     }
 }
@@ -240,7 +241,7 @@ fn checked(term: &Term) -> Result<Option<Term>> {
 
 /// The assignments with a copy for each operand that was shared within the call, unless that would cost too much.
 fn with_copies(assignments: &[Assignment]) -> Result<Option<Vec<Assignment>>> {
-    let started_at = threads::with_own(|own| own.started_at);
+    let started_at = STARTED_AT.get();
     let is_shared = |array: &Array| array.buffer.shared_at() > started_at;
     let most = assignments.iter().map(|assignment| assignment.value.size() / 4).fold(MAX_COPIED, usize::max);
     let mut flat = Flat::default();

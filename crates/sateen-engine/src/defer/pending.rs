@@ -4,6 +4,7 @@
 //! the same elements takes the written term. So all the terms read memory as it was before any of this work, and they
 //! run as one evaluation.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -38,6 +39,13 @@ const MAX_KEPT_BYTES: usize = 16 << 20;
 const LARGE: usize = 8 << 10;
 /// How many of the latest variables are looked at for one that can be used again.
 const RECENT: usize = 8;
+/// Up to this many buffers, a search is quicker than a map.
+const FEW: usize = 8;
+
+thread_local! {
+    /// When this thread's outermost fused call started, by the buffers' clock.
+    pub static STARTED_AT: Cell<u64> = const { Cell::new(0) };
+}
 
 /// Why an operation was not deferred. Nothing has changed, but that some reads may be noted.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,8 +81,6 @@ struct Settings {
 
 #[derive(Default)]
 pub struct Pending {
-    /// When the outermost fused call started, by the buffers' clock.
-    pub started_at: u64,
     /// An error of its work that its own thread has not been told of.
     pub failure: Option<Error>,
     /// The queue that all of it goes to, once there is some.
@@ -82,7 +88,7 @@ pub struct Pending {
     settings: Settings,
     variables: Vec<Variable>,
     noted: Vec<Noted>,
-    /// The positions in `noted`, by the address of the `Buffer`.
+    /// The positions in `noted` after the first [`FEW`], by the address of the `Buffer`.
     positions: FxHashMap<usize, usize>,
     /// The addresses and positions of those that another library knows, and so may overlap.
     shared: Vec<(Range<usize>, usize)>,
@@ -154,7 +160,9 @@ impl Pending {
     fn operand(&mut self, operand: &Plain<'_>, first: &Array) -> Option<Term> {
         match operand {
             Plain::Number(value) => plain_number(*value, first.dtype).map(Term::scalar),
-            Plain::Array(array) if array.dtype == first.dtype && array.device == first.device => self.read(array, false).ok(),
+            Plain::Array(array) if array.dtype == first.dtype && array.device == first.device => {
+                self.read(array, false).ok()
+            }
             Plain::Array(_) => None,
         }
     }
@@ -198,17 +206,23 @@ impl Pending {
         }
     }
 
+    /// Where the buffer is in `noted`.
+    #[inline]
+    fn position(&self, buffer: &Arc<Buffer>) -> Option<usize> {
+        let early = self.noted.iter().take(FEW).position(|noted| Arc::ptr_eq(&noted.buffer, buffer));
+        early.or_else(|| self.positions.get(&(Arc::as_ptr(buffer) as usize)).copied())
+    }
+
     /// The note on a buffer that is no variable of this work, if `access` to it can wait.
     #[inline]
     fn note(&mut self, buffer: &Arc<Buffer>, access: Access, others_ran: bool) -> Result<&mut Noted, Obstacle> {
-        let (key, shared_at) = (Arc::as_ptr(buffer) as usize, buffer.shared_at());
-        let known = self.positions.get(&key).copied();
+        let (known, shared_at) = (self.position(buffer), buffer.shared_at());
         let others_share = || shared_at > 0 && SHARED_MARKS.load(Ordering::Acquire) > self.shared.len();
         if !others_ran && (buffer.marks.bar(access, known.map_or(0, |known| self.noted[known].marks)) || others_share())
         {
             return Err(Obstacle::OtherThread);
         }
-        if shared_at > self.started_at {
+        if shared_at > 0 && shared_at > STARTED_AT.get() {
             return Err(if access == Access::Read { Obstacle::Shared } else { Obstacle::Urgent });
         }
         let is_new = known.is_none_or(|known| access == Access::Write && self.noted[known].writes.is_empty());
@@ -223,7 +237,9 @@ impl Pending {
                 self.shared.push((buffer.span(), position));
             }
             self.new_bytes = self.new_bytes.saturating_add(buffer.bytes());
-            self.positions.insert(key, position);
+            if position >= FEW {
+                self.positions.insert(Arc::as_ptr(buffer) as usize, position);
+            }
             self.noted.push(Noted { buffer: buffer.clone(), writes: Writes::default(), marks, views: Vec::new() });
             position
         });
@@ -241,9 +257,8 @@ impl Pending {
 
     /// Whether this work must run before `access` to the buffer.
     pub fn bars(&self, buffer: &Arc<Buffer>, access: Access) -> bool {
-        let noted = self.positions.get(&(Arc::as_ptr(buffer) as usize));
         self.variables.get(buffer.number()).is_some_and(|variable| Arc::ptr_eq(&variable.buffer, buffer))
-            || noted.is_some_and(|&position| self.noted[position].bars(access))
+            || self.position(buffer).is_some_and(|position| self.noted[position].bars(access))
             || self.overlaps_another(buffer, access)
     }
 
@@ -265,7 +280,8 @@ impl Pending {
         if let Some(variable) = Variable::among(&mut self.variables, array) {
             return variable.write(destination, value, positions, Starts::Moving);
         }
-        let noted = &mut self.noted[self.positions[&(Arc::as_ptr(&array.buffer) as usize)]];
+        let position = self.position(&array.buffer).expect("checking a write notes its buffer");
+        let noted = &mut self.noted[position];
         if noted.writes.is_empty() {
             noted.buffer.marks.add(Access::Write.mark());
             noted.marks += Access::Write.mark();

@@ -232,7 +232,8 @@ impl<'t> Flat<'t> {
                 Source::Operation(operation, _) => {
                     let escaped = matches!(operation, Operation::Parameter(_));
                     ensure!(!escaped, Value, "reduce: a state was used outside the function that merges states");
-                    (OPERATION | header, operation, &node.shape).hash(&mut self.key);
+                    (OPERATION | header | node.shape.len() << 8, operation).hash(&mut self.key);
+                    node.shape.iter().for_each(|&extent| self.key.write_usize(extent));
                 }
                 Source::Array(_) | Source::Placeholder(..) => {}
             }

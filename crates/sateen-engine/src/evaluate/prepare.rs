@@ -66,6 +66,7 @@ pub(super) fn launches<'p>(plan: &'p Plan, flat: &Flat<'_>) -> impl Iterator<Ite
 impl Executable {
     #[cold]
     pub(super) fn new(flat: &Flat<'_>, device: &Device) -> Result<Executable> {
+        flat.memory.iter().try_for_each(|memory| memory.buffer.require_values())?;
         let plan = flat.plan();
         device.count(Counter::Plans, 1);
         let fresh = flat.assignments.iter().map(|assignment| {

@@ -144,9 +144,7 @@ impl Term {
         dtype: DType,
         shape: &[usize],
     ) -> Term {
-        let mut draft = Draft::new();
-        draft.node().set_type(dtype, shape);
-        draft.node().set_source(source);
+        let mut draft = Draft::of(source, dtype, shape);
         operands.into_iter().for_each(|operand| draft.node().operands.push(operand));
         Term(draft.into())
     }
@@ -173,6 +171,17 @@ impl Term {
     #[inline]
     pub(crate) fn read(&self) -> Option<&Array> {
         if let Source::Placeholder(array, _) = &self.0.source { Some(array) } else { self.as_array() }
+    }
+}
+
+impl Draft {
+    /// A node that has all but its operands.
+    #[inline(always)]
+    pub fn of(source: Source, dtype: DType, shape: &[usize]) -> Draft {
+        let mut draft = Draft::new();
+        draft.node().set_type(dtype, shape);
+        draft.node().set_source(source);
+        draft
     }
 }
 

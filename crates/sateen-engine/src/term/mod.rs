@@ -125,7 +125,7 @@ impl Views for Term {
         if let Some(array) = self.read() {
             return self.reading(array.view(view));
         }
-        let shape = Shape::from_slice(view.shape());
+        let shape = shape::copy(view.shape());
         let (view, source) = match &self.0.source {
             Source::Operation(Operation::View(earlier), _) => (earlier.then(&view), &self.0.operands[0]),
             _ => (view, self),

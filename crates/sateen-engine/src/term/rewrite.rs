@@ -1,41 +1,42 @@
 //! Replaces nodes within a term.
 
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use super::{Node, Source, Term};
+use super::{Draft, Node, Source, Term};
 
 impl Term {
     /// The term with each node for which `replace` gives another replaced by that. It is asked from the top down, and not
     /// about what lies under a replaced node.
     #[inline]
     pub(crate) fn rewritten<E>(&self, mut replace: impl FnMut(&Term) -> Result<Option<Term>, E>) -> Result<Term, E> {
-        // Each entry tells whether the node's new operands are the last of `done`.
-        let mut stack: SmallVec<[(&Term, bool); 16]> = smallvec![(self, false)];
-        let (mut done, mut shared) = (SmallVec::<[Term; 8]>::new(), FxHashMap::<*const Node, Term>::default());
-        while let Some((term, has_operands)) = stack.pop() {
-            let Node { source, operands, dtype, shape, .. } = &*term.0;
-            if has_operands {
-                let Source::Operation(operation, device) = source else {
-                    unreachable!("only an operation has operands")
-                };
-                let source = Source::Operation(operation.clone(), device.clone());
-                let new = Term::with_source(source, done.drain(done.len() - operands.len()..), *dtype, shape);
-                if term.0.is_shared() && !stack.is_empty() {
-                    shared.insert(term.0.id(), new.clone());
+        // The nodes from the root down to the present one, each with its copy, which has some of its operands so far.
+        let mut path = SmallVec::<[(&Term, Draft); 8]>::new();
+        let (mut term, mut shared) = (self, None::<FxHashMap<*const Node, Term>>);
+        loop {
+            let known = shared.as_ref().and_then(|shared| shared.get(&term.0.id())).cloned();
+            let mut new = match (known.map_or_else(|| replace(term), |known| Ok(Some(known)))?, &term.0.source) {
+                (Some(new), _) => new,
+                (None, Source::Operation(operation, device)) if !term.0.operands.is_empty() => {
+                    let source = Source::Operation(operation.clone(), device.clone());
+                    path.push((term, Draft::of(source, term.0.dtype, &term.0.shape)));
+                    term = &term.0.operands[0];
+                    continue;
                 }
-                done.push(new);
-            } else if let Some(new) = shared.get(&term.0.id()) {
-                done.push(new.clone());
-            } else if let Some(new) = replace(term)? {
-                done.push(new);
-            } else if operands.is_empty() {
-                done.push(term.clone());
-            } else {
-                stack.push((term, true));
-                stack.extend(operands.iter().rev().map(|operand| (operand, false)));
-            }
+                (None, _) => term.clone(),
+            };
+            term = loop {
+                let Some((reader, copy)) = path.last_mut() else { return Ok(new) };
+                copy.node().operands.push(new);
+                if let Some(next) = reader.0.operands.get(copy.node().operands.len()) {
+                    break next;
+                }
+                let (reader, copy) = path.pop().expect("it was just there");
+                new = Term(copy.into());
+                if reader.0.is_shared() && !path.is_empty() {
+                    shared.get_or_insert_default().insert(reader.0.id(), new.clone());
+                }
+            };
         }
-        Ok(done.pop().expect("the root is done last"))
     }
 }

@@ -45,7 +45,7 @@ pub fn attempt(storage: &mut Storage<'_>) -> Option<Vec<Step>> {
     if storage.count != count {
         return None;
     }
-    let mut steps = steps(launches);
+    let mut steps = steps(storage, launches);
     for slot in steps.iter_mut().flat_map(Step::slots) {
         if let Slot::Temporary(node) = *slot {
             *slot = taken_over.get(&node).copied().unwrap_or(*slot);
@@ -146,6 +146,14 @@ impl Joined {
         true
     }
 
+    /// Its pieces, each with [`Piece::has_filled_gaps`]. Only the largest has that, so no two spill over each other.
+    fn pieces(self, storage: &Storage<'_>) -> Vec<(Bound, bool)> {
+        let fills = self.jobs.iter().all(|(_, job)| job.place.layout.is_dense() && aliases(storage, job).is_empty());
+        let pieces = self.lowered.pieces;
+        let largest = (0..pieces.len()).max_by_key(|&number| pieces[number].kernel.iterations(0)).filter(|_| fills);
+        pieces.into_iter().enumerate().map(|(number, piece)| (piece, Some(number) == largest)).collect()
+    }
+
     /// The one array that all its jobs write parts of, if there is one.
     fn whole(&self) -> Option<Slot> {
         let slot = self.jobs[0].1.place.pointer.slot;
@@ -174,11 +182,11 @@ fn store_conflicts(storage: &mut Storage<'_>, list: &List, launches: &[Launch]) 
 }
 
 /// Kernels in a row that write parts of one array, none of which waits for another, become pieces of one task.
-fn steps(launches: Vec<Launch>) -> Vec<Step> {
+fn steps(storage: &Storage<'_>, launches: Vec<Launch>) -> Vec<Step> {
     let (mut steps, mut launches) = (Vec::new(), launches.into_iter().enumerate().peekable());
     while let Some((first, launch)) = launches.next() {
         let (whole, mut pieces) = match launch {
-            Launch::Kernel(kernel) => (kernel.whole(), kernel.lowered.pieces),
+            Launch::Kernel(kernel) => (kernel.whole(), kernel.pieces(storage)),
             Launch::Other(step) => {
                 steps.push(step);
                 continue;
@@ -192,16 +200,16 @@ fn steps(launches: Vec<Launch>) -> Vec<Step> {
             Launch::Other(_) => false,
         };
         while let Some((_, Launch::Kernel(next))) = launches.next_if(|(_, next)| is_sibling(next, pieces.len())) {
-            pieces.extend(next.lowered.pieces);
+            pieces.extend(next.pieces(storage));
         }
         steps.push(step(pieces));
     }
     steps
 }
 
-fn step(bound: Vec<Bound>) -> Step {
+fn step(bound: Vec<(Bound, bool)>) -> Step {
     let (mut pieces, mut pointers, mut scalars) = (Vec::new(), Vec::new(), Vec::new());
-    for piece in bound {
+    for (piece, has_filled_gaps) in bound {
         let starts = (pointers.len(), scalars.len());
         pointers.extend(piece.pointers);
         scalars.extend(piece.scalars);
@@ -209,6 +217,7 @@ fn step(bound: Vec<Bound>) -> Step {
             kernel: piece.kernel,
             pointers: starts.0..pointers.len(),
             scalars: starts.1..scalars.len(),
+            has_filled_gaps,
         });
     }
     let task = if pieces.len() == 1 { Task::Kernel(pieces.remove(0).kernel) } else { Task::Pieces(pieces) };
