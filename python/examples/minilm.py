@@ -44,7 +44,7 @@ def look_up(tokens: st.Array, weights: Weights) -> st.Array:
 
 @st.fuse
 def layer(x: st.Array, mask: st.Array, weights: Weights, product: Product) -> st.Array:
-    """One layer of the encoder. It is traced once, and that plan serves all six."""
+    """One layer of the encoder. One plan serves all six."""
 
     def dense(x: st.Array, name: str) -> st.Array:
         return product(x, weights[f"{name}.weight"].T) + weights[f"{name}.bias"]

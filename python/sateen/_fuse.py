@@ -52,9 +52,9 @@ class _BoundFused(functools.partial[Any]):
 def fuse(function: Callable[P, R], /) -> Fused[P, R]:
     """Make a function run as few kernels as possible, and otherwise do just what it does. Also a decorator.
 
-    The function runs at every call. Its operations on arrays are deferred, and run together when it returns or raises, or
-    as soon as a value is needed, as for a branch. The arrays that are still referred to then are computed, and the others
-    never take memory. `explain(*args)` calls it, and shows the kernels.
+    The function runs at every call. Its operations on arrays are deferred, and run together when it returns or
+    raises, or as soon as a value is needed, as for a branch. The arrays that are still referred to then are computed,
+    and the others never take memory. `explain(*args)` calls it, and shows the kernels.
     """
     if not callable(function):
         raise TypeError(f"fuse: a {type(function).__name__} is not a function")

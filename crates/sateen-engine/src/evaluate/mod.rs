@@ -34,7 +34,7 @@ pub type Arrays = SmallVec<[Array; 1]>;
 pub(crate) fn is_settled(inputs: &[Memory<'_>], destinations: &[Memory<'_>]) -> bool {
     let any_shared = SHARED_MARKS.load(Ordering::Acquire) > 0;
     let is_clear = |memory: &Memory<'_>, access| {
-        !memory.buffer.marks.bar(access, 0) && !(any_shared && memory.buffer.shared_at() > 0)
+        !(memory.buffer.marks.bar(access, 0) || (any_shared && memory.buffer.shared_at() > 0))
     };
     inputs.iter().all(|memory| is_clear(memory, Access::Read))
         && destinations.iter().all(|memory| is_clear(memory, Access::Write))

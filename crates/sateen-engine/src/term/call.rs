@@ -120,9 +120,8 @@ impl Term {
         options: Options,
         body: impl FnOnce(&Term) -> Result<Term>,
     ) -> Result<Term> {
-        thread_local! {
-            static KNOWN: RefCell<FxHashMap<(&'static str, Options, DType, Shape), Traced>> = RefCell::default();
-        }
+        type Key = (&'static str, Options, DType, Shape);
+        thread_local!(static KNOWN: RefCell<FxHashMap<Key, Traced>> = RefCell::default());
         let key = (name, options, self.dtype(), Shape::from_slice(self.shape()));
         if let Ok(Some(call)) = KNOWN.try_with(|known| known.borrow().get(&key).map(|it| it.result(&[self], 0))) {
             return Ok(call);

@@ -88,6 +88,22 @@ fn what_a_replay_could_not_repeat_is_refused() {
 }
 
 #[test]
+fn a_replay_starts_from_the_hosts_values_and_loses_no_replaced_tensor() {
+    on_every_device(|device| {
+        let (mut recording, total) = device.record(|| {
+            let mut total = Tensor::<i32>::from_nested([1, 2], device)?;
+            total.add_assign(10).map(|()| total)
+        })?;
+        recording.replay()?;
+        assert_eq!(total.to_vec()?, [11, 12]);
+
+        let mut x = counting::<i32>(&[3], device)?;
+        assert_refused(device.record(|| (&x * 2).eval().map(|new| x = new)), ErrorKind::Value, "a = f(a)");
+        Ok(())
+    });
+}
+
+#[test]
 fn rust_references_and_recordings_never_share_memory() -> Result<()> {
     let (cpu, mut borrowed) = (Device::cpu(), [1.0f32; 2]);
     assert_refused(cpu.record(|| TensorViewMut::over_mut(&mut borrowed, [2])?.fill(0.0)), ErrorKind::Value, "borrowed");
