@@ -25,7 +25,7 @@ pub fn interface<'py>(py: Python<'py>, object: &PyArray) -> Result<Bound<'py, Py
     require_memory(array)?;
     // The consumer waits for one stream, which must first follow any other that used the array.
     array.precede(device)?;
-    object.0.keep(|| array.export(false));
+    object.term.keep(|| array.export(false));
     let (interface, order) = (PyDict::new(py), if dtype.size() == 1 { '|' } else { '<' });
     interface.set_item("version", 3)?;
     interface.set_item("shape", PyTuple::new(py, array.shape())?)?;
