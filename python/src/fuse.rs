@@ -3,7 +3,7 @@
 use pyo3::gc::{PyTraverseError, PyVisit};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use sateen_engine::{Explanation, Fusing};
+use sateen_engine::{Explanation, Fusing, forget_unused};
 
 use crate::error::Result;
 use crate::{Object, run};
@@ -27,9 +27,11 @@ impl PyFused {
         let Err(error) = fusing.end_with(|work| run::deferred(py, work)) else { return result };
         // Unfused, the operation that failed would have raised first.
         let error = PyErr::from(error);
-        if let Err(later) = result {
-            error.set_cause(py, Some(later));
+        match result {
+            Ok(unfinished) => drop(unfinished),
+            Err(later) => error.set_cause(py, Some(later)),
         }
+        forget_unused();
         Err(error)
     }
 

@@ -19,7 +19,7 @@ pub struct PyRecording {
 
 #[pymethods]
 impl PyRecording {
-    /// Runs the recorded work again, allocating nothing. On a GPU it is one launch of a CUDA graph.
+    /// Runs the recorded work again, allocating nothing. On a GPU, Sateen's own kernels run as a CUDA graph.
     fn replay(&self, py: Python<'_>) -> Result<()> {
         run::detached(py, || self.recording.lock().replay())
     }

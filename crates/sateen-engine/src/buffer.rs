@@ -12,7 +12,7 @@ use sateen_plan::backend::{ALIGNMENT, Address};
 use sateen_plan::{Error, ErrorKind, Result, error};
 
 use crate::device::Device;
-use crate::marks::Marks;
+use crate::marks::{Access, Marks};
 
 /// Counts the times that memory is shared or a recording starts, to tell what came before what.
 static CLOCK: AtomicU64 = AtomicU64::new(0);
@@ -136,6 +136,18 @@ impl Buffer {
         assert_eq!(self.start(), 0, "a buffer is given memory once");
         self.start.store(device.allocate(self.bytes())?, Ordering::Release);
         Ok(())
+    }
+
+    /// Takes back what [`Buffer::fulfil`] gave, if it did.
+    ///
+    /// It must still bear the mark of the work that was to write it, which keeps all others from its memory.
+    pub fn unfulfil(&self, device: &Device) {
+        assert!(self.is_ours() && self.marks.bar(Access::Read, 0), "only unfinished work knows of this memory");
+        let start = self.start.swap(0, Ordering::AcqRel);
+        if start != 0 {
+            // SAFETY: it is the allocation's address, and the one piece of work that had it has ended.
+            unsafe { device.free(start, self.bytes(), false) };
+        }
     }
 
     /// Makes every later use of the buffer an error.

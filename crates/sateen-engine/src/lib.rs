@@ -55,7 +55,7 @@ mod record;
 mod search;
 mod sort;
 
-pub use defer::{Explanation, Fusing, apply_directly, evaluate, flush, trace, try_defer};
+pub use defer::{Explanation, Fusing, apply_directly, evaluate, flush, forget_unused, trace, try_defer};
 pub use device::{Device, Stats, opened_gpus};
 pub use evaluate::direct::Plain;
 pub use evaluate::{explain, tasks};

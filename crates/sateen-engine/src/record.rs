@@ -131,7 +131,7 @@ impl Recording {
         self.log.launches.len()
     }
 
-    /// Runs the recorded work again, allocating nothing. On a GPU it is one launch of a CUDA graph.
+    /// Runs the recorded work again, allocating nothing. On a GPU, Sateen's own kernels run as a CUDA graph.
     pub fn replay(&mut self) -> Result<()> {
         watch::refuse("a replay")?;
         let Log { device, draws, buffers, .. } = &self.log;

@@ -101,16 +101,20 @@ impl Writes {
         }
     }
 
-    /// Takes them out, as assignments to `buffer`.
-    pub fn take(&mut self, buffer: &Arc<Buffer>, device: &Device) -> impl Iterator<Item = Assignment> {
-        self.0.drain(..).map(move |Write { offset, dtype, layout, value, positions, .. }| {
-            let (buffer, device) = (buffer.clone(), device.clone());
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// The assignments to `buffer` that they stand for.
+    pub fn assignments(&self, buffer: &Arc<Buffer>, device: &Device) -> impl Iterator<Item = Assignment> {
+        self.0.iter().map(move |&Write { offset, dtype, ref layout, ref value, ref positions, .. }| {
+            let (buffer, layout, device) = (buffer.clone(), layout.clone(), device.clone());
             let array = Elements { buffer, offset, dtype, layout, writable: true, device }.into();
             let destination = match positions {
-                Some(positions) => Destination::Scatter(array, positions),
+                Some(positions) => Destination::Scatter(array, positions.clone()),
                 None => Destination::Existing(array),
             };
-            Assignment { value, destination }
+            Assignment { value: value.clone(), destination }
         })
     }
 }
@@ -140,7 +144,7 @@ impl Variable {
         self.buffer.promise_again(value.size() * value.dtype().size());
         let array = Array::filling(self.buffer.clone(), value.shape(), value.dtype(), device);
         (self.value, self.is_read) = (value, false);
-        self.writes.0.clear();
+        self.writes.clear();
         array
     }
 
@@ -162,7 +166,7 @@ impl Variable {
         if !self.writes.is_empty() {
             let writes = self.writes.0.iter().map(|write| (write.view(), write.value.clone()));
             (self.value, self.is_read) = (window::update(&self.value, writes, starts), false);
-            self.writes.0.clear();
+            self.writes.clear();
         }
         &self.value
     }
@@ -212,7 +216,7 @@ impl Variable {
             let is_alike = shape::same(value.shape(), self.value.shape());
             (self.value, self.is_read) =
                 (if is_alike { value } else { value.reshaped(self.value.shape().into()) }, false);
-            self.writes.0.clear();
+            self.writes.clear();
         } else if positions.is_some() || array.dtype != self.value.dtype() {
             (self.value, self.is_read) = (window::write(self.value(starts), view, value, positions, starts), false);
         } else {

@@ -20,6 +20,7 @@ use sateen_plan::function::Operation;
 use sateen_plan::{Result, Shape};
 
 use pending::{Obstacle, STARTED_AT};
+pub use threads::forget_unused;
 pub(crate) use threads::{settle, settle_buffer};
 pub use trace::trace;
 

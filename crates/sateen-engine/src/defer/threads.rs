@@ -2,12 +2,14 @@
 //!
 //! No thread holds two threads' locks at once, or waits for anything but buffers and devices while it holds one.
 
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use sateen_plan::Result;
 
-use super::pending::Pending;
+use super::pending::{Pending, Released};
 use crate::buffer::{Buffer, Memory};
 use crate::evaluate::is_settled;
 use crate::marks::Access;
@@ -15,45 +17,71 @@ use crate::node::Array;
 
 /// The work of every thread that has ever deferred some, and still runs.
 static ALL: Mutex<Vec<Weak<Mutex<Pending>>>> = Mutex::new(Vec::new());
+/// Work that Ctrl-C stopped, which belongs to no thread any more, and whether there is any.
+static POSTPONED: Mutex<Vec<Arc<Mutex<Pending>>>> = Mutex::new(Vec::new());
+static ANY_POSTPONED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    static OWN: Arc<Mutex<Pending>> = {
-        let (own, mut all) = (Arc::default(), ALL.lock());
-        all.retain(|other| other.strong_count() > 0);
-        all.push(Arc::downgrade(&own));
-        own
-    };
+    static OWN: RefCell<Arc<Mutex<Pending>>> = RefCell::new(listed());
+}
+
+/// Empty work that other threads can find.
+fn listed() -> Arc<Mutex<Pending>> {
+    let (work, mut all) = (Arc::default(), ALL.lock());
+    all.retain(|other| other.strong_count() > 0);
+    all.push(Arc::downgrade(&work));
+    work
 }
 
 /// Calls `act` on this thread's work.
 #[inline(always)]
 pub(super) fn with_own<R>(act: impl FnOnce(&mut Pending) -> R) -> R {
-    OWN.with(|own| act(&mut own.lock()))
+    OWN.with_borrow(|own| act(&mut own.lock()))
 }
 
-/// Runs this thread's work. It also fails if that did on another thread.
+/// Runs this thread's work, and leaves it none. It also fails if that work did on another thread.
 #[inline]
 pub(super) fn run_own() -> Result<()> {
-    let mut foreign = Vec::new();
-    with_own(|own| {
-        let result = if own.is_empty() { Ok(()) } else { own.run(&mut foreign) };
-        own.failure.take().map_or(result, Err)
-    })
+    let mut released = Released::new();
+    let (result, is_stopped) = with_own(|own| {
+        let result = if own.is_empty() { Ok(()) } else { own.run(&mut released) };
+        let is_stopped = !own.is_empty();
+        if is_stopped {
+            own.postpone();
+        }
+        (own.failure.take().map_or(result, Err), is_stopped)
+    });
+    forget_unused();
+    if is_stopped {
+        POSTPONED.lock().push(OWN.replace(listed()));
+        ANY_POSTPONED.store(true, Ordering::Relaxed);
+    }
+    result
+}
+
+/// Drops any work that Ctrl-C stopped, and whose results nothing refers to by now.
+#[inline]
+pub fn forget_unused() {
+    if ANY_POSTPONED.load(Ordering::Relaxed) {
+        let (mut released, mut postponed) = (Released::new(), POSTPONED.lock());
+        postponed.retain(|work| !work.try_lock().is_some_and(|mut work| work.clear_if_unused(&mut released)));
+        ANY_POSTPONED.store(!postponed.is_empty(), Ordering::Relaxed);
+    }
 }
 
 /// Runs the work that must come before these accesses: other threads', and with `own_too` this one's.
 #[cold]
 pub(super) fn run_before(accesses: &[(&Arc<Buffer>, Access)], own_too: bool) -> Result<()> {
     let all: Vec<_> = ALL.lock().iter().filter_map(Weak::upgrade).collect();
-    let (own, mut foreign) = (OWN.try_with(Arc::as_ptr).ok(), Vec::new());
-    for work in &all {
-        let is_own = own == Some(Arc::as_ptr(work));
-        let Some(mut work) = (own_too || !is_own).then(|| work.lock()) else { continue };
-        if accesses.iter().any(|&(buffer, access)| work.bars(buffer, access)) {
-            if is_own { work.run(&mut foreign) } else { work.run_for_owner(&mut foreign) }?;
+    let (own, mut released) = (OWN.try_with(|own| Arc::as_ptr(&own.borrow())).ok(), Released::new());
+    let bars = |work: &Pending| accesses.iter().any(|&(buffer, access)| work.bars(buffer, access));
+    for work in all.iter().filter(|&work| own != Some(Arc::as_ptr(work))) {
+        let mut work = work.lock();
+        if bars(&work) {
+            work.run_for_owner(&mut released)?;
         }
     }
-    Ok(())
+    if own_too && own.is_some() && with_own(|own| bars(own)) { run_own() } else { Ok(()) }
 }
 
 /// Runs any deferred work, of any thread, that must come before `access` to the buffer, which then has its values.

@@ -2,7 +2,10 @@
 //!
 //! A new array is a [`Variable`]: a term with no memory. A write to memory waits in its buffer's list, and a later read of
 //! the same elements takes the written term. So all the terms read memory as it was before any of this work, and they
-//! run as one evaluation.
+//! run as one evaluation. [`limits`] says when there is too much of it, and [`run`] runs it.
+
+mod limits;
+mod run;
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -12,30 +15,25 @@ use std::sync::atomic::Ordering;
 use rustc_hash::FxHashMap;
 use sateen_math::Op;
 use sateen_plan::function::Operation;
-use sateen_plan::{Error, Result, error, shape};
+use sateen_plan::{Error, Result, shape};
 use smallvec::SmallVec;
+
+pub use run::Released;
+use run::Settings;
 
 use super::contents::{Found, Variable, Writes};
 use super::window::Starts;
-use crate::buffer::{Buffer, Memory};
+use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::evaluate::direct::{Plain, plain_number};
-use crate::evaluate::watch::{self, Watchers};
-use crate::evaluate::{Arrays, Flat, are_apart};
+use crate::evaluate::{Arrays, are_apart};
 use crate::marks::{Access, Marks, SHARED_MARKS};
 use crate::node::{Array, Source, Term};
 use crate::overlap::intersect;
 use crate::term::{Assignment, Destination};
 use crate::views::Views;
 
-/// Work runs once it has this many nodes, which bounds the size of a plan.
-const MAX_NODES: usize = 2048;
-/// Unless the arrays that it would have to give memory take more than this for each node. They may be temporaries that
-/// are too large to store, and that will be gone soon.
-const BYTES_PER_NODE: usize = 32 << 10;
-/// Work also runs once it alone keeps this many bytes of arrays alive, besides the two largest.
-const MAX_KEPT_BYTES: usize = 16 << 20;
-/// Smaller buffers are left out of that count.
+/// Smaller buffers are left out of the count of the memory that only deferred work keeps alive.
 const LARGE: usize = 8 << 10;
 /// How many of the latest variables are looked at for one that can be used again.
 const RECENT: usize = 8;
@@ -72,17 +70,12 @@ struct Noted {
     views: Vec<Array>,
 }
 
-/// The settings of a thread that its deferred work runs under, on whichever thread.
-#[derive(Default)]
-struct Settings {
-    watchers: Watchers,
-    forbids_allocation: bool,
-}
-
 #[derive(Default)]
 pub struct Pending {
     /// An error of its work that its own thread has not been told of.
     pub failure: Option<Error>,
+    /// Whether it has been put off once, when Ctrl-C stopped it.
+    is_postponed: bool,
     /// The queue that all of it goes to, once there is some.
     device: Option<Device>,
     settings: Settings,
@@ -314,120 +307,11 @@ impl Pending {
         if own.is_same_queue(device) { Ok(()) } else { Err(Obstacle::Earlier) }
     }
 
-    /// Refuses more work once there is too much.
-    #[inline]
-    fn review(&mut self) -> Result<(), Obstacle> {
-        let size = self.nodes;
-        let is_due = size >= self.next_review.max(MAX_NODES) || self.new_bytes >= MAX_KEPT_BYTES;
-        if is_due && self.is_too_large() { Err(Obstacle::Earlier) } else { Ok(()) }
-    }
-
-    #[cold]
-    fn is_too_large(&mut self) -> bool {
-        let size = self.nodes;
-        let in_use = self.variables.iter().filter(|variable| variable.is_in_use());
-        let needed = in_use.fold(0usize, |bytes, variable| bytes.saturating_add(variable.buffer.bytes()));
-        let (mut kept, mut largest) = (0usize, 0);
-        for Noted { buffer, views, .. } in self.noted.iter().filter(|noted| !noted.views.is_empty()) {
-            if Arc::strong_count(buffer) == 1 + views.len() {
-                (kept, largest) = (kept.saturating_add(buffer.bytes()), largest.max(buffer.bytes()));
-            }
-        }
-        let is_long = size >= MAX_NODES && needed / BYTES_PER_NODE <= size;
-        let is_heavy = kept.saturating_sub(largest.saturating_mul(2)) >= MAX_KEPT_BYTES && needed / 2 <= kept;
-        let is_too_large = (is_long || is_heavy) && (needed == 0 || !self.settings.forbids_allocation);
-        if !is_too_large {
-            // Growing by a share keeps the looks cheap. An odd step finds a point between the turns of any loop.
-            (self.next_review, self.new_bytes) = (size + ((size / 64) | 1), 0);
-        }
-        is_too_large
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.nodes == 0 && self.noted.is_empty() && self.device.is_none()
-    }
-
-    /// Runs the work, and is then empty. A variable that cannot be computed gives an error wherever it is used.
-    ///
-    /// Buffers that other libraries own go to `foreign`. Dropping one may run any code, so no lock may be held then.
-    pub fn run(&mut self, foreign: &mut Vec<Arc<Buffer>>) -> Result<()> {
-        self.variables.retain(Variable::is_in_use);
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.evaluate()));
-        let panicked = || error!(Device, "fuse: an internal error stopped the work");
-        let result = outcome.unwrap_or_else(|_| {
-            self.variables.iter().for_each(|variable| variable.buffer.fail(&panicked()));
-            Err(panicked())
-        });
-        self.variables.drain(..).for_each(|variable| variable.buffer.marks.remove(Access::Write.mark()));
-        for Noted { buffer, marks, .. } in self.noted.drain(..) {
-            buffer.marks.remove(marks);
-            foreign.extend((!buffer.is_ours()).then_some(buffer));
-        }
-        if !self.shared.is_empty() {
-            SHARED_MARKS.fetch_sub(self.shared.len(), Ordering::AcqRel);
-            self.shared.clear();
-        }
-        self.positions.clear();
-        (self.device, self.settings, self.nodes, self.next_review, self.new_bytes) =
-            (None, Settings::default(), 0, 0, 0);
-        result
-    }
-
-    /// As [`Pending::run`], on another thread than its own.
-    pub fn run_for_owner(&mut self, foreign: &mut Vec<Arc<Buffer>>) -> Result<()> {
-        let own = std::mem::take(&mut self.settings).install();
-        let result = self.run(foreign);
-        own.install();
-        self.failure = self.failure.take().or(result.clone().err());
-        result
-    }
-
-    fn evaluate(&mut self) -> Result<()> {
-        let Some(device) = &self.device else { return Ok(()) };
-        let (mut assignments, mut result) = (SmallVec::<[Assignment; 4]>::new(), Ok(()));
-        // One result that is too large does not stop the others, or the writes.
-        for variable in &mut self.variables {
-            match variable.buffer.fulfil(device) {
-                Ok(()) => assignments.push(Assignment::fresh(variable.value(Starts::Moving))),
-                Err(error) => {
-                    variable.buffer.fail(&error);
-                    result = result.and(Err(error));
-                }
-            }
-        }
-        for noted in &mut self.noted {
-            assignments.extend(noted.writes.take(&noted.buffer, device));
-        }
-        if assignments.is_empty() {
-            return result;
-        }
-        let made = self.variables.iter().map(|variable| &variable.buffer).filter(|buffer| buffer.has_values());
-        let given = assignments.iter().filter_map(|assignment| assignment.destination.array()).map(Array::memory);
-        let outputs: SmallVec<[Memory<'_>; 4]> = made.map(|buffer| Memory { buffer, offset: 0 }).chain(given).collect();
-        let ran = Flat::with(|flat| flat.fill(&assignments).and_then(|()| flat.run(device, Some(&outputs))));
-        if let Err(error) = &ran {
-            self.variables.iter().for_each(|variable| variable.buffer.fail(error));
-        }
-        ran.and(result)
-    }
 }
 
 impl Noted {
     /// Whether what is noted must happen before `access`.
     fn bars(&self, access: Access) -> bool {
         access == Access::Write || !self.writes.is_empty()
-    }
-}
-
-impl Settings {
-    /// This thread's.
-    fn present() -> Settings {
-        Settings { watchers: watch::watchers(), forbids_allocation: Device::forbids_allocation() }
-    }
-
-    /// Makes them this thread's, and gives the earlier ones.
-    fn install(self) -> Settings {
-        let forbids_allocation = Device::forbid_allocation(self.forbids_allocation);
-        Settings { watchers: watch::replace(self.watchers), forbids_allocation }
     }
 }
