@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use sateen_plan::Result;
 
-use super::pending::{Pending, Released};
+use super::pending::Pending;
 use crate::buffer::{Buffer, Memory};
 use crate::evaluate::is_settled;
 use crate::marks::Access;
@@ -42,9 +42,8 @@ pub(super) fn with_own<R>(act: impl FnOnce(&mut Pending) -> R) -> R {
 /// Runs this thread's work, and leaves it none. It also fails if that work did on another thread.
 #[inline]
 pub(super) fn run_own() -> Result<()> {
-    let mut released = Released::new();
     let (result, is_stopped) = with_own(|own| {
-        let result = if own.is_empty() { Ok(()) } else { own.run(&mut released) };
+        let result = if own.is_empty() { Ok(()) } else { own.run() };
         let is_stopped = !own.is_empty();
         if is_stopped {
             own.postpone();
@@ -63,8 +62,8 @@ pub(super) fn run_own() -> Result<()> {
 #[inline]
 pub fn forget_unused() {
     if ANY_POSTPONED.load(Ordering::Relaxed) {
-        let (mut released, mut postponed) = (Released::new(), POSTPONED.lock());
-        postponed.retain(|work| !work.try_lock().is_some_and(|mut work| work.clear_if_unused(&mut released)));
+        let mut postponed = POSTPONED.lock();
+        postponed.retain(|work| !work.try_lock().is_some_and(|mut work| work.clear_if_unused()));
         ANY_POSTPONED.store(!postponed.is_empty(), Ordering::Relaxed);
     }
 }
@@ -73,12 +72,12 @@ pub fn forget_unused() {
 #[cold]
 pub(super) fn run_before(accesses: &[(&Arc<Buffer>, Access)], own_too: bool) -> Result<()> {
     let all: Vec<_> = ALL.lock().iter().filter_map(Weak::upgrade).collect();
-    let (own, mut released) = (OWN.try_with(|own| Arc::as_ptr(&own.borrow())).ok(), Released::new());
+    let own = OWN.try_with(|own| Arc::as_ptr(&own.borrow())).ok();
     let bars = |work: &Pending| accesses.iter().any(|&(buffer, access)| work.bars(buffer, access));
     for work in all.iter().filter(|&work| own != Some(Arc::as_ptr(work))) {
         let mut work = work.lock();
         if bars(&work) {
-            work.run_for_owner(&mut released)?;
+            work.run_for_owner()?;
         }
     }
     if own_too && own.is_some() && with_own(|own| bars(own)) { run_own() } else { Ok(()) }

@@ -138,7 +138,11 @@ fn rolls_and_joins_fuse_with_what_they_read_and_what_reads_them() {
         Ok(vec![joined.sum(ROWS, None)?, joined.max(ROWS)?])
     });
     takes(1, 0, &[&[500], &[500]], |x| Ok(vec![Term::stack(&[&x[0], &x[1].unary(Op::Sin)?], -1)?.unary(Op::Square)?]));
-    // A sum keeps its order, so its loops cannot be cut. All the rolls then share one temporary.
+    takes(1, 0, &[&[500], &[500]], |x| {
+        let stacked = Term::stack(&[&x[0], &x[1], &x[1].unary(Op::Sin)?], 0)?;
+        Ok(vec![stacked.var(COLUMNS, 0.0)?, stacked.argmax(COLUMNS)?])
+    });
+    // A long sum keeps its order, so its loops cannot be cut. All the rolls then share one temporary.
     takes(2, 4096, &[&[32, 32]], |x| Ok(vec![periodic(&x[0])?.sum(Over::ALL, None)?]));
 }
 

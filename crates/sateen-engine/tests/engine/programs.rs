@@ -27,7 +27,7 @@ fn program(seed: u64, arguments: &[Array]) -> Result<Vec<Array>> {
         let part: Vec<usize> = whole.iter().map(|&extent| [extent, 1, rng.usize(1..=extent)][rng.usize(..3)]).collect();
         let [x, y, z] = [&a, &b, &c].map(|array| window(&mut rng, array, &part).unwrap());
         let axis = rng.isize(0..2);
-        let made = match rng.u8(..15) {
+        let made = match rng.u8(..16) {
             0..=2 => x.assign(&y.term().binary(Op::Subtract, &z.term())?.eval()?.term()).map(|()| None)?,
             3 => x.assign(&x.term().binary(Op::Add, &y.term())?).map(|()| None)?,
             4 => a.assign(&b.term().binary(Op::Maximum, &z.term().min(Over::ALL)?)?).map(|()| None)?,
@@ -59,6 +59,12 @@ fn program(seed: u64, arguments: &[Array]) -> Result<Vec<Array>> {
                 let length = [1, rng.usize(1..=flat.size())];
                 window(&mut rng, &flat, &length)?.assign(&window(&mut rng, &flat, &length)?.term())?;
                 Some(flat.reshape(&[whole[0] as isize, -1])?.term().cumulative_sum(axis, None, false)?)
+            }
+            14 => {
+                let stacked = Term::stack(&[&a.term(), &b.term(), &c.term()], axis)?.eval()?.term();
+                let over = Over::axes(std::slice::from_ref(&axis));
+                let centred = stacked.binary(Op::Subtract, &stacked.max(over.kept())?)?;
+                Some(centred.var(over, 1.0)?.binary(Op::Add, &stacked.argmin(over)?.cast(DType::F32)?)?)
             }
             _ => arrays.drain(arguments.len()..arrays.len().min(arguments.len() + 2)).next().and(None),
         };

@@ -78,7 +78,7 @@ impl Emitter {
         let access = self.accesses.number(index);
         let known = self.push(Action::Index(access), DType::I64, level);
         offsets.into_iter().fold(known, |sum, offset| {
-            let factor = self.index(Affine { offset: offset.factor, ..Affine::default() });
+            let factor = self.index(Affine::constant(offset.factor));
             let scalar = self.scalar(offset.scalar, DType::I64);
             let term = self.apply(Function::Op(Op::Multiply), &[scalar, factor], DType::I64);
             self.apply(Function::Op(Op::Add), &[sum, term], DType::I64)
@@ -99,7 +99,7 @@ impl Emitter {
         for (index, stride) in map.iter().zip(strides) {
             let Some((mut term, step)) = index.gathered else { continue };
             if step * stride != 1 {
-                let factor = self.index(Affine { offset: step * stride, ..Affine::default() });
+                let factor = self.index(Affine::constant(step * stride));
                 term = self.apply(Function::Op(Op::Multiply), &[term, factor], DType::I64);
             }
             shift = Some(shift.map_or(term, |sum| self.apply(Function::Op(Op::Add), &[sum, term], DType::I64)));

@@ -19,6 +19,10 @@ pub struct Affine {
 pub type Map = Vec<Affine>;
 
 impl Affine {
+    pub fn constant(offset: isize) -> Affine {
+        Affine { offset, ..Affine::default() }
+    }
+
     /// Adds `factor × other`, apart from what `other` gathers.
     pub fn add(&mut self, other: &Affine, factor: isize) {
         self.offset += factor * other.offset;
@@ -118,8 +122,7 @@ impl Nest {
     pub fn unflatten(&self, flat: &Affine, shape: &[usize]) -> Result<Map, Misfit> {
         let strides = crate::Layout::dense(shape);
         let strides = strides.strides();
-        let start =
-            |axis: usize| Affine { offset: flat.offset / strides[axis] % shape[axis] as isize, ..Affine::default() };
+        let start = |axis: usize| Affine::constant(flat.offset / strides[axis] % shape[axis] as isize);
         let mut map: Map = (0..shape.len()).map(start).collect();
         let mut ranges: Vec<(isize, isize)> = map.iter().map(|index| (index.offset, index.offset)).collect();
         for (number, &coefficient) in flat.coefficients.iter().enumerate().filter(|&(_, &term)| term != 0) {

@@ -8,7 +8,7 @@ use crate::plan::{Offset, Pointer, Slot};
 use crate::{Function, Layout};
 
 /// The most operands of a `Concat` that its readers' loops are cut for.
-const MAX_JOINED: usize = 16;
+pub const MAX_JOINED: usize = 16;
 
 /// Elements in memory. Until the arena is laid out, a temporary has the number of its node.
 #[derive(Clone, Debug)]

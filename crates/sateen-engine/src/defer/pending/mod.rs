@@ -18,7 +18,6 @@ use sateen_plan::function::Operation;
 use sateen_plan::{Error, Result, shape};
 use smallvec::SmallVec;
 
-pub use run::Released;
 use run::Settings;
 
 use super::contents::{Found, Variable, Writes};
@@ -306,7 +305,6 @@ impl Pending {
         });
         if own.is_same_queue(device) { Ok(()) } else { Err(Obstacle::Earlier) }
     }
-
 }
 
 impl Noted {

@@ -2,14 +2,13 @@
 
 use std::io::ErrorKind::Interrupted;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use sateen_plan::{ErrorKind, Result, error};
 use smallvec::SmallVec;
 
-use super::{Noted, Pending};
-use crate::buffer::{Buffer, Memory};
+use super::Pending;
+use crate::buffer::Memory;
 use crate::defer::window::Starts;
 use crate::device::Device;
 use crate::evaluate::Flat;
@@ -38,9 +37,6 @@ impl Settings {
     }
 }
 
-/// Buffers that other libraries own. Dropping one may run any code, so that is done once no lock is held.
-pub type Released = Vec<Arc<Buffer>>;
-
 impl Pending {
     pub fn is_empty(&self) -> bool {
         self.nodes == 0 && self.noted.is_empty() && self.device.is_none()
@@ -49,7 +45,7 @@ impl Pending {
     /// Runs the work, and is then empty. A variable that cannot be computed gives an error wherever it is used.
     ///
     /// But Ctrl-C, which changes no memory, leaves the work as it was, unless that has been [put off](Pending::postpone).
-    pub fn run(&mut self, released: &mut Released) -> Result<()> {
+    pub fn run(&mut self) -> Result<()> {
         let panicked = |_| Err(error!(Device, "fuse: an internal error stopped the work"));
         let mut refused = Ok(());
         let ran = catch_unwind(AssertUnwindSafe(|| self.evaluate(&mut refused))).unwrap_or_else(panicked);
@@ -61,14 +57,14 @@ impl Pending {
             (Err(error), _) => self.variables.iter().for_each(|variable| variable.buffer.fail(error)),
             (Ok(()), _) => {}
         }
-        self.clear(released);
+        self.clear();
         ran.and(refused)
     }
 
     /// As [`Pending::run`], on another thread than its own.
-    pub fn run_for_owner(&mut self, released: &mut Released) -> Result<()> {
+    pub fn run_for_owner(&mut self) -> Result<()> {
         let own = self.settings.clone().install();
-        let result = self.run(released);
+        let result = self.run();
         own.install();
         if self.is_empty() {
             self.failure = self.failure.take().or(result.clone().err());
@@ -88,21 +84,18 @@ impl Pending {
     }
 
     /// Forgets postponed work if none of its variables is in use, and tells whether it is now empty.
-    pub fn clear_if_unused(&mut self, released: &mut Released) -> bool {
+    pub fn clear_if_unused(&mut self) -> bool {
         if !self.variables.iter().any(|variable| variable.is_in_use()) {
-            self.clear(released);
+            self.clear();
         }
         self.is_empty()
     }
 
-    fn clear(&mut self, released: &mut Released) {
+    fn clear(&mut self) {
         for variable in self.variables.drain(..).filter(|variable| variable.is_in_use()) {
             variable.buffer.marks.remove(Access::Write.mark());
         }
-        for Noted { buffer, marks, .. } in self.noted.drain(..) {
-            buffer.marks.remove(marks);
-            released.extend((!buffer.is_ours()).then_some(buffer));
-        }
+        self.noted.drain(..).for_each(|noted| noted.buffer.marks.remove(noted.marks));
         if !self.shared.is_empty() {
             SHARED_MARKS.fetch_sub(self.shared.len(), Ordering::AcqRel);
             self.shared.clear();
