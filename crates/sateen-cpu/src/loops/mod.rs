@@ -8,6 +8,9 @@
 //! computes a block into a local array before it stores any of it, so the compiler can vectorise it even if it runs in
 //! place.
 
+// Other processors have no `Vector`, and so none of the loops that need one.
+#![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused))]
+
 pub mod chain;
 pub mod copy;
 pub mod elementwise;

@@ -2,7 +2,7 @@
 
 use sateen_math::formulas::complex;
 use sateen_math::hardware::Unit;
-use sateen_math::lane::{Binary, Ieee, Lanes, Plain, Rounding, Unary, Value, Word};
+use sateen_math::lane::{Binary, Ieee, Lanes, Plain, Rounding, Unary, Value, Word, two_to};
 use sateen_math::{Complex, DType, Element};
 
 use super::BlockPtr;
@@ -51,7 +51,10 @@ impl Lanes for Numbers {
         (compute(a.0), a.1)
     }
     #[inline(always)]
-    fn binary<A: Word, R: Word>(_: Binary, compute: impl Fn(A, A) -> R, a: (A, bool), b: (A, bool)) -> (R, bool) {
+    fn binary<A: Word, R: Word>(name: Binary, compute: impl Fn(A, A) -> R, a: (A, bool), b: (A, bool)) -> (R, bool) {
+        if const { matches!(A::DTYPE, DType::U32) } && matches!(name, Binary::Divide) {
+            return (R::from_raw(quotient(a.0.raw(), b.0.raw())), a.1 | b.1);
+        }
         (compute(a.0, b.0), a.1 | b.1)
     }
     #[inline(always)]
@@ -101,6 +104,18 @@ impl Lanes for Numbers {
         (0, true)
     }
     fn write(_: &(), _: (u64, bool), _: (u64, bool)) {}
+}
+
+/// `a / b` for 32-bit integers, in `f64`, since vectors cannot divide integers.
+///
+/// It is the integer nearest (a + 1/2) / b − 1/2, which is further from a tie than its rounding error. Adding 2^52 to a
+/// small whole number leaves that number in the low bits, which converts it either way.
+#[inline(always)]
+fn quotient(a: u64, b: u64) -> u64 {
+    const OFFSET: f64 = two_to(52);
+    let divisor = f64::from_bits(b | OFFSET.to_bits()) - OFFSET;
+    let raised = f64::from_bits(a | OFFSET.to_bits()) - (OFFSET - 0.5);
+    (divisor.mul_add(-0.5, raised) / divisor + 1.5 * OFFSET).to_bits().wrapping_sub((1.5 * OFFSET).to_bits())
 }
 
 #[inline(always)]
@@ -211,3 +226,17 @@ macro_rules! with_arithmetic {
     };
 }
 pub(crate) use with_arithmetic;
+
+#[test]
+fn quotients_are_exact_beside_the_multiples_of_any_divisor() {
+    use sateen_math::digests::mix;
+    // Random bits, a power of two or a run of ones, of any length up to 32.
+    let number = |seed: u64| [mix(seed), 1 << 63, u64::MAX][seed as usize % 3] >> (32 + mix(!seed) % 32);
+    for seed in 0..500_000 {
+        let (b, largest) = (number(mix(seed)).max(1), u64::from(u32::MAX));
+        let multiple = number(seed) / b * b;
+        for a in [multiple.saturating_sub(1), multiple, largest.min(multiple + b - 1), largest] {
+            assert_eq!(quotient(a, b), a / b, "{a} / {b}");
+        }
+    }
+}

@@ -9,7 +9,7 @@ use sateen_math::{DType, Op};
 use sateen_plan::backend::Arguments;
 use sateen_plan::kernel::{Access, Action, Axis, Body, Instruction, Store};
 use sateen_plan::reducer::Reducer;
-use sateen_plan::task::{Factor, Matmul, Scan};
+use sateen_plan::task::{Factor, Matmul, Piece, Scan};
 use sateen_plan::{Backend, ErrorKind, Kernel, Result, Task};
 
 const HUGE: usize = 1 << 46;
@@ -73,11 +73,19 @@ fn a_series_of_short_launches_stops() {
 #[test]
 fn a_stopped_launch_puts_back_what_it_overwrote() {
     let (old, one): (Vec<i64>, _) = ((0..1 << 21).collect(), 1f32);
+    // The first piece finishes, and writes to the odd positions.
+    let piece = |task, pointer| {
+        let Task::Kernel(kernel) = task else { unreachable!() };
+        Piece { kernel, pointers: pointer..pointer + 1, scalars: 0..0, has_filled_gaps: false }
+    };
+    let pieces = Task::Pieces(vec![piece(sums(9, 5), 0), piece(sums(2, HUGE), 1)]);
     let mut values = old.clone();
     let (results, one) = (values.as_mut_ptr() as usize, &raw const one as usize);
-    for (task, pointers) in
-        [(sums(1 << 20, 1 << 20), &[results][..]), (product([1 << 17, 32, 1 << 17]), &[one, one, results])]
-    {
+    for (task, pointers) in [
+        (sums(1 << 20, 1 << 20), &[results][..]),
+        (product([1 << 17, 32, 1 << 17]), &[one, one, results]),
+        (pieces, &[results + 8, results]),
+    ] {
         assert_interrupted(interrupt::watch(pressed, || {
             let _overwrite = interrupt::overwrite();
             launch(&task, 2, pointers)
