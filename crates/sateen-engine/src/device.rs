@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
-use sateen_cpu::{Cpu, Isa};
+use sateen_cpu::{Cpu, Isa, interrupt};
 #[cfg(feature = "cuda")]
 use sateen_cuda::Cuda;
 use sateen_plan::backend::Address;
@@ -313,6 +313,10 @@ impl Device {
     pub(crate) fn allocate(&self, bytes: usize) -> Result<Address> {
         ensure!(!ALLOCATION_FORBIDDEN.get(), Memory, "allocation of {bytes} bytes on {self}, where none is allowed");
         ensure!(bytes <= isize::MAX as usize / 2, Memory, "out of memory: cannot allocate {bytes} bytes on {self}");
+        if bytes >= 1 << 22 && self.is_cpu() {
+            // Filling this much on the host takes a while, and an interrupt in the meantime must not be missed.
+            _ = interrupt::check(bytes);
+        }
         let address = self.backend()?.allocate(bytes)?;
         self.count(Counter::Allocations, 1);
         self.count(Counter::AllocatedBytes, bytes);

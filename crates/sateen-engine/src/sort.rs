@@ -48,12 +48,15 @@ fn order_rows<const SIZE: usize, const PARTS: usize, K: Ord>(
 ) -> Result<()> {
     let (flip, mut keys) = (if descending { u64::MAX } else { 0 }, Vec::new());
     keys.try_reserve_exact(length).map_err(|_| error!(Memory, "sort: out of memory for {length} keys"))?;
-    interrupt::check(elements.len())?;
     let rows = elements.as_chunks::<SIZE>().0.as_chunks::<PARTS>().0.chunks_exact(length);
     for (row, order) in rows.zip(order.as_chunks_mut().0.chunks_exact_mut(length)) {
-        let ranks = row.iter().map(|parts| parts.each_ref().map(|part| rank_of(part, dtype.real()) ^ flip));
         keys.clear();
-        keys.extend(ranks.zip(0..).map(|(ranks, position)| pack(ranks, position)));
+        for piece in row.chunks(PIECE) {
+            interrupt::check(piece.len())?;
+            let ranks = piece.iter().map(|parts| parts.each_ref().map(|part| rank_of(part, dtype.real()) ^ flip));
+            let positions = keys.len() as u64..;
+            keys.extend(ranks.zip(positions).map(|(ranks, position)| pack(ranks, position)));
+        }
         sort_keys(&mut keys, PIECE)?;
         order.iter_mut().zip(&keys).for_each(|(place, key)| *place = position(key).to_le_bytes());
     }
