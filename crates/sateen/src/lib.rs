@@ -49,7 +49,7 @@ mod together;
 
 pub use arguments::{Axes, Indices, KeepDims, Key, Position, Slice, SliceRange, keepdims};
 pub use dynamic::{AnyElement, Dyn, DynExpr, DynTensor};
-pub use expr::{Expr, Indexing, Operand, concat, meshgrid, stack};
+pub use expr::{Expr, Indexing, Operand, concat, einsum, meshgrid, stack};
 pub use files::{load_chosen, load_named, save_compressed, save_named};
 pub use ops::{DynOps, Ops};
 pub use random::Rng;

@@ -1,6 +1,7 @@
 //! Matrix and vector products.
 
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use sateen_engine::{Term, Views};
 
 use super::Delivered;
@@ -93,7 +94,27 @@ fn tensordot(x1: &Object<'_>, x2: &Object<'_>, axes: Option<&Object<'_>>) -> Res
     run::eval(x1.py(), &a.tensordot(b, &left.0, &right.0)?, a.size().max(b.size()))
 }
 
+/// Multiplies the operands, and sums over the axes that `subscripts` does not name in the result, as NumPy's does.
+///
+/// They are multiplied two at a time, in an order that needs few multiplications, with the same bits on every device.
+/// The result is never a view. `optimize` is taken for NumPy's sake, and changes nothing.
+#[pyfunction]
+#[pyo3(signature = (subscripts, /, *operands, dtype=None, out=None, optimize=None))]
+fn einsum<'py>(
+    subscripts: &str,
+    operands: &Bound<'py, PyTuple>,
+    dtype: Option<AnyDType>,
+    out: Option<&Bound<'py, PyArray>>,
+    optimize: Option<&Object<'py>>,
+) -> Delivered<'py> {
+    let (terms, _) = (operand::listed("einsum", operands)?, optimize);
+    let product = Term::einsum(subscripts, &terms.iter().collect::<Vec<_>>(), given(dtype))?;
+    // No step multiplies more often than this.
+    let size = terms.iter().map(Term::size).fold(1, usize::saturating_mul);
+    Out { array: out, accumulate: false }.deliver_exact(operands.py(), "einsum", &product, size)
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    export!(module: matmul, matmul_exact, vecdot, tensordot);
+    export!(module: matmul, matmul_exact, vecdot, tensordot, einsum);
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod assignment;
 mod call;
 mod create;
+mod einsum;
 mod elementwise;
 mod gather;
 mod merge;

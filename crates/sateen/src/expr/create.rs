@@ -1,4 +1,4 @@
-//! Expressions that read no tensor, and joins and grids of several.
+//! Expressions that read no tensor, and joins, products and grids of several.
 
 use std::panic::Location;
 
@@ -51,22 +51,40 @@ impl<T: Element> Expr<'_, T> {
 /// ```
 #[track_caller]
 pub fn concat<'a, T: AnyElement>(parts: impl IntoIterator<Item: Operand<'a, T>>, axis: impl Position) -> Expr<'a, T> {
-    Expr::build(|| join(Term::concat, parts, axis.signed()))
+    Expr::build(|| join(parts, |terms| Term::concat(terms, axis.signed())))
 }
 
 /// Joins tensors, views or expressions of one shape along a new axis.
 #[track_caller]
 pub fn stack<'a, T: AnyElement>(parts: impl IntoIterator<Item: Operand<'a, T>>, axis: impl Position) -> Expr<'a, T> {
-    Expr::build(|| join(Term::stack, parts, axis.signed()))
+    Expr::build(|| join(parts, |terms| Term::stack(terms, axis.signed())))
+}
+
+/// Multiplies tensors, views or expressions, and sums over the axes that the result does not name, as NumPy's `einsum` does.
+///
+/// Each letter names an axis, and `...` those that are left, which broadcast. With no `->`, the result has the letters that
+/// occur once, in alphabetical order. The operands are multiplied two at a time, in an order that needs few
+/// multiplications and depends on their shapes alone, so the bits are the same on every device.
+///
+/// ```
+/// # use sateen::{einsum, prelude::*};
+/// let a = Tensor::<i32>::from_nested([[1, 2], [3, 4]], &Device::cpu())?;
+/// let v = Tensor::<i32>::from_nested([1, -1], &Device::cpu())?;
+/// assert_eq!(einsum("ij,jk,k->i", [&a, &a, &v]).to_vec()?, [-3, -7]);
+/// assert_eq!(einsum("ii", [&a]).item()?, 5);
+/// # Ok::<(), sateen::Error>(())
+/// ```
+#[track_caller]
+pub fn einsum<'a, T: AnyElement>(subscripts: &str, operands: impl IntoIterator<Item: Operand<'a, T>>) -> Expr<'a, T> {
+    Expr::build(|| join(operands, |terms| Term::einsum(subscripts, terms, None)))
 }
 
 fn join<'a, T>(
-    how: fn(&[&Term], isize) -> Result<Term>,
     parts: impl IntoIterator<Item: Operand<'a, T>>,
-    axis: isize,
+    how: impl FnOnce(&[&Term]) -> Result<Term>,
 ) -> Result<Term> {
     let terms = parts.into_iter().map(|part| part.into_expr().term).collect::<Result<Vec<_>>>()?;
-    how(&terms.iter().collect::<Vec<_>>(), axis)
+    how(&terms.iter().collect::<Vec<_>>())
 }
 
 /// Which axis of a [`meshgrid`] each vector runs along.

@@ -8,7 +8,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 
-pub use create::{Indexing, concat, meshgrid, stack};
+pub use create::{Indexing, concat, einsum, meshgrid, stack};
 pub use operand::Operand;
 use sateen_engine::{Term, Views};
 use sateen_math::Op;
