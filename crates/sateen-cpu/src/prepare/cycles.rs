@@ -32,6 +32,11 @@ pub fn of_kernel(kernel: &Kernel) -> usize {
     instructions.chain(stores).fold(0, usize::saturating_add) / 64
 }
 
+/// What it adds to read or write so many elements that each lie in a cache line of their own.
+pub fn of_misses(count: usize) -> usize {
+    count.saturating_mul(16)
+}
+
 /// Packing the factors costs as much as 8 more rows and terms.
 pub fn of_product(&Matmul { dtype, ref batch, m, n, k, .. }: &Matmul) -> usize {
     let bytes = dtype.compute().size() * if dtype.is_complex() { 2 } else { 1 };

@@ -8,6 +8,9 @@ use smallvec::SmallVec;
 
 use crate::loops::MIN_ROW;
 
+/// The bytes of a cache line.
+const LINE: usize = 64;
+
 /// A number for each axis.
 pub type Extents = SmallVec<[usize; 6]>;
 
@@ -33,6 +36,11 @@ impl Footprint {
     pub fn transposed_axis(&self, kernel: &Kernel) -> Option<usize> {
         let reduced = kernel.axes_of(1);
         self.axes().first().copied().filter(|&axis| reduced.contains(&axis) && reduced.contains(&(axis + 1)))
+    }
+
+    /// Whether each of its elements has a cache line to itself, as those of a matrix's column do.
+    pub fn is_sparse(&self) -> bool {
+        self.axes().first().is_some_and(|&fastest| self.strides[fastest] * self.size >= LINE)
     }
 
     /// The axes that it moves along, fastest first.

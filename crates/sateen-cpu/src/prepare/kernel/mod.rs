@@ -40,7 +40,9 @@ pub fn prepare(kernel: &Kernel, config: Config) -> KernelProgram {
     if let Some(staged) = Staged::new(kernel, config) {
         return KernelProgram::Staged(Box::new(staged));
     }
-    let threads = config.threads_for(cycles::of_kernel(kernel));
+    let sparse = footprint::footprints(kernel).into_iter().filter(|access| access.is_sparse());
+    let misses = sparse.map(|access| access.bytes / access.size).fold(0, usize::saturating_add);
+    let threads = config.threads_for(cycles::of_kernel(kernel).saturating_add(cycles::of_misses(misses)));
     let tiling = Tiling::new(kernel, threads);
     match Straight::new(&tiling, config.isa) {
         Some(straight) => KernelProgram::Straight(straight),

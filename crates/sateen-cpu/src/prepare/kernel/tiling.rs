@@ -25,6 +25,9 @@ const TILE_BYTES: usize = 1 << 15;
 const MAX_LANES: usize = 4096;
 /// The most lanes of a tile that is transposed on the way, and lives in the second-level cache.
 const TRANSPOSED_LANES: usize = 1 << 14;
+/// The lanes of a tile that takes a cache line for each element of several accesses. Neighbouring columns share those
+/// lines, which must therefore stay in the cache from one access to the next.
+const SPARSE_LANES: usize = 256;
 /// The least number of neighbouring rows that is worth running across.
 const MIN_ACROSS: usize = 16;
 
@@ -241,6 +244,9 @@ impl Tiling {
     /// cache lines. Then the box takes a stretch of each access's own fastest axes.
     fn cut_flat(&mut self, lanes: usize, accesses: &[Footprint]) {
         let rank = self.extents.len();
+        if accesses.iter().filter(|access| access.is_sparse()).count() > 2 {
+            return self.grow((0..rank).rev(), SPARSE_LANES);
+        }
         let long_rows = rank > 1 && self.kernel.axes[rank - 1].extent >= lanes / 4;
         // Most live values are then read or written where they lie, and take no buffer.
         self.grow((0..rank).rev().take(if long_rows { 1 } else { rank }), MAX_LANES.min(2 * lanes));
