@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use sateen_math::{DType, Distribution, Function, Kind, Op, Scalar};
+use sateen_math::{DType, Distribution, Kind, Op, Pointwise, Scalar};
 use sateen_plan::{Result, ensure, error};
 
 use crate::evaluate::watch;
@@ -38,7 +38,7 @@ impl Rng {
     /// An independent generator, whose seed is this one's next draw.
     pub fn split(&self) -> Rng {
         let position = [0, self.draws.fetch_add(1, Relaxed), self.seed].map(Scalar::new);
-        Rng::new(Function::Draw(Distribution::Bits).evaluate(&position).expect("it takes `u64`").to())
+        Rng::new(Pointwise::Draw(Distribution::Bits).evaluate(&position).expect("it takes `u64`").to())
     }
 
     /// The state: an 8-byte header with the format's version, then the seed and the count as little-endian `u64`.
@@ -65,7 +65,7 @@ impl Rng {
         let index = Term::iota(shape, Some(device))?.cast(DType::U64)?;
         let number = self.draws.fetch_add(1, Relaxed);
         let number = record::draw_number(&self.draws, number)?;
-        let function = Function::Draw(distribution);
+        let function = Pointwise::Draw(distribution);
         let dtype = function.result(DType::U64).expect("it takes `u64`");
         Term::function("random", function, [index, number, Term::scalar(self.seed)], dtype)
     }
@@ -130,8 +130,9 @@ impl Rng {
         let count = last.binary(Op::Subtract, &low)?.binary(Op::Add, &Term::constant(1u64))?;
         let (upper, lower) =
             (self.draw(Distribution::Bits, shape, device)?, self.draw(Distribution::Bits, shape, device)?);
-        let high_half =
-            |bits: &Term| Term::function("integers", Function::MultiplyHigh, [bits.clone(), count.clone()], DType::U64);
+        let high_half = |bits: &Term| {
+            Term::function("integers", Pointwise::MultiplyHigh, [bits.clone(), count.clone()], DType::U64)
+        };
         let middle = upper.binary(Op::Multiply, &count)?;
         let carry = middle.binary(Op::Add, &high_half(&lower)?)?.binary(Op::Less, &middle)?;
         // A count of 0 is all 2^64 values.

@@ -3,8 +3,8 @@
 use core::marker::PhantomData;
 
 use crate::formulas::narrow::{self, Half};
-use crate::function::{Evaluate, On, with_value};
 use crate::lane::{Ieee, Int, Lane, Lanes, Mask, Pair, Rounding, Value};
+use crate::pointwise::{Evaluate, On, with_value};
 use crate::{Complex, DType, Element, Formula, Scalar, Visitor, bf16, f16, with_element};
 
 /// A compute type that can be cast from.

@@ -6,7 +6,7 @@
 use core::fmt;
 
 use crate::element::sealed::Sealed;
-use crate::{DType, Distribution, Element, Function, Kind, Op, Scalar, with_element};
+use crate::{DType, Distribution, Element, Kind, Op, Pointwise, Scalar, with_element};
 
 /// The committed digests.
 pub const FILE: &str = include_str!("../digests.txt");
@@ -63,7 +63,9 @@ impl Case {
         match self {
             Case::Op(op) => Scalar::apply(op, &operands[..op.arity()]),
             Case::Cast(to) => Some(operands[0].cast(to)),
-            Case::Draw(kind) => Function::Draw(kind).evaluate(&[index as u64, Case::DRAW, Case::SEED].map(Scalar::new)),
+            Case::Draw(kind) => {
+                Pointwise::Draw(kind).evaluate(&[index as u64, Case::DRAW, Case::SEED].map(Scalar::new))
+            }
         }
     }
 

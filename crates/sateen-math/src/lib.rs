@@ -5,7 +5,7 @@
 //!
 //! A formula (in [`formulas`]) is generic over [`lane::Lanes`], which offers only what IEEE 754 defines exactly. Each
 //! device implements that trait, by computing or by printing code, so all of them get the same bits. The table in
-//! [`operations!`] ties formulas to names and dtypes, and [`Function::dispatch`] hands them to a back end.
+//! [`operations!`] ties formulas to names and dtypes, and [`Pointwise::dispatch`] hands them to a back end.
 
 #![no_std]
 #![deny(unsafe_code)]
@@ -15,10 +15,10 @@ pub mod digests;
 mod dtype;
 mod element;
 pub mod formulas;
-mod function;
 pub mod hardware;
 pub mod lane;
 pub mod philox;
+mod pointwise;
 pub mod reduce;
 pub mod scalar;
 mod table;
@@ -26,8 +26,8 @@ mod value;
 
 pub use dtype::{DType, Kind};
 pub use element::{Bits, Element, Float, Integer, Numeric, Ordered, Real};
-pub use function::{Distribution, Formula, Function, Visitor};
 pub use half::{bf16, f16};
 pub use num_complex::Complex;
+pub use pointwise::{Distribution, Formula, Pointwise, Visitor};
 pub use table::{Op, Yields};
 pub use value::Scalar;

@@ -1,10 +1,10 @@
 //! Every elementwise function on single elements, with the bits that tensors get.
 
-use crate::function::EvaluateOn;
 use crate::hardware::{Portable, Unit};
+use crate::pointwise::EvaluateOn;
 #[allow(unused_imports)] // Which classes are named depends on the table.
 use crate::{Bits, Element, Float, Integer, Numeric, Ordered, Real};
-use crate::{Function, Op, Scalar, table};
+use crate::{Op, Pointwise, Scalar, table};
 
 macro_rules! functions {
     ($($(#[$doc:meta])* $op:ident $name:ident($($operand:ident),+): $class:ident -> $yields:ident, $details:tt;)*) => {
@@ -24,8 +24,8 @@ macro_rules! functions {
                 #[inline(always)]
                 pub fn $name<U: Unit, T: $class>(unit: U, $($operand: T),+) -> $crate::yields!($yields, T) {
                     let operands = [$(Scalar::new($operand).widen()),+];
-                    let result = match Function::of(Op::$op, T::DTYPE) {
-                        Function::Op(_) => table::rows::$op::dispatch(T::DTYPE.compute(), EvaluateOn(&operands, unit)),
+                    let result = match Pointwise::of(Op::$op, T::DTYPE) {
+                        Pointwise::Op(_) => table::rows::$op::dispatch(T::DTYPE.compute(), EvaluateOn(&operands, unit)),
                         narrow => narrow.evaluate(&operands),
                     };
                     result.expect("a row has a formula for every dtype of its class").to()

@@ -331,7 +331,7 @@ macro_rules! declare {
 
             use super::Op;
             use crate::formulas::*;
-            use crate::function::On;
+            use crate::pointwise::On;
             use crate::lane::Lanes;
             use crate::{DType, Formula, Visitor};
 

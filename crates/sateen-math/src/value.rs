@@ -3,7 +3,7 @@
 use core::fmt;
 
 use crate::element::sealed::Sealed;
-use crate::{Complex, DType, Element, Function, Op, bf16, f16, with_element};
+use crate::{Complex, DType, Element, Op, Pointwise, bf16, f16, with_element};
 
 /// One value, with its dtype known at run time. Two scalars are equal when their dtypes and bits are.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -61,7 +61,7 @@ impl Scalar {
         let dtype = operands.first()?.dtype;
         let result = op.result(dtype)?;
         let wide: [Scalar; 3] = core::array::from_fn(|i| operands[i.min(operands.len() - 1)].widen());
-        Some(Function::of(op, dtype).evaluate(&wide[..op.arity()])?.cast(result))
+        Some(Pointwise::of(op, dtype).evaluate(&wide[..op.arity()])?.cast(result))
     }
 
     /// The same value in its compute dtype.

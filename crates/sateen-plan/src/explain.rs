@@ -2,12 +2,12 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use sateen_math::Function;
+use sateen_math::Pointwise;
 
 use crate::kernel::{Action, Kernel, Value};
 use crate::plan::{Pointer, Slot};
 use crate::reducer::Reducer;
-use crate::task::{Matmul, Piece, Scan, Task};
+use crate::task::{Cumulative, Matmul, Piece, Task};
 
 impl Display for Task {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -16,7 +16,7 @@ impl Display for Task {
             Task::Pieces(pieces) => pieces.iter().try_for_each(|Piece { kernel, pointers, .. }| {
                 write!(f, "  a piece whose p0 is p{}\n{kernel}", pointers.start)
             }),
-            Task::Scan(Scan { op, dtype, outer, length, inner }) => {
+            Task::Cumulative(Cumulative { op, dtype, outer, length, inner }) => {
                 writeln!(f, "  running {} of {dtype} along the middle of [{outer}, {length}, {inner}]", op.name())
             }
             Task::Scatter(scatter) => writeln!(f, "  scatter of {} {} values", scatter.count, scatter.dtype),
@@ -69,8 +69,8 @@ impl Display for Kernel {
                     let shift = shift.map_or(String::new(), |shift| format!(" + v{shift}"));
                     writeln!(f, "p{pointer}[{}{shift}]", self.position(*access))
                 }
-                Action::Apply(Function::Op(op), operands) => writeln!(f, "{}({})", op.name(), list(operands)),
-                Action::Apply(Function::Cast(dtype), operands) => writeln!(f, "{} as {dtype}", list(operands)),
+                Action::Apply(Pointwise::Op(op), operands) => writeln!(f, "{}({})", op.name(), list(operands)),
+                Action::Apply(Pointwise::Cast(dtype), operands) => writeln!(f, "{} as {dtype}", list(operands)),
                 Action::Apply(function, operands) => {
                     writeln!(f, "{}({})", format!("{function:?}").to_lowercase(), list(operands))
                 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::FxHashMap;
-use sateen_math::{DType, Function as Elementwise, Op, Scalar, Yields};
+use sateen_math::{DType, Op, Pointwise, Scalar, Yields};
 use smallvec::SmallVec;
 
 use crate::reducer::Reducer;
@@ -34,7 +34,7 @@ pub enum Operation {
     /// Each element's position in row-major order, as an `i64`.
     Iota,
     /// A function of broadcast operands, rounded to the node's dtype.
-    Apply(Elementwise),
+    Apply(Pointwise),
     /// A view of the operand.
     View(Box<View>),
     /// A slice of the first operand whose start may differ from call to call. The node's shape gives its length.
@@ -78,7 +78,7 @@ pub enum Operation {
     /// The operands joined along an axis.
     Concat(usize),
     /// Running sums or products along an axis.
-    Scan(Op, usize),
+    Cumulative(Op, usize),
     /// The matrix product of two operands with the same batch axes.
     Matmul {
         /// Whether the bits must be the same on every device.
@@ -111,11 +111,11 @@ pub struct Part {
 }
 
 /// Whether a result of `function` needs a cast to be a value of `dtype`.
-pub fn needs_rounding(function: Elementwise, dtype: DType) -> bool {
+pub fn needs_rounding(function: Pointwise, dtype: DType) -> bool {
     dtype != dtype.compute()
         && match function {
-            Elementwise::Op(op) => op.yields() != Yields::Exact || dtype.is_integer(),
-            Elementwise::FmaOdd => true,
+            Pointwise::Op(op) => op.yields() != Yields::Exact || dtype.is_integer(),
+            Pointwise::FmaOdd => true,
             _ => false,
         }
 }

@@ -20,7 +20,7 @@
 
 use std::sync::Arc;
 
-use sateen_math::{DType, Function, Scalar};
+use sateen_math::{DType, Pointwise, Scalar};
 use smallvec::SmallVec;
 
 use crate::reducer::Reducer;
@@ -67,7 +67,7 @@ pub enum Action {
         shift: Option<Value>,
     },
     /// Applies a function; dispatch on the dtype of the last operand.
-    Apply(Function, SmallVec<[Value; 3]>),
+    Apply(Pointwise, SmallVec<[Value; 3]>),
     /// Reduces a tuple of values over the next level, in the order of `sateen_math::reduce`. The result is the first
     /// part of the final state.
     Reduce(Reducer, SmallVec<[Value; 3]>),

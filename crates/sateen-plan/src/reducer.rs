@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sateen_math::{DType, Function, Op, Scalar};
+use sateen_math::{DType, Op, Pointwise, Scalar};
 
 use crate::kernel::{Action, Instruction, Value};
 
@@ -49,7 +49,7 @@ impl Program {
     }
 
     /// Appends an application of `function`, which must take the operands' dtypes.
-    pub fn apply(&mut self, function: Function, operands: &[Value]) -> Value {
+    pub fn apply(&mut self, function: Pointwise, operands: &[Value]) -> Value {
         let last = self.instructions[operands[operands.len() - 1]].dtype;
         let dtype = function.result(last).expect("the function takes its operands' dtype");
         self.instructions.push(Instruction { action: Action::Apply(function, operands.into()), dtype, level: 0 });
@@ -57,7 +57,7 @@ impl Program {
     }
 
     fn op(&mut self, op: Op, operands: &[Value]) -> Value {
-        self.apply(Function::Op(op), operands)
+        self.apply(Pointwise::Op(op), operands)
     }
 }
 
@@ -85,7 +85,7 @@ fn extreme(keeps: Op, dtype: DType) -> Program {
         let nan = program.op(Op::IsNan, &[0]);
         keep = program.op(Op::BitwiseOr, &[keep, nan]);
     }
-    program.results = [0, 1].map(|part| program.apply(Function::Select, &[keep, part, part + 2])).into();
+    program.results = [0, 1].map(|part| program.apply(Pointwise::Select, &[keep, part, part + 2])).into();
     program
 }
 
@@ -93,7 +93,7 @@ fn moments(dtype: DType) -> Program {
     let mut program = Program::new(&[dtype, dtype, DType::I64]);
     let [mean_a, m2_a, count_a, mean_b, m2_b, count_b] = [0, 1, 2, 3, 4, 5];
     let count = program.op(Op::Add, &[count_a, count_b]);
-    let [a, b, both] = [count_a, count_b, count].map(|count| program.apply(Function::Cast(dtype), &[count]));
+    let [a, b, both] = [count_a, count_b, count].map(|count| program.apply(Pointwise::Cast(dtype), &[count]));
     let share = program.op(Op::Divide, &[b, both]);
     let weight = program.op(Op::Multiply, &[a, share]);
     let delta = program.op(Op::Subtract, &[mean_b, mean_a]);

@@ -15,7 +15,7 @@ pub enum Task {
     /// touches what another writes, so they may run in any order, or at once.
     Pieces(Vec<Piece>),
     /// Pointers: the source, then the destination, which may be the same.
-    Scan(Scan),
+    Cumulative(Cumulative),
     /// Pointers: the destination, the positions, then the values.
     Scatter(Scatter),
     /// Pointers: the left operand, the right operand, then the destination, which overlaps neither.
@@ -66,7 +66,7 @@ impl Piece {
 /// Running sums or products along the middle axis of a dense `[outer, length, inner]` array. Element `i` has the bits
 /// of the reduction of elements `0..=i`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Scan {
+pub struct Cumulative {
     /// `Add` or `Multiply`.
     pub op: Op,
     /// A compute dtype other than `bool`.

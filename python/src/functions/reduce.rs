@@ -231,7 +231,7 @@ fn reduce<'py>(
     Ok(pack(together(py, &results?, state[0].size())?)?)
 }
 
-type Scan = fn(&Term, isize, Option<DType>, bool) -> sateen_engine::Result<Term>;
+type Running = fn(&Term, isize, Option<DType>, bool) -> sateen_engine::Result<Term>;
 
 macro_rules! scans {
     ($($(#[$doc:meta])* $name:ident $numpy:ident;)*) => {$(
@@ -269,7 +269,7 @@ macro_rules! scans {
     )*};
 }
 
-fn scanned(scan: Scan, x: &Term, axis: Option<Int>, dtype: Option<AnyDType>, include_initial: bool) -> Result<Term> {
+fn scanned(scan: Running, x: &Term, axis: Option<Int>, dtype: Option<AnyDType>, include_initial: bool) -> Result<Term> {
     let (x, axis) = super::along_or_flat(x, axis);
     Ok(scan(&x, axis, given(dtype), include_initial)?)
 }

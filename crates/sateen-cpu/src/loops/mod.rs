@@ -13,13 +13,13 @@
 
 pub mod chain;
 pub mod copy;
+pub mod cumulative;
 pub mod elementwise;
 pub mod map;
 mod numbers;
 pub mod prefetch;
 pub mod product;
 pub mod reduce;
-pub mod scan;
 pub mod streaming;
 pub mod target;
 mod vector;

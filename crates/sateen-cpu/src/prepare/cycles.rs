@@ -8,7 +8,7 @@ pub fn of_task(task: &Task) -> usize {
     match task {
         Task::Kernel(kernel) => of_kernel(kernel),
         Task::Pieces(pieces) => pieces.iter().map(|piece| of_kernel(&piece.kernel)).fold(0, usize::saturating_add),
-        Task::Scan(scan) => scan.outer * scan.length * scan.inner,
+        Task::Cumulative(scan) => scan.outer * scan.length * scan.inner,
         Task::Scatter(scatter) => scatter.count,
         Task::Matmul(matmul) => of_product(matmul),
     }

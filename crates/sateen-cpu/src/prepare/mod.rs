@@ -7,10 +7,10 @@
 mod arena;
 pub mod backup;
 mod config;
+pub mod cumulative;
 mod cycles;
 pub mod kernel;
 pub mod product;
-pub mod scan;
 mod thin;
 
 use sateen_plan::backend::Prepared;
@@ -20,9 +20,9 @@ use sateen_plan::{Kernel, Task};
 use crate::isa::Isa;
 use backup::Region;
 pub use config::Config;
+use cumulative::CumulativeProgram;
 use kernel::KernelProgram;
 use product::ProductProgram;
-use scan::ScanProgram;
 
 /// How a task runs.
 pub enum Program {
@@ -30,7 +30,7 @@ pub enum Program {
     /// Kernels that run one after another, each with its own part of the pointers and scalars.
     Pieces(Vec<(KernelProgram, Piece)>),
     Product(Box<ProductProgram>),
-    Scan(ScanProgram),
+    Cumulative(CumulativeProgram),
     Scatter(Scatter),
 }
 
@@ -54,7 +54,7 @@ impl PreparedTask {
                 Some(kernel) => Program::Kernel(kernel::prepare(&kernel, config)),
                 None => Program::Product(Box::new(ProductProgram::new(matmul, config))),
             },
-            Task::Scan(scan) => Program::Scan(ScanProgram::new(scan, config)),
+            Task::Cumulative(scan) => Program::Cumulative(CumulativeProgram::new(scan, config)),
             Task::Scatter(scatter) => Program::Scatter(scatter.clone()),
         };
         let (cycles, isa) = (cycles::of_task(task), config.isa);
@@ -94,7 +94,7 @@ impl Prepared for PreparedTask {
                 format!("{} pieces, the largest in {strategy}", pieces.len())
             }
             Program::Product(program) => program.strategy(),
-            Program::Scan(program) => program.strategy(),
+            Program::Cumulative(program) => program.strategy(),
             Program::Scatter(_) => "in order, threads: 1".into(),
         };
         format!("{}: {strategy}", self.isa)

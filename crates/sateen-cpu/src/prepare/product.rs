@@ -9,7 +9,7 @@
 //! with twice the terms, once each row of the right factor is followed by i times itself.
 
 use sateen_math::reduce::PRODUCT_BLOCK;
-use sateen_math::{Function, Op};
+use sateen_math::{Op, Pointwise};
 use sateen_plan::task::{Factor, Matmul};
 
 use super::arena::Arena;
@@ -108,7 +108,7 @@ impl ProductProgram {
         let height = k.div_ceil(PRODUCT_BLOCK).next_power_of_two().ilog2() + u32::from(!in_result);
         let sums = (0..height).map(|_| buffer(rows * columns)).collect();
         let prefetch_lists = [0; 2].map(|_| arena.reserve(MAX_PREFETCHES * ENTRY));
-        let function = |op| map::function(Function::Op(op), compute, isa);
+        let function = |op| map::function(Pointwise::Op(op), compute, isa);
         let mut product = ProductProgram {
             plans: Vec::new(),
             prefetches: batch.saturating_mul((m * k + k * n + m * n) * size) >= 1 << 20,

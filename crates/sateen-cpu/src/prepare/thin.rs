@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use sateen_math::{Function, Op};
+use sateen_math::{Op, Pointwise};
 use sateen_plan::Kernel;
 use sateen_plan::kernel::{Access, Action, Axis, Body, Instruction, Store};
 use sateen_plan::reducer::Reducer;
@@ -36,9 +36,9 @@ pub fn kernel(matmul: &Matmul) -> Option<Kernel> {
     };
     let factors = [(0, left), (1, right)].map(|(pointer, factor)| {
         let load = push(Action::Load { pointer, dtype, access: pointer, shift: None }, 1);
-        if factor.conjugate { push(Action::Apply(Function::Op(Op::Conj), [load][..].into()), 1) } else { load }
+        if factor.conjugate { push(Action::Apply(Pointwise::Op(Op::Conj), [load][..].into()), 1) } else { load }
     });
-    let product = push(Action::Apply(Function::Op(Op::Multiply), factors[..].into()), 1);
+    let product = push(Action::Apply(Pointwise::Op(Op::Multiply), factors[..].into()), 1);
     let value = push(Action::Reduce(Reducer::Fold(Op::Add), [product][..].into()), 0);
     let stores = vec![Store { value, pointer: 2, dtype: result, access: 2, level: 0 }];
     Some(Kernel { body: Arc::new(Body { instructions, stores }), axes, accesses })

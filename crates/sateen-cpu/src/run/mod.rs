@@ -4,11 +4,11 @@
 //! says.
 
 mod backup;
+mod cumulative;
 mod kernel;
 mod machine;
 mod merger;
 mod product;
-mod scan;
 mod scatter;
 mod staggered;
 mod staggered_tree;
@@ -102,7 +102,7 @@ unsafe fn run(program: &Program, workers: &Workers, arguments: Arguments<'_>) ->
                 kernel::run(program, workers, Arguments { pointers, scalars, ..arguments })
             }),
             Program::Product(program) => product::run(program, workers, arguments),
-            Program::Scan(program) => scan::run(program, workers, arguments),
+            Program::Cumulative(program) => cumulative::run(program, workers, arguments),
             Program::Scatter(scatter) => scatter::run(scatter, workers, arguments),
         }
     }

@@ -9,7 +9,7 @@ use sateen_math::{DType, Op};
 use sateen_plan::backend::Arguments;
 use sateen_plan::kernel::{Access, Action, Axis, Body, Instruction, Store};
 use sateen_plan::reducer::Reducer;
-use sateen_plan::task::{Factor, Matmul, Piece, Scan};
+use sateen_plan::task::{Cumulative, Factor, Matmul, Piece};
 use sateen_plan::{Backend, ErrorKind, Kernel, Result, Task};
 
 const HUGE: usize = 1 << 46;
@@ -65,7 +65,8 @@ fn long_kernels_and_products_stop_on_any_number_of_threads() {
 #[test]
 fn a_series_of_short_launches_stops() {
     let mut values = [0i64; 64];
-    let task = Task::Scan(Scan { op: Op::Add, dtype: DType::I64, outer: 1, length: values.len(), inner: 1 });
+    let task =
+        Task::Cumulative(Cumulative { op: Op::Add, dtype: DType::I64, outer: 1, length: values.len(), inner: 1 });
     let pointers = [values.as_mut_ptr() as usize; 2];
     assert_interrupted(interrupt::watch(pressed, || (0..HUGE).try_for_each(|_| launch(&task, 1, &pointers))));
 }

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use sateen_cpu::{Cpu, Isa};
-use sateen_math::{DType, Function, Op};
+use sateen_math::{DType, Op, Pointwise};
 use sateen_plan::backend::{ALIGNMENT, Arguments};
 use sateen_plan::kernel::{Access, Action, Axis, Body, Instruction, Store};
 use sateen_plan::reducer::Reducer;
@@ -46,7 +46,7 @@ fn subnormals_survive_a_caller_that_flushes_them() {
     const FLUSHING: u32 = 0x9fc0;
     let (cpu, mut bits) = (widest(3), vec![3u32; 1 << 20]);
     let load = Action::Load { pointer: 0, dtype: DType::F32, access: 0, shift: None };
-    let actions = [load, Action::Apply(Function::Op(Op::Add), [0, 0][..].into())];
+    let actions = [load, Action::Apply(Pointwise::Op(Op::Add), [0, 0][..].into())];
     let instructions = actions.map(|action| Instruction { action, dtype: DType::F32, level: 0 }).into();
     // SAFETY: this thread does no arithmetic on floats until the mode is back. The helpers start meanwhile.
     let after = unsafe {

@@ -1,10 +1,10 @@
 //! The CPU back end against the plain meaning of each task, on every instruction set present.
 
+mod cumulative;
 mod interrupts;
 mod kernels;
 mod limits;
 mod products;
-mod scans;
 
 use sateen_cpu::{Cpu, Isa};
 use sateen_math::{Complex, DType, Scalar};

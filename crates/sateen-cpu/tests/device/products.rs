@@ -1,7 +1,7 @@
 //! Matrix products against the definition of their order.
 
 use sateen_math::reduce::{self, PRODUCT_BLOCK};
-use sateen_math::{Complex, DType, Function, Op, Scalar};
+use sateen_math::{Complex, DType, Op, Pointwise, Scalar};
 use sateen_plan::Task;
 use sateen_plan::task::{Factor, Matmul};
 
@@ -47,7 +47,7 @@ fn check_products(exact: bool, dtypes: &[DType], shapes: &[[usize; 4]]) {
                 |_| Scalar::new(Complex::new(1.0 + dice.below(5) as f64, 1.0 + dice.below(5) as f64)).cast(dtype);
             memory.bytes = bytes((0..memory.bytes.len() / dtype.size()).map(whole));
         }
-        let apply = |op, operands: &[Scalar]| Function::Op(op).evaluate(operands).unwrap();
+        let apply = |op, operands: &[Scalar]| Pointwise::Op(op).evaluate(operands).unwrap();
         let read = |side: usize, matrix: usize, row: usize, column: usize| {
             let factor = [&left, &right][side];
             let position =

@@ -1,7 +1,7 @@
 //! One `__device__` function for each formula that a program uses.
 
 use sateen_math::lane::Value;
-use sateen_math::{DType, Element, Formula, Function, Op, Visitor};
+use sateen_math::{DType, Element, Formula, Op, Pointwise, Visitor};
 
 use super::lanes::{self, Name, Printed, define};
 use super::text::{Text, list, put, type_of};
@@ -9,7 +9,7 @@ use super::text::{Text, list, put, type_of};
 /// The functions printed so far.
 pub struct Formulas {
     architecture: u32,
-    printed: Vec<(Function, DType)>,
+    printed: Vec<(Pointwise, DType)>,
     text: Text,
 }
 
@@ -23,12 +23,12 @@ impl Formulas {
     }
 
     /// The expression for `function` of `operands`, the last of which has `dtype`.
-    pub fn call(&mut self, function: Function, dtype: DType, operands: &[String]) -> String {
+    pub fn call(&mut self, function: Pointwise, dtype: DType, operands: &[String]) -> String {
         let operator = match function {
-            Function::Op(Op::Add) => "+",
-            Function::Op(Op::Subtract) => "-",
-            Function::Op(Op::Multiply) => "*",
-            Function::Op(Op::Divide) => "/",
+            Pointwise::Op(Op::Add) => "+",
+            Pointwise::Op(Op::Subtract) => "-",
+            Pointwise::Op(Op::Multiply) => "*",
+            Pointwise::Op(Op::Divide) => "/",
             _ => "",
         };
         // These formulas are the bare operator, and a call would only be more to compile.
@@ -39,10 +39,10 @@ impl Formulas {
     }
 
     /// The name of `function` where its last operand has `dtype`. It is printed on first use.
-    pub fn name(&mut self, function: Function, dtype: DType) -> String {
+    pub fn name(&mut self, function: Pointwise, dtype: DType) -> String {
         let stem = match function {
-            Function::Op(op) => op.name().into(),
-            Function::Cast(to) => format!("{}_from", type_of(to)),
+            Pointwise::Op(op) => op.name().into(),
+            Pointwise::Cast(to) => format!("{}_from", type_of(to)),
             other => format!("{other:?}").to_lowercase().replace('(', "_").replace(')', ""),
         };
         let name = format!("{stem}_{}", type_of(dtype));
@@ -78,14 +78,14 @@ impl Formulas {
     }
 
     /// What gives a formula's bits in an instruction or two, where the GPU has such.
-    fn instruction(&self, function: Function, dtype: DType) -> Option<&'static str> {
+    fn instruction(&self, function: Pointwise, dtype: DType) -> Option<&'static str> {
         Some(match (function, dtype) {
-            (Function::Cast(DType::F16), DType::F32) => "widen(to_f16(a))",
-            (Function::Cast(DType::BF16), DType::F32) => "widen(to_bf16(a))",
-            (Function::Cast(DType::I32), DType::F32 | DType::F64) => "truncate_i32(a)",
-            (Function::Cast(DType::U32), DType::F32 | DType::F64) => "truncate_u32(a)",
-            (Function::Op(Op::Minimum), DType::F32) if self.architecture >= 80 => "lesser(a, b)",
-            (Function::Op(Op::Maximum), DType::F32) if self.architecture >= 80 => "greater(a, b)",
+            (Pointwise::Cast(DType::F16), DType::F32) => "widen(to_f16(a))",
+            (Pointwise::Cast(DType::BF16), DType::F32) => "widen(to_bf16(a))",
+            (Pointwise::Cast(DType::I32), DType::F32 | DType::F64) => "truncate_i32(a)",
+            (Pointwise::Cast(DType::U32), DType::F32 | DType::F64) => "truncate_u32(a)",
+            (Pointwise::Op(Op::Minimum), DType::F32) if self.architecture >= 80 => "lesser(a, b)",
+            (Pointwise::Op(Op::Maximum), DType::F32) if self.architecture >= 80 => "greater(a, b)",
             _ => return None,
         })
     }

@@ -4,7 +4,7 @@
 //! instruction does both for two elements. Such a value has a second array, `h`, of packed pairs, and the compiler
 //! drops whichever array is not read.
 
-use sateen_math::{DType, Function, Op};
+use sateen_math::{DType, Op, Pointwise};
 use sateen_plan::kernel::{Action, Instruction, Value};
 
 use super::kernel::Printer;
@@ -39,13 +39,13 @@ pub fn find(instructions: &[Instruction], architecture: u32) -> Vec<Option<Half>
         };
         let half = match action {
             Action::Load { dtype, shift, .. } => Some(Half { dtype: *dtype, paired: shift.is_none() }),
-            Action::Apply(Function::Cast(dtype), operands) => {
+            Action::Apply(Pointwise::Cast(dtype), operands) => {
                 Some(Half { dtype: *dtype, paired: instructions[operands[0]].dtype == DType::F32 })
             }
-            Action::Apply(Function::Op(Op::Negative | Op::Abs | Op::Minimum | Op::Maximum | Op::Clip), operands) => {
+            Action::Apply(Pointwise::Op(Op::Negative | Op::Abs | Op::Minimum | Op::Maximum | Op::Clip), operands) => {
                 kept(operands, true)
             }
-            Action::Apply(Function::Select, operands) => kept(&operands[1..], false),
+            Action::Apply(Pointwise::Select, operands) => kept(&operands[1..], false),
             _ => None,
         };
         halves.push(half.filter(|half| has_pairs(half.dtype, architecture)));
@@ -62,12 +62,12 @@ fn fits(instructions: &[Instruction], halves: &[Option<Half>], value: Value, dty
 }
 
 /// The member of `f16x2` and `bf16x2` that applies a function and rounds.
-fn member(function: Function) -> Option<&'static str> {
+fn member(function: Pointwise) -> Option<&'static str> {
     use Op::*;
     match function {
-        Function::FmaOdd => Some("fma"),
-        Function::Op(op @ (Add | Subtract | Multiply | Square | OneMinus)) => Some(op.name()),
-        Function::Op(op @ (Negative | Abs | Minimum | Maximum | Clip)) => Some(op.name()),
+        Pointwise::FmaOdd => Some("fma"),
+        Pointwise::Op(op @ (Add | Subtract | Multiply | Square | OneMinus)) => Some(op.name()),
+        Pointwise::Op(op @ (Negative | Abs | Minimum | Maximum | Clip)) => Some(op.name()),
         _ => None,
     }
 }
@@ -99,7 +99,7 @@ impl Printer<'_> {
         }
         let slots = ["(2 * p)".into(), format!("least(2 * p + 1, {})", self.slots(level) - 1)];
         let elements = match &instructions[value].action {
-            Action::Apply(Function::Cast(_), operands) if !self.known[value] => {
+            Action::Apply(Pointwise::Cast(_), operands) if !self.known[value] => {
                 return self.pair(operands[0], dtype, level);
             }
             Action::Apply(function, operands)
@@ -113,10 +113,10 @@ impl Printer<'_> {
                 slots.map(|slot| {
                     let mut at = |value| self.element(value, level, &slot);
                     match function {
-                        Function::Op(Op::Divide) => {
+                        Pointwise::Op(Op::Divide) => {
                             format!("{half}_quotient({}, {})", at(operands[0]), at(operands[1]))
                         }
-                        Function::Op(Op::Reciprocal) => format!("{half}_quotient(1, {})", at(operands[0])),
+                        Pointwise::Op(Op::Reciprocal) => format!("{half}_quotient(1, {})", at(operands[0])),
                         _ => at(value),
                     }
                 })

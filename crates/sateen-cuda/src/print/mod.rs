@@ -3,6 +3,7 @@
 //! The fixed parts of the source are the files in `cu/`. Sizes are parameters of the kernels, so the source depends on
 //! them only through the few choices that `schedule` makes.
 
+mod cumulative;
 mod dimension;
 mod formula;
 mod halves;
@@ -14,7 +15,6 @@ mod pieces;
 mod prelude;
 mod product;
 mod reducer;
-mod scan;
 mod scatter;
 mod schedule;
 mod slots;
@@ -81,7 +81,7 @@ impl Program {
         match task {
             Task::Kernel(kernel) => split::print(&mut program, kernel, &places),
             Task::Pieces(pieces) => pieces::print(&mut program, pieces, &places),
-            Task::Scan(scan) => scan::print(&mut program, scan, &places),
+            Task::Cumulative(scan) => cumulative::print(&mut program, scan, &places),
             Task::Scatter(scatter) => scatter::print(&mut program, scatter, &places),
             Task::Matmul(matmul) => product::print(&mut program, matmul, &places),
         }?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sateen_math::reduce::PRODUCT_BLOCK;
-use sateen_math::{DType, Function, Op};
+use sateen_math::{DType, Op, Pointwise};
 use sateen_plan::kernel::{Access, Action, Axis, Body, Instruction, Store};
 use sateen_plan::reducer::Reducer;
 use sateen_plan::task::{Factor, Matmul};
@@ -98,7 +98,7 @@ pub fn print(program: &mut Program, matmul: &Matmul, places: &[Place]) -> Result
             .enumerate()
             .for_each(|(axis, &step)| origin += &format!(" + x{axis} * {}", stride(&axis.to_string(), step)));
         let read = if *conjugate {
-            program.formulas.name(Function::Op(Op::Conj), sum)
+            program.formulas.name(Pointwise::Op(Op::Conj), sum)
         } else {
             format!("widen<{}>", type_of(sum))
         };
@@ -113,7 +113,7 @@ pub fn print(program: &mut Program, matmul: &Matmul, places: &[Place]) -> Result
     let width = place.alignment.min(alignment_of((n * result.size()) as isize));
     let group = (width / result.size()).clamp(1, edge.min(4));
     let (width, levels) = (width.min(group * result.size()), if k.min(span) > PRODUCT_BLOCK { LEVELS } else { 0 });
-    let [step, add] = [Op::Fma, Op::Add].map(|op| program.formulas.name(Function::Op(op), sum));
+    let [step, add] = [Op::Fma, Op::Add].map(|op| program.formulas.name(Pointwise::Op(op), sum));
     let shape = format!("{down}, {across}, {edge}, {depth}, {PRODUCT_BLOCK}, {levels}, {group}, {width}");
     let corner = parameters.pointer("result", result, place) + " + split * results + (matrix * m + row) * n + column";
     put!(

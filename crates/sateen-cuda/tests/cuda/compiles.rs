@@ -47,7 +47,7 @@ fn scans_scatters_and_products_compile() {
     for architecture in architectures() {
         let mut rng = Rng::with_seed(0);
         for _ in 0..6 {
-            compile(&Task::Scan(random_scan(&mut rng)), &[16, 8], architecture);
+            compile(&Task::Cumulative(random_scan(&mut rng)), &[16, 8], architecture);
         }
         compile(
             &Task::Scatter(Scatter { dtype: DType::Complex32, count: 9, reach: -5..500 }),

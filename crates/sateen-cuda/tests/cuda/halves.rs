@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sateen_math::{DType, Function, Op, Scalar};
+use sateen_math::{DType, Op, Pointwise, Scalar};
 use sateen_plan::kernel::{Access, Action, Axis, Body, Instruction, Store, Value};
 use sateen_plan::reducer::Reducer;
 use sateen_plan::{Kernel, Task};
@@ -30,10 +30,10 @@ pub fn comparing(op: Op, dtype: DType) -> Task {
     let [paired, plain] = [(0, dtype), (1, DType::F32)].map(|(pointer, stored)| {
         let load = |access| Action::Load { pointer, dtype: stored, access, shift: None };
         let operands = (0..op.arity()).map(|access| push(load(access), DType::F32, usize::from(access != 1))).collect();
-        let result = push(Action::Apply(Function::of(op, dtype), operands), DType::F32, 1);
-        push(Action::Apply(Function::Cast(dtype), [result][..].into()), DType::F32, 1)
+        let result = push(Action::Apply(Pointwise::of(op, dtype), operands), DType::F32, 1);
+        push(Action::Apply(Pointwise::Cast(dtype), [result][..].into()), DType::F32, 1)
     });
-    let mut test = |op, operands: &[Value]| push(Action::Apply(Function::Op(op), operands.into()), DType::Bool, 1);
+    let mut test = |op, operands: &[Value]| push(Action::Apply(Pointwise::Op(op), operands.into()), DType::Bool, 1);
     // Neither of two NaNs is less than the other, and both count as positive.
     let differences = [Op::IsNan, Op::SignBit].map(|op| [test(op, &[paired]), test(op, &[plain])]);
     let [nan, sign] = differences.map(|both| test(Op::NotEqual, &both));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sateen_math::{DType, Function, Op, Scalar};
+use sateen_math::{DType, Op, Pointwise, Scalar};
 use sateen_plan::backend::Arguments;
 use sateen_plan::kernel::{Access, Action, Axis, Body, Instruction, Store};
 use sateen_plan::reducer::Reducer;
@@ -28,14 +28,14 @@ fn chain(extents: &[(usize, usize)], steps: Vec<(Action, DType, usize)>, pointer
     Task::Kernel(Kernel { body: Arc::new(Body { instructions, stores }), axes, accesses: accesses.into() })
 }
 
-fn apply(function: Function, operands: &[usize]) -> Action {
+fn apply(function: Pointwise, operands: &[usize]) -> Action {
     Action::Apply(function, operands.into())
 }
 
 /// Adds the launch's scalar to bytes, from pointer 0 to pointer `to`.
 fn increment(count: usize, to: usize) -> Task {
     let load = Action::Load { pointer: 0, dtype: DType::U8, access: 0, shift: None };
-    let steps = [load, Action::Scalar(0), apply(Function::Op(Op::Add), &[0, 1])].map(|action| (action, DType::I32, 0));
+    let steps = [load, Action::Scalar(0), apply(Pointwise::Op(Op::Add), &[0, 1])].map(|action| (action, DType::I32, 0));
     chain(&[(count, 0)], steps.into(), to, DType::U8)
 }
 
@@ -71,8 +71,8 @@ fn more_than_two_to_the_32_elements_are_all_reached() {
     let steps = vec![
         (Action::Index(0), DType::I64, 0),
         (Action::Constant(Scalar::new(columns as i64)), DType::I64, 0),
-        (apply(Function::Op(Op::Remainder), &[0, 1]), DType::I64, 0),
-        (apply(Function::Cast(DType::U8), &[2]), DType::I32, 0),
+        (apply(Pointwise::Op(Op::Remainder), &[0, 1]), DType::I64, 0),
+        (apply(Pointwise::Cast(DType::U8), &[2]), DType::I32, 0),
     ];
     launch(&cuda, &chain(&[(count, 0)], steps, 0, DType::U8), &[data.address], &[]);
     assert_eq!(data.read(count - columns..count), (0..columns as u8).collect::<Vec<u8>>());
@@ -80,7 +80,7 @@ fn more_than_two_to_the_32_elements_are_all_reached() {
     let sum = |extents: &[(usize, usize)], by_columns: bool, last: usize| {
         let steps = vec![
             (Action::Load { pointer: 0, dtype: DType::U8, access: 0, shift: None }, DType::I32, 1),
-            (apply(Function::Cast(DType::U64), &[0]), DType::U64, 1),
+            (apply(Pointwise::Cast(DType::U64), &[0]), DType::U64, 1),
             (Action::Reduce(Reducer::Fold(Op::Add), [1][..].into()), DType::U64, 0),
         ];
         let mut task = chain(extents, steps, 1, DType::U64);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sateen_cuda::Cuda;
-use sateen_math::{Complex, DType, Distribution, Formula, Function, Op, Scalar, Visitor};
+use sateen_math::{Complex, DType, Distribution, Formula, Op, Pointwise, Scalar, Visitor};
 use sateen_plan::kernel::{Access, Action, Axis, Body, Instruction, Store};
 use sateen_plan::reference::{self, Memory};
 use sateen_plan::{Kernel, Task};
@@ -60,7 +60,7 @@ fn large_kernels_match_the_reference() {
 }
 
 /// Every function with each compute dtype that it takes, and the dtypes of its operands.
-pub fn formulas() -> Vec<(Function, Vec<DType>)> {
+pub fn formulas() -> Vec<(Pointwise, Vec<DType>)> {
     struct Operands;
     impl Visitor for Operands {
         type Output = Vec<DType>;
@@ -69,18 +69,18 @@ pub fn formulas() -> Vec<(Function, Vec<DType>)> {
             [F::A::DTYPE, F::B::DTYPE, F::B::DTYPE][..F::ARITY].into()
         }
     }
-    let others = [Function::Select, Function::Compose, Function::MultiplyHigh, Function::FmaOdd];
-    let draws = [Distribution::Bits, Distribution::UniformF32, Distribution::UniformF64].map(Function::Draw);
-    let by_dtype = DType::ALL.iter().flat_map(|&dtype| [Function::Cast(dtype), Function::NextAfter(dtype)]);
-    let functions = Op::ALL.iter().map(|&op| Function::Op(op)).chain(others).chain(draws).chain(by_dtype);
-    let typed = |function: Function| {
+    let others = [Pointwise::Select, Pointwise::Compose, Pointwise::MultiplyHigh, Pointwise::FmaOdd];
+    let draws = [Distribution::Bits, Distribution::UniformF32, Distribution::UniformF64].map(Pointwise::Draw);
+    let by_dtype = DType::ALL.iter().flat_map(|&dtype| [Pointwise::Cast(dtype), Pointwise::NextAfter(dtype)]);
+    let functions = Op::ALL.iter().map(|&op| Pointwise::Op(op)).chain(others).chain(draws).chain(by_dtype);
+    let typed = |function: Pointwise| {
         DType::ALL.iter().filter_map(move |&dtype| Some((function, function.dispatch(dtype, Operands)?)))
     };
     functions.flat_map(typed).collect()
 }
 
 /// One kernel that applies each of `formulas` to operands of its own, and the dtype of each pointer.
-pub fn applying(formulas: &[(Function, Vec<DType>)], extent: usize) -> (Kernel, Vec<DType>) {
+pub fn applying(formulas: &[(Pointwise, Vec<DType>)], extent: usize) -> (Kernel, Vec<DType>) {
     let (mut body, mut dtypes) = (Body::default(), Vec::new());
     for (function, operands) in formulas {
         let first = body.instructions.len();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use sateen_math::{DType, Function, Op, Scalar};
+use sateen_math::{DType, Op, Pointwise, Scalar};
 use sateen_plan::Kernel;
 use sateen_plan::kernel::{Access, Action, Axis, Body, Instruction, Store, Value};
 use sateen_plan::reducer::{Program, Reducer};
@@ -160,7 +160,7 @@ impl Sample {
         let instructions = &self.body.instructions;
         let level = operands.iter().map(|&operand| instructions[operand].level).max().unwrap();
         let dtype = op.result(instructions[operands[0]].dtype).unwrap();
-        self.push(Action::Apply(Function::Op(op), operands.into()), dtype, level)
+        self.push(Action::Apply(Pointwise::Op(op), operands.into()), dtype, level)
     }
 
     fn reduce(&mut self, reducer: Reducer, operands: &[Value], level: usize) -> Value {
@@ -241,7 +241,7 @@ pub fn statistics(k: &mut Sample, dtype: DType) {
 fn compose(k: &mut Sample, dtype: DType) {
     let mut program = Program::new(&[dtype, dtype]);
     program.results =
-        vec![program.apply(Function::Op(Op::Multiply), &[0, 2]), program.apply(Function::Op(Op::Fma), &[1, 2, 3])];
+        vec![program.apply(Pointwise::Op(Op::Multiply), &[0, 2]), program.apply(Pointwise::Op(Op::Fma), &[1, 2, 3])];
     let [a, b] = [k.load(dtype, &[0, 1], None), k.load(dtype, &[1], None)];
     let odd = if dtype.is_float() {
         k.op(Op::Sign, &[a])

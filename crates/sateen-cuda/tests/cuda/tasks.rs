@@ -5,7 +5,7 @@ use sateen_math::reduce::{PRODUCT_BLOCK, tree};
 use sateen_math::{Complex, DType, Op, Scalar};
 use sateen_plan::Task;
 use sateen_plan::reference::Memory;
-use sateen_plan::task::{Factor, Matmul, Scan, Scatter};
+use sateen_plan::task::{Cumulative, Factor, Matmul, Scatter};
 
 use crate::rig::{self, each_case, element, first_difference, gpu, memory_of, random_memory};
 
@@ -19,11 +19,11 @@ fn extents<const N: usize>(rng: &mut Rng, choices: &[usize], most: usize) -> [us
     { draws }.find(|extents| extents.iter().product::<usize>() <= most).unwrap()
 }
 
-pub fn random_scan(rng: &mut Rng) -> Scan {
+pub fn random_scan(rng: &mut Rng) -> Cumulative {
     let [outer, length, inner] = extents(rng, &[1, 1, 1, 2, 3, 16, 37, 300, 1024, 5000, 70_001], 1 << 18);
     let dtype =
         rng.choice([DType::F32, DType::F32, DType::F64, DType::I64, DType::Complex64, DType::Complex128]).unwrap();
-    Scan { op: if length < 100 && rng.bool() { Op::Multiply } else { Op::Add }, dtype, outer, length, inner }
+    Cumulative { op: if length < 100 && rng.bool() { Op::Multiply } else { Op::Add }, dtype, outer, length, inner }
 }
 
 #[test]
@@ -31,7 +31,7 @@ fn each_element_of_a_scan_has_the_bits_of_a_reduction() {
     let Some(cuda) = gpu() else { return };
     each_case(150, |seed| {
         let mut rng = Rng::with_seed(seed as u64);
-        let scan @ Scan { op, dtype, outer, length, inner } = random_scan(&mut rng);
+        let scan @ Cumulative { op, dtype, outer, length, inner } = random_scan(&mut rng);
         let count = outer * length * inner;
         let memory = [(); 2].map(|()| random_memory(&mut rng, dtype, count));
         let mut sums: Vec<Scalar> = (0..count).map(|at| element(&memory[0], dtype, at as isize)).collect();
@@ -42,7 +42,7 @@ fn each_element_of_a_scan_has_the_bits_of_a_reduction() {
             }
         }
         assert_eq!(Some(sums[(length - 1) * inner]), last);
-        let (got, _) = rig::run(&cuda, &Task::Scan(scan.clone()), &memory, &[]);
+        let (got, _) = rig::run(&cuda, &Task::Cumulative(scan.clone()), &memory, &[]);
         assert_eq!(first_difference(dtype, &got[1], &memory_of(memory[1].origin, sums)), None, "case {seed}: {scan:?}");
     });
 }

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
-use sateen_math::{DType, Function, Op, Scalar};
+use sateen_math::{DType, Op, Pointwise, Scalar};
 use sateen_plan::binding::Alias;
 use sateen_plan::function::Operation;
 use sateen_plan::{Result, ensure};
@@ -226,7 +226,7 @@ impl<'t> Flat<'t> {
                     self.numbers.push(node);
                 }
                 // The commonest node is one word: its shape follows from its operands'.
-                Source::Operation(Operation::Apply(Function::Op(op)), _) => {
+                Source::Operation(Operation::Apply(Pointwise::Op(op)), _) => {
                     self.key.write_usize(ROW | header | (*op as usize) << 8)
                 }
                 Source::Operation(operation, _) => {

@@ -9,7 +9,7 @@ mod handle;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use sateen_math::{DType, Function, Scalar};
+use sateen_math::{DType, Pointwise, Scalar};
 use sateen_plan::function::Operation;
 use sateen_plan::{Layout, Shape, shape};
 use smallvec::SmallVec;
@@ -75,7 +75,7 @@ pub(crate) enum Source {
     Number(Number),
 }
 
-const BLANK: Source = Source::Operation(Operation::Apply(Function::Select), None);
+const BLANK: Source = Source::Operation(Operation::Apply(Pointwise::Select), None);
 
 /// A value that is an argument of the kernel, so that changing it compiles nothing.
 #[derive(Clone)]
@@ -203,7 +203,7 @@ impl Node {
     }
 
     #[inline(always)]
-    pub fn function(&mut self) -> Option<&mut Function> {
+    pub fn function(&mut self) -> Option<&mut Pointwise> {
         if let Source::Operation(Operation::Apply(function), None) = &mut self.source { Some(function) } else { None }
     }
 

@@ -1,6 +1,6 @@
 //! Casts and elementwise functions, with NumPy's promotion.
 
-use sateen_math::{DType, Function, Kind, Op, Scalar};
+use sateen_math::{DType, Kind, Op, Pointwise, Scalar};
 use sateen_plan::function::Operation;
 use sateen_plan::{Result, Shape, ensure, error, shape};
 use smallvec::SmallVec;
@@ -44,7 +44,7 @@ impl Term {
     /// A function of operands whose dtypes it takes.
     pub(crate) fn function(
         name: &str,
-        function: Function,
+        function: Pointwise,
         operands: impl IntoIterator<Item = Term> + AsRef<[Term]>,
         dtype: DType,
     ) -> Result<Term> {
@@ -69,7 +69,7 @@ impl Term {
         let lossy = from.is_complex() && !dtype.is_complex() && dtype != DType::Bool;
         ensure!(!lossy, DType, "cast: {from} to {dtype} would drop the imaginary part; take `real` first");
         let Source::Number(number) = &self.0.source else {
-            return Term::function("cast", Function::Cast(dtype), [self.clone()], dtype);
+            return Term::function("cast", Pointwise::Cast(dtype), [self.clone()], dtype);
         };
         let value = cast_number(number.value, number.weak, dtype)?;
         Ok(Term::number(Number { value, weak: false, ..number.clone() }))
@@ -127,7 +127,7 @@ impl Term {
         };
         let mut draft = Draft::new();
         let node = draft.node();
-        *node.function().expect("a draft is blank") = Function::of(op, dtype);
+        *node.function().expect("a draft is blank") = Pointwise::of(op, dtype);
         node.set_type(result, widest);
         Ok(Term(draft.with_operands(operands).into()))
     }
@@ -151,7 +151,7 @@ impl Term {
         for operand in operands {
             cast.push(operand.cast(dtype)?);
         }
-        Term::function(op.name(), Function::of(op, dtype), cast, result)
+        Term::function(op.name(), Pointwise::of(op, dtype), cast, result)
     }
 
     /// `op(self)`.
@@ -169,7 +169,7 @@ impl Term {
     /// `a` where this term is not zero, else `b`.
     pub fn select(&self, a: &Term, b: &Term) -> Result<Term> {
         let dtype = Term::result_type(&[a, b]).unwrap_or(a.dtype());
-        Term::function("where", Function::Select, [self.cast(DType::Bool)?, a.cast(dtype)?, b.cast(dtype)?], dtype)
+        Term::function("where", Pointwise::Select, [self.cast(DType::Bool)?, a.cast(dtype)?, b.cast(dtype)?], dtype)
     }
 
     /// The nearest multiples of `10^-decimals`, by scaling, rounding ties to even and scaling back, as NumPy finds them.
@@ -191,7 +191,7 @@ impl Term {
         let part = promote::float_of(Term::result_type(&[re, im]).unwrap_or(re.dtype()));
         ensure!(!part.is_complex(), DType, "complex: the parts must be real, not {part}");
         let dtype = promote::complex_of(part);
-        Term::function("complex", Function::Compose, [re.cast(dtype.real())?, im.cast(dtype.real())?], dtype)
+        Term::function("complex", Pointwise::Compose, [re.cast(dtype.real())?, im.cast(dtype.real())?], dtype)
     }
 
     /// Multiplies or divides each part of a complex term by a real factor, with no complex product.

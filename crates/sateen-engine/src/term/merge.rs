@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use sateen_math::{DType, Function, Scalar};
+use sateen_math::{DType, Pointwise, Scalar};
 use sateen_plan::function::{Operation, needs_rounding};
 use sateen_plan::kernel::Value;
 use sateen_plan::reducer::{Program, Reducer};
@@ -86,7 +86,7 @@ fn compile(
             let operands = operands.collect::<Result<Vec<_>>>()?;
             let value = program.apply(*function, &operands);
             if needs_rounding(*function, term.dtype()) {
-                program.apply(Function::Cast(term.dtype()), &[value])
+                program.apply(Pointwise::Cast(term.dtype()), &[value])
             } else {
                 value
             }

@@ -3,6 +3,7 @@
 mod assignment;
 mod call;
 mod create;
+mod cumulative;
 mod einsum;
 mod elementwise;
 mod gather;
@@ -12,7 +13,6 @@ mod product;
 mod rearrange;
 mod reduce;
 mod rewrite;
-mod scan;
 
 use sateen_math::{DType, Scalar};
 use sateen_plan::function::Operation;

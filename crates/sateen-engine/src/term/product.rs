@@ -49,7 +49,7 @@ impl Term {
 
     /// The term broadcast to `shape`, with any conjugation moved outside its views, where a product can absorb it.
     fn factor(&self, name: &str, shape: &[usize]) -> Result<Term> {
-        let conjugation = Operation::Apply(sateen_math::Function::Op(Op::Conj));
+        let conjugation = Operation::Apply(sateen_math::Pointwise::Op(Op::Conj));
         let inside = |term: &Term| match &term.0.source {
             Source::Operation(operation, _) if *operation == conjugation => Some(term.0.operands[0].clone()),
             _ => None,

@@ -1,13 +1,13 @@
 use sateen_math::lane::{Exact, Lane};
 use sateen_math::philox::philox;
-use sateen_math::{Distribution, Function, Op, Scalar};
+use sateen_math::{Distribution, Op, Pointwise, Scalar};
 
 use crate::apply;
 
 const COUNT: usize = 200_000;
 
 fn draws(distribution: Distribution, draw: u64, seed: u64) -> Vec<f64> {
-    let at = |index| Function::Draw(distribution).evaluate(&[index, draw, seed].map(Scalar::new)).unwrap().to();
+    let at = |index| Pointwise::Draw(distribution).evaluate(&[index, draw, seed].map(Scalar::new)).unwrap().to();
     (0..COUNT as u64).map(at).collect()
 }
 

@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
-use sateen_math::{DType, Function, Op, Scalar};
+use sateen_math::{DType, Op, Pointwise, Scalar};
 
 use super::nest::{Affine, Nest};
 use super::storage::Place;
@@ -66,7 +66,7 @@ impl Emitter {
         let scalar = self.push(Action::Scalar(number), dtype, 0);
         // This rounding changes nothing, but tells a back end that 16-bit arithmetic will do.
         if matches!(dtype, DType::F16 | DType::BF16) {
-            self.apply(Function::Cast(dtype), &[scalar], dtype)
+            self.apply(Pointwise::Cast(dtype), &[scalar], dtype)
         } else {
             scalar
         }
@@ -80,13 +80,13 @@ impl Emitter {
         offsets.into_iter().fold(known, |sum, offset| {
             let factor = self.index(Affine::constant(offset.factor));
             let scalar = self.scalar(offset.scalar, DType::I64);
-            let term = self.apply(Function::Op(Op::Multiply), &[scalar, factor], DType::I64);
-            self.apply(Function::Op(Op::Add), &[sum, term], DType::I64)
+            let term = self.apply(Pointwise::Op(Op::Multiply), &[scalar, factor], DType::I64);
+            self.apply(Pointwise::Op(Op::Add), &[sum, term], DType::I64)
         })
     }
 
-    pub fn apply(&mut self, function: Function, operands: &[Value], dtype: DType) -> Value {
-        if function == Function::Cast(self.get(operands[0]).dtype) {
+    pub fn apply(&mut self, function: Pointwise, operands: &[Value], dtype: DType) -> Value {
+        if function == Pointwise::Cast(self.get(operands[0]).dtype) {
             return operands[0];
         }
         let level = operands.iter().map(|&operand| self.get(operand).level).max().unwrap_or(0);
@@ -100,9 +100,9 @@ impl Emitter {
             let Some((mut term, step)) = index.gathered else { continue };
             if step * stride != 1 {
                 let factor = self.index(Affine::constant(step * stride));
-                term = self.apply(Function::Op(Op::Multiply), &[term, factor], DType::I64);
+                term = self.apply(Pointwise::Op(Op::Multiply), &[term, factor], DType::I64);
             }
-            shift = Some(shift.map_or(term, |sum| self.apply(Function::Op(Op::Add), &[sum, term], DType::I64)));
+            shift = Some(shift.map_or(term, |sum| self.apply(Pointwise::Op(Op::Add), &[sum, term], DType::I64)));
         }
         shift
     }
@@ -124,7 +124,7 @@ impl Emitter {
 
     pub fn store(&mut self, place: &Place, map: &[Affine], mut value: Value) {
         // The store itself rounds to a narrow dtype.
-        if let Action::Apply(Function::Cast(dtype), operands) = &self.get(value).action
+        if let Action::Apply(Pointwise::Cast(dtype), operands) = &self.get(value).action
             && *dtype == place.dtype
             && self.get(operands[0]).dtype == dtype.compute()
         {

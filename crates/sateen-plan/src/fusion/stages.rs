@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use sateen_math::{DType, Function, Op, Scalar};
+use sateen_math::{DType, Op, Pointwise, Scalar};
 use smallvec::SmallVec;
 
 use super::simplify::{merge_axes, order_outer_axes, prune, widest_access};
@@ -93,7 +93,7 @@ fn count_of(all: usize, block: usize, rest: &mut Kernel, instructions: &mut Vec<
     let strides = rest.axes.iter().map(|axis| if axis.level == 1 { -(block as isize) } else { 0 }).collect();
     rest.accesses.push(Access { offset: all as isize, strides });
     let left = push(instructions, Action::Index(rest.accesses.len() - 1), DType::I64, 1);
-    (Action::Apply(Function::Op(Op::Minimum), [left, push(instructions, whole, DType::I64, 0)][..].into()), 1)
+    (Action::Apply(Pointwise::Op(Op::Minimum), [left, push(instructions, whole, DType::I64, 0)][..].into()), 1)
 }
 
 /// The kernel with only a block on level 1, and one more access, which lays the blocks out as the widest does.

@@ -55,7 +55,7 @@ impl<'f> Storage<'f> {
 
         let own_task = |node: &Node| match node.operation {
             Operation::Concat(_) => node.operands.len() > MAX_JOINED,
-            Operation::Update(_) | Operation::Scatter | Operation::Scan(..) | Operation::Matmul { .. } => true,
+            Operation::Update(_) | Operation::Scatter | Operation::Cumulative(..) | Operation::Matmul { .. } => true,
             _ => false,
         };
         let (stored, homes) = (nodes.iter().map(own_task).collect(), vec![None; nodes.len()]);

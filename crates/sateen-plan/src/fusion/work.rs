@@ -1,7 +1,7 @@
 //! Lists the work that the outputs need, and what each item waits for.
 
 use rustc_hash::FxHashMap;
-use sateen_math::{Function, Op};
+use sateen_math::{Op, Pointwise};
 
 use super::lower::{Job, Lowered, lower};
 use super::simplify::Bound;
@@ -10,7 +10,7 @@ use crate::binding::{Alias, Target};
 use crate::function::{NodeId, Operation, Part};
 use crate::kernel::Action;
 use crate::plan::{Pointer, Slot, Step};
-use crate::task::{Factor, Matmul, Scan, Scatter, Task};
+use crate::task::{Cumulative, Factor, Matmul, Scatter, Task};
 use crate::{Layout, shape};
 
 /// The position of an item in the list of work.
@@ -213,14 +213,14 @@ impl List {
                 let write = self.scatter(storage, &home, node.operands[1], node.operands[2]);
                 self.revise(storage, id, vec![write])
             }
-            &Operation::Scan(op, axis) => {
+            &Operation::Cumulative(op, axis) => {
                 let source = storage.input(node.operands[0]).filter(|place| place.layout.is_dense());
                 let first = source.is_none().then(|| self.job(storage, node.operands[0], home.clone(), false));
                 first.inspect(|&first| self.items[first].bytes = storage.temporary_bytes(id));
                 let (outer, inner) = (shape::size(&node.shape[..axis]), shape::size(&node.shape[axis + 1..]));
-                let scan = Scan { op, dtype: node.dtype, outer, length: node.shape[axis], inner };
+                let scan = Cumulative { op, dtype: node.dtype, outer, length: node.shape[axis], inner };
                 let pointers = vec![source.as_ref().unwrap_or(&home).pointer.clone(), home.pointer];
-                self.launch(Task::Scan(scan), pointers, Vec::new(), first.into_iter().collect())
+                self.launch(Task::Cumulative(scan), pointers, Vec::new(), first.into_iter().collect())
             }
             &Operation::Matmul { exact } => {
                 let mut reads = Vec::new();
@@ -254,7 +254,7 @@ impl List {
 /// An operand of a product. If it reads a stored node, that is added to `reads`.
 fn factor(storage: &mut Storage<'_>, id: NodeId, reads: &mut Vec<NodeId>) -> (Factor, Pointer) {
     let node = &storage.nodes[id];
-    let conjugate = node.operation == Operation::Apply(Function::Op(Op::Conj));
+    let conjugate = node.operation == Operation::Apply(Pointwise::Op(Op::Conj));
     let (place, base) = storage.demand(if conjugate { node.operands[0] } else { id });
     reads.extend(storage.is_stored(base).then_some(base));
     let [batch @ .., row, column] = place.layout.strides() else { unreachable!("a factor has two axes or more") };

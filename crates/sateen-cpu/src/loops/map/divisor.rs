@@ -6,7 +6,7 @@ use std::hint::black_box;
 use std::marker::PhantomData;
 use std::mem::transmute;
 
-use sateen_math::{DType, Element, Formula, Function, Kind, Op};
+use sateen_math::{DType, Element, Formula, Kind, Op, Pointwise};
 use sateen_plan::backend::Address;
 
 use super::block::{Each, Map, Operands};
@@ -218,7 +218,7 @@ impl<E: Narrow, const REMAINDER: bool> Loop for NarrowDivided<E, REMAINDER> {
                 );
             }
             let op = if REMAINDER { Op::Remainder } else { Op::FloorDivide };
-            let general = Function::Op(op).dispatch(DType::I32, S::ISA).expect("`i32` can be divided");
+            let general = Pointwise::Op(op).dispatch(DType::I32, S::ISA).expect("`i32` can be divided");
             each::<S, E>(
                 operands,
                 #[inline(always)]

@@ -7,7 +7,7 @@ mod formula;
 pub mod narrow;
 mod power;
 
-use sateen_math::{DType, Element, Formula, Function, Kind, Op, Visitor};
+use sateen_math::{DType, Element, Formula, Kind, Op, Pointwise, Visitor};
 
 use crate::isa::Isa;
 use block::Each;
@@ -15,11 +15,11 @@ pub use block::{Map, Operands, Output};
 use formula::Applied;
 
 /// The loop for `function`, where its last operand has `dtype`.
-pub fn function(function: Function, dtype: DType, isa: Isa) -> Map {
+pub fn function(function: Pointwise, dtype: DType, isa: Isa) -> Map {
     match (function, dtype) {
-        (Function::Cast(DType::F16), DType::F32) if isa != Isa::Scalar => convert::round_to_half(isa),
-        (Function::Op(Op::Pow), DType::F32) if isa != Isa::Scalar => power::function::<f32>(isa),
-        (Function::Op(Op::Pow), DType::F64) if isa != Isa::Scalar => power::function::<f64>(isa),
+        (Pointwise::Cast(DType::F16), DType::F32) if isa != Isa::Scalar => convert::round_to_half(isa),
+        (Pointwise::Op(Op::Pow), DType::F32) if isa != Isa::Scalar => power::function::<f32>(isa),
+        (Pointwise::Op(Op::Pow), DType::F64) if isa != Isa::Scalar => power::function::<f64>(isa),
         _ => function.dispatch(dtype, isa).expect("a kernel is well typed"),
     }
 }

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::num::Wrapping;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Neg, Sub};
 
-use sateen_math::{Function, Op};
+use sateen_math::{Op, Pointwise};
 
 use super::block::{Blockwise, Each, Map};
 use crate::isa::Isa;
@@ -57,17 +57,17 @@ loops! {
 }
 
 /// The loop for `function` on the low `size` bytes of its integers, if the low bytes of its result need no others.
-pub fn wrapping(function: Function, size: usize, isa: Isa) -> Option<Map> {
+pub fn wrapping(function: Pointwise, size: usize, isa: Isa) -> Option<Map> {
     macro_rules! table {
         ($T:ty) => {
             Some(match function {
-                Function::Op(Op::Add) => isa.compile_narrow::<Each<WrappingAdd<$T>>>(),
-                Function::Op(Op::Subtract) => isa.compile_narrow::<Each<WrappingSub<$T>>>(),
-                Function::Op(Op::Multiply) => isa.compile_narrow::<Each<WrappingMul<$T>>>(),
-                Function::Op(Op::BitwiseAnd) => isa.compile_narrow::<Each<And<$T>>>(),
-                Function::Op(Op::BitwiseOr) => isa.compile_narrow::<Each<Or<$T>>>(),
-                Function::Op(Op::BitwiseXor) => isa.compile_narrow::<Each<Xor<$T>>>(),
-                Function::Select => isa.compile_narrow::<Each<Select<$T>>>(),
+                Pointwise::Op(Op::Add) => isa.compile_narrow::<Each<WrappingAdd<$T>>>(),
+                Pointwise::Op(Op::Subtract) => isa.compile_narrow::<Each<WrappingSub<$T>>>(),
+                Pointwise::Op(Op::Multiply) => isa.compile_narrow::<Each<WrappingMul<$T>>>(),
+                Pointwise::Op(Op::BitwiseAnd) => isa.compile_narrow::<Each<And<$T>>>(),
+                Pointwise::Op(Op::BitwiseOr) => isa.compile_narrow::<Each<Or<$T>>>(),
+                Pointwise::Op(Op::BitwiseXor) => isa.compile_narrow::<Each<Xor<$T>>>(),
+                Pointwise::Select => isa.compile_narrow::<Each<Select<$T>>>(),
                 _ => return None,
             })
         };

@@ -22,7 +22,7 @@ fn cheap_results_of_costly_functions_match_the_reference() {
         let costly = if dtype.is_float() { Op::Exp } else { Op::Square };
         let [first, second] = [0; 2].map(|_| {
             let y = builder.load(dtype, 1);
-            let y = builder.push(Action::Apply(Function::Op(costly), [y][..].into()), dtype.compute(), 1);
+            let y = builder.push(Action::Apply(Pointwise::Op(costly), [y][..].into()), dtype.compute(), 1);
             builder.apply(Op::Add, x, y)
         });
         let total = builder.reduce(second, 0);
@@ -42,7 +42,7 @@ fn a_sine_and_a_cosine_together_have_the_bits_of_each_apart() {
         let (x, scale) = (builder.load(dtype, 0), builder.push(Action::Constant(scale), dtype, 0));
         let angle = builder.apply(Op::Multiply, x, scale);
         for op in [Op::Cos, Op::Sin] {
-            let value = builder.push(Action::Apply(Function::Op(op), [angle][..].into()), dtype, 0);
+            let value = builder.push(Action::Apply(Pointwise::Op(op), [angle][..].into()), dtype, 0);
             builder.store(value, dtype, 0);
         }
     });
@@ -61,7 +61,7 @@ fn powers_match_the_reference_whichever_stages_their_neighbours_need() {
             let (x, one) = (builder.load(dtype, 0), constant(builder, &[1.0]));
             let (centred, scale) = (builder.apply(Op::Subtract, x, one), constant(builder, scales));
             let (scaled, step) = (builder.apply(Op::Multiply, centred, scale), constant(builder, step));
-            let whole = builder.push(Action::Apply(Function::Op(Op::Round), [scaled][..].into()), dtype, 0);
+            let whole = builder.push(Action::Apply(Pointwise::Op(Op::Round), [scaled][..].into()), dtype, 0);
             builder.apply(Op::Multiply, whole, step)
         };
         let x = steps(builder, &[30.0, 3e4], &[1e-9, 0.003, 0.3, 7e12]);
@@ -69,8 +69,8 @@ fn powers_match_the_reference_whichever_stages_their_neighbours_need() {
         for y in [shared, steps(builder, &[9.0, 180.0], &[1.0, 0.5, 0.3])] {
             // NaNs have no fixed bits.
             let (power, seven) = (builder.apply(Op::Pow, x, y), constant(builder, &[7.0]));
-            let is_nan = builder.push(Action::Apply(Function::Op(Op::IsNan), [power][..].into()), DType::Bool, 0);
-            let value = builder.push(Action::Apply(Function::Select, [is_nan, seven, power].into()), dtype, 0);
+            let is_nan = builder.push(Action::Apply(Pointwise::Op(Op::IsNan), [power][..].into()), DType::Bool, 0);
+            let value = builder.push(Action::Apply(Pointwise::Select, [is_nan, seven, power].into()), dtype, 0);
             builder.store(value, dtype, 0);
         }
     });
@@ -99,7 +99,7 @@ fn a_small_kernel_can_replace_its_angles_with_their_sines_or_cosines() {
             builder.accesses.push(Access { offset: 0, strides: [1][..].into() });
             let angle = builder.push(Action::Load { pointer: 0, dtype, access: 0, shift: None }, dtype, 0);
             let [other, value] =
-                order.map(|op| builder.push(Action::Apply(Function::Op(op), [angle][..].into()), dtype, 0));
+                order.map(|op| builder.push(Action::Apply(Pointwise::Op(op), [angle][..].into()), dtype, 0));
             builder.body.stores.push(Store { value, pointer: 0, dtype, access: 0, level: 0 });
             builder.store(other, dtype, 0);
             builder.check();
@@ -162,13 +162,13 @@ fn chains_of_cheap_operations_match_the_reference() {
             let other = if builder.dice.below(3) == 0 { builder.apply(Op::Multiply, a, b) } else { a };
             let op = builder.dice.pick(&[Op::Add, Op::Subtract, Op::Multiply, Op::Divide, Op::Minimum, Op::Maximum]);
             x = match builder.dice.below(8) {
-                0 => unary(builder, Function::Op(Op::Negative), x),
-                1 => [Op::Abs, Op::Sqrt, Op::Square].iter().fold(x, |x, &op| unary(builder, Function::Op(op), x)),
-                2 => builder.push(Action::Apply(Function::Op(Op::Clip), [x, a, b].into()), dtype.compute(), 0),
+                0 => unary(builder, Pointwise::Op(Op::Negative), x),
+                1 => [Op::Abs, Op::Sqrt, Op::Square].iter().fold(x, |x, &op| unary(builder, Pointwise::Op(op), x)),
+                2 => builder.push(Action::Apply(Pointwise::Op(Op::Clip), [x, a, b].into()), dtype.compute(), 0),
                 3..6 => builder.apply(op, x, other),
                 _ => builder.apply(op, other, x),
             };
-            x = if dtype == DType::F16 { unary(builder, Function::Cast(dtype), x) } else { x };
+            x = if dtype == DType::F16 { unary(builder, Pointwise::Cast(dtype), x) } else { x };
         }
         builder.store(x, dtype, 0);
     });
@@ -200,7 +200,7 @@ fn streamed_results_are_whole_at_any_alignment() {
         let load = Action::Load { pointer: 0, dtype, access: 0, shift: None };
         // Two changes of sign make a chain, which streams several blocks at once. Taking the least of a value and its
         // exponential leaves the streaming to that costlier loop, a tile later.
-        let apply = |op, operands: &[Value]| Action::Apply(Function::Op(op), operands.into());
+        let apply = |op, operands: &[Value]| Action::Apply(Pointwise::Op(op), operands.into());
         let actions = std::iter::once(load).chain(match gap {
             2 => vec![apply(Op::Negative, &[0]), apply(Op::Negative, &[1])],
             4 => vec![apply(Op::Exp, &[0]), apply(Op::Minimum, &[0, 1])],

@@ -32,7 +32,7 @@ impl Builder {
             0..3 if level > 0 => self.reduce(a, level - 1),
             3 => {
                 let op = self.dice.pick(unary);
-                self.push(Action::Apply(Function::Op(op), [a][..].into()), dtype.compute(), level)
+                self.push(Action::Apply(Pointwise::Op(op), [a][..].into()), dtype.compute(), level)
             }
             _ => {
                 let op = self.dice.pick(&[Op::Add, Op::Subtract, Op::Multiply, Op::Maximum]);

@@ -8,7 +8,7 @@ mod transposed;
 
 use std::sync::Arc;
 
-use sateen_math::{DType, Function, Op, Scalar};
+use sateen_math::{DType, Op, Pointwise, Scalar};
 use sateen_plan::kernel::{Access, Action, Axis, Body, Instruction, Store, Value};
 use sateen_plan::reducer::Reducer;
 use sateen_plan::reference::{self, Memory};
@@ -78,7 +78,7 @@ impl Builder {
     fn apply(&mut self, op: Op, a: Value, b: Value) -> Value {
         let (dtype, levels) =
             (self.body.instructions[a].dtype, [a, b].map(|value| self.body.instructions[value].level));
-        self.push(Action::Apply(Function::Op(op), [a, b][..].into()), dtype, levels[0].max(levels[1]))
+        self.push(Action::Apply(Pointwise::Op(op), [a, b][..].into()), dtype, levels[0].max(levels[1]))
     }
 
     /// Reduces `x` to `level` with one reducer or another, and gives a part of the result that has `x`'s dtype.
@@ -106,7 +106,7 @@ impl Builder {
             Reducer::Moments => self.push(Action::Part(first, 1), dtype, level),
             Reducer::ArgMin => {
                 let place = self.push(Action::Part(first, 1), DType::I64, level);
-                self.push(Action::Apply(Function::Cast(dtype), [place][..].into()), dtype, level)
+                self.push(Action::Apply(Pointwise::Cast(dtype), [place][..].into()), dtype, level)
             }
             _ => first,
         }

@@ -11,10 +11,10 @@ fn folds_and_comparisons_of_integers_match_the_reference() {
         bytes.iter_mut().for_each(|byte| *byte = builder.dice.below(4000).saturating_sub(3744) as u8 ^ 0x61);
         let y = builder.load(dtype, 1);
         let op = builder.dice.pick(&[Op::Equal, Op::NotEqual, Op::Less, Op::LessEqual, Op::Greater, Op::GreaterEqual]);
-        let condition = builder.push(Action::Apply(Function::Op(op), [x, y][..].into()), DType::Bool, 1);
+        let condition = builder.push(Action::Apply(Pointwise::Op(op), [x, y][..].into()), DType::Bool, 1);
         let [least, greatest] = [Op::Minimum, Op::Maximum].map(|op| builder.apply(op, x, y));
         let chosen =
-            builder.push(Action::Apply(Function::Select, [condition, least, greatest].into()), dtype.compute(), 1);
+            builder.push(Action::Apply(Pointwise::Select, [condition, least, greatest].into()), dtype.compute(), 1);
         builder.store(chosen, dtype, 1);
         builder.store(least, dtype.compute(), 1);
         for op in [Op::Add, Op::Multiply, Op::Minimum, Op::Maximum] {
@@ -33,7 +33,7 @@ fn wide_sums_of_narrow_integers_match_the_reference() {
             let (bytes, base) =
                 (&mut builder.memory.last_mut().unwrap().bytes, builder.dice.pick(&[0, 0x7c, 0x80, 0xfc]));
             bytes.iter_mut().for_each(|byte| *byte = base + builder.dice.below(4) as u8);
-            let x = builder.push(Action::Apply(Function::Cast(wide), [x][..].into()), wide, 1);
+            let x = builder.push(Action::Apply(Pointwise::Cast(wide), [x][..].into()), wide, 1);
             let sum = builder.push(Action::Reduce(Reducer::Fold(Op::Add), [x][..].into()), wide, 0);
             builder.store(sum, wide, 0);
         }

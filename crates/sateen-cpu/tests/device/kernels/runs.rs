@@ -29,7 +29,7 @@ impl Builder {
     fn rounded(&mut self, op: Op, [a, b]: [Value; 2], dtype: DType) -> Value {
         let exact = self.apply(op, a, b);
         let level = self.body.instructions[exact].level;
-        let cast = Action::Apply(Function::Cast(dtype), [exact][..].into());
+        let cast = Action::Apply(Pointwise::Cast(dtype), [exact][..].into());
         if dtype == DType::F16 { self.push(cast, DType::F32, level) } else { exact }
     }
 

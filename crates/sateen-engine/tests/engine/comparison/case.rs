@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use sateen_engine::{Array, Device, IndexMode, Over, Result, Term};
-use sateen_math::{DType, Distribution, Function, Op, Scalar};
+use sateen_math::{DType, Distribution, Op, Pointwise, Scalar};
 
 use super::data::{self, View, choose, signed};
 use super::naive::{self, Naive, apply};
@@ -109,7 +109,8 @@ impl Case<'_> {
             }
             10 => {
                 let (seed, mut position) = (self.rng.u64(..), 0u64..);
-                let draw = |index| Function::Draw(Distribution::NormalF32).evaluate(&[index, 0, seed].map(Scalar::new));
+                let draw =
+                    |index| Pointwise::Draw(Distribution::NormalF32).evaluate(&[index, 0, seed].map(Scalar::new));
                 let naive = Naive::from_fn(shape, DType::F32, |_| position.next().and_then(draw).unwrap());
                 let (mean, deviation) = (Term::weak(-0.0), Term::weak(1.0));
                 let terms =

@@ -1,7 +1,7 @@
 //! Emits the value of a node at an index, pushing views down to the loads.
 
 use rustc_hash::FxHashMap;
-use sateen_math::{DType, Function, Op};
+use sateen_math::{DType, Op, Pointwise};
 use smallvec::SmallVec;
 
 use super::{Choices, Job, Obstacle, SMALL};
@@ -202,15 +202,16 @@ impl<'a> Lowering<'a> {
                 let dense = Layout::dense(&node.shape);
                 let position = self.emitter.index(Affine::flatten(map, dense.strides()));
                 let shift = self.emitter.shift(map, dense.strides());
-                shift
-                    .map_or(position, |shift| self.emitter.apply(Function::Op(Op::Add), &[position, shift], DType::I64))
+                shift.map_or(position, |shift| {
+                    self.emitter.apply(Pointwise::Op(Op::Add), &[position, shift], DType::I64)
+                })
             }
             Operation::Apply(function) => {
                 let operands = node.operands.iter().map(|&operand| self.broadcast(operand, map));
                 let operands = operands.collect::<Result<SmallVec<[Value; 3]>, _>>()?;
                 let value = self.emitter.apply(*function, &operands, node.dtype);
                 match needs_rounding(*function, node.dtype) {
-                    true => self.emitter.apply(Function::Cast(node.dtype), &[value], node.dtype),
+                    true => self.emitter.apply(Pointwise::Cast(node.dtype), &[value], node.dtype),
                     false => value,
                 }
             }
@@ -249,7 +250,7 @@ impl<'a> Lowering<'a> {
             }
             Operation::Checked { .. } => self.value(node.operands[0], map)?,
             Operation::Concat(axis) => self.concat(id, *axis, map)?,
-            Operation::Update(_) | Operation::Scatter | Operation::Scan(..) | Operation::Matmul { .. } => {
+            Operation::Update(_) | Operation::Scatter | Operation::Cumulative(..) | Operation::Matmul { .. } => {
                 unreachable!("always stored")
             }
             Operation::Call { .. } => unreachable!("always inlined"),

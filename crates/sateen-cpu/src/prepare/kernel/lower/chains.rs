@@ -1,7 +1,7 @@
 //! Makes one node of a chain of cheap operations, with what it can take in at its ends: conversions from and to `f16`,
 //! broadcasts between levels, and the first rounds of a sum.
 
-use sateen_math::{DType, Function, Op};
+use sateen_math::{DType, Op, Pointwise};
 use sateen_plan::kernel::{Action, Instruction, Value};
 use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
@@ -15,7 +15,7 @@ use crate::prepare::kernel::node::{Id, Kind, Node};
 
 impl Lowering<'_> {
     /// One node for `function` and the cheap work before it, if that saves a loop, a conversion or a broadcast.
-    pub(super) fn chained(&mut self, function: Function, operands: &[Value], user: &Instruction) -> Option<Id> {
+    pub(super) fn chained(&mut self, function: Pointwise, operands: &[Value], user: &Instruction) -> Option<Id> {
         let same_dtype = operands.iter().all(|&value| self.instructions[value].dtype == user.dtype);
         if !same_dtype || !Chain::takes(user.dtype, self.isa) {
             return None;

@@ -1,6 +1,6 @@
 //! Strings cheap operations together into the links of one chain.
 
-use sateen_math::{DType, Function, Op};
+use sateen_math::{DType, Op, Pointwise};
 use sateen_plan::kernel::Value;
 
 use crate::loops::chain::{Link, MAX_OPERANDS};
@@ -26,7 +26,7 @@ impl Links {
     /// The longest chain that ends in `function`, if that is cheap. `made_by` gives the chain of an operand that
     /// nothing else uses, which this one may continue.
     pub fn ending_in<'a>(
-        function: Function,
+        function: Pointwise,
         operands: &[Value],
         made_by: impl Fn(Value) -> Option<&'a Links>,
     ) -> Option<Links> {
@@ -51,8 +51,8 @@ impl Links {
             matches!(links[..], [Link::Multiply | Link::Square]).then(|| after(x, &[link], &factors, *cost))
         };
         let op = match function {
-            Function::Op(op) => op,
-            Function::Cast(DType::F16) => return Some(unary(Link::RoundToHalf)),
+            Pointwise::Op(op) => op,
+            Pointwise::Cast(DType::F16) => return Some(unary(Link::RoundToHalf)),
             _ => return None,
         };
         Some(match (op, operands) {

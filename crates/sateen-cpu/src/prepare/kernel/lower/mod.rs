@@ -8,7 +8,7 @@ mod context;
 mod links;
 mod narrow;
 
-use sateen_math::{DType, Function, Op, Scalar};
+use sateen_math::{DType, Op, Pointwise, Scalar};
 use sateen_plan::kernel::{Access, Action, Instruction, Store, Value};
 use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
@@ -60,7 +60,7 @@ impl Lowering<'_> {
             return self.push(Kind::Load(pointer, pattern), shift.as_slice(), level, size, uniform);
         };
         let operands = [self.index(access, level), shift];
-        let add = map::function(Function::Op(Op::Add), DType::I64, self.isa);
+        let add = map::function(Pointwise::Op(Op::Add), DType::I64, self.isa);
         let positions = self.map(add, &operands, level, size_of::<i64>());
         let gather = self.push(Kind::Gather(pointer), &[positions], level, size, self.nodes[positions].uniform);
         self.nodes[gather].cost = 24;
@@ -80,7 +80,7 @@ impl Lowering<'_> {
             }
             Action::Apply(function, operands) => {
                 let last = self.instructions[operands[operands.len() - 1]].dtype;
-                if *function == Function::Cast(last) {
+                if *function == Pointwise::Cast(last) {
                     return self.ids[operands[0]];
                 }
                 if let Some(id) = self.chained(*function, operands, instruction) {
@@ -121,7 +121,7 @@ impl Lowering<'_> {
     /// The moments of `x - origin`, with one origin for each row, by a loop that does the subtraction too.
     fn moments_about(&mut self, reducer: &Reducer, difference: Value, level: usize) -> Option<Id> {
         let (Instruction { action, dtype, .. }, tiling) = (&self.instructions[difference], self.tiling);
-        let (Reducer::Moments, Action::Apply(Function::Op(Op::Subtract), operands)) = (reducer, action) else {
+        let (Reducer::Moments, Action::Apply(Pointwise::Op(Op::Subtract), operands)) = (reducer, action) else {
             return None;
         };
         let (folds, single) = (reduce::folds(reducer, *dtype, self.isa)?, tiling.lanes(level) == 1);
@@ -144,7 +144,7 @@ impl Lowering<'_> {
                 (id, narrow) = (self.nodes[id].operands[0], None);
             }
             // Narrowing rounds or wraps by itself.
-            Action::Apply(Function::Cast(to), operands)
+            Action::Apply(Pointwise::Cast(to), operands)
                 if *to == store.dtype && self.instructions[operands[0]].dtype == to.compute() =>
             {
                 (id, value) = (self.ids[operands[0]], operands[0]);

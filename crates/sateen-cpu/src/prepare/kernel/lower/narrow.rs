@@ -1,6 +1,6 @@
 //! Works on 8- and 16-bit integers at their own width, where that gives the bits of working on `i32`.
 
-use sateen_math::{DType, Function, Op};
+use sateen_math::{DType, Op, Pointwise};
 use sateen_plan::kernel::{Action, Instruction, Value};
 use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
@@ -33,11 +33,11 @@ impl Lowering<'_> {
         match (action, self.narrow.get(&value)) {
             _ if self.nodes[id].uniform => Some(self.map(convert::narrow(dtype, self.isa)?, &[id], *level, size)),
             (_, Some(&(raw, own))) if own.size() == size => Some(raw),
-            (Action::Apply(Function::Cast(to), operands), _) if to.size() >= size => {
+            (Action::Apply(Pointwise::Cast(to), operands), _) if to.size() >= size => {
                 let from_i32 = self.instructions[operands[0]].dtype == DType::I32;
                 self.wrapped(operands[0], dtype, depth.checked_sub(1).filter(|_| from_i32)?)
             }
-            (Action::Apply(Function::Op(op @ (Op::FloorDivide | Op::Remainder)), operands), _) => {
+            (Action::Apply(Pointwise::Op(op @ (Op::FloorDivide | Op::Remainder)), operands), _) => {
                 let (&(raw, own), divisor) = (self.narrow.get(&operands[0])?, self.ids[operands[1]]);
                 let map = divisor::narrow(*op, own, self.isa)
                     .filter(|_| own.size() == size && self.nodes[divisor].uniform)?;

@@ -1,14 +1,14 @@
 //! Chooses the shape of `scan.cu` for a task.
 
-use sateen_math::{DType, Function};
+use sateen_math::{DType, Pointwise};
 use sateen_plan::Result;
-use sateen_plan::task::Scan;
+use sateen_plan::task::Cumulative;
 
 use super::text::{Text, put, type_of};
 use super::{Grid, Parameters, Place, Program, REDUCE, alignment_of};
 
-pub fn print(program: &mut Program, scan: &Scan, places: &[Place]) -> Result<()> {
-    let Scan { op, dtype, outer, length, inner } = *scan;
+pub fn print(program: &mut Program, scan: &Cumulative, places: &[Place]) -> Result<()> {
+    let Cumulative { op, dtype, outer, length, inner } = *scan;
     let (size, lines) = (dtype.size(), outer * inner);
     let slots = (64 / size).min(length.next_power_of_two());
     let (run, beside) = (if inner == 1 { slots.min(16 / size) } else { slots }, inner.next_power_of_two().min(32));
@@ -37,7 +37,7 @@ pub fn print(program: &mut Program, scan: &Scan, places: &[Place]) -> Result<()>
         .map(|(name, n)| parameters.size(name, DType::I64, n as i64));
     let divisors = [("inner", inner), ("groups", groups)].map(|(name, n)| parameters.divisor(name, DType::I64, n));
 
-    let (mut body, join) = (Text::default(), program.formulas.name(Function::Op(op), dtype));
+    let (mut body, join) = (Text::default(), program.formulas.name(Pointwise::Op(op), dtype));
     put!(
         body,
         "scan<{}, {join}, {threads}, {beside}, {along}, {run}, {runs}, {dense}, {width}, {chained}>(",

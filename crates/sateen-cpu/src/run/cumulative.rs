@@ -2,10 +2,10 @@
 
 use sateen_plan::Result;
 use sateen_plan::backend::Arguments;
-use sateen_plan::task::Scan;
+use sateen_plan::task::Cumulative;
 
-use crate::loops::scan::Strip;
-use crate::prepare::scan::ScanProgram;
+use crate::loops::cumulative::Strip;
+use crate::prepare::cumulative::CumulativeProgram;
 use crate::workers::Workers;
 
 /// The rows that are scanned between two polls of the stop.
@@ -13,8 +13,8 @@ const BATCH: usize = 1 << 12;
 
 /// # Safety
 /// As for `Backend::launch`.
-pub unsafe fn run(program: &ScanProgram, workers: &Workers, arguments: Arguments<'_>) -> Result<()> {
-    let Scan { dtype, outer, length, inner, .. } = program.scan;
+pub unsafe fn run(program: &CumulativeProgram, workers: &Workers, arguments: Arguments<'_>) -> Result<()> {
+    let Cumulative { dtype, outer, length, inner, .. } = program.scan;
     let (across, each) = (inner.div_ceil(program.width), program.strips_per_job);
     workers.run(program.threads, (outer * across).div_ceil(each), program.scratch, |carries, jobs| {
         for strip in jobs.flat_map(|job| job * each..(outer * across).min((job + 1) * each)) {

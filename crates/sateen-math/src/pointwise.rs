@@ -51,7 +51,7 @@ pub enum Distribution {
 
 /// A function of values of the compute dtypes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Function {
+pub enum Pointwise {
     /// A row of the table.
     Op(Op),
     /// Casts to any dtype with one rounding, and gives the result in that dtype's compute dtype.
@@ -127,24 +127,24 @@ macro_rules! with_value {
 }
 pub(crate) use with_value;
 
-impl Function {
+impl Pointwise {
     /// The function that computes `op` on values of `dtype`, before they are rounded to a narrow dtype.
     #[inline(always)]
-    pub fn of(op: Op, dtype: DType) -> Function {
+    pub fn of(op: Op, dtype: DType) -> Pointwise {
         match (op, dtype) {
-            (Op::Fma, DType::F16 | DType::BF16) => Function::FmaOdd,
-            (Op::NextAfter, DType::F16 | DType::BF16) => Function::NextAfter(dtype),
-            _ => Function::Op(op),
+            (Op::Fma, DType::F16 | DType::BF16) => Pointwise::FmaOdd,
+            (Op::NextAfter, DType::F16 | DType::BF16) => Pointwise::NextAfter(dtype),
+            _ => Pointwise::Op(op),
         }
     }
 
     /// A rough count of the machine operations on one element.
     pub fn cost(self) -> u32 {
         match self {
-            Function::Op(op) => op.cost(),
-            Function::Draw(Distribution::NormalF32 | Distribution::NormalF64) => 100,
-            Function::Draw(_) => 60,
-            Function::FmaOdd | Function::NextAfter(_) => 12,
+            Pointwise::Op(op) => op.cost(),
+            Pointwise::Draw(Distribution::NormalF32 | Distribution::NormalF64) => 100,
+            Pointwise::Draw(_) => 60,
+            Pointwise::FmaOdd | Pointwise::NextAfter(_) => 12,
             _ => 1,
         }
     }
@@ -152,20 +152,20 @@ impl Function {
     /// Visits the formula for this function where its *last* operand has the compute dtype `dtype`.
     pub fn dispatch<V: Visitor>(self, dtype: DType, visitor: V) -> Option<V::Output> {
         Some(match (self, dtype) {
-            (Function::Op(op), _) => op.dispatch(dtype, visitor)?,
-            (Function::Cast(to), _) => crate::cast::dispatch(dtype, to, visitor)?,
-            (Function::Select, _) => with_value!(dtype, T => visitor.visit::<Select<T>>())?,
-            (Function::Compose, DType::F32) => visitor.visit::<Compose<f32>>(),
-            (Function::Compose, DType::F64) => visitor.visit::<Compose<f64>>(),
-            (Function::MultiplyHigh, DType::U64) => visitor.visit::<MultiplyHigh<u64>>(),
-            (Function::FmaOdd, DType::F32) => visitor.visit::<FmaOdd<f32>>(),
-            (Function::NextAfter(DType::F16), DType::F32) => visitor.visit::<NextAfter<f16>>(),
-            (Function::NextAfter(DType::BF16), DType::F32) => visitor.visit::<NextAfter<bf16>>(),
-            (Function::Draw(Distribution::Bits), DType::U64) => visitor.visit::<Uniform<u64>>(),
-            (Function::Draw(Distribution::UniformF32), DType::U64) => visitor.visit::<Uniform<f32>>(),
-            (Function::Draw(Distribution::UniformF64), DType::U64) => visitor.visit::<Uniform<f64>>(),
-            (Function::Draw(Distribution::NormalF32), DType::U64) => visitor.visit::<Normal<f32>>(),
-            (Function::Draw(Distribution::NormalF64), DType::U64) => visitor.visit::<Normal<f64>>(),
+            (Pointwise::Op(op), _) => op.dispatch(dtype, visitor)?,
+            (Pointwise::Cast(to), _) => crate::cast::dispatch(dtype, to, visitor)?,
+            (Pointwise::Select, _) => with_value!(dtype, T => visitor.visit::<Select<T>>())?,
+            (Pointwise::Compose, DType::F32) => visitor.visit::<Compose<f32>>(),
+            (Pointwise::Compose, DType::F64) => visitor.visit::<Compose<f64>>(),
+            (Pointwise::MultiplyHigh, DType::U64) => visitor.visit::<MultiplyHigh<u64>>(),
+            (Pointwise::FmaOdd, DType::F32) => visitor.visit::<FmaOdd<f32>>(),
+            (Pointwise::NextAfter(DType::F16), DType::F32) => visitor.visit::<NextAfter<f16>>(),
+            (Pointwise::NextAfter(DType::BF16), DType::F32) => visitor.visit::<NextAfter<bf16>>(),
+            (Pointwise::Draw(Distribution::Bits), DType::U64) => visitor.visit::<Uniform<u64>>(),
+            (Pointwise::Draw(Distribution::UniformF32), DType::U64) => visitor.visit::<Uniform<f32>>(),
+            (Pointwise::Draw(Distribution::UniformF64), DType::U64) => visitor.visit::<Uniform<f64>>(),
+            (Pointwise::Draw(Distribution::NormalF32), DType::U64) => visitor.visit::<Normal<f32>>(),
+            (Pointwise::Draw(Distribution::NormalF64), DType::U64) => visitor.visit::<Normal<f64>>(),
             _ => return None,
         })
     }

@@ -8,12 +8,12 @@ use super::Term;
 use crate::views::Views;
 
 impl Term {
-    fn scan(&self, name: &str, op: Op, axis: isize, dtype: Option<DType>, include_initial: bool) -> Result<Term> {
+    fn cumulative(&self, name: &str, op: Op, axis: isize, dtype: Option<DType>, include_initial: bool) -> Result<Term> {
         let (position, dtype) = (shape::axis(name, axis, self.rank())?, dtype.unwrap_or(self.dtype().sum()));
         ensure!(dtype != DType::Bool, DType, "{name}: not defined for bool");
         let wide = self.cast(dtype)?.cast(dtype.compute())?;
-        let running =
-            Term::node(Operation::Scan(op, position), [wide], dtype.compute(), self.shape().into()).cast(dtype)?;
+        let running = Term::node(Operation::Cumulative(op, position), [wide], dtype.compute(), self.shape().into())
+            .cast(dtype)?;
         if !include_initial {
             return Ok(running);
         }
@@ -24,11 +24,11 @@ impl Term {
 
     /// Running sums: element `i` has the bits of the sum of elements `0..=i`. With `include_initial`, a 0 comes first.
     pub fn cumulative_sum(&self, axis: isize, dtype: Option<DType>, include_initial: bool) -> Result<Term> {
-        self.scan("cumulative_sum", Op::Add, axis, dtype, include_initial)
+        self.cumulative("cumulative_sum", Op::Add, axis, dtype, include_initial)
     }
 
     /// Running products, as for the sums.
     pub fn cumulative_prod(&self, axis: isize, dtype: Option<DType>, include_initial: bool) -> Result<Term> {
-        self.scan("cumulative_prod", Op::Multiply, axis, dtype, include_initial)
+        self.cumulative("cumulative_prod", Op::Multiply, axis, dtype, include_initial)
     }
 }

@@ -2,7 +2,7 @@
 
 use sateen_math::{DType, Op, Scalar, reduce};
 use sateen_plan::Task;
-use sateen_plan::task::Scan;
+use sateen_plan::task::Cumulative;
 
 use crate::{Dice, bytes, check, copied, element};
 
@@ -19,7 +19,7 @@ fn each_element_of_a_scan_is_the_reduction_of_its_prefix() {
                 let term = |i: usize| element(&memory[0], dtype, (at - (index - i) * inner) as isize);
                 reduce::tree(index + 1, term, |a, b| Scalar::apply(op, &[a, b]).unwrap()).unwrap()
             }));
-            check(&Task::Scan(Scan { op, dtype, outer, length, inner }), &memory, &expected);
+            check(&Task::Cumulative(Cumulative { op, dtype, outer, length, inner }), &memory, &expected);
         }
     }
 }
@@ -35,6 +35,6 @@ fn a_long_scan_keeps_each_column_s_total_from_one_batch_of_rows_to_the_next() {
             *total = Scalar::apply(Op::Add, &[*total, element(&memory[0], dtype, at as isize)]).unwrap();
             *total
         }));
-        check(&Task::Scan(Scan { op: Op::Add, dtype, outer: 1, length, inner }), &memory, &expected);
+        check(&Task::Cumulative(Cumulative { op: Op::Add, dtype, outer: 1, length, inner }), &memory, &expected);
     }
 }

@@ -1,16 +1,16 @@
 //! Cuts a scan into strips of columns, which threads take independently.
 
-use sateen_plan::task::Scan;
+use sateen_plan::task::Cumulative;
 
 use super::config::Config;
-use crate::loops::scan::{self, LANES, MAX_WIDTH, Strip};
+use crate::loops::cumulative::{self, LANES, MAX_WIDTH, Strip};
 use crate::loops::target::Compiled;
 
 /// The fewest elements of a job.
 const MIN_JOB: usize = 1 << 14;
 
-pub struct ScanProgram {
-    pub scan: Scan,
+pub struct CumulativeProgram {
+    pub scan: Cumulative,
     pub function: Compiled<Strip>,
     pub threads: usize,
     /// The columns of one strip.
@@ -20,14 +20,14 @@ pub struct ScanProgram {
     pub scratch: usize,
 }
 
-impl ScanProgram {
-    pub fn new(scan: &Scan, config: Config) -> ScanProgram {
-        let Scan { op, dtype, outer, length, inner } = *scan;
+impl CumulativeProgram {
+    pub fn new(scan: &Cumulative, config: Config) -> CumulativeProgram {
+        let Cumulative { op, dtype, outer, length, inner } = *scan;
         let threads = config.threads_for(outer * length * inner);
         let width = inner.div_ceil(threads.div_ceil(outer)).next_multiple_of(LANES).min(MAX_WIDTH);
-        ScanProgram {
+        CumulativeProgram {
             scan: scan.clone(),
-            function: scan::function(op, dtype, config.isa),
+            function: cumulative::function(op, dtype, config.isa),
             threads,
             width,
             strips_per_job: MIN_JOB.div_ceil(length * inner.min(width)),

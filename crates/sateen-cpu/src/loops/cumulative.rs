@@ -1,4 +1,4 @@
-//! ScanLoop sums and products.
+//! Running sums and products.
 //!
 //! Element `i` must have the bits of the tree over elements `0..=i`. So there is one carry for each set bit of `i`,
 //! holding the subtree that the bit stands for, and they are combined with the element smallest first.
@@ -30,9 +30,9 @@ pub struct Strip {
     pub carries: Address,
 }
 
-struct ScanLoop<T, const PRODUCT: bool>(PhantomData<T>);
+struct CumulativeLoop<T, const PRODUCT: bool>(PhantomData<T>);
 
-impl<T: Arithmetic, const PRODUCT: bool> ScanLoop<T, PRODUCT> {
+impl<T: Arithmetic, const PRODUCT: bool> CumulativeLoop<T, PRODUCT> {
     #[inline(always)]
     fn combine(a: T, b: T) -> T {
         if PRODUCT { T::multiply(a, b) } else { T::add(a, b) }
@@ -115,7 +115,7 @@ unsafe fn write<T: Arithmetic>(lanes: [T; LANES], to: *mut T, pitch: usize, coun
     }
 }
 
-impl<T: Arithmetic, const PRODUCT: bool> Loop for ScanLoop<T, PRODUCT> {
+impl<T: Arithmetic, const PRODUCT: bool> Loop for CumulativeLoop<T, PRODUCT> {
     type Arguments = Strip;
 
     #[inline(always)]
@@ -146,7 +146,7 @@ impl<T: Arithmetic, const PRODUCT: bool> Loop for ScanLoop<T, PRODUCT> {
 /// The loop for running sums or products of `dtype`.
 pub fn function(op: Op, dtype: DType, isa: Isa) -> Compiled<Strip> {
     with_arithmetic!(dtype, T => match op {
-        Op::Multiply => isa.compile_narrow::<ScanLoop<T, true>>(),
-        _ => isa.compile_narrow::<ScanLoop<T, false>>(),
+        Op::Multiply => isa.compile_narrow::<CumulativeLoop<T, true>>(),
+        _ => isa.compile_narrow::<CumulativeLoop<T, false>>(),
     })
 }
