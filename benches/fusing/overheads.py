@@ -146,7 +146,7 @@ def growth(device: st.Device) -> None:
     widths = itertools.count(40, 4)
     for make in (history, rolled_history, running_sums, elements, recurrence, numpy_pieces, parameters):
         make(device, 1000, next(widths))()
-        first, warm = [], []
+        first, warmed = [], []
         for count in (100, 1000, 10_000):
             times = []
             for call in [make(device, count, next(widths)) for _ in range(3)]:
@@ -155,8 +155,8 @@ def growth(device: st.Device) -> None:
                 device.synchronize()
                 times.append(time.perf_counter() - start)
             first.append(min(times))
-            warm += best(device, [call], rounds=3)
-        for kind, row in (("first", first), ("warm", warm)):
+            warmed.append(call)
+        for kind, row in (("first", first), ("warm", best(device, warmed))):
             worst = max(later / earlier for earlier, later in itertools.pairwise(row))
             print(f"{make.__name__:16} {kind:5}", *(f"{time * 1e3:11.2f}" for time in row), f"{worst:12.1f}")
 

@@ -1,12 +1,13 @@
 //! `fuse`: calls a function while the engine defers its operations, and runs those when it returns or raises.
 
+use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::gc::{PyTraverseError, PyVisit};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use sateen_engine::{Explanation, Fusing, forget_unused};
 
 use crate::error::Result;
-use crate::{Object, run};
+use crate::{Object, interrupt, run};
 
 #[pyclass(frozen, subclass, module = "sateen._native", name = "_Fused")]
 pub struct PyFused {
@@ -24,6 +25,11 @@ impl PyFused {
     fn __call__<'py>(&self, args: &Bound<'py, PyTuple>, kwargs: Option<&Bound<'py, PyDict>>) -> PyResult<Object<'py>> {
         let (py, fusing) = (args.py(), Fusing::start());
         let result = self.function.bind(py).call(args, kwargs);
+        if result.as_ref().is_err_and(|error| error.is_instance_of::<PyKeyboardInterrupt>(py)) {
+            // Ctrl-C outranks any failure of the work, which its arrays report when they are used.
+            drop(fusing.end_with(|work| run::deferred(py, move || interrupt::after_ctrl_c(work))));
+            return result;
+        }
         let Err(error) = fusing.end_with(|work| run::deferred(py, work)) else { return result };
         // Unfused, the operation that failed would have raised first.
         let error = PyErr::from(error);

@@ -6,6 +6,7 @@
 
 use std::cell::Cell;
 use std::io::ErrorKind::Interrupted;
+use std::sync::atomic::AtomicBool;
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -53,6 +54,12 @@ pub fn until_ctrl_c<T>(work: impl FnOnce() -> T) -> T {
 #[cfg(not(unix))]
 pub fn until_ctrl_c<T>(work: impl FnOnce() -> T) -> T {
     work()
+}
+
+/// Runs `work` that Ctrl-C came before: it is stopped if it turns out to be long.
+pub fn after_ctrl_c<T>(work: impl FnOnce() -> T) -> T {
+    static PRESSED: AtomicBool = AtomicBool::new(true);
+    sateen_engine::interrupt::watch(|| Some(&PRESSED), work)
 }
 
 /// The exception for an error of the work: `KeyboardInterrupt`, if Ctrl-C caused it.

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use pyo3::prelude::*;
-use sateen_engine::{Array, Assignment, Fusing, Plain, Term, Views, apply_directly, promote, try_defer};
+use sateen_engine::{Array, Assignment, Fusing, Plain, Term, Views, apply_directly, forget_unused, promote, try_defer};
 use sateen_math::Op;
 
 use crate::array::PyArray;
@@ -45,6 +45,12 @@ pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> sateen_engine::R
     result.map_err(|error| interrupt::exception(py, error))
 }
 
+/// Whether work on about `size` elements is sure to be over soon. It is not if it may need work that Ctrl-C stopped.
+#[inline]
+fn is_short(size: usize) -> bool {
+    size < LONG && !forget_unused()
+}
+
 /// Runs `work`, which touches about `size` elements.
 #[inline]
 pub fn sized<T: Send>(
@@ -52,12 +58,12 @@ pub fn sized<T: Send>(
     size: usize,
     work: impl FnOnce() -> sateen_engine::Result<T> + Send,
 ) -> Result<T> {
-    if size < LONG && !DEFERRED_LONG.get() { Ok(work()?) } else { detached(py, work) }
+    if is_short(size) && !DEFERRED_LONG.get() { Ok(work()?) } else { detached(py, work) }
 }
 
 /// Calls `work`, which runs all that this thread has deferred.
 #[inline]
-pub fn deferred(py: Python<'_>, work: fn() -> sateen_engine::Result<()>) -> Result<()> {
+pub fn deferred(py: Python<'_>, work: impl FnOnce() -> sateen_engine::Result<()> + Send) -> Result<()> {
     let result = sized(py, 0, work);
     DEFERRED_LONG.set(false);
     result
@@ -103,7 +109,7 @@ pub fn directly(op: Op, operands: &[&Object<'_>], in_place: bool) -> Option<Resu
             Err(_) => Plain::Number(operand::number(operand)?),
         };
     }
-    let is_quick = (size < LONG || Fusing::is_active()) && !MERGING.get();
+    let is_quick = (is_short(size) || Fusing::is_active()) && !MERGING.get();
     let result = is_quick.then(|| apply_directly(op, &plain[..operands.len()], in_place))??;
     note_deferred(size);
     Some(result.map_err(Into::into))

@@ -44,6 +44,7 @@ def run(program):
         "st.sum(ones(1 << 50))",
         "ones(64, 1 << 42) @ ones(1 << 42, 64)",
         "st.fuse(lambda x: st.exp(x).sum())(ones(1 << 50))",
+        "st.fuse(lambda x: [x.sum().item()])(ones(1 << 50))",
     ],
 )
 def test_ctrl_c_stops_an_endless_call_each_time(call):
@@ -60,6 +61,49 @@ def test_a_stopped_write_leaves_the_array_as_it_was():
         totals = st.arange(1 << 21, dtype=st.float32)
         assert is_stopped(lambda: st.sum(ones(1 << 20, 1 << 22), axis=1, out=totals[::-2], accumulate=True))
         assert st.all(totals == st.arange(1 << 21))
+    """)
+
+
+def test_the_arrays_that_a_stopped_fused_call_kept_are_computed_when_they_are_used():
+    run("""
+        kept, steps = {"weights": st.arange(4.0)}, st.zeros(1)
+
+        @st.fuse
+        def step():
+            kept["weights"] = kept["weights"] * 2
+            kept["loss"] = st.sum(ones(1 << 50))
+            steps[...] += kept["loss"]
+
+        assert is_stopped(step)
+        del kept["loss"]
+        assert kept["weights"].tolist() == [0, 2, 4, 6] and steps.tolist() == [0]
+    """)
+
+
+def test_one_ctrl_c_in_a_fused_function_s_own_code_stops_what_it_had_deferred():
+    run("""
+        @st.fuse
+        def step():
+            total = st.sum(ones(1 << 50))
+            time.sleep(60)
+            return total
+
+        assert is_stopped(step)
+        assert st.sum(ones(4)) == 4
+    """)
+
+
+def test_a_second_ctrl_c_gives_up_an_array_that_a_stopped_fused_call_kept():
+    run("""
+        kept = []
+        assert is_stopped(st.fuse(lambda: kept.append(st.sum(ones(1 << 50)))))
+        assert is_stopped(lambda: float(kept[0]))
+        try:
+            float(kept[0])
+        except Exception as error:
+            assert "interrupt" in str(error).lower(), error
+        else:
+            raise AssertionError("it has no value to give")
     """)
 
 

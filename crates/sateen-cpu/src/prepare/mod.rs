@@ -10,12 +10,13 @@ mod config;
 pub mod cumulative;
 mod cycles;
 pub mod kernel;
+mod pieces;
 pub mod product;
 mod thin;
 
+use sateen_plan::Task;
 use sateen_plan::backend::Prepared;
 use sateen_plan::task::{Piece, Scatter};
-use sateen_plan::{Kernel, Task};
 
 use crate::isa::Isa;
 use backup::Region;
@@ -49,7 +50,7 @@ impl PreparedTask {
     pub fn new(task: &Task, config: Config, new: bool) -> PreparedTask {
         let program = match task {
             Task::Kernel(kernel) => Program::Kernel(kernel::prepare(kernel, config)),
-            Task::Pieces(pieces) => Program::Pieces(prepare_pieces(pieces, config)),
+            Task::Pieces(pieces) => Program::Pieces(pieces::prepare(pieces, config)),
             Task::Matmul(matmul) => match thin::kernel(matmul) {
                 Some(kernel) => Program::Kernel(kernel::prepare(&kernel, config)),
                 None => Program::Product(Box::new(ProductProgram::new(matmul, config))),
@@ -60,16 +61,6 @@ impl PreparedTask {
         let (cycles, isa) = (cycles::of_task(task), config.isa);
         PreparedTask { program, cycles, regions: backup::regions(task, cycles / config.threads, isa), isa, new }
     }
-}
-
-/// A piece whose rows can be run together goes first, so that the others write over what it leaves in the gaps.
-fn prepare_pieces(pieces: &[Piece], config: Config) -> Vec<(KernelProgram, Piece)> {
-    let mut pieces: Vec<(Option<Kernel>, &Piece)> = pieces.iter().map(|piece| (piece.without_gaps(), piece)).collect();
-    pieces.sort_by_key(|(joined, _)| joined.is_none());
-    let prepare = |(joined, piece): &(Option<Kernel>, &Piece)| {
-        (kernel::prepare(joined.as_ref().unwrap_or(&piece.kernel), config), Piece::clone(piece))
-    };
-    pieces.iter().map(prepare).collect()
 }
 
 impl Prepared for PreparedTask {

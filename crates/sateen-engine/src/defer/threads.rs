@@ -58,13 +58,15 @@ pub(super) fn run_own() -> Result<()> {
     result
 }
 
-/// Drops any work that Ctrl-C stopped, and whose results nothing refers to by now.
+/// Drops any work that Ctrl-C stopped, and whose results nothing refers to by now. Tells whether some is left, which
+/// the use of any array may then run.
 #[inline]
-pub fn forget_unused() {
-    if ANY_POSTPONED.load(Ordering::Relaxed) {
+pub fn forget_unused() -> bool {
+    ANY_POSTPONED.load(Ordering::Relaxed) && {
         let mut postponed = POSTPONED.lock();
         postponed.retain(|work| !work.try_lock().is_some_and(|mut work| work.clear_if_unused()));
         ANY_POSTPONED.store(!postponed.is_empty(), Ordering::Relaxed);
+        !postponed.is_empty()
     }
 }
 
