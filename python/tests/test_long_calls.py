@@ -12,6 +12,9 @@ PRELUDE = """
 import os, signal, threading, time
 import sateen as st
 
+# A shell's background jobs start with Ctrl-C ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 def ones(*shape):
     return st.broadcast_to(st.ones(()), shape)
 
