@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Noted, Obstacle, Pending};
 
 /// Work runs once it has this many nodes, which bounds the size of a plan, and keeps the nodes in the cache.
-const MAX_NODES: usize = 1024;
+const MAX_NODES: usize = 512;
 /// Unless the arrays that it would have to give memory take more than this for each node. They may be temporaries that
 /// are too large to store, and that will be gone soon.
 const BYTES_PER_NODE: usize = 32 << 10;
