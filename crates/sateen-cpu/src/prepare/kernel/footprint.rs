@@ -6,10 +6,7 @@ use sateen_plan::Kernel;
 use sateen_plan::kernel::Action;
 use smallvec::SmallVec;
 
-use crate::loops::MIN_ROW;
-
-/// The bytes of a cache line.
-const LINE: usize = 64;
+use crate::loops::{LINE, MIN_ROW};
 
 /// A number for each axis.
 pub type Extents = SmallVec<[usize; 6]>;
