@@ -53,7 +53,6 @@ mod random;
 #[allow(unsafe_code)]
 mod record;
 mod search;
-mod sort;
 
 pub use defer::{Explanation, Fusing, apply_directly, evaluate, flush, forget_unused, trace, try_defer};
 pub use device::{Device, Stats, opened_gpus};
@@ -70,8 +69,9 @@ pub use record::{Recorder, Recording};
 pub use sateen_cpu::{Isa, interrupt};
 #[cfg(feature = "cuda")]
 pub use sateen_cuda::search_in as search_cuda_libraries_in;
+pub use sateen_plan::order::Combine;
 pub use sateen_plan::shape::{MAX_RANK, Shape};
 pub use sateen_plan::{Error, ErrorKind, Index, Layout, Result, View, ensure, error};
-pub use search::{Side, Unique};
-pub use term::{Along, Assignment, Destination, IndexMode, Over, Traced, cast_number};
+pub use search::Unique;
+pub use term::{Along, Assignment, Destination, IndexMode, Over, Side, Traced, cast_number};
 pub use views::Views;

@@ -1,8 +1,10 @@
 //! Where a function's arguments lie and where its results go: all that a plan needs to know besides the function.
 
+use sateen_math::DType;
 use smallvec::SmallVec;
 
 use crate::Layout;
+use crate::order::Combine;
 
 /// The memory of one call, with no addresses.
 #[derive(Clone, Debug, Default)]
@@ -19,15 +21,17 @@ pub struct Binding {
 pub enum Target {
     /// A new dense array.
     Fresh,
-    /// An existing array of the result's dtype.
+    /// An existing array.
     Existing {
+        /// Its dtype, which is the result's unless values are combined with its elements.
+        dtype: DType,
         /// Its layout.
         layout: Layout,
         /// The inputs that it may overlap.
         aliases: SmallVec<[Alias; 2]>,
-        /// If only some of its elements are written, the number of a later result, which gives the position of each
-        /// value from the array's first element. Otherwise the array has the result's shape.
-        positions: Option<usize>,
+        /// If only some of its elements are written, the number of a later result, which gives the bin of each row
+        /// of values from the array's first element, and what is done there. Otherwise the array has the result's shape.
+        positions: Option<(usize, Combine)>,
     },
 }
 

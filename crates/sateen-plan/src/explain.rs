@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use sateen_math::Pointwise;
 
 use crate::kernel::{Action, Kernel, Value};
+use crate::order::{Scatter, Search, Sort};
 use crate::plan::{Pointer, Slot};
 use crate::reducer::Reducer;
 use crate::task::{Cumulative, Matmul, Piece, Task};
@@ -19,7 +20,18 @@ impl Display for Task {
             Task::Cumulative(Cumulative { op, dtype, outer, length, inner }) => {
                 writeln!(f, "  running {} of {dtype} along the middle of [{outer}, {length}, {inner}]", op.name())
             }
-            Task::Scatter(scatter) => writeln!(f, "  scatter of {} {} values", scatter.count, scatter.dtype),
+            Task::Scatter(scatter) => {
+                let Scatter { dtype, combine, count, width, reach, .. } = scatter;
+                let name = combine.op().map_or("scatter", |op| op.name());
+                writeln!(f, "  {name} of {dtype} [{count}, {width}] by index, into {} bins", reach.len())
+            }
+            Task::Sort(Sort { dtype, rows, length, keep, positions, .. }) => {
+                let name = if *positions { "argsort" } else { "sort" };
+                writeln!(f, "  {name} of {dtype} [{rows}, {length}], keeping {keep} of each row")
+            }
+            Task::Search(Search { dtype, rows, length, count, .. }) => {
+                writeln!(f, "  search for {dtype} [{rows}, {count}] in [{rows}, {length}]")
+            }
             Task::Matmul(Matmul { dtype, exact, batch, m, n, k, .. }) => {
                 let name = if *exact { "matmul_exact" } else { "matmul" };
                 writeln!(f, "  {name} of {dtype} [{m}, {k}] by [{k}, {n}], in a batch of {batch:?}")

@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use sateen_math::{DType, Op, Pointwise, Scalar, Yields};
 use smallvec::SmallVec;
 
+use crate::order::Combine;
 use crate::reducer::Reducer;
 use crate::shape::{self, AxisSet, Shape};
 use crate::{Layout, View};
@@ -54,9 +55,27 @@ pub enum Operation {
     /// The first operand with some parts replaced, no two of which overlap. Two more operands follow for each part: its
     /// values, and its start, which is a `Size` or a number as for a `Slice`.
     Update(Box<[Part]>),
-    /// The first operand, with the third's values at the row-major `i64` positions that the second gives. Those are in
-    /// range, and among equal ones the last wins.
-    Scatter,
+    /// The first operand, with the third's values combined into the *bins* that the second's `i64` positions name, as
+    /// [`Scatter`](crate::order::Scatter) says. Each position has as many values, which are a row. Bin `b` is row `b` of
+    /// that width among the first operand's elements in row-major order, which make whole rows. Positions are in range.
+    Scatter(Combine),
+    /// For each bin, the `sum` of the second operand's rows that the first's positions send to it, in their order, or +0
+    /// if there are none. Bins and rows are as for a `Scatter`. The dtype is a compute dtype other than `bool`.
+    SumByIndex,
+    /// The first elements of each row of the operand after a stable [`Sort`](crate::order::Sort) along its last axis. The
+    /// node's last extent says how many.
+    Sort {
+        /// Whether the greatest comes first.
+        descending: bool,
+        /// Whether the node has their `i64` positions in the row, and not their values.
+        positions: bool,
+    },
+    /// For each element of the second operand, the `i64` that a [`Search`](crate::order::Search) along the first's last
+    /// axis gives. The first's other axes are also the leading axes of the second, which has the same dtype.
+    Search {
+        /// Whether the elements that equal a value lie before it.
+        right: bool,
+    },
     /// One part of the state that reducing the operands gives. They have one shape, and the reduced axes are dropped.
     /// Only a `Custom` reducer has more than one operand: the planner adds positions and counts.
     Reduce {

@@ -15,6 +15,7 @@ pub mod function;
 pub mod fusion;
 pub mod kernel;
 pub mod layout;
+pub mod order;
 pub mod plan;
 pub mod reducer;
 pub mod reference;

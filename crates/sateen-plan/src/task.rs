@@ -5,6 +5,7 @@ use std::ops::Range;
 use sateen_math::{DType, Op};
 
 use crate::kernel::{Access, Action, Instruction, Kernel};
+use crate::order::{Scatter, Search, Sort};
 
 /// One launch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -16,8 +17,12 @@ pub enum Task {
     Pieces(Vec<Piece>),
     /// Pointers: the source, then the destination, which may be the same.
     Cumulative(Cumulative),
-    /// Pointers: the destination, the positions, then the values.
+    /// Pointers: the destination, the positions, then the values. No element of the first is among the others.
     Scatter(Scatter),
+    /// Pointers: the source, then the destination, which does not overlap it.
+    Sort(Sort),
+    /// Pointers: the sorted rows, the values, then the destination, which overlaps neither.
+    Search(Search),
     /// Pointers: the left operand, the right operand, then the destination, which overlaps neither.
     Matmul(Matmul),
 }
@@ -77,18 +82,6 @@ pub struct Cumulative {
     pub length: usize,
     /// The extent after the scanned axis.
     pub inner: usize,
-}
-
-/// `destination[positions[i]] = values[i]` for dense positions (`i64`, in elements) and values. Among equal positions
-/// the last wins.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Scatter {
-    /// The dtype of the destination and the values.
-    pub dtype: DType,
-    /// The number of values.
-    pub count: usize,
-    /// Every position lies in this range, which may start below 0.
-    pub reach: Range<isize>,
 }
 
 /// Products of `m × k` and `k × n` matrices, into a dense `[batch…, m, n]` destination.

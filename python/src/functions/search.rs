@@ -115,7 +115,7 @@ fn isin(x1: &Object<'_>, x2: &Object<'_>, invert: bool) -> Result<PyArray> {
 fn _unique(py: Python<'_>, x: AnyArray, indices: bool, inverse: bool, counts: bool) -> Result<Bound<'_, PyTuple>> {
     let array = x.array()?;
     let parts = run::reading(py, array, || {
-        let unique = Unique::of(array)?;
+        let unique = Unique::of(array, indices || inverse)?;
         let wanted =
             [indices.then(|| unique.indices()), inverse.then(|| unique.inverse()), counts.then(|| unique.counts())];
         [unique.values()].into_iter().chain(wanted.into_iter().flatten()).collect::<sateen_engine::Result<Vec<_>>>()

@@ -57,7 +57,7 @@ pub fn regions(task: &Task, cycles: usize, isa: Isa) -> Option<Vec<Region>> {
             dense(2, matmul.batch.iter().product::<usize>() * matmul.m * matmul.n, matmul.result.size())
         }
         // A copy of the destination would take as long as these do.
-        Task::Cumulative(_) | Task::Scatter(_) => return None,
+        Task::Cumulative(_) | Task::Scatter(_) | Task::Sort(_) | Task::Search(_) => return None,
     };
     let bytes = regions.iter().map(|region| region.bytes).fold(0, usize::saturating_add);
     (bytes <= MAX_BYTES.min(cycles / MIN_CYCLES_PER_BYTE)).then_some(regions)

@@ -9,7 +9,9 @@ pub fn of_task(task: &Task) -> usize {
         Task::Kernel(kernel) => of_kernel(kernel),
         Task::Pieces(pieces) => pieces.iter().map(|piece| of_kernel(&piece.kernel)).fold(0, usize::saturating_add),
         Task::Cumulative(scan) => scan.outer * scan.length * scan.inner,
-        Task::Scatter(scatter) => scatter.count,
+        Task::Scatter(scatter) => scatter.count * (scatter.width + 4),
+        Task::Sort(sort) => (sort.rows * sort.length).saturating_mul(16),
+        Task::Search(search) => (search.rows * search.count).saturating_mul(32),
         Task::Matmul(matmul) => of_product(matmul),
     }
 }

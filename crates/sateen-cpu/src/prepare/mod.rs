@@ -16,7 +16,7 @@ mod thin;
 
 use sateen_plan::Task;
 use sateen_plan::backend::Prepared;
-use sateen_plan::task::{Piece, Scatter};
+use sateen_plan::task::Piece;
 
 use crate::isa::Isa;
 use backup::Region;
@@ -32,7 +32,8 @@ pub enum Program {
     Pieces(Vec<(KernelProgram, Piece)>),
     Product(Box<ProductProgram>),
     Cumulative(CumulativeProgram),
-    Scatter(Scatter),
+    /// A sort, a search or a scatter.
+    Order(Task),
 }
 
 pub struct PreparedTask {
@@ -56,7 +57,7 @@ impl PreparedTask {
                 None => Program::Product(Box::new(ProductProgram::new(matmul, config))),
             },
             Task::Cumulative(scan) => Program::Cumulative(CumulativeProgram::new(scan, config)),
-            Task::Scatter(scatter) => Program::Scatter(scatter.clone()),
+            Task::Scatter(_) | Task::Sort(_) | Task::Search(_) => Program::Order(task.clone()),
         };
         let (cycles, isa) = (cycles::of_task(task), config.isa);
         PreparedTask { program, cycles, regions: backup::regions(task, cycles / config.threads, isa), isa, new }
@@ -86,7 +87,7 @@ impl Prepared for PreparedTask {
             }
             Program::Product(program) => program.strategy(),
             Program::Cumulative(program) => program.strategy(),
-            Program::Scatter(_) => "in order, threads: 1".into(),
+            Program::Order(_) => "in order, threads: 1".into(),
         };
         format!("{}: {strategy}", self.isa)
     }

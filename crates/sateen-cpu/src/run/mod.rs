@@ -8,8 +8,8 @@ mod cumulative;
 mod kernel;
 mod machine;
 mod merger;
+mod order;
 mod product;
-mod scatter;
 mod staggered;
 mod staggered_tree;
 mod straight;
@@ -103,7 +103,7 @@ unsafe fn run(program: &Program, workers: &Workers, arguments: Arguments<'_>) ->
             }),
             Program::Product(program) => product::run(program, workers, arguments),
             Program::Cumulative(program) => cumulative::run(program, workers, arguments),
-            Program::Scatter(scatter) => scatter::run(scatter, workers, arguments),
+            Program::Order(task) => order::run(task, arguments),
         }
     }
 }

@@ -83,6 +83,7 @@ impl Program {
             Task::Pieces(pieces) => pieces::print(&mut program, pieces, &places),
             Task::Cumulative(scan) => cumulative::print(&mut program, scan, &places),
             Task::Scatter(scatter) => scatter::print(&mut program, scatter, &places),
+            Task::Sort(_) | Task::Search(_) => Err(sateen_plan::error!(Device, "sort: cuda cannot yet do this")),
             Task::Matmul(matmul) => product::print(&mut program, matmul, &places),
         }?;
         Ok(program)

@@ -2,7 +2,7 @@
 
 use sateen_math::DType;
 use sateen_plan::Result;
-use sateen_plan::task::Scatter;
+use sateen_plan::order::{Combine, Scatter};
 
 use super::text::{Text, list, put, type_of};
 use super::{Grid, Parameters, Place, Program};
@@ -12,7 +12,9 @@ const THREADS: usize = 256;
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 pub fn print(program: &mut Program, scatter: &Scatter, places: &[Place]) -> Result<()> {
-    let Scatter { dtype, count, ref reach } = *scatter;
+    let Scatter { dtype, count, ref reach, .. } = *scatter;
+    let is_plain = scatter.combine == Combine::Replace && scatter.width == 1;
+    sateen_plan::ensure!(is_plain, Device, "scatter: cuda cannot yet combine values or move rows");
     let number = if count < u32::MAX as usize { DType::U32 } else { DType::U64 };
     let hashed = (2 * count).next_power_of_two();
     let (slots, multiplier, shift) =

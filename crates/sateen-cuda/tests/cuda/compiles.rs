@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use sateen_math::{DType, Op};
 use sateen_plan::Task;
-use sateen_plan::task::Scatter;
+use sateen_plan::order::{Combine, Scatter};
 
 use crate::halves;
 use crate::kernels::{LARGE, applying, formulas};
@@ -50,7 +50,15 @@ fn scans_scatters_and_products_compile() {
             compile(&Task::Cumulative(random_scan(&mut rng)), &[16, 8], architecture);
         }
         compile(
-            &Task::Scatter(Scatter { dtype: DType::Complex32, count: 9, reach: -5..500 }),
+            &Task::Scatter(Scatter {
+                dtype: DType::Complex32,
+                combine: Combine::Replace,
+                fresh: false,
+                count: 9,
+                width: 1,
+                reach: -5..500,
+                from_end: false,
+            }),
             &[2, 8, 16],
             architecture,
         );

@@ -4,8 +4,9 @@ use fastrand::Rng;
 use sateen_math::reduce::{PRODUCT_BLOCK, tree};
 use sateen_math::{Complex, DType, Op, Scalar};
 use sateen_plan::Task;
+use sateen_plan::order::{Combine, Scatter};
 use sateen_plan::reference::Memory;
-use sateen_plan::task::{Cumulative, Factor, Matmul, Scatter};
+use sateen_plan::task::{Cumulative, Factor, Matmul};
 
 use crate::rig::{self, each_case, element, first_difference, gpu, memory_of, random_memory};
 
@@ -61,7 +62,20 @@ fn the_last_of_equal_positions_wins_a_scatter() {
         let positions: Vec<isize> = (0..count).map(|_| *rng.choice(&chosen).unwrap()).collect();
         let listed = memory_of(0, positions.iter().map(|&position| Scalar::new(position as i64)));
         let mut memory = [destination, listed, random_memory(&mut rng, dtype, count)];
-        let (got, _) = rig::run(&cuda, &Task::Scatter(Scatter { dtype, count, reach }), &memory, &[]);
+        let (got, _) = rig::run(
+            &cuda,
+            &Task::Scatter(Scatter {
+                dtype,
+                combine: Combine::Replace,
+                fresh: false,
+                count,
+                width: 1,
+                reach,
+                from_end: false,
+            }),
+            &memory,
+            &[],
+        );
         for (i, position) in positions.into_iter().enumerate() {
             let (value, at) = (
                 element(&memory[2], dtype, i as isize),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use sateen_math::{DType, Scalar};
 use sateen_plan::function::Operation;
+use sateen_plan::order::Combine;
 use sateen_plan::{Layout, shape};
 
 use super::window::{self, Starts};
@@ -27,7 +28,7 @@ struct Write {
     layout: Layout,
     span: Range<usize>,
     value: Term,
-    positions: Option<Term>,
+    positions: Option<(Term, Combine)>,
 }
 
 impl Write {
@@ -90,7 +91,7 @@ impl Writes {
     }
 
     /// Adds a write that they [admit](Writes::admit).
-    pub fn add(&mut self, array: &Array, value: Term, positions: Option<Term>) {
+    pub fn add(&mut self, array: &Array, value: Term, positions: Option<(Term, Combine)>) {
         let view = array.footprint(array.offset);
         match self.0.iter_mut().find(|write| write.view() == view) {
             Some(write) => (write.value, write.positions) = (value, positions),
@@ -111,7 +112,7 @@ impl Writes {
             let (buffer, layout, device) = (buffer.clone(), layout.clone(), device.clone());
             let array = Elements { buffer, offset, dtype, layout, writable: true, device }.into();
             let destination = match positions {
-                Some(positions) => Destination::Scatter(array, positions.clone()),
+                Some((positions, combine)) => Destination::Scatter(array, positions.clone(), *combine),
                 None => Destination::Existing(array),
             };
             Assignment { value: value.clone(), destination }
@@ -203,7 +204,8 @@ impl Variable {
     pub fn would_copy(&self, destination: &Destination) -> bool {
         let is_all =
             matches!(destination, Destination::Existing(array) if window::is_all(&self.value, array.footprint(0)));
-        let is_update = matches!(self.value.0.source, Source::Operation(Operation::Update(_) | Operation::Scatter, _));
+        let is_update =
+            matches!(self.value.0.source, Source::Operation(Operation::Update(_) | Operation::Scatter(_), _));
         self.is_read && is_update && !is_all
     }
 
@@ -218,6 +220,7 @@ impl Variable {
                 (if is_alike { value } else { value.reshaped(self.value.shape().into()) }, false);
             self.writes.clear();
         } else if positions.is_some() || array.dtype != self.value.dtype() {
+            let positions = positions.zip(destination.combine());
             (self.value, self.is_read) = (window::write(self.value(starts), view, value, positions, starts), false);
         } else {
             if !self.writes.admit(destination) {

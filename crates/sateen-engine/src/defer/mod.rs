@@ -222,8 +222,8 @@ fn rewritten(
 ) -> Result<Vec<Assignment>> {
     let rewrite = |Assignment { value, destination }: &Assignment| {
         let destination = match destination {
-            Destination::Scatter(array, positions) => {
-                Destination::Scatter(array.clone(), positions.rewritten(&mut replace)?)
+            Destination::Scatter(array, positions, combine) => {
+                Destination::Scatter(array.clone(), positions.rewritten(&mut replace)?, *combine)
             }
             other => other.clone(),
         };

@@ -90,7 +90,7 @@ pub(super) fn assign(assignments: &[Assignment]) -> Result<Arrays> {
     let mut resolved = Vec::new();
     for Assignment { value, destination } in assignments {
         let positions =
-            if let Destination::Scatter(_, positions) = destination { Some(resolve(positions)?) } else { None };
+            if let Destination::Scatter(_, positions, _) = destination { Some(resolve(positions)?) } else { None };
         resolved.push((destination, resolve(value)?, positions));
     }
     let mut fresh = Arrays::new();

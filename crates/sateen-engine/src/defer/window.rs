@@ -2,6 +2,7 @@
 
 use sateen_math::Op;
 use sateen_plan::function::{Operation, Part};
+use sateen_plan::order::Combine;
 use sateen_plan::{Layout, Shape, View, shape};
 use smallvec::SmallVec;
 
@@ -81,19 +82,29 @@ pub fn update<'a>(whole: &Term, writes: impl Iterator<Item = (Footprint<'a>, Ter
     Term::node(Operation::Update(parts.into()), operands, whole.dtype(), whole.shape().into())
 }
 
-/// `whole` after any one write. With `positions`, the values go to those positions from the view's first element.
-pub fn write(whole: &Term, view: Footprint<'_>, value: Term, positions: Option<Term>, starts: Starts) -> Term {
+/// `whole` after any one write. With `bins`, the values are combined into those, counted from the view's first element.
+pub fn write(whole: &Term, view: Footprint<'_>, value: Term, bins: Option<(Term, Combine)>, starts: Starts) -> Term {
     let integers = |a: Term, op, b: Term| a.binary(op, &b).expect("both are `i64`");
     if view.dtype != whole.dtype() {
         let (part, layout, address) = complex_part(whole, view);
-        let positions = positions.map(|positions| integers(positions, Op::BitwiseRightShift, Term::constant(1i64)));
+        let bins = bins.map(|(bins, combine)| (integers(bins, Op::BitwiseRightShift, Term::constant(1i64)), combine));
         let mut parts = [0, 1].map(|part| part_of(whole, part));
-        parts[part] = write(&parts[part], Footprint { address, layout: &layout, ..view }, value, positions, starts);
+        parts[part] = write(&parts[part], Footprint { address, layout: &layout, ..view }, value, bins, starts);
         return Term::complex(&parts[0], &parts[1]).expect("the parts are alike");
     }
-    let Some(positions) = positions else { return update(whole, [(view, value)].into_iter(), starts) };
-    let positions = integers(positions, Op::Add, Term::scalar((view.address / view.dtype.size()) as i64));
-    Term::node(Operation::Scatter, [whole.clone(), positions, value], whole.dtype(), whole.shape().into())
+    let Some((mut bins, combine)) = bins else { return update(whole, [(view, value)].into_iter(), starts) };
+    let (mut width, offset) = (value.size() / bins.size(), view.address / view.dtype.size());
+    if !offset.is_multiple_of(width) || !whole.size().is_multiple_of(width) {
+        // The view's rows are not rows of the whole, so each element becomes a bin.
+        let firsts = integers(bins.reshaped([bins.size(), 1][..].into()), Op::Multiply, Term::extent(width as isize));
+        (bins, width) = (integers(firsts, Op::Add, Term::iota(&[width], None).expect("it is a row's shape")), 1);
+    }
+    if !is_all(whole, view) {
+        let first = (offset / width) as isize;
+        let first = if starts == Starts::Moving { Term::scalar(first as i64) } else { Term::extent(first) };
+        bins = integers(bins, Op::Add, first);
+    }
+    whole.scattered(combine, &bins, &value).expect("the values have been cast")
 }
 
 fn unit_of(start: usize, length: usize) -> usize {

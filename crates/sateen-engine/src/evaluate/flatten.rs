@@ -155,8 +155,8 @@ impl<'t> Flat<'t> {
         ensure!(assignments.len() == 1 || are_apart(assignments), Value, "assign: two destinations overlap");
         for Assignment { value, destination } in assignments {
             self.walk(value)?;
-            if let Destination::Scatter(_, positions) = destination {
-                self.key.write_usize(POSITIONS);
+            if let Destination::Scatter(_, positions, combine) = destination {
+                self.key.write_usize(POSITIONS | (*combine as usize) << 8);
                 self.walk(positions)?;
             }
         }

@@ -22,6 +22,7 @@ impl Flat<'_> {
         let mut targets = Vec::new();
         for assignment in self.assignments {
             let existing = |array: &Array, positions| Target::Existing {
+                dtype: array.dtype,
                 layout: array.layout.clone(),
                 aliases: self.aliases(array),
                 positions,
@@ -29,9 +30,9 @@ impl Flat<'_> {
             targets.push(match &assignment.destination {
                 Destination::Fresh => Target::Fresh,
                 Destination::Existing(array) => existing(array, None),
-                Destination::Scatter(array, positions) => {
+                Destination::Scatter(array, positions, combine) => {
                     results.push(positions);
-                    existing(array, Some(results.len() - 1))
+                    existing(array, Some((results.len() - 1, *combine)))
                 }
             });
         }

@@ -1,5 +1,6 @@
 //! What is to be done with a term's values.
 
+use sateen_plan::order::Combine;
 use sateen_plan::{Result, ensure, shape};
 
 use super::{Array, Term};
@@ -19,8 +20,9 @@ pub enum Destination {
     Fresh,
     /// A writable array of the value's shape and dtype.
     Existing(Array),
-    /// A writable array of the value's dtype, at the positions that a term of the value's shape gives.
-    Scatter(Array, Term),
+    /// A writable array, whose bins the value's rows are combined with, as in a [`Scatter`](sateen_plan::order::Scatter).
+    /// The term gives the bins, and has the value's leading axes.
+    Scatter(Array, Term, Combine),
 }
 
 impl Destination {
@@ -28,8 +30,12 @@ impl Destination {
     pub(crate) fn array(&self) -> Option<&Array> {
         match self {
             Destination::Fresh => None,
-            Destination::Existing(array) | Destination::Scatter(array, _) => Some(array),
+            Destination::Existing(array) | Destination::Scatter(array, ..) => Some(array),
         }
+    }
+
+    pub(crate) fn combine(&self) -> Option<Combine> {
+        if let Destination::Scatter(.., combine) = self { Some(*combine) } else { None }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use sateen_math::{DType, Op, Scalar};
 use sateen_plan::function::Operation;
+use sateen_plan::order::Combine;
 use sateen_plan::{Result, Shape, ensure, shape};
 
 use super::{Array, Assignment, Destination, Over, Term};
@@ -32,7 +33,7 @@ pub enum Along {
 
 impl Term {
     /// These indices as `i64` positions within `0..extent`.
-    fn positions(&self, name: &str, extent: usize, mode: IndexMode) -> Result<Term> {
+    pub(super) fn positions(&self, name: &str, extent: usize, mode: IndexMode) -> Result<Term> {
         let (extent_term, zero) = (Term::extent(extent as isize), Term::constant(0i64));
         let last = Term::extent(extent as isize - 1);
         ensure!(extent > 0, Index, "{name}: cannot index an axis with no elements");
@@ -152,6 +153,6 @@ impl Assignment {
             Term::apply_in(Op::Clip, &[&picked, &Term::extent(reach.start), &Term::extent(reach.end - 1)], DType::I64)?;
         let value =
             values.cast(array.dtype)?.without_leading_units(positions.rank()).stretched("put", positions.shape())?;
-        Ok(Assignment { value, destination: Destination::Scatter(array.clone(), positions) })
+        Ok(Assignment { value, destination: Destination::Scatter(array.clone(), positions, Combine::Replace) })
     }
 }

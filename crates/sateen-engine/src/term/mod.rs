@@ -9,10 +9,12 @@ mod elementwise;
 mod gather;
 mod merge;
 mod named;
+mod order;
 mod product;
 mod rearrange;
 mod reduce;
 mod rewrite;
+mod scatter;
 
 use sateen_math::{DType, Scalar};
 use sateen_plan::function::Operation;
@@ -24,6 +26,7 @@ pub(crate) use call::function_of;
 pub use elementwise::cast_number;
 pub(crate) use elementwise::{plain_result, whole_number};
 pub use gather::{Along, IndexMode};
+pub use order::Side;
 pub use reduce::Over;
 
 use crate::device::Device;

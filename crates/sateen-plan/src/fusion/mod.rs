@@ -11,6 +11,7 @@ mod emit;
 mod lower;
 mod nest;
 mod order;
+mod ordering;
 mod region;
 mod repeats;
 mod schedule;

@@ -55,7 +55,8 @@ impl<'f> Storage<'f> {
 
         let own_task = |node: &Node| match node.operation {
             Operation::Concat(_) => node.operands.len() > MAX_JOINED,
-            Operation::Update(_) | Operation::Scatter | Operation::Cumulative(..) | Operation::Matmul { .. } => true,
+            Operation::Update(_) | Operation::Cumulative(..) | Operation::Matmul { .. } => true,
+            Operation::Scatter(_) | Operation::SumByIndex | Operation::Sort { .. } | Operation::Search { .. } => true,
             _ => false,
         };
         let (stored, homes) = (nodes.iter().map(own_task).collect(), vec![None; nodes.len()]);
@@ -67,7 +68,7 @@ impl<'f> Storage<'f> {
         for (number, target) in binding.targets.iter().enumerate() {
             let free = match target {
                 Target::Fresh => true,
-                Target::Existing { layout, aliases, positions } => {
+                Target::Existing { layout, aliases, positions, .. } => {
                     layout.is_dense() && aliases.is_empty() && positions.is_none() && !checked
                 }
             };

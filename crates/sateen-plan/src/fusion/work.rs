@@ -10,7 +10,7 @@ use crate::binding::{Alias, Target};
 use crate::function::{NodeId, Operation, Part};
 use crate::kernel::Action;
 use crate::plan::{Pointer, Slot, Step};
-use crate::task::{Cumulative, Factor, Matmul, Scatter, Task};
+use crate::task::{Cumulative, Factor, Matmul, Task};
 use crate::{Layout, shape};
 
 /// The position of an item in the list of work.
@@ -156,16 +156,15 @@ impl List {
         self.push(Work { kind: Kind::Job(job, lowered), reads, inputs, ..Work::default() })
     }
 
-    fn launch(&mut self, task: Task, pointers: Vec<Pointer>, reads: Vec<NodeId>, after: Vec<WorkId>) -> WorkId {
+    pub(super) fn launch(
+        &mut self,
+        task: Task,
+        pointers: Vec<Pointer>,
+        reads: Vec<NodeId>,
+        after: Vec<WorkId>,
+    ) -> WorkId {
         let (inputs, step) = (inputs(&pointers), Step::Launch { task, pointers, scalars: Vec::new() });
         self.push(Work { kind: Kind::Step(step), reads, inputs, after, ..Work::default() })
-    }
-
-    fn scatter(&mut self, storage: &mut Storage<'_>, place: &Place, positions: NodeId, values: NodeId) -> WorkId {
-        [positions, values].into_iter().for_each(|node| storage.store(node));
-        let task = Scatter { dtype: place.dtype, count: storage.nodes[values].size(), reach: place.layout.reach() };
-        let pointers = vec![place.pointer.clone(), storage.slot(positions).into(), storage.slot(values).into()];
-        self.launch(Task::Scatter(task), pointers, vec![positions, values], Vec::new())
     }
 
     fn output(&mut self, storage: &mut Storage<'_>, number: usize) -> WorkId {
@@ -177,10 +176,10 @@ impl List {
                 self.push(Work { reads: vec![source], ..Work::default() })
             }
             Target::Fresh => self.job(storage, source, Place { pointer: slot.into(), ..storage.home(source) }, false),
-            Target::Existing { layout, positions, .. } => {
-                let place = Place::new(slot, layout.clone(), node.dtype);
+            Target::Existing { dtype, layout, positions, .. } => {
+                let place = Place::new(slot, layout.clone(), *dtype);
                 match *positions {
-                    Some(positions) => self.scatter(storage, &place, storage.results[positions], id),
+                    Some((bins, combine)) => self.scatter(storage, &place, [storage.results[bins], id], Some(combine)),
                     None => self.job(storage, id, place, false),
                 }
             }
@@ -209,8 +208,9 @@ impl List {
                 let writes = parts.iter().zip(node.operands[1..].chunks(2)).map(write).collect();
                 self.revise(storage, id, writes)
             }
-            Operation::Scatter => {
-                let write = self.scatter(storage, &home, node.operands[1], node.operands[2]);
+            Operation::SumByIndex | Operation::Sort { .. } | Operation::Search { .. } => self.ordering(storage, id),
+            &Operation::Scatter(combine) => {
+                let write = self.scatter(storage, &home, [node.operands[1], node.operands[2]], Some(combine));
                 self.revise(storage, id, vec![write])
             }
             &Operation::Cumulative(op, axis) => {

@@ -59,18 +59,18 @@ impl<T: AnyElement, S: Storage> Tensor<T, S> {
 
     /// The distinct values, in rising order. Every NaN is distinct.
     pub fn unique_values(&self) -> Result<Tensor<T>> {
-        Unique::of(&self.array)?.values().map(Tensor::wrap)
+        Unique::of(&self.array, false)?.values().map(Tensor::wrap)
     }
 
     /// The distinct values, and how many elements have each.
     pub fn unique_counts(&self) -> Result<(Tensor<T>, Tensor<i64>)> {
-        let unique = Unique::of(&self.array)?;
+        let unique = Unique::of(&self.array, false)?;
         Ok((Tensor::wrap(unique.values()?), Tensor::wrap(unique.counts()?)))
     }
 
     /// The distinct values, and each element's position among them.
     pub fn unique_inverse(&self) -> Result<(Tensor<T>, Tensor<i64>)> {
-        let unique = Unique::of(&self.array)?;
+        let unique = Unique::of(&self.array, true)?;
         Ok((Tensor::wrap(unique.values()?), Tensor::wrap(unique.inverse()?)))
     }
 
@@ -84,7 +84,7 @@ impl<T: AnyElement, S: Storage> Tensor<T, S> {
     /// # Ok::<(), sateen::Error>(())
     /// ```
     pub fn unique_all(&self) -> Result<UniqueAll<T>> {
-        let unique = Unique::of(&self.array)?;
+        let unique = Unique::of(&self.array, true)?;
         Ok(UniqueAll {
             values: Tensor::wrap(unique.values()?),
             indices: Tensor::wrap(unique.indices()?),

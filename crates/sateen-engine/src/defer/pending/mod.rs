@@ -99,7 +99,7 @@ impl Pending {
         for Assignment { value, destination } in assignments {
             let value = self.resolve(value, &mut device, others_ran)?;
             let positions = match destination {
-                Destination::Scatter(_, positions) => Some(self.resolve(positions, &mut device, others_ran)?),
+                Destination::Scatter(_, positions, _) => Some(self.resolve(positions, &mut device, others_ran)?),
                 _ => None,
             };
             resolved.push((value, positions));
@@ -278,7 +278,7 @@ impl Pending {
             noted.buffer.marks.add(Access::Write.mark());
             noted.marks += Access::Write.mark();
         }
-        noted.writes.add(array, value, positions);
+        noted.writes.add(array, value, positions.zip(destination.combine()));
     }
 
     /// A new array that stands for `value`; `None` if the device is unusable.

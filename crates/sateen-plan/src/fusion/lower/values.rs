@@ -250,7 +250,10 @@ impl<'a> Lowering<'a> {
             }
             Operation::Checked { .. } => self.value(node.operands[0], map)?,
             Operation::Concat(axis) => self.concat(id, *axis, map)?,
-            Operation::Update(_) | Operation::Scatter | Operation::Cumulative(..) | Operation::Matmul { .. } => {
+            Operation::Update(_) | Operation::Cumulative(..) | Operation::Matmul { .. } => {
+                unreachable!("always stored")
+            }
+            Operation::Scatter(_) | Operation::SumByIndex | Operation::Sort { .. } | Operation::Search { .. } => {
                 unreachable!("always stored")
             }
             Operation::Call { .. } => unreachable!("always inlined"),
