@@ -7,14 +7,11 @@
 //! n0 = Parameter(0)    n1 = Apply(negative) n0    n2 = View(:2) n0    n3 = Size(1)    n4 = Update n1 n2 n3
 //! ```
 
-use std::hash::{Hash, Hasher};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use rustc_hash::FxHashMap;
 use sateen_math::{DType, Op, Pointwise, Scalar, Yields};
 use smallvec::SmallVec;
 
+pub use crate::callee::{Callee, Derivative};
 use crate::order::Combine;
 use crate::reducer::Reducer;
 use crate::shape::{self, AxisSet, Shape};
@@ -103,14 +100,30 @@ pub enum Operation {
         /// Whether the bits must be the same on every device.
         exact: bool,
     },
-    /// One result of another function, whose arguments are the operands. A transform sees the callee whole, and may have
-    /// a rule for it. The planner sees only [its nodes](Function::inlined).
-    Call {
-        /// The function that is called.
-        callee: Callee,
-        /// The number of the result.
-        result: usize,
-    },
+    /// A call of another function, whose arguments are the operands. A transform sees the callee whole, and may have a
+    /// rule for it. The planner sees only [its nodes](Function::inlined).
+    ///
+    /// Only `Result` nodes read it, so its own dtype and shape mean nothing.
+    Call(Callee),
+    /// The result with this number of the operand, which has several.
+    Result(usize),
+    /// The operand's values, with a meaning for transforms. The planner does not see it.
+    Identity(Role),
+}
+
+/// What an [`Operation::Identity`] means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// No derivative passes through it.
+    StopGradient,
+    /// It stands for an argument of a closure that is being differentiated.
+    Argument,
+    /// What follows from it, up to a `CheckpointEnd`, is computed again for a gradient rather than kept.
+    CheckpointStart,
+    /// It leaves that stretch.
+    CheckpointEnd,
+    /// What follows from it is that second computation, which must not be shared with the first.
+    Recomputed,
 }
 
 impl Operation {
@@ -176,9 +189,9 @@ pub struct Parameter {
 /// Results that depend on the parameters alone. A [`Builder`] makes one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Function {
-    parameters: Vec<Parameter>,
-    nodes: Vec<Node>,
-    results: Vec<NodeId>,
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) results: Vec<NodeId>,
 }
 
 impl Function {
@@ -187,7 +200,7 @@ impl Function {
         &self.parameters
     }
 
-    /// Its nodes, in an order in which they can be computed, with no two equal.
+    /// Its nodes, in an order in which they can be computed.
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }
@@ -195,16 +208,6 @@ impl Function {
     /// What it gives.
     pub fn results(&self) -> &[NodeId] {
         &self.results
-    }
-
-    /// The same function with each `Call` replaced by the nodes of its callee that the result needs.
-    pub fn inlined(self) -> Function {
-        if !self.nodes.iter().any(|node| matches!(node.operation, Operation::Call { .. })) {
-            return self;
-        }
-        let mut builder = Builder::default();
-        let results = builder.copy(&self, None, &self.results);
-        builder.finish(self.parameters, results)
     }
 }
 
@@ -227,72 +230,5 @@ impl Builder {
     /// The function with these parameters, which the nodes name by position, and these results.
     pub fn finish(self, parameters: Vec<Parameter>, results: Vec<NodeId>) -> Function {
         Function { parameters, nodes: self.nodes, results }
-    }
-
-    /// Adds the `wanted` nodes of `function` and what they need, with its calls inlined, and gives their new positions.
-    /// With `arguments`, those stand for its parameters.
-    fn copy(&mut self, function: &Function, arguments: Option<&[NodeId]>, wanted: &[NodeId]) -> Vec<NodeId> {
-        let mut needed = vec![false; function.nodes.len()];
-        wanted.iter().for_each(|&id| needed[id] = true);
-        for (id, node) in function.nodes.iter().enumerate().rev() {
-            if needed[id] {
-                node.operands.iter().for_each(|&operand| needed[operand] = true);
-            }
-        }
-        let mut copies = vec![NodeId::MAX; needed.len()];
-        for (id, node) in function.nodes.iter().enumerate().filter(|&(id, _)| needed[id]) {
-            let operands: SmallVec<[NodeId; 3]> = node.operands.iter().map(|&operand| copies[operand]).collect();
-            copies[id] = match (&node.operation, arguments) {
-                (Operation::Parameter(number), Some(arguments)) => arguments[*number],
-                (Operation::Call { callee, result }, _) => {
-                    self.copy(callee.function(), Some(&operands), &[callee.function().results[*result]])[0]
-                }
-                _ => self.add(Node { operands, ..node.clone() }),
-            };
-        }
-        wanted.iter().map(|&id| copies[id]).collect()
-    }
-}
-
-/// A function that others call, such as `norm`. Only clones are equal, so comparing or hashing a call takes one word.
-#[derive(Clone, Debug)]
-pub struct Callee(Arc<Named>);
-
-#[derive(Debug)]
-struct Named {
-    identity: u64,
-    name: &'static str,
-    function: Function,
-}
-
-impl Callee {
-    /// Makes `function` callable.
-    pub fn new(name: &'static str, function: Function) -> Callee {
-        static CALLEES: AtomicU64 = AtomicU64::new(0);
-        Callee(Arc::new(Named { identity: CALLEES.fetch_add(1, Ordering::Relaxed), name, function }))
-    }
-
-    /// What it is known as.
-    pub fn name(&self) -> &'static str {
-        self.0.name
-    }
-
-    /// What it computes.
-    pub fn function(&self) -> &Function {
-        &self.0.function
-    }
-}
-
-impl PartialEq for Callee {
-    fn eq(&self, other: &Callee) -> bool {
-        self.0.identity == other.0.identity
-    }
-}
-
-impl Eq for Callee {}
-
-impl Hash for Callee {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.identity.hash(state);
     }
 }

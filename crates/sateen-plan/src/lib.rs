@@ -9,10 +9,12 @@
 
 pub mod backend;
 pub mod binding;
+mod callee;
 mod error;
 mod explain;
 pub mod function;
 pub mod fusion;
+mod inline;
 pub mod kernel;
 pub mod layout;
 pub mod order;

@@ -36,8 +36,8 @@ impl Flat<'_> {
                 }
             });
         }
-        let (builder, results) = function_of(results, |leaf| {
-            leaf.read().and_then(|array| self.input(array)).unwrap_or_else(|| numbers[&leaf.0.id()])
+        let (builder, results) = function_of(results, |term| {
+            term.read().and_then(|array| self.input(array)).or_else(|| numbers.get(&term.0.id()).copied())
         });
         let arrays = self.inputs.iter().map(|array| array.0.as_parameter());
         let scalars = self.numbers.iter().map(|node| Parameter { dtype: node.dtype, shape: node.shape.clone() });

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 use sateen_math::DType;
-use sateen_plan::function::{self, Builder, Callee, NodeId, Operation, Parameter};
+use sateen_plan::function::{self, Builder, Callee, Derivative, NodeId, Operation, Parameter, Role};
 use sateen_plan::shape::AxisSet;
 use sateen_plan::{Function, Result, Shape, ensure};
 
@@ -15,31 +15,35 @@ use crate::views::Views;
 /// The most composites that a thread remembers.
 const COMPOSITES: usize = 1024;
 
-/// The nodes of `results`, in which `parameter` gives the number of the parameter that each array and number becomes.
+/// The nodes of `results`. `parameter` gives the number of the parameter that a term becomes, or `None` for an operation
+/// that stays one. It is asked once about each term, and not about what lies under a parameter.
 pub(crate) fn function_of<'t>(
     results: impl IntoIterator<Item = &'t Term>,
-    mut parameter: impl FnMut(&'t Term) -> usize,
+    mut parameter: impl FnMut(&'t Term) -> Option<usize>,
 ) -> (Builder, Vec<NodeId>) {
     let (mut builder, mut ids) = (Builder::default(), FxHashMap::<*const Node, NodeId>::default());
+    // Each entry tells whether the term's operands have been added.
+    let mut stack = Vec::new();
     let add = |root: &'t Term| {
-        let mut stack = vec![root];
-        while let Some(&term) = stack.last() {
+        stack.push((root, false));
+        while let Some((term, is_ready)) = stack.pop() {
             let Node { source, operands, dtype, shape, .. } = &*term.0;
-            let waiting = stack.len();
-            stack.extend(operands.iter().rev().filter(|operand| !ids.contains_key(&operand.0.id())));
-            if stack.len() > waiting {
-                continue;
-            }
-            stack.pop();
-            if !ids.contains_key(&term.0.id()) {
-                let operation = match source {
-                    Source::Operation(operation, _) => operation.clone(),
-                    _ => Operation::Parameter(parameter(term)),
-                };
-                let operands = operands.iter().map(|operand| ids[&operand.0.id()]).collect();
-                let id = builder.add(function::Node { operation, operands, dtype: *dtype, shape: shape.clone() });
-                ids.insert(term.0.id(), id);
-            }
+            let (operation, operands) = match source {
+                Source::Operation(operation, _) if is_ready => {
+                    (operation.clone(), operands.iter().map(|operand| ids[&operand.0.id()]).collect())
+                }
+                _ if ids.contains_key(&term.0.id()) => continue,
+                _ => match parameter(term) {
+                    Some(number) => (Operation::Parameter(number), Default::default()),
+                    None => {
+                        stack.push((term, true));
+                        stack.extend(operands.iter().rev().map(|operand| (operand, false)));
+                        continue;
+                    }
+                },
+            };
+            let id = builder.add(function::Node { operation, operands, dtype: *dtype, shape: shape.clone() });
+            ids.insert(term.0.id(), id);
         }
         ids[&root.0.id()]
     };
@@ -58,15 +62,36 @@ pub struct Traced {
 }
 
 impl Traced {
-    /// The function that gives `results` from `parameters`, each of which is [`Term::parameter`] of its position.
+    /// The function that gives `results` from `parameters`. It captures every array and number that they read, and the
+    /// parameters of enclosing functions.
     pub(crate) fn new(name: &'static str, parameters: &[Term], results: &[Term]) -> Traced {
-        let mut captures: Vec<Term> = Vec::new();
-        let (builder, ids) = function_of(results, |leaf| {
-            captures.push(leaf.clone());
-            parameters.len() + captures.len() - 1
+        Traced::with_derivative(name, parameters, results, Derivative::OfNodes)
+    }
+
+    /// The same, with a rule for its derivative.
+    pub(crate) fn with_derivative(
+        name: &'static str,
+        parameters: &[Term],
+        results: &[Term],
+        rule: Derivative,
+    ) -> Traced {
+        let numbers: FxHashMap<*const Node, usize> = parameters.iter().map(|term| term.0.id()).zip(0..).collect();
+        let (mut captures, mut device) = (Vec::<Term>::new(), None);
+        let (builder, ids) = function_of(results, |term| {
+            device = device.take().or(term.0.device());
+            let is_outside =
+                matches!(term.operation(), None | Some(Operation::Parameter(_) | Operation::Identity(Role::Argument)));
+            numbers.get(&term.0.id()).copied().or_else(|| {
+                is_outside.then(|| captures.push(term.clone())).map(|()| parameters.len() + captures.len() - 1)
+            })
         });
         let function = builder.finish(parameters.iter().chain(&captures).map(Term::as_parameter).collect(), ids);
-        Traced { callee: Callee::new(name, function), captures, device: results.iter().find_map(Term::device) }
+        Traced { callee: Callee::new(name, function, rule), captures, device: device.cloned() }
+    }
+
+    /// The pure function, as others call it.
+    pub fn callee(&self) -> &Callee {
+        &self.callee
     }
 
     /// The pure function.
@@ -89,13 +114,13 @@ impl Traced {
             ensure!(given == *dtype, DType, "{name}: argument {number} is {given}, not {dtype}");
             ensure!(extents == &shape[..], Shape, "{name}: argument {number} has shape {extents:?}, not {shape:?}");
         }
-        Ok((0..self.function().results().len()).map(|result| self.result(arguments, result)).collect())
+        Ok(self.results(arguments.iter().copied().cloned()).collect())
     }
 
-    fn result(&self, arguments: &[&Term], result: usize) -> Term {
-        let function::Node { dtype, shape, .. } = &self.function().nodes()[self.function().results()[result]];
-        let source = Source::Operation(Operation::Call { callee: self.callee.clone(), result }, self.device.clone());
-        Term::with_source(source, arguments.iter().copied().chain(&self.captures).cloned(), *dtype, shape)
+    /// Its results for arguments that are known to fit.
+    pub(crate) fn results(&self, arguments: impl IntoIterator<Item = Term>) -> impl Iterator<Item = Term> {
+        let operands = arguments.into_iter().chain(self.captures.iter().cloned());
+        Term::call(&self.callee, operands, self.device.clone())
     }
 }
 
@@ -108,6 +133,36 @@ impl Term {
         Term::node(Operation::Parameter(number), [], dtype, shape.into())
     }
 
+    /// What the term computes, unless it is an array or a number.
+    #[inline]
+    pub(crate) fn operation(&self) -> Option<&Operation> {
+        if let Source::Operation(operation, _) = &self.0.source { Some(operation) } else { None }
+    }
+
+    /// The results of `callee`, for operands that fit its parameters. It runs on `device` if they name none.
+    pub(crate) fn call(
+        callee: &Callee,
+        operands: impl IntoIterator<Item = Term>,
+        device: Option<Device>,
+    ) -> impl Iterator<Item = Term> {
+        let (source, function) = (Source::Operation(Operation::Call(callee.clone()), device), callee.function());
+        let types =
+            function.results().iter().map(|&id| (function.nodes()[id].dtype, function.nodes()[id].shape.clone()));
+        Term::results(source, operands, types)
+    }
+
+    /// The results, with these dtypes and shapes, of one operation that has several.
+    pub(crate) fn results(
+        source: Source,
+        operands: impl IntoIterator<Item = Term>,
+        types: impl Iterator<Item = (DType, Shape)>,
+    ) -> impl Iterator<Item = Term> {
+        let all = Term::with_source(source, operands, DType::Bool, &[]);
+        types
+            .zip(0..)
+            .map(move |((dtype, shape), number)| Term::node(Operation::Result(number), [all.clone()], dtype, shape))
+    }
+
     pub(crate) fn as_parameter(&self) -> Parameter {
         Parameter { dtype: self.dtype(), shape: self.shape().into() }
     }
@@ -118,17 +173,19 @@ impl Term {
         &self,
         name: &'static str,
         options: Options,
+        derivative: Derivative,
         body: impl FnOnce(&Term) -> Result<Term>,
     ) -> Result<Term> {
         type Key = (&'static str, Options, DType, Shape);
         thread_local!(static KNOWN: RefCell<FxHashMap<Key, Traced>> = RefCell::default());
         let key = (name, options, self.dtype(), Shape::from_slice(self.shape()));
-        if let Ok(Some(call)) = KNOWN.try_with(|known| known.borrow().get(&key).map(|it| it.result(&[self], 0))) {
+        let call = |traced: &Traced| traced.results([self.clone()]).next().expect("a composite has a result");
+        if let Ok(Some(call)) = KNOWN.try_with(|known| known.borrow().get(&key).map(call)) {
             return Ok(call);
         }
         let parameters = [Term::parameter(0, self.dtype(), self.shape())];
-        let traced = Traced::new(name, &parameters, &[body(&parameters[0])?]);
-        let call = traced.result(&[self], 0);
+        let traced = Traced::with_derivative(name, &parameters, &[body(&parameters[0])?], derivative);
+        let call = call(&traced);
         let _ = KNOWN.try_with(|known| {
             let mut known = known.borrow_mut();
             if known.len() == COMPOSITES {

@@ -28,6 +28,7 @@ pub(crate) use elementwise::{plain_result, whole_number};
 pub use gather::{Along, IndexMode};
 pub use order::Side;
 pub use reduce::Over;
+pub(crate) use rewrite::Rewritten;
 
 use crate::device::Device;
 use crate::node::{Array, Draft, Lease, Node, Number, Source, Term};

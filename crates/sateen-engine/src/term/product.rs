@@ -1,7 +1,7 @@
 //! Matrix and vector products, and the norm.
 
 use sateen_math::{DType, Op, Scalar};
-use sateen_plan::function::Operation;
+use sateen_plan::function::{Derivative, Operation};
 use sateen_plan::shape::{self, AxisSet};
 use sateen_plan::{Result, Shape, ensure, error};
 
@@ -109,7 +109,7 @@ impl Term {
     /// Squares of `f32` fit an `f64`. Those of `f64` are summed at three scales, by size, as Blue (1978) does.
     pub fn norm(&self, over: Over<'_>) -> Result<Term> {
         let axes = AxisSet::new("norm", over.axes, self.rank())?;
-        self.composite("norm", (axes, over.keepdims, 0), |x| x.scaled_norm(over))
+        self.composite("norm", (axes, over.keepdims, 0), Derivative::Norm(axes), |x| x.scaled_norm(over))
     }
 
     fn scaled_norm(&self, over: Over<'_>) -> Result<Term> {

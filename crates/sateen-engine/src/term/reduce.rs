@@ -1,7 +1,7 @@
 //! Reductions. Narrow floats accumulate in `f32`, and round once at the end.
 
 use sateen_math::{DType, Op, Scalar};
-use sateen_plan::function::Operation;
+use sateen_plan::function::{Derivative, Operation};
 use sateen_plan::reducer::Reducer;
 use sateen_plan::shape::{self, AxisSet};
 use sateen_plan::{Result, Shape, View, ensure};
@@ -178,7 +178,7 @@ impl Term {
     fn spread(&self, name: &'static str, over: Over<'_>, correction: f64, root: bool) -> Result<Term> {
         let (reduction, dtype) = (Reduction::new(name, self.shape(), over)?, self.statistic_type());
         ensure!(!correction.is_nan(), Value, "{name}: the correction is NaN");
-        self.composite(name, (reduction.axes, over.keepdims, correction.to_bits()), |x| {
+        self.composite(name, (reduction.axes, over.keepdims, correction.to_bits()), Derivative::OfNodes, |x| {
             let wide = x.cast(dtype.compute())?;
             let variance = if dtype.is_complex() {
                 let [re, im] = [Op::Real, Op::Imag].map(|part| reduction.variance(&wide.unary(part)?, correction));

@@ -5,14 +5,29 @@ use smallvec::SmallVec;
 
 use super::{Draft, Node, Source, Term};
 
+/// The copies of shared nodes, so that several terms which are rewritten alike still share them. Those terms must outlive it.
+#[derive(Default)]
+pub(crate) struct Rewritten(Option<FxHashMap<*const Node, Term>>);
+
 impl Term {
     /// The term with each node for which `replace` gives another replaced by that. It is asked from the top down, and not
     /// about what lies under a replaced node.
     #[inline]
-    pub(crate) fn rewritten<E>(&self, mut replace: impl FnMut(&Term) -> Result<Option<Term>, E>) -> Result<Term, E> {
+    pub(crate) fn rewritten<E>(&self, replace: impl FnMut(&Term) -> Result<Option<Term>, E>) -> Result<Term, E> {
+        self.rewritten_with(&mut Rewritten::default(), true, replace)
+    }
+
+    /// The same for one of several terms, which `is_last` ends.
+    #[inline]
+    pub(crate) fn rewritten_with<E>(
+        &self,
+        Rewritten(shared): &mut Rewritten,
+        is_last: bool,
+        mut replace: impl FnMut(&Term) -> Result<Option<Term>, E>,
+    ) -> Result<Term, E> {
         // The nodes from the root down to the present one, each with its copy, which has some of its operands so far.
         let mut path = SmallVec::<[(&Term, Draft); 8]>::new();
-        let (mut term, mut shared) = (self, None::<FxHashMap<*const Node, Term>>);
+        let mut term = self;
         loop {
             let known = shared.as_ref().and_then(|shared| shared.get(&term.0.id())).cloned();
             let mut new = match (known.map_or_else(|| replace(term), |known| Ok(Some(known)))?, &term.0.source) {
@@ -33,7 +48,7 @@ impl Term {
                 }
                 let (reader, copy) = path.pop().expect("it was just there");
                 new = Term(copy.into());
-                if reader.0.is_shared() && !path.is_empty() {
+                if reader.0.is_shared() && !(is_last && path.is_empty()) {
                     shared.get_or_insert_default().insert(reader.0.id(), new.clone());
                 }
             };

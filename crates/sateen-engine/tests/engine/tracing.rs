@@ -47,8 +47,7 @@ fn a_composite_stays_one_call() {
     let x = noise(&[5, 3], 0, &Device::cpu());
     let body = |x: &[Array]| Ok(vec![x[0].term().norm(Over::ALL)?.eval()?, x[0].term().var(Over::ALL, 1.0)?.eval()?]);
     let traced = trace("f", &[&x], body).unwrap();
-    let name =
-        |operation: &Operation| if let Operation::Call { callee, .. } = operation { Some(callee.name()) } else { None };
+    let name = |operation: &Operation| if let Operation::Call(callee) = operation { Some(callee.name()) } else { None };
     let names: Vec<_> = traced.function().nodes().iter().filter_map(|node| name(&node.operation)).collect();
     assert_eq!(
         (names, count(&traced, |operation| matches!(operation, Operation::Reduce { .. }))),

@@ -29,7 +29,7 @@ use crate::evaluate::{Arrays, are_apart};
 use crate::marks::{Access, Marks, SHARED_MARKS};
 use crate::node::{Array, Source, Term};
 use crate::overlap::intersect;
-use crate::term::{Assignment, Destination};
+use crate::term::{Assignment, Destination, Rewritten};
 use crate::views::Views;
 
 /// Smaller buffers are left out of the count of the memory that only deferred work keeps alive.
@@ -96,10 +96,18 @@ impl Pending {
         self.review()?;
         let mut device = assignments.iter().find_map(|each| each.destination.array()).map(|array| array.device.clone());
         let mut resolved = SmallVec::<[(Term, Option<Term>); 1]>::new();
-        for Assignment { value, destination } in assignments {
-            let value = self.resolve(value, &mut device, others_ran)?;
+        let mut copies = Rewritten::default();
+        for (Assignment { value, destination }, count) in assignments.iter().zip(1..) {
+            let mut resolve = |term: &Term| {
+                let root = term.0.id();
+                term.rewritten_with(&mut copies, count == assignments.len(), |term| {
+                    self.nodes += usize::from(term.operation().is_some() && term.0.id() != root);
+                    self.resolve(term, &mut device, others_ran)
+                })
+            };
+            let value = resolve(value)?;
             let positions = match destination {
-                Destination::Scatter(_, positions, _) => Some(self.resolve(positions, &mut device, others_ran)?),
+                Destination::Scatter(_, positions, _) => Some(resolve(positions)?),
                 _ => None,
             };
             resolved.push((value, positions));
@@ -159,22 +167,23 @@ impl Pending {
         }
     }
 
-    /// The term with each array replaced by what it holds by now. `device` becomes that of its first leaf, if it has none.
-    fn resolve(&mut self, term: &Term, device: &mut Option<Device>, others_ran: bool) -> Result<Term, Obstacle> {
-        let root = term.0.id();
-        term.rewritten(|term| {
-            if term.0.device().is_some_and(|own| *device.get_or_insert_with(|| own.clone()) != *own) {
-                return Err(Obstacle::Urgent);
-            }
-            match &term.0.source {
-                Source::Operation(Operation::Checked { .. }, _) => Err(Obstacle::Check),
-                Source::Operation(Operation::Parameter(_), _) | Source::Placeholder(..) => Err(Obstacle::Urgent),
-                source => {
-                    self.nodes += usize::from(matches!(source, Source::Operation(..)) && term.0.id() != root);
-                    term.as_array().map(|array| self.read(array, others_ran)).transpose()
-                }
-            }
-        })
+    /// What the term holds by now, if it is an array. `device` becomes the term's, if it has none.
+    #[inline]
+    fn resolve(
+        &mut self,
+        term: &Term,
+        device: &mut Option<Device>,
+        others_ran: bool,
+    ) -> Result<Option<Term>, Obstacle> {
+        if term.0.device().is_some_and(|own| *device.get_or_insert_with(|| own.clone()) != *own) {
+            return Err(Obstacle::Urgent);
+        }
+        match &term.0.source {
+            Source::Operation(Operation::Checked { .. }, _) => Err(Obstacle::Check),
+            Source::Operation(Operation::Call(callee), _) if callee.checks_indices() => Err(Obstacle::Urgent),
+            Source::Operation(Operation::Parameter(_), _) | Source::Placeholder(..) => Err(Obstacle::Urgent),
+            _ => term.as_array().map(|array| self.read(array, others_ran)).transpose(),
+        }
     }
 
     #[inline]

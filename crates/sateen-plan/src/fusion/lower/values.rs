@@ -256,7 +256,7 @@ impl<'a> Lowering<'a> {
             Operation::Scatter(_) | Operation::SumByIndex | Operation::Sort { .. } | Operation::Search { .. } => {
                 unreachable!("always stored")
             }
-            Operation::Call { .. } => unreachable!("always inlined"),
+            Operation::Call(_) | Operation::Result(_) | Operation::Identity(_) => unreachable!("always inlined"),
         })
     }
 

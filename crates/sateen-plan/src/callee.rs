@@ -1,0 +1,113 @@
+//! A function that other functions call.
+
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use crate::Function;
+use crate::function::Operation;
+use crate::shape::AxisSet;
+
+/// The most nodes of the callees that are remembered, about 40 MB. One that is forgotten and made again needs new plans.
+const MAX_REMEMBERED: usize = 1 << 18;
+
+/// A function that others call, such as `norm` or a gradient. Equal functions give one callee, so that comparing or
+/// hashing a call takes one word, and a function that is traced again finds its plans.
+#[derive(Clone, Debug)]
+pub struct Callee {
+    identity: u64,
+    checks_indices: bool,
+    definition: Arc<Definition>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Definition {
+    name: &'static str,
+    function: Function,
+    derivative: Derivative,
+}
+
+/// How a callee is differentiated.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Derivative {
+    /// Node by node.
+    OfNodes,
+    /// As the Euclidean norm of its first parameter over these axes.
+    Norm(AxisSet),
+    /// By the user's `pullback`, which takes a cotangent for each of the first `outputs` results, and then the other
+    /// results. It gives a cotangent for each of the first parameters.
+    Pullback {
+        /// The user's rule.
+        pullback: Callee,
+        /// How many results the user's function has.
+        outputs: usize,
+    },
+    /// By the pullback with this number among those that the transform was given, which run on the host.
+    OnHost(usize),
+}
+
+#[derive(Default)]
+struct Remembered {
+    callees: FxHashMap<Arc<Definition>, Callee>,
+    nodes: usize,
+    made: u64,
+}
+
+impl Callee {
+    /// Makes `function` callable.
+    pub fn new(name: &'static str, function: Function, derivative: Derivative) -> Callee {
+        static REMEMBERED: LazyLock<Mutex<Remembered>> = LazyLock::new(Mutex::default);
+        let definition = Definition { name, function, derivative };
+        let mut remembered = REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = remembered.callees.get(&definition) {
+            return known.clone();
+        }
+        let nodes = definition.function.nodes();
+        let checks_indices = nodes.iter().any(|node| match &node.operation {
+            Operation::Call(callee) => callee.checks_indices,
+            operation => matches!(operation, Operation::Checked { .. }),
+        });
+        if remembered.nodes > MAX_REMEMBERED {
+            (remembered.callees, remembered.nodes) = Default::default();
+        }
+        (remembered.nodes, remembered.made) = (remembered.nodes + nodes.len() + 1, remembered.made + 1);
+        let callee = Callee { identity: remembered.made, checks_indices, definition: Arc::new(definition) };
+        remembered.callees.insert(callee.definition.clone(), callee.clone());
+        callee
+    }
+
+    /// What it is known as.
+    pub fn name(&self) -> &'static str {
+        self.definition.name
+    }
+
+    /// What it computes.
+    pub fn function(&self) -> &Function {
+        &self.definition.function
+    }
+
+    /// How it is differentiated.
+    pub fn derivative(&self) -> &Derivative {
+        &self.definition.derivative
+    }
+
+    /// Whether a call can fail for an index that is out of range.
+    pub fn checks_indices(&self) -> bool {
+        self.checks_indices
+    }
+}
+
+impl PartialEq for Callee {
+    fn eq(&self, other: &Callee) -> bool {
+        self.identity == other.identity
+    }
+}
+
+impl Eq for Callee {}
+
+impl Hash for Callee {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity.hash(state);
+    }
+}
