@@ -118,6 +118,7 @@ _FUNCTIONS: dict[str, Function] = {
     "dot": _dot,
     "outer": lambda a, b: st.multiply(st.reshape(a, (-1, 1)), st.reshape(b, -1)),
     "tensordot": lambda a, b, axes=2: st.tensordot(a, b, axes),
+    "einsum": lambda subscripts, /, *operands, out=None, optimize=False: st.einsum(subscripts, *operands, out=out),
     "broadcast_arrays": lambda *args: st.broadcast_arrays(*args),
     "broadcast_to": lambda array, shape: st.broadcast_to(array, shape),
     "concatenate": lambda arrays, /, axis=0: st.concat(arrays, axis),

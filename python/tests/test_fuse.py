@@ -304,7 +304,7 @@ def test_a_cycle_through_a_fused_function_is_collected():
     [(np.s_[:], 60), (np.s_[::2], 20), (np.s_[:, :, ::2], 3), (np.s_[:, :, :1], 12), (np.s_[::-1, ::-1, ::-1], 60)],
 )
 def test_a_batch_that_shares_its_right_operand_is_one_tall_product(device, key, rows):
-    a, b = np.arange(360.0).reshape(3, 4, 5, 6), np.arange(42.0).reshape(6, 7)
+    a, b = np.arange(1200.0).reshape(3, 4, 5, 20), np.arange(140.0).reshape(20, 7)
     x, y = st.asarray(a, device=device)[key], st.asarray(b, device=device)
-    assert f"[{rows}, 6] by [6, 7]" in st.fuse(st.matmul).explain(x, y)
+    assert f"[{rows}, 20] by [20, 7]" in st.fuse(st.matmul).explain(x, y)
     same(x @ y, a[key] @ b)

@@ -21,6 +21,7 @@ CALLS = """
     np.cumprod(x, 1); np.diff(x, axis=0); np.where(x > 0, x, A.T.T); np.clip(x, 0, 4); np.round(x / 4, 1)
     np.real(x * 1j); np.imag(x * 1j); np.dot(x, A.T); np.dot(A, x[0]); np.dot(x[0, 0], x)
     np.dot(x, np.stack([x.T, -x.T])); np.outer(x, x[0]); np.tensordot(x, x, (0, 0)); np.broadcast_arrays(x[0], A)[0]
+    np.einsum("ij,kj->ki", x, A); np.einsum("ij,kj,kl", A, x, x, optimize=True)
     np.broadcast_to(x, (2, 3, 4)); np.concatenate([A, x], 1); np.stack((x, x), axis=-1); np.expand_dims(x, 1)
     np.flip(x); np.moveaxis(x, 0, 1); np.ravel(x.T); np.repeat(x, 2, 0); np.reshape(x, (2, -1)); np.roll(x, 1)
     np.squeeze(x[:1]); np.swapaxes(x, 0, 1); np.tile(x, 2); np.transpose(x); np.tril(x); np.triu(x, 1)

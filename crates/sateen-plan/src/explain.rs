@@ -32,9 +32,9 @@ impl Display for Task {
             Task::Search(Search { dtype, rows, length, count, .. }) => {
                 writeln!(f, "  search for {dtype} [{rows}, {count}] in [{rows}, {length}]")
             }
-            Task::Matmul(Matmul { dtype, exact, batch, m, n, k, .. }) => {
-                let name = if *exact { "matmul_exact" } else { "matmul" };
-                writeln!(f, "  {name} of {dtype} [{m}, {k}] by [{k}, {n}], in a batch of {batch:?}")
+            Task::Matmul(matmul @ Matmul { dtype, batch, m, n, k, .. }) => {
+                writeln!(f, "  matmul of {dtype} [{m}, {k}] by [{k}, {n}], in a batch of {batch:?}")?;
+                matmul.epilogue_kernel().map_or(Ok(()), |kernel| write!(f, "  then, with p0 as the product,\n{kernel}"))
             }
         }
     }

@@ -97,7 +97,7 @@ pub enum Operation {
     Cumulative(Op, usize),
     /// The matrix product of two operands with the same batch axes.
     Matmul {
-        /// Whether the bits must be the same on every device.
+        /// Whether the bits must be the same on every device. Only `f16` and `bf16` operands may go without.
         exact: bool,
     },
     /// A call of another function, whose arguments are the operands. A transform sees the callee whole, and may have a

@@ -19,6 +19,7 @@ pub mod kernel;
 pub mod layout;
 pub mod order;
 pub mod plan;
+mod product;
 pub mod reducer;
 pub mod reference;
 pub mod shape;

@@ -6,6 +6,7 @@ use sateen_math::{DType, Op};
 
 use crate::kernel::{Access, Action, Instruction, Kernel};
 use crate::order::{Scatter, Search, Sort};
+pub use crate::product::{Epilogue, Factor, Matmul};
 
 /// One launch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,7 +24,8 @@ pub enum Task {
     Sort(Sort),
     /// Pointers: the sorted rows, the values, then the destination, which overlaps neither.
     Search(Search),
-    /// Pointers: the left operand, the right operand, then the destination, which overlaps neither.
+    /// Pointers: the left operand, the right operand, then a dense destination that overlaps neither, or else
+    /// those of its [`Epilogue`].
     Matmul(Matmul),
 }
 
@@ -82,65 +84,4 @@ pub struct Cumulative {
     pub length: usize,
     /// The extent after the scanned axis.
     pub inner: usize,
-}
-
-/// Products of `m × k` and `k × n` matrices, into a dense `[batch…, m, n]` destination.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Matmul {
-    /// The operands' dtype: any but `bool`.
-    pub dtype: DType,
-    /// The destination's dtype: `dtype` or `dtype.compute()`. Products accumulate in the latter, and round once.
-    pub result: DType,
-    /// Whether the result must have the order of `sateen_math::reduce::PRODUCT_BLOCK`, with `Op::Fma` as its step.
-    /// Otherwise a tuned library may run it. Always set for integers.
-    pub exact: bool,
-    /// The batch extents.
-    pub batch: Vec<usize>,
-    /// The rows of the result.
-    pub m: usize,
-    /// The columns of the result.
-    pub n: usize,
-    /// The terms of each element.
-    pub k: usize,
-    /// The left operand.
-    pub left: Factor,
-    /// The right operand.
-    pub right: Factor,
-}
-
-impl Matmul {
-    /// Joins to the rows the inner batch axes along which the right operand repeats and the left one's rows run on.
-    /// One tall product reads the right operand once, and each element keeps its order.
-    pub(crate) fn fold_batch(mut self) -> Matmul {
-        while let (Some(&extent), Some(&left), Some(&right)) =
-            (self.batch.last(), self.left.batch.last(), self.right.batch.last())
-        {
-            if extent != 1 {
-                let row = if self.m == 1 { left } else { self.left.row };
-                if right != 0 || row.checked_mul(self.m as isize) != Some(left) {
-                    break;
-                }
-                (self.m, self.left.row) = (self.m * extent, row);
-            }
-            self.batch.pop();
-            self.left.batch.pop();
-            self.right.batch.pop();
-        }
-        self
-    }
-}
-
-/// An operand of a [`Matmul`]. Strides are in elements, and may be zero or negative.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Factor {
-    /// The position of the first element from the pointer.
-    pub offset: isize,
-    /// One stride for each batch axis.
-    pub batch: Vec<isize>,
-    /// The stride from one row to the next.
-    pub row: isize,
-    /// The stride from one column to the next.
-    pub column: isize,
-    /// Whether each element is conjugated as it is read.
-    pub conjugate: bool,
 }

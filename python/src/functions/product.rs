@@ -56,9 +56,10 @@ macro_rules! products {
 }
 
 products! {
-    /// The matrix product, batched over broadcast leading axes. For floats, its last bits depend on the device.
+    /// The matrix product, batched over broadcast leading axes. Its bits are the same on every device, but for `float16`
+    /// and `bfloat16` on a GPU.
     matmul false;
-    /// The matrix product, with the same bits on every device.
+    /// `matmul`, with the same bits on every device for `float16` and `bfloat16` too.
     matmul_exact true;
 }
 

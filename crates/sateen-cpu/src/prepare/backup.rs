@@ -53,9 +53,10 @@ pub fn regions(task: &Task, cycles: usize, isa: Isa) -> Option<Vec<Region>> {
         Task::Pieces(pieces) => {
             pieces.iter().flat_map(|piece| Region::of_stores(&piece.kernel, piece.pointers.start, isa)).collect()
         }
-        Task::Matmul(matmul) => {
-            dense(2, matmul.batch.iter().product::<usize>() * matmul.m * matmul.n, matmul.result.size())
-        }
+        Task::Matmul(matmul) => match matmul.epilogue_kernel() {
+            Some(kernel) => Region::of_stores(&kernel, 0, isa).collect(),
+            None => dense(2, matmul.results(), matmul.result.size()),
+        },
         // A copy of the destination would take as long as these do.
         Task::Cumulative(_) | Task::Scatter(_) | Task::Sort(_) | Task::Search(_) => return None,
     };

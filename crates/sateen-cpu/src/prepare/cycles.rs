@@ -12,7 +12,9 @@ pub fn of_task(task: &Task) -> usize {
         Task::Scatter(scatter) => scatter.count * (scatter.width + 4),
         Task::Sort(sort) => (sort.rows * sort.length).saturating_mul(16),
         Task::Search(search) => (search.rows * search.count).saturating_mul(32),
-        Task::Matmul(matmul) => of_product(matmul),
+        Task::Matmul(matmul) => {
+            of_product(matmul).saturating_add(matmul.epilogue_kernel().as_ref().map_or(0, of_kernel))
+        }
     }
 }
 

@@ -12,7 +12,6 @@ mod cycles;
 pub mod kernel;
 mod pieces;
 pub mod product;
-mod thin;
 
 use sateen_plan::Task;
 use sateen_plan::backend::Prepared;
@@ -31,6 +30,8 @@ pub enum Program {
     /// Kernels that run one after another, each with its own part of the pointers and scalars.
     Pieces(Vec<(KernelProgram, Piece)>),
     Product(Box<ProductProgram>),
+    /// A product into the workspace, and then its epilogue.
+    ProductThen(Box<ProductProgram>, KernelProgram),
     Cumulative(CumulativeProgram),
     /// A sort, a search or a scatter.
     Order(Task),
@@ -52,10 +53,13 @@ impl PreparedTask {
         let program = match task {
             Task::Kernel(kernel) => Program::Kernel(kernel::prepare(kernel, config)),
             Task::Pieces(pieces) => Program::Pieces(pieces::prepare(pieces, config)),
-            Task::Matmul(matmul) => match thin::kernel(matmul) {
-                Some(kernel) => Program::Kernel(kernel::prepare(&kernel, config)),
-                None => Program::Product(Box::new(ProductProgram::new(matmul, config))),
-            },
+            Task::Matmul(matmul) => {
+                let product = Box::new(ProductProgram::new(matmul, config));
+                match matmul.epilogue_kernel() {
+                    Some(kernel) => Program::ProductThen(product, kernel::prepare(&kernel, config)),
+                    None => Program::Product(product),
+                }
+            }
             Task::Cumulative(scan) => Program::Cumulative(CumulativeProgram::new(scan, config)),
             Task::Scatter(_) | Task::Sort(_) | Task::Search(_) => Program::Order(task.clone()),
         };
@@ -69,6 +73,7 @@ impl Prepared for PreparedTask {
         match &self.program {
             Program::Kernel(program) => program.workspace(),
             Program::Pieces(pieces) => pieces.iter().map(|(program, _)| program.workspace()).max().unwrap_or(0),
+            Program::ProductThen(product, _) => product.matmul.results() * product.matmul.result.size(),
             _ => 0,
         }
     }
@@ -85,7 +90,7 @@ impl Prepared for PreparedTask {
                 let strategy = largest.map(|(program, _)| program.strategy()).unwrap_or_default();
                 format!("{} pieces, the largest in {strategy}", pieces.len())
             }
-            Program::Product(program) => program.strategy(),
+            Program::Product(program) | Program::ProductThen(program, _) => program.strategy(),
             Program::Cumulative(program) => program.strategy(),
             Program::Order(_) => "in order, threads: 1".into(),
         };

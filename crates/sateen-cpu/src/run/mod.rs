@@ -102,6 +102,13 @@ unsafe fn run(program: &Program, workers: &Workers, arguments: Arguments<'_>) ->
                 kernel::run(program, workers, Arguments { pointers, scalars, ..arguments })
             }),
             Program::Product(program) => product::run(program, workers, arguments),
+            Program::ProductThen(product, epilogue) => {
+                let Arguments { pointers, workspace, .. } = arguments;
+                let factors = &[pointers[0], pointers[1], workspace];
+                product::run(product, workers, Arguments { pointers: factors, ..arguments })?;
+                let pointers = &[&[workspace], &pointers[1..]].concat();
+                kernel::run(epilogue, workers, Arguments { pointers, workspace: 0, ..arguments })
+            }
             Program::Cumulative(program) => cumulative::run(program, workers, arguments),
             Program::Order(task) => order::run(task, arguments),
         }

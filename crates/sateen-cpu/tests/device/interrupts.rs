@@ -48,7 +48,7 @@ fn sums(rows: usize, length: usize) -> Task {
 fn product([m, n, k]: [usize; 3]) -> Task {
     let factor = Factor { offset: 0, batch: Vec::new(), row: 0, column: 0, conjugate: false };
     let (dtype, left, right) = (DType::F32, factor.clone(), factor);
-    Task::Matmul(Matmul { dtype, result: dtype, exact: true, batch: Vec::new(), m, n, k, left, right })
+    Task::Matmul(Matmul { dtype, result: dtype, exact: true, batch: Vec::new(), m, n, k, left, right, epilogue: None })
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn check_products(exact: bool, dtypes: &[DType], shapes: &[[usize; 4]]) {
             let chain = |block| terms(block).fold(Scalar::new(0).cast(dtype.compute()), step);
             reduce::tree(k.div_ceil(PRODUCT_BLOCK), chain, |a, b| apply(Op::Add, &[a, b])).unwrap().narrow(dtype)
         }));
-        let matmul = Matmul { dtype, result: dtype, exact, batch: vec![batch], m, n, k, left, right };
+        let matmul = Matmul { dtype, result: dtype, exact, batch: vec![batch], m, n, k, left, right, epilogue: None };
         check(&Task::Matmul(matmul), &memory, &expected);
     }
 }

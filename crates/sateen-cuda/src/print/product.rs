@@ -58,6 +58,11 @@ impl Tile {
 }
 
 pub fn print(program: &mut Program, matmul: &Matmul, places: &[Place]) -> Result<()> {
+    if let Some(kernel) = matmul.epilogue_kernel() {
+        let product = program.reserve(matmul.results() * matmul.result.size());
+        print(program, &Matmul { epilogue: None, ..matmul.clone() }, &[places[0], places[1], product])?;
+        return split::print(program, &kernel, &[&[product], &places[1..]].concat());
+    }
     let (&Matmul { dtype, m, n, k, .. }, tile) = (matmul, Tile::choose(matmul));
     let (Tile { down, across, edge, depth }, sum, tiles) = (tile, dtype.compute(), tile.count(matmul));
     let blocks = k.div_ceil(PRODUCT_BLOCK);

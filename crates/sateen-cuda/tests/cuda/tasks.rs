@@ -108,7 +108,7 @@ pub fn random_product(
     };
     let ((left, a), (right, b)) = (factor(m, k), factor(k, n));
     let result = if rng.bool() { dtype } else { dtype.compute() };
-    let matmul = Matmul { dtype, result, exact, batch: vec![outer, inner], m, n, k, left, right };
+    let matmul = Matmul { dtype, result, exact, batch: vec![outer, inner], m, n, k, left, right, epilogue: None };
     (matmul, [a, b, random_memory(rng, result, outer * inner * m * n)])
 }
 

@@ -11,7 +11,8 @@ use crate::views::Views;
 
 impl Term {
     /// The matrix product, batched over broadcast leading axes. A vector on the left is a row, and on the right a
-    /// column. With `exact`, and for integers, the bits are the same on every device. `dtype` may widen the result.
+    /// column. The bits are the same on every device, though for `f16` and `bf16` only with `exact`. `dtype` may widen
+    /// the result.
     pub fn matmul(&self, other: &Term, exact: bool, dtype: Option<DType>) -> Result<Term> {
         let name = if exact { "matmul_exact" } else { "matmul" };
         let misfit = || error!(Shape, "{name}: shapes {:?} and {:?} do not multiply", self.shape(), other.shape());
@@ -43,7 +44,7 @@ impl Term {
         };
         let (left, right) =
             (left.cast(operand)?.factor(name, &with(&[*m, *k]))?, right.cast(operand)?.factor(name, &with(&[*k, *n]))?);
-        let operation = Operation::Matmul { exact: exact || !operand.is_float() };
+        let operation = Operation::Matmul { exact: exact || !matches!(operand, DType::F16 | DType::BF16) };
         Term::node(operation, [left, right], result, with(&[*m, *n])).reshaped(shape).cast(dtype)
     }
 

@@ -8,7 +8,7 @@ use crate::{devices, noise};
 const ROWS: Over<'_> = Over { axes: Some(&[-1]), keepdims: true };
 const COLUMNS: Over<'_> = Over { axes: Some(&[0]), keepdims: false };
 
-fn cost(device: &Device, work: impl FnOnce() -> Result<()>) -> Stats {
+pub fn cost(device: &Device, work: impl FnOnce() -> Result<()>) -> Stats {
     let before = device.stats();
     work().unwrap();
     device.stats() - before
@@ -16,7 +16,7 @@ fn cost(device: &Device, work: impl FnOnce() -> Result<()>) -> Stats {
 
 /// Asserts the kernels and the bytes of temporaries that the terms take, given operands of these shapes.
 #[track_caller]
-fn takes(kernels: u64, temporaries: u64, shapes: &[&[usize]], terms: impl Fn(&[Term]) -> Result<Vec<Term>>) {
+pub fn takes(kernels: u64, temporaries: u64, shapes: &[&[usize]], terms: impl Fn(&[Term]) -> Result<Vec<Term>>) {
     for device in devices() {
         let operands: Vec<Term> =
             shapes.iter().zip(0..).map(|(shape, seed)| noise(shape, seed, &device).term()).collect();

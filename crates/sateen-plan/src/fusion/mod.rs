@@ -3,11 +3,12 @@
 //! Everything fuses unless a rule says that a node must be *stored*. [`repeats`] first stores the nodes that would be
 //! computed many times over. [`work`] then lists what the outputs need, and [`lower`] makes a kernel of each item; where
 //! that fails it names a node to store, which is needed in its turn. When no more are named, [`order`] sorts the list so
-//! that temporaries die soon, [`schedule`] joins neighbours into kernels with several outputs, and [`arena`] finds room
-//! for the temporaries. A back end may then run one kernel as two [`Stages`].
+//! that temporaries die soon, [`schedule`] joins neighbours into kernels with several outputs or into a product's
+//! [`epilogue`], and [`arena`] finds room for the temporaries. A back end may then run one kernel as two [`Stages`].
 
 mod arena;
 mod emit;
+mod epilogue;
 mod lower;
 mod nest;
 mod order;
@@ -22,6 +23,8 @@ mod work;
 
 use crate::binding::Binding;
 use crate::{Function, Plan};
+pub use lower::small_product_terms;
+pub(crate) use simplify::merge_axes;
 pub use stages::Stages;
 
 /// Plans a call of `function`.

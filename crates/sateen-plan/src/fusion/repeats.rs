@@ -6,6 +6,7 @@
 //! | `x = f(x); history.append(x)` | run steps 1 to `k` again for its result | every dozenth step |
 //! | `x = roll(x, 1) + 1` | be cut into `k + 1` pieces | every third step |
 
+use super::lower::small_product_terms;
 use super::storage::Storage;
 use crate::function::{Node, NodeId, Operation};
 
@@ -45,18 +46,22 @@ pub fn store_repeated(storage: &mut Storage<'_>) {
             lineage.forks = lineage.forks.max(forks + u32::from(work > 1 && sinks[operand] != sinks[id]));
             lineage.concats = lineage.concats.max(concats);
         }
-        match node.operation {
-            Operation::Apply(function) => {
-                (lineage.work, cost) =
-                    (lineage.work.saturating_add(function.cost()), cost.saturating_add(function.cost()));
+        // What a node adds to the cost of its operands, and how many times it pays for both.
+        let own = match node.operation {
+            Operation::Apply(function) => Some((function.cost(), 1)),
+            _ => small_product_terms(nodes, node).map(|terms| (1, terms as u32)),
+        };
+        match (own, &node.operation) {
+            (Some((added, times)), _) => {
+                [lineage.work, cost] = [lineage.work, cost].map(|sum| sum.saturating_add(added).saturating_mul(times));
                 let recomputed = (reads[id] / node.size().max(1) as f32 - 1.0).max(0.0) * lineage.work as f32;
                 if recomputed >= MAX_RECOMPUTED || lineage.forks >= MAX_FORKS {
                     storage.store(id);
                 }
             }
-            Operation::Concat(_) => lineage.concats += 1,
-            Operation::Reduce { .. } => (lineage.work, cost) = (2, 0),
-            Operation::Parameter(_) => lineage.work = u32::from(!node.shape.is_empty()),
+            (_, Operation::Concat(_)) => lineage.concats += 1,
+            (_, Operation::Reduce { .. }) => (lineage.work, cost) = (2, 0),
+            (_, Operation::Parameter(_)) => lineage.work = u32::from(!node.shape.is_empty()),
             _ => {}
         }
         if storage.is_stored(id) {

@@ -5,11 +5,12 @@ use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::epilogue::Product;
 use super::lower::{Job, Lowered, MAX_PIECES, lower};
 use super::order::{NEGLIGIBLE, order};
 use super::simplify::Bound;
 use super::storage::Storage;
-use super::work::{Kind, List, Revision, WorkId, aliases, is_in_step};
+use super::work::{Kind, List, Revision, Work, WorkId, aliases, is_in_step};
 use crate::function::NodeId;
 use crate::plan::{Slot, Step};
 use crate::task::{Piece, Task};
@@ -19,6 +20,8 @@ const NEIGHBOURS: usize = 4;
 
 enum Launch {
     Kernel(Joined),
+    /// A product, and the item that it is.
+    Product(WorkId, Box<Product>),
     Other(Step),
 }
 
@@ -45,7 +48,7 @@ pub fn attempt(storage: &mut Storage<'_>) -> Option<Vec<Step>> {
     if storage.count != count {
         return None;
     }
-    let mut steps = steps(storage, launches);
+    let mut steps = steps(storage, &list, launches);
     for slot in steps.iter_mut().flat_map(Step::slots) {
         if let Slot::Temporary(node) = *slot {
             *slot = taken_over.get(&node).copied().unwrap_or(*slot);
@@ -96,7 +99,8 @@ fn revise_in_place(storage: &mut Storage<'_>, list: &mut List, order: &[WorkId])
     taken_over
 }
 
-/// Takes the work out of the list, and puts each job in a recent kernel whose loops it can share, or else in a new one.
+/// Takes the work out of the list, and puts each job in the product that it waits for, in a recent kernel whose loops it
+/// can share, or else in a new one.
 fn join(storage: &Storage<'_>, list: &mut List, order: &[WorkId]) -> Vec<Launch> {
     // For each item, the number of launches by whose end it is done.
     let (mut launches, mut ends) = (Vec::new(), vec![0usize; order.len()]);
@@ -111,11 +115,16 @@ fn join(storage: &Storage<'_>, list: &mut List, order: &[WorkId]) -> Vec<Launch>
                 launches.push(Launch::Other(step));
                 launches.len()
             }
+            Kind::Product(product) => {
+                launches.push(Launch::Product(id, product));
+                launches.len()
+            }
+            Kind::Job(job, _) if joins_product(storage, &mut launches[..earliest], &ends, (id, work, &job)) => earliest,
             Kind::Job(job, lowered) => {
                 let mut recent = launches.iter_mut().enumerate().skip(earliest).rev().take(NEIGHBOURS);
                 let joined = recent.find_map(|(number, launch)| match launch {
                     Launch::Kernel(kernel) => kernel.admit(storage, id, &job, earliest).then_some(number + 1),
-                    Launch::Other(_) => None,
+                    _ => None,
                 });
                 joined.unwrap_or_else(|| {
                     launches.push(Launch::Kernel(Joined { jobs: vec![(id, job)], lowered, is_full: false, earliest }));
@@ -125,6 +134,20 @@ fn join(storage: &Storage<'_>, list: &mut List, order: &[WorkId]) -> Vec<Launch>
         };
     }
     launches
+}
+
+/// Adds a job to the last of `launches`, if that is a product and all else that the job waits for has ended before it.
+fn joins_product(
+    storage: &Storage<'_>,
+    launches: &mut [Launch],
+    ends: &[usize],
+    (id, work, job): (WorkId, &Work, &Job),
+) -> bool {
+    let [before @ .., Launch::Product(own, product)] = launches else { return false };
+    let has_ended = |&other: &WorkId| ends[other] <= before.len();
+    work.after.iter().all(|other| other == own || has_ended(other))
+        && work.not_before.iter().all(|other| has_ended(other) || product.jobs.iter().any(|(id, _)| id == other))
+        && product.admit(storage, id, job)
 }
 
 impl Joined {
@@ -165,8 +188,12 @@ impl Joined {
 fn store_conflicts(storage: &mut Storage<'_>, list: &List, launches: &[Launch]) {
     let (mut computed, mut overwritten) = (FxHashMap::default(), vec![false; storage.binding.inputs.len()]);
     for (number, launch) in launches.iter().enumerate() {
-        let Launch::Kernel(Joined { jobs, lowered, .. }) = launch else { continue };
-        for &node in &lowered.reductions {
+        let (jobs, reductions) = match launch {
+            Launch::Kernel(Joined { jobs, lowered, .. }) => (jobs, &lowered.reductions[..]),
+            Launch::Product(_, product) => (&product.jobs, &[][..]),
+            Launch::Other(_) => continue,
+        };
+        for &node in reductions {
             if *computed.entry(node).or_insert(number) != number {
                 storage.store(node);
             }
@@ -182,11 +209,19 @@ fn store_conflicts(storage: &mut Storage<'_>, list: &List, launches: &[Launch]) 
 }
 
 /// Kernels in a row that write parts of one array, none of which waits for another, become pieces of one task.
-fn steps(storage: &Storage<'_>, launches: Vec<Launch>) -> Vec<Step> {
+fn steps(storage: &Storage<'_>, list: &List, launches: Vec<Launch>) -> Vec<Step> {
+    let mut readers = vec![0; storage.nodes.len()];
+    list.items.iter().flat_map(|work| &work.reads).for_each(|&node| readers[node] += 1);
     let (mut steps, mut launches) = (Vec::new(), launches.into_iter().enumerate().peekable());
     while let Some((first, launch)) = launches.next() {
         let (whole, mut pieces) = match launch {
             Launch::Kernel(kernel) => (kernel.whole(), kernel.pieces(storage)),
+            Launch::Product(_, product) => {
+                let fused = product.jobs.iter().flat_map(|(id, _)| &list.items[*id].reads);
+                let is_read = fused.filter(|&&node| node == product.node).count() < readers[product.node];
+                steps.push(product.step(storage, is_read));
+                continue;
+            }
             Launch::Other(step) => {
                 steps.push(step);
                 continue;
@@ -197,7 +232,7 @@ fn steps(storage: &Storage<'_>, launches: Vec<Launch>) -> Vec<Step> {
                 let fits = count + next.lowered.pieces.len() <= MAX_PIECES;
                 whole.is_some() && next.whole() == whole && next.earliest <= first && fits
             }
-            Launch::Other(_) => false,
+            _ => false,
         };
         while let Some((_, Launch::Kernel(next))) = launches.next_if(|(_, next)| is_sibling(next, pieces.len())) {
             pieces.extend(next.pieces(storage));

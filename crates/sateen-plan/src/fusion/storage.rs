@@ -2,6 +2,7 @@
 
 use sateen_math::DType;
 
+use super::lower::small_product_terms;
 use crate::binding::{Binding, Target};
 use crate::function::{Node, NodeId, Operation};
 use crate::plan::{Offset, Pointer, Slot};
@@ -55,7 +56,8 @@ impl<'f> Storage<'f> {
 
         let own_task = |node: &Node| match node.operation {
             Operation::Concat(_) => node.operands.len() > MAX_JOINED,
-            Operation::Update(_) | Operation::Cumulative(..) | Operation::Matmul { .. } => true,
+            Operation::Matmul { .. } => small_product_terms(nodes, node).is_none(),
+            Operation::Update(_) | Operation::Cumulative(..) => true,
             Operation::Scatter(_) | Operation::SumByIndex | Operation::Sort { .. } | Operation::Search { .. } => true,
             _ => false,
         };

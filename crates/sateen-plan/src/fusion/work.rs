@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 use sateen_math::{Op, Pointwise};
 
-use super::lower::{Job, Lowered, lower};
+use super::epilogue::Product;
+use super::lower::{Job, Lowered, lower, small_product_terms};
 use super::simplify::Bound;
 use super::storage::{Place, Storage};
 use crate::binding::{Alias, Target};
@@ -36,6 +37,7 @@ pub struct Work {
 pub enum Kind {
     /// A job, with the kernel that it would be alone.
     Job(Job, Lowered),
+    Product(Box<Product>),
     Step(Step),
     /// Nothing but a point at which the items that it waits for have ended.
     #[default]
@@ -222,15 +224,16 @@ impl List {
                 let pointers = vec![source.as_ref().unwrap_or(&home).pointer.clone(), home.pointer];
                 self.launch(Task::Cumulative(scan), pointers, Vec::new(), first.into_iter().collect())
             }
-            &Operation::Matmul { exact } => {
+            &Operation::Matmul { exact } if small_product_terms(storage.nodes, node).is_none() => {
                 let mut reads = Vec::new();
                 let [(left, a), (right, b)] = [0, 1].map(|side| factor(storage, node.operands[side], &mut reads));
                 let (first, rank) = (&storage.nodes[node.operands[0]], node.shape.len());
                 let (batch, m, n, k) =
                     (&node.shape[..rank - 2], node.shape[rank - 2], node.shape[rank - 1], first.shape[rank - 1]);
-                let product =
-                    Matmul { dtype: first.dtype, result: node.dtype, exact, batch: batch.into(), m, n, k, left, right };
-                self.launch(Task::Matmul(product.fold_batch()), vec![a, b, home.pointer], reads, Vec::new())
+                let (dtype, result, batch) = (first.dtype, node.dtype, batch.into());
+                let matmul = Matmul { dtype, result, exact, batch, m, n, k, left, right, epilogue: None }.fold_batch();
+                let (inputs, product) = (inputs([&a, &b]), Product::new(id, matmul, [a, b]));
+                self.push(Work { kind: Kind::Product(Box::new(product)), reads, inputs, ..Work::default() })
             }
             _ => self.job(storage, id, home, true),
         }

@@ -68,9 +68,9 @@ macro_rules! combinations {
             cumulative_prod[x](axis: impl Position): Element -> Sum = x.cumulative_prod(axis.signed(), None, false);
 
             /// The matrix product, batched over broadcast leading axes. A vector on the left is a row, and on the right
-            /// a column. Floats go through a tuned library, so their last bits depend on the device.
+            /// a column. Its bits are the same on every device, but for `f16` and `bf16` on a GPU.
             matmul[x, other](): Numeric -> Same = x.matmul(&other, false, None);
-            /// The matrix product with the same bits on every device.
+            /// `matmul`, with the same bits on every device for `f16` and `bf16` too.
             matmul_exact[x, other](): Numeric -> Same = x.matmul(&other, true, None);
             /// The sum along one axis of `conj(self) × other`.
             vecdot[x, other](axis: impl Position): Numeric -> Same = x.vecdot(&other, axis.signed());

@@ -1,7 +1,7 @@
 //! Builds a random expression twice over: as terms on each device, and as naive values.
 
 use fastrand::Rng;
-use sateen_engine::{Array, Device, IndexMode, Over, Result, Term};
+use sateen_engine::{Array, Device, IndexMode, Over, Result, Term, Views};
 use sateen_math::{DType, Distribution, Op, Pointwise, Scalar};
 
 use super::data::{self, View, choose, signed};
@@ -34,6 +34,8 @@ pub struct Case<'a> {
     /// If set, the case is mostly reductions and arithmetic, on arrays that have some axes of this shape each. That
     /// nests reductions within each other's rows, as softmax and distances do.
     pub frame: Option<Vec<usize>>,
+    /// Whether the case is mostly products, each followed by some arithmetic, as the layers of a network are.
+    pub is_layered: bool,
     pub values: Vec<Both>,
     pub stored: Vec<Stored>,
     pub story: Vec<String>,
@@ -131,7 +133,10 @@ impl Case<'_> {
         let (shape, size) = (&x.naive.shape, x.naive.values.len());
         let axis = self.rng.usize(..shape.len().max(1));
         let usual = self.frame.is_none() || self.rng.u8(..8) == 0;
+        let can_multiply = !shape.is_empty() && x.naive.dtype != DType::Bool;
         let (what, next) = match self.rng.u8(..32) {
+            _ if self.is_layered && can_multiply && self.values.len() % 4 == 1 => self.matmul(&x),
+            _ if self.is_layered && self.rng.bool() => self.elementwise(&x, CHEAP),
             0..=9 if !usual && size > 1 => self.reduce(&x),
             _ if !usual => self.elementwise(&x, CHEAP),
             0..=1 => ("cast".into(), x.cast(data::dtype(&mut self.rng))),
@@ -144,7 +149,7 @@ impl Case<'_> {
             16 if !shape.is_empty() => self.scan(&x, axis),
             17 if !shape.is_empty() => (format!("concat on {axis}"), self.concat(&x, axis)),
             18 if !shape.is_empty() && size > 0 => self.take(&x, axis),
-            19 if shape.len() >= 2 && x.naive.dtype != DType::Bool => ("matmul_exact".into(), self.matmul(&x)),
+            19 if can_multiply => self.matmul(&x),
             20 => ("where".into(), self.select(&x)),
             21..=26 => self.elementwise(&x, CHEAP),
             _ => self.elementwise(&x, Op::ALL),
@@ -297,21 +302,38 @@ impl Case<'_> {
         (format!("take on {axis}, {mode:?}"), x.map(naive, |term, device| term.take(&on(device), axis as isize, mode)))
     }
 
-    fn matmul(&mut self, x: &Both) -> Both {
-        let (mut shape, dtype) = (x.naive.shape.clone(), x.naive.dtype);
-        let (last, k) = (shape.len() - 1, shape[shape.len() - 1]);
-        let rows: usize = shape[..last].iter().product();
-        shape[last] =
-            data::extent(&mut self.rng, (self.most / rows.max(k).max(1)).min(8 * self.most / (rows * k).max(1)));
-        let other = self.leaf(&[k, shape[last]], dtype);
-        let mut position = 0..;
-        let naive = Naive::from_fn(&shape, dtype, |index| {
-            let row = &x.naive.values[position.next().unwrap() / shape[last] * k..][..k];
+    /// The product with a new matrix or vector, with a batch of matrices, or with the transpose of `x` itself.
+    fn matmul(&mut self, x: &Both) -> (String, Both) {
+        let (dtype, last) = (x.naive.dtype, x.naive.shape.len() - 1);
+        let (k, rows) = (x.naive.shape[last], x.naive.shape[..last].iter().product::<usize>());
+        let most = (self.most / rows.max(k).max(1)).min(8 * self.most / (rows * k).max(1));
+        let n = data::extent(&mut self.rng, most);
+        let batch = &x.naive.shape[..last.saturating_sub(1)];
+        let (what, other) = match self.rng.u8(..8) {
+            0 => ("a vector", self.leaf(&[k], dtype)),
+            1 if last == 1 && rows <= most => {
+                let naive = Naive::from_fn(&[k, rows], dtype, |index| x.naive.at(&[index[1], index[0]]));
+                ("its transpose", x.map(naive, |term, _| term.transpose()))
+            }
+            2..=3 if batch.iter().product::<usize>() * k * n <= self.most => {
+                ("a batch", self.leaf(&[batch, &[k, n]].concat(), dtype))
+            }
+            _ => ("a matrix", self.leaf(&[k, n], dtype)),
+        };
+        let columns = other.naive.shape[1..].last().copied();
+        let shape: Vec<usize> = x.naive.shape[..last].iter().copied().chain(columns).collect();
+        let (n, mut position) = (columns.unwrap_or(1), 0..);
+        let naive = Naive::from_fn(&shape, dtype, |_| {
+            let at = position.next().unwrap();
+            let matrix = if other.naive.shape.len() > 2 { at / n / x.naive.shape[last - 1] } else { 0 };
+            let (row, column) = (&x.naive.values[at / n * k..], &other.naive.values);
             let step =
-                |sum, i: usize| apply(Op::Fma, &[row[i].widen(), other.naive.at(&[i, index[last]]).widen(), sum]);
+                |sum, i: usize| apply(Op::Fma, &[row[i].widen(), column[(matrix * k + i) * n + at % n].widen(), sum]);
             let block = |start: usize| (start..k.min(start + 1024)).fold(Scalar::new(0).cast(dtype.compute()), step);
             naive::fold(Op::Add, &(0..k).step_by(1024).map(block).collect::<Vec<_>>(), dtype.compute())
         });
-        x.map(naive, |term, device| term.matmul(&other.terms[device], true, None))
+        // Only 16-bit floats must ask for the one order.
+        let exact = matches!(dtype, DType::F16 | DType::BF16);
+        (format!("product with {what}"), x.map(naive, |term, device| term.matmul(&other.terms[device], exact, None)))
     }
 }

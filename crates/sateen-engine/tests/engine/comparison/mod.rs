@@ -87,10 +87,16 @@ fn destination(case: &mut Case<'_>, value: &Both, taken: &mut Vec<usize>) -> Vec
 /// A random case, with each device's assignments and the naive values of the new arrays.
 fn build(seed: u64, devices: &[Device], most: usize) -> (Case<'_>, Vec<Vec<Assignment>>, Vec<Naive>) {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let (shape, dtype, wild) = (data::shape(&mut rng, most), data::dtype(&mut rng), rng.u8(..3) == 0);
-    let frame = (shape.len() > 1 && rng.bool()).then(|| shape.clone());
+    let (mut shape, mut dtype, wild) = (data::shape(&mut rng, most), data::dtype(&mut rng), rng.u8(..3) == 0);
+    let is_layered = seed % 4 == 3;
+    if is_layered {
+        let (batch, k) = (data::choose(&mut rng, &[1, 1, 2, 3]), data::extent(&mut rng, most / 32).max(2));
+        shape = [batch, data::extent(&mut rng, most / 4 / k), k][usize::from(batch == 1)..].into();
+        dtype = data::choose(&mut rng, &[dtype, dtype, DType::F32, DType::F64]);
+    }
+    let frame = (!is_layered && shape.len() > 1 && rng.bool()).then(|| shape.clone());
     let (values, stored, story) = Default::default();
-    let mut case = Case { rng, devices, most, wild, frame, values, stored, story };
+    let mut case = Case { rng, devices, most, wild, frame, is_layered, values, stored, story };
     let (shape, steps) = if case.frame.is_some() { (case.beside(&shape), 4) } else { (shape, 0) };
     let first = case.leaf(&shape, dtype);
     case.values.push(first);

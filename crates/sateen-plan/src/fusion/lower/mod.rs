@@ -1,11 +1,13 @@
 //! Lowers nodes to one kernel, or says which node must be stored first.
 //!
 //! This module chooses the loops, and tries again with others at each [`Obstacle`]. [`values`] emits the nodes within
-//! them, and [`reductions`] adds the inner loops.
+//! them, [`reductions`] adds the inner loops, and [`products`] writes small products out.
 
+mod products;
 mod reductions;
 mod values;
 
+pub use products::small_product_terms;
 use values::Lowering;
 
 use super::nest::{Map, Misfit, Nest};

@@ -161,13 +161,18 @@ impl<'a> Lowering<'a> {
 
     /// Whether the node is a costly producer whose elements would each be computed many times.
     fn is_wasteful(&self, id: NodeId, map: &Map) -> bool {
-        let node = &self.storage.nodes[id];
-        let iterations = self.emitter.nest.iterations(0..=self.level_of(map));
-        matches!(node.operation, Operation::Apply(_))
+        matches!(self.storage.nodes[id].operation, Operation::Apply(_) | Operation::Matmul { .. })
+            && self.is_repeated(id, map, 1)
+    }
+
+    /// Whether the node is too costly to compute `count` elements of in each iteration of the loops that `map` uses.
+    pub fn is_repeated(&self, id: NodeId, map: &Map, count: usize) -> bool {
+        let (size, iterations) = (self.storage.nodes[id].size(), self.emitter.nest.iterations(0..=self.level_of(map)));
+        !self.storage.is_stored(id)
             && self.storage.costs[id] >= COSTLY
-            && node.size() > 1
+            && size > 1
             && iterations > SMALL
-            && iterations / node.size() >= REPEATS
+            && iterations.saturating_mul(count) / size >= REPEATS
     }
 
     /// A wasteful node is stored, unless it comes of a row's reduction: loops over rows compute it once for each.
@@ -250,9 +255,8 @@ impl<'a> Lowering<'a> {
             }
             Operation::Checked { .. } => self.value(node.operands[0], map)?,
             Operation::Concat(axis) => self.concat(id, *axis, map)?,
-            Operation::Update(_) | Operation::Cumulative(..) | Operation::Matmul { .. } => {
-                unreachable!("always stored")
-            }
+            Operation::Matmul { .. } => self.product(id, map)?,
+            Operation::Update(_) | Operation::Cumulative(..) => unreachable!("always stored"),
             Operation::Scatter(_) | Operation::SumByIndex | Operation::Sort { .. } | Operation::Search { .. } => {
                 unreachable!("always stored")
             }
