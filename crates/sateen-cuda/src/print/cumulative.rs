@@ -28,8 +28,7 @@ pub fn print(program: &mut Program, scan: &Cumulative, places: &[Place]) -> Resu
     // Many blocks poll the posts, so no two tiles' share a cache line.
     let pitch = lines.max(128 / (2 * size));
     let tickets = if chained {
-        program.zeroed = true;
-        parameters.pointer("tickets", DType::U64, program.reserve(8 + pitch * tiles * 2 * size))
+        parameters.pointer("tickets", DType::U64, program.reserve_zeroed(8 + pitch * tiles * 2 * size))
     } else {
         "nullptr".into()
     };

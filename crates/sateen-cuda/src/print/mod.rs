@@ -3,6 +3,7 @@
 //! The fixed parts of the source are the files in `cu/`. Sizes are parameters of the kernels, so the source depends on
 //! them only through the few choices that `schedule` makes.
 
+mod call;
 mod cumulative;
 mod dimension;
 mod formula;
@@ -10,16 +11,18 @@ mod halves;
 mod kernel;
 mod lanes;
 mod memory;
+mod order;
 mod parameters;
 mod pieces;
 mod prelude;
 mod product;
 mod reducer;
-mod scatter;
 mod schedule;
 mod slots;
 mod split;
 mod text;
+
+use std::ops::Range;
 
 use sateen_plan::backend::ALIGNMENT;
 use sateen_plan::{Result, Task, ensure};
@@ -51,8 +54,8 @@ pub struct Program {
     pub launches: Vec<Launch>,
     /// The bytes of scratch memory that the launches need.
     pub workspace: usize,
-    /// Whether the scratch memory must start as zeros.
-    pub zeroed: bool,
+    /// The part of it that must start as zeros.
+    pub zeroed: Range<usize>,
     /// How each launch shares out its work.
     pub strategies: Vec<String>,
     architecture: u32,
@@ -61,6 +64,8 @@ pub struct Program {
     fixed: Vec<&'static str>,
     formulas: Formulas,
     kernels: Text,
+    /// What tells each of those kernels from the others.
+    definitions: Vec<String>,
 }
 
 impl Program {
@@ -69,21 +74,23 @@ impl Program {
         let mut program = Program {
             launches: Vec::new(),
             workspace: 0,
-            zeroed: false,
+            zeroed: 0..0,
             strategies: Vec::new(),
             architecture,
             first_scalar: 0,
             fixed: Vec::new(),
             formulas: Formulas::new(architecture),
             kernels: Text::default(),
+            definitions: Vec::new(),
         };
         let places: Vec<Place> = alignments.iter().enumerate().map(|(n, &align)| Place::pointer(n, align)).collect();
         match task {
             Task::Kernel(kernel) => split::print(&mut program, kernel, &places),
             Task::Pieces(pieces) => pieces::print(&mut program, pieces, &places),
             Task::Cumulative(scan) => cumulative::print(&mut program, scan, &places),
-            Task::Scatter(scatter) => scatter::print(&mut program, scatter, &places),
-            Task::Sort(_) | Task::Search(_) => Err(sateen_plan::error!(Device, "sort: cuda cannot yet do this")),
+            Task::Scatter(scatter) => order::scatter::print(&mut program, scatter, &places),
+            Task::Sort(sort) => order::sort::print(&mut program, sort, &places),
+            Task::Search(search) => order::search::print(&mut program, search, &places),
             Task::Matmul(matmul) => product::print(&mut program, matmul, &places),
         }?;
         Ok(program)
@@ -112,18 +119,31 @@ impl Program {
         Place::workspace(start)
     }
 
-    /// Adds a kernel and its launch.
+    /// The same, for memory that starts as zeros. So does all that is set aside between two such parts.
+    fn reserve_zeroed(&mut self, bytes: usize) -> Place {
+        let start = if self.zeroed.is_empty() { self.workspace } else { self.zeroed.start };
+        let place = self.reserve(bytes);
+        self.zeroed = start..self.workspace;
+        place
+    }
+
+    /// Adds a launch, and its kernel unless an earlier launch has the same one.
     fn launch(&mut self, stem: &str, grid: Grid, parameters: Parameters, body: &Text) -> Result<()> {
         let Grid { blocks, threads, resident } = grid;
         let fits = blocks.iter().zip(MAX_GRID).all(|(&blocks, most)| blocks <= most);
         ensure!(fits, Memory, "{stem}: {} × {} blocks are more than a GPU can launch", blocks[0], blocks[1]);
-        let name = format!("{stem}{}", self.launches.len());
         let bounds = resident.map_or(threads.to_string(), |resident| format!("{threads}, {resident}"));
-        self.kernels.line(format!("extern \"C\" __global__ void __launch_bounds__({bounds}) {name}("));
-        self.kernels.line(format!("    {}) {{", parameters.declarations()));
-        self.kernels.line("await_earlier_kernels();");
-        self.kernels.append(body);
-        self.kernels.line("}");
+        let definition = [stem, &bounds, &parameters.declarations(), body.as_str()].join("\n");
+        let known = self.definitions.iter().position(|known| *known == definition);
+        let name = format!("{stem}{}", known.unwrap_or(self.definitions.len()));
+        if known.is_none() {
+            self.definitions.push(definition);
+            self.kernels.line(format!("extern \"C\" __global__ void __launch_bounds__({bounds}) {name}("));
+            self.kernels.line(format!("    {}) {{", parameters.declarations()));
+            self.kernels.line("await_earlier_kernels();");
+            self.kernels.append(body);
+            self.kernels.line("}");
+        }
         self.launches.push(Launch { name, grid: blocks.map(|n| n as u32), threads: threads as u32, parameters });
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::ffi::{c_uint, c_void};
+use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -26,7 +27,7 @@ pub struct Ready {
 }
 
 enum Work {
-    Kernels { launches: Vec<(Handle, Launch)>, zeroed: bool },
+    Kernels { launches: Vec<(Handle, Launch)>, zeroed: Range<usize> },
     Gemm(Gemm),
     Recording(Vec<Part>),
 }
@@ -92,8 +93,8 @@ impl Ready {
                     let mut chain = open.take().map_or_else(|| Chain::new(device), Ok)?;
                     // SAFETY: the caller vouches for the memory at each replay, and the recording keeps the modules.
                     unsafe {
-                        if *zeroed {
-                            chain.zero(arguments.workspace, ready.workspace)?;
+                        if !zeroed.is_empty() {
+                            chain.zero(arguments.workspace + zeroed.start, zeroed.len())?;
                         }
                         for (function, launch) in launches {
                             with_parameters(launch, arguments, |grid, block, extra| {
@@ -127,8 +128,8 @@ impl Ready {
         unsafe {
             match &self.work {
                 Work::Kernels { launches, zeroed } => {
-                    if *zeroed {
-                        call!(driver, cuMemsetD8Async(arguments.workspace, 0, self.workspace, stream))?;
+                    if !zeroed.is_empty() {
+                        call!(driver, cuMemsetD8Async(arguments.workspace + zeroed.start, 0, zeroed.len(), stream))?;
                     }
                     launches.iter().try_for_each(|(function, launch)| {
                         with_parameters(launch, arguments, |grid, block, extra| {

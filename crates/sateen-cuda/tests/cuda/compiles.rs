@@ -3,10 +3,11 @@
 use fastrand::Rng;
 use sateen_math::{DType, Op};
 use sateen_plan::Task;
-use sateen_plan::order::{Combine, Scatter};
+use sateen_plan::order::Sort;
 
 use crate::halves;
 use crate::kernels::{LARGE, applying, formulas};
+use crate::order::{random_scatter, random_search, random_sort};
 use crate::rig::{alignments, skip};
 use crate::samples::{self, FORMS, Sample};
 use crate::tasks::{random_product, random_scan};
@@ -43,25 +44,12 @@ fn every_kind_of_fused_kernel_compiles() {
 }
 
 #[test]
-fn scans_scatters_and_products_compile() {
+fn scans_and_products_compile() {
     for architecture in architectures() {
         let mut rng = Rng::with_seed(0);
         for _ in 0..6 {
             compile(&Task::Cumulative(random_scan(&mut rng)), &[16, 8], architecture);
         }
-        compile(
-            &Task::Scatter(Scatter {
-                dtype: DType::Complex32,
-                combine: Combine::Replace,
-                fresh: false,
-                count: 9,
-                width: 1,
-                reach: -5..500,
-                from_end: false,
-            }),
-            &[2, 8, 16],
-            architecture,
-        );
         let products = [
             (DType::F32, [1, 1, 2048, 1024, 3]),
             (DType::Complex128, [2, 3, 40, 50, 2000]),
@@ -71,6 +59,23 @@ fn scans_scatters_and_products_compile() {
         for (dtype, sizes) in products {
             let (matmul, memory) = random_product(&mut rng, dtype, sizes, true);
             compile(&Task::Matmul(matmul), &alignments(&memory), architecture);
+        }
+    }
+}
+
+#[test]
+fn sorts_searches_and_scatters_compile() {
+    let (mut rng, mut sources) = (Rng::with_seed(0), String::new());
+    for &architecture in architectures().iter().cycle().take(16) {
+        sources += &compile(&Task::Sort(random_sort(&mut rng)), &[8; 2], architecture);
+        sources += &compile(&Task::Scatter(random_scatter(&mut rng)), &[8, 8, 16], architecture);
+    }
+    for architecture in architectures() {
+        compile(&Task::Search(random_search(&mut rng)), &[8; 3], architecture);
+        let mask = Sort { dtype: DType::Bool, rows: 1, length: 9000, keep: 70, descending: true, positions: true };
+        compile(&Task::Sort(mask), &[1, 8], architecture);
+        for kernel in ["bitonic_sort<", "select_first<", ".sweep<", ".settle<", ".scatter<", ".finish<"] {
+            assert!(sources.contains(kernel), "no sample makes {kernel}");
         }
     }
 }

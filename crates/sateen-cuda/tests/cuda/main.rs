@@ -5,6 +5,7 @@ mod compiles;
 mod halves;
 mod holds;
 mod kernels;
+mod order;
 mod rig;
 mod samples;
 mod tasks;

@@ -1,10 +1,9 @@
-//! Scans, scatters and matrix products against their definitions.
+//! Scans and matrix products against their definitions.
 
 use fastrand::Rng;
 use sateen_math::reduce::{PRODUCT_BLOCK, tree};
 use sateen_math::{Complex, DType, Op, Scalar};
 use sateen_plan::Task;
-use sateen_plan::order::{Combine, Scatter};
 use sateen_plan::reference::Memory;
 use sateen_plan::task::{Cumulative, Factor, Matmul};
 
@@ -15,7 +14,7 @@ fn apply(op: Op, operands: &[Scalar]) -> Scalar {
 }
 
 /// Extents from `choices` whose product is at most `most`.
-fn extents<const N: usize>(rng: &mut Rng, choices: &[usize], most: usize) -> [usize; N] {
+pub fn extents<const N: usize>(rng: &mut Rng, choices: &[usize], most: usize) -> [usize; N] {
     let draws = std::iter::repeat_with(|| std::array::from_fn(|_| *rng.choice(choices).unwrap()));
     { draws }.find(|extents| extents.iter().product::<usize>() <= most).unwrap()
 }
@@ -45,45 +44,6 @@ fn each_element_of_a_scan_has_the_bits_of_a_reduction() {
         assert_eq!(Some(sums[(length - 1) * inner]), last);
         let (got, _) = rig::run(&cuda, &Task::Cumulative(scan.clone()), &memory, &[]);
         assert_eq!(first_difference(dtype, &got[1], &memory_of(memory[1].origin, sums)), None, "case {seed}: {scan:?}");
-    });
-}
-
-#[test]
-fn the_last_of_equal_positions_wins_a_scatter() {
-    let Some(cuda) = gpu() else { return };
-    each_case(48, |seed| {
-        let (mut rng, dtype) = (Rng::with_seed(seed as u64), DType::ALL[seed % DType::ALL.len()]);
-        let [count, length] = extents(&mut rng, &[1, 7, 1000, 50_000], usize::MAX);
-        let (size, start) = (dtype.size(), -rng.isize(0..length as isize));
-        let mut destination = random_memory(&mut rng, dtype, length);
-        destination.origin += start.unsigned_abs() * size;
-        let reach = start..start + length as isize;
-        let chosen: Vec<isize> = (0..count).map(|_| rng.isize(reach.clone())).collect();
-        let positions: Vec<isize> = (0..count).map(|_| *rng.choice(&chosen).unwrap()).collect();
-        let listed = memory_of(0, positions.iter().map(|&position| Scalar::new(position as i64)));
-        let mut memory = [destination, listed, random_memory(&mut rng, dtype, count)];
-        let (got, _) = rig::run(
-            &cuda,
-            &Task::Scatter(Scatter {
-                dtype,
-                combine: Combine::Replace,
-                fresh: false,
-                count,
-                width: 1,
-                reach,
-                from_end: false,
-            }),
-            &memory,
-            &[],
-        );
-        for (i, position) in positions.into_iter().enumerate() {
-            let (value, at) = (
-                element(&memory[2], dtype, i as isize),
-                memory[0].origin.wrapping_add_signed(position * size as isize),
-            );
-            memory[0].bytes[at..][..size].copy_from_slice(&value.to_bytes()[..size]);
-        }
-        assert_eq!(first_difference(dtype, &got[0], &memory[0]), None, "case {seed}");
     });
 }
 
