@@ -27,6 +27,7 @@ mod operand;
 mod random;
 mod record;
 mod run;
+mod scan;
 
 use pyo3::prelude::*;
 
@@ -54,6 +55,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     interrupt::register(module)?;
     record::register(module)?;
     run::register(module)?;
+    scan::register(module)?;
     array::borrowed::register(module)?;
     array::operators::register(module)?;
     let mut public: Vec<String> = module.index()?.extract()?;

@@ -15,7 +15,7 @@ use crate::error::{Result, require};
 use crate::{Object, export, interrupt, operand};
 
 /// Work on this many elements takes long enough to be worth handing the GIL over.
-const LONG: usize = 1 << 15;
+pub const LONG: usize = 1 << 15;
 
 /// The number of calls that are running without the GIL.
 static DETACHED: AtomicUsize = AtomicUsize::new(0);
@@ -127,6 +127,16 @@ pub fn eval(py: Python<'_>, term: &Term, size: usize) -> Result<PyArray> {
         return Ok(PyArray::computed(arrays.remove(0)));
     }
     sized(py, size, || term.eval()).map(PyArray::computed)
+}
+
+/// Computes several terms together. `size` is as for [`eval`].
+pub fn together(py: Python<'_>, terms: &[Term], size: usize) -> Result<Vec<PyArray>> {
+    let assignments: Vec<Assignment> = terms.iter().map(Assignment::fresh).collect();
+    let arrays = match try_defer(&assignments).inspect(|_| note_deferred(size)) {
+        Some(arrays) => arrays,
+        None => sized(py, size, || sateen_engine::evaluate(&assignments))?,
+    };
+    Ok(arrays.into_iter().map(PyArray::computed).collect())
 }
 
 /// Writes a term to an array, cast and broadcast to fit. `size` is as for [`eval`].

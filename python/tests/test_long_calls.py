@@ -46,6 +46,9 @@ def run(program):
     [
         "st.sum(ones(1 << 50))",
         "ones(64, 1 << 42) @ ones(1 << 42, 64)",
+        "st.scan(lambda x, _: (st.cos(x), None), st.ones(2), length=1 << 50)",
+        "st.scan(lambda x, _: (st.roll(x, 1), None), st.ones(500), length=1 << 50)",
+        "st.fuse(lambda x: st.scan(lambda x, _: (st.cos(x), None), x, length=1 << 50))(st.ones(2))",
         "st.fuse(lambda x: st.exp(x).sum())(ones(1 << 50))",
         "st.fuse(lambda x: [x.sum().item()])(ones(1 << 50))",
     ],
@@ -64,6 +67,20 @@ def test_a_stopped_write_leaves_the_array_as_it_was():
         totals = st.arange(1 << 21, dtype=st.float32)
         assert is_stopped(lambda: st.sum(ones(1 << 20, 1 << 22), axis=1, out=totals[::-2], accumulate=True))
         assert st.all(totals == st.arange(1 << 21))
+    """)
+
+
+def test_a_stopped_loop_leaves_the_arrays_of_its_fused_call_as_they_were():
+    run("""
+        state, calls = st.ones(2), st.zeros(1)
+
+        @st.fuse
+        def advance():
+            calls[:] = 1
+            state[:] = st.scan(lambda x, _: (st.cos(x), None), state, length=1 << 50)[0]
+
+        assert is_stopped(advance)
+        assert state.tolist() == [1, 1] and calls.tolist() == [0]
     """)
 
 

@@ -166,7 +166,13 @@ impl Buffer {
     /// Fails unless they do.
     #[inline]
     pub fn require_values(&self) -> Result<()> {
-        let traced = || error!(Value, "trace: a traced array has no values, and cannot be used outside its trace");
+        let traced = || {
+            error!(
+                Value,
+                "trace: an array within a traced function, such as the step of `scan`, has no values to branch on or \
+                 to read; choose with `where`, and return what is needed outside its trace"
+            )
+        };
         if self.has_values() { Ok(()) } else { Err(self.failure.get().cloned().unwrap_or_else(traced)) }
     }
 

@@ -43,6 +43,7 @@ mod defer;
 
 // The library, which is built on all of those.
 mod digest;
+mod draws;
 pub mod files;
 #[allow(unsafe_code)]
 mod host;
@@ -52,6 +53,7 @@ pub mod print;
 mod random;
 #[allow(unsafe_code)]
 mod record;
+mod scan;
 mod search;
 
 pub use defer::{Explanation, Fusing, apply_directly, evaluate, flush, forget_unused, trace, try_defer};
@@ -72,6 +74,7 @@ pub use sateen_cuda::search_in as search_cuda_libraries_in;
 pub use sateen_plan::order::Combine;
 pub use sateen_plan::shape::{MAX_RANK, Shape};
 pub use sateen_plan::{Error, ErrorKind, Index, Layout, Result, View, ensure, error};
+pub use scan::scan;
 pub use search::Unique;
 pub use term::{Along, Assignment, Destination, IndexMode, Over, Side, Traced, cast_number};
 pub use views::Views;

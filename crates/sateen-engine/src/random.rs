@@ -10,7 +10,7 @@ use sateen_plan::{Result, ensure, error};
 use crate::evaluate::watch;
 use crate::node::Source;
 use crate::term::whole_number;
-use crate::{Array, Device, Term, record};
+use crate::{Array, Device, Term, buffer, draws, record};
 
 /// What a saved generator starts with: a name, and the version of the format.
 const STATE_HEADER: &[u8; 8] = b"SATRNG\0\x01";
@@ -21,23 +21,31 @@ pub struct Rng {
     seed: u64,
     /// Shared with the recordings that advance it.
     draws: Arc<AtomicU64>,
+    /// When it was made, by the buffers' clock.
+    made_at: u64,
 }
 
 impl Clone for Rng {
     fn clone(&self) -> Rng {
-        Rng { seed: self.seed, draws: Arc::new(self.draws.load(Relaxed).into()) }
+        Rng::after(self.seed, self.draws.load(Relaxed))
     }
 }
 
 impl Rng {
     /// A generator that has made no draw.
     pub fn new(seed: u64) -> Rng {
-        Rng { seed, draws: Arc::default() }
+        Rng::after(seed, 0)
+    }
+
+    fn after(seed: u64, draws: u64) -> Rng {
+        Rng { seed, draws: Arc::new(draws.into()), made_at: buffer::now() }
     }
 
     /// An independent generator, whose seed is this one's next draw.
     pub fn split(&self) -> Rng {
-        let position = [0, self.draws.fetch_add(1, Relaxed), self.seed].map(Scalar::new);
+        let number = self.draws.fetch_add(1, Relaxed);
+        draws::note(&self.draws, self.made_at, number, None);
+        let position = [0, number, self.seed].map(Scalar::new);
         Rng::new(Pointwise::Draw(Distribution::Bits).evaluate(&position).expect("it takes `u64`").to())
     }
 
@@ -50,7 +58,7 @@ impl Rng {
     pub fn from_bytes(bytes: &[u8]) -> Result<Rng> {
         match bytes.as_chunks() {
             ([header, seed, draws], []) if header == STATE_HEADER => {
-                Ok(Rng { seed: u64::from_le_bytes(*seed), draws: Arc::new(u64::from_le_bytes(*draws).into()) })
+                Ok(Rng::after(u64::from_le_bytes(*seed), u64::from_le_bytes(*draws)))
             }
             ([header, ..], _) if header[..7] == STATE_HEADER[..7] && header[7] > STATE_HEADER[7] => Err(error!(
                 Format,
@@ -64,7 +72,10 @@ impl Rng {
     fn draw(&self, distribution: Distribution, shape: &[usize], device: &Device) -> Result<Term> {
         let index = Term::iota(shape, Some(device))?.cast(DType::U64)?;
         let number = self.draws.fetch_add(1, Relaxed);
-        let number = record::draw_number(&self.draws, number)?;
+        let (start, offset) = record::draw_number(&self.draws, number)?;
+        let offset = Term::scalar(offset);
+        draws::note(&self.draws, self.made_at, number, Some(&offset));
+        let number = start.map_or(Ok(offset.clone()), |start| start.term().binary(Op::Add, &offset))?;
         let function = Pointwise::Draw(distribution);
         let dtype = function.result(DType::U64).expect("it takes `u64`");
         Term::function("random", function, [index, number, Term::scalar(self.seed)], dtype)

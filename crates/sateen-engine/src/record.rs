@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
-use sateen_math::{DType, Op};
+use sateen_math::DType;
 use sateen_plan::backend::{Address, Arguments, Prepared};
 use sateen_plan::{Result, ensure, error};
 
@@ -24,8 +24,9 @@ pub struct Recording {
     workspace: Address,
 }
 
-/// The number of a draw that a generator has just counted as `number`. In a recording, each replay advances it.
-pub(crate) fn draw_number(counter: &Arc<AtomicU64>, number: u64) -> Result<Term> {
+/// The number of a draw that a generator has just counted as `number`. In a recording it is an offset from an array,
+/// which each replay advances.
+pub(crate) fn draw_number(counter: &Arc<AtomicU64>, number: u64) -> Result<(Option<Array>, u64)> {
     let recorded = watch::with_log(|Log { draws, device, .. }| {
         let known = draws.iter().position(|drawn| Arc::ptr_eq(&drawn.counter, counter));
         if known.is_none() {
@@ -36,9 +37,17 @@ pub(crate) fn draw_number(counter: &Arc<AtomicU64>, number: u64) -> Result<Term>
         let drawn = &mut draws[known.unwrap_or(last)];
         let offset = number.wrapping_sub(drawn.first);
         drawn.count = offset.wrapping_add(1);
-        drawn.start.term().binary(Op::Add, &Term::scalar(offset))
+        Ok((Some(drawn.start.clone()), offset))
     });
-    recorded.unwrap_or_else(|| Ok(Term::scalar(number)))
+    recorded.unwrap_or(Ok((None, number)))
+}
+
+/// Tells any recording that a generator's next draw will have this number.
+pub(crate) fn note_next_draw(counter: &Arc<AtomicU64>, number: u64) {
+    watch::with_log(|log| {
+        let drawn = log.draws.iter_mut().filter(|drawn| Arc::ptr_eq(&drawn.counter, counter));
+        drawn.for_each(|drawn| drawn.count = number.wrapping_sub(drawn.first));
+    });
 }
 
 /// A recording in progress on this thread. Dropping it abandons the recording.

@@ -14,6 +14,8 @@ pub struct Binding {
     /// Where each of the first results goes; these are the *outputs*. No two overlap, and every one reads the inputs as
     /// they were before any was written.
     pub targets: Vec<Target>,
+    /// Whether a GPU will run the plan. Any device can, but loops are arranged to suit that one.
+    pub is_for_gpu: bool,
 }
 
 /// Where a result goes.

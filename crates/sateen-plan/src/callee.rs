@@ -18,6 +18,7 @@ const MAX_REMEMBERED: usize = 1 << 18;
 pub struct Callee {
     identity: u64,
     checks_indices: bool,
+    has_loop: bool,
     definition: Arc<Definition>,
 }
 
@@ -68,11 +69,12 @@ impl Callee {
             Operation::Call(callee) => callee.checks_indices,
             operation => matches!(operation, Operation::Checked { .. }),
         });
+        let has_loop = definition.function.has_loop();
         if remembered.nodes > MAX_REMEMBERED {
             (remembered.callees, remembered.nodes) = Default::default();
         }
         (remembered.nodes, remembered.made) = (remembered.nodes + nodes.len() + 1, remembered.made + 1);
-        let callee = Callee { identity: remembered.made, checks_indices, definition: Arc::new(definition) };
+        let callee = Callee { identity: remembered.made, checks_indices, has_loop, definition: Arc::new(definition) };
         remembered.callees.insert(callee.definition.clone(), callee.clone());
         callee
     }
@@ -90,6 +92,11 @@ impl Callee {
     /// How it is differentiated.
     pub fn derivative(&self) -> &Derivative {
         &self.definition.derivative
+    }
+
+    /// Whether it has a loop, which may take long however small its arrays are.
+    pub fn has_loop(&self) -> bool {
+        self.has_loop
     }
 
     /// Whether a call can fail for an index that is out of range.

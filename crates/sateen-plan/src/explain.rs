@@ -14,6 +14,7 @@ impl Display for Task {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Task::Kernel(kernel) => kernel.fmt(f),
+            Task::Loop(kernel) => kernel.fmt(f),
             Task::Pieces(pieces) => pieces.iter().try_for_each(|Piece { kernel, pointers, .. }| {
                 write!(f, "  a piece whose p0 is p{}\n{kernel}", pointers.start)
             }),
@@ -71,9 +72,17 @@ impl Display for Kernel {
         if !self.axes_of(0).is_empty() {
             writeln!(f, "  for {}", self.loops(0))?;
         }
+        self.write_body(f)
+    }
+}
+
+impl Kernel {
+    /// The instructions and the stores, each indented by its level.
+    pub(crate) fn write_body(&self, f: &mut Formatter<'_>) -> fmt::Result {
         for (value, instruction) in self.body.instructions.iter().enumerate() {
             write!(f, "{:indent$}v{value}: {} = ", "", instruction.dtype, indent = 4 + 2 * instruction.level)?;
             match &instruction.action {
+                Action::Scalar(number) if instruction.level > 0 => writeln!(f, "carried {number}"),
                 Action::Scalar(number) => writeln!(f, "scalar {number}"),
                 Action::Constant(constant) => writeln!(f, "{constant:?}"),
                 Action::Index(access) => writeln!(f, "{}", self.position(*access)),

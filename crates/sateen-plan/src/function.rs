@@ -7,6 +7,8 @@
 //! n0 = Parameter(0)    n1 = Apply(negative) n0    n2 = View(:2) n0    n3 = Size(1)    n4 = Update n1 n2 n3
 //! ```
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use sateen_math::{DType, Op, Pointwise, Scalar, Yields};
 use smallvec::SmallVec;
@@ -105,10 +107,42 @@ pub enum Operation {
     ///
     /// Only `Result` nodes read it, so its own dtype and shape mean nothing.
     Call(Callee),
+    /// A loop. As with a `Call`, only `Result` nodes read it.
+    Loop(Arc<Loop>),
     /// The result with this number of the operand, which has several.
     Result(usize),
     /// The operand's values, with a meaning for transforms. The planner does not see it.
     Identity(Role),
+}
+
+/// A function that is applied again and again, each time to what it gave before.
+///
+/// | Operands, and the body's parameters | Results, and the body's |
+/// |---|---|
+/// | The first `carried`: the first values, and each step's present ones | The last values, and each step's next ones |
+/// | The next `sliced`: arrays of `count` rows, and one row of each | The others: arrays of `count` rows, and one row of each |
+/// | The others, which every step reads whole | |
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Loop {
+    /// One step. It checks no index.
+    pub body: Callee,
+    /// The number of steps: in a node, 1 or more.
+    pub count: usize,
+    /// How many values pass from each step to the next.
+    pub carried: usize,
+    /// How many operands are read a row at a time. An `Iota` among them takes no memory, and so numbers the rows.
+    pub sliced: usize,
+    /// Whether the steps go from the last row to the first. Each step writes the same row that it reads.
+    pub reverse: bool,
+}
+
+impl Loop {
+    /// The dtype and the shape of one of its results.
+    pub fn result(&self, result: usize) -> (DType, Shape) {
+        let body = self.body.function();
+        let Node { dtype, shape, .. } = &body.nodes[body.results[result]];
+        (*dtype, (result >= self.carried).then_some(self.count).into_iter().chain(shape.iter().copied()).collect())
+    }
 }
 
 /// What an [`Operation::Identity`] means.
@@ -209,6 +243,14 @@ impl Function {
     pub fn results(&self) -> &[NodeId] {
         &self.results
     }
+
+    /// Whether it has a loop, or calls a function that does.
+    pub fn has_loop(&self) -> bool {
+        self.nodes.iter().any(|node| match &node.operation {
+            Operation::Call(callee) => callee.has_loop(),
+            operation => matches!(operation, Operation::Loop(_)),
+        })
+    }
 }
 
 /// Collects the nodes of a function, sharing equal ones.
@@ -225,6 +267,11 @@ impl Builder {
             self.nodes.push(node.clone());
             self.nodes.len() - 1
         })
+    }
+
+    /// The nodes so far.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
     }
 
     /// The function with these parameters, which the nodes name by position, and these results.

@@ -11,9 +11,13 @@ impl Function {
         if !self.nodes.iter().any(|node| matches!(node.operation, Operation::Call(_) | Operation::Identity(_))) {
             return self;
         }
-        // `Recomputed` goes last, when equal nodes are no longer merged.
-        let goes = |operation: &Operation| *operation != Operation::Identity(Role::Recomputed);
-        self.without(&goes).pruned(|operation| matches!(operation, Operation::Identity(_)))
+        self.without_calls().pruned(|operation| matches!(operation, Operation::Identity(_)))
+    }
+
+    /// The function with no `Call`, and no `Identity` but `Recomputed`. That goes last, when equal nodes are no longer
+    /// merged.
+    pub(crate) fn without_calls(&self) -> Function {
+        self.without(&|operation| *operation != Operation::Identity(Role::Recomputed))
     }
 
     /// The function as a transform needs it: a `Call` stays only if its callee has a derivative of its own.

@@ -17,6 +17,7 @@ pub mod fusion;
 mod inline;
 pub mod kernel;
 pub mod layout;
+pub mod loops;
 pub mod order;
 pub mod plan;
 mod product;

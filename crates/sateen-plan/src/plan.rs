@@ -1,6 +1,7 @@
 //! A function cut into launches.
 
 use crate::Task;
+use crate::loops::Repeat;
 
 /// Memory that a step works on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -56,6 +57,8 @@ pub enum Step {
         /// The number of the call's scalar behind each of its scalars.
         scalars: Vec<usize>,
     },
+    /// Run another plan again and again.
+    Repeat(Box<Repeat>),
     /// Read an `i64`, and unless it is 0, fail with it as an index that is out of range.
     Check {
         /// Where it lies.
@@ -70,6 +73,7 @@ impl Step {
     pub(crate) fn slots(&mut self) -> Vec<&mut Slot> {
         match self {
             Step::Launch { pointers, .. } => pointers.iter_mut().map(|pointer| &mut pointer.slot).collect(),
+            Step::Repeat(repeat) => repeat.pointers().map(|pointer| &mut pointer.slot).collect(),
             Step::Check { witness, .. } => vec![witness],
         }
     }

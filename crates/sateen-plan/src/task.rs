@@ -5,6 +5,7 @@ use std::ops::Range;
 use sateen_math::{DType, Op};
 
 use crate::kernel::{Access, Action, Instruction, Kernel};
+use crate::loops::LoopKernel;
 use crate::order::{Scatter, Search, Sort};
 pub use crate::product::{Epilogue, Factor, Matmul};
 
@@ -16,6 +17,8 @@ pub enum Task {
     /// One kernel whose outer loops are cut into pieces, as where a `concat` or a `roll` changes what it reads. No piece
     /// touches what another writes, so they may run in any order, or at once.
     Pieces(Vec<Piece>),
+    /// All the steps of a loop, in a kernel that numbers its own pointers.
+    Loop(LoopKernel),
     /// Pointers: the source, then the destination, which may be the same.
     Cumulative(Cumulative),
     /// Pointers: the destination, the positions, then the values. No element of the first is among the others.

@@ -115,6 +115,13 @@ impl View {
         View { shape: next.shape.clone(), sources: self.sources.iter().map(compose).collect() }
     }
 
+    /// The same view of each of `count` rows, along a new leading axis of the source and of the result.
+    pub fn of_each_row(&self, count: usize) -> View {
+        let sources = self.sources.iter().map(|&source| Source { axis: source.axis.map(|axis| axis + 1), ..source });
+        let shape = std::iter::once(count).chain(self.shape.iter().copied()).collect();
+        View { shape, sources: std::iter::once(Source::along(0)).chain(sources).collect() }
+    }
+
     /// The view of a dense array of `shape` that has the elements which `layout` picks from position `offset` on, unless
     /// the layout runs across the ends of the array's axes. It must pick some.
     #[inline]

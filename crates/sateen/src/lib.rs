@@ -21,6 +21,7 @@
 //! | Index by masks and tensors of positions | [`Ops::index`], [`Tensor::assign_at`], [`keys!`] |
 //! | Compute | [`Ops`] and the operators, which build an [`Expr`] |
 //! | Get several results from one pass | [`eval`], [`assign`], [`update`] |
+//! | Run a loop with no host code between its steps | [`scan`] |
 //! | Choose the dtype at run time | [`DynTensor`], [`DynOps`] |
 //! | Choose a GPU or a stream; count or record work | [`Device`], [`Stats`], [`Recording`] |
 //! | Read and write files | [`Tensor::load`], [`Tensor::save`], [`load_named`], [`save_named`] |
@@ -43,6 +44,7 @@ mod files;
 mod ops;
 mod random;
 mod reduce;
+mod scan;
 #[cfg(feature = "serde")]
 mod serde;
 mod tensor;
@@ -58,8 +60,9 @@ pub use reduce::{State, reduce};
 pub use sateen_engine::{Device, Error, ErrorKind, IndexMode, MAX_RANK, Order, Recording, Result, Side, Stats};
 pub use sateen_fixed as fixed;
 pub use sateen_math::{Bits, Complex, DType, Element, Float, Integer, Kind, Numeric, Ordered, Real, bf16, f16, scalar};
+pub use scan::{Steps, reversed, scan};
 pub use tensor::{Nested, Tensor, TensorView, TensorViewMut, UniqueAll, storage};
-pub use together::{Destinations, Sources, Values, assign, eval, explain, update};
+pub use together::{Destinations, Nest, Sources, Values, assign, eval, explain, update};
 
 /// The names that most programs need. It exports no `Result`.
 pub mod prelude {

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use sateen_engine::{Assignment, Term, Views, evaluate};
+use sateen_engine::{Term, Views};
 use sateen_math::DType;
 
 use super::Delivered;
@@ -122,12 +122,6 @@ spreads! {
     deviation "std" std;
 }
 
-/// Computes several terms together.
-fn together(py: Python<'_>, terms: &[Term], size: usize) -> Result<Vec<PyArray>> {
-    let assignments: Vec<Assignment> = terms.iter().map(Assignment::fresh).collect();
-    Ok(run::sized(py, size, || evaluate(&assignments))?.into_iter().map(PyArray::computed).collect())
-}
-
 /// `(mean(x), std(x))` from one pass.
 #[pyfunction]
 #[pyo3(signature = (x, /, axis=None, *, correction=0.0, keepdims=false, dtype=None))]
@@ -140,7 +134,7 @@ fn mean_std(
     dtype: Option<AnyDType>,
 ) -> Result<Bound<'_, PyTuple>> {
     let (term, over) = (cast(&x.0, given(dtype))?, over(&axis, keepdims));
-    Ok(PyTuple::new(py, together(py, &[term.mean(over)?, term.std(over, correction)?], term.size())?)?)
+    Ok(PyTuple::new(py, run::together(py, &[term.mean(over)?, term.std(over, correction)?], term.size())?)?)
 }
 
 /// The sum of `abs(x1 - x2)`.
@@ -228,7 +222,7 @@ fn reduce<'py>(
                 })
         });
     raised.map_or(Ok(()), Err)?;
-    Ok(pack(together(py, &results?, state[0].size())?)?)
+    Ok(pack(run::together(py, &results?, state[0].size())?)?)
 }
 
 type Running = fn(&Term, isize, Option<DType>, bool) -> sateen_engine::Result<Term>;

@@ -49,6 +49,8 @@ pub fn regions(task: &Task, cycles: usize, isa: Isa) -> Option<Vec<Region>> {
     let dense = |pointer, count, size| vec![Region::new(pointer, 0, &[(count, 1)], size, isa)];
     let regions = match task {
         _ if cycles < MIN_CYCLES => return None,
+        // A loop writes only new arrays.
+        Task::Loop(_) => return None,
         Task::Kernel(kernel) => Region::of_stores(kernel, 0, isa).collect(),
         Task::Pieces(pieces) => {
             pieces.iter().flat_map(|piece| Region::of_stores(&piece.kernel, piece.pointers.start, isa)).collect()

@@ -1,12 +1,16 @@
 //! Rough counts of the cycles that work takes on one thread, from the second-level cache.
 
 use sateen_plan::kernel::Action;
+use sateen_plan::loops::LoopKernel;
 use sateen_plan::task::Matmul;
 use sateen_plan::{Kernel, Task};
+
+use crate::loops::BLOCK;
 
 pub fn of_task(task: &Task) -> usize {
     match task {
         Task::Kernel(kernel) => of_kernel(kernel),
+        Task::Loop(looped) => of_loop(looped),
         Task::Pieces(pieces) => pieces.iter().map(|piece| of_kernel(&piece.kernel)).fold(0, usize::saturating_add),
         Task::Cumulative(scan) => scan.outer * scan.length * scan.inner,
         Task::Scatter(scatter) => scatter.count * (scatter.width + 4),
@@ -34,6 +38,13 @@ pub fn of_kernel(kernel: &Kernel) -> usize {
     });
     let stores = kernel.body.stores.iter().map(|store| elements(store.level).saturating_mul(6 * store.dtype.size()));
     instructions.chain(stores).fold(0, usize::saturating_add) / 64
+}
+
+/// However few its lanes are, a loop works on a whole block of them.
+pub fn of_loop(looped: &LoopKernel) -> usize {
+    let mut kernel = looped.kernel.clone();
+    kernel.axes[LoopKernel::LANES].extent = looped.lanes().next_multiple_of(BLOCK);
+    of_kernel(&kernel)
 }
 
 /// What it adds to read or write so many elements that each lie in a cache line of their own.

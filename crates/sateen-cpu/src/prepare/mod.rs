@@ -22,6 +22,7 @@ use backup::Region;
 pub use config::Config;
 use cumulative::CumulativeProgram;
 use kernel::KernelProgram;
+use kernel::looped::LoopProgram;
 use product::ProductProgram;
 
 /// How a task runs.
@@ -29,6 +30,7 @@ pub enum Program {
     Kernel(KernelProgram),
     /// Kernels that run one after another, each with its own part of the pointers and scalars.
     Pieces(Vec<(KernelProgram, Piece)>),
+    Loop(Box<LoopProgram>),
     Product(Box<ProductProgram>),
     /// A product into the workspace, and then its epilogue.
     ProductThen(Box<ProductProgram>, KernelProgram),
@@ -52,6 +54,7 @@ impl PreparedTask {
     pub fn new(task: &Task, config: Config, new: bool) -> PreparedTask {
         let program = match task {
             Task::Kernel(kernel) => Program::Kernel(kernel::prepare(kernel, config)),
+            Task::Loop(looped) => Program::Loop(Box::new(LoopProgram::new(looped, config))),
             Task::Pieces(pieces) => Program::Pieces(pieces::prepare(pieces, config)),
             Task::Matmul(matmul) => {
                 let product = Box::new(ProductProgram::new(matmul, config));
@@ -85,6 +88,7 @@ impl Prepared for PreparedTask {
     fn strategy(&self) -> String {
         let strategy = match &self.program {
             Program::Kernel(program) => program.strategy(),
+            Program::Loop(program) => program.strategy(),
             Program::Pieces(pieces) => {
                 let largest = pieces.iter().max_by_key(|(_, piece)| piece.kernel.iterations(0));
                 let strategy = largest.map(|(program, _)| program.strategy()).unwrap_or_default();

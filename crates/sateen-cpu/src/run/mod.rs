@@ -6,6 +6,7 @@
 mod backup;
 mod cumulative;
 mod kernel;
+mod looped;
 mod machine;
 mod merger;
 mod order;
@@ -57,6 +58,7 @@ impl Backend for Cpu {
     fn prepare(&self, task: &Task, _alignments: &[usize]) -> Result<Box<dyn Prepared>> {
         let new = match task {
             Task::Kernel(kernel) => self.is_new(&kernel.body),
+            Task::Loop(looped) => self.is_new(&looped.kernel.body),
             Task::Pieces(pieces) => pieces.iter().filter(|piece| self.is_new(&piece.kernel.body)).count() > 0,
             _ => false,
         };
@@ -96,6 +98,7 @@ unsafe fn run(program: &Program, workers: &Workers, arguments: Arguments<'_>) ->
     unsafe {
         match program {
             Program::Kernel(program) => kernel::run(program, workers, arguments),
+            Program::Loop(program) => looped::run(program, workers, arguments),
             Program::Pieces(pieces) => pieces.iter().try_for_each(|(program, piece)| {
                 let (pointers, scalars) =
                     (&arguments.pointers[piece.pointers.clone()], &arguments.scalars[piece.scalars.clone()]);

@@ -10,6 +10,7 @@ mod formula;
 mod halves;
 mod kernel;
 mod lanes;
+mod looped;
 mod memory;
 mod order;
 mod parameters;
@@ -86,6 +87,7 @@ impl Program {
         let places: Vec<Place> = alignments.iter().enumerate().map(|(n, &align)| Place::pointer(n, align)).collect();
         match task {
             Task::Kernel(kernel) => split::print(&mut program, kernel, &places),
+            Task::Loop(kernel) => looped::print(&mut program, kernel, &places),
             Task::Pieces(pieces) => pieces::print(&mut program, pieces, &places),
             Task::Cumulative(scan) => cumulative::print(&mut program, scan, &places),
             Task::Scatter(scatter) => order::scatter::print(&mut program, scatter, &places),

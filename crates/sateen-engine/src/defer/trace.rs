@@ -6,103 +6,171 @@
 use std::cell::RefCell;
 
 use sateen_math::Scalar;
-use sateen_plan::function::Operation;
-use sateen_plan::{Result, ensure, error};
+use sateen_plan::function::{Operation, Role};
+use sateen_plan::{Result, ensure};
+use smallvec::SmallVec;
 
 use super::contents::Variable;
 use super::window::Starts;
 use super::{MODE, Mode};
+use crate::buffer;
 use crate::device::Device;
 use crate::evaluate::{Arrays, Flat};
 use crate::marks::Marks;
-use crate::node::{Array, Source, Term};
+use crate::node::{Array, Term};
 use crate::term::{Assignment, Destination, Traced};
 use crate::views::Views;
 
-thread_local! {
-    /// The variables of the innermost trace.
-    static VARIABLES: RefCell<Vec<Variable>> = const { RefCell::new(Vec::new()) };
+/// A trace in progress.
+#[derive(Default)]
+struct Tracer {
+    /// What errors call it.
+    name: &'static str,
+    /// When it started, by the buffers' clock.
+    started_at: u64,
+    variables: Vec<Variable>,
 }
 
-/// Calls `body` on stand-ins for arrays with the dtypes, shapes and devices of `examples`, and gives what it computes.
+thread_local! {
+    /// The innermost trace.
+    static TRACER: RefCell<Tracer> = const { RefCell::new(Tracer { name: "", started_at: 0, variables: Vec::new() }) };
+}
+
+/// Restores this thread's mode when it is dropped.
+struct EnclosingMode(Mode);
+
+impl Drop for EnclosingMode {
+    fn drop(&mut self) {
+        MODE.set(self.0);
+    }
+}
+
+/// What a traced body computes from its parameters and from what it captures.
+pub(crate) struct Trace {
+    pub results: Vec<Term>,
+    /// For each argument that it wrote to, its number and its last value.
+    pub written: Vec<(usize, Term)>,
+}
+
+/// Calls `body` on arrays on `device` that stand for the `parameters`, and gives what it computes. It cannot read their
+/// elements on the host, or write to an array that it captures. Its draws are fixed at those that it makes now.
+pub(crate) fn trace_terms(
+    name: &'static str,
+    parameters: &[Term],
+    device: &Device,
+    body: impl FnOnce(&[Array]) -> Result<Vec<Term>>,
+) -> Result<Trace> {
+    struct Enclosing(Tracer);
+    impl Drop for Enclosing {
+        fn drop(&mut self) {
+            drop(TRACER.replace(std::mem::take(&mut self.0)));
+        }
+    }
+    let _mode = EnclosingMode(MODE.replace(Mode::Tracing));
+    let _enclosing = Enclosing(TRACER.replace(Tracer { name, started_at: buffer::now(), variables: Vec::new() }));
+
+    let stand_in = |parameter: &Term| TRACER.with_borrow_mut(|tracer| tracer.variable(parameter.clone(), device));
+    let arguments = parameters.iter().map(stand_in).collect::<Result<Vec<_>>>()?;
+    let results = body(&arguments)?;
+    TRACER.with_borrow_mut(|tracer| {
+        let mut written = Vec::new();
+        for (number, argument) in arguments.iter().enumerate().filter(|(_, argument)| argument.size() > 0) {
+            let value = tracer.resolve(&argument.0)?;
+            written.extend((value.0.id() != parameters[number].0.id()).then_some((number, value)));
+        }
+        let mut shared = Default::default();
+        let resolve = |result: &Term| result.rewritten_with(&mut shared, false, |term| tracer.replacement(term));
+        Ok(Trace { results: results.iter().map(resolve).collect::<Result<_>>()?, written })
+    })
+}
+
+/// The function that `body` computes from arrays with the dtypes and shapes of `examples`, on the first one's device.
 ///
-/// The function's results are those of `body`, and then the last value of each argument that `body` wrote to. It cannot
-/// read elements on the host, or write to an array that it captures. Its draws are fixed at those that it makes now.
+/// Its results are those of `body`, and then the last value of each argument that `body` wrote to.
 pub fn trace(
     name: &'static str,
     examples: &[&Array],
     body: impl FnOnce(&[Array]) -> Result<Vec<Array>>,
 ) -> Result<Traced> {
-    struct Enclosing(Mode, Vec<Variable>);
-    impl Drop for Enclosing {
-        fn drop(&mut self) {
-            MODE.set(self.0);
-            VARIABLES.set(std::mem::take(&mut self.1));
-        }
-    }
-    let _enclosing = Enclosing(MODE.replace(Mode::Tracing), VARIABLES.take());
-
     let parameter = |(number, example): (usize, &&Array)| Term::parameter(number, example.dtype, example.shape());
     let parameters: Vec<Term> = examples.iter().enumerate().map(parameter).collect();
-    let stand_in = |(parameter, example): (&Term, &&Array)| variable(parameter.clone(), &example.device);
-    let arguments = parameters.iter().zip(examples).map(stand_in).collect::<Result<Vec<_>>>()?;
-    let mut results = body(&arguments)?.iter().map(|result| resolve(&result.0)).collect::<Result<Vec<_>>>()?;
-    for (argument, parameter) in arguments.iter().zip(&parameters).filter(|(argument, _)| argument.size() > 0) {
-        results.extend(Some(resolve(&argument.0)?).filter(|value| value.0.id() != parameter.0.id()));
-    }
+    let device = examples.first().map(|example| example.device.clone()).unwrap_or_default();
+    let terms = |arguments: &[Array]| Ok(body(arguments)?.into_iter().map(Term::from).collect());
+    let Trace { mut results, written } = trace_terms(name, &parameters, &device, terms)?;
+    results.extend(written.into_iter().map(|(_, value)| value));
     Ok(Traced::new(name, &parameters, &results))
 }
 
-fn variable(value: Term, device: &Device) -> Result<Array> {
-    if value.size() == 0 {
-        return Array::unwritten(value.shape(), value.dtype(), device);
-    }
-    VARIABLES.with_borrow_mut(|variables| {
-        let (variable, array) = Variable::new(value, variables.len(), device, Marks::default());
-        variables.push(variable);
-        Ok(array)
-    })
+/// Does `work` at once, even within a trace or a fused call.
+pub(crate) fn at_once<R>(work: impl FnOnce() -> R) -> R {
+    let _mode = EnclosingMode(MODE.replace(Mode::AtOnce));
+    work()
 }
 
-/// The term with each variable of this trace replaced by what it holds by now.
-fn resolve(term: &Term) -> Result<Term> {
-    VARIABLES.with_borrow_mut(|variables| {
-        term.rewritten(|term| match term.read() {
-            Some(array) if array.size() == 0 => {
-                term.filled(array.shape(), Scalar::new(false).cast(array.dtype)).map(Some)
+impl Tracer {
+    fn variable(&mut self, value: Term, device: &Device) -> Result<Array> {
+        if value.size() == 0 {
+            return Array::unwritten(value.shape(), value.dtype(), device);
+        }
+        let (variable, array) = Variable::new(value, self.variables.len(), device, Marks::default());
+        self.variables.push(variable);
+        Ok(array)
+    }
+
+    /// The term with each variable of this trace replaced by what it holds by now.
+    fn resolve(&mut self, term: &Term) -> Result<Term> {
+        term.rewritten(|term| self.replacement(term))
+    }
+
+    fn replacement(&mut self, term: &Term) -> Result<Option<Term>> {
+        let Some(array) = term.read() else {
+            // An enclosing closure knows its argument by its identity.
+            return Ok((term.operation() == Some(&Operation::Identity(Role::Argument))).then(|| term.clone()));
+        };
+        match Variable::among(&mut self.variables, array) {
+            Some(variable) if array.size() > 0 => Ok(Some(variable.read(array, Starts::Fixed))),
+            _ if array.size() == 0 => term.filled(array.shape(), Scalar::new(false).cast(array.dtype)).map(Some),
+            // Another library's array, which the body may go on to change.
+            _ if !array.buffer.is_ours() && array.buffer.shared_at() > self.started_at => {
+                Ok(Some(at_once(|| array.copy())?.into()))
             }
-            Some(array) => Ok(Variable::among(variables, array).map(|variable| variable.read(array, Starts::Fixed))),
-            None if matches!(term.0.source, Source::Operation(Operation::Parameter(_), _)) => {
-                Err(error!(Value, "trace: another function's parameter was used outside it"))
+            _ => Ok(None),
+        }
+    }
+
+    fn assign(&mut self, assignments: &[Assignment], device: &Device) -> Result<Arrays> {
+        let (mut resolved, mut shared) = (SmallVec::<[_; 1]>::new(), Default::default());
+        for (number, Assignment { value, destination }) in assignments.iter().enumerate() {
+            let is_captured = |array: &Array| array.size() > 0 && Variable::among(&mut self.variables, array).is_none();
+            ensure!(
+                !destination.array().is_some_and(is_captured),
+                Value,
+                "{}: a traced function cannot write to an array that it captures; pass it in, and return its new value",
+                self.name
+            );
+            let positions =
+                if let Destination::Scatter(_, positions, _) = destination { Some(positions) } else { None };
+            let is_last = number + 1 == assignments.len();
+            let value = value.rewritten_with(&mut shared, is_last, |term| self.replacement(term))?;
+            resolved.push((destination, value, positions.map(|positions| self.resolve(positions)).transpose()?));
+        }
+        let mut fresh = Arrays::new();
+        for (destination, value, positions) in resolved {
+            match destination.array() {
+                None => fresh.push(self.variable(value, device)?),
+                Some(_) if value.size() == 0 => {}
+                Some(array) => {
+                    let variable = Variable::among(&mut self.variables, array).expect("each destination is a variable");
+                    variable.write(destination, value, positions, Starts::Fixed);
+                }
             }
-            None => Ok(None),
-        })
-    })
+        }
+        Ok(fresh)
+    }
 }
 
 /// Does what evaluating the assignments does, to the innermost trace's variables.
 pub(super) fn assign(assignments: &[Assignment]) -> Result<Arrays> {
-    let mut flat = Flat::default();
-    flat.fill(assignments)?;
-    let is_own = |array| VARIABLES.with_borrow_mut(|variables| Variable::among(variables, array).is_some());
-    let mut written = flat.destinations().flatten().filter(|array| array.size() > 0);
-    ensure!(written.all(is_own), Value, "trace: a captured array cannot be written to; pass it as an argument");
-    let mut resolved = Vec::new();
-    for Assignment { value, destination } in assignments {
-        let positions =
-            if let Destination::Scatter(_, positions, _) = destination { Some(resolve(positions)?) } else { None };
-        resolved.push((destination, resolve(value)?, positions));
-    }
-    let mut fresh = Arrays::new();
-    for (destination, value, positions) in resolved {
-        match destination.array() {
-            None => fresh.push(variable(value, &flat.device())?),
-            Some(_) if value.size() == 0 => {}
-            Some(array) => VARIABLES.with_borrow_mut(|variables| {
-                let variable = Variable::among(variables, array).expect("each destination is a variable");
-                variable.write(destination, value, positions, Starts::Fixed);
-            }),
-        }
-    }
-    Ok(fresh)
+    let device = Flat::with(|flat| flat.fill(assignments).map(|()| flat.device().into_owned()))?;
+    TRACER.with_borrow_mut(|tracer| tracer.assign(assignments, &device))
 }

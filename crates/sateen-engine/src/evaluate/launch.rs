@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use sateen_cpu::interrupt;
 use sateen_math::Scalar;
-use sateen_plan::backend::Arguments;
+use sateen_plan::backend::{Address, Arguments};
+use sateen_plan::loops::{Repeat, Rows};
 use sateen_plan::plan::{Offset, Pointer, Slot, Step};
-use sateen_plan::{Result, ensure};
+use sateen_plan::{Backend, Plan, Result, ensure};
 
 use super::Arrays;
 use super::room::Room;
@@ -44,12 +45,6 @@ impl Executable {
             Slot::Output(number) => outputs[number],
             Slot::Temporary(number) => arena.as_ref().map_or(0, |arena| arena.start() + self.plan.temporaries[number]),
         };
-        let target = |Pointer { slot, offsets }: &Pointer| {
-            let advance = |address: usize, offset: &Offset| {
-                address.wrapping_add_signed(scalars[offset.scalar].to::<i64>() as isize * offset.factor)
-            };
-            offsets.iter().fold(address(slot), advance)
-        };
 
         let recording = watch::is_watched() && {
             let made = fresh.iter().map(|array| &array.buffer).chain(&arena);
@@ -63,44 +58,117 @@ impl Executable {
         let _claim = Claim::new(device, buffers)?;
         let backend = device.backend()?;
         device.with_workspace(self.workspace, |workspace| {
-            let (mut number, mut overwrite) = (0, None);
-            for step in &self.plan.steps {
-                match step {
-                    Step::Launch { pointers: places, scalars: slots, .. } => {
-                        let mut rooms = (Room::new(), Room::new());
-                        let pointers = &*rooms.0.fill(places.len(), |number| target(&places[number]));
-                        let scalars = &*rooms.1.fill(slots.len(), |number| scalars[slots[number]]);
-                        let arguments = Arguments { pointers, scalars, workspace };
-                        let exists =
-                            |place: &Pointer| matches!(place.slot, Slot::Output(output) if self.fresh[output].is_none());
-                        if overwrite.is_none() && places.iter().any(exists) {
-                            overwrite = Some(interrupt::overwrite());
-                        }
-                        // SAFETY: the plan touches only elements of these layouts and of its arena, all of them alive
-                        // and on this device, and the claim keeps other threads and queues off the shared ones.
-                        unsafe { backend.launch(&*self.prepared[number], arguments) }?;
-                        if recording {
-                            watch::log(Launch {
-                                executable: self.clone(),
-                                number,
-                                pointers: pointers.to_vec(),
-                                scalars: scalars.to_vec(),
-                            });
-                        }
-                        number += 1;
-                    }
-                    Step::Check { witness, extent } => {
-                        let mut bytes = [0; 8];
-                        // SAFETY: an earlier launch on this queue wrote an `i64` there.
-                        unsafe { backend.download(address(witness), &mut bytes) }?;
-                        let index = i64::from_le_bytes(bytes);
-                        ensure!(index == 0, Index, "index {index} is out of range for an axis of extent {extent}");
-                    }
-                }
-            }
-            device.count(Counter::Launches, number);
-            Ok(())
+            let mut launcher = Launcher { executable: self, backend, workspace, recording, next: 0, count: 0 };
+            // SAFETY: the plan touches only elements of these layouts and of its arena, all of them alive and on this
+            // device, and the claim keeps other threads and queues off the shared ones.
+            let result = unsafe { launcher.run(&self.plan, &self.fresh, address, scalars) };
+            device.count(Counter::Launches, launcher.count);
+            result
         })?;
         Ok(fresh)
+    }
+}
+
+/// What queueing one step of a loop costs the host at least, in cycles.
+const STEP_CYCLES: usize = 256;
+
+/// Launches the steps of a plan, and of the loops within it.
+struct Launcher<'a> {
+    executable: &'a Arc<Executable>,
+    backend: &'a dyn Backend,
+    workspace: Address,
+    recording: bool,
+    /// The number of the prepared task that comes next.
+    next: usize,
+    /// The launches so far.
+    count: usize,
+}
+
+impl Launcher<'_> {
+    /// Runs a plan. An output for which `fresh` has `None` is an existing array.
+    ///
+    /// # Safety
+    /// The slots' addresses and the scalars are what `Backend::launch` needs for each of the plan's launches.
+    #[inline(always)]
+    unsafe fn run<T>(
+        &mut self,
+        plan: &Plan,
+        fresh: &[Option<T>],
+        address: impl Fn(&Slot) -> Address,
+        scalars: &[Scalar],
+    ) -> Result<()> {
+        let target = |Pointer { slot, offsets }: &Pointer| {
+            let advance = |address: usize, offset: &Offset| {
+                address.wrapping_add_signed(scalars[offset.scalar].to::<i64>() as isize * offset.factor)
+            };
+            offsets.iter().fold(address(slot), advance)
+        };
+        let exists =
+            |place: &Pointer| matches!(place.slot, Slot::Output(n) if fresh.get(n).is_some_and(Option::is_none));
+        let mut overwrite = None;
+        for step in &plan.steps {
+            match step {
+                Step::Launch { pointers: places, scalars: slots, .. } => {
+                    let Launcher { executable, workspace, next: number, .. } = *self;
+                    let mut rooms = (Room::new(), Room::new());
+                    let pointers = &*rooms.0.fill(places.len(), |number| target(&places[number]));
+                    let scalars = &*rooms.1.fill(slots.len(), |number| scalars[slots[number]]);
+                    if overwrite.is_none() && places.iter().any(exists) {
+                        overwrite = Some(interrupt::overwrite());
+                    }
+                    // SAFETY: the caller's promise.
+                    unsafe {
+                        self.backend.launch(&*executable.prepared[number], Arguments { pointers, scalars, workspace })
+                    }?;
+                    if self.recording {
+                        let (pointers, scalars) = (pointers.to_vec(), scalars.to_vec());
+                        watch::log(Launch { executable: executable.clone(), number, pointers, scalars });
+                    }
+                    (self.next, self.count) = (number + 1, self.count + 1);
+                }
+                // SAFETY: the caller's promise.
+                Step::Repeat(repeat) => unsafe { self.repeat(repeat, &target, scalars) }?,
+                Step::Check { witness, extent } => {
+                    let mut bytes = [0; 8];
+                    // SAFETY: an earlier launch on this queue wrote an `i64` there.
+                    unsafe { self.backend.download(address(witness), &mut bytes) }?;
+                    let index = i64::from_le_bytes(bytes);
+                    ensure!(index == 0, Index, "index {index} is out of range for an axis of extent {extent}");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a loop's body for each row.
+    ///
+    /// # Safety
+    /// As for [`Launcher::run`], for the plan that has the loop, whose pointers `target` finds.
+    #[inline(never)]
+    unsafe fn repeat(&mut self, repeat: &Repeat, target: &dyn Fn(&Pointer) -> Address, outer: &[Scalar]) -> Result<()> {
+        let Repeat { count, body, carried, .. } = repeat;
+        let locate = |rows: &Rows| (target(&rows.pointer).wrapping_add_signed(rows.start), rows.stride);
+        let mut inputs = Vec::from_iter(carried.iter().map(|turns| &turns.first).chain(&repeat.inputs).map(locate));
+        let written = |turn: usize| carried.iter().map(move |turns| &turns.written[turn]).chain(&repeat.outputs);
+        let outputs = [0, 1].map(|turn| Vec::from_iter(written(turn).map(locate)));
+        let (arena, first, mut scalars) = (target(&repeat.scratch), self.next, Vec::new());
+        for step in 0..*count {
+            interrupt::check(STEP_CYCLES)?;
+            let left = count - 1 - step;
+            let (row, outputs) = (if repeat.reverse { left } else { step }, &outputs[left % 2]);
+            scalars.clear();
+            scalars.extend(repeat.scalars.iter().map(|scalar| scalar.map_or(Scalar::new(row as i64), |n| outer[n])));
+            let in_row = |(start, stride): (Address, isize)| start.wrapping_add_signed(row as isize * stride);
+            let address = |slot: &Slot| match *slot {
+                Slot::Input(number) => in_row(inputs[number]),
+                Slot::Output(number) => in_row(outputs[number]),
+                Slot::Temporary(number) => arena + body.temporaries[number],
+            };
+            self.next = first;
+            // SAFETY: the caller's promise, which covers every row of the loop's operands and results, and its scratch.
+            unsafe { self.run::<()>(body, &[], address, &scalars) }?;
+            inputs[..carried.len()].copy_from_slice(&outputs[..carried.len()]);
+        }
+        Ok(())
     }
 }

@@ -74,5 +74,8 @@ pub fn explain(assignments: &[Assignment]) -> Result<String> {
 pub fn tasks(assignments: &[Assignment]) -> Result<Vec<(Task, Vec<usize>)>> {
     let mut flat = Flat::default();
     flat.fill(assignments)?;
-    Ok(prepare::launches(&flat.plan(), &flat).map(|(task, alignments)| (task.clone(), alignments)).collect())
+    Ok(prepare::launches(&flat.plan(), &flat)
+        .into_iter()
+        .map(|(task, alignments)| (task.clone(), alignments))
+        .collect())
 }

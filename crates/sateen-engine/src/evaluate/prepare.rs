@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use sateen_plan::binding::{Binding, Target};
 use sateen_plan::function::Parameter;
+use sateen_plan::loops::{Rows, Turns};
 use sateen_plan::plan::{Pointer, Slot, Step};
 use sateen_plan::{Plan, Result, Task, fusion};
 
@@ -42,26 +43,40 @@ impl Flat<'_> {
         let arrays = self.inputs.iter().map(|array| array.0.as_parameter());
         let scalars = self.numbers.iter().map(|node| Parameter { dtype: node.dtype, shape: node.shape.clone() });
         let inputs = self.inputs.iter().map(|array| array.layout.clone()).collect();
-        fusion::plan(builder.finish(arrays.chain(scalars).collect(), results), &Binding { inputs, targets })
+        let binding = Binding { inputs, targets, is_for_gpu: !self.device().is_cpu() };
+        fusion::plan(builder.finish(arrays.chain(scalars).collect(), results), &binding)
     }
 }
 
-/// Each task of a plan, with the alignment of each of its pointers.
-pub(super) fn launches<'p>(plan: &'p Plan, flat: &Flat<'_>) -> impl Iterator<Item = (&'p Task, Vec<usize>)> {
-    let destinations: Vec<_> = flat.destinations().collect();
-    plan.steps.iter().filter_map(move |step| {
-        let Step::Launch { task, pointers, .. } = step else { return None };
-        let alignment = |Pointer { slot, offsets }: &Pointer| {
-            let array = match *slot {
-                Slot::Input(number) => Some(flat.inputs[number]),
-                Slot::Output(number) => destinations[number],
-                Slot::Temporary(_) => None,
-            };
-            let bits = offsets.iter().fold(array.map_or(16, alignment), |bits, offset| bits | offset.factor as usize);
-            1 << bits.trailing_zeros()
+/// Each task of a plan, with the alignment of each of its pointers. Those of a loop's body come once, in its place.
+pub(super) fn launches<'p>(plan: &'p Plan, flat: &Flat<'_>) -> Vec<(&'p Task, Vec<usize>)> {
+    let inputs = Vec::from_iter(flat.inputs.iter().map(|array| alignment(array)));
+    aligned_launches(plan, &inputs, &Vec::from_iter(flat.destinations().map(|array| array.map_or(16, alignment))))
+}
+
+/// The same, given the alignments of the plan's inputs and outputs.
+fn aligned_launches<'p>(plan: &'p Plan, inputs: &[usize], outputs: &[usize]) -> Vec<(&'p Task, Vec<usize>)> {
+    let of_pointer = |Pointer { slot, offsets }: &Pointer, distances: isize| {
+        let own = match *slot {
+            Slot::Input(number) => inputs[number],
+            Slot::Output(number) => outputs[number],
+            Slot::Temporary(_) => 16,
         };
-        Some((task, pointers.iter().map(alignment).collect()))
-    })
+        1 << offsets.iter().fold(own as isize | distances, |bits, offset| bits | offset.factor).trailing_zeros()
+    };
+    let of_rows = |rows: &Rows| of_pointer(&rows.pointer, rows.start | rows.stride);
+    let written = |turns: &Turns| of_rows(&turns.written[0]).min(of_rows(&turns.written[1]));
+    let launches = plan.steps.iter().flat_map(|step| match step {
+        Step::Launch { task, pointers, .. } => vec![(task, pointers.iter().map(|it| of_pointer(it, 0)).collect())],
+        Step::Repeat(repeat) => {
+            let inputs = repeat.carried.iter().map(|turns| written(turns).min(of_rows(&turns.first)));
+            let inputs = Vec::from_iter(inputs.chain(repeat.inputs.iter().map(of_rows)));
+            let outputs = Vec::from_iter(repeat.carried.iter().map(written).chain(repeat.outputs.iter().map(of_rows)));
+            aligned_launches(&repeat.body, &inputs, &outputs)
+        }
+        Step::Check { .. } => Vec::new(),
+    });
+    launches.collect()
 }
 
 impl Executable {
@@ -97,16 +112,24 @@ impl Executable {
         let (count, bytes) = (self.prepared.len(), self.plan.arena);
         let title =
             format!("{count} kernel{} on {device}, {bytes} bytes of temporaries\n", if count == 1 { "" } else { "s" });
-        let mut prepared = self.prepared.iter().zip(1..);
-        let steps = self.plan.steps.iter().map(|step| match step {
+        title + &self.describe_steps(&self.plan, &mut 0)
+    }
+
+    /// The same for its plan or for a loop's body, with the number of launches that come `before`.
+    fn describe_steps(&self, plan: &Plan, before: &mut usize) -> String {
+        let steps = plan.steps.iter().map(|step| match step {
             Step::Launch { task, pointers, .. } => {
-                let (prepared, number) = prepared.next().expect("each launch is prepared");
                 let pointers: Vec<String> =
                     pointers.iter().zip(0..).map(|(pointer, number)| format!("p{number} = {pointer}")).collect();
-                format!("kernel {number} ({}): {}\n{task}", prepared.strategy(), pointers.join(", "))
+                *before += 1;
+                format!("kernel {before} ({}): {}\n{task}", self.prepared[*before - 1].strategy(), pointers.join(", "))
+            }
+            Step::Repeat(repeat) => {
+                let body = self.describe_steps(&repeat.body, before);
+                body.lines().fold(repeat.to_string(), |text, line| text + "  | " + line + "\n")
             }
             Step::Check { .. } => "wait, and check that the indices are in range\n".into(),
         });
-        std::iter::once(title).chain(steps).collect()
+        steps.collect()
     }
 }

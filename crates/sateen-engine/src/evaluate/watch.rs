@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use sateen_math::Scalar;
 use sateen_plan::backend::Address;
+use sateen_plan::plan::Step;
 use sateen_plan::{Result, ensure};
 
 use crate::buffer::{self, Buffer, Memory};
@@ -142,7 +143,7 @@ pub(super) fn note<'a>(
     let Some(log) = log else { return Ok(false) };
     let mut log = log.lock();
     ensure!(*device == log.device, Device, "record: work on {device} cannot be recorded on {}", log.device);
-    let is_unchecked = executable.prepared.len() == executable.plan.steps.len();
+    let is_unchecked = !executable.plan.steps.iter().any(|step| matches!(step, Step::Check { .. }));
     ensure!(is_unchecked, Value, "record: checking indices waits for the device; use the mode `clip` or `wrap`");
     inputs.iter().try_for_each(|input| log.keep(input.buffer).map(|kept| kept.is_read = true))?;
     written.try_for_each(|buffer| log.keep(buffer).map(|kept| kept.is_written = true))?;

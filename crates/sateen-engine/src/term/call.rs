@@ -58,7 +58,7 @@ pub struct Traced {
     callee: Callee,
     captures: Vec<Term>,
     /// Where it runs if no argument says so.
-    device: Option<Device>,
+    pub(super) device: Option<Device>,
 }
 
 impl Traced {

@@ -7,6 +7,7 @@ mod cumulative;
 mod einsum;
 mod elementwise;
 mod gather;
+mod looped;
 mod merge;
 mod named;
 mod order;

@@ -115,7 +115,7 @@ fn what_a_pure_function_cannot_do_is_refused() {
         trace("f", &[&x], |inside| body(inside).map(|()| vec![])).unwrap_err().to_string()
     };
     assert!(message(&|inside| inside[0].item().map(drop)).contains("has no values"));
-    assert!(message(&|inside| x.assign(&inside[0].term())).contains("captured array cannot be written"));
+    assert!(message(&|inside| x.assign(&inside[0].term())).contains("cannot write to an array that it captures"));
     let traced = trace("f", &[&x], |inside| Ok(vec![kept.get_or_init(|| inside[0].clone()).clone()])).unwrap();
     assert!(kept.get().unwrap().copy().unwrap_err().to_string().contains("outside its trace"));
     let wrong = traced.call(&[&noise(&[2], 0, &Device::cpu()).term()]).unwrap_err();

@@ -25,10 +25,12 @@ pub fn place(all: &[Node], mut steps: Vec<Step>) -> Plan {
     let mut live: Vec<(Range<usize>, usize)> = Vec::new();
     for (position, step) in steps.iter_mut().enumerate() {
         live.retain(|&(_, last)| last >= position);
+        let scratch = if let Step::Repeat(repeat) = step { repeat.scratch_bytes } else { 0 };
         for &mut slot in step.slots() {
             let number = plan.temporaries.len();
             if slot == Slot::Temporary(number) {
-                let bytes = all[nodes.items[number]].bytes().next_multiple_of(ALIGNMENT);
+                let bytes =
+                    all.get(nodes.items[number]).map_or(scratch, |node| node.bytes().next_multiple_of(ALIGNMENT));
                 let start_of = |gap: usize| gap.checked_sub(1).map_or(0, |before| live[before].0.end);
                 let gap = (0..live.len()).find(|&gap| live[gap].0.start - start_of(gap) >= bytes).unwrap_or(live.len());
                 let room = start_of(gap)..start_of(gap).saturating_add(bytes);

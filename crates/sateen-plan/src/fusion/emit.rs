@@ -4,11 +4,16 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 use sateen_math::{DType, Op, Pointwise, Scalar};
+use smallvec::SmallVec;
 
 use super::nest::{Affine, Nest};
 use super::storage::Place;
 use crate::kernel::{Action, Instruction, Store, Value};
 use crate::plan::Pointer;
+use crate::reducer::{Program, Reducer};
+
+/// The parts of a reduction's state.
+pub type State = SmallVec<[Value; 3]>;
 
 /// Distinct things, numbered in the order in which they were first met.
 pub struct Numbered<T> {
@@ -91,6 +96,33 @@ impl Emitter {
         }
         let level = operands.iter().map(|&operand| self.get(operand).level).max().unwrap_or(0);
         self.push(Action::Apply(function, operands.into()), dtype, level)
+    }
+
+    /// The state of one element with these `values`, whose number among those that are reduced with it is `position`.
+    pub fn state(&mut self, reducer: &Reducer, mut values: State, position: Affine) -> State {
+        match reducer {
+            Reducer::ArgMin | Reducer::ArgMax => values.push(self.index(position)),
+            Reducer::Moments => {
+                let zero = Scalar::new(0).cast(self.get(values[0]).dtype);
+                values.extend([zero, Scalar::new(1i64)].map(|start| self.constant(start)));
+            }
+            _ => {}
+        }
+        values
+    }
+
+    /// Emits one merge of two states.
+    pub fn merge(&mut self, program: &Program, earlier: State, later: State) -> State {
+        let mut values: Vec<Value> = earlier.into_iter().chain(later).collect();
+        for Instruction { action, dtype, .. } in &program.instructions[values.len()..] {
+            values.push(match action {
+                Action::Apply(function, operands) => {
+                    self.apply(*function, &operands.iter().map(|&value| values[value]).collect::<State>(), *dtype)
+                }
+                constant => self.push(constant.clone(), *dtype, 0),
+            });
+        }
+        program.results.iter().map(|&result| values[result]).collect()
     }
 
     /// The part of `Σ strides[axis] × map[axis]` that is gathered.

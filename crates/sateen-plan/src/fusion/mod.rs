@@ -5,10 +5,12 @@
 //! that fails it names a node to store, which is needed in its turn. When no more are named, [`order`] sorts the list so
 //! that temporaries die soon, [`schedule`] joins neighbours into kernels with several outputs or into a product's
 //! [`epilogue`], and [`arena`] finds room for the temporaries. A back end may then run one kernel as two [`Stages`].
+//! [`loops`] makes one item of each loop.
 
 mod arena;
 mod emit;
 mod epilogue;
+mod loops;
 mod lower;
 mod nest;
 mod order;
@@ -29,7 +31,7 @@ pub use stages::Stages;
 
 /// Plans a call of `function`.
 pub fn plan(function: Function, binding: &Binding) -> Plan {
-    let function = function.inlined();
+    let function = loops::arrange(function, binding).inlined();
     let mut storage = storage::Storage::new(&function, binding);
     repeats::store_repeated(&mut storage);
     loop {

@@ -2,6 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
+use crate::View;
 use crate::kernel::{Axis, Value};
 use crate::plan::Offset;
 
@@ -53,7 +54,27 @@ impl Affine {
         self.coefficients.get(axis).is_some_and(|&coefficient| coefficient != 0)
     }
 
-    fn term(axis: usize, coefficient: isize) -> Affine {
+    /// The index in an operand of `shape`, which broadcasts to the shape that `map` indexes.
+    pub fn broadcast(map: &[Affine], shape: &[usize]) -> Map {
+        let indices = map[map.len() - shape.len()..].iter().zip(shape);
+        indices.map(|(index, &extent)| if extent == 1 { Affine::default() } else { index.clone() }).collect()
+    }
+
+    /// The index in a view's source of its element at `map`.
+    pub fn through(view: &View, map: &[Affine]) -> Map {
+        let indices = view.sources().iter().map(|source| {
+            let mut index = Affine::constant(source.start as isize);
+            if let Some(axis) = source.axis {
+                index.add(&map[axis], source.step);
+                index.gathered = map[axis].gathered.map(|(value, step)| (value, step * source.step));
+            }
+            index
+        });
+        indices.collect()
+    }
+
+    /// `coefficient`, which is not 0, times the variable of one loop.
+    pub fn term(axis: usize, coefficient: isize) -> Affine {
         let mut coefficients = smallvec![0; axis];
         coefficients.push(coefficient);
         Affine { coefficients, ..Affine::default() }

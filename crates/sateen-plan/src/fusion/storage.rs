@@ -57,7 +57,7 @@ impl<'f> Storage<'f> {
         let own_task = |node: &Node| match node.operation {
             Operation::Concat(_) => node.operands.len() > MAX_JOINED,
             Operation::Matmul { .. } => small_product_terms(nodes, node).is_none(),
-            Operation::Update(_) | Operation::Cumulative(..) => true,
+            Operation::Update(_) | Operation::Cumulative(..) | Operation::Result(_) => true,
             Operation::Scatter(_) | Operation::SumByIndex | Operation::Sort { .. } | Operation::Search { .. } => true,
             _ => false,
         };
@@ -65,13 +65,15 @@ impl<'f> Storage<'f> {
         let costs = vec![0; nodes.len()];
         let mut storage = Storage { nodes, results, binding, stored, count: 0, homes, readers, costs };
 
-        // An existing array can be written early only if nothing reads it, and no check can fail afterwards.
-        let checked = nodes.iter().any(|node| matches!(node.operation, Operation::Checked { .. }));
+        // An existing array can be written early only if nothing reads it, and nothing can fail afterwards: a check, or a
+        // loop that is interrupted.
+        let may_fail =
+            nodes.iter().any(|node| matches!(node.operation, Operation::Checked { .. } | Operation::Loop(_)));
         for (number, target) in binding.targets.iter().enumerate() {
             let free = match target {
                 Target::Fresh => true,
                 Target::Existing { layout, aliases, positions, .. } => {
-                    layout.is_dense() && aliases.is_empty() && positions.is_none() && !checked
+                    layout.is_dense() && aliases.is_empty() && positions.is_none() && !may_fail
                 }
             };
             if free {

@@ -58,6 +58,8 @@ pub struct List {
     /// The checks, and then the outputs.
     pub roots: Vec<WorkId>,
     pub revisions: Vec<Revision>,
+    /// Each `Loop` node that runs, with its item.
+    pub loops: Vec<(NodeId, WorkId)>,
 }
 
 /// The inputs that a job may change.
@@ -81,7 +83,7 @@ pub fn is_in_step(storage: &Storage<'_>, jobs: &[&Job], lowered: &Lowered) -> bo
     written.all(|(job, alias)| lowered.pieces.iter().all(|piece| in_step(piece, job, alias)))
 }
 
-fn inputs<'p>(pointers: impl IntoIterator<Item = &'p Pointer>) -> Vec<usize> {
+pub fn inputs<'p>(pointers: impl IntoIterator<Item = &'p Pointer>) -> Vec<usize> {
     let input = |pointer: &Pointer| if let Slot::Input(number) = pointer.slot { Some(number) } else { None };
     let mut inputs: Vec<usize> = pointers.into_iter().filter_map(input).collect();
     inputs.sort_unstable();
@@ -129,6 +131,8 @@ impl List {
             let readers = target.aliases().iter().flat_map(|alias| &readers[alias.input]);
             list.items[id].not_before.extend(readers.filter(|&&reader| reader != id));
             list.items[id].after.extend(&checks);
+            // Once an existing array has been written, nothing is interrupted any more.
+            list.items[id].after.extend(list.loops.iter().map(|&(_, work)| work));
         }
         list.roots.extend(outputs);
         for work in &mut list.items {
@@ -138,7 +142,7 @@ impl List {
         list
     }
 
-    fn push(&mut self, work: Work) -> WorkId {
+    pub(super) fn push(&mut self, work: Work) -> WorkId {
         self.items.push(work);
         self.items.len() - 1
     }
@@ -235,6 +239,7 @@ impl List {
                 let (inputs, product) = (inputs([&a, &b]), Product::new(id, matmul, [a, b]));
                 self.push(Work { kind: Kind::Product(Box::new(product)), reads, inputs, ..Work::default() })
             }
+            Operation::Result(_) => self.run_loop(storage, node.operands[0]),
             _ => self.job(storage, id, home, true),
         }
     }

@@ -21,6 +21,16 @@ impl<T: AnyElement> Values for Expr<'_, T> {
     }
 }
 
+impl Terms for () {
+    fn terms(&self, _: &mut Loose<Result<Term>>) {}
+}
+
+impl Values for () {
+    type Tensors = ();
+
+    fn tensors(&self, _: &mut Loose<Array>) {}
+}
+
 impl<V: Terms> Terms for &V {
     fn terms(&self, terms: &mut Loose<Result<Term>>) {
         (*self).terms(terms);

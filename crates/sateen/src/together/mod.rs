@@ -1,11 +1,15 @@
 //! Several expressions at once: tuples and lists that are evaluated, assigned or updated in as few passes as possible.
 
 mod groups;
+mod nest;
 
 use std::panic::Location;
 
 use sateen_engine::{Array, Assignment, Lease, Term, ensure, evaluate};
 use smallvec::SmallVec;
+
+pub use nest::Nest;
+pub(crate) use nest::terms_of;
 
 use crate::Result;
 use crate::tensor::assignment;

@@ -5,6 +5,7 @@
 //! schedule and run [`straight`], and some reductions are first [`staged`] as two kernels.
 
 mod footprint;
+pub mod looped;
 mod lower;
 pub mod merger;
 mod node;

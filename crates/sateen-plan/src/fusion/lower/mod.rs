@@ -155,7 +155,7 @@ fn whole_region(storage: &Storage<'_>, jobs: &[&Job], inner: AxisSet) -> Option<
 }
 
 /// The index whose axes in `set` come from `inside`, and the others from `outside`.
-fn weave(set: AxisSet, rank: usize, outside: Map, inside: Map) -> Map {
+pub fn weave(set: AxisSet, rank: usize, outside: Map, inside: Map) -> Map {
     let (mut outside, mut inside) = (outside.into_iter(), inside.into_iter());
     (0..rank).filter_map(|axis| if set.contains(axis) { inside.next() } else { outside.next() }).collect()
 }

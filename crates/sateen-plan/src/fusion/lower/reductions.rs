@@ -1,17 +1,17 @@
 //! Gives each reduction its loops, and judges whether the finished kernel keeps a device busy.
 
-use sateen_math::{Scalar, reduce};
-use smallvec::SmallVec;
+use sateen_math::reduce;
 
 use super::values::{Lowering, MAX_WEIGHT};
 use super::{Lowered, Obstacle, SMALL, weave};
 use crate::Layout;
 use crate::function::{NodeId, Operation};
+use crate::fusion::emit::State;
 use crate::fusion::nest::{Affine, Map};
 use crate::fusion::simplify;
 use crate::fusion::storage::MAX_JOINED;
-use crate::kernel::{Action, Instruction, Kernel, MAX_LEVELS, MAX_NESTED, MAX_ROW, Value};
-use crate::reducer::{Program, Reducer};
+use crate::kernel::{Action, Kernel, MAX_LEVELS, MAX_NESTED, MAX_ROW, Value};
+use crate::reducer::Reducer;
 use crate::shape::{self, AxisSet, Shape};
 
 /// This many outer iterations keep a device busy if each reads a run of memory.
@@ -20,9 +20,6 @@ const MANY_ROWS: usize = 64;
 const MANY_COLUMNS: usize = 1 << 15;
 /// A column longer than this does not stay in cache from one pass to the next.
 const LONG_COLUMN: usize = 256;
-
-/// The parts of a reduction's state.
-type State = SmallVec<[Value; 3]>;
 
 impl Lowering<'_> {
     /// One part of a reduction's result at `map`.
@@ -52,7 +49,8 @@ impl Lowering<'_> {
                 )?);
             }
             let program = reducer.program(source.dtype.compute());
-            let merged = reduce::tree(count, |number| states[number].clone(), |a, b| self.merge(&program, a, b));
+            let merged =
+                reduce::tree(count, |number| states[number].clone(), |a, b| self.emitter.merge(&program, a, b));
             return Ok(merged.expect("a reduction has elements")[part]);
         }
         let level = self.admit(id, map, &extents)?;
@@ -80,32 +78,8 @@ impl Lowering<'_> {
     /// The state of the one element at `map`, whose number among those that are reduced with it is `position`.
     fn state(&mut self, id: NodeId, reducer: &Reducer, map: &Map, position: Affine) -> Result<State, Obstacle> {
         let operands = &self.storage.nodes[id].operands;
-        let mut state = operands.iter().map(|&operand| self.value(operand, map)).collect::<Result<State, _>>()?;
-        match reducer {
-            Reducer::ArgMin | Reducer::ArgMax => state.push(self.emitter.index(position)),
-            Reducer::Moments => {
-                let zero = Scalar::new(0).cast(self.storage.nodes[operands[0]].dtype);
-                state.extend([zero, Scalar::new(1i64)].map(|start| self.emitter.constant(start)));
-            }
-            Reducer::Fold(_) | Reducer::Custom(_) => {}
-        }
-        Ok(state)
-    }
-
-    /// Emits one merge of two states.
-    fn merge(&mut self, program: &Program, earlier: State, later: State) -> State {
-        let mut values: Vec<Value> = earlier.into_iter().chain(later).collect();
-        for Instruction { action, dtype, .. } in &program.instructions[values.len()..] {
-            values.push(match action {
-                Action::Apply(function, operands) => self.emitter.apply(
-                    *function,
-                    &operands.iter().map(|&value| values[value]).collect::<State>(),
-                    *dtype,
-                ),
-                constant => self.emitter.push(constant.clone(), *dtype, 0),
-            });
-        }
-        program.results.iter().map(|&result| values[result]).collect()
+        let values = operands.iter().map(|&operand| self.value(operand, map)).collect::<Result<_, _>>()?;
+        Ok(self.emitter.state(reducer, values, position))
     }
 
     /// The level at which a reduction over `extents` can run, once for each of its results, making the next level's

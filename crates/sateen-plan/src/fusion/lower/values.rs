@@ -186,12 +186,7 @@ impl<'a> Lowering<'a> {
 
     /// The value of an operand that broadcasts to the shape that `map` indexes.
     fn broadcast(&mut self, id: NodeId, map: &Map) -> Result<Value, Obstacle> {
-        let shape = &self.storage.nodes[id].shape;
-        let indices = map[map.len() - shape.len()..].iter().zip(shape);
-        self.value(
-            id,
-            &indices.map(|(index, &extent)| if extent == 1 { Affine::default() } else { index.clone() }).collect(),
-        )
+        self.value(id, &Affine::broadcast(map, &self.storage.nodes[id].shape))
     }
 
     fn compute(&mut self, id: NodeId, map: &Map) -> Result<Value, Obstacle> {
@@ -220,17 +215,7 @@ impl<'a> Lowering<'a> {
                     false => value,
                 }
             }
-            Operation::View(view) => {
-                let indices = view.sources().iter().map(|source| {
-                    let mut index = Affine::constant(source.start as isize);
-                    if let Some(axis) = source.axis {
-                        index.add(&map[axis], source.step);
-                        index.gathered = map[axis].gathered.map(|(value, step)| (value, step * source.step));
-                    }
-                    index
-                });
-                self.value(node.operands[0], &indices.collect())?
-            }
+            Operation::View(view) => self.value(node.operands[0], &Affine::through(view, map))?,
             &Operation::Slice { axis, unit } => {
                 let mut map = map.clone();
                 map[axis].offsets.push(Offset { scalar: self.storage.scalar(node.operands[1]), factor: unit as isize });
@@ -260,7 +245,8 @@ impl<'a> Lowering<'a> {
             Operation::Scatter(_) | Operation::SumByIndex | Operation::Sort { .. } | Operation::Search { .. } => {
                 unreachable!("always stored")
             }
-            Operation::Call(_) | Operation::Result(_) | Operation::Identity(_) => unreachable!("always inlined"),
+            Operation::Loop(_) | Operation::Result(_) => unreachable!("a loop's results are always stored"),
+            Operation::Call(_) | Operation::Identity(_) => unreachable!("always inlined"),
         })
     }
 
