@@ -64,6 +64,10 @@ class RandomLoop:
         if self.coupled and choice.random() < 0.7:
             left, right = (pick(width).reshape(-1, width) for width in (3, 2))
             total = total + choice.choice([lambda: left.T @ right, lambda: st.sum(right, axis=0) * x[1]])()
+        elif choice.random() < 0.5:
+            total = total.copy()
+            total[1:] = total[:2] * 0.5
+            total[0, choice.randrange(2)] += x[1]
         next_carry = {
             "vectors": [st.sin(pick(vector.shape[-1])) for vector in carry["vectors"]],
             "hits": carry["hits"] * 7 + (pick(1)[..., 0] > 0).astype(carry["hits"].dtype),
@@ -71,7 +75,7 @@ class RandomLoop:
             "time": carry["time"] + 0.25,
             "total": total,
         }
-        outputs = [pool[-1], carry["vectors"][0], next_carry["alive"], carry["time"], x[0], self.table[0]]
+        outputs = [pool[-1], carry["vectors"][0], next_carry["alive"], carry["time"], x[0], self.table[0], carry["total"]]
         return next_carry, choice.sample(outputs + [st.mean(pool[-1])] * self.coupled, choice.randint(0, 3))
 
     def operations(self, a, b, time, choice, rng, scan):

@@ -125,6 +125,25 @@ def test_a_million_steps_take_no_more_memory_than_their_rows(coupled):
     same(ys, np.arange(1_000_000, dtype=np.int32))
 
 
+def test_a_write_to_part_of_the_carry_does_not_copy_the_rest(device):
+    def step(carry, value):
+        log, counts, at = carry
+        before = st.take(log, at - 1, mode="wrap")
+        st.put(log, at, before + value, mode="wrap")
+        counts[:2] += value
+        return (log, counts, at + 1), before
+
+    def init():
+        return noise(device, 100_000), noise(device, 100_000), st.zeros(1, dtype=st.int64, device=device)
+
+    first, values = init(), noise(device, 9)
+    with counting(device) as counts:
+        got = st.scan(step, first, values)
+    assert counts.allocated_bytes < 810_000
+    alike((got, first), (python_loop(step, init(), values), init()))
+    same(st.fuse(lambda: st.scan(step, first, values)[1])(), got[1])
+
+
 def test_other_numbers_arrays_and_draws_plan_nothing(device):
     def run(rate, seed):
         w, rng = noise(device, 70, seed=seed), st.random.default_rng(seed)

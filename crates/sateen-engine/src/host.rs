@@ -4,7 +4,7 @@ use sateen_math::{DType, Element, Scalar};
 use sateen_plan::{Result, ensure, error, shape};
 
 use crate::buffer::Claim;
-use crate::defer::{Access, settle};
+use crate::defer::{self, Access, settle};
 use crate::evaluate::watch;
 use crate::node::Elements;
 use crate::{Array, Device, Views};
@@ -65,7 +65,7 @@ impl Array {
     /// A replay, or a call of a traced function, must start from the host's values whatever was written over them. So
     /// there the caller gets a copy of this new array.
     fn made_afresh(self) -> Result<Array> {
-        if watch::records_on(&self.device) || crate::defer::is_tracing() { self.copy() } else { Ok(self) }
+        if watch::records_on(&self.device) || defer::is_tracing() { self.copy() } else { Ok(self) }
     }
 
     /// Calls `read` with the elements' bytes in row-major order, after waiting for the device. A dense array on the CPU
@@ -174,6 +174,10 @@ impl Array {
     pub fn to_device(&self, device: &Device) -> Result<Array> {
         if self.device == *device {
             return self.on_stream(device)?.copy();
+        }
+        if defer::is_tracing() {
+            let known = defer::known_elements(self)?;
+            return defer::at_once(|| known.to_device(device))?.made_afresh();
         }
         if !device.is_cpu() {
             // A recording on the GPU cannot change what it made on the host, so that is as good as a number.

@@ -14,6 +14,9 @@ pub struct Binding {
     /// Where each of the first results goes; these are the *outputs*. No two overlap, and every one reads the inputs as
     /// they were before any was written.
     pub targets: Vec<Target>,
+    /// How many of the first inputs are dense, and are not needed after the call, as in a loop's step. The output with the
+    /// same number is alike, and may be made [in its place](crate::Plan::in_place).
+    pub carried: usize,
     /// Whether a GPU will run the plan. Any device can, but loops are arranged to suit that one.
     pub is_for_gpu: bool,
 }

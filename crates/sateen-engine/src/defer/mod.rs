@@ -23,7 +23,7 @@ use pending::{Obstacle, STARTED_AT};
 pub use threads::forget_unused;
 pub(crate) use threads::{settle, settle_buffer};
 pub use trace::trace;
-pub(crate) use trace::{Trace, at_once, trace_terms};
+pub(crate) use trace::{Trace, at_once, known_elements, trace_terms};
 
 use crate::buffer;
 use crate::device::Device;

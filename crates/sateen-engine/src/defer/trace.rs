@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 
-use sateen_math::Scalar;
+use sateen_math::{Pointwise, Scalar};
 use sateen_plan::function::{Operation, Role};
 use sateen_plan::{Result, ensure};
 use smallvec::SmallVec;
@@ -105,6 +105,18 @@ pub fn trace(
 pub(crate) fn at_once<R>(work: impl FnOnce() -> R) -> R {
     let _mode = EnclosingMode(MODE.replace(Mode::AtOnce));
     work()
+}
+
+/// The elements of a traced array, if they follow from no argument and no draw, as for one that was just made from values
+/// on the host.
+pub(crate) fn known_elements(array: &Array) -> Result<Array> {
+    let value = TRACER.with_borrow_mut(|tracer| tracer.resolve(&array.0))?;
+    let refuse = |term: &Term| match (term.read(), term.operation()) {
+        (Some(read), _) if !read.buffer.has_values() => Err(()),
+        (_, Some(Operation::Parameter(_) | Operation::Apply(Pointwise::Draw(_)))) => Err(()),
+        _ => Ok(None),
+    };
+    value.rewritten(refuse).map_or(Ok(array.clone()), |value| at_once(|| value.stored()))
 }
 
 impl Tracer {

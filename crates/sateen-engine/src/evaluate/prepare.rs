@@ -43,7 +43,7 @@ impl Flat<'_> {
         let arrays = self.inputs.iter().map(|array| array.0.as_parameter());
         let scalars = self.numbers.iter().map(|node| Parameter { dtype: node.dtype, shape: node.shape.clone() });
         let inputs = self.inputs.iter().map(|array| array.layout.clone()).collect();
-        let binding = Binding { inputs, targets, is_for_gpu: !self.device().is_cpu() };
+        let binding = Binding { inputs, targets, carried: 0, is_for_gpu: !self.device().is_cpu() };
         fusion::plan(builder.finish(arrays.chain(scalars).collect(), results), &binding)
     }
 }

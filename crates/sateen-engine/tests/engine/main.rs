@@ -2,6 +2,7 @@
 
 mod comparison;
 mod fusion;
+mod loops;
 mod products;
 mod programs;
 mod strain;

@@ -36,8 +36,8 @@ pub fn plan(function: Function, binding: &Binding) -> Plan {
     repeats::store_repeated(&mut storage);
     loop {
         // Each failed attempt stores one more node at least, so this ends.
-        if let Some(steps) = schedule::attempt(&mut storage) {
-            return arena::place(function.nodes(), steps);
+        if let Some((steps, in_place)) = schedule::attempt(&mut storage) {
+            return Plan { in_place, ..arena::place(function.nodes(), steps) };
         }
     }
 }

@@ -34,8 +34,9 @@ struct Joined {
     earliest: usize,
 }
 
-/// The steps of a plan, or `None` if more nodes had to be stored, which may change work already planned.
-pub fn attempt(storage: &mut Storage<'_>) -> Option<Vec<Step>> {
+/// The steps of a plan, and the carried inputs that they change in place. Gives `None` if more nodes had to be stored,
+/// which may change work already planned.
+pub fn attempt(storage: &mut Storage<'_>) -> Option<(Vec<Step>, Vec<usize>)> {
     let count = storage.count;
     let mut list = List::new(storage);
     if storage.count != count {
@@ -54,23 +55,28 @@ pub fn attempt(storage: &mut Storage<'_>) -> Option<Vec<Step>> {
             *slot = taken_over.get(&node).copied().unwrap_or(*slot);
         }
     }
-    Some(steps)
+    Some((steps, taken_over.keys().filter_map(|&old| storage.carried(old)).collect()))
 }
 
 /// Drops the copy before each write to an old value that is dead by then. Gives the memory that those values share with
 /// the new ones.
 fn revise_in_place(storage: &mut Storage<'_>, list: &mut List, order: &[WorkId]) -> FxHashMap<NodeId, Slot> {
     let (mut positions, mut readers) = (vec![0; order.len()], FxHashMap::<NodeId, Vec<WorkId>>::default());
+    let mut input_readers = vec![Vec::new(); storage.binding.inputs.len()];
     for (position, &id) in order.iter().enumerate().filter(|_| !list.revisions.is_empty()) {
         positions[id] = position;
         list.items[id].reads.iter().for_each(|&node| readers.entry(node).or_default().push(id));
+        list.items[id].inputs.iter().for_each(|&input| input_readers[input].push(id));
     }
     // The latest revision comes first, so each link of a chain finds the memory of the whole.
     let (mut taken_over, mut read_late) = (FxHashMap::default(), FxHashSet::default());
     for Revision { node, copy, writes } in &list.revisions {
         let old = storage.nodes[*node].operands[0];
         let is_temporary = storage.is_stored(old) && storage.slot(old) == Slot::Temporary(old);
-        let Some(readers) = readers.get(&old).filter(|_| is_temporary) else { continue };
+        let memory = taken_over.get(node).copied().unwrap_or(storage.slot(*node));
+        let carried = storage.carried(old).filter(|&input| memory == Slot::Output(input));
+        let readers = carried.map(|input| &input_readers[input]).or(readers.get(&old).filter(|_| is_temporary));
+        let Some(readers) = readers else { continue };
         let (within, others): (Vec<WorkId>, Vec<WorkId>) =
             readers.iter().filter(|&reader| reader != copy).partition(|reader| writes.contains(reader));
         if others.iter().any(|&reader| positions[reader] > positions[*copy]) {
@@ -86,7 +92,7 @@ fn revise_in_place(storage: &mut Storage<'_>, list: &mut List, order: &[WorkId])
         if within.is_empty() {
             list.items[*copy].kind = Kind::Barrier;
             list.items[*copy].after.extend(others);
-            taken_over.insert(old, taken_over.get(node).copied().unwrap_or(storage.slot(*node)));
+            taken_over.insert(old, memory);
         }
     }
     // Where the old value is needed later, its small parts are set aside early. That may be all that is needed of it.

@@ -149,6 +149,12 @@ impl<'f> Storage<'f> {
         Some(Place::new(Slot::Input(number), self.binding.inputs.get(number)?.clone(), self.nodes[id].dtype))
     }
 
+    /// The number of the [carried](Binding::carried) input that the node is read from, if it is.
+    pub fn carried(&self, id: NodeId) -> Option<usize> {
+        let Operation::Parameter(number) = self.nodes[id].operation else { return None };
+        (number < self.binding.carried && !self.stored[id]).then_some(number)
+    }
+
     /// Which of the call's scalars the node is. It must be one.
     pub fn scalar(&self, id: NodeId) -> usize {
         let Operation::Parameter(number) = self.nodes[id].operation else { unreachable!("a start is a parameter") };

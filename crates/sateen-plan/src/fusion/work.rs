@@ -119,6 +119,7 @@ impl List {
             }
         }
 
+        list.read_carried_first(storage);
         let mut readers = vec![Vec::new(); storage.binding.inputs.len()];
         for (id, work) in list.items.iter_mut().enumerate() {
             // A node that is missing was stored too late for this attempt.
@@ -142,12 +143,26 @@ impl List {
         list
     }
 
+    /// Puts the readers of a carried input before a write to part of it, which can then be made in place. That is only
+    /// those that surely do not wait for the write: they read earlier nodes, and are no part of a longer piece of work.
+    fn read_carried_first(&mut self, storage: &Storage<'_>) {
+        for &Revision { node, copy, .. } in &self.revisions {
+            let Some(input) = storage.carried(storage.nodes[node].operands[0]) else { continue };
+            let is_early = |&(id, work): &(WorkId, &Work)| {
+                let is_alone = work.after.is_empty() && self.revisions.iter().all(|revision| revision.copy != id);
+                work.inputs.contains(&input) && work.reads.iter().all(|&read| read < node) && is_alone
+            };
+            let early = Vec::from_iter(self.items.iter().enumerate().filter(is_early).map(|(id, _)| id));
+            self.items[copy].not_before.extend(early);
+        }
+    }
+
     pub(super) fn push(&mut self, work: Work) -> WorkId {
         self.items.push(work);
         self.items.len() - 1
     }
 
-    fn job(&mut self, storage: &mut Storage<'_>, node: NodeId, place: Place, defines: bool) -> WorkId {
+    pub(super) fn job(&mut self, storage: &mut Storage<'_>, node: NodeId, place: Place, defines: bool) -> WorkId {
         let job = Job { node, place, defines };
         let lowered = loop {
             let culprit = match lower(storage, &[&job]) {

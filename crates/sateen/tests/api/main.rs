@@ -14,6 +14,7 @@ mod printing;
 mod programs;
 mod random;
 mod reductions;
+mod scan;
 mod search;
 #[cfg(feature = "serde")]
 mod serde;

@@ -4,7 +4,7 @@ use super::parts::{self, Looping, add_parameter, parameter_of};
 use super::scalars::{self, Argument};
 use crate::backend::ALIGNMENT;
 use crate::binding::{Binding, Target};
-use crate::function::{Builder, Function, Loop, NodeId};
+use crate::function::{Builder, Function, Loop, NodeId, Parameter};
 use crate::fusion::storage::{Place, Storage};
 use crate::fusion::work::{Kind, List, Work, WorkId, inputs};
 use crate::loops::{Repeat, Rows, Turns};
@@ -20,24 +20,80 @@ impl List {
     }
 
     fn add_loop(&mut self, storage: &mut Storage<'_>, id: NodeId) -> WorkId {
-        let (looping, mut reads) = (&Looping::of(storage.nodes, id), Vec::new());
+        let (looping, mut work) = (&Looping::of(storage.nodes, id), Work::default());
         let homes = &mut vec![None; looping.body().results().len()][..];
         parts::results_of(storage.nodes, id).for_each(|(node, result)| homes[result] = Some(storage.home(node)));
-        let argument = |&operand: &NodeId| {
-            let plain = Argument::without_memory(storage.nodes, operand, storage.binding);
-            plain.unwrap_or_else(|| Argument::Memory(demand(storage, operand, &mut reads)))
-        };
-        let arguments = Vec::from_iter(looping.operands.iter().map(argument));
-        let mut step = scalars::launch(looping, &arguments, homes, storage.binding).unwrap_or_else(|| {
-            reads.clear();
-            // No node has the number of this temporary.
-            let scratch = Slot::Temporary(storage.nodes.len() + id).into();
-            Step::Repeat(Box::new(repeat(storage, looping, &arguments, homes, scratch, &mut reads)))
+        // Nothing is stored for a kernel until it is certain that there will be one.
+        let kernel = scalars::fits(storage.nodes, looping, storage.binding).then(|| {
+            let argument = |&operand: &NodeId| {
+                let plain = Argument::without_memory(storage.nodes, operand, storage.binding);
+                plain.unwrap_or_else(|| Argument::Memory(demand(storage, operand, &mut work.reads)))
+            };
+            let arguments = Vec::from_iter(looping.operands.iter().map(argument));
+            scalars::launch(looping, &arguments, homes, storage.binding)
+        });
+        let mut step = kernel.flatten().unwrap_or_else(|| {
+            work.reads.clear();
+            Step::Repeat(Box::new(self.repeat(storage, id, homes, &mut work)))
         });
         let pointers = Vec::from_iter(step.slots().into_iter().map(|slot| Pointer::from(*slot)));
-        let work = self.push(Work { kind: Kind::Step(step), reads, inputs: inputs(&pointers), ..Work::default() });
+        let work = self.push(Work { kind: Kind::Step(step), inputs: inputs(&pointers), ..work });
         self.loops.push((id, work));
         work
+    }
+
+    /// The loop `id` as launches. What they read and wait for is added to `work`.
+    fn repeat(&mut self, storage: &mut Storage<'_>, id: NodeId, homes: &[Option<Place>], work: &mut Work) -> Repeat {
+        let looping = &Looping::of(storage.nodes, id);
+        let (&Loop { count, carried, sliced, reverse, .. }, parameters) =
+            (&*looping.repeat, looping.body().parameters());
+        let mut layouts = Vec::from_iter(parameters[..carried].iter().map(|parameter| Layout::dense(&parameter.shape)));
+        let (mut inputs, mut scalars) = (Vec::new(), Vec::new());
+        let (mut in_memory, mut as_scalars) = (Vec::from_iter(0..carried), Vec::new());
+        for (number, (&operand, Parameter { shape, .. })) in
+            looping.operands.iter().zip(parameters).enumerate().skip(carried)
+        {
+            let has_rows = number < carried + sliced;
+            match Argument::without_memory(storage.nodes, operand, storage.binding).filter(|_| shape.is_empty()) {
+                Some(Argument::Number(scalar)) => scalars.push(Some(scalar)),
+                Some(Argument::Iota) if has_rows => scalars.push(None),
+                _ => {
+                    let place = demand(storage, operand, &mut work.reads);
+                    let strides = &place.layout.strides()[usize::from(has_rows)..];
+                    layouts.push(Layout::new("scan", shape, strides).expect("a part of the whole"));
+                    inputs.push(rows_of(&place, has_rows));
+                    in_memory.push(number);
+                    continue;
+                }
+            }
+            as_scalars.push(number);
+        }
+        let (targets, is_for_gpu) = (vec![Target::Fresh; homes.len()], storage.binding.is_for_gpu);
+        let binding = Binding { inputs: layouts, targets, carried, is_for_gpu };
+        let body = fusion::plan(reordered(looping.body(), &[in_memory, as_scalars].concat()), &binding);
+
+        // No node has the number of this temporary.
+        let (scratch, mut scratch_bytes) = (Slot::Temporary(storage.nodes.len() + id), body.arena);
+        let mut spare = |result: usize| {
+            let ((dtype, shape), start) = (looping.repeat.result(result), scratch_bytes);
+            let place =
+                Place { offset: (start / dtype.size()) as isize, ..Place::new(scratch, Layout::dense(&shape), dtype) };
+            scratch_bytes = start.saturating_add((place.layout.size() * dtype.size()).next_multiple_of(ALIGNMENT));
+            place
+        };
+        let homes = Vec::from_iter(homes.iter().zip(0..).map(|(home, n)| home.clone().unwrap_or_else(|| spare(n))));
+        let turns = |(number, (&operand, last)): (usize, (&NodeId, &Place))| {
+            let [first, other] = if body.in_place.contains(&number) {
+                work.after.push(self.job(storage, operand, last.clone(), false));
+                [last.clone(), last.clone()]
+            } else {
+                [demand_dense(storage, operand, &mut work.reads), spare(number)]
+            };
+            Turns { first: rows_of(&first, false), written: [last, &other].map(|place| rows_of(place, false)) }
+        };
+        let outputs = homes[carried..].iter().map(|home| rows_of(home, true)).collect();
+        let carried = looping.operands.iter().zip(&homes[..carried]).enumerate().map(turns).collect();
+        Repeat { count, reverse, body, carried, inputs, outputs, scalars, scratch: scratch.into(), scratch_bytes }
     }
 }
 
@@ -48,65 +104,19 @@ fn demand(storage: &mut Storage<'_>, id: NodeId, reads: &mut Vec<NodeId>) -> Pla
     place
 }
 
+/// The same, where it lies dense.
+fn demand_dense(storage: &mut Storage<'_>, id: NodeId, reads: &mut Vec<NodeId>) -> Place {
+    if !storage.demand(id).0.layout.is_dense() {
+        storage.store(id);
+    }
+    demand(storage, id, reads)
+}
+
 /// The addresses of `place`: those along its first axis if it `has_rows`.
 fn rows_of(place: &Place, has_rows: bool) -> Rows {
     let size = place.dtype.size() as isize;
     let stride = if has_rows { place.layout.strides()[0] * size } else { 0 };
     Rows { pointer: place.pointer.clone(), start: place.offset * size, stride }
-}
-
-fn repeat(
-    storage: &mut Storage<'_>,
-    looping: &Looping,
-    arguments: &[Argument],
-    homes: &[Option<Place>],
-    scratch: Pointer,
-    reads: &mut Vec<NodeId>,
-) -> Repeat {
-    let &Loop { count, carried, sliced, reverse, .. } = &*looping.repeat;
-    let (mut inputs, mut layouts, mut scalars) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut in_memory, mut as_scalars) = (Vec::new(), Vec::new());
-    for (number, (&operand, parameter)) in looping.operands.iter().zip(looping.body().parameters()).enumerate() {
-        let has_rows = (carried..carried + sliced).contains(&number);
-        let scalar = match arguments[number] {
-            _ if number < carried || !parameter.shape.is_empty() => None,
-            Argument::Number(scalar) => Some(Some(scalar)),
-            Argument::Iota if has_rows => Some(None),
-            _ => None,
-        };
-        if let Some(scalar) = scalar {
-            as_scalars.push(number);
-            scalars.push(scalar);
-            continue;
-        }
-        let mut place = demand(storage, operand, reads);
-        if number < carried && !place.layout.is_dense() {
-            storage.store(operand);
-            place = demand(storage, operand, reads);
-        }
-        let strides = &place.layout.strides()[usize::from(has_rows)..];
-        layouts.push(Layout::new("scan", &parameter.shape, strides).expect("a part of the whole"));
-        inputs.push(rows_of(&place, has_rows));
-        in_memory.push(number);
-    }
-    let binding = Binding { inputs: layouts, targets: vec![Target::Fresh; homes.len()], ..storage.binding.clone() };
-    let body = fusion::plan(reordered(looping.body(), &[in_memory, as_scalars].concat()), &binding);
-
-    let mut scratch_bytes = body.arena;
-    let mut home_of = |result: usize, home: Option<&Place>| {
-        home.map(|home| rows_of(home, result >= carried)).unwrap_or_else(|| {
-            let (start, node) = (scratch_bytes, &looping.body().nodes()[looping.body().results()[result]]);
-            scratch_bytes = start.saturating_add(node.bytes().next_multiple_of(ALIGNMENT));
-            Rows { pointer: scratch.clone(), start: start as isize, stride: 0 }
-        })
-    };
-    let outputs = (carried..homes.len()).map(|result| home_of(result, homes[result].as_ref())).collect();
-    let turns = |(number, first): (usize, Rows)| Turns {
-        first,
-        written: [home_of(number, homes[number].as_ref()), home_of(number, None)],
-    };
-    let carried = inputs.drain(..carried).enumerate().map(turns).collect();
-    Repeat { count, reverse, body, carried, inputs, outputs, scalars, scratch, scratch_bytes }
 }
 
 /// The function with its parameters in this order.
