@@ -19,6 +19,7 @@ from ._inspection import isdtype as isdtype
 from ._native import *  # noqa: F403
 from ._native import __version__ as __version__
 from ._nests import tree_map as tree_map
+from ._order import top_k as top_k
 from ._runtime import no_allocation as no_allocation
 from ._scan import scan as scan
 from ._sets import unique_all as unique_all

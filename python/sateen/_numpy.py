@@ -96,6 +96,13 @@ def _dot(a: Any, b: Any) -> Array:
     return st.tensordot(a, b, ((-1,), (max(ranks[1] - 2, 0),))) if all(ranks) else st.multiply(a, b)
 
 
+def _pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None) -> Array:
+    """Refuse NumPy's other modes in the way that leaves them to NumPy."""
+    if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
+        raise TypeError(f"pad: Sateen has no mode {mode!r}")
+    return st.pad(array, pad_width, mode, constant_values=constant_values)
+
+
 #: NumPy's functions, each with those of its parameters that Sateen honours, under NumPy's names and in NumPy's order.
 _FUNCTIONS: dict[str, Function] = {
     **{name: _total(getattr(st, name)) for name in ("sum", "prod")},
@@ -142,6 +149,19 @@ _FUNCTIONS: dict[str, Function] = {
     "sort": lambda a, axis=-1: st.sort(a, axis),
     "argsort": lambda a, axis=-1: st.argsort(a, axis),
     "searchsorted": lambda a, v, side="left", sorter=None: st.searchsorted(a, v, side, sorter=sorter),
+    "bincount": lambda x, /, weights=None, minlength=0: st.bincount(x, weights, minlength),
+    "histogram": lambda a, bins=10, range=None, density=None, weights=None: st.histogram(
+        a, bins, range, density, weights
+    ),
+    "median": lambda a, axis=None, out=None, overwrite_input=False, keepdims=False: st.median(
+        a, axis, out, keepdims=keepdims
+    ),
+    "quantile": lambda a, q, axis=None, out=None, overwrite_input=False, method="linear", keepdims=False: st.quantile(
+        a, q, axis, out, method=method, keepdims=keepdims
+    ),
+    "pad": _pad,
+    "interp": lambda x, xp, fp, left=None, right=None, period=None: st.interp(x, xp, fp, left, right, period),
+    "convolve": lambda a, v, mode="full": st.convolve(a, v, mode),
     "copy": lambda a: a.copy(),
     "empty_like": _filled_with(0),
     "zeros_like": _filled_with(0),
@@ -239,6 +259,8 @@ def _counterpart(ufunc: Any, method: str, options: dict[str, Any]) -> Function |
     if method == "__call__" and name in _UFUNCS:
         known = {"out", "dtype"} if name in _ARITHMETIC else {"out"}
         return getattr(st, _UFUNCS[name]) if options.keys() <= known else None
+    if method == "at" and name in ("add", "minimum", "maximum"):
+        return getattr(st, f"{name}_at")
     if (name, method) in _METHODS and options.keys() <= {"axis", "dtype", "keepdims", "out"}:
         return functools.partial(_METHODS[name, method], axis=0)
     return None
@@ -253,7 +275,7 @@ def _array_ufunc(self: Array, ufunc: Any, method: str, /, *inputs: Any, **option
             return NotImplemented
     function = _counterpart(ufunc, method, options)
     ours = options | {"out": outs[0]} if outs else options
-    if function and _can_take(inputs, ours):
+    if function and _can_take(inputs, ours) and (method != "at" or isinstance(inputs[0], Array)):
         with contextlib.suppress(*_REFUSALS):
             if method != "__call__" or ours.get("dtype") is None or not _lowers_kind(inputs, ours["dtype"]):
                 # `self` may be the destination, which alone would not draw the operands to its device.

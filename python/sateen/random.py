@@ -2,7 +2,7 @@
 
 The values are Philox4x32-10 of the seed, the number of the draw and the element's position. They are not NumPy's.
 Parameters that are arrays or lists are not checked, since that would wait for the device: where a range of integers is
-empty, the result is `low`.
+empty, the result is `low`. The probabilities of `choice` are checked, unless they lie on a GPU.
 """
 
 from __future__ import annotations
@@ -98,6 +98,55 @@ class Generator:
         """Draw integers from `low` up to `high`, which only `endpoint` includes. One bound alone is `high`."""
         low, high = (0, _bound(low)) if high is None else (_bound(low), _bound(high))
         return self._rng.draw("integers", (low, high if endpoint else high - 1), size, dtype, device)
+
+    def exponential(
+        self,
+        scale: Any = 1.0,
+        size: _Size = None,
+        *,
+        dtype: object = _native.float64,
+        device: Device | str | None = None,
+    ) -> Array:
+        """Draw exponential values with the mean `scale`."""
+        return self._rng.draw("exponential", (scale,), size, dtype, device)
+
+    def gamma(
+        self,
+        shape: Any,
+        scale: Any = 1.0,
+        size: _Size = None,
+        *,
+        dtype: object = _native.float64,
+        device: Device | str | None = None,
+    ) -> Array:
+        """Draw gamma values with the mean `shape * scale`."""
+        return self._rng.draw("gamma", (shape, scale), size, dtype, device)
+
+    def choice(
+        self,
+        a: Any,
+        size: _Size = None,
+        replace: bool = True,
+        p: Any = None,
+        axis: int = 0,
+        shuffle: bool = True,
+        *,
+        device: Device | str | None = None,
+    ) -> Array:
+        """Draw integers below `a`, or an array's slices along an axis, each with its probability in `p`.
+
+        Without `replace` all differ, and come in the order of their drawing, whatever `shuffle` is.
+        """
+        size = () if size is None else size
+        if isinstance(a, numbers.Integral):
+            return self._rng.choice(int(a), size, replace, p, device)
+        if device is None and isinstance(p, Array) and not isinstance(a, Array):
+            device = p.device
+        array = _native.asarray(a, device=device)
+        if array.ndim == 0:
+            return self._rng.choice(operator.index(array), size, replace, p, array.device)
+        chosen = self._rng.choice(_native.moveaxis(array, axis, 0).shape[0], size, replace, p, array.device)
+        return _native.take(array, chosen, axis, mode="clip")
 
     def permutation(self, x: Any, axis: int = 0, *, device: Device | str | None = None) -> Array:
         """Give the integers below `x` in a random order, or an array's slices along an axis."""

@@ -105,6 +105,15 @@ pub fn items<'py>(name: &str, iterable: &Object<'py>, size: usize) -> Result<Vec
     Ok(items)
 }
 
+/// The one of some `options` that has this name. `what` begins the error.
+pub fn named<T: Copy>(what: &str, options: &[(&str, T)], name: &str) -> Result<T> {
+    let found = options.iter().find(|(known, _)| *known == name).map(|&(_, option)| option);
+    Ok(found.ok_or_else(|| {
+        let names: Vec<String> = options.iter().map(|(known, _)| format!("{known:?}")).collect();
+        error!(Value, "{what} is {} or {}, not {name:?}", names[..names.len() - 1].join(", "), names[names.len() - 1])
+    })?)
+}
+
 /// Some axes, or `None` for all.
 pub fn axes(axis: &Option<Ints>) -> Option<&[isize]> {
     axis.as_ref().map(|axes| axes.0.as_slice())

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
-use sateen_engine::{Rng, Shape, Views, error};
+use sateen_engine::{Rng, Shape, Term, Views, error};
 use sateen_plan::shape;
 
 use crate::argument::{Int, Ints};
@@ -10,7 +10,8 @@ use crate::array::PyArray;
 use crate::device::{AnyDevice, or_cpu};
 use crate::dtype::AnyDType;
 use crate::error::Result;
-use crate::{operand, run};
+use crate::operand::{self, AnyArray};
+use crate::run;
 
 #[pyclass(frozen, module = "sateen._native", name = "_Rng")]
 pub struct PyRng(Rng);
@@ -35,7 +36,7 @@ impl PyRng {
         PyRng(self.0.split())
     }
 
-    /// Draws from a distribution with two parameters, which give the shape and the device if those are `None`.
+    /// Draws from a distribution whose parameters give the shape and the device if those are `None`.
     fn draw(
         &self,
         name: &str,
@@ -52,15 +53,35 @@ impl PyRng {
                 *term = run::detached(py, || array.to_device(&device))?.into();
             }
         }
-        let (draw, [a, b]) = match (name, &terms[..]) {
-            ("uniform", [a, b]) => (Rng::uniform as fn(_, _, _, _, _, _) -> _, [a, b]),
-            ("normal", [a, b]) => (Rng::normal as _, [a, b]),
-            ("integers", [a, b]) => (Rng::integers as _, [a, b]),
-            _ => return Err(error!(Value, "random: no distribution {name:?} has {} parameters", terms.len()).into()),
+        let broadcast = |shape: Shape, term: &Term| shape::broadcast(name, &shape, term.shape());
+        let shape = &match size {
+            Some(size) => size.shape(name)?,
+            None => terms.iter().try_fold(Shape::new(), broadcast)?,
         };
-        let shape: Shape =
-            size.map_or_else(|| Ok(shape::broadcast(name, a.shape(), b.shape())?), |size| size.shape(name))?;
-        run::eval(py, &draw(&self.0, a, b, &shape[..], dtype.0, &device)?, 0)
+        let drawn = match (name, &terms[..]) {
+            ("uniform", [low, high]) => self.0.uniform(low, high, shape, dtype.0, &device),
+            ("normal", [mean, deviation]) => self.0.normal(mean, deviation, shape, dtype.0, &device),
+            ("integers", [low, last]) => self.0.integers(low, last, shape, dtype.0, &device),
+            ("exponential", [scale]) => self.0.exponential(scale, shape, dtype.0, &device),
+            ("gamma", [k, scale]) => self.0.gamma(k, scale, shape, dtype.0, &device),
+            _ => Err(error!(Value, "random: no distribution {name:?} has {} parameters", terms.len())),
+        };
+        run::eval(py, &drawn?, 0)
+    }
+
+    /// Positions below `count`, on the device of the probabilities if none is given.
+    fn choice(
+        &self,
+        py: Python<'_>,
+        count: Int,
+        size: Ints,
+        replace: bool,
+        p: Option<AnyArray>,
+        device: Option<AnyDevice>,
+    ) -> Result<PyArray> {
+        let (count, shape, p) = (count.count("choice")?, size.shape("choice")?, p.map(|p| p.0));
+        let device = device.map(|device| device.0).or_else(|| p.as_ref()?.device()).unwrap_or_default();
+        run::detached(py, || self.0.choice(count, &shape, replace, p.as_ref(), &device)?.eval()).map(PyArray::computed)
     }
 
     fn permutation(&self, py: Python<'_>, count: Int, device: Option<AnyDevice>) -> Result<PyArray> {

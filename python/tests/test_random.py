@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from checks import same
+from scipy import stats
 
 import sateen as st
 
@@ -92,3 +93,45 @@ def test_arrays_serve_as_seeds_and_counts_and_a_list_is_not_shuffled():
     assert a.permutation(st.asarray(9)).tolist() == b.permutation(9).tolist()
     with pytest.raises(TypeError, match="not a list"):
         a.shuffle([1, 2])
+
+
+@pytest.mark.parametrize("dtype", [st.float32, st.float64])
+@pytest.mark.parametrize("k", [0.2, 1, 3.5, 1e6])
+def test_gamma_values_follow_their_distribution(device, dtype, k):
+    drawn = st.random.default_rng(1).gamma(k, 2, 20_000, dtype=dtype, device=device)
+    assert drawn.dtype == dtype and stats.kstest(np.asarray(drawn), stats.gamma(k, scale=2).cdf).pvalue > 1e-3
+
+
+def test_exponential_and_gamma_values_take_arrays_of_parameters(device):
+    rng, scales = st.random.default_rng(2), st.asarray([[0.5], [4]], device=device)
+    units = np.asarray(rng.exponential(scales, (2, 10_000)) / scales)
+    assert stats.kstest(units.ravel(), "expon").pvalue > 1e-3
+    assert rng.gamma([1, 2, 3], scales).shape == (2, 3)
+    np.testing.assert_array_equal(rng.gamma(st.asarray([0, -1], device=device)), [0, np.nan])
+    for bad in (lambda: rng.exponential(-1), lambda: rng.gamma(-1), lambda: rng.gamma(1, -1)):
+        pytest.raises(ValueError, bad)
+
+
+def test_choices_follow_their_probabilities(device):
+    rng, p = st.random.default_rng(3), [0, 0.5, 0, 0.2, 0.3, 0]
+    counts = np.bincount(rng.choice(6, 20_000, p=p, device=device).tolist(), minlength=6)
+    assert not counts[[0, 2, 5]].any() and stats.chisquare(counts[[1, 3, 4]], [10_000, 4000, 6000]).pvalue > 1e-3
+    firsts, seconds = np.array([rng.choice(6, 2, False, p).tolist() for _ in range(1000)]).T
+    assert (firsts != seconds).all() and abs((firsts == 1).mean() - 0.5) < 0.06
+    assert abs((seconds[firsts == 1] == 4).mean() - 0.6) < 0.08
+
+
+@pytest.mark.parametrize(("count", "size"), [(50, 50), (1000, 400), (20_000, 1200), (1 << 50, 1000)])
+def test_choices_without_replacement_differ_and_are_even(device, count, size):
+    chosen = np.asarray(st.random.default_rng(4).choice(count, size, replace=False, device=device))
+    assert len(set(chosen)) == size and 0 <= chosen.min() <= chosen.max() < count
+    assert stats.kstest(chosen[: size // 2] / count, "uniform").pvalue > 1e-3
+
+
+def test_choice_takes_slices_and_refuses_what_cannot_be_chosen(device):
+    rng, x = st.random.default_rng(5), st.reshape(st.arange(6, device=device), (2, 3))
+    assert rng.choice(x, (4, 5), axis=1).shape == (2, 4, 5) and rng.choice(x).shape == (3,)
+    assert rng.choice(0, 0).shape == (0,) and rng.choice(7).shape == ()
+    for arguments in [(0,), (3, 4, False), (2, 1, True, [1]), (2, 1, True, [0.5, 0.6]), (2, 1, True, [-1, 2])]:
+        pytest.raises(ValueError, rng.choice, *arguments)
+    pytest.raises(ValueError, rng.choice, 2, 2, False, [1, 0])

@@ -165,11 +165,6 @@ impl Array {
         Ok(Scalar::from_bytes(self.dtype, &bytes))
     }
 
-    /// The array itself if it lies on `device`, else a copy there.
-    pub(crate) fn moved_to(&self, device: &Device) -> Result<Array> {
-        if self.device == *device { Ok(self.clone()) } else { self.to_device(device) }
-    }
-
     /// A dense copy on `device`.
     pub fn to_device(&self, device: &Device) -> Result<Array> {
         if self.device == *device {

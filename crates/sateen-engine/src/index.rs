@@ -1,16 +1,17 @@
 //! NumPy's indexing, in which arrays of integers and masks may stand among the slices.
 
-use sateen_math::DType;
+use sateen_math::{DType, Op};
 use sateen_plan::{Index, Result, Shape, ensure, error, shape};
 
-use crate::{Along, Array, Assignment, IndexMode, Term, Views, evaluate};
+use crate::term::{Selection, name_of};
+use crate::{Along, Array, Assignment, Combine, IndexMode, Term, Views, evaluate};
 
 /// One entry of an index.
 #[derive(Clone, Debug)]
 pub enum Key {
     /// A position, a slice, a new axis or an ellipsis.
     Basic(Index),
-    /// Integer positions on one axis, or a `bool` mask over as many axes as it has, which is read on the host.
+    /// Integer positions on one axis, or a `bool` mask over as many axes as it has.
     Array(Term),
 }
 
@@ -67,28 +68,30 @@ impl<'k> Split<'k> {
         Ok(Split { view, arrays, position })
     }
 
-    fn pick(&self, source: &Term) -> Result<Term> {
-        let view = source.slice(&self.view)?;
-        let (mut positions, mut mode) = (vec![None; view.rank()], IndexMode::Clip);
+    /// What the arrays pick from the view, which has this shape and lies where `source` does.
+    fn pick(&self, source: &Term, view: &[usize], mode: IndexMode) -> Result<Selection> {
+        let mut positions = vec![None; view.len()];
         for &(axis, array) in &self.arrays {
             if array.dtype() != DType::Bool {
-                (positions[axis], mode) = (Some(array.clone()), IndexMode::Check);
+                positions[axis] = Some(array.clone());
                 continue;
             }
-            let mask = if array.rank() == 0 { array.flatten() } else { array.clone() };
-            for (offset, found) in mask.stored()?.nonzero()?.into_iter().enumerate() {
-                // A mask that is a plain `true` has no device of its own.
-                let device = source.device().filter(|_| mask.device().is_none());
-                positions[axis + offset] = Some(device.map_or(Ok(found.clone()), |to| found.moved_to(&to))?.into());
+            let mut mask = if array.rank() == 0 { array.flatten() } else { array.clone() };
+            // A mask that is a plain `true` has no device of its own.
+            if let (None, Some(device)) = (mask.device(), source.device()) {
+                mask = mask.binary(Op::BitwiseAnd, &Term::full(&[], true.into(), &device)?)?;
             }
+            let found = mask.flat_nonzero("index")?.unravelled(mask.shape())?;
+            positions[axis..].iter_mut().zip(found).for_each(|(place, found)| *place = Some(found));
         }
+        let is_masked = self.arrays.iter().all(|(_, array)| array.dtype() == DType::Bool);
         let picked = positions.iter().flatten().try_fold(Shape::new(), |common, next| {
             let misfit =
                 |_| error!(Index, "index: arrays of shapes {common:?} and {:?} do not broadcast", next.shape());
             shape::broadcast("index", &common, next.shape()).map_err(misfit)
         })?;
         let mut shape: Shape =
-            (0..view.rank()).filter(|&axis| positions[axis].is_none()).map(|axis| view.shape()[axis]).collect();
+            (0..view.len()).filter(|&axis| positions[axis].is_none()).map(|axis| view[axis]).collect();
         let after = shape.len() - self.position;
         shape.insert_from_slice(self.position, &picked);
         shape::check("index", &shape)?;
@@ -99,30 +102,17 @@ impl<'k> Split<'k> {
             ),
             None => Along::Axis(kept.next().expect("the range has no end")),
         };
-        view.gather("index", &shape, &positions.into_iter().map(along).collect::<Vec<_>>(), mode)
+        let along: Vec<Along> = positions.into_iter().map(along).collect();
+        Selection::new("index", view, &shape, &along, if is_masked { IndexMode::Clip } else { mode })
     }
 }
 
 impl Term {
     /// The elements that `keys` select, as in NumPy. A position outside its axis is an error.
     pub fn index(&self, keys: &[Key]) -> Result<Term> {
-        Split::new(self.shape(), keys)?.pick(self)
-    }
-
-    /// Repeats each slice along an axis by its own count. The counts are read on the host.
-    pub fn repeat_each(&self, counts: &Array, axis: isize) -> Result<Term> {
-        let extent = self.shape()[shape::axis("repeat", axis, self.rank())?];
-        ensure!(counts.dtype().is_integer(), DType, "repeat: the counts must be integers, not {}", counts.dtype());
-        let counts = counts.term().stretched("repeat", &[extent])?.stored()?.to_vec::<i64>()?;
-        ensure!(counts.iter().all(|&count| count >= 0), Value, "repeat: a count is negative");
-        let total = counts.iter().fold(0usize, |total, &count| total.saturating_add(count as usize));
-        let positions = Array::from_fill(&[total], DType::I64, |bytes| {
-            let sources =
-                counts.iter().zip(0i64..).flat_map(|(&count, source)| std::iter::repeat_n(source, count as usize));
-            bytes.as_chunks_mut().0.iter_mut().zip(sources).for_each(|(place, source)| *place = source.to_le_bytes());
-            Ok(())
-        })?;
-        self.take(&positions.moved_to(&self.device().unwrap_or_default())?.term(), axis, IndexMode::Clip)
+        let split = Split::new(self.shape(), keys)?;
+        let view = self.slice(&split.view)?;
+        view.selected(split.pick(self, view.shape(), IndexMode::Check)?)
     }
 }
 
@@ -130,28 +120,37 @@ impl Array {
     /// Writes `values` to the slices at `indices` along one axis, or with no axis to the elements at those row-major
     /// positions. Among duplicate indices the last wins.
     pub fn put(&self, indices: &Term, values: &Term, axis: Option<isize>, mode: IndexMode) -> Result<()> {
-        let select = |all: &Term| match axis {
-            Some(axis) => all.take(indices, axis, mode),
-            None => all.flatten().take(indices, 0, mode),
-        };
-        evaluate(&[Assignment::scatter(self, values, select)?]).map(drop)
+        evaluate(&[Assignment::put(self, indices, values, axis, mode, Combine::Replace)?]).map(drop)
     }
 
     /// Writes `value`, broadcast and cast to fit, to the elements that `keys` select. The last of several values for
-    /// one element wins. One mask with a value that is the same wherever it holds is not read on the host.
+    /// one element wins.
     pub fn assign_at(&self, keys: &[Key], value: &Term) -> Result<()> {
-        let split = Split::new(self.shape(), keys)?;
-        if let [(axis, mask)] = split.arrays[..]
-            && mask.dtype() == DType::Bool
-        {
-            let view = self.slice(&split.view)?;
-            let after = view.rank() - axis - mask.rank().max(1);
-            if value.rank() <= after {
-                let value = value.cast(self.dtype)?.stretched("assign", view.shape())?;
-                let mask = mask.reshaped(mask.shape().iter().copied().chain(std::iter::repeat_n(1, after)).collect());
-                return view.assign(&mask.select(&value, &view.term())?);
+        self.combine_at(keys, value, Combine::Replace, IndexMode::Check)
+    }
+
+    /// Combines `value`, broadcast to fit, with the elements that `keys` select. `mode` is for their arrays of integers.
+    /// One mask, with a value that is the same wherever it holds, does not wait for the device.
+    pub fn combine_at(&self, keys: &[Key], value: &Term, combine: Combine, mode: IndexMode) -> Result<()> {
+        let (name, split) = (name_of(combine, "assign"), Split::new(self.shape(), keys)?);
+        let view = self.slice(&split.view)?;
+        let combined = || {
+            let (value, combine) = self.combinable(name, value, combine)?;
+            let value = value.without_leading_units(view.rank()).stretched(name, view.shape())?;
+            combine.op().map_or(Ok(value.clone()), |op| view.term().binary(op, &value))
+        };
+        match split.arrays[..] {
+            [] => return view.assign(&combined()?),
+            [(axis, mask)] if mask.dtype() == DType::Bool => {
+                let after = view.rank() - axis - mask.rank().max(1);
+                if value.rank() <= after {
+                    let shape = mask.shape().iter().copied().chain(std::iter::repeat_n(1, after));
+                    return view.assign(&mask.reshaped(shape.collect()).select(&combined()?, &view.term())?);
+                }
             }
+            _ => {}
         }
-        evaluate(&[Assignment::scatter(self, value, |all| split.pick(all))?]).map(drop)
+        let selection = split.pick(&view.term(), view.shape(), mode)?;
+        evaluate(&[Assignment::scatter(name, &view, selection, value, combine)?]).map(drop)
     }
 }

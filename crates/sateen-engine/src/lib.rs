@@ -53,8 +53,10 @@ pub mod print;
 mod random;
 #[allow(unsafe_code)]
 mod record;
+mod sample;
 mod scan;
 mod search;
+mod statistics;
 
 pub use defer::{Explanation, Fusing, apply_directly, evaluate, flush, forget_unused, trace, try_defer};
 pub use device::{Device, Stats, opened_gpus};
@@ -76,5 +78,6 @@ pub use sateen_plan::shape::{MAX_RANK, Shape};
 pub use sateen_plan::{Error, ErrorKind, Index, Layout, Result, View, ensure, error};
 pub use scan::scan;
 pub use search::Unique;
-pub use term::{Along, Assignment, Destination, IndexMode, Over, Side, Traced, cast_number};
+pub use statistics::{Bins, Interpolation};
+pub use term::{Along, Assignment, Destination, IndexMode, Over, Overlap, Padding, Side, Traced, cast_number};
 pub use views::Views;

@@ -30,6 +30,22 @@ impl Term {
         self.as_array().map_or_else(|| self.eval(), |array| Ok(array.clone()))
     }
 
+    /// This parameter of an operation on the device of its operand. It is copied there if it lies on another.
+    pub(crate) fn beside(&self, operand: &Term) -> Result<Term> {
+        match (self.device(), operand.device()) {
+            (Some(own), Some(device)) if own != device => Ok(self.stored()?.to_device(&device)?.into()),
+            _ => Ok(self.clone()),
+        }
+    }
+
+    /// The values of a real parameter, if they can be checked with no wait: it is a number, or an array on the CPU that
+    /// may be read now, as it may not be in a trace or a recording.
+    pub(crate) fn known(&self) -> Option<Vec<f64>> {
+        let read = |array: &Array| array.to_vec().ok();
+        let array = self.as_array().filter(|array| array.device.is_cpu());
+        self.as_number().map(|number| vec![number.to()]).or_else(|| array.and_then(read))
+    }
+
     /// This number or array broadcast to `shape`, on `device`.
     pub fn spread_on(&self, shape: &[usize], device: &Device) -> Result<Term> {
         match &self.0.source {

@@ -7,10 +7,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use sateen_math::{DType, Distribution, Kind, Op, Pointwise, Scalar};
 use sateen_plan::{Result, ensure, error};
 
-use crate::evaluate::watch;
 use crate::node::Source;
 use crate::term::whole_number;
-use crate::{Array, Device, Term, buffer, draws, record};
+use crate::{Device, Term, buffer, draws, record};
 
 /// What a saved generator starts with: a name, and the version of the format.
 const STATE_HEADER: &[u8; 8] = b"SATRNG\0\x01";
@@ -69,7 +68,7 @@ impl Rng {
     }
 
     /// The next draw. Callers check their arguments first, so that a mistake does not advance the generator.
-    fn draw(&self, distribution: Distribution, shape: &[usize], device: &Device) -> Result<Term> {
+    pub(crate) fn draw(&self, distribution: Distribution, shape: &[usize], device: &Device) -> Result<Term> {
         let index = Term::iota(shape, Some(device))?.cast(DType::U64)?;
         let number = self.draws.fetch_add(1, Relaxed);
         let (start, offset) = record::draw_number(&self.draws, number)?;
@@ -148,14 +147,5 @@ impl Rng {
         let carry = middle.binary(Op::Add, &high_half(&lower)?)?.binary(Op::Less, &middle)?;
         // A count of 0 is all 2^64 values.
         count.select(&high_half(&upper)?.binary(Op::Add, &carry)?, &upper)?.binary(Op::Add, &low)?.cast(dtype)
-    }
-
-    /// The `i64` numbers below `count` in a random order: that of one draw of 64-bit keys, sorted on the host.
-    pub fn permutation(&self, count: usize, device: &Device) -> Result<Array> {
-        watch::refuse("a permutation")?;
-        let keys = self.draw(Distribution::Bits, &[count], &Device::cpu())?.eval()?.to_vec::<u64>()?;
-        let mut order = Term::iota(&[count], None)?.eval()?.to_vec::<i64>()?;
-        order.sort_unstable_by_key(|&position| (keys[position as usize], position));
-        Array::from_slice(&order, &[count], device)
     }
 }

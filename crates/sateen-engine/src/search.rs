@@ -1,30 +1,60 @@
-//! Finds elements: those that are not zero, and the distinct values. Only their number is read on the host.
+//! Results whose shape depends on values: the elements that are not zero, repeats, and the distinct values. Only the
+//! shape is read on the host.
 
 use sateen_math::{DType, Op};
-use sateen_plan::{Result, ensure};
+use sateen_plan::{ErrorKind, Result, ensure, error, shape};
 
+use crate::term::counter;
 use crate::{Array, IndexMode, Over, Term, Views};
 
+/// Waits for the 0-d numbers from which the operation `name` learns its result's shape.
+pub(crate) fn sizes<T: sateen_math::Element, const N: usize>(name: &str, numbers: [Term; N]) -> Result<[T; N]> {
+    let numbers = numbers.iter().map(|number| number.cast(T::DTYPE)).collect::<Result<Vec<_>>>()?;
+    let read = Term::stack(&numbers.iter().collect::<Vec<_>>(), 0)?.eval()?.to_vec::<T>();
+    let read = read.map_err(|error| match error.kind() {
+        ErrorKind::Value => error!(Value, "{name}: the result's shape depends on values, but {error}"),
+        _ => error,
+    })?;
+    Ok(std::array::from_fn(|number| read[number]))
+}
+
 impl Term {
-    /// The row-major `i64` positions of the elements that are not zero.
-    pub(crate) fn flat_nonzero(&self) -> Result<Term> {
+    /// The row-major `i64` positions of the elements that are not zero, for the operation `name`.
+    pub(crate) fn flat_nonzero(&self, name: &str) -> Result<Term> {
         let truths = self.cast(DType::Bool)?.stored()?.term().flatten();
-        // Half as wide a sum is twice as quick.
-        let counter = if self.size() <= i32::MAX as usize { DType::I32 } else { DType::I64 };
-        let count = truths.sum(Over::ALL, Some(counter))?.eval()?.item()?.to::<i64>();
+        let [count] = sizes::<i64, 1>(name, [truths.sum(Over::ALL, Some(counter(self.size())))?])?;
         truths.sort_rows(count as usize, true, true)
     }
 
     /// For each axis, the `i64` positions of the elements that are not zero, in row-major order.
     pub fn nonzero(&self) -> Result<Vec<Term>> {
         ensure!(self.rank() > 0, Shape, "nonzero: a 0-d array has no axis to give positions on");
-        let (mut rest, mut positions) = (self.flat_nonzero()?, Vec::new());
-        for &extent in self.shape()[1..].iter().rev() {
-            let (whole, extent) = (rest, Term::extent(extent as isize));
-            rest = whole.binary(Op::FloorDivide, &extent)?;
-            positions.push(whole.binary(Op::Subtract, &rest.binary(Op::Multiply, &extent)?)?);
+        self.flat_nonzero("nonzero")?.unravelled(self.shape())
+    }
+
+    /// Whether each element of a vector differs from the one before it, or is the first.
+    pub(crate) fn run_starts(&self) -> Result<Term> {
+        let (first, pairs) = (self.size().min(1), self.size().saturating_sub(1));
+        let differs = self.narrow(0, first, pairs)?.binary(Op::NotEqual, &self.narrow(0, 0, pairs)?)?;
+        Term::concat(&[&self.filled(&[first], true.into())?, &differs], 0)
+    }
+
+    /// Repeats each slice along an axis by its own count.
+    pub fn repeat_each(&self, counts: &Term, axis: isize) -> Result<Term> {
+        let extent = self.shape()[shape::axis("repeat", axis, self.rank())?];
+        ensure!(counts.dtype().is_integer(), DType, "repeat: the counts must be integers, not {}", counts.dtype());
+        let own = counts.stretched("repeat", &[extent])?;
+        if extent == 0 {
+            return Ok(self.clone());
         }
-        Ok([rest].into_iter().chain(positions.into_iter().rev()).collect())
+        // A total in `f64` does not wrap, and is exact at any size that memory can hold.
+        let [least, total] = sizes::<f64, 2>("repeat", [own.min(Over::ALL)?, own.sum(Over::ALL, Some(DType::F64))?])?;
+        ensure!(least >= 0.0, Value, "repeat: a count is negative");
+        let total = shape::check("repeat", &[total as usize])?;
+        // The source of each position is the number of runs that have ended by then.
+        let ends = counts.beside(self)?.stretched("repeat", &[extent])?.cumulative_sum(0, Some(DType::I64), false)?;
+        let sources = ends.tally(total + 1)?.narrow(0, 0, total)?.cumulative_sum(0, None, false)?;
+        self.take(&sources, axis, IndexMode::Clip)
     }
 }
 
@@ -33,16 +63,6 @@ impl Array {
     pub fn nonzero(&self) -> Result<Vec<Array>> {
         let assignments: Vec<_> = self.term().nonzero()?.iter().map(crate::Assignment::fresh).collect();
         Ok(crate::evaluate(&assignments)?.into_vec())
-    }
-
-    /// [`Term::argsort`], computed.
-    pub fn argsort(&self, axis: isize, descending: bool) -> Result<Array> {
-        self.term().argsort(axis, descending)?.eval()
-    }
-
-    /// [`Term::sort`], computed.
-    pub fn sort(&self, axis: isize, descending: bool) -> Result<Array> {
-        self.term().sort(axis, descending)?.eval()
     }
 }
 
@@ -61,7 +81,7 @@ impl Unique {
     /// Sorts the elements. With `positions`, it keeps what [`Unique::indices`] and [`Unique::inverse`] need, which would
     /// otherwise each sort again.
     pub fn of(source: &Array, positions: bool) -> Result<Unique> {
-        let (flat, size) = (source.term().flatten(), source.size());
+        let flat = source.term().flatten();
         let (order, sorted) = match flat.argsort(0, false)? {
             order if positions => {
                 let order = order.eval()?.term();
@@ -69,10 +89,9 @@ impl Unique {
             }
             order => (order, flat.sort(0, false)?),
         };
-        let (sorted, first, pairs) = (sorted.eval()?.term(), size.min(1), size.saturating_sub(1));
-        let differs = sorted.narrow(0, first, pairs)?.binary(Op::NotEqual, &sorted.narrow(0, 0, pairs)?)?;
-        let begins = Term::concat(&[&sorted.filled(&[first], true.into())?, &differs], 0)?.eval()?.term();
-        let starts = begins.flat_nonzero()?.eval()?.term();
+        let sorted = sorted.eval()?.term();
+        let begins = sorted.run_starts()?.eval()?.term();
+        let starts = begins.flat_nonzero("unique")?.eval()?.term();
         Ok(Unique { source: source.clone(), sorted, order, begins, starts })
     }
 

@@ -19,6 +19,7 @@
 //! |---|---|
 //! | Make, view, read and write elements | [`Tensor`], [`TensorView`], [`TensorViewMut`], [`s!`] |
 //! | Index by masks and tensors of positions | [`Ops::index`], [`Tensor::assign_at`], [`keys!`] |
+//! | Sort, and sum by index | [`Tensor::sorted`], [`Ops::top_k`], [`Ops::segment_sum`], [`Tensor::add_at`] |
 //! | Compute | [`Ops`] and the operators, which build an [`Expr`] |
 //! | Get several results from one pass | [`eval`], [`assign`], [`update`] |
 //! | Run a loop with no host code between its steps | [`scan`] |
@@ -58,6 +59,7 @@ pub use ops::{DynOps, Ops};
 pub use random::Rng;
 pub use reduce::{State, reduce};
 pub use sateen_engine::{Device, Error, ErrorKind, IndexMode, MAX_RANK, Order, Recording, Result, Side, Stats};
+pub use sateen_engine::{Interpolation, Overlap, Padding};
 pub use sateen_fixed as fixed;
 pub use sateen_math::{Bits, Complex, DType, Element, Float, Integer, Kind, Numeric, Ordered, Real, bf16, f16, scalar};
 pub use scan::{Steps, reversed, scan};

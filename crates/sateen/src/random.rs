@@ -2,7 +2,7 @@
 
 use std::ops::{Bound, RangeBounds};
 
-use sateen_engine::{Term, ensure};
+use sateen_engine::{Term, Views, ensure};
 use sateen_math::Scalar;
 
 use crate::{DType, Device, Expr, Integer, Kind, Operand, Real, Result, Tensor};
@@ -95,7 +95,78 @@ impl Rng {
         })
     }
 
-    /// The numbers below `count` in a random order. They are sorted on the host, so this cannot be recorded.
+    /// Integers from `low` to `last`, both included, which broadcast to `shape`. Tensors are not checked, since that
+    /// would wait for the device: where the range is empty, the result is `low`.
+    #[track_caller]
+    pub fn integers_between<'a, T: Integer>(
+        &mut self,
+        low: impl Operand<'a, T>,
+        last: impl Operand<'a, T>,
+        shape: impl AsRef<[usize]>,
+        device: &Device,
+    ) -> Expr<'a, T> {
+        let (low, last) = (low.into_expr(), last.into_expr());
+        Expr::build(|| self.0.integers(&low.term?, &last.term?, shape.as_ref(), T::DTYPE, device))
+    }
+
+    /// Exponential values with the mean `scale`, which is a number or broadcasts to `shape`.
+    #[track_caller]
+    pub fn exponential<'a, T: Real>(
+        &mut self,
+        scale: impl Operand<'a, T>,
+        shape: impl AsRef<[usize]>,
+        device: &Device,
+    ) -> Expr<'a, T> {
+        Expr::build(|| self.0.exponential(&scale.into_expr().term?, shape.as_ref(), T::DTYPE, device))
+    }
+
+    /// Gamma values with the shape parameter `k` and the mean `k × scale`. Both are numbers, or broadcast to `shape`.
+    #[track_caller]
+    pub fn gamma<'a, T: Real>(
+        &mut self,
+        k: impl Operand<'a, T>,
+        scale: impl Operand<'a, T>,
+        shape: impl AsRef<[usize]>,
+        device: &Device,
+    ) -> Expr<'a, T> {
+        let (k, scale) = (k.into_expr(), scale.into_expr());
+        Expr::build(|| self.0.gamma(&k.term?, &scale.term?, shape.as_ref(), T::DTYPE, device))
+    }
+
+    /// Positions below `count`, all equally likely, and all different unless `replace` is set.
+    ///
+    /// ```
+    /// # use sateen::prelude::*;
+    /// let hand = Rng::new(7).choice(52, [5], false, &Device::best()).eval()?;
+    /// assert_eq!(hand.unique_values()?.shape(), [5]);
+    /// # Ok::<(), sateen::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn choice(
+        &mut self,
+        count: usize,
+        shape: impl AsRef<[usize]>,
+        replace: bool,
+        device: &Device,
+    ) -> Expr<'static, i64> {
+        Expr::build(|| self.0.choice(count, shape.as_ref(), replace, None, device))
+    }
+
+    /// As [`choice`](Rng::choice), for positions in a vector of probabilities. Only a tensor on the CPU is checked to
+    /// add up to 1, since any other would wait for the device.
+    #[track_caller]
+    pub fn choice_with<'a, T: Real>(
+        &mut self,
+        probabilities: impl Operand<'a, T>,
+        shape: impl AsRef<[usize]>,
+        replace: bool,
+        device: &Device,
+    ) -> Expr<'a, i64> {
+        let weights = probabilities.into_expr().term;
+        Expr::build(|| weights.and_then(|it| self.0.choice(it.size(), shape.as_ref(), replace, Some(&it), device)))
+    }
+
+    /// The numbers below `count` in a random order.
     pub fn permutation(&mut self, count: usize, device: &Device) -> Result<Tensor<i64>> {
         self.0.permutation(count, device).map(Tensor::wrap)
     }

@@ -86,6 +86,12 @@ fn read(index: &Object<'_>, array: &Object<'_>, indices: &mut Indices) -> Result
     Ok(keys)
 }
 
+/// The keys of any index into `array`.
+pub fn keys(index: &Object<'_>, array: &Object<'_>) -> Result<Vec<Key>> {
+    let mut indices = Indices::new();
+    Ok(read(index, array, &mut indices)?.unwrap_or_else(|| indices.into_iter().map(Key::Basic).collect()))
+}
+
 pub fn get(this: &Bound<'_, PyArray>, index: &Object<'_>) -> Result<PyArray> {
     let (term, array, mut indices) = (this.get().term(), this.get().array()?, Indices::new());
     if let Some(keys) = read(index, this, &mut indices)? {

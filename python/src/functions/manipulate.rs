@@ -182,7 +182,7 @@ fn stack(arrays: &Object<'_>, axis: Int) -> Result<PyArray> {
     run::eval(arrays.py(), &Term::stack(&operand::listed("stack", arrays)?.iter().collect::<Vec<_>>(), axis.0)?, 0)
 }
 
-/// Repeats each slice along an axis, or each element. An array of counts is read on the host.
+/// Repeats each slice along an axis, or each element. With an array of counts, it waits for their total.
 #[pyfunction]
 #[pyo3(signature = (x, /, repeats, axis=None))]
 fn repeat(x: AnyArray, repeats: &Object<'_>, axis: Option<Int>) -> Result<PyArray> {
@@ -190,8 +190,7 @@ fn repeat(x: AnyArray, repeats: &Object<'_>, axis: Option<Int>) -> Result<PyArra
     let repeated = match Int::if_integer(repeats)? {
         Some(count) => term.repeat(count.count("repeat")?, axis)?,
         None => {
-            let counts = AnyArray::of(repeats)?;
-            let counts = counts.array()?;
+            let counts = &AnyArray::of(repeats)?.0;
             run::detached(repeats.py(), || term.repeat_each(counts, axis))?
         }
     };

@@ -7,6 +7,8 @@ pub mod manipulate;
 pub mod product;
 mod reduce;
 mod search;
+mod signal;
+mod statistics;
 mod types;
 
 use pyo3::prelude::*;
@@ -27,6 +29,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     product::register(module)?;
     reduce::register(module)?;
     search::register(module)?;
+    signal::register(module)?;
+    statistics::register(module)?;
     types::register(module)
 }
 

@@ -166,6 +166,11 @@ impl Term {
         Term::apply(op, &[self, other])
     }
 
+    /// `self + number`, where the number is weak.
+    pub(crate) fn plus(&self, number: f64) -> Result<Term> {
+        self.binary(Op::Add, &number.into())
+    }
+
     /// `a` where this term is not zero, else `b`.
     pub fn select(&self, a: &Term, b: &Term) -> Result<Term> {
         let dtype = Term::result_type(&[a, b]).unwrap_or(a.dtype());

@@ -1,11 +1,10 @@
-//! Reading and writing elements at positions that other tensors hold.
+//! Reading elements at positions that other tensors hold.
 
 use sateen_math::{DType, Op, Scalar};
 use sateen_plan::function::Operation;
-use sateen_plan::order::Combine;
 use sateen_plan::{Result, Shape, ensure, shape};
 
-use super::{Array, Assignment, Destination, Over, Term};
+use super::{Over, Term};
 use crate::views::Views;
 
 /// What an index outside its axis means.
@@ -31,7 +30,72 @@ pub enum Along {
     Positions(Term),
 }
 
+/// The elements of a source that some indices pick, to be read or written.
+pub(crate) struct Selection {
+    /// The shape of what is picked.
+    pub shape: Shape,
+    /// As in an `Operation::Gather`, with the `i64` positions, which are in range. There are none if nothing is picked.
+    pub axes: Box<[Option<usize>]>,
+    pub positions: Vec<Term>,
+}
+
+impl Selection {
+    /// The elements at the indices that `along` gives for each axis of `source`, in `shape`. Errors name `name`.
+    pub fn new(name: &str, source: &[usize], shape: &[usize], along: &[Along], mode: IndexMode) -> Result<Selection> {
+        ensure!(along.len() == source.len(), Index, "{name}: {} indices do not match shape {source:?}", along.len());
+        let (empty, mut positions) = (shape::check(name, shape)? == 0, Vec::new());
+        for (along, &extent) in along.iter().zip(source) {
+            match along {
+                Along::Axis(axis) => {
+                    let fits = shape.get(*axis) == Some(&extent);
+                    ensure!(fits, Shape, "{name}: shapes {source:?} and {shape:?} do not match");
+                }
+                Along::Positions(indices) => {
+                    let dtype = indices.dtype();
+                    ensure!(dtype.is_integer(), Index, "{name}: indices must be integers, not {dtype}");
+                    indices.stretched(name, shape)?;
+                    if !empty {
+                        positions.push(indices.positions(name, extent, mode)?);
+                    }
+                }
+            }
+        }
+        let axes = along.iter().map(|along| if let Along::Axis(axis) = along { Some(*axis) } else { None });
+        Ok(Selection { shape: shape.into(), axes: axes.collect(), positions })
+    }
+
+    /// The slices at `indices` along one axis, which the axes of `indices` replace.
+    pub fn slices(name: &str, source: &[usize], indices: &Term, axis: isize, mode: IndexMode) -> Result<Selection> {
+        let axis = shape::axis(name, axis, source.len())?;
+        let (before, after) = (&source[..axis], &source[axis + 1..]);
+        let shape = [before, indices.shape(), after].concat();
+        shape::check(name, &shape)?;
+        let padded = indices.reshaped(indices.shape().iter().copied().chain(after.iter().map(|_| 1)).collect());
+        let later = (shape.len() - after.len()..shape.len()).map(Along::Axis);
+        let along: Vec<Along> = (0..axis).map(Along::Axis).chain([Along::Positions(padded)]).chain(later).collect();
+        Selection::new(name, source, &shape, &along, mode)
+    }
+
+    /// The elements at the row-major positions `indices`.
+    pub fn elements(name: &str, source: &[usize], indices: &Term, mode: IndexMode) -> Result<Selection> {
+        let Selection { shape, positions, .. } = Selection::slices(name, &[shape::size(source)], indices, 0, mode)?;
+        let positions = positions.first().map_or(Ok(Vec::new()), |flat| flat.unravelled(source))?;
+        Ok(Selection { shape, axes: vec![None; source.len()].into(), positions })
+    }
+}
+
 impl Term {
+    /// For these `i64` row-major positions within `shape`, the position on each of its axes.
+    pub(crate) fn unravelled(&self, shape: &[usize]) -> Result<Vec<Term>> {
+        let (mut rest, mut positions) = (self.clone(), Vec::new());
+        for &extent in shape.iter().skip(1).rev() {
+            let (whole, extent) = (rest, Term::extent(extent as isize));
+            rest = whole.binary(Op::FloorDivide, &extent)?;
+            positions.push(whole.binary(Op::Subtract, &rest.binary(Op::Multiply, &extent)?)?);
+        }
+        Ok([rest].into_iter().chain(positions.into_iter().rev()).collect())
+    }
+
     /// These indices as `i64` positions within `0..extent`.
     pub(super) fn positions(&self, name: &str, extent: usize, mode: IndexMode) -> Result<Term> {
         let (extent_term, zero) = (Term::extent(extent as isize), Term::constant(0i64));
@@ -61,56 +125,20 @@ impl Term {
 
     /// The elements at the indices that `along` gives for each axis, as a result of `shape`. Errors name `name`.
     pub fn gather(&self, name: &str, shape: &[usize], along: &[Along], mode: IndexMode) -> Result<Term> {
-        ensure!(
-            along.len() == self.rank(),
-            Index,
-            "{name}: {} indices do not match shape {:?}",
-            along.len(),
-            self.shape()
-        );
-        let empty = shape::check(name, shape)? == 0;
-        let mut operands = vec![self.clone()];
-        for (along, &extent) in along.iter().zip(self.shape()) {
-            match along {
-                Along::Axis(axis) => {
-                    ensure!(
-                        shape.get(*axis) == Some(&extent),
-                        Shape,
-                        "{name}: shapes {:?} and {shape:?} do not match",
-                        self.shape()
-                    );
-                }
-                Along::Positions(indices) => {
-                    ensure!(
-                        indices.dtype().is_integer(),
-                        Index,
-                        "{name}: indices must be integers, not {}",
-                        indices.dtype()
-                    );
-                    indices.stretched(name, shape)?;
-                    if !empty {
-                        operands.push(indices.positions(name, extent, mode)?);
-                    }
-                }
-            }
+        self.selected(Selection::new(name, self.shape(), shape, along, mode)?)
+    }
+
+    /// The elements that a selection from this term's shape picks.
+    pub(crate) fn selected(&self, Selection { shape, axes, positions }: Selection) -> Result<Term> {
+        if shape.contains(&0) {
+            return self.filled(&shape, Scalar::new(false).cast(self.dtype()));
         }
-        if empty {
-            return self.filled(shape, Scalar::new(false).cast(self.dtype()));
-        }
-        let axes = along.iter().map(|along| if let Along::Axis(axis) = along { Some(*axis) } else { None });
-        Ok(Term::node(Operation::Gather(axes.collect()), operands, self.dtype(), shape.into()))
+        Ok(Term::node(Operation::Gather(axes), [self.clone()].into_iter().chain(positions), self.dtype(), shape))
     }
 
     /// The slices at `indices` along one axis, which the axes of `indices` replace.
     pub fn take(&self, indices: &Term, axis: isize, mode: IndexMode) -> Result<Term> {
-        let axis = shape::axis("take", axis, self.rank())?;
-        let (before, after) = (&self.shape()[..axis], &self.shape()[axis + 1..]);
-        let shape = [before, indices.shape(), after].concat();
-        shape::check("take", &shape)?;
-        let padded = indices.reshaped(indices.shape().iter().copied().chain(after.iter().map(|_| 1)).collect());
-        let later = (shape.len() - after.len()..shape.len()).map(Along::Axis);
-        let along: Vec<Along> = (0..axis).map(Along::Axis).chain([Along::Positions(padded)]).chain(later).collect();
-        self.gather("take", &shape, &along, mode)
+        self.selected(Selection::slices("take", self.shape(), indices, axis, mode)?)
     }
 
     /// For each element of `indices`, which has this term's rank, the element at that position along one axis.
@@ -131,28 +159,5 @@ impl Term {
         source[axis] = self.shape()[axis];
         let along = |other| if other == axis { Along::Positions(indices.clone()) } else { Along::Axis(other) };
         self.stretched(NAME, &source)?.gather(NAME, &shape, &(0..shape.len()).map(along).collect::<Vec<_>>(), mode)
-    }
-}
-
-impl Assignment {
-    /// Writes `values` to the elements of `array` that `select` picks. `select` is given a term of the array's shape,
-    /// and may view, reshape and gather it. Among values for one element, the last wins.
-    pub fn scatter(array: &Array, values: &Term, select: impl FnOnce(&Term) -> Result<Term>) -> Result<Assignment> {
-        ensure!(array.writable, Value, "put: the destination is read-only");
-        let mut everywhere = Term::full(array.shape(), Scalar::new(0i64), &array.device)?;
-        for (axis, (&extent, &stride)) in array.shape().iter().zip(array.layout.strides()).enumerate() {
-            let shape: Shape = (axis..array.rank()).map(|later| if later == axis { extent } else { 1 }).collect();
-            everywhere =
-                everywhere.binary(Op::Add, &Term::iota(&shape, None)?.binary(Op::Multiply, &Term::extent(stride))?)?;
-        }
-        // Whatever `select` does, no position leaves the array's span.
-        let reach = array.layout.reach();
-        let picked = select(&everywhere)?;
-        ensure!(picked.size() == 0 || !reach.is_empty(), Index, "put: the destination has no elements");
-        let positions =
-            Term::apply_in(Op::Clip, &[&picked, &Term::extent(reach.start), &Term::extent(reach.end - 1)], DType::I64)?;
-        let value =
-            values.cast(array.dtype)?.without_leading_units(positions.rank()).stretched("put", positions.shape())?;
-        Ok(Assignment { value, destination: Destination::Scatter(array.clone(), positions, Combine::Replace) })
     }
 }

@@ -16,6 +16,7 @@ mod rearrange;
 mod reduce;
 mod rewrite;
 mod scatter;
+mod signal;
 
 use sateen_math::{DType, Scalar};
 use sateen_plan::function::Operation;
@@ -26,10 +27,13 @@ pub use call::Traced;
 pub(crate) use call::function_of;
 pub use elementwise::cast_number;
 pub(crate) use elementwise::{plain_result, whole_number};
+pub(crate) use gather::Selection;
 pub use gather::{Along, IndexMode};
 pub use order::Side;
 pub use reduce::Over;
 pub(crate) use rewrite::Rewritten;
+pub(crate) use scatter::{counter, name_of};
+pub use signal::{Overlap, Padding};
 
 use crate::device::Device;
 use crate::node::{Array, Draft, Lease, Node, Number, Source, Term};
@@ -118,6 +122,13 @@ impl Term {
         } else {
             self.view(View::broadcast(operation, self.shape(), shape)?)
         })
+    }
+}
+
+impl From<f64> for Term {
+    /// A [weak](Term::weak) number.
+    fn from(value: f64) -> Term {
+        Term::weak(value)
     }
 }
 

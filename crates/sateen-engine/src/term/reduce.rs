@@ -164,7 +164,7 @@ impl Term {
     }
 
     /// The dtype of a statistic: integers and `bool` give `f64`.
-    fn statistic_type(&self) -> DType {
+    pub(crate) fn statistic_type(&self) -> DType {
         if self.dtype().is_float() { self.dtype() } else { DType::F64 }
     }
 

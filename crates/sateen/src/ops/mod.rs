@@ -2,14 +2,18 @@
 //! elementwise functions, and [`table`] for the rest.
 
 mod closures;
+mod order;
 mod table;
 
+use order::orderings;
+use sateen_engine::Bins;
 use sateen_math::{Op, operations, yields};
 use table::combinations;
 
 use crate::storage::Writable;
 use crate::{AnyElement, Axes, DType, Dyn, DynExpr, Expr, IndexMode, Indices, Key, Operand, Position, Result};
 use crate::{Bits, Element, Float, Integer, Numeric, Ordered, Real, Tensor, TensorView};
+use crate::{Interpolation, Overlap, Padding};
 
 pub trait Sealed {}
 
@@ -116,7 +120,7 @@ macro_rules! conversions {
 
         /// The elements that masks, integer positions and slices select, by NumPy's rules: see [`keys!`](crate::keys).
         ///
-        /// A mask is computed and read on the host at once, since it decides the shape. A position outside its axis is
+        /// A mask is computed at once, and its count is waited for, since that decides the shape. A position outside its axis is
         /// an error.
         ///
         /// ```
@@ -132,7 +136,7 @@ macro_rules! conversions {
             Expr::build(|| self.expr().term?.index(&Key::list(keys)?))
         }
 
-        /// Repeats each slice along one axis by its own integer count. The counts are read on the host at once.
+        /// Repeats each slice along one axis by its own integer count. Their total is waited for at once.
         ///
         /// ```
         /// # use sateen::prelude::*;
@@ -143,7 +147,7 @@ macro_rules! conversions {
         /// ```
         #[track_caller]
         fn repeat_each<I: AnyElement>(self, counts: impl Operand<'a, I>, axis: impl Position) -> Expr<'a, $T> {
-            Expr::build(|| self.expr().term?.repeat_each(&counts.into_expr().term?.stored()?, axis.signed()))
+            Expr::build(|| self.expr().term?.repeat_each(&counts.into_expr().term?, axis.signed()))
         }
 
         /// The slices at the integer `indices` along one axis, which the axes of `indices` replace.
@@ -209,6 +213,7 @@ pub trait Ops<'a>: Sealed + Copy {
     conversions!(Self::Elem);
     operations!(typed_elementwise);
     combinations!(typed_combinations);
+    orderings!(Self::Elem, gives!(Sum), i64, f64, [where Self::Elem: Real]);
 
     /// Multiplies each part of each element by a real factor, with no complex product.
     #[track_caller]
@@ -309,6 +314,7 @@ pub trait DynOps<'a>: Sealed + Copy {
     conversions!(Dyn);
     operations!(dynamic_elementwise);
     combinations!(dynamic_combinations);
+    orderings!(Dyn, Dyn, Dyn, Dyn, []);
 }
 
 macro_rules! receivers {

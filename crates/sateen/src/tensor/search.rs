@@ -1,9 +1,9 @@
-//! Sorts and sets. They run at once and pass through the host, so they wait for the device and cannot be recorded.
+//! Sorts and sets. Those of a tensor run at once.
 
 use sateen_engine::Unique;
 
 use super::storage::Storage;
-use crate::{AnyElement, Position, Result, Tensor};
+use crate::{AnyElement, Expr, Position, Result, Tensor};
 
 /// The distinct values of a tensor, and where they are: the result of [`Tensor::unique_all`].
 #[derive(Debug)]
@@ -19,8 +19,8 @@ pub struct UniqueAll<T> {
     pub counts: Tensor<i64>,
 }
 
-/// Sorts and sets, which pass through the host. Sorts are stable: NaNs are greatest, the two zeros are equal, and complex
-/// numbers go by their real parts first.
+/// Sorts and sets. Sorts are stable: NaNs are greatest, the two zeros are equal, and complex numbers go by their real parts
+/// first. `nonzero` and the distinct values wait for the device to learn their shape, and so cannot be recorded.
 ///
 /// ```
 /// # use sateen::prelude::*;
@@ -34,22 +34,22 @@ impl<T: AnyElement, S: Storage> Tensor<T, S> {
     /// A copy in rising order along one axis.
     #[doc(alias = "sort")]
     pub fn sorted(&self, axis: impl Position) -> Result<Tensor<T>> {
-        self.array.sort(axis.signed(), false).map(Tensor::wrap)
+        self.array.term().sort(axis.signed(), false)?.eval().map(Tensor::wrap)
     }
 
     /// A copy in falling order along one axis.
     pub fn sorted_descending(&self, axis: impl Position) -> Result<Tensor<T>> {
-        self.array.sort(axis.signed(), true).map(Tensor::wrap)
+        self.array.term().sort(axis.signed(), true)?.eval().map(Tensor::wrap)
     }
 
     /// The positions that put one axis in rising order.
     pub fn argsort(&self, axis: impl Position) -> Result<Tensor<i64>> {
-        self.array.argsort(axis.signed(), false).map(Tensor::wrap)
+        self.array.term().argsort(axis.signed(), false)?.eval().map(Tensor::wrap)
     }
 
     /// The positions that put one axis in falling order. Equal elements keep their order.
     pub fn argsort_descending(&self, axis: impl Position) -> Result<Tensor<i64>> {
-        self.array.argsort(axis.signed(), true).map(Tensor::wrap)
+        self.array.term().argsort(axis.signed(), true)?.eval().map(Tensor::wrap)
     }
 
     /// For each axis, the positions of the elements that are true or not zero, in row-major order.
@@ -96,5 +96,32 @@ impl<T: AnyElement, S: Storage> Tensor<T, S> {
     /// Whether each element equals some element of `set`.
     pub fn isin(&self, set: &Tensor<T, impl Storage>) -> Result<Tensor<bool>> {
         self.array.term().isin(&set.array.term(), false)?.eval().map(Tensor::wrap)
+    }
+}
+
+/// The [sorts of a tensor](Tensor::sorted), as expressions.
+impl<'a, T: AnyElement> Expr<'a, T> {
+    /// The elements in rising order along one axis.
+    #[track_caller]
+    pub fn sorted(&self, axis: impl Position) -> Expr<'a, T> {
+        Expr::build(|| self.term()?.sort(axis.signed(), false))
+    }
+
+    /// The elements in falling order along one axis.
+    #[track_caller]
+    pub fn sorted_descending(&self, axis: impl Position) -> Expr<'a, T> {
+        Expr::build(|| self.term()?.sort(axis.signed(), true))
+    }
+
+    /// The positions that put one axis in rising order.
+    #[track_caller]
+    pub fn argsort(&self, axis: impl Position) -> Expr<'a, i64> {
+        Expr::build(|| self.term()?.argsort(axis.signed(), false))
+    }
+
+    /// The positions that put one axis in falling order. Equal elements keep their order.
+    #[track_caller]
+    pub fn argsort_descending(&self, axis: impl Position) -> Expr<'a, i64> {
+        Expr::build(|| self.term()?.argsort(axis.signed(), true))
     }
 }

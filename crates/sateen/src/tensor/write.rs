@@ -2,7 +2,7 @@
 
 use std::panic::Location;
 
-use sateen_engine::{Array, Assignment, Term, evaluate, promote};
+use sateen_engine::{Array, Assignment, Combine, Term, evaluate, promote};
 use sateen_math::Op;
 
 use super::storage::{Storage, Writable};
@@ -87,6 +87,45 @@ impl<T: AnyElement, S: Writable> Tensor<T, S> {
         let (indices, values) = (indices.into_expr().term?, values.into_expr().term?);
         self.array.put(&indices, &values, Some(axis.signed()), mode)
     }
+}
+
+macro_rules! combining {
+    ($($(#[$doc:meta])* $name:ident: $combine:ident;)*) => {
+        /// Combining `values`, broadcast to fit, with the elements that [`index`](Ops::index) would read. `mode` is for the
+        /// tensors of positions among the keys: [`IndexMode::Check`] fails before any write, and waits for the device.
+        impl<T: AnyElement, S: Writable> Tensor<T, S> {$(
+            $(#[$doc])*
+            #[track_caller]
+            pub fn $name<'a>(
+                &'a mut self,
+                keys: impl IntoIterator<Item: Into<Key<'a>>>,
+                values: impl Operand<'a, T>,
+                mode: IndexMode,
+            ) -> Result<()> {
+                let (values, caller) = (values.into_expr().term, Location::caller());
+                let write = |keys: Vec<_>| self.array.combine_at(&keys, &values?, Combine::$combine, mode);
+                Key::list(keys).and_then(write).map_err(|error| error.at(caller))
+            }
+        )*}
+    };
+}
+
+combining! {
+    /// Adds to each element the `sum` of all the values that go to it, in their order.
+    ///
+    /// ```
+    /// # use sateen::prelude::*;
+    /// let mut charge = Tensor::<f32>::ones([3], &Device::best())?;
+    /// let cells = Tensor::<i32>::from_nested([2, 0, 2], &Device::best())?;
+    /// charge.add_at([&cells], 0.5, IndexMode::Check)?;
+    /// assert_eq!(charge.to_vec()?, [1.5, 1.0, 2.0]);
+    /// # Ok::<(), sateen::Error>(())
+    /// ```
+    add_at: Add;
+    /// Makes each element the least of itself and the values that go to it. NaN propagates, and −0 is below +0.
+    minimum_at: Minimum;
+    /// Makes each element the greatest of itself and the values that go to it.
+    maximum_at: Maximum;
 }
 
 macro_rules! in_place {

@@ -42,7 +42,7 @@ pub struct Case<'a> {
 }
 
 impl Both {
-    fn map(&self, naive: Naive, term: impl Fn(&Term, usize) -> Result<Term>) -> Both {
+    pub fn map(&self, naive: Naive, term: impl Fn(&Term, usize) -> Result<Term>) -> Both {
         Both { naive, terms: self.terms.iter().enumerate().map(|(device, own)| term(own, device).unwrap()).collect() }
     }
 
@@ -134,7 +134,7 @@ impl Case<'_> {
         let axis = self.rng.usize(..shape.len().max(1));
         let usual = self.frame.is_none() || self.rng.u8(..8) == 0;
         let can_multiply = !shape.is_empty() && x.naive.dtype != DType::Bool;
-        let (what, next) = match self.rng.u8(..32) {
+        let (what, next) = match self.rng.u8(..37) {
             _ if self.is_layered && can_multiply && self.values.len() % 4 == 1 => self.matmul(&x),
             _ if self.is_layered && self.rng.bool() => self.elementwise(&x, CHEAP),
             0..=9 if !usual && size > 1 => self.reduce(&x),
@@ -151,6 +151,10 @@ impl Case<'_> {
             18 if !shape.is_empty() && size > 0 => self.take(&x, axis),
             19 if can_multiply => self.matmul(&x),
             20 => ("where".into(), self.select(&x)),
+            32..=33 if !shape.is_empty() => self.sort(&x, axis),
+            34 if !shape.is_empty() => self.segment_sum(&x),
+            35 => self.search(&x),
+            36 if !shape.is_empty() => ("mask".into(), self.mask(&x, axis)),
             21..=26 => self.elementwise(&x, CHEAP),
             _ => self.elementwise(&x, Op::ALL),
         };

@@ -6,10 +6,11 @@
 mod case;
 mod data;
 mod naive;
+mod order;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use sateen_engine::{Array, Assignment, Device, IndexMode, Term, Views, evaluate, explain};
+use sateen_engine::{Array, Assignment, Combine, Device, IndexMode, Term, Views, evaluate, explain};
 use sateen_math::{DType, Scalar};
 
 use case::{Both, Case, Stored};
@@ -71,14 +72,13 @@ fn destination(case: &mut Case<'_>, value: &Both, taken: &mut Vec<usize>) -> Vec
     if let Some(rows) = &rows {
         places = places.pick(shape, |index| index[0] = rows[index[0]] as usize);
     }
-    for (place, &element) in places.values.iter().zip(&value.naive.values) {
-        stored.naive.values[place.to::<i64>() as usize] = element;
-    }
+    let combine = if rows.is_some() { order::combine(&mut case.rng, value.naive.dtype) } else { Combine::Replace };
+    order::scatter(&mut stored.naive, &places, &value.naive, combine);
     let assignment = |(device, term): (usize, &Term)| match (&rows, seen(stored, device)) {
         (None, array) => Assignment::to(array, term.clone()),
         (Some(rows), array) => {
             let rows = Array::from_slice(rows, &[count], array.device())?.term();
-            Assignment::scatter(&array, term, |all| all.take(&rows, 0, IndexMode::Check))
+            Assignment::put(&array, &rows, term, Some(0), IndexMode::Check, combine)
         }
     };
     value.terms.iter().enumerate().map(assignment).map(Result::unwrap).collect()
