@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use crate::formulas::{narrow, random};
+use crate::formulas::{complex, narrow, random, real};
 use crate::hardware::{Portable, Unit};
 use crate::lane::{Lane, Lanes, Pair, Plain, Value, Word};
 use crate::{Complex, DType, Op, Scalar, bf16, f16};
@@ -60,6 +60,9 @@ pub enum Pointwise {
     Select,
     /// The complex number with a real and an imaginary part.
     Compose,
+    /// The product of two floats, but +0 if either is 0, even where the other is infinite or NaN. Derivatives are
+    /// chained with it, so that a branch that is not taken cannot spoil them.
+    StrongProduct,
     /// The upper half of the product of two `u64`.
     MultiplyHigh,
     /// `fma` in `f32` rounded to odd, so that a cast to 16 bits completes a single rounding.
@@ -89,6 +92,7 @@ macro_rules! formula {
 
 struct Select<V>(PhantomData<V>);
 struct Compose<T>(PhantomData<T>);
+struct StrongProduct<T>(PhantomData<T>);
 struct MultiplyHigh<T>(PhantomData<T>);
 struct FmaOdd<T>(PhantomData<T>);
 struct NextAfter<T>(PhantomData<T>);
@@ -102,6 +106,10 @@ formula!(Select<V: Value> for V, 3 (mask: bool, a, b: V) -> V, {
 });
 formula!(Compose for f32, 2 (re: f32, im, _: f32) -> Complex<f32>, Pair { re, im });
 formula!(Compose for f64, 2 (re: f64, im, _: f64) -> Complex<f64>, Pair { re, im });
+formula!(StrongProduct for f32, 2 (a: f32, b, _: f32) -> f32, real::strong_product(a, b));
+formula!(StrongProduct for f64, 2 (a: f64, b, _: f64) -> f64, real::strong_product(a, b));
+formula!(StrongProduct for Complex<f32>, 2 (a: Complex<f32>, b, _: Complex<f32>) -> Complex<f32>, complex::strong_product(a, b));
+formula!(StrongProduct for Complex<f64>, 2 (a: Complex<f64>, b, _: Complex<f64>) -> Complex<f64>, complex::strong_product(a, b));
 formula!(MultiplyHigh for u64, 2 (a: u64, b, _: u64) -> u64, Lane::multiply_high(a, b));
 formula!(FmaOdd for f32, 3 (a: f32, b, c: f32) -> f32, narrow::fma_to_odd(a, b, c));
 formula!(NextAfter for f16, 2 (a: f32, b, _: f32) -> f32, narrow::nextafter::<M, f16>(a, b));
@@ -145,6 +153,7 @@ impl Pointwise {
             Pointwise::Draw(Distribution::NormalF32 | Distribution::NormalF64) => 100,
             Pointwise::Draw(_) => 60,
             Pointwise::FmaOdd | Pointwise::NextAfter(_) => 12,
+            Pointwise::StrongProduct => 2,
             _ => 1,
         }
     }
@@ -157,6 +166,10 @@ impl Pointwise {
             (Pointwise::Select, _) => with_value!(dtype, T => visitor.visit::<Select<T>>())?,
             (Pointwise::Compose, DType::F32) => visitor.visit::<Compose<f32>>(),
             (Pointwise::Compose, DType::F64) => visitor.visit::<Compose<f64>>(),
+            (Pointwise::StrongProduct, DType::F32) => visitor.visit::<StrongProduct<f32>>(),
+            (Pointwise::StrongProduct, DType::F64) => visitor.visit::<StrongProduct<f64>>(),
+            (Pointwise::StrongProduct, DType::Complex64) => visitor.visit::<StrongProduct<Complex<f32>>>(),
+            (Pointwise::StrongProduct, DType::Complex128) => visitor.visit::<StrongProduct<Complex<f64>>>(),
             (Pointwise::MultiplyHigh, DType::U64) => visitor.visit::<MultiplyHigh<u64>>(),
             (Pointwise::FmaOdd, DType::F32) => visitor.visit::<FmaOdd<f32>>(),
             (Pointwise::NextAfter(DType::F16), DType::F32) => visitor.visit::<NextAfter<f16>>(),

@@ -6,119 +6,123 @@ use crate::{DType, Kind, Visitor};
 ///
 /// ```text
 /// /// Documentation.
-/// Variant name(operands): Class -> Yields, [cost, kind: formula, …];
+/// Variant name(operands): Class -> Yields, [cost, kind: formula, …; slope, …];
 /// ```
 ///
 /// `Class` is the trait that typed operands need. `Yields` is `Same`, `Exact` (the same dtype, and a float needs no
 /// rounding), `Bool` or `Real`. `cost` is a rough count of machine operations. Each `kind` (`bool`, `int`, `real`,
 /// `complex`) names its formula; with run-time dtypes, a row takes exactly the kinds that it lists.
+///
+/// The slopes are the derivatives by each operand in turn, for both modes of differentiation, and any that are left out
+/// are 0. They use the table's own functions, and a few more from `sateen-engine`'s `transform/slopes.rs`. That also has
+/// the rules for `sign`, `conj` and `imag` of complex numbers, which no slope expresses.
 #[macro_export]
 macro_rules! operations {
     ($callback:ident) => {
         $callback! {
             /// `x` itself.
-            Positive positive(x): Numeric -> Exact, [1, int: basic::identity, real: basic::identity, complex: complex::identity];
+            Positive positive(x): Numeric -> Exact, [1, int: basic::identity, real: basic::identity, complex: complex::identity; 1.0];
             /// `-x`.
-            Negative negative(x): Numeric -> Exact, [1, int: basic::negative, real: basic::negative, complex: complex::negative];
+            Negative negative(x): Numeric -> Exact, [1, int: basic::negative, real: basic::negative, complex: complex::negative; -1.0];
             /// The magnitude.
-            Abs abs(x): Element -> Real, [1, bool: basic::identity, int: integer::abs, real: real::abs, complex: complex::abs];
+            Abs abs(x): Element -> Real, [1, bool: basic::identity, int: integer::abs, real: real::abs, complex: complex::abs; conj(sign(x))];
             /// −1, 0 or 1 as `x` is negative, zero or positive; NaN stays. For a complex number, `x / abs(x)`.
             Sign sign(x): Numeric -> Same, [4, int: integer::sign, real: real::sign, complex: complex::sign];
             /// `x * x`.
-            Square square(x): Numeric -> Same, [1, int: basic::square, real: basic::square, complex: complex::square];
+            Square square(x): Numeric -> Same, [1, int: basic::square, real: basic::square, complex: complex::square; 2.0 * x];
             /// `1 / x`.
-            Reciprocal reciprocal(x): Float -> Same, [4, real: real::reciprocal, complex: complex::reciprocal];
+            Reciprocal reciprocal(x): Float -> Same, [4, real: real::reciprocal, complex: complex::reciprocal; -square(reciprocal(x))];
             /// `1 - x`.
-            OneMinus one_minus(x): Numeric -> Same, [1, int: basic::one_minus, real: basic::one_minus, complex: complex::one_minus];
+            OneMinus one_minus(x): Numeric -> Same, [1, int: basic::one_minus, real: basic::one_minus, complex: complex::one_minus; -1.0];
             /// `a + b`.
-            Add add(a, b): Numeric -> Same, [1, bool: basic::or, int: basic::add, real: basic::add, complex: complex::add];
+            Add add(a, b): Numeric -> Same, [1, bool: basic::or, int: basic::add, real: basic::add, complex: complex::add; 1.0, 1.0];
             /// `a - b`.
-            Subtract subtract(a, b): Numeric -> Same, [1, int: basic::subtract, real: basic::subtract, complex: complex::subtract];
+            Subtract subtract(a, b): Numeric -> Same, [1, int: basic::subtract, real: basic::subtract, complex: complex::subtract; 1.0, -1.0];
             /// `a * b`.
-            Multiply multiply(a, b): Numeric -> Same, [1, bool: basic::and, int: basic::multiply, real: basic::multiply, complex: complex::multiply];
+            Multiply multiply(a, b): Numeric -> Same, [1, bool: basic::and, int: basic::multiply, real: basic::multiply, complex: complex::multiply; b, a];
             /// `a / b`.
-            Divide divide(a, b): Float -> Same, [4, real: basic::divide, complex: complex::divide];
+            Divide divide(a, b): Float -> Same, [4, real: basic::divide, complex: complex::divide; reciprocal(b), -(a / b) / b];
             /// `a / b` rounded down. An integer divisor of 0 gives 0.
             FloorDivide floor_divide(a, b): Ordered -> Same, [20, bool: basic::and, int: integer::floor_divide, real: real::floor_divide];
             /// What `floor_divide` leaves, with the sign of `b`. An integer divisor of 0 gives 0.
-            Remainder remainder(a, b): Ordered -> Same, [20, bool: basic::no_remainder, int: integer::remainder, real: real::remainder];
+            Remainder remainder(a, b): Ordered -> Same, [20, bool: basic::no_remainder, int: integer::remainder, real: real::remainder; 1.0, -floor_divide(a, b)];
             /// `a` to the power `b`. An integer to a negative power is 0, unless it is 1 or −1.
-            Pow pow(a, b): Numeric -> Same, [110, int: integer::pow, real: power::pow, complex: complex_power::pow];
+            Pow pow(a, b): Numeric -> Same, [110, int: integer::pow, real: power::pow, complex: complex_power::pow; strong(b, pow(a, b - 1.0)), strong(pow(a, b), log(nonzero(a)))];
             /// `a * b + c`, rounded once. Each part of a complex result is rounded twice.
-            Fma fma(a, b, c): Numeric -> Same, [1, int: integer::fma, real: real::fma, complex: complex::fma];
+            Fma fma(a, b, c): Numeric -> Same, [1, int: integer::fma, real: real::fma, complex: complex::fma; b, a, 1.0];
             /// The lesser operand. NaN propagates, and −0 is below +0.
-            Minimum minimum(a, b): Ordered -> Exact, [3, bool: basic::and, int: integer::minimum, real: real::minimum];
+            Minimum minimum(a, b): Ordered -> Exact, [3, bool: basic::and, int: integer::minimum, real: real::minimum; above(b, a), above(a, b)];
             /// The greater operand. NaN propagates, and −0 is below +0.
-            Maximum maximum(a, b): Ordered -> Exact, [3, bool: basic::or, int: integer::maximum, real: real::maximum];
+            Maximum maximum(a, b): Ordered -> Exact, [3, bool: basic::or, int: integer::maximum, real: real::maximum; above(a, b), above(b, a)];
             /// `minimum(maximum(x, low), high)`.
-            Clip clip(x, low, high): Ordered -> Exact, [6, bool: basic::clip, int: integer::clip, real: real::clip];
+            Clip clip(x, low, high): Ordered -> Exact, [6, bool: basic::clip, int: integer::clip, real: real::clip; above(x, low) * above(high, maximum(x, low)), above(low, x) * above(high, maximum(x, low)), above(maximum(x, low), high)];
 
             /// The square root.
-            Sqrt sqrt(x): Float -> Same, [5, real: real::sqrt, complex: complex::sqrt];
+            Sqrt sqrt(x): Float -> Same, [5, real: real::sqrt, complex: complex::sqrt; 0.5 / sqrt(x)];
             /// The cube root.
-            Cbrt cbrt(x): Real -> Same, [40, real: power::cbrt];
+            Cbrt cbrt(x): Real -> Same, [40, real: power::cbrt; reciprocal(3.0 * square(cbrt(x)))];
             /// `sqrt(a * a + b * b)`, with no overflow or underflow on the way.
-            Hypot hypot(a, b): Real -> Same, [28, real: power::hypot];
+            Hypot hypot(a, b): Real -> Same, [28, real: power::hypot; a / nonzero(hypot(a, b)), b / nonzero(hypot(a, b))];
             /// e to the power `x`.
-            Exp exp(x): Float -> Same, [18, real: exponential::exp, complex: complex_exponential::exp];
+            Exp exp(x): Float -> Same, [18, real: exponential::exp, complex: complex_exponential::exp; exp(x)];
             /// 2 to the power `x`.
-            Exp2 exp2(x): Float -> Same, [17, real: exponential::exp2, complex: complex_exponential::exp2];
+            Exp2 exp2(x): Float -> Same, [17, real: exponential::exp2, complex: complex_exponential::exp2; LN_2 * exp2(x)];
             /// `exp(x) - 1`, accurate near 0.
-            Expm1 expm1(x): Float -> Same, [32, real: exponential::expm1, complex: complex_exponential::expm1];
+            Expm1 expm1(x): Float -> Same, [32, real: exponential::expm1, complex: complex_exponential::expm1; exp(x)];
             /// The natural logarithm.
-            Log log(x): Float -> Same, [28, real: logarithm::log, complex: complex_exponential::log];
+            Log log(x): Float -> Same, [28, real: logarithm::log, complex: complex_exponential::log; reciprocal(x)];
             /// The logarithm to base 2.
-            Log2 log2(x): Float -> Same, [31, real: logarithm::log2, complex: complex_exponential::log2];
+            Log2 log2(x): Float -> Same, [31, real: logarithm::log2, complex: complex_exponential::log2; LOG2_E / x];
             /// The logarithm to base 10.
-            Log10 log10(x): Float -> Same, [32, real: logarithm::log10, complex: complex_exponential::log10];
+            Log10 log10(x): Float -> Same, [32, real: logarithm::log10, complex: complex_exponential::log10; LOG10_E / x];
             /// `log(1 + x)`, accurate near 0.
-            Log1p log1p(x): Float -> Same, [32, real: logarithm::log1p, complex: complex_exponential::log1p];
+            Log1p log1p(x): Float -> Same, [32, real: logarithm::log1p, complex: complex_exponential::log1p; reciprocal(1.0 + x)];
             /// The binary exponent, `floor(log2(abs(x)))`.
             Logb logb(x): Real -> Exact, [14, real: logarithm::logb];
             /// `log(exp(a) + exp(b))`, with no overflow on the way.
-            LogAddExp logaddexp(a, b): Real -> Same, [50, real: logarithm::logaddexp];
+            LogAddExp logaddexp(a, b): Real -> Same, [50, real: logarithm::logaddexp; sigmoid(gap(a, b)), sigmoid(gap(b, a))];
 
             /// The sine of `x` radians.
-            Sin sin(x): Float -> Same, [26, real: circular::sin, complex: complex_circular::sin];
+            Sin sin(x): Float -> Same, [26, real: circular::sin, complex: complex_circular::sin; cos(x)];
             /// The cosine of `x` radians.
-            Cos cos(x): Float -> Same, [25, real: circular::cos, complex: complex_circular::cos];
+            Cos cos(x): Float -> Same, [25, real: circular::cos, complex: complex_circular::cos; -sin(x)];
             /// The tangent of `x` radians.
-            Tan tan(x): Float -> Same, [44, real: circular::tan, complex: complex_circular::tan];
+            Tan tan(x): Float -> Same, [44, real: circular::tan, complex: complex_circular::tan; 1.0 + square(tan(x))];
             /// The inverse sine, in radians.
-            Asin asin(x): Float -> Same, [26, real: circular::asin, complex: complex_circular::asin];
+            Asin asin(x): Float -> Same, [26, real: circular::asin, complex: complex_circular::asin; reciprocal(sqrt(1.0 - x) * sqrt(1.0 + x))];
             /// The inverse cosine, in radians.
-            Acos acos(x): Float -> Same, [28, real: circular::acos, complex: complex_circular::acos];
+            Acos acos(x): Float -> Same, [28, real: circular::acos, complex: complex_circular::acos; -reciprocal(sqrt(1.0 - x) * sqrt(1.0 + x))];
             /// The inverse tangent, in radians.
-            Atan atan(x): Float -> Same, [25, real: circular::atan, complex: complex_circular::atan];
+            Atan atan(x): Float -> Same, [25, real: circular::atan, complex: complex_circular::atan; reciprocal(1.0 + square(x))];
             /// The angle of the point (`b`, `a`) in radians, from −π to π.
-            Atan2 atan2(a, b): Real -> Same, [38, real: circular::atan2];
+            Atan2 atan2(a, b): Real -> Same, [38, real: circular::atan2; b / nonzero(hypot(a, b)) / nonzero(hypot(a, b)), -a / nonzero(hypot(a, b)) / nonzero(hypot(a, b))];
             /// The hyperbolic sine.
-            Sinh sinh(x): Float -> Same, [40, real: exponential::sinh, complex: complex_circular::sinh];
+            Sinh sinh(x): Float -> Same, [40, real: exponential::sinh, complex: complex_circular::sinh; cosh(x)];
             /// The hyperbolic cosine.
-            Cosh cosh(x): Float -> Same, [38, real: exponential::cosh, complex: complex_circular::cosh];
+            Cosh cosh(x): Float -> Same, [38, real: exponential::cosh, complex: complex_circular::cosh; sinh(x)];
             /// The hyperbolic tangent.
-            Tanh tanh(x): Float -> Same, [28, real: exponential::tanh, complex: complex_circular::tanh];
+            Tanh tanh(x): Float -> Same, [28, real: exponential::tanh, complex: complex_circular::tanh; 1.0 - square(tanh(x))];
             /// The inverse hyperbolic sine.
-            Asinh asinh(x): Float -> Same, [44, real: logarithm::asinh, complex: complex_circular::asinh];
+            Asinh asinh(x): Float -> Same, [44, real: logarithm::asinh, complex: complex_circular::asinh; reciprocal(secant(x))];
             /// The inverse hyperbolic cosine.
-            Acosh acosh(x): Float -> Same, [40, real: logarithm::acosh, complex: complex_circular::acosh];
+            Acosh acosh(x): Float -> Same, [40, real: logarithm::acosh, complex: complex_circular::acosh; reciprocal(sqrt(x - 1.0) * sqrt(x + 1.0))];
             /// The inverse hyperbolic tangent.
-            Atanh atanh(x): Float -> Same, [38, real: logarithm::atanh, complex: complex_circular::atanh];
+            Atanh atanh(x): Float -> Same, [38, real: logarithm::atanh, complex: complex_circular::atanh; reciprocal((1.0 - x) * (1.0 + x))];
 
             /// The error function.
-            Erf erf(x): Real -> Same, [24, real: special::erf];
+            Erf erf(x): Real -> Same, [24, real: special::erf; FRAC_2_SQRT_PI * exp(-square(x))];
             /// `1 - erf(x)`, accurate for large `x`.
-            Erfc erfc(x): Real -> Same, [65, real: special::erfc];
+            Erfc erfc(x): Real -> Same, [65, real: special::erfc; -FRAC_2_SQRT_PI * exp(-square(x))];
             /// The natural logarithm of the gamma function's magnitude.
-            Lgamma lgamma(x): Real -> Same, [300, real: special::lgamma];
+            Lgamma lgamma(x): Real -> Same, [300, real: special::lgamma; digamma(x)];
             /// The gamma function.
-            Tgamma tgamma(x): Real -> Same, [340, real: special::tgamma];
+            Tgamma tgamma(x): Real -> Same, [340, real: special::tgamma; tgamma(x) * digamma(x)];
             /// The logistic function, `1 / (1 + exp(-x))`.
-            Sigmoid sigmoid(x): Real -> Same, [25, real: exponential::sigmoid];
+            Sigmoid sigmoid(x): Real -> Same, [25, real: exponential::sigmoid; sigmoid(x) * (1.0 - sigmoid(x))];
             /// A rough `tanh`: x(27 + x²) / (27 + 9x²), with `x` clipped to ±3.
-            FastTanh fast_tanh(x): Real -> Same, [11, real: exponential::fast_tanh];
+            FastTanh fast_tanh(x): Real -> Same, [11, real: exponential::fast_tanh; fast_tanh_slope(x)];
             /// A rough `sigmoid`: `0.5 * fast_tanh(0.5 * x) + 0.5`.
-            FastSigmoid fast_sigmoid(x): Real -> Same, [14, real: exponential::fast_sigmoid];
+            FastSigmoid fast_sigmoid(x): Real -> Same, [14, real: exponential::fast_sigmoid; 0.25 * fast_tanh_slope(0.5 * x)];
 
             /// The least whole number that is not below `x`.
             Ceil ceil(x): Ordered -> Exact, [1, bool: basic::identity, int: basic::identity, real: real::ceil];
@@ -172,14 +176,14 @@ macro_rules! operations {
             /// Whether `x` is negative or −0. Every NaN counts as positive.
             SignBit signbit(x): Ordered -> Bool, [3, bool: basic::never, int: integer::signbit, real: real::signbit];
             /// The magnitude of `a` with the sign of `b`. Every NaN counts as positive.
-            CopySign copysign(a, b): Real -> Exact, [5, real: real::copysign];
+            CopySign copysign(a, b): Real -> Exact, [5, real: real::copysign; sign(a) * sign(copysign(a, b))];
             /// The next value after `a`, towards `b`.
-            NextAfter nextafter(a, b): Real -> Exact, [10, real: real::nextafter];
+            NextAfter nextafter(a, b): Real -> Exact, [10, real: real::nextafter; 1.0];
 
             /// The complex conjugate.
-            Conj conj(x): Numeric -> Exact, [1, int: basic::identity, real: basic::identity, complex: complex::conj];
+            Conj conj(x): Numeric -> Exact, [1, int: basic::identity, real: basic::identity, complex: complex::conj; 1.0];
             /// The real part.
-            Real real(x): Element -> Real, [1, bool: basic::identity, int: basic::identity, real: basic::identity, complex: complex::real];
+            Real real(x): Element -> Real, [1, bool: basic::identity, int: basic::identity, real: basic::identity, complex: complex::real; 1.0];
             /// The imaginary part.
             Imag imag(x): Element -> Real, [1, bool: basic::zero, int: basic::zero, real: basic::zero, complex: complex::imag];
         }
@@ -278,7 +282,7 @@ macro_rules! count {
 
 macro_rules! declare {
     ($($(#[doc = $doc:literal])* $op:ident $name:ident $operands:tt: $class:ident -> $yields:ident,
-       [$cost:literal, $($kind:ident: $formula:path),+];)*) => {
+       [$cost:literal, $($kind:ident: $formula:path),+ $(; $($slope:expr),+)?];)*) => {
         /// An elementwise operation: one row of the table.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Op {

@@ -181,7 +181,7 @@ pub fn needs_rounding(function: Pointwise, dtype: DType) -> bool {
     dtype != dtype.compute()
         && match function {
             Pointwise::Op(op) => op.yields() != Yields::Exact || dtype.is_integer(),
-            Pointwise::FmaOdd => true,
+            Pointwise::FmaOdd | Pointwise::StrongProduct => true,
             _ => false,
         }
 }

@@ -221,3 +221,9 @@ pub fn logical_or<M: Lanes, T: Ieee>(a: Pair<M, T>, b: Pair<M, T>) -> Mask<M> {
 pub fn logical_xor<M: Lanes, T: Ieee>(a: Pair<M, T>, b: Pair<M, T>) -> Mask<M> {
     logical_not(a) ^ logical_not(b)
 }
+
+/// `a * b` by the plain formula, but +0 if either is 0.
+#[inline(always)]
+pub fn strong_product<M: Lanes, T: Ieee>(a: Pair<M, T>, b: Pair<M, T>) -> Pair<M, T> {
+    select(logical_not(a) | logical_not(b), Pair { re: Lane::of(0.0), im: Lane::of(0.0) }, plain_product(a, b))
+}

@@ -149,3 +149,9 @@ pub fn remainder<M: Lanes, T: Ieee>(a: Lane<M, T>, b: Lane<M, T>) -> Lane<M, T> 
     let rest = reduced.lt(divisor).select::<T>(reduced, modulo(reduced, divisor));
     ((a.lt(0.0) ^ b.lt(0.0)) & rest.ne(0.0)).select::<T>(divisor - rest, rest).times_sign_of(b)
 }
+
+/// `a * b`, but +0 if either is 0.
+#[inline(always)]
+pub fn strong_product<M: Lanes, T: Ieee>(a: Lane<M, T>, b: Lane<M, T>) -> Lane<M, T> {
+    (a.eq(0.0) | b.eq(0.0)).select(0.0, a * b)
+}
