@@ -10,6 +10,16 @@ from math import pi as pi
 
 from . import _numpy, _runtime
 from . import random as random
+from ._derivatives import grad as grad
+from ._derivatives import hessian as hessian
+from ._derivatives import jacobian as jacobian
+from ._derivatives import jvp as jvp
+from ._derivatives import value_and_grad as value_and_grad
+from ._derivatives import vjp as vjp
+from ._steering import checkpoint as checkpoint
+from ._steering import custom_vjp as custom_vjp
+from ._steering import stop_gradient as stop_gradient
+from ._vmap import vmap as vmap
 from ._fuse import Fused as Fused
 from ._fuse import fuse as fuse
 from ._inspection import __array_namespace_info__ as __array_namespace_info__

@@ -96,3 +96,9 @@ def tree_map(function: Callable[..., Any], nest: Any, /, *others: Any) -> Any:
     columns = [leaves(nest), *(leaves_like("tree_map", nest, other) for other in others)]
     # A list, since a `StopIteration` from the function must not look like the end of the leaves.
     return rebuild(nest, iter([function(*row) for row in zip(*columns, strict=True)]))
+
+
+def require_function(name: str, function: object) -> None:
+    """Refuse, for the transform `name`, what cannot be called."""
+    if not callable(function):
+        raise TypeError(f"{name}: a {type(function).__name__} is not a function")

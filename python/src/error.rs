@@ -2,6 +2,7 @@
 //!
 //! Any call into Python may raise `KeyboardInterrupt`, so no error of one is dropped unseen: see [`unless_mistyped`].
 
+use std::cell::Cell;
 use std::io;
 
 use pyo3::exceptions::{PyIndexError, PyMemoryError, PyOSError, PyTypeError, PyValueError};
@@ -77,6 +78,24 @@ impl Raised {
     pub fn is_type_error(&self, py: Python<'_>) -> bool {
         self.0.is_instance_of::<PyTypeError>(py)
     }
+}
+
+thread_local! {
+    /// An exception that is on its way out through the engine.
+    static CROSSING: Cell<Option<Raised>> = const { Cell::new(None) };
+}
+
+/// Runs Python for the engine. An exception makes the engine fail, and [`reraised`] then raises it as it was.
+pub fn across_engine<T>(callback: impl FnOnce() -> Result<T>) -> sateen_engine::Result<T> {
+    callback().map_err(|raised| {
+        CROSSING.set(Some(raised));
+        error!(Value, "a Python function raised an exception")
+    })
+}
+
+/// The result of engine work whose callbacks ran [`across_engine`].
+pub fn reraised<T>(result: sateen_engine::Result<T>) -> Result<T> {
+    result.map_err(|error| CROSSING.take().unwrap_or_else(|| error.into()))
 }
 
 /// The result of a call that may not suit its object, or `None` if it raised `TypeError`. Any other error is passed on.

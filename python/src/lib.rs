@@ -28,6 +28,7 @@ mod random;
 mod record;
 mod run;
 mod scan;
+mod transform;
 
 use pyo3::prelude::*;
 
@@ -56,6 +57,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     record::register(module)?;
     run::register(module)?;
     scan::register(module)?;
+    transform::register(module)?;
     array::borrowed::register(module)?;
     array::operators::register(module)?;
     let mut public: Vec<String> = module.index()?.extract()?;

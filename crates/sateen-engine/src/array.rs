@@ -11,6 +11,7 @@ use crate::buffer::{Buffer, Memory};
 use crate::device::Device;
 use crate::node::{Array, Elements, Term};
 use crate::overlap::Footprint;
+use crate::promote;
 use crate::views::Views;
 
 impl Array {
@@ -23,8 +24,29 @@ impl Array {
     /// All of a buffer of the right size, as a dense array.
     #[inline(always)]
     pub(crate) fn filling(buffer: Arc<Buffer>, shape: &[usize], dtype: DType, device: &Device) -> Array {
+        buffer.holds_complex.store(dtype.is_complex(), Ordering::Relaxed);
         Elements { buffer, offset: 0, dtype, layout: Layout::dense(shape), writable: true, device: device.clone() }
             .into()
+    }
+
+    /// All the elements of a buffer that Sateen made, along one axis.
+    pub(crate) fn whole_buffer(&self) -> Array {
+        let holds_complex = self.buffer.holds_complex.load(Ordering::Relaxed);
+        let dtype = if holds_complex { promote::complex_of(self.dtype.real()) } else { self.dtype };
+        Array::filling(self.buffer.clone(), &[self.buffer.bytes() / dtype.size()], dtype, &self.device)
+    }
+
+    /// The view with extent 1 on each axis along which it only repeats.
+    pub(crate) fn without_repeats(&self) -> Array {
+        let repeats =
+            (0..self.rank()).filter(|&axis| self.layout.strides()[axis] == 0 && self.shape()[axis] > 1).collect();
+        let first = self.view(View::first_of(self.shape(), repeats));
+        first.view(View::expand(first.shape(), repeats, self.rank()))
+    }
+
+    /// Whether a function that is being differentiated has a derivative through its elements.
+    pub(crate) fn carries_gradient(&self) -> bool {
+        self.buffer.tape.load(Ordering::Relaxed) != 0
     }
 
     /// The dtype.

@@ -50,6 +50,10 @@ pub(crate) struct Buffer {
     pub recordings: AtomicUsize,
     /// Whether another library may use it on streams that Sateen does not know.
     pub on_other_streams: AtomicBool,
+    /// Whether Sateen made it for complex elements. A view of their real parts does not tell.
+    pub holds_complex: AtomicBool,
+    /// The outermost tape on which its elements have a derivative, or 0 if there is none.
+    pub tape: AtomicUsize,
 }
 
 enum Owner {
@@ -89,6 +93,8 @@ impl Buffer {
             lock: RawRwLock::INIT,
             recordings: 0.into(),
             on_other_streams: false.into(),
+            holds_complex: false.into(),
+            tape: 0.into(),
         })
     }
 
@@ -169,7 +175,7 @@ impl Buffer {
         let traced = || {
             error!(
                 Value,
-                "trace: an array within a traced function, such as the step of `scan`, has no values to branch on or \
+                "trace: an array within a traced function, as in `scan` or `vmap`, has no values to branch on or \
                  to read; choose with `where`, and return what is needed outside its trace"
             )
         };

@@ -30,6 +30,6 @@ impl Array {
                 _ => bits,
             }
         };
-        self.with_bytes(|bytes| bytes.chunks_exact(part.size()).map(canonical).fold(start, absorb))
+        self.to_inspect()?.with_bytes(|bytes| bytes.chunks_exact(part.size()).map(canonical).fold(start, absorb))
     }
 }

@@ -83,6 +83,7 @@ impl Array {
 
     fn with_dense_bytes<R>(&self, read: impl FnOnce(&[u8]) -> R) -> Result<R> {
         assert!(self.device.is_cpu() && self.layout.is_dense());
+        self.refuse_gradient()?;
         settle(self, Access::Read)?;
         let buffers = &mut [(&*self.buffer, false)];
         let _claim = Claim::new(&self.device, buffers)?;
@@ -96,6 +97,7 @@ impl Array {
         watch::refuse("using elements on the host")?;
         ensure!(self.device.is_cpu(), Device, "{name}: the elements lie on {}; copy them to the CPU", self.device);
         ensure!(!self.is_recorded(), Value, "{name}: a live recording uses the elements; copy them, or drop it");
+        self.refuse_gradient()?;
         settle(self, Access::Write)?;
         Ok(self.address())
     }
@@ -103,9 +105,26 @@ impl Array {
     /// Readies the memory for another library, which may touch it at any time from now on. Deferred work on it runs, and
     /// no more is deferred until the present fused call ends.
     pub fn share(&self) -> Result<()> {
+        self.refuse_gradient()?;
         settle(self, Access::Write)?;
         self.buffer.note_shared();
         Ok(())
+    }
+
+    /// Fails if the elements carry a gradient, which nothing that is made from them on the host would have.
+    fn refuse_gradient(&self) -> Result<()> {
+        ensure!(
+            !self.carries_gradient(),
+            Value,
+            "grad: a value that carries a gradient cannot become a number, a NumPy array or an array on another device, \
+             as the gradient would be lost; pass it through stop_gradient if that is meant"
+        );
+        Ok(())
+    }
+
+    /// The array, or a copy with no gradient if it carries one. For uses that make no number of it, such as printing.
+    pub fn to_inspect(&self) -> Result<Array> {
+        if self.carries_gradient() { self.0.stop_gradient().eval() } else { Ok(self.clone()) }
     }
 
     /// The same memory, with its work going to `stream`, which is ordered after every use so far.
@@ -126,6 +145,7 @@ impl Array {
     fn download(&self, destination: &mut [u8]) -> Result<()> {
         watch::refuse("reading elements on the host")?;
         assert!(self.layout.is_dense() && destination.len() == self.size() * self.dtype.size());
+        self.refuse_gradient()?;
         settle(self, Access::Read)?;
         let buffers = &mut [(&*self.buffer, false)];
         let _claim = Claim::new(&self.device, buffers)?;

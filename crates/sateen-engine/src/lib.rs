@@ -57,7 +57,9 @@ mod sample;
 mod scan;
 mod search;
 mod statistics;
+mod transform;
 
+pub use defer::tape::Pullback;
 pub use defer::{Explanation, Fusing, apply_directly, evaluate, flush, forget_unused, trace, try_defer};
 pub use device::{Device, Stats, opened_gpus};
 pub use evaluate::direct::Plain;
@@ -80,4 +82,5 @@ pub use scan::scan;
 pub use search::Unique;
 pub use statistics::{Bins, Interpolation};
 pub use term::{Along, Assignment, Destination, IndexMode, Over, Overlap, Padding, Side, Traced, cast_number};
+pub use transform::{Derived, Linearized, checkpoint, custom_vjp, traced_custom_vjp, vmap};
 pub use views::Views;

@@ -12,10 +12,12 @@ use sateen_math::DType;
 use sateen_plan::backend::Prepared;
 use sateen_plan::{Plan, Result, Shape};
 
-/// The most plans in one generation of the cache, and the most words of their keys.
+/// The most plans in one generation of the cache, and the most words that they weigh.
 const PLANS: usize = 1024;
 const WORDS: usize = 1 << 19;
-/// The longest key of a plan that stays with a thread.
+/// A plan weighs its key, and this for each launch. The key of a call is short however long its callee is.
+const WORDS_PER_LAUNCH: usize = 16;
+/// The longest key, and the most launches, of a plan that stays with a thread.
 const RECENT_WORDS: usize = 64;
 
 /// A plan, prepared for one device.
@@ -84,7 +86,7 @@ impl PlanCache {
             None => return run(&cache.find_or(key, make)?),
         };
         let result = run(&recent.executable);
-        swap(Some(recent));
+        swap((recent.executable.prepared.len() <= RECENT_WORDS).then_some(recent));
         result
     }
 
@@ -103,7 +105,7 @@ impl PlanCache {
             let young = std::mem::take(&mut cache.young);
             (evicted, cache.words) = (std::mem::replace(&mut cache.old, young), 0);
         }
-        cache.words += key.len();
+        cache.words += key.len() + WORDS_PER_LAUNCH * executable.prepared.len();
         cache.young.insert(key.into(), executable.clone());
         // Unloading code may wait for a device, which other threads need not.
         drop(cache);

@@ -143,6 +143,7 @@ impl Recording {
     /// Runs the recorded work again, allocating nothing. On a GPU, Sateen's own kernels run as a CUDA graph.
     pub fn replay(&mut self) -> Result<()> {
         watch::refuse("a replay")?;
+        ensure!(defer::tape::count() == 0, Value, "grad: a replay has no gradient; do it before or after");
         let Log { device, draws, buffers, .. } = &self.log;
         for Drawn { counter, count, start, .. } in draws {
             start.assign(&Term::scalar(counter.fetch_add(*count, Ordering::Relaxed)))?;

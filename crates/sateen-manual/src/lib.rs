@@ -15,5 +15,7 @@ struct FromNdarray;
 struct Guide;
 #[doc = include_str!("../../../docs/microcontrollers.md")]
 struct Microcontrollers;
+#[doc = include_str!("../../../docs/training.md")]
+struct Training;
 #[doc = include_str!("../../../CONTRIBUTING.md")]
 struct Contributing;

@@ -150,8 +150,8 @@ impl Loop {
 pub enum Role {
     /// No derivative passes through it.
     StopGradient,
-    /// It stands for an argument of a closure that is being differentiated.
-    Argument,
+    /// None. It only tells a closure's argument from other uses of that value, or names a device.
+    Alias,
     /// What follows from it, up to a `CheckpointEnd`, is computed again for a gradient rather than kept.
     CheckpointStart,
     /// It leaves that stretch.

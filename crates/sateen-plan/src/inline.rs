@@ -24,7 +24,7 @@ impl Function {
     pub fn expanded(&self) -> Function {
         let goes = |operation: &Operation| match operation {
             Operation::Call(callee) => *callee.derivative() == Derivative::OfNodes,
-            _ => *operation == Operation::Identity(Role::Argument),
+            _ => *operation == Operation::Identity(Role::Alias),
         };
         self.without(&goes).pruned(|_| false)
     }

@@ -23,6 +23,7 @@
 //! | Compute | [`Ops`] and the operators, which build an [`Expr`] |
 //! | Get several results from one pass | [`eval`], [`assign`], [`update`] |
 //! | Run a loop with no host code between its steps | [`scan`] |
+//! | Differentiate, and map over rows | [`grad`], [`value_and_grad`], [`jvp`], [`vjp`], [`jacobian`], [`hessian`], [`checkpoint`], [`custom_vjp`], [`vmap`] |
 //! | Choose the dtype at run time | [`DynTensor`], [`DynOps`] |
 //! | Choose a GPU or a stream; count or record work | [`Device`], [`Stats`], [`Recording`] |
 //! | Read and write files | [`Tensor::load`], [`Tensor::save`], [`load_named`], [`save_named`] |
@@ -50,6 +51,7 @@ mod scan;
 mod serde;
 mod tensor;
 mod together;
+mod transforms;
 
 pub use arguments::{Axes, Indices, KeepDims, Key, Position, Slice, SliceRange, keepdims};
 pub use dynamic::{AnyElement, Dyn, DynExpr, DynTensor};
@@ -65,6 +67,7 @@ pub use sateen_math::{Bits, Complex, DType, Element, Float, Integer, Kind, Numer
 pub use scan::{Steps, reversed, scan};
 pub use tensor::{Nested, Tensor, TensorView, TensorViewMut, UniqueAll, storage};
 pub use together::{Destinations, Nest, Sources, Values, assign, eval, explain, update};
+pub use transforms::{Pullback, checkpoint, custom_vjp, grad, hessian, jacobian, jvp, value_and_grad, vjp, vmap};
 
 /// The names that most programs need. It exports no `Result`.
 pub mod prelude {

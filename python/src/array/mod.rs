@@ -305,7 +305,7 @@ impl PyArray {
             Value,
             "the truth of an array of shape {shape:?} is ambiguous; use any() or all()"
         );
-        let array = self.array()?;
+        let array = &self.array()?.to_inspect()?;
         Ok(cast_scalar(run::reading(py, array, || array.item())?, DType::Bool).to())
     }
 
@@ -347,7 +347,10 @@ impl PyArray {
     fn __format__<'py>(&self, py: Python<'py>, format: &str) -> Result<String> {
         match format {
             "" => self.__str__(py),
-            _ => Ok(self.only(py, "format")?.call_method1("__format__", (format,))?.extract()?),
+            _ => Ok(PyArray::from(self.array()?.to_inspect()?)
+                .only(py, "format")?
+                .call_method1("__format__", (format,))?
+                .extract()?),
         }
     }
 

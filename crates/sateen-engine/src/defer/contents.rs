@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sateen_math::{DType, Scalar};
-use sateen_plan::function::Operation;
+use sateen_plan::function::{Operation, Role};
 use sateen_plan::order::Combine;
 use sateen_plan::{Layout, shape};
 
@@ -120,14 +120,19 @@ impl Writes {
     }
 }
 
-/// An array that has no memory, and the term that it stands for. Writes to it give it a new term.
-pub struct Variable {
-    pub buffer: Arc<Buffer>,
+/// The term that a dense buffer holds. Writes to the buffer give it a new term.
+pub struct Contents {
     /// All its elements, before the `writes`.
     value: Term,
     writes: Writes,
     /// Whether another term reads `value`.
     is_read: bool,
+}
+
+/// An array that has no memory, and the term that it stands for.
+pub struct Variable {
+    pub buffer: Arc<Buffer>,
+    pub contents: Contents,
 }
 
 impl Variable {
@@ -136,29 +141,43 @@ impl Variable {
     pub fn new(value: Term, number: usize, device: &Device, marks: Marks) -> (Variable, Array) {
         let buffer = Buffer::promised(device, value.size() * value.dtype().size(), number, marks);
         let array = Array::filling(buffer.clone(), value.shape(), value.dtype(), device);
-        (Variable { buffer, value, writes: Writes::default(), is_read: false }, array)
+        (Variable { buffer, contents: Contents::new(value) }, array)
     }
 
-    /// Makes a variable that is no longer in use stand for another value, which is quicker than making a new one.
+    /// Makes a variable that [is free](Variable::is_free) stand for another value, which is quicker than making a new one.
     #[inline]
     pub fn reuse(&mut self, value: Term, device: &Device) -> Array {
         self.buffer.promise_again(value.size() * value.dtype().size());
         let array = Array::filling(self.buffer.clone(), value.shape(), value.dtype(), device);
-        (self.value, self.is_read) = (value, false);
-        self.writes.clear();
+        (self.contents.value, self.contents.is_read) = (value, false);
+        self.contents.writes.clear();
         array
     }
 
-    /// The one among `variables` that `array` views.
+    /// The contents of the one among `variables` that `array` views.
     #[inline]
-    pub fn among<'v>(variables: &'v mut [Variable], array: &Array) -> Option<&'v mut Variable> {
-        variables.get_mut(array.buffer.number()).filter(|variable| Arc::ptr_eq(&variable.buffer, &array.buffer))
+    pub fn among<'v>(variables: &'v mut [Variable], array: &Array) -> Option<&'v mut Contents> {
+        let variable = variables.get_mut(array.buffer.number())?;
+        Arc::ptr_eq(&variable.buffer, &array.buffer).then_some(&mut variable.contents)
     }
 
     /// Whether some array still views it.
     #[inline]
     pub fn is_in_use(&self) -> bool {
         Arc::strong_count(&self.buffer) > 1
+    }
+
+    /// Whether nothing knows its buffer: no array, and no tape.
+    #[inline]
+    pub fn is_free(&self) -> bool {
+        !self.is_in_use() && Arc::weak_count(&self.buffer) == 0
+    }
+}
+
+impl Contents {
+    #[inline]
+    pub fn new(value: Term) -> Contents {
+        Contents { value, writes: Writes::default(), is_read: false }
     }
 
     /// All its elements as they now are.
@@ -170,6 +189,11 @@ impl Variable {
             self.writes.clear();
         }
         &self.value
+    }
+
+    /// Gives all its elements a role.
+    pub fn relabel(&mut self, role: Role) {
+        self.value = self.value(Starts::Fixed).identity(role);
     }
 
     /// The present elements of a view of it.

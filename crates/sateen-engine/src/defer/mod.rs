@@ -2,13 +2,15 @@
 //! when it ends or as soon as a value is needed. Within a [`trace`] they only build a function.
 //!
 //! [`pending`] is a thread's deferred work, and [`threads`] finds the work that a use of an array must wait for.
-//! [`contents`] tracks what each buffer will hold, and [`window`] turns views and partial writes into nodes.
+//! [`contents`] tracks what each buffer will hold, and [`window`] turns views and partial writes into nodes. A
+//! [`tape`] follows the operations in any of these modes, for a gradient.
 
 mod contents;
 mod pending;
+pub(crate) mod tape;
 mod threads;
 mod trace;
-mod window;
+pub(crate) mod window;
 
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -32,6 +34,7 @@ use crate::evaluate::watch::{self, Watchers};
 use crate::evaluate::{Arrays, Flat};
 pub(crate) use crate::marks::Access;
 use crate::node::{Array, Source, Term};
+use crate::term::dependence::differentiations;
 use crate::term::{Assignment, Destination};
 use crate::views::Views;
 
@@ -154,6 +157,12 @@ impl Drop for Explanation {
 /// Every value reads the old elements of every destination. After an error, no destination has changed.
 #[inline]
 pub fn evaluate(assignments: &[Assignment]) -> Result<Arrays> {
+    if differentiations() > 0 { tape::evaluate(assignments) } else { evaluate_unseen(assignments) }
+}
+
+/// The same, unknown to any tape.
+#[inline]
+fn evaluate_unseen(assignments: &[Assignment]) -> Result<Arrays> {
     match MODE.get() {
         Mode::AtOnce => run(assignments),
         Mode::Fusing => defer(assignments, false),
@@ -164,7 +173,8 @@ pub fn evaluate(assignments: &[Assignment]) -> Result<Arrays> {
 /// Defers the assignments if this thread is fusing and nothing must run for that, so it never takes long.
 #[inline]
 pub fn try_defer(assignments: &[Assignment]) -> Option<Arrays> {
-    Fusing::is_active().then(|| threads::with_own(|own| own.add(assignments, false)).ok())?
+    let can_defer = Fusing::is_active() && differentiations() == 0;
+    can_defer.then(|| threads::with_own(|own| own.add(assignments, false)).ok())?
 }
 
 /// Does what evaluating [`Term::apply`] does, into a new array or with `in_place` into the first operand, but builds no
@@ -174,7 +184,7 @@ pub fn try_defer(assignments: &[Assignment]) -> Option<Arrays> {
 /// the operation and the numbers keep, and nothing stands in its way.
 #[inline]
 pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<Result<Option<Array>>> {
-    let first = direct::plain_case(op, operands, in_place)?;
+    let first = direct::plain_case(op, operands, in_place).filter(|_| differentiations() == 0)?;
     match MODE.get() {
         Mode::AtOnce => direct::apply(op, operands, first, in_place),
         Mode::Fusing => threads::with_own(|own| own.apply(op, operands, first, in_place))

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::contents::Variable;
 use super::window::Starts;
-use super::{MODE, Mode};
+use super::{MODE, Mode, tape};
 use crate::buffer;
 use crate::device::Device;
 use crate::evaluate::{Arrays, Flat};
@@ -66,7 +66,7 @@ pub(crate) fn trace_terms(
             drop(TRACER.replace(std::mem::take(&mut self.0)));
         }
     }
-    let _mode = EnclosingMode(MODE.replace(Mode::Tracing));
+    let (_mode, _hidden) = (EnclosingMode(MODE.replace(Mode::Tracing)), tape::Hidden::start());
     let _enclosing = Enclosing(TRACER.replace(Tracer { name, started_at: buffer::now(), variables: Vec::new() }));
 
     let stand_in = |parameter: &Term| TRACER.with_borrow_mut(|tracer| tracer.variable(parameter.clone(), device));
@@ -76,7 +76,8 @@ pub(crate) fn trace_terms(
         let mut written = Vec::new();
         for (number, argument) in arguments.iter().enumerate().filter(|(_, argument)| argument.size() > 0) {
             let value = tracer.resolve(&argument.0)?;
-            written.extend((value.0.id() != parameters[number].0.id()).then_some((number, value)));
+            written
+                .extend((value.without_checkpoints().0.id() != parameters[number].0.id()).then_some((number, value)));
         }
         let mut shared = Default::default();
         let resolve = |result: &Term| result.rewritten_with(&mut shared, false, |term| tracer.replacement(term));
@@ -137,14 +138,14 @@ impl Tracer {
     fn replacement(&mut self, term: &Term) -> Result<Option<Term>> {
         let Some(array) = term.read() else {
             // An enclosing closure knows its argument by its identity.
-            return Ok((term.operation() == Some(&Operation::Identity(Role::Argument))).then(|| term.clone()));
+            return Ok(term.is_argument().then(|| term.clone()));
         };
         match Variable::among(&mut self.variables, array) {
             Some(variable) if array.size() > 0 => Ok(Some(variable.read(array, Starts::Fixed))),
             _ if array.size() == 0 => term.filled(array.shape(), Scalar::new(false).cast(array.dtype)).map(Some),
             // Another library's array, which the body may go on to change.
             _ if !array.buffer.is_ours() && array.buffer.shared_at() > self.started_at => {
-                Ok(Some(at_once(|| array.copy())?.into()))
+                Ok(Some(super::run(&[Assignment::fresh(&array.0)])?.remove(0).into()))
             }
             _ => Ok(None),
         }
@@ -185,4 +186,10 @@ impl Tracer {
 pub(super) fn assign(assignments: &[Assignment]) -> Result<Arrays> {
     let device = Flat::with(|flat| flat.fill(assignments).map(|()| flat.device().into_owned()))?;
     TRACER.with_borrow_mut(|tracer| tracer.assign(assignments, &device))
+}
+
+/// Gives a role to what an array's buffer holds, if that is a variable of the innermost trace.
+pub(super) fn relabel(array: &Array, role: Role) {
+    TRACER
+        .with_borrow_mut(|tracer| Variable::among(&mut tracer.variables, array).map(|contents| contents.relabel(role)));
 }

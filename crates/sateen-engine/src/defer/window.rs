@@ -62,6 +62,13 @@ pub fn read(whole: &Term, view: Footprint<'_>, starts: Starts) -> Term {
     }
 }
 
+impl Term {
+    /// The elements that `layout` picks from position `offset` on, if the term lay dense in memory.
+    pub(crate) fn window(&self, layout: &Layout, offset: usize) -> Term {
+        read(self, Footprint { address: offset * self.dtype().size(), dtype: self.dtype(), layout }, Starts::Fixed)
+    }
+}
+
 /// Whether `view` is all of `whole`, in order.
 #[inline]
 pub fn is_all(whole: &Term, view: Footprint<'_>) -> bool {

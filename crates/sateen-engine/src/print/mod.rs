@@ -25,7 +25,7 @@ pub fn values(array: &Array) -> Result<String> {
 pub fn values_with(array: &Array, precision: Option<usize>) -> Result<String> {
     let _mode = DefaultMode::enter();
     if array.rank() == 0 {
-        return Ok(number::alone(array.item()?, precision));
+        return Ok(number::alone(array.to_inspect()?.item()?, precision));
     }
     nested(array, precision, " ", 0, WIDTH)
 }
@@ -64,7 +64,7 @@ fn nested(array: &Array, precision: Option<usize>, separator: &str, indent: usiz
     let elides = array.size() > THRESHOLD;
     let shown = if elides { edges(array)? } else { array.clone() };
     let element = |bytes| Scalar::from_bytes(array.dtype(), bytes);
-    let bytes = shown.with_bytes(<[u8]>::to_vec)?;
+    let bytes = shown.to_inspect()?.with_bytes(<[u8]>::to_vec)?;
     let elements: Vec<Scalar> = bytes.chunks_exact(array.dtype().size()).map(element).collect();
     let words = number::aligned(&elements, precision.unwrap_or(8), array.rank() == 0);
     Ok(Brackets { words: words.into_iter(), separator, elides }.text(array.shape(), indent + 1, width))

@@ -79,8 +79,7 @@ impl Traced {
         let (mut captures, mut device) = (Vec::<Term>::new(), None);
         let (builder, ids) = function_of(results, |term| {
             device = device.take().or(term.0.device());
-            let is_outside =
-                matches!(term.operation(), None | Some(Operation::Parameter(_) | Operation::Identity(Role::Argument)));
+            let is_outside = matches!(term.operation(), None | Some(Operation::Parameter(_))) || term.is_argument();
             numbers.get(&term.0.id()).copied().or_else(|| {
                 is_outside.then(|| captures.push(term.clone())).map(|()| parameters.len() + captures.len() - 1)
             })
@@ -161,6 +160,22 @@ impl Term {
         types
             .zip(0..)
             .map(move |((dtype, shape), number)| Term::node(Operation::Result(number), [all.clone()], dtype, shape))
+    }
+
+    /// A new parameter like this term. [`Traced::new`] knows it by its identity, not by its number.
+    pub(crate) fn stand_in(&self) -> Term {
+        Term::parameter(0, self.dtype(), self.shape())
+    }
+
+    /// A new parameter like each of a function's.
+    pub(crate) fn stand_ins(function: &Function) -> Vec<Term> {
+        function.parameters().iter().map(|Parameter { dtype, shape }| Term::parameter(0, *dtype, shape)).collect()
+    }
+
+    /// The same values, which are computed on `device` even if they read no array.
+    pub(crate) fn on(&self, device: &Device) -> Term {
+        let source = Source::Operation(Operation::Identity(Role::Alias), Some(device.clone()));
+        Term::with_source(source, [self.clone()], self.dtype(), self.shape())
     }
 
     pub(crate) fn as_parameter(&self) -> Parameter {

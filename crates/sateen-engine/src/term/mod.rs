@@ -4,6 +4,7 @@ mod assignment;
 mod call;
 mod create;
 mod cumulative;
+pub(crate) mod dependence;
 mod einsum;
 mod elementwise;
 mod gather;
@@ -15,7 +16,7 @@ mod product;
 mod rearrange;
 mod reduce;
 mod rewrite;
-mod scatter;
+pub(crate) mod scatter;
 mod signal;
 
 use sateen_math::{DType, Scalar};

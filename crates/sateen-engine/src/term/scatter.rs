@@ -13,7 +13,7 @@ use crate::views::Views;
 ///
 /// `along` and `positions` are those of an `Operation::Gather` of shape `picked`. The result has the leading axes of
 /// `picked`, and the last ones make a row: as many as lie dense and are taken whole.
-fn bins(layout: &Layout, picked: &[usize], along: &[Option<usize>], positions: &[Term]) -> Result<Term> {
+pub(crate) fn bins(layout: &Layout, picked: &[usize], along: &[Option<usize>], positions: &[Term]) -> Result<Term> {
     let is_row = |axes: usize| {
         let (leading, first) = (along.len() - axes, picked.len() - axes);
         let row = &layout.shape()[leading..];

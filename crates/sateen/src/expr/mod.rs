@@ -98,6 +98,11 @@ impl<T: AnyElement> Expr<'_, T> {
         self.term().map(Term::shape)
     }
 
+    /// The same values, through which no derivative passes.
+    pub fn stop_gradient(&self) -> Self {
+        Expr::wrap(self.term().map(Term::stop_gradient))
+    }
+
     /// Describes the kernels that [`eval`](Expr::eval) would launch, and their loops. The text is for people, and may
     /// change between releases.
     pub fn explain(&self) -> Result<String> {

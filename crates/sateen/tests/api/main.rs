@@ -19,6 +19,7 @@ mod search;
 #[cfg(feature = "serde")]
 mod serde;
 mod tensors;
+mod transforms;
 mod views;
 
 use std::fmt::Debug;

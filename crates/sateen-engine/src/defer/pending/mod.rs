@@ -297,7 +297,7 @@ impl Pending {
             return Array::unwritten(value.shape(), value.dtype(), device).ok();
         }
         // Most arrays are temporaries that were dropped a few operations later.
-        if let Some(unused) = self.variables.iter_mut().rev().take(RECENT).find(|variable| !variable.is_in_use()) {
+        if let Some(unused) = self.variables.iter_mut().rev().take(RECENT).find(|variable| variable.is_free()) {
             return Some(unused.reuse(value, device));
         }
         let (variable, array) = Variable::new(value, self.variables.len(), device, Marks::written());

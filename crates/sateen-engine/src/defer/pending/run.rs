@@ -114,7 +114,7 @@ impl Pending {
                 *refused = Err(error);
                 continue;
             }
-            assignments.push(Assignment::fresh(variable.value(Starts::Moving)));
+            assignments.push(Assignment::fresh(variable.contents.value(Starts::Moving)));
             outputs.push(Memory { buffer: &variable.buffer, offset: 0 });
         }
         for noted in self.noted.iter().filter(|noted| !noted.writes.is_empty()) {

@@ -1,0 +1,133 @@
+//! How a term depends on the values that are being differentiated.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use sateen_math::{DType, Op, Pointwise};
+use sateen_plan::function::{Operation, Role};
+
+use super::{Node, Term};
+use crate::views::Views;
+
+/// How many functions all threads are differentiating now.
+static DIFFERENTIATING: AtomicUsize = AtomicUsize::new(0);
+/// What stands for the arguments of those among them that are closures on terms.
+static ARGUMENTS: Mutex<Vec<Term>> = Mutex::new(Vec::new());
+
+/// How many functions all threads are differentiating now. Almost always 0, which one load tells.
+#[inline]
+pub(crate) fn differentiations() -> usize {
+    DIFFERENTIATING.load(Ordering::Relaxed)
+}
+
+/// The time during which a function's body runs in order to be differentiated.
+pub(crate) struct Differentiation {
+    /// What stands for its arguments, if it takes terms.
+    pub arguments: Vec<Term>,
+}
+
+impl Differentiation {
+    pub fn start(arguments: &[Term]) -> Differentiation {
+        let arguments: Vec<Term> = arguments.iter().map(|argument| argument.identity(Role::Alias)).collect();
+        DIFFERENTIATING.fetch_add(1, Ordering::Relaxed);
+        ARGUMENTS.lock().extend(arguments.iter().cloned());
+        Differentiation { arguments }
+    }
+}
+
+impl Drop for Differentiation {
+    fn drop(&mut self) {
+        if let Some(first) = self.arguments.first() {
+            let mut all = ARGUMENTS.lock();
+            let start = all.iter().position(|other| other.0.id() == first.0.id()).expect("they were added together");
+            all.drain(start..start + self.arguments.len());
+        }
+        DIFFERENTIATING.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// How a value depends on others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Dependence {
+    None,
+    /// With no derivative, as a comparison does.
+    Stepwise,
+    /// With a derivative.
+    Smooth,
+}
+
+macro_rules! has_slopes {
+    ($($(#[$doc:meta])* $op:ident $name:ident $operands:tt: $class:ident -> $yields:ident,
+       [$cost:literal, $($kind:ident: $formula:path),+ $(; $($slope:expr),+)?];)*) => {
+        fn has_slopes(op: Op) -> bool {
+            match op { $(Op::$op => !stringify!($($($slope),+)?).is_empty(),)* }
+        }
+    };
+}
+sateen_math::operations!(has_slopes);
+
+/// Whether a derivative can pass from the operands of a node to its value. `first` is the first operand's dtype.
+pub(crate) fn passes_derivative(operation: &Operation, dtype: DType, first: DType) -> bool {
+    match *operation {
+        Operation::Call(_) | Operation::Loop(_) => true,
+        Operation::Identity(Role::StopGradient) => false,
+        Operation::Apply(Pointwise::Op(Op::Sign | Op::Imag)) => first.is_complex(),
+        Operation::Apply(Pointwise::Op(op)) => dtype.is_float() && has_slopes(op),
+        _ => dtype.is_float(),
+    }
+}
+
+/// Finds how terms depend on some sources, and remembers that for the nodes that they share. They must outlive it.
+#[derive(Default)]
+pub(crate) struct Dependences(FxHashMap<*const Node, Dependence>);
+
+impl Dependences {
+    /// `source` gives the dependence of a term if that does not follow from its operands.
+    pub fn of(&mut self, root: &Term, mut source: impl FnMut(&Term) -> Option<Dependence>) -> Dependence {
+        // Each entry tells whether the term's operands are known.
+        let mut stack = vec![(root, false)];
+        while let Some((term, is_ready)) = stack.pop() {
+            let (id, operands) = (term.0.id(), &term.0.operands);
+            if is_ready {
+                let most = operands.iter().map(|operand| self.0[&operand.0.id()]).max().unwrap_or(Dependence::None);
+                let passes = |operation| passes_derivative(operation, term.dtype(), operands[0].dtype());
+                let is_cut = most == Dependence::Smooth && !term.operation().is_some_and(passes);
+                self.0.insert(id, if is_cut { Dependence::Stepwise } else { most });
+            } else if !self.0.contains_key(&id) {
+                match source(term) {
+                    Some(dependence) => _ = self.0.insert(id, dependence),
+                    None => stack.extend([(term, true)].into_iter().chain(operands.iter().map(|each| (each, false)))),
+                }
+            }
+        }
+        self.0[&root.0.id()]
+    }
+}
+
+impl Term {
+    /// The same values, with a meaning for transforms.
+    pub(crate) fn identity(&self, role: Role) -> Term {
+        Term::node(Operation::Identity(role), [self.clone()], self.dtype(), self.shape().into())
+    }
+
+    /// What lies under the starts and ends of checkpoints.
+    pub(crate) fn without_checkpoints(&self) -> &Term {
+        let mut term = self;
+        while let Some(Operation::Identity(Role::CheckpointStart | Role::CheckpointEnd)) = term.operation() {
+            term = &term.0.operands[0];
+        }
+        term
+    }
+
+    /// The same values, through which no derivative passes.
+    pub fn stop_gradient(&self) -> Term {
+        if self.as_number().is_some() { self.clone() } else { self.identity(Role::StopGradient) }
+    }
+
+    /// Whether it stands for an argument of a closure that is being differentiated now.
+    pub(crate) fn is_argument(&self) -> bool {
+        self.operation() == Some(&Operation::Identity(Role::Alias))
+            && ARGUMENTS.lock().iter().rev().any(|argument| argument.0.id() == self.0.id())
+    }
+}
