@@ -81,11 +81,12 @@ impl Reduction {
         if self.count == 0 {
             return term.filled(&self.shape, Scalar::new(f64::NAN).cast(dtype));
         }
-        let first = term.view(View::first_of(term.shape(), self.axes));
+        // No shift changes a variance, so no derivative need pass through this one.
+        let first = term.view(View::first_of(term.shape(), self.axes)).stop_gradient();
         let shifted = [term.binary(Op::Subtract, &first.view(View::expand(&self.shape, self.axes, self.rank)))?];
         let [mean, m2] = [0, 1].map(|part| self.part(Reducer::Moments, &shifted, part, dtype));
         let freedom = Term::scalar(Scalar::new((self.count as f64 - correction).max(0.0)).cast(dtype));
-        m2.binary(Op::Add, &mean.binary(Op::Subtract, &mean)?)?.binary(Op::Divide, &freedom)
+        m2.binary(Op::Add, &mean.binary(Op::Subtract, &mean)?.stop_gradient())?.binary(Op::Divide, &freedom)
     }
 }
 
