@@ -201,7 +201,7 @@ def test_an_exception_passes_through_and_leaves_nothing_behind():
 
 def replaying(x):
     y = st.zeros(1)
-    st.record(lambda: y.fill(1))[1].replay()
+    st.record(lambda: y.fill(1))[0].replay()
 
 
 @pytest.mark.parametrize(
@@ -341,7 +341,7 @@ def test_a_warm_step_plans_nothing_and_runs_the_forward_pass_once(device):
 
 def test_a_gradient_can_be_recorded(device):
     w = st.ones(3, device=device)
-    _, step = st.record(lambda: st.subtract(w, 0.25 * st.grad(squares)(w), out=w), device=device)
+    step, _ = st.record(lambda: st.subtract(w, 0.25 * st.grad(squares)(w), out=w), device=device)
     step.replay()
     assert w.tolist() == [0.25] * 3
 
