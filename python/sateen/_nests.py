@@ -4,35 +4,45 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ._native import Array
 
 
-def _parts(nest: Any) -> tuple[Sequence[Any], Sequence[Any]] | None:
-    """The keys and the members of a container, or `None` for a leaf."""
-    if type(nest) is Array:
-        return None
-    if isinstance(nest, tuple | list):
-        return range(len(nest)), nest
+@functools.lru_cache(256)
+def _fields(kind: type) -> tuple[str, ...] | None:
+    return tuple(field.name for field in dataclasses.fields(kind)) if dataclasses.is_dataclass(kind) else None
+
+
+def _members(nest: Any) -> Sequence[Any] | None:
+    """What a container holds, or `None` for a leaf."""
+    if isinstance(nest, (tuple, list)):
+        return nest
     if isinstance(nest, dict):
-        return list(nest), list(nest.values())
+        return list(nest.values())
     if nest is None:
-        return (), ()
-    if dataclasses.is_dataclass(nest) and not isinstance(nest, type):
-        names = [field.name for field in dataclasses.fields(nest) if hasattr(nest, field.name)]
-        return names, [getattr(nest, name) for name in names]
-    return None
+        return ()
+    names = _fields(nest.__class__)
+    # A field that was never set counts as an empty nest.
+    return None if names is None else [getattr(nest, name, None) for name in names]
+
+
+def _keys(container: Any) -> Sequence[Any]:
+    """What tells the members apart."""
+    if isinstance(container, (tuple, list)):
+        return range(len(container))
+    return list(container) if isinstance(container, dict) else _fields(container.__class__) or ()
 
 
 def leaves(nest: Any) -> list[Any]:
     """The leaves, in order."""
-    parts = _parts(nest)
-    if parts is None:
+    members = _members(nest)
+    if members is None:
         return [nest]
     found = []
-    for member in parts[1]:
+    for member in members:
         if type(member) is Array:
             found.append(member)
         else:
@@ -40,50 +50,53 @@ def leaves(nest: Any) -> list[Any]:
     return found
 
 
-def leaves_like(name: str, model: Any, nest: Any, *, spread: bool = False, where: str = "") -> list[Any]:
+def leaves_like(name: str, model: Any, nest: Any, *, spread: bool = False, path: tuple[Any, ...] = ()) -> list[Any]:
     """What `nest` has in the place of each leaf of `model`, with dicts matched by key. `name` starts an error's message.
 
     With `spread`, a leaf or a `None` in `nest` stands for all that `model` has below it.
     """
-    parts, others = _parts(model), _parts(nest)
+    members, others = _members(model), _members(nest)
     if spread and (others is None or nest is None):
         return [nest] * len(leaves(model))
-    if parts is None and others is None:
+    if members is None and others is None:
         return [nest]
-    is_alike = type(model) is type(nest) or any(isinstance(model, kind) and isinstance(nest, kind) for kind in _KINDS)
-    if parts is None or others is None or not is_alike or set(parts[0]) != set(others[0]):
+    if isinstance(model, dict) and isinstance(nest, dict):
+        others = [nest[key] for key in model] if model.keys() == nest.keys() else None
+    elif type(model) is not type(nest) and not (isinstance(model, (tuple, list)) and isinstance(nest, (tuple, list))):
+        others = None
+    if members is None or others is None or len(members) != len(others):
+        where = "".join(f"[{_keys(container)[number]!r}]" for container, number in path)
         raise ValueError(f"{name}: expected {_describe(model)}{where and ' at '}{where}, but found {_describe(nest)}")
-    members = dict(zip(*others, strict=True))
-    return [
-        leaf
-        for key, member in zip(*parts, strict=True)
-        for leaf in leaves_like(name, member, members[key], spread=spread, where=f"{where}[{key!r}]")
-    ]
-
-
-#: Containers of one kind match each other.
-_KINDS = ((tuple, list), dict)
+    found = []
+    for number, other in enumerate(others):
+        if type(other) is Array is type(members[number]):
+            found.append(other)
+        else:
+            found += leaves_like(name, members[number], other, spread=spread, path=(*path, (model, number)))
+    return found
 
 
 def _describe(nest: Any) -> str:
-    parts, kind = _parts(nest), type(nest).__name__
-    if nest is None or parts is None:
+    kind = type(nest).__name__
+    if nest is None or _members(nest) is None:
         return "None" if nest is None else f"a single {kind}"
-    return f"a {kind} of {len(nest)}" if isinstance(nest, tuple | list) else f"a {kind} with {list(parts[0])}"
+    return f"a {kind} of {len(nest)}" if isinstance(nest, (tuple, list)) else f"a {kind} with {list(_keys(nest))}"
 
 
 def rebuild(model: Any, new: Iterator[Any]) -> Any:
     """A nest like `model`, with the next items of `new` as its leaves."""
-    parts = _parts(model)
-    if parts is None:
+    old, kind = _members(model), type(model)
+    if old is None:
         return next(new)
-    members = [rebuild(member, new) for member in parts[1]]
-    if isinstance(model, tuple | list):
-        return getattr(type(model), "_make", type(model))(members)
+    members = [next(new) if type(member) is Array else rebuild(member, new) for member in old]
+    if kind is tuple or kind is list:
+        return kind(members)
+    if isinstance(model, (tuple, list)):
+        return getattr(kind, "_make", kind)(members)
     # A copy keeps a `defaultdict`'s factory, and does not run a dataclass's `__post_init__` on gradients.
     nest = copy.copy(model)
-    store: Any = type(nest).__setitem__ if isinstance(nest, dict) else object.__setattr__
-    for key, member in zip(parts[0], members, strict=True):
+    store: Any = kind.__setitem__ if isinstance(model, dict) else object.__setattr__
+    for key, member in zip(_keys(model), members, strict=True):
         store(nest, key, member)
     return nest
 
