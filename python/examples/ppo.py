@@ -199,7 +199,11 @@ def main() -> None:
     options = parser.parse_args()
 
     began = time.perf_counter()
-    run = on(options.device, pickle.loads(options.resume.read_bytes())) if options.resume else start(options.seed, options.device)
+    run = (
+        on(options.device, pickle.loads(options.resume.read_bytes()))
+        if options.resume
+        else start(options.seed, options.device)
+    )
     while len(run.curve) < options.rounds:
         run.curve.append(float(train_round(run)))
         if len(run.curve) % 4 == 1 or len(run.curve) == options.rounds:

@@ -27,7 +27,9 @@ class _Call:
         kwargs: dict[str, Any],
     ) -> None:
         self.is_single = not isinstance(argnums, Sequence)
-        numbers = [_position(name, number, len(args)) for number in (argnums if isinstance(argnums, Sequence) else [argnums])]
+        numbers = [
+            _position(name, number, len(args)) for number in (argnums if isinstance(argnums, Sequence) else [argnums])
+        ]
         if len(set(numbers)) < len(numbers):
             raise ValueError(f"{name}: argnums={argnums!r} names an argument twice")
         self.arguments = _shape_of(tuple(args[number] for number in numbers))
@@ -174,7 +176,9 @@ def jacobian(
     return _derivative("jacobian", f, body)
 
 
-def hessian(f: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False, holomorphic: bool = False) -> Function:
+def hessian(
+    f: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False, holomorphic: bool = False
+) -> Function:
     """The function that gives each second derivative of `f`: the `jacobian` of its `jacobian`."""
     require_function("hessian", f)
     return jacobian(jacobian(f, argnums, has_aux, holomorphic), argnums, has_aux, holomorphic)

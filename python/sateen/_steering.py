@@ -93,7 +93,9 @@ class custom_vjp:  # noqa: N801
                 gradients = bwd(*fixed, residuals, rebuild(shape, iter(cotangents)))
                 if not isinstance(gradients, tuple | list):
                     raise TypeError("custom_vjp: the backward function must return a tuple, one for each argument")
-                each = leaves_like("custom_vjp: the gradients must be like the arguments", is_array, gradients, spread=True)
+                each = leaves_like(
+                    "custom_vjp: the gradients must be like the arguments", is_array, gradients, spread=True
+                )
                 return [gradient for gradient, wanted in zip(each, leaves(is_array), strict=True) if wanted]
 
             return leaves(pair[0]), pullback

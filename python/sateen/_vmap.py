@@ -25,7 +25,9 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
     @functools.wraps(f, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
         given, traced = leaves((args, kwargs)), []
-        axes = leaves_like("vmap: in_axes must fit the arguments", args, in_axes, spread=True) + [0] * len(leaves(kwargs))
+        axes = leaves_like("vmap: in_axes must fit the arguments", args, in_axes, spread=True) + [0] * len(
+            leaves(kwargs)
+        )
 
         def one(rows: list[_native.Array]) -> tuple[list[Any], list[bool]]:
             each = iter(rows)

@@ -75,7 +75,15 @@ class RandomLoop:
             "time": carry["time"] + 0.25,
             "total": total,
         }
-        outputs = [pool[-1], carry["vectors"][0], next_carry["alive"], carry["time"], x[0], self.table[0], carry["total"]]
+        outputs = [
+            pool[-1],
+            carry["vectors"][0],
+            next_carry["alive"],
+            carry["time"],
+            x[0],
+            self.table[0],
+            carry["total"],
+        ]
         return next_carry, choice.sample(outputs + [st.mean(pool[-1])] * self.coupled, choice.randint(0, 3))
 
     def operations(self, a, b, time, choice, rng, scan):

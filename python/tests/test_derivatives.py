@@ -38,7 +38,9 @@ def dot(a, b):
 
 
 def difference(f, arguments, direction):
-    ahead, behind = (f(*st.tree_map(lambda x, d, step=step: x + step * d, arguments, direction)) for step in (STEP, -STEP))
+    ahead, behind = (
+        f(*st.tree_map(lambda x, d, step=step: x + step * d, arguments, direction)) for step in (STEP, -STEP)
+    )
     return st.tree_map(lambda a, b: (a - b) / (2 * STEP), ahead, behind)
 
 
@@ -157,6 +159,11 @@ KINKS = {
     "guarded root": (lambda x: st.where(x > 0, st.sqrt(x), 0), [-1.0, 0.0, 4.0], [0, 0, 0.25]),
     "guarded entropy": (lambda x: st.where(x > 0, x * st.log(x), 0), [-1.0, 0.0, 1.0], [0, 0, 1]),
     "root of a ramp": (lambda x: st.sqrt(st.maximum(x, 0)), [-1.0, 4.0], [0, 0.25]),
+    "ties by index": (
+        lambda x: (y := x[:1].copy(), st.maximum_at(y, [0, 0], x[1:]))[0],
+        [2.0, 2.0, 1.0],
+        [0.5, 0.5, 0],
+    ),
     "equals in a sort": (lambda x: st.sort(x) * st.arange(3), [1.0, 1.0, 0.0], [1, 2, 0]),
 }
 

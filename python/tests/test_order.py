@@ -202,7 +202,12 @@ interpolated_inverted_cdf hazen weibull median_unbiased normal_unbiased"""
 def test_quantile_by_each_method(device, method):
     shares = [[0, 0.1, 0.125, 0.25], [0.375, 0.5, 0.99, 1]]
     for x in (sample((4, 3, 5)), sample((1, 2, 8), "int32")):
-        for q, axis, keepdims in [(0.3, None, False), (shares, 0, False), (shares[1], (1, 2), True), (shares, -1, False)]:
+        for q, axis, keepdims in [
+            (0.3, None, False),
+            (shares, 0, False),
+            (shares[1], (1, 2), True),
+            (shares, -1, False),
+        ]:
             options = {"method": method, "keepdims": keepdims}
             close(st.quantile(view(x, device), q, axis, **options), np.quantile(x, q, axis, **options))
 

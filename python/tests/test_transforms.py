@@ -108,7 +108,13 @@ def test_a_differentiated_function_may_branch_select_and_print(capsys):
         x = a.copy()
         while st.max(st.abs(x * x - a)) > 1e-12:
             x = (x + a / x) / 2
-        print(x, f"{x[0]:.1f}", int(st.floor(x[0])), float(st.stop_gradient(x[0])), x.digest() == st.stop_gradient(x).digest())
+        print(
+            x,
+            f"{x[0]:.1f}",
+            int(st.floor(x[0])),
+            float(st.stop_gradient(x[0])),
+            x.digest() == st.stop_gradient(x).digest(),
+        )
         return x[x > 2.5].sum() if x[0] else 0.0
 
     np.testing.assert_allclose(st.grad(root)(floats(4, 16)), [0, 0.125])
@@ -317,10 +323,14 @@ def test_vmap_draws_what_the_loop_over_its_rows_draws(device):
     def results(mapping):
         rng = st.random.Generator(7)
         noisy = lambda x: st.sum(x * rng.normal(size=3, device=device) * rng.uniform(device=device)) ** 2  # noqa: E731
-        rows = mapping(lambda block: mapping(st.grad(noisy))(block) + rng.integers(9, device=device))(st.ones((2, 4, 3), device=device))
+        rows = mapping(lambda block: mapping(st.grad(noisy))(block) + rng.integers(9, device=device))(
+            st.ones((2, 4, 3), device=device)
+        )
         return rows.to_device("cpu"), rng.uniform()
 
-    for got, expected in zip(results(st.vmap), results(lambda f: lambda x: st.stack([f(row) for row in x])), strict=True):
+    for got, expected in zip(
+        results(st.vmap), results(lambda f: lambda x: st.stack([f(row) for row in x])), strict=True
+    ):
         same(got, expected)
 
 

@@ -23,7 +23,8 @@ fn the_classifier_reads_most_digits_with_one_digest_on_every_device() {
 #[test]
 fn lists_and_tuples_of_mixed_dtypes_go_in_and_come_out() {
     on_every_device(|device| {
-        let (rows, z) = (vec![counting::<f32>(&[2], device)?, counting(&[3], device)?], counting::<Complex<f64>>(&[2], device)?);
+        let (rows, z) =
+            (vec![counting::<f32>(&[2], device)?, counting(&[3], device)?], counting::<Complex<f64>>(&[2], device)?);
         let (by_rows, by_z) = eval(grad((&rows, &z), |(rows, z)| {
             Ok((rows[0].sum(..) * rows[1].square().sum(..)).cast::<f64>() + z.imag().sum(..))
         })?)?;
