@@ -67,7 +67,7 @@ def swing(pendulums: Pendulums, action: st.Array) -> tuple[Pendulums, st.Array]:
     return (angle + 0.05 * speed, speed), reward
 
 
-def observe(pendulums: Pendulums, scale: tuple[Any, Any]) -> st.Array:
+def observe(pendulums: Pendulums, scale: tuple[st.Array, st.Array]) -> st.Array:
     (angle, speed), (mean, deviation) = pendulums, scale
     return (st.stack([st.cos(angle), st.sin(angle), speed], axis=-1) - mean) / deviation
 
@@ -153,7 +153,7 @@ def start(seed: int, device: st.Device) -> Run:
     learner = Learner(weights, st.tree_map(st.zeros_like, weights), st.tree_map(st.zeros_like, weights), number)
     run = Run(rng, learner, random_pendulums(rng, (WORLDS,), device), (st.tile(number, 3), st.tile(number + 1, 3)), [])
     # The untrained policy shows what observations are like.
-    seen = observe(explore(run, st.arange(1, STEPS + 1, device=device)[:, None] % EPISODE == 0)[0], (0, 1))
+    seen = observe(explore(run, st.arange(1, STEPS + 1, device=device)[:, None] % EPISODE == 0)[0], run.scale)
     run.scale = st.mean_std(seen, axis=(0, 1))
     return run
 

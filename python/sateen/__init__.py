@@ -16,10 +16,6 @@ from ._derivatives import jacobian as jacobian
 from ._derivatives import jvp as jvp
 from ._derivatives import value_and_grad as value_and_grad
 from ._derivatives import vjp as vjp
-from ._steering import checkpoint as checkpoint
-from ._steering import custom_vjp as custom_vjp
-from ._steering import stop_gradient as stop_gradient
-from ._vmap import vmap as vmap
 from ._fuse import Fused as Fused
 from ._fuse import fuse as fuse
 from ._inspection import __array_namespace_info__ as __array_namespace_info__
@@ -36,6 +32,10 @@ from ._sets import unique_all as unique_all
 from ._sets import unique_counts as unique_counts
 from ._sets import unique_inverse as unique_inverse
 from ._sets import unique_values as unique_values
+from ._steering import checkpoint as checkpoint
+from ._steering import custom_vjp as custom_vjp
+from ._steering import stop_gradient as stop_gradient
+from ._vmap import vmap as vmap
 
 __array_api_version__ = "2025.12"
 

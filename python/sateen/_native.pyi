@@ -776,6 +776,6 @@ def _scan(
     operands: list[Any],
     carried: int,
     length: SupportsIndex | None,
-    reverse: bool,
+    reverse: _Bool,
 ) -> list[Array]: ...
 def _wait_for_calls() -> None: ...

@@ -99,21 +99,26 @@ def ruled(x, y):
 ruled.defvjp(lambda x, y: (ruled(x, y), (st.cos(x), st.sin(x), y)), lambda r, g: (r[0] * r[2] * g, r[1] * g))
 
 PAIR, INDEX = ((3, 4), (4,)), [2, 0, 2, 2, 1]
+
+
+def named(kind, names, *shapes, **options):
+    return {name: kind(getattr(st, name), *shapes, **options) for name in names.split()}
+
+
 ELEMENTWISE = {
-    **{name: both(getattr(st, name)) for name in "positive negative abs sign square one_minus conj real imag".split()},
-    **{name: both(getattr(st, name)) for name in "exp exp2 expm1 sin cos atan sinh cosh tanh asinh round".split()},
-    **{name: both(getattr(st, name), low=0.3) for name in "reciprocal sqrt log log2 log10 log1p".split()},
-    **{name: both(getattr(st, name), low=-0.8, high=0.8) for name in "tan asin acos atanh".split()},
-    **{name: real(getattr(st, name)) for name in "cbrt erf erfc sigmoid logb ceil floor trunc round_away".split()},
-    **{name: real(getattr(st, name), low=-7, high=7) for name in ("fast_tanh", "fast_sigmoid")},
-    **{name: real(getattr(st, name), low=-3, high=5) for name in ("lgamma", "tgamma")},
-    **{name: both(getattr(st, name), *PAIR) for name in ("add", "subtract", "multiply")},
-    **{name: both(getattr(st, name), *PAIR, low=0.3) for name in ("divide", "pow")},
-    **{name: real(getattr(st, name), *PAIR) for name in "minimum maximum hypot logaddexp atan2 copysign".split()},
-    **{name: real(getattr(st, name), *PAIR) for name in ("floor_divide", "remainder", "nextafter")},
-    "acosh": both(st.acosh, low=1.2, high=3),
-    "fma": both(st.fma, (3, 1), (4,), ()),
-    "clip": real(st.clip, (6, 4), (4,), (6, 1)),
+    **named(both, "positive negative abs sign square one_minus conj real imag round"),
+    **named(both, "exp exp2 expm1 sin cos atan sinh cosh tanh asinh"),
+    **named(both, "reciprocal sqrt log log2 log10 log1p", low=0.3),
+    **named(both, "tan asin acos atanh", low=-0.8, high=0.8),
+    **named(both, "acosh", low=1.2, high=3),
+    **named(real, "cbrt erf erfc sigmoid logb ceil floor trunc round_away"),
+    **named(real, "fast_tanh fast_sigmoid", low=-7, high=7),
+    **named(real, "lgamma tgamma", low=-3, high=5),
+    **named(both, "add subtract multiply", *PAIR),
+    **named(both, "divide pow", *PAIR, low=0.3),
+    **named(real, "minimum maximum hypot logaddexp atan2 copysign floor_divide remainder nextafter", *PAIR),
+    **named(both, "fma", (3, 1), (4,), ()),
+    **named(real, "clip", (6, 4), (4,), (6, 1)),
 }
 
 REDUCTIONS = {
@@ -129,7 +134,9 @@ OTHERS = {
     "complex of real": real(lambda x: st.astype(x, st.complex128) * (1 + 2j) + st.exp(1j * x)),
     "softmax": real(lambda x: (e := st.exp(x - x.max(axis=-1, keepdims=True))) / e.sum(axis=-1, keepdims=True)),
     "standardize": real(lambda x: st.standardize(x, axis=1)),
-    "own reduction": real(lambda a, b: st.reduce(lambda p, q: (p[0] * q[0], p[1] * q[0] + q[1]), (a, b), (1, 0), axis=0), (7, 2), (7, 2)),
+    "own reduction": real(
+        lambda a, b: st.reduce(lambda p, q: (p[0] * q[0], p[1] * q[0] + q[1]), (a, b), (1, 0), axis=0), (7, 2), (7, 2)
+    ),
     "cumulative_sum": both(lambda x: st.cumulative_sum(x * x, axis=0, include_initial=True)),
     "cumulative_prod": both(lambda x: st.cumulative_prod(x, axis=0), (7, 2)),
     "transpose": both(lambda x: x.T * x.reshape(4, 3)),
@@ -166,7 +173,9 @@ OTHERS = {
     "recurrent, reversed": real(lambda h, xs, w: recurrent(h, xs, w, True), (2, 3), (4, 2, 3), (3, 3)),
     "nested scans": real(nested_loops, *PAIR),
     "scan over a table": real(looked_up, *PAIR),
-    "checkpoint in scan": real(lambda x, w: st.scan(st.checkpoint(lambda c, row: (st.sin(c * w) * row, c)), w, x), *PAIR),
+    "checkpoint in scan": real(
+        lambda x, w: st.scan(st.checkpoint(lambda c, row: (st.sin(c * w) * row, c)), w, x), *PAIR
+    ),
     "NumPy operand": both(lambda x: st.sin(x * np.arange(4, dtype="float32"))),
     "top_k": real(lambda x: st.top_k(x * x, 2)[0]),
     "segment_sum": both(lambda x: st.segment_sum(x * x, at(x, INDEX), 4), (5, 2)),
@@ -183,6 +192,6 @@ OTHERS = {
     "custom_vjp in vmap": real(st.vmap(ruled, (0, None)), *PAIR),
     "custom_vjp in scan": real(lambda xs, y: st.scan(lambda c, x: (ruled(c, x), None), y, xs)[0], *PAIR),
     "gradient": real(st.grad(lambda x: st.sum(st.tanh(x @ x.T)))),
-}  # fmt: skip
+}
 
 TABLE = ELEMENTWISE | REDUCTIONS | OTHERS

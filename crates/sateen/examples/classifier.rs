@@ -58,7 +58,7 @@ fn train(device: &Device, epochs: usize) -> sateen::Result<(Vec<Tensor<f32>>, f3
     }
 
     let guesses =
-        scores(&Vec::from_iter(weights.iter().map(Tensor::expr)), images.expr().slice_axis(0, TRAINING..)).argmax(-1);
+        scores(&Vec::from_iter(weights.iter().map(Ops::expr)), images.expr().slice_axis(0, TRAINING..)).argmax(-1);
     let accuracy = guesses.cast::<u8>().equal(digits.expr().slice_axis(0, TRAINING..)).cast::<f32>().mean(..).item()?;
     Ok((weights, accuracy))
 }

@@ -60,7 +60,7 @@ fn a_closure_may_branch_on_values_but_not_lose_a_gradient() -> Result<()> {
     });
     assert_eq!(halved?.item()?, 0.1875);
     assert_refused(grad(&x, |x| Ok(&x * x.sin().item()?)), ErrorKind::Value, "stop_gradient");
-    assert_refused(grad(&x, |x| Ok(x.sin().eval()?.into_expr())), ErrorKind::Value, "stop_gradient");
+    assert_refused(grad(&x, |x| Ok(Expr::from(x.sin().eval()?))), ErrorKind::Value, "stop_gradient");
     Ok(())
 }
 
@@ -81,11 +81,13 @@ fn a_misuse_is_refused_with_the_line_of_the_call() -> Result<()> {
 fn transforms_compose_with_a_loop_and_a_warm_call_plans_nothing() {
     on_every_device(|device| {
         let slopes = |rates: &Tensor<f64>, start: f64| {
-            let end = |rate: Expr<'_, f64>| {
-                let step = |x: Expr<'_, f64>, ()| Ok((sateen::checkpoint(x, |x| Ok(x * &rate))?, ()));
-                Ok(sateen::scan(Expr::full([], start, device), (), 3, step)?.0)
+            let first = Expr::full([], start, device);
+            let slope = |rate| {
+                grad(rate, |rate: Expr<'_, f64>| {
+                    Ok(sateen::scan(first, (), 3, |x, ()| Ok((sateen::checkpoint(x, |x| Ok(x * &rate))?, ())))?.0)
+                })
             };
-            vmap(rates, |rate| grad(rate, end))?.to_vec()
+            vmap(rates, slope)?.to_vec()
         };
         let rates = counting(&[3], device)?;
         assert_eq!(slopes(&rates, 1.0)?, [0.0, 3.0, 12.0]);
