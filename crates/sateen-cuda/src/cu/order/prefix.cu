@@ -28,3 +28,9 @@ template <class T, int WARPS> INLINE T sum_before(T own, T (&warps)[WARPS]) {
 
 // Where this thread's first item lies in a tile. Each warp takes 32 × ITEMS neighbours, so item i lies 32 × i further.
 template <int ITEMS> INLINE int first_item() { return threadIdx.x / 32 * 32 * ITEMS + threadIdx.x % 32; }
+
+// Loads a thread's items, given the address of the first and the number of elements from there on. The others are 0.
+template <class Item, int ITEMS, class T> INLINE void load_items(Item (&items)[ITEMS], const T* first, int left) {
+    if (left > 32 * (ITEMS - 1)) EACH(i, ITEMS) items[i] = first[32 * i];
+    else EACH(i, ITEMS) items[i] = 32 * i < left ? first[32 * i] : 0;
+}

@@ -46,6 +46,7 @@ template <class O, class Count, int BITS, int PASSES> struct Radix {
         i64 row = blockIdx.x;
         const i64 begin = stretches.peel(row) * stretch, end = row * length + least(begin + stretch, length);
         const Key first = read(row * length);
+#pragma unroll 1
         for (int at = threadIdx.x; at < PASSES * DIGITS; at += THREADS) counts[at] = 0;
         differing = 0;
         __syncthreads();
@@ -85,15 +86,40 @@ template <class O, class Count, int BITS, int PASSES> struct Radix {
         }
     }
 
+    // A tile that is sorted by one digit.
+    template <int THREADS, int ITEMS, bool CARRIES, class Payload> struct Tile {
+        Key keys[THREADS * ITEMS];
+        Payload payloads[CARRIES ? THREADS * ITEMS : 1];
+        Count moves[DIGITS];  // For each value, a key's place in the row less its place here.
+    };
+
+    // Writes a tile of `size` keys to a row that ends at `end`.
+    template <int THREADS, int ITEMS, bool CARRIES, class Payload, class Result>
+    INLINE void write(const Tile<THREADS, ITEMS, CARRIES, Payload>& tile, int size, int pass, Key* keys, Result* payloads,
+                      i64 row, i64 end) const {
+        const bool has_keys = !CARRIES || keys;
+        keys += row * end, payloads += row * end;
+        const auto place_of = [&](u32 at) { return tile.moves[digit(tile.keys[at], pass)] + at; };
+        const auto move = [&](u32 at, Count place) {
+            if (has_keys) keys[place] = tile.keys[at];
+            if (CARRIES) payloads[place] = tile.payloads[at];
+        };
+        if (size == THREADS * ITEMS && end == length) {
+            EACH(i, ITEMS) move(i * THREADS + threadIdx.x, place_of(i * THREADS + threadIdx.x));
+        } else {
+#pragma unroll 1
+            for (u32 at = threadIdx.x; at < size; at += THREADS) if (place_of(at) < end) move(at, place_of(at));
+        }
+    }
+
     // One pass, with a ticket for each row and a post for each tile and value. Results have rows of `keep`.
     template <int THREADS, int ITEMS, bool CARRIES, class Payload, class Result>
     INLINE void sweep(Route<Key, Key> keys, Route<Payload, Result> payloads, u32* tickets, Count* posts, int pass,
                       i64 keep, Divisor<i64, u64> tiles) const {
         constexpr int TILE = THREADS * ITEMS, WARPS = THREADS / 32;
-        __shared__ Key sorted_keys[TILE];
-        __shared__ Payload sorted_payloads[CARRIES ? TILE : 1];
+        __shared__ Tile<THREADS, ITEMS, CARRIES, Payload> sorted;
         __shared__ __align__(4) u16 counts[WARPS][DIGITS];
-        __shared__ Count moves[DIGITS], total_sums[WARPS];
+        __shared__ Count total_sums[WARPS];
         __shared__ u32 ticket, tile_sums[WARPS];
 
         i64 row = blockIdx.x;
@@ -103,20 +129,22 @@ template <class O, class Count, int BITS, int PASSES> struct Radix {
         if (!(passes >> pass & 1)) return;
         const bool is_first = !(passes & (1 << pass) - 1), is_last = passes >> pass == 1, odd = __popc(passes >> pass) & 1;
         if (threadIdx.x == 0) ticket = atomicAdd(tickets + row, 1u);
-        for (int at = threadIdx.x; at < WARPS * DIGITS / 2; at += THREADS) ((u32*)counts)[at] = 0;
+        u16* warp_counts = counts[threadIdx.x / 32];
+        EACH(n, (DIGITS + 63) / 64) ((u32*)warp_counts)[(32 * n + threadIdx.x % 32) % (DIGITS / 2)] = 0;
         __syncthreads();
         const i64 tile = ticket, start = row * length + tile * TILE;
         const int size = least(length - tile * TILE, (i64)TILE), first = first_item<ITEMS>();
 
         Key own[ITEMS];
         const Key* from = (is_first ? keys.source : odd ? keys.buffers[1] : keys.buffers[0]) + start + first;
-        EACH(i, ITEMS) own[i] = first + 32 * i < size ? from[32 * i] : 0;
+        load_items(own, from, size - first);
 
         // Each key's place among its warp's with the same value, with that value above it. Places past the end sort last.
         u32 places[ITEMS];
-        u16* warp_counts = counts[threadIdx.x / 32];
+        EACH(i, ITEMS) places[i] = digit(own[i], pass);
+        if (size < TILE) EACH(i, ITEMS) places[i] |= first + 32 * i < size ? 0 : DIGITS - 1;
         EACH(i, ITEMS) {
-            const u32 value = first + 32 * i < size ? digit(own[i], pass) : DIGITS - 1, alike = lanes_alike<BITS>(value);
+            const u32 value = places[i], alike = lanes_alike<BITS>(value);
             const u32 place = warp_counts[value] + __popc(alike & earlier_lanes());
             __syncwarp();
             if (alike >> threadIdx.x % 32 == 1) warp_counts[value] = place + 1;
@@ -127,7 +155,7 @@ template <class O, class Count, int BITS, int PASSES> struct Radix {
         if constexpr (CARRIES) {
             const Payload* from = is_first ? payloads.source : odd ? payloads.buffers[1] : payloads.buffers[0];
             EACH(i, ITEMS) carried[i] = tile * TILE + first + 32 * i;
-            if (from) EACH(i, ITEMS) if (first + 32 * i < size) carried[i] = (from + start + first)[32 * i];
+            if (from) load_items(carried, from + start + first, size - first);
         }
         __syncthreads();
 
@@ -148,27 +176,19 @@ template <class O, class Count, int BITS, int PASSES> struct Radix {
         __syncthreads();
         EACH(i, ITEMS) {
             const u32 place = warp_counts[places[i] >> 16] + (places[i] & 0xffff);
-            sorted_keys[place] = own[i];
-            if constexpr (CARRIES) sorted_payloads[place] = carried[i];
+            sorted.keys[place] = own[i];
+            if constexpr (CARRIES) sorted.payloads[place] = carried[i];
         }
         if (has_value && tile > 0) {
             goal = look_back(post, tile);
             *post = PLACED | goal + count;
         }
-        if (has_value) moves[threadIdx.x] = goal - before;
+        if (has_value) sorted.moves[threadIdx.x] = goal - before;
         __syncthreads();
 
-        const auto write = [&](Key* to_keys, auto* to_payloads, i64 end) {
-            EACH(i, ITEMS) if (const int at = i * THREADS + threadIdx.x; at < size) {
-                const Key key = sorted_keys[at];
-                if (const Count place = moves[digit(key, pass)] + at; place < (Count)end) {
-                    if (to_keys) (to_keys + row * end)[place] = key;
-                    if constexpr (CARRIES) (to_payloads + row * end)[place] = sorted_payloads[at];
-                }
-            }
-        };
-        if (is_last) write(keys.result, payloads.result, keep);
-        else write(odd ? keys.buffers[0] : keys.buffers[1], odd ? payloads.buffers[0] : payloads.buffers[1], length);
+        if (is_last) return write(sorted, size, pass, keys.result, payloads.result, row, keep);
+        Payload* to = odd ? payloads.buffers[0] : payloads.buffers[1];
+        write(sorted, size, pass, odd ? keys.buffers[0] : keys.buffers[1], to, row, length);
     }
 };
 

@@ -19,9 +19,9 @@ INLINE void select_first(const typename O::Bits* source, const Count* origins, t
 
     // Places past the end come after every element, so none of them is chosen.
     Rank ranks[ITEMS];
-    const typename O::Bits* own = source + start + first;
-    EACH(i, ITEMS) ranks[i] = first + 32 * i < size ? own[32 * i] : 0;
-    EACH(i, ITEMS) ranks[i] = first + 32 * i < size ? O::rank(ranks[i]) : +O::LAST;
+    load_items(ranks, source + start + first, size - first);
+    EACH(i, ITEMS) ranks[i] = O::rank(ranks[i]);
+    if (size < TILE) EACH(i, ITEMS) ranks[i] |= first + 32 * i < size ? 0 : +O::LAST;
 
     // Ranks whose bits from `shift` up are below `prefix` are kept, and so are the first `wanted` that equal it.
     Rank prefix = 0;
