@@ -28,7 +28,7 @@ pub fn newest_architecture() -> Result<u32> {
 /// Prints a task and compiles it for an architecture, such as 90 for compute capability 9.0, and gives the source.
 /// `alignments` are those of `Backend::prepare`. It needs no GPU.
 pub fn compile_only(task: &Task, alignments: &[usize], architecture: u32) -> Result<String> {
-    let (program, compiler) = (Program::new(task, alignments, architecture)?, Compiler::get()?);
+    let (program, compiler) = (Program::new(task, alignments, architecture, architecture >= 80)?, Compiler::get()?);
     let source = program.source();
     compiler.compile(&source, &compiler.options(architecture))?;
     Ok(source)

@@ -310,6 +310,7 @@ functions! { state;
         assert_eq!(state.status_of(&last_use), 0, "running code was unloaded")
     }
     cuModuleGetFunction(function: &mut usize, module: usize) { *function = module }
+    cuFuncSetAttribute() {}
     cuLaunchKernelEx(configuration: &[usize; 5], function: usize, _: usize, extra: &[usize; 4]) {
         let clock = state.queue(configuration[4], &state.addresses_in(extra)).clone();
         join(state.modules.get_mut(&function).expect("unloaded code was launched"), &clock)

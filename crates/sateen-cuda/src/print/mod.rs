@@ -30,6 +30,7 @@ use sateen_plan::{Result, Task, ensure};
 
 use formula::Formulas;
 pub use parameters::{Parameters, Place};
+pub use product::wants_tensor_cores;
 use text::Text;
 
 const REDUCE: &str = include_str!("../cu/reduce.cu");
@@ -45,6 +46,10 @@ pub struct Launch {
     pub grid: [u32; 2],
     /// The threads of a block.
     pub threads: u32,
+    /// The bytes of a block's dynamic shared memory, which the kernel's source must settle.
+    pub shared_bytes: u32,
+    /// Whether it may start before the kernel ahead of it has ended, where the GPU allows that.
+    pub starts_early: bool,
     /// What it is passed.
     pub parameters: Parameters,
 }
@@ -60,6 +65,8 @@ pub struct Program {
     /// How each launch shares out its work.
     pub strategies: Vec<String>,
     architecture: u32,
+    /// Whether the tensor cores are known to multiply `f64` in the one order.
+    has_exact_tensor_cores: bool,
     /// Which of the task's scalars is the first of the kernel that is being printed.
     first_scalar: usize,
     fixed: Vec<&'static str>,
@@ -70,20 +77,25 @@ pub struct Program {
 }
 
 impl Program {
-    /// Prints `task` for a GPU of this architecture (90 for compute capability 9.0).
-    pub fn new(task: &Task, alignments: &[usize], architecture: u32) -> Result<Program> {
-        let mut program = Program {
+    fn empty(architecture: u32) -> Program {
+        Program {
             launches: Vec::new(),
             workspace: 0,
             zeroed: 0..0,
             strategies: Vec::new(),
             architecture,
+            has_exact_tensor_cores: false,
             first_scalar: 0,
             fixed: Vec::new(),
             formulas: Formulas::new(architecture),
             kernels: Text::default(),
             definitions: Vec::new(),
-        };
+        }
+    }
+
+    /// Prints `task` for a GPU of this architecture (90 for compute capability 9.0).
+    pub fn new(task: &Task, alignments: &[usize], architecture: u32, has_exact_tensor_cores: bool) -> Result<Program> {
+        let mut program = Program { has_exact_tensor_cores, ..Program::empty(architecture) };
         let places: Vec<Place> = alignments.iter().enumerate().map(|(n, &align)| Place::pointer(n, align)).collect();
         match task {
             Task::Kernel(kernel) => split::print(&mut program, kernel, &places),
@@ -146,7 +158,8 @@ impl Program {
             self.kernels.append(body);
             self.kernels.line("}");
         }
-        self.launches.push(Launch { name, grid: blocks.map(|n| n as u32), threads: threads as u32, parameters });
+        let (grid, threads) = (blocks.map(|n| n as u32), threads as u32);
+        self.launches.push(Launch { name, grid, threads, shared_bytes: 0, starts_early: true, parameters });
         Ok(())
     }
 }

@@ -1,9 +1,9 @@
-//! Matrix products through cuBLAS, where it is installed and the operands suit it.
+//! Products of 16-bit floats through cuBLAS, where it is installed and the operands suit it. All others are our own.
 
 use std::ffi::c_int;
 
 use parking_lot::Mutex;
-use sateen_math::{DType, Scalar};
+use sateen_math::DType;
 use sateen_plan::backend::Arguments;
 use sateen_plan::task::{Factor, Matmul};
 use sateen_plan::{Result, ensure};
@@ -18,12 +18,12 @@ entry_points! {
         cublasSetStream_v2(Handle, Handle);
         cublasSetWorkspace_v2(Handle, usize, usize);
         cublasGemmEx(
-            Handle, c_int, c_int, c_int, c_int, c_int, *const u128, usize, c_int, c_int, usize, c_int, c_int,
-            *const u128, usize, c_int, c_int, c_int, c_int
+            Handle, c_int, c_int, c_int, c_int, c_int, *const f32, usize, c_int, c_int, usize, c_int, c_int,
+            *const f32, usize, c_int, c_int, c_int, c_int
         );
         cublasGemmStridedBatchedEx(
-            Handle, c_int, c_int, c_int, c_int, c_int, *const u128, usize, c_int, c_int, i64, usize, c_int, c_int, i64,
-            *const u128, usize, c_int, c_int, i64, c_int, c_int, c_int
+            Handle, c_int, c_int, c_int, c_int, c_int, *const f32, usize, c_int, c_int, i64, usize, c_int, c_int, i64,
+            *const f32, usize, c_int, c_int, i64, c_int, c_int, c_int
         );
     }
 }
@@ -59,13 +59,14 @@ impl Blas {
     /// # Safety
     /// As for `Backend::launch`. The GPU's context is current.
     pub unsafe fn run(&self, gemm: &Gemm, stream: Handle, arguments: Arguments<'_>) -> Result<()> {
+        const COMPUTE_32F: c_int = 68;
         const DEFAULT_ALGORITHM: c_int = -1;
         let check = |status: c_int| {
             ensure!(status == 0, Device, "matmul: cuBLAS failed with status {status}");
             Ok(())
         };
-        let Gemm { sizes: [m, n, k], count, operands: [left, right], kind, result_kind, arithmetic, .. } = *gemm;
-        let (blas, handle, one, zero) = (&self.functions, self.handle.lock(), &gemm.one, &0);
+        let Gemm { sizes: [m, n, k], count, operands: [left, right], kind, result_kind, .. } = *gemm;
+        let (blas, handle, one, zero) = (&self.functions, self.handle.lock(), &1.0, &0.0);
         let workspace = arguments.workspace.next_multiple_of(WORKSPACE_ALIGNMENT);
         // SAFETY: the lock keeps the handle's settings ours, and the caller vouches for the memory. cuBLAS is
         // column-major, so it is asked for the transpose: right × left.
@@ -93,7 +94,7 @@ impl Blas {
                         c,
                         result_kind,
                         n,
-                        arithmetic,
+                        COMPUTE_32F,
                         DEFAULT_ALGORITHM,
                     ),
                     _ => (blas.cublasGemmStridedBatchedEx)(
@@ -118,7 +119,7 @@ impl Blas {
                         n,
                         i64::from(m) * i64::from(n),
                         count,
-                        arithmetic,
+                        COMPUTE_32F,
                         DEFAULT_ALGORITHM,
                     ),
                 })
@@ -139,13 +140,11 @@ pub struct Gemm {
     calls: Vec<[isize; 3]>,
     kind: c_int,
     result_kind: c_int,
-    arithmetic: c_int,
-    one: u128,
 }
 
 #[derive(Clone, Copy)]
 struct Operand {
-    /// As it is (0), transposed (1), or transposed and conjugated (2).
+    /// As it is (0), or transposed (1).
     form: c_int,
     pitch: c_int,
     /// The stride from one product of a call to the next.
@@ -153,16 +152,15 @@ struct Operand {
 }
 
 impl Operand {
-    fn new(factor: &Factor, complex: bool, rows: usize, columns: usize, step: isize) -> Option<Operand> {
-        let conjugate = factor.conjugate && complex;
+    fn new(factor: &Factor, rows: usize, columns: usize, step: isize) -> Option<Operand> {
         // The stride of an extent of 1 means nothing.
         let pitch = |(lines, pitch): (usize, isize), (length, stride): (usize, isize)| {
             let pitch = if lines == 1 { length as isize } else { pitch };
             c_int::try_from(pitch).ok().filter(|_| (length == 1 || stride == 1) && pitch >= length as isize)
         };
         let (rows, columns, step) = ((rows, factor.row), (columns, factor.column), step as i64);
-        let plain = pitch(rows, columns).filter(|_| !conjugate).map(|pitch| Operand { form: 0, pitch, step });
-        plain.or(pitch(columns, rows).map(|pitch| Operand { form: 1 + c_int::from(conjugate), pitch, step }))
+        let plain = pitch(rows, columns).map(|pitch| Operand { form: 0, pitch, step });
+        plain.or(pitch(columns, rows).map(|pitch| Operand { form: 1, pitch, step }))
     }
 }
 
@@ -170,25 +168,17 @@ impl Operand {
 fn kind_of(dtype: DType) -> Option<c_int> {
     Some(match dtype {
         DType::F32 => 0,
-        DType::F64 => 1,
         DType::F16 => 2,
-        DType::Complex64 => 4,
-        DType::Complex128 => 5,
         DType::BF16 => 14,
         _ => return None,
     })
 }
 
 impl Gemm {
-    /// `None` where our own kernel must run the product, or runs it faster.
+    /// `None` where our own kernel must run the product.
     pub fn new(matmul: &Matmul, alignments: &[usize]) -> Option<Gemm> {
-        const COMPUTE_32F: c_int = 68;
-        /// Settings in the environment, such as `NVIDIA_TF32_OVERRIDE`, cannot lower its precision.
-        const COMPUTE_32F_PEDANTIC: c_int = 69;
-        const COMPUTE_64F: c_int = 70;
         let &Matmul { dtype, result, m, n, k, ref batch, ref left, ref right, .. } = matmul;
-        let small = dtype == DType::F32 && m.max(n).max(k) <= 32;
-        if matmul.exact || small || alignments.iter().any(|&alignment| alignment < dtype.size()) {
+        if matmul.exact || alignments.iter().any(|&alignment| alignment < dtype.size()) {
             return None;
         }
 
@@ -218,19 +208,12 @@ impl Gemm {
             [a, b, (call * count * m * n * result.size()) as isize]
         });
 
-        let complex = dtype.is_complex();
         Some(Gemm {
             sizes: [m.try_into().ok()?, n.try_into().ok()?, k.try_into().ok()?],
             count: count.try_into().ok()?,
-            operands: [Operand::new(left, complex, m, k, steps[0])?, Operand::new(right, complex, k, n, steps[1])?],
+            operands: [Operand::new(left, m, k, steps[0])?, Operand::new(right, k, n, steps[1])?],
             kind: kind_of(dtype)?,
             result_kind: kind_of(result)?,
-            arithmetic: match dtype.real() {
-                DType::F64 => COMPUTE_64F,
-                DType::F32 => COMPUTE_32F_PEDANTIC,
-                _ => COMPUTE_32F,
-            },
-            one: u128::from_le_bytes(Scalar::new(1).cast(dtype.compute()).to_bytes()),
             calls: calls.collect(),
         })
     }

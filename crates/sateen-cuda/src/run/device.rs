@@ -56,6 +56,8 @@ pub struct Device {
     /// The bytes of other libraries' memory that are kept until its work is done.
     pub watched_bytes: AtomicUsize,
     pub context: Handle,
+    /// What [`Device::has_exact_tensor_cores`] found.
+    pub exact_tensor_cores: OnceLock<bool>,
     modules: Mutex<Modules>,
     disk: Option<Disk>,
     blas: OnceLock<Option<Blas>>,
@@ -121,6 +123,7 @@ impl Device {
             quarantined: Quarantine::default(),
             watched_bytes: AtomicUsize::new(0),
             context,
+            exact_tensor_cores: OnceLock::new(),
             modules: Mutex::default(),
             disk: Disk::from_environment(),
             blas: OnceLock::new(),
@@ -201,11 +204,18 @@ pub struct Module {
 }
 
 impl Module {
-    /// A kernel, valid while the module lives.
-    pub fn function(&self, name: &str) -> Result<Handle> {
+    /// A kernel, valid while the module lives, that may be launched with so many bytes of dynamic shared memory.
+    pub fn function(&self, name: &str, shared_bytes: u32) -> Result<Handle> {
+        const MAX_DYNAMIC_SHARED_SIZE: c_int = 8;
         let (name, mut function) = (CString::new(name).expect("a kernel's name has no NUL"), Handle::default());
         // SAFETY: the module is loaded, and the pointers are to locals.
         unsafe { call!(self.device.driver, cuModuleGetFunction(&mut function, self.handle, name.as_ptr())) }?;
+        if shared_bytes > 0 {
+            // SAFETY: the kernel was just found.
+            unsafe {
+                call!(self.device.driver, cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED_SIZE, shared_bytes as c_int))
+            }?;
+        }
         Ok(function)
     }
 }

@@ -98,6 +98,7 @@ entry_points! {
         cuModuleLoadData(*mut Handle, *const u8);
         cuModuleUnload(Handle);
         cuModuleGetFunction(*mut Handle, Handle, *const c_char);
+        cuFuncSetAttribute(Handle, c_int, c_int);
         cuLaunchKernelEx(*const LaunchConfiguration, Handle, *mut *mut c_void, *mut *mut c_void);
         cuStreamCreate(*mut Handle, c_uint);
         cuStreamDestroy_v2(Handle);

@@ -13,6 +13,7 @@ use sateen_plan::backend::Address;
 use super::device::Device;
 use super::driver::{EARLY_START_EDGE, KernelNode, MemsetNode, call};
 use super::library::Handle;
+use crate::print::Launch;
 
 /// A graph that is being built. The context must be current while it lives.
 pub struct Chain {
@@ -41,7 +42,7 @@ impl Chain {
         unsafe {
             call!(device.driver, cuGraphAddMemsetNode(&mut node, self.graph, null(), 0, &memset, device.context))
         }?;
-        self.link(node, false)
+        self.link(node, false, false)
     }
 
     /// Adds a kernel, whose parameters the driver copies from `extra`.
@@ -53,23 +54,24 @@ impl Chain {
         function: Handle,
         grid: [c_uint; 3],
         block: [c_uint; 3],
+        &Launch { shared_bytes, starts_early, .. }: &Launch,
         extra: *mut *mut c_void,
     ) -> Result<()> {
         let (parameters, unused, mut node) = (null_mut(), Default::default(), Handle::default());
-        let kernel = KernelNode { function, grid, block, shared_bytes: 0, parameters, extra, unused };
+        let kernel = KernelNode { function, grid, block, shared_bytes, parameters, extra, unused };
         // SAFETY: the pointers are to locals, and the caller vouches for the kernel.
         unsafe { call!(self.device.driver, cuGraphAddKernelNode_v2(&mut node, self.graph, null(), 0, &kernel)) }?;
-        self.link(node, true)
+        self.link(node, true, starts_early)
     }
 
     /// Makes a new node wait for the one before it.
-    fn link(&mut self, node: Handle, is_kernel: bool) -> Result<()> {
-        let (driver, between_kernels) = (self.device.driver, self.last_is_kernel && is_kernel);
+    fn link(&mut self, node: Handle, is_kernel: bool, starts_early: bool) -> Result<()> {
+        let (driver, is_early) = (self.device.driver, self.last_is_kernel && starts_early);
         self.last_is_kernel = is_kernel;
         let Some(last) = self.last.replace(node) else { return Ok(()) };
         // SAFETY: both nodes are of this graph, and each list has one entry.
         let status = unsafe {
-            match driver.cuGraphAddDependencies_v2.filter(|_| between_kernels && self.device.starts_early) {
+            match driver.cuGraphAddDependencies_v2.filter(|_| is_early && self.device.starts_early) {
                 Some(add) => add(self.graph, &last, &node, &EARLY_START_EDGE, 1),
                 None => (driver.cuGraphAddDependencies)(self.graph, &last, &node, 1),
             }

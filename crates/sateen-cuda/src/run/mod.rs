@@ -14,6 +14,7 @@ mod prepared;
 mod queue;
 mod retired;
 mod stream;
+mod tensor_cores;
 mod watcher;
 
 pub use device::{count, ordinal_of};

@@ -14,7 +14,7 @@ use super::device::{Device, Module};
 use super::driver::{EARLY_START, LaunchConfiguration, call};
 use super::graph::{Chain, Graph};
 use super::library::Handle;
-use crate::print::{Launch, Program};
+use crate::print::{Launch, Program, wants_tensor_cores};
 
 pub struct Ready {
     device: &'static Device,
@@ -68,10 +68,17 @@ impl Ready {
                 strategy: "cuBLAS".into(),
             });
         }
-        let program = Program::new(task, alignments, device.architecture)?;
+        let wanted = matches!(task, Task::Matmul(matmul) if wants_tensor_cores(matmul, device.architecture));
+        let tensor_cores = wanted && device.has_exact_tensor_cores()?;
+        Ready::of_program(device, Program::new(task, alignments, device.architecture, tensor_cores)?)
+    }
+
+    /// The context must be current.
+    pub fn of_program(device: &'static Device, program: Program) -> Result<Ready> {
         let (module, compiled) = device.module(&program)?;
         let Program { launches, workspace, zeroed, strategies, .. } = program;
-        let launches = launches.into_iter().map(|launch| Ok((module.function(&launch.name)?, launch)));
+        let launches =
+            launches.into_iter().map(|launch| Ok((module.function(&launch.name, launch.shared_bytes)?, launch)));
         let work = Work::Kernels { launches: launches.collect::<Result<_>>()?, zeroed };
         Ok(Ready { device, work, modules: vec![module], workspace, compiled, strategy: strategies.join("; then ") })
     }
@@ -98,7 +105,7 @@ impl Ready {
                         }
                         for (function, launch) in launches {
                             with_parameters(launch, arguments, |grid, block, extra| {
-                                chain.kernel(*function, grid, block, extra)
+                                chain.kernel(*function, grid, block, launch, extra)
                             })?;
                         }
                     }
@@ -136,10 +143,10 @@ impl Ready {
                             let configuration = LaunchConfiguration {
                                 grid,
                                 block,
-                                shared_bytes: 0,
+                                shared_bytes: launch.shared_bytes,
                                 stream,
                                 attributes: &EARLY_START,
-                                attribute_count: self.device.starts_early.into(),
+                                attribute_count: (self.device.starts_early && launch.starts_early).into(),
                             };
                             call!(driver, cuLaunchKernelEx(&configuration, *function, null_mut(), extra))
                         })
