@@ -6,7 +6,6 @@ The model is downloaded once (90 MB), and runs in Sateen alone. It needs `huggin
 import argparse
 import math
 import sys
-from collections.abc import Callable
 
 import sateen as st
 
@@ -14,7 +13,6 @@ MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 LAYERS, HEADS, MOST_TOKENS = 6, 12, 256
 
 Weights = dict[str, st.Array]
-Product = Callable[[st.Array, st.Array], st.Array]
 
 
 def within(weights: Weights, prefix: str) -> Weights:
@@ -43,19 +41,19 @@ def look_up(tokens: st.Array, weights: Weights) -> st.Array:
 
 
 @st.fuse
-def layer(x: st.Array, mask: st.Array, weights: Weights, product: Product) -> st.Array:
+def layer(x: st.Array, mask: st.Array, weights: Weights) -> st.Array:
     """One layer of the encoder. One plan serves all six."""
 
     def dense(x: st.Array, name: str) -> st.Array:
-        return product(x, weights[f"{name}.weight"].T) + weights[f"{name}.bias"]
+        return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
 
     query, key, value = (
         dense(x, f"attention.self.{name}").reshape(*mask.shape, HEADS, -1).swapaxes(1, 2)
         for name in ("query", "key", "value")
     )
-    scores = product(query, key.mT) / math.sqrt(query.shape[-1])
+    scores = query @ key.mT / math.sqrt(query.shape[-1])
     attention = softmax(st.where(mask[:, None, None, :], scores, -st.inf))
-    context = product(attention, value).swapaxes(1, 2).reshape(x.shape)
+    context = (attention @ value).swapaxes(1, 2).reshape(x.shape)
     x = layer_norm(x + dense(context, "attention.output.dense"), weights, "attention.output.LayerNorm")
     return layer_norm(x + dense(gelu(dense(x, "intermediate.dense")), "output.dense"), weights, "output.LayerNorm")
 
@@ -68,18 +66,17 @@ def pool(x: st.Array, mask: st.Array) -> st.Array:
 
 
 class Encoder:
-    """The model. With `exact`, its embeddings have the same bits on every device."""
+    """The model. An embedding has the same bits on every device, whatever else is in its batch."""
 
-    def __init__(self, weights: Weights, exact: bool = False) -> None:
+    def __init__(self, weights: Weights) -> None:
         self.embeddings = within(weights, "embeddings.")
         self.layers = [within(weights, f"encoder.layer.{number}.") for number in range(LAYERS)]
-        self.product: Product = st.matmul_exact if exact else st.matmul
 
     def __call__(self, tokens: st.Array, mask: st.Array) -> st.Array:
         """Embed each row of tokens. The mask is false where a row is padded."""
         x = look_up(tokens, self.embeddings)
         for weights in self.layers:
-            x = layer(x, mask, weights, self.product)
+            x = layer(x, mask, weights)
         return pool(x, mask)
 
 
@@ -102,17 +99,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sentences", nargs="+", metavar="SENTENCE", help=f"cut after {MOST_TOKENS} tokens")
     parser.add_argument("--device", help="cpu, cuda or cuda:N (default: the first GPU, else the CPU)")
-    parser.add_argument("--exact", action="store_true", help="give the same bits on every device")
     parser.add_argument("--out", metavar="FILE.npy", help="save the embeddings, one row for each sentence")
     options = parser.parse_args()
 
     device = st.Device(options.device) if options.device else st.Device.best()
-    encoder = Encoder(st.load(download("model.safetensors"), device=device), options.exact)
+    encoder = Encoder(st.load(download("model.safetensors"), device=device))
     embeddings = encoder(*tokenise(options.sentences, device))
     if options.out:
         st.save(options.out, embeddings)
 
-    similarities = encoder.product(embeddings, embeddings.T)
+    similarities = embeddings @ embeddings.T
     for row, sentence in zip(similarities.tolist(), options.sentences, strict=True):
         print(*(f"{similarity:6.3f}" for similarity in row), "", sentence)
     print(f"digest {embeddings.digest():016x} on {device}")

@@ -86,7 +86,7 @@ def main() -> None:
     parser.add_argument("--device", type=st.Device, default="cpu", help="cpu, cuda or cuda:N")
     device = parser.parse_args().device
     weights = random_weights(device)
-    encoders: dict[str, Encode] = {"Sateen": Encoder(weights), "exact": Encoder(weights, exact=True)}
+    encoders: dict[str, Encode] = {"Sateen": Encoder(weights)}
     encoders["PyTorch"] = pytorch_encoder(weights)
     for sentences, length in BATCHES:
         calls = {name: partial(each, *random_batch(sentences, length, device)) for name, each in encoders.items()}

@@ -33,9 +33,8 @@ def weights():
     return random_weights(st.Device("cpu"))
 
 
-@pytest.mark.parametrize("flags", [[], ["--exact"]], ids=["tuned", "exact"])
-def test_the_real_model_gives_the_reference_embeddings(downloads, device, flags, tmp_path):
-    done = run("--device", device, *flags, "--out", tmp_path / "out.npy", *REFERENCE)
+def test_the_real_model_gives_the_reference_embeddings(downloads, device, tmp_path):
+    done = run("--device", device, "--out", tmp_path / "out.npy", *REFERENCE)
     assert done.returncode == 0, done.stderr
     expected = np.array(list(REFERENCE.values()))
     np.testing.assert_allclose(np.load(tmp_path / "out.npy"), expected, rtol=0, atol=1e-5)
@@ -43,9 +42,9 @@ def test_the_real_model_gives_the_reference_embeddings(downloads, device, flags,
     np.testing.assert_allclose(printed, expected @ expected.T, rtol=0, atol=1e-3)
 
 
-def test_the_real_model_has_the_same_exact_bits_on_every_device_and_thread_count(downloads):
-    runs = [run("--exact", "--device", device, *REFERENCE) for device in st.Device.all()]
-    runs.append(run("--exact", "--device", "cpu", *REFERENCE, SATEEN_THREADS="1", SATEEN_ISA="scalar"))
+def test_the_real_model_has_the_same_bits_on_every_device_and_thread_count(downloads):
+    runs = [run("--device", device, *REFERENCE) for device in st.Device.all()]
+    runs.append(run("--device", "cpu", *REFERENCE, SATEEN_THREADS="1", SATEEN_ISA="scalar"))
     assert len({done.stdout.splitlines()[-1].split()[1] for done in runs}) == 1
 
 
@@ -61,15 +60,15 @@ def test_an_unknown_device_gets_one_line():
     assert done.stderr.count("\n") == 1 and "abacus" in done.stderr
 
 
-def test_random_weights_give_the_same_exact_bits_on_the_gpu(weights, gpu):
-    on_cpu = minilm.Encoder(weights, exact=True)(*random_batch(3, 21, st.Device("cpu")))
-    on_gpu = minilm.Encoder(random_weights(gpu), exact=True)(*random_batch(3, 21, gpu))
+def test_random_weights_give_the_same_bits_on_the_gpu(weights, gpu):
+    on_cpu = minilm.Encoder(weights)(*random_batch(3, 21, st.Device("cpu")))
+    on_gpu = minilm.Encoder(random_weights(gpu))(*random_batch(3, 21, gpu))
     assert st.all_finite(on_cpu)
     assert on_gpu.digest() == on_cpu.digest()
 
 
-def test_fusing_and_padding_change_no_exact_bit(weights, device, monkeypatch):
-    encoder = minilm.Encoder({name: array.to_device(device) for name, array in weights.items()}, exact=True)
+def test_fusing_and_padding_change_no_bit(weights, device, monkeypatch):
+    encoder = minilm.Encoder({name: array.to_device(device) for name, array in weights.items()})
     tokens, mask = random_batch(3, 21, device)
     with counting(device) as fused:
         batch = encoder(tokens, mask)

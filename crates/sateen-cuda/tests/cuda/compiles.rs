@@ -8,9 +8,10 @@ use sateen_plan::order::Sort;
 use crate::halves;
 use crate::kernels::{LARGE, applying, formulas};
 use crate::order::{random_scatter, random_search, random_sort};
+use crate::products::random_product;
 use crate::rig::{alignments, skip};
 use crate::samples::{self, FORMS, Sample};
-use crate::tasks::{random_product, random_scan};
+use crate::tasks::random_scan;
 
 fn architectures() -> Vec<u32> {
     let newest = sateen_cuda::newest_architecture();

@@ -6,6 +6,7 @@ mod halves;
 mod holds;
 mod kernels;
 mod order;
+mod products;
 mod rig;
 mod samples;
 mod tasks;
