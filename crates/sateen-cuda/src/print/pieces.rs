@@ -3,9 +3,12 @@
 //! Pieces that print as the same text, such as the four corners of a periodic stencil, share that text and differ in a
 //! row of a table of parameters. The largest piece chooses the size of a block. The others number their own blocks and
 //! threads within their range, which works because a kernel with no reduction shares nothing between its warps.
+//!
+//! A *thin* piece, such as the first column of a matrix, has each element in a cache line of its own. A multiprocessor
+//! looks those up one at a time, so the piece is spread over many blocks, of which only a few threads work.
 
 use sateen_plan::task::Piece;
-use sateen_plan::{Result, ensure};
+use sateen_plan::{Kernel, Result, ensure};
 
 use super::schedule::Schedule;
 use super::text::{Text, put};
@@ -13,13 +16,18 @@ use super::{Grid, MAX_GRID, Parameters, Place, Program, kernel, split};
 
 /// The bytes of parameters that CUDA allows a launch.
 const PARAMETER_BYTES: usize = 4096;
-/// What a row has besides a kernel's parameters: three `u32`, and padding.
+/// What a row has besides a kernel's parameters: four `u32`, and padding.
 const RANGE_BYTES: usize = 16;
+/// A thin piece has at most this fraction of the largest one's elements.
+const THIN: usize = 16;
+/// The blocks that it is spread over, if it has a warp for each.
+const THIN_BLOCKS: usize = 64;
 
 /// Pieces with one text.
 struct Group {
     text: Text,
     threads: usize,
+    is_thin: bool,
     /// Each piece's parameters and blocks.
     rows: Vec<(Parameters, usize)>,
 }
@@ -29,6 +37,7 @@ pub fn print(program: &mut Program, pieces: &[Piece], places: &[Place]) -> Resul
     let mut pieces: Vec<&Piece> = pieces.iter().collect();
     pieces.sort_by_key(|piece| std::cmp::Reverse(piece.kernel.iterations(0)));
     let (mut groups, mut bytes) = (Vec::<Group>::new(), 0);
+    let largest = pieces.first().map_or(0, |piece| piece.kernel.iterations(0));
     for Piece { kernel, pointers, scalars, .. } in pieces {
         let places = &places[pointers.clone()];
         program.first_scalar = scalars.start;
@@ -36,7 +45,8 @@ pub fn print(program: &mut Program, pieces: &[Piece], places: &[Place]) -> Resul
             split::print(program, kernel, places)?;
             continue;
         }
-        let schedule = Schedule::new(kernel, places);
+        let is_thin = kernel.iterations(0) <= largest / THIN && !stores_adjoin(kernel);
+        let schedule = if is_thin { Schedule::thin(kernel) } else { Schedule::new(kernel, places) };
         let (parameters, text) = kernel::body(program, kernel, places, &schedule, ["own_block", "own_thread"]);
         let size = parameters.row_size() + RANGE_BYTES;
         if bytes + size > PARAMETER_BYTES {
@@ -52,12 +62,17 @@ pub fn print(program: &mut Program, pieces: &[Piece], places: &[Place]) -> Resul
                 == (text.as_str(), schedule.threads(), parameters.fields())
         };
         let number = groups.iter().position(is_alike).unwrap_or_else(|| {
-            groups.push(Group { text, threads: schedule.threads(), rows: Vec::new() });
+            groups.push(Group { text, threads: schedule.threads(), is_thin, rows: Vec::new() });
             groups.len() - 1
         });
         groups[number].rows.push((parameters, schedule.grid()[0]));
     }
     launch(program, groups)
+}
+
+/// Whether the innermost loop writes neighbouring elements.
+fn stores_adjoin(kernel: &Kernel) -> bool {
+    kernel.accesses[kernel.body.stores[0].access].strides.last().is_some_and(|stride| stride.abs() == 1)
 }
 
 /// Adds a kernel for the groups, the largest piece's first. That one's blocks go last, so that the thin pieces, which
@@ -69,10 +84,13 @@ fn launch(program: &mut Program, groups: Vec<Group>) -> Result<()> {
         let (name, mut rows) = (format!("table{number}"), Vec::new());
         for (mut row, blocks) in group.rows {
             row.word("begin", end as u32);
-            end = end.saturating_add(blocks.saturating_mul(group.threads).div_ceil(threads));
+            let working =
+                if group.is_thin { threads.min(group.threads * blocks.div_ceil(THIN_BLOCKS)) } else { threads };
+            end = end.saturating_add(blocks.saturating_mul(group.threads).div_ceil(working));
             ensure!(end.max(blocks) <= MAX_GRID[0], Memory, "pieces: {end} blocks are more than a GPU can launch");
             row.word("end", end as u32);
             row.word("own_blocks", blocks as u32);
+            row.word("working", working as u32);
             rows.push(row);
         }
         let (kind, fields, last) =
@@ -88,9 +106,9 @@ fn launch(program: &mut Program, groups: Vec<Group>) -> Result<()> {
         if group.threads == threads {
             text.line("const u32 own_block = blockIdx.x - begin, own_thread = threadIdx.x;");
         } else {
-            put!(text, "const u64 own = (u64)(blockIdx.x - begin) * {threads} + threadIdx.x;");
+            text.line("const u64 own = (u64)(blockIdx.x - begin) * working + threadIdx.x;");
             put!(text, "const u32 own_block = own / {0}, own_thread = own % {0};", group.threads);
-            text.line("if (own_block >= own_blocks) return;");
+            text.line("if (threadIdx.x >= working || own_block >= own_blocks) return;");
         }
         text.append(&group.text);
         text.line("return;");

@@ -65,6 +65,13 @@ impl Schedule {
         Schedule { dimensions: vec![outer, states], kind: "merge" }
     }
 
+    /// One element for each thread, in blocks of one warp, for a kernel with no reduction.
+    pub fn thin(kernel: &Kernel) -> Schedule {
+        let mut all = Dimension::new(kernel, 0, kernel.axes_of(0));
+        all.lanes = WARP;
+        Schedule { dimensions: vec![all], kind: "map" }
+    }
+
     /// Whether a warp reads short pieces of many long rows.
     pub fn reads_pieces(&self) -> bool {
         self.kind == "transpose" || (self.kind == "columns" && self.dimensions[0].count() >= WARP)
