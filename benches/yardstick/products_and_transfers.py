@@ -46,8 +46,8 @@ def transfers(size: int) -> None:
 
 if __name__ == "__main__":
     print(f"{'microseconds a call':28}{'torch':>12}{'sateen':>12}  speedup")
-    products("float32", st.matmul_exact, "matmul_exact")
     for half in "float16", "bfloat16":
         products(half, st.matmul, "matmul")
+        products(half, st.matmul_exact, "matmul_exact")
     for size in 1 << 8, 1 << 20, 1 << 28:
         transfers(size)

@@ -144,7 +144,7 @@ fn workloads() -> Vec<Workload> {
     add("scan/rows", &[F32], &[&[vector], &[table]], one!(x => x[0].cumulative_sum(-1, None, false)?));
     add("scan/columns", &[F32], &[&[table]], one!(x => x[0].cumulative_sum(0, None, false)?));
     let (large, batched): (&[usize], &[usize]) = (&[4096, 4096], &[N / 8192, 32, 32]);
-    add("product/tuned", &[F32, F16, BF16], &[&[large; 2], &[batched; 2]], one!(x => x[0].matmul(&x[1], false, None)?));
+    add("product/tuned", &[F16, BF16], &[&[large; 2], &[batched; 2]], one!(x => x[0].matmul(&x[1], false, None)?));
     add("product/exact", &[F32, F64, I32], &[&[large; 2]], one!(x => x[0].matmul(&x[1], true, None)?));
     add("product/exact", &[F32], &[&[square, &[8192]]], one!(x => x[0].matmul(&x[1], true, None)?));
     all

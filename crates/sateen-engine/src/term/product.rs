@@ -80,7 +80,7 @@ impl Term {
         a.binary(Op::Multiply, &b)?.sum(Over::axes(&[-1]), Some(dtype.compute()))?.cast(dtype)
     }
 
-    /// Sums the products over pairs of axes, as `matmul_exact` does. The result has the other axes of each operand.
+    /// Sums the products over pairs of axes, in the order of a matrix product. The result has the other axes of each operand.
     pub fn tensordot(&self, other: &Term, axes: &[isize], other_axes: &[isize]) -> Result<Term> {
         let split = |term: &Term, axes: &[isize], summed_last: bool| {
             let kept = AxisSet::new("tensordot", Some(axes), term.rank())?.complement(term.rank());
