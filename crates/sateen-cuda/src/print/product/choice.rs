@@ -51,7 +51,7 @@ impl Choice {
         let terms = k.min(span).next_multiple_of(tile.depth) + if tile.resident > 1 { 24 } else { 72 };
         let is_cached = (matrices * (m + n) * dtype.size()).saturating_mul(k) <= CACHED_BYTES;
         let waiting = if is_cached { 0.0 } else { MEMORY_LATENCY / ((tile.stages - 1) * tile.depth) as f32 };
-        let per_term = (jobs.div_ceil(MULTIPROCESSORS) as f32 * tile.busy).max(tile.alone).max(waiting);
+        let per_term = (tile.alone + (jobs.div_ceil(MULTIPROCESSORS) - 1) as f32 * tile.busy).max(waiting);
         let bytes = splits as f32 * (matmul.results() * dtype.compute().size()) as f32;
         let cycles = per_term * terms as f32 + if splits > 1 { SUMMING[0] + SUMMING[1] * bytes } else { 0.0 };
         Choice { tile, span, splits, jobs, cycles }
