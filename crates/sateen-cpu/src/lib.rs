@@ -7,24 +7,31 @@
 //!
 //! | Module | Job | `unsafe` |
 //! |---|---|---|
-//! | `run` | Follows a prepared program on raw addresses, and implements `Backend` | yes |
+//! | `backend` | Implements `Backend`: gives each address its bounds, and deals jobs out to threads | yes |
+//! | `run` | What one thread does with its jobs | no |
 //! | `device` | The [`Cpu`] and its settings | no |
 //! | `prepare` | Decides how a task runs: its tiles, steps, buffers and threads | no |
-//! | `loops` | The vector loops | yes |
+//! | `loops` | The vector loops | no |
 //! | `workers`, `memory` | Threads and allocations, behind safe types | yes |
+//! | `hardware` | Addresses with bounds, and instruction sets as tokens | yes |
 //! | `interrupt`, `isa` | Requests to stop, and instruction sets | no |
 
 #![deny(unsafe_code)]
 
+#[allow(unsafe_code)]
+mod backend;
 mod device;
+#[allow(unsafe_code)]
+mod hardware;
 pub mod interrupt;
 mod isa;
-#[allow(unsafe_code)]
+#[forbid(unsafe_code)]
 mod loops;
 #[allow(unsafe_code)]
 mod memory;
+#[forbid(unsafe_code)]
 mod prepare;
-#[allow(unsafe_code)]
+#[forbid(unsafe_code)]
 mod run;
 #[allow(unsafe_code)]
 mod workers;

@@ -18,6 +18,7 @@
 //! - no two iterations store to one address, and a store overlaps a load only if both have the same level, address
 //!   and strides. A back end keeps that safe by storing an element after its last load of it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use sateen_math::{DType, Pointwise, Scalar};
@@ -63,7 +64,7 @@ pub enum Action {
         dtype: DType,
         /// The access that gives the position from that pointer, in elements.
         access: usize,
-        /// An `i64` value added to the position: a gather. It is always in bounds.
+        /// An `i64` value added to the position: a gather. It is always within its ends in [`Kernel::gathers`].
         shift: Option<Value>,
     },
     /// Applies a function; dispatch on the dtype of the last operand.
@@ -169,16 +170,23 @@ pub struct Kernel {
     pub axes: Vec<Axis>,
     /// The accesses that the body names.
     pub accesses: Vec<Access>,
+    /// For each gather: its pointer, its access, and the least and the greatest that its shift can be.
+    pub gathers: Vec<(usize, usize, [isize; 2])>,
 }
 
 impl Kernel {
+    /// A kernel that gathers nothing.
+    pub fn new(body: Arc<Body>, axes: Vec<Axis>, accesses: Vec<Access>) -> Kernel {
+        Kernel { body, axes, accesses, gathers: Vec::new() }
+    }
+
     /// The number of levels, 1 or more.
     pub fn levels(&self) -> usize {
         self.axes.last().map_or(1, |axis| axis.level + 1)
     }
 
     /// The positions in `axes` of a level's loops.
-    pub fn axes_of(&self, level: usize) -> std::ops::Range<usize> {
+    pub fn axes_of(&self, level: usize) -> Range<usize> {
         self.axes.partition_point(|axis| axis.level < level)..self.axes.partition_point(|axis| axis.level <= level)
     }
 

@@ -89,7 +89,7 @@ impl Matmul {
         let access =
             |access: &Access| Access { strides: looped().map(|axis| access.strides[axis]).collect(), ..*access };
         let axes = looped().map(|axis| Axis { extent: shape[axis], level: 0 }).collect();
-        let mut kernel = Kernel { body: body.clone(), axes, accesses: accesses.iter().map(access).collect() };
+        let mut kernel = Kernel::new(body.clone(), axes, accesses.iter().map(access).collect());
         merge_axes(&mut kernel);
         Some(kernel)
     }

@@ -1,13 +1,15 @@
 //! Lanes that are plain numbers, in a loop that the compiler vectorises.
 
+use std::ops::{Add, Mul};
+
 use sateen_math::formulas::complex;
 use sateen_math::hardware::Unit;
 use sateen_math::lane::{Binary, Ieee, Lanes, Plain, Rounding, Unary, Value, Word, two_to};
-use sateen_math::{Complex, DType, Element};
+use sateen_math::{Complex, DType};
 
-use super::BlockPtr;
+use crate::hardware::span;
+use crate::hardware::target::Target;
 use crate::isa::Isa;
-use crate::loops::target::Target;
 
 /// Runs a formula on one element of a vector, so it takes no branch: a value that needed one is flagged as wrong, and
 /// so is all that is computed from it. The flags fold away in a formula that has no rare case.
@@ -128,22 +130,6 @@ fn flag<T, const N: usize>(mut values: [(T, bool); N], mask: (bool, bool)) -> [(
     values
 }
 
-/// Reads a lane of the block at `input`. Any non-zero `bool` byte is true.
-///
-/// # Safety
-/// The block is readable.
-#[inline(always)]
-pub unsafe fn read<V: Element>(input: BlockPtr, lane: usize) -> V {
-    // SAFETY: the caller's promise; all bits are valid in every other type.
-    unsafe {
-        if const { matches!(V::DTYPE, DType::Bool) } {
-            V::from_parts([input.read::<u8>(lane).into(), 0])
-        } else {
-            input.read(lane)
-        }
-    }
-}
-
 /// An element as a formula sees it.
 #[inline(always)]
 pub fn lift<M: Lanes, V: Value>(value: V) -> V::On<M> {
@@ -166,9 +152,11 @@ pub fn lower_exact<V: Value>(value: V::On<Exact>) -> V {
 }
 
 /// The steps of sums and products, on single elements of a compute type.
-pub trait Arithmetic: Value {
+pub trait Arithmetic: Value + span::Plain {
     fn add(a: Self, b: Self) -> Self;
     fn multiply(a: Self, b: Self) -> Self;
+    /// `a * b + c` as `Op::Fma` has it, with the instructions of `S`.
+    fn fma<S: Target>(a: Self, b: Self, c: Self) -> Self;
 }
 
 /// Applies a formula to elements of type `$V`.
@@ -181,7 +169,7 @@ macro_rules! apply {
 pub(crate) use apply;
 
 macro_rules! arithmetic {
-    ($($($type:ty),*: $add:path, #[$inline:meta] $multiply:path;)*) => {$($(
+    ($($($type:ty),*: $add:path, #[$inline:meta] $multiply:path, |$S:ident, $a:ident, $b:ident, $c:ident| $fma:expr;)*) => {$($(
         impl Arithmetic for $type {
             #[inline(always)]
             fn add(a: Self, b: Self) -> Self {
@@ -191,25 +179,27 @@ macro_rules! arithmetic {
             fn multiply(a: Self, b: Self) -> Self {
                 apply!(Self, $multiply, a, b)
             }
+            #[inline(always)]
+            fn fma<$S: Target>($a: Self, $b: Self, $c: Self) -> Self {
+                $fma
+            }
         }
     )*)*};
 }
 
 arithmetic! {
-    u32, u64, f32, f64: std::ops::Add::add, #[inline(always)] std::ops::Mul::mul;
-    Complex<f32>, Complex<f64>: complex::add, #[inline(never)] complex::multiply;
+    u32, u64: Add::add, #[inline(always)] Mul::mul, |S, a, b, c| a.wrapping_mul(b).wrapping_add(c);
+    f32, f64: Add::add, #[inline(always)] Mul::mul, |S, a, b, c| fma::<S, _>(a, b, c);
+    Complex<f32>, Complex<f64>: complex::add, #[inline(never)] complex::multiply, |S, a, b, c| Complex {
+        re: fma::<S, _>(a.im, -b.im, fma::<S, _>(a.re, b.re, c.re)),
+        im: fma::<S, _>(a.im, b.re, fma::<S, _>(a.re, b.im, c.im)),
+    };
 }
 
 /// `a * b + c`, rounded once, with the instructions of `S`.
 #[inline(always)]
 pub fn fma<S: Target, T: Ieee>(a: T, b: T, c: T) -> T {
     if const { matches!(S::ISA, Isa::Scalar) } { Called::fma(a, b, c) } else { native!(T, a, mul_add(b, c)) }
-}
-
-/// `lane`, hidden from the optimiser in portable code, so that it spends no time on vectorising that.
-#[inline(always)]
-pub fn lane<S: Target>(lane: usize) -> usize {
-    if const { matches!(S::ISA, Isa::Scalar) } { std::hint::black_box(lane) } else { lane }
 }
 
 /// Evaluates `$body` with `$T` naming an [`Arithmetic`] type whose sums and products have the bits of `$dtype`'s.

@@ -1,220 +1,301 @@
-//! The micro-kernel of a matrix product: a small *patch* of the result stays in registers while the terms are added.
+//! The loops of a matrix product. In a *micro-kernel*, a small *patch* of the result stays in registers while the terms
+//! are added, with a chain of `fma` in each lane.
 
 use std::marker::PhantomData;
+use std::ops::Neg;
 
-use sateen_math::DType;
-use sateen_plan::backend::Address;
+use sateen_math::{DType, reduce};
 
+use super::BLOCK;
+use super::block::lanes;
+use super::numbers::{Arithmetic, with_arithmetic};
+use crate::hardware::cache::Prefetcher;
+use crate::hardware::span::{Plain, Span, SpanMut};
+use crate::hardware::target::{Target, compile, loop_type};
+use crate::hardware::vector::{Vector, with_vector};
 use crate::isa::Isa;
-use crate::loops::prefetch::Prefetcher;
-use crate::loops::target::{self, Compiled, Loop, Target};
-use crate::loops::{BLOCK, numbers};
 
-/// The most terms of one run of the loop, and the pitch of the packed left factor. It divides `PRODUCT_BLOCK`.
+/// The elements from one row of a packed left factor to the next. It divides `PRODUCT_BLOCK`.
 pub const PACKED_TERMS: usize = 256;
-
 /// The terms from one prefetch to the next.
 pub const GROUP: usize = 8;
+/// The chains that [`chains`] runs side by side, which hides the delay of each `fma`.
+pub const CHAINS: usize = 4;
 
-/// What the loop works on, for a patch of `rows × columns`.
+/// How a micro-kernel finds its factors. Each has one stride of 1, and the other in [`Patches::pitches`].
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    /// The left factor is `[rows][PACKED_TERMS]`, and the right one `[terms][columns]`.
+    Rows,
+    /// The left factor is `[terms][rows]`, and the right one `[terms][columns]`.
+    Columns,
+    /// The left factor is `[terms][rows]`, and the right one `[columns][terms]`, which is transposed in registers.
+    Transposed,
+}
+
+/// `count` patches side by side, each with its own *panel* of the right factor.
 #[derive(Clone, Copy)]
-pub struct Panels {
+pub struct Patches<'a> {
+    pub count: usize,
     pub terms: usize,
-    /// `[rows][PACKED_TERMS]` elements.
-    pub left: Address,
-    /// `[terms][columns]` elements.
-    pub right: Address,
-    /// The patch.
-    pub sums: Address,
-    /// The bytes from row to row in `right` and in `sums`.
-    pub pitches: [usize; 2],
-    /// Whether the chains start from +0, and not from what the patch holds.
+    pub left: Span<'a>,
+    pub right: Span<'a>,
+    pub sums: SpanMut<'a>,
+    /// The strides in bytes of `left`, `right` and `sums`, and then the bytes from one panel to the next.
+    pub pitches: [isize; 4],
+    /// Whether the chains start from +0, and not from what `sums` holds.
     pub fresh: bool,
-    /// Each group of terms counts as a block.
-    pub prefetcher: Prefetcher,
+    /// Each [`GROUP`] of a patch's terms counts as a block.
+    pub prefetchers: [Prefetcher<'a>; 2],
 }
 
-/// Lanes that fit in a register. Each method needs the processor to have them.
+loop_type!(MicroKernel(Patches));
+
+/// Lanes that fit in a register.
 trait Accumulator: Copy {
-    type Element: Copy + Default;
-    unsafe fn splat(element: Self::Element) -> Self;
-    unsafe fn fma<S: Target>(a: Self, b: Self, c: Self) -> Self;
+    type Target: Target;
+    type Element: Plain + Default;
+    type Lanes: Plain;
+
+    fn of(s: Self::Target, lanes: Self::Lanes) -> Self;
+    fn repeated(s: Self::Target, element: Self::Element) -> Self;
+    fn to_lanes(self) -> Self::Lanes;
+    fn plus_product(self, a: Self, b: Self) -> Self;
 }
 
-macro_rules! arrays {
-    ($($($element:ty),*: |$a:ident, $b:ident, $c:ident| $fma:expr;)*) => {$($(
-        impl<const N: usize> Accumulator for [$element; N] {
-            type Element = $element;
-
-            #[inline(always)]
-            unsafe fn splat(element: $element) -> Self {
-                [element; N]
-            }
-
-            #[inline(always)]
-            unsafe fn fma<S: Target>(a: Self, b: Self, mut c: Self) -> Self {
-                for lane in 0..N {
-                    let ($a, $b, $c) = (a[lane], b[lane], c[lane]);
-                    c[lane] = $fma;
-                }
-                c
-            }
-        }
-    )*)*};
-}
-
-arrays! {
-    u32, u64: |a, b, c| a.wrapping_mul(b).wrapping_add(c);
-    f32, f64: |a, b, c| numbers::fma::<S, _>(a, b, c);
-}
-
-macro_rules! vectors {
-    ($($arch:ident $name:literal: $($vector:ident of $element:ty: $splat:ident, |$a:ident, $b:ident, $c:ident| $fma:expr;)*),*) => {$($(
-        #[cfg(target_arch = $name)]
-        impl Accumulator for std::arch::$arch::$vector {
-            type Element = $element;
-
-            #[inline(always)]
-            unsafe fn splat(element: $element) -> Self {
-                // SAFETY: the trait's requirement.
-                unsafe { std::arch::$arch::$splat(element) }
-            }
-
-            #[inline(always)]
-            unsafe fn fma<S: Target>($a: Self, $b: Self, $c: Self) -> Self {
-                use std::arch::$arch::*;
-                // SAFETY: the trait's requirement.
-                unsafe { $fma }
-            }
-        }
-    )*)*};
-}
-
-vectors! {
-    x86_64 "x86_64":
-        __m256 of f32: _mm256_set1_ps, |a, b, c| _mm256_fmadd_ps(a, b, c);
-        __m256d of f64: _mm256_set1_pd, |a, b, c| _mm256_fmadd_pd(a, b, c);
-        __m512 of f32: _mm512_set1_ps, |a, b, c| _mm512_fmadd_ps(a, b, c);
-        __m256i of i32: _mm256_set1_epi32, |a, b, c| _mm256_add_epi32(_mm256_mullo_epi32(a, b), c);
-        __m512i of i64: _mm512_set1_epi64, |a, b, c| _mm512_add_epi64(_mm512_mullo_epi64(a, b), c);
-        __m512d of f64: _mm512_set1_pd, |a, b, c| _mm512_fmadd_pd(a, b, c);,
-    aarch64 "aarch64":
-        float32x4_t of f32: vdupq_n_f32, |a, b, c| vfmaq_f32(c, a, b);
-        int32x4_t of i32: vdupq_n_s32, |a, b, c| vmlaq_s32(c, a, b);
-        float64x2_t of f64: vdupq_n_f64, |a, b, c| vfmaq_f64(c, a, b);
-}
-
-/// The loop for `ROWS` rows of `WIDE` vectors.
-struct MicroKernel<V, const ROWS: usize, const WIDE: usize>(PhantomData<V>);
-
-impl<V: Accumulator, const ROWS: usize, const WIDE: usize> Loop for MicroKernel<V, ROWS, WIDE> {
-    type Arguments = Panels;
+impl<V: Vector<Element: Default>> Accumulator for V {
+    type Target = V::Target;
+    type Element = V::Element;
+    type Lanes = V::Lanes;
 
     #[inline(always)]
-    unsafe fn run<S: Target>(panels: &Panels) {
-        let Panels { terms, left, right, sums, pitches, fresh, mut prefetcher } = *panels;
-        let (mut left, place) = (left as *const V::Element, |row: usize| (sums + row * pitches[1]) as *mut [V; WIDE]);
-        // SAFETY: `Panels` promises these elements, and the loop is compiled only for sets that have `V`.
-        unsafe {
-            let mut patch = [[V::splat(Default::default()); WIDE]; ROWS];
-            if !fresh {
-                for (row, sums) in patch.iter_mut().enumerate() {
-                    *sums = place(row).read_unaligned();
-                }
-            }
-            let mut right = right;
-            macro_rules! term {
-                ($term:expr) => {
-                    let b = (right as *const [V; WIDE]).read_unaligned();
-                    for (row, sums) in patch.iter_mut().enumerate() {
-                        let a = V::splat(left.add(row * PACKED_TERMS + $term).read());
-                        for (sum, &b) in sums.iter_mut().zip(&b) {
-                            *sum = V::fma::<S>(a, b, *sum);
-                        }
+    fn of(s: V::Target, lanes: V::Lanes) -> V {
+        V::new(s, lanes)
+    }
+    #[inline(always)]
+    fn repeated(s: V::Target, element: V::Element) -> V {
+        V::splat(s, element)
+    }
+    #[inline(always)]
+    fn to_lanes(self) -> V::Lanes {
+        self.lanes()
+    }
+    #[inline(always)]
+    fn plus_product(self, a: V, b: V) -> V {
+        a.fma(b, self)
+    }
+}
+
+/// Lanes that the compiler is left to vectorise.
+#[derive(Clone, Copy)]
+struct Numbers<S, T, const N: usize>([T; N], PhantomData<S>);
+
+impl<S: Target, T: Arithmetic, const N: usize> Accumulator for Numbers<S, T, N> {
+    type Target = S;
+    type Element = T;
+    type Lanes = [T; N];
+
+    #[inline(always)]
+    fn of(_: S, lanes: [T; N]) -> Self {
+        Numbers(lanes, PhantomData)
+    }
+    #[inline(always)]
+    fn repeated(s: S, element: T) -> Self {
+        Self::of(s, [element; N])
+    }
+    #[inline(always)]
+    fn to_lanes(self) -> [T; N] {
+        self.0
+    }
+    #[inline(always)]
+    fn plus_product(self, a: Self, b: Self) -> Self {
+        Numbers(lanes!(i => T::fma::<S>(a.0[i], b.0[i], self.0[i])), PhantomData)
+    }
+}
+
+/// The micro-kernel for `ROWS` rows of `WIDE` vectors, in [`Layout::Rows`] or else in [`Layout::Columns`].
+#[inline(always)]
+fn patches<A: Accumulator, const ROWS: usize, const WIDE: usize, const COLUMNS: bool>(s: A::Target, work: &Patches) {
+    let Patches { count, terms, pitches, fresh, prefetchers: [mut soon, mut later], .. } = *work;
+    let (size, vectors) = (size_of::<A::Element>() as isize, (WIDE, size_of::<A>() as isize));
+    let (by_term, by_row) = if COLUMNS { (pitches[0], size) } else { (size, PACKED_TERMS as isize * size) };
+    let left = work.left.grid([(terms, by_term), (ROWS, by_row)]);
+    let right = work.right.grid([(count, pitches[3]), (terms, pitches[1]), vectors]);
+    let sums = work.sums.grid([(count, size_of::<[A; WIDE]>() as isize), (ROWS, pitches[2]), vectors]);
+    for number in 0..count {
+        let (mut patch, mut term) = ([[A::repeated(s, Default::default()); WIDE]; ROWS], 0);
+        macro_rules! each {
+            (|$row:ident, $vector:ident| $body:expr) => {
+                for $row in 0..ROWS {
+                    for $vector in 0..WIDE {
+                        $body
                     }
-                    right += pitches[0];
-                };
+                }
+            };
+        }
+        if !fresh {
+            each!(|row, vector| patch[row][vector] = A::of(s, sums.get([number, row, vector])));
+        }
+        while term < terms {
+            soon.prefetch(BLOCK);
+            later.prefetch(BLOCK);
+            let end = terms.min(term + GROUP);
+            while term < end {
+                each!(|row, vector| {
+                    let (a, b) = (A::repeated(s, left.get([term, row])), A::of(s, right.get([number, term, vector])));
+                    patch[row][vector] = patch[row][vector].plus_product(a, b)
+                });
+                term += 1;
             }
-            for _ in 0..terms / GROUP {
-                prefetcher.prefetch(BLOCK);
-                for _ in 0..GROUP / 4 {
-                    term!(0);
-                    term!(1);
-                    term!(2);
-                    term!(3);
-                    left = left.add(4);
+        }
+        each!(|row, vector| sums.set([number, row, vector], patch[row][vector].to_lanes()));
+    }
+}
+
+/// The micro-kernel for `ROWS` rows of one vector of `N` lanes, in [`Layout::Transposed`].
+#[inline(always)]
+fn transposing<V: Vector, const ROWS: usize, const N: usize>(s: V::Target, work: &Patches<'_>) {
+    let Patches { count, terms, pitches, fresh, prefetchers: [mut soon, mut later], .. } = *work;
+    for number in 0..count {
+        let (right, sums) = (work.right.offset(pitches[3], number), work.sums + number * size_of::<V>());
+        let zero = V::constant(s, 0.0);
+        let mut patch = if fresh { [zero; ROWS] } else { V::read_many(s, sums.read_only(), pitches[2] as usize) };
+        for first in (0..terms.div_ceil(N)).map(|square| square * N) {
+            let (from, present, mut square) = (right + first * V::SIZE, N.min(terms - first), [zero; N]);
+            if present == N {
+                square = V::read_many(s, from, pitches[1] as usize);
+            } else {
+                for (column, vector) in square.iter_mut().enumerate() {
+                    *vector = zero.with_first(present, from.offset(pitches[1], column));
                 }
             }
-            for term in 0..terms % GROUP {
-                term!(term);
+            // Each round moves one bit of an element's lane to the number of its vector.
+            for _ in 0..N.ilog2() {
+                let before = square;
+                for i in 0..N / 2 {
+                    let [even, odd] = before[2 * i].unzip(before[2 * i + 1]);
+                    (square[i], square[i + N / 2]) = (even.sorted(), odd.sorted());
+                }
             }
-            for (row, sums) in patch.iter().enumerate() {
-                place(row).write_unaligned(*sums);
+            let left = work.left.offset(pitches[0], first).grid([(present, pitches[0]), (ROWS, V::SIZE as isize)]);
+            for (term, &b) in square.iter().enumerate() {
+                for (row, sum) in patch.iter_mut().enumerate() {
+                    if term < present {
+                        *sum = V::splat(s, left.get([term, row])).fma(b, *sum);
+                    }
+                }
             }
+            soon.prefetch(N * BLOCK / GROUP);
+            later.prefetch(N * BLOCK / GROUP);
+        }
+        for (row, sum) in patch.iter().enumerate() {
+            sum.write(sums.offset(pitches[2], row));
         }
     }
 }
 
-/// The loops for one dtype.
+/// The micro-kernels of one dtype and layout.
 pub struct MicroKernels {
     pub columns: usize,
-    /// Loops by their number of rows, tallest first and down to 1.
-    pub loops: [(usize, Compiled<Panels>); 3],
+    /// By their number of rows, tallest first and down to 1.
+    pub loops: Vec<(usize, MicroKernel)>,
 }
 
 impl MicroKernels {
-    fn of<S: Target, V: Accumulator, const ROWS: usize, const WIDE: usize>() -> MicroKernels {
-        MicroKernels {
-            columns: WIDE * size_of::<V>() / size_of::<V::Element>(),
-            loops: [
-                (ROWS, S::compile::<MicroKernel<V, ROWS, WIDE>>()),
-                (4, S::compile::<MicroKernel<V, 4, WIDE>>()),
-                (1, S::compile::<MicroKernel<V, 1, WIDE>>()),
-            ],
+    fn of<A: Accumulator, const ROWS: usize, const WIDE: usize, const COLUMNS: bool>(s: A::Target) -> MicroKernels {
+        let mut loops: Vec<(usize, MicroKernel)> = vec![
+            (4, compile!(on s, patches::<A, 4, WIDE, COLUMNS>)),
+            (1, compile!(on s, patches::<A, 1, WIDE, COLUMNS>)),
+        ];
+        if const { ROWS > 4 } {
+            loops.insert(0, (ROWS, compile!(on s, patches::<A, ROWS, WIDE, COLUMNS>)));
         }
+        MicroKernels { columns: WIDE * size_of::<A>() / size_of::<A::Element>(), loops }
     }
 
-    /// Patches that fill the registers of `isa` with elements of `dtype`, a compute dtype that is not complex.
-    pub fn new(dtype: DType, isa: Isa) -> MicroKernels {
-        #[cfg(target_arch = "aarch64")]
-        use std::arch::aarch64::*;
+    /// Patches that fill the registers, for a result of so many `columns`, if `isa` has vectors of `dtype`.
+    pub fn of_vectors(dtype: DType, isa: Isa, layout: Layout, columns: usize) -> Option<MicroKernels> {
+        with_vector!(isa, dtype, s, V => {
+            const LANES: usize = V::LANES;
+            const ROWS: usize = if size_of::<V>() == 64 { 12 } else { 6 };
+            const WIDE: usize = if size_of::<V>() == 16 { 4 } else { 2 };
+            Some(match (layout, columns <= LANES) {
+                (Layout::Rows, false) => MicroKernels::of::<V, ROWS, WIDE, false>(s),
+                (Layout::Rows, true) => MicroKernels::of::<V, 12, 1, false>(s),
+                (Layout::Columns, false) => MicroKernels::of::<V, ROWS, WIDE, true>(s),
+                (Layout::Columns, true) => MicroKernels::of::<V, 12, 1, true>(s),
+                (Layout::Transposed, _) => MicroKernels {
+                    columns: LANES,
+                    loops: vec![(4, compile!(on s, transposing::<V, 4, LANES>)), (1, compile!(on s, transposing::<V, 1, LANES>))],
+                },
+            })
+        })
+    }
+
+    /// Patches in [`Layout::Rows`], for any compute dtype that is not complex.
+    pub fn of_numbers(dtype: DType, isa: Isa) -> MicroKernels {
+        use crate::hardware::target::Portable;
+        let short = dtype.size() == 4;
         #[cfg(target_arch = "x86_64")]
-        use std::arch::x86_64::*;
-        match (isa, dtype) {
-            #[cfg(target_arch = "x86_64")]
-            (Isa::Avx512, DType::F32) => MicroKernels::of::<target::Avx512, __m512, 12, 2>(),
-            #[cfg(target_arch = "x86_64")]
-            (Isa::Avx512, DType::F64) => MicroKernels::of::<target::Avx512, __m512d, 12, 2>(),
-            #[cfg(target_arch = "x86_64")]
-            (Isa::Avx2, DType::F32) => MicroKernels::of::<target::Avx2, __m256, 6, 2>(),
-            #[cfg(target_arch = "x86_64")]
-            (Isa::Avx2, DType::F64) => MicroKernels::of::<target::Avx2, __m256d, 6, 2>(),
-            #[cfg(target_arch = "aarch64")]
-            (Isa::Neon, DType::F32) => MicroKernels::of::<target::Neon, float32x4_t, 6, 4>(),
-            #[cfg(target_arch = "aarch64")]
-            (Isa::Neon, DType::F64) => MicroKernels::of::<target::Neon, float64x2_t, 6, 4>(),
-            #[cfg(target_arch = "x86_64")]
-            (Isa::Avx2 | Isa::Avx512, DType::I32 | DType::U32) => MicroKernels::of::<target::Avx2, __m256i, 6, 2>(),
-            #[cfg(target_arch = "x86_64")]
-            (Isa::Avx512, _) => MicroKernels::of::<target::Avx512, __m512i, 6, 2>(),
-            #[cfg(target_arch = "aarch64")]
-            (Isa::Neon, DType::I32 | DType::U32) => MicroKernels::of::<target::Neon, int32x4_t, 6, 4>(),
-            (_, DType::F32) => MicroKernels::of::<target::Portable, [f32; 2], 4, 1>(),
-            (_, DType::F64) => MicroKernels::of::<target::Portable, [f64; 2], 4, 1>(),
-            (_, DType::I32 | DType::U32) => MicroKernels::of::<target::Portable, [u32; 2], 4, 1>(),
-            _ => MicroKernels::of::<target::Portable, [u64; 2], 4, 1>(),
+        match (Target::within(isa), Target::within(isa)) {
+            (Some(s), _) if short => {
+                return MicroKernels::of::<Numbers<crate::hardware::x86::Avx2, u32, 8>, 6, 2, false>(s);
+            }
+            (_, Some(s)) => return MicroKernels::of::<Numbers<crate::hardware::x86::Avx512, u64, 8>, 6, 2, false>(s),
+            _ => {}
+        }
+        match dtype {
+            DType::F32 => MicroKernels::of::<Numbers<_, f32, 2>, 4, 1, false>(Portable::TOKEN),
+            DType::F64 => MicroKernels::of::<Numbers<_, f64, 2>, 4, 1, false>(Portable::TOKEN),
+            _ if short => MicroKernels::of::<Numbers<_, u32, 4>, 4, 2, false>(Portable::TOKEN),
+            _ => MicroKernels::of::<Numbers<_, u64, 2>, 4, 1, false>(Portable::TOKEN),
         }
     }
 }
 
-/// Multiplies every second row of `width` complex numbers by i.
-///
-/// # Safety
-/// `2 × pairs` such rows lie at `address`, with parts of type `T`.
-pub unsafe fn times_i<T: Copy + std::ops::Neg<Output = T>>(address: Address, pairs: usize, width: usize) {
-    // SAFETY: the caller's promise.
-    let numbers = unsafe { std::slice::from_raw_parts_mut(address as *mut [T; 2], 2 * pairs * width) };
-    for pair in numbers.chunks_exact_mut(2 * width) {
-        pair[width..].iter_mut().for_each(|number| *number = [-number[1], number[0]]);
+/// Multiplies every second of `2 × pairs` rows of `width` complex numbers by i.
+pub fn times_i<T: Plain + Neg<Output = T>>(rows: SpanMut<'_>, pairs: usize, width: usize) {
+    let size = size_of::<[T; 2]>();
+    let numbers =
+        (rows + width * size).grid::<[T; 2], 2>([(pairs, (2 * width * size) as isize), (width, size as isize)]);
+    for pair in 0..pairs {
+        for column in 0..width {
+            let [re, im] = numbers.get([pair, column]);
+            numbers.set([pair, column], [-im, re]);
+        }
     }
+}
+
+/// Chains that share no factor: for each, where its factors start and where its sum goes.
+#[derive(Clone, Copy)]
+pub struct Chains<'a> {
+    pub places: [([Span<'a>; 2], SpanMut<'a>); CHAINS],
+    pub terms: usize,
+    /// The bytes from term to term in each factor.
+    pub strides: [isize; 2],
+}
+
+loop_type!(ChainsLoop(Chains));
+
+/// The loop that runs chains of a compute `dtype`, one element at a time.
+pub fn chains(dtype: DType, isa: Isa) -> ChainsLoop {
+    #[inline(always)]
+    fn run<S: Target, T: Arithmetic>(_: S, &Chains { places, terms, strides }: &Chains<'_>) {
+        let factors =
+            [0, 1].map(|side| places.map(|(factors, _)| factors[side].grid::<T, 1>([(terms, strides[side])])));
+        let mut sums = [T::default(); CHAINS];
+        for term in 0..terms {
+            sums = lanes!(i => T::fma::<S>(factors[0][i].get([term]), factors[1][i].get([term]), sums[i]));
+        }
+        places.iter().zip(sums).for_each(|((_, to), sum)| to.write(sum));
+    }
+    with_arithmetic!(dtype, T => compile!(narrow isa, run::<_, T>))
+}
+
+/// Adds up each of `rows` rows of `blocks` chains' sums.
+pub fn add_blocks(dtype: DType, from: Span<'_>, to: SpanMut<'_>, [rows, blocks]: [usize; 2]) {
+    with_arithmetic!(dtype, T => for row in 0..rows {
+        let sums = (from + row * blocks * size_of::<T>()).items::<T>(blocks);
+        (to + row * size_of::<T>()).write(reduce::tree(blocks, |block| sums.get([block]), T::add).unwrap_or_default());
+    })
 }

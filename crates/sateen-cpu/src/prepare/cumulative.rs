@@ -3,15 +3,14 @@
 use sateen_plan::task::Cumulative;
 
 use super::config::Config;
-use crate::loops::cumulative::{self, LANES, MAX_WIDTH, Strip};
-use crate::loops::target::Compiled;
+use crate::loops::cumulative::{self, LANES, MAX_WIDTH, StripLoop};
 
 /// The fewest elements of a job.
 const MIN_JOB: usize = 1 << 14;
 
 pub struct CumulativeProgram {
     pub scan: Cumulative,
-    pub function: Compiled<Strip>,
+    pub function: StripLoop,
     pub threads: usize,
     /// The columns of one strip.
     pub width: usize,

@@ -2,28 +2,26 @@
 //!
 //! Nothing here touches a tensor's memory. It depends on `loops` only to choose among them.
 
-#![forbid(unsafe_code)]
-
 mod arena;
-pub mod backup;
 mod config;
 pub mod cumulative;
 mod cycles;
 pub mod kernel;
 mod pieces;
 pub mod product;
+pub mod regions;
 
 use sateen_plan::Task;
 use sateen_plan::backend::Prepared;
 use sateen_plan::task::Piece;
 
 use crate::isa::Isa;
-use backup::Region;
 pub use config::Config;
 use cumulative::CumulativeProgram;
 use kernel::KernelProgram;
 use kernel::looped::LoopProgram;
 use product::ProductProgram;
+use regions::{Bounds, Region};
 
 /// How a task runs.
 pub enum Program {
@@ -32,8 +30,6 @@ pub enum Program {
     Pieces(Vec<(KernelProgram, Piece)>),
     Loop(Box<LoopProgram>),
     Product(Box<ProductProgram>),
-    /// A product into the workspace, and then its epilogue.
-    ProductThen(Box<ProductProgram>, KernelProgram),
     Cumulative(CumulativeProgram),
     /// A sort, a search or a scatter.
     Order(Task),
@@ -43,8 +39,10 @@ pub struct PreparedTask {
     pub program: Program,
     /// A rough count of the cycles that it takes on one thread.
     pub cycles: usize,
+    pub bounds: Vec<Bounds>,
+    pub workspace: usize,
     /// What it writes, if that is worth a backup.
-    pub regions: Option<Vec<Region>>,
+    pub backup: Option<Vec<Region>>,
     isa: Isa,
     /// Whether its kernel's body had not been seen before, which counts as compiling it.
     new: bool,
@@ -56,29 +54,26 @@ impl PreparedTask {
             Task::Kernel(kernel) => Program::Kernel(kernel::prepare(kernel, config)),
             Task::Loop(looped) => Program::Loop(Box::new(LoopProgram::new(looped, config))),
             Task::Pieces(pieces) => Program::Pieces(pieces::prepare(pieces, config)),
-            Task::Matmul(matmul) => {
-                let product = Box::new(ProductProgram::new(matmul, config));
-                match matmul.epilogue_kernel() {
-                    Some(kernel) => Program::ProductThen(product, kernel::prepare(&kernel, config)),
-                    None => Program::Product(product),
-                }
-            }
+            Task::Matmul(matmul) => Program::Product(Box::new(ProductProgram::new(matmul, config))),
             Task::Cumulative(scan) => Program::Cumulative(CumulativeProgram::new(scan, config)),
             Task::Scatter(_) | Task::Sort(_) | Task::Search(_) => Program::Order(task.clone()),
         };
         let (cycles, isa) = (cycles::of_task(task), config.isa);
-        PreparedTask { program, cycles, regions: backup::regions(task, cycles / config.threads, isa), isa, new }
+        let workspace = match &program {
+            Program::Kernel(program) => program.workspace(),
+            Program::Pieces(pieces) => pieces.iter().map(|(program, _)| program.workspace()).max().unwrap_or(0),
+            Program::Product(program) => program.workspace,
+            _ => 0,
+        };
+        let regions = regions::of_task(task);
+        let (bounds, backup) = (regions::bounds(&regions), regions::worth_a_backup(regions, cycles / config.threads));
+        PreparedTask { program, cycles, bounds, workspace, backup, isa, new }
     }
 }
 
 impl Prepared for PreparedTask {
     fn workspace(&self) -> usize {
-        match &self.program {
-            Program::Kernel(program) => program.workspace(),
-            Program::Pieces(pieces) => pieces.iter().map(|(program, _)| program.workspace()).max().unwrap_or(0),
-            Program::ProductThen(product, _) => product.matmul.results() * product.matmul.result.size(),
-            _ => 0,
-        }
+        self.workspace
     }
 
     fn compiled(&self) -> bool {
@@ -94,7 +89,7 @@ impl Prepared for PreparedTask {
                 let strategy = largest.map(|(program, _)| program.strategy()).unwrap_or_default();
                 format!("{} pieces, the largest in {strategy}", pieces.len())
             }
-            Program::Product(program) | Program::ProductThen(program, _) => program.strategy(),
+            Program::Product(program) => program.strategy(),
             Program::Cumulative(program) => program.strategy(),
             Program::Order(_) => "in order, threads: 1".into(),
         };

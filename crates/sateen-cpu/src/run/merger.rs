@@ -1,25 +1,21 @@
-//! Copies and merges a reduction's states, lane by lane.
-//!
-//! Each unsafe method needs its states to be valid for the lanes that it names, rounded up to whole blocks, and
-//! `scratch` to be laid out by the arena that the merger was made with.
+//! Copies and merges a reduction's states, lane by lane. Each state has its lanes rounded up to whole blocks.
 
-use sateen_plan::backend::Address;
 use smallvec::SmallVec;
 
-use crate::loops::copy::{Copier, CopyPlan, Dim};
-use crate::loops::map::{Operands, Output};
-use crate::loops::prefetch::Prefetcher;
-use crate::loops::reduce::merge::{self, Merges, Round};
-use crate::loops::reduce::{Folds, Groups};
-use crate::loops::target::Compiled;
-use crate::loops::{BLOCK, BlockPtr};
+use crate::hardware::cache::Prefetcher;
+use crate::hardware::span::{Span, SpanMut};
+use crate::loops::BLOCK;
+use crate::loops::block::{Blocks, Operands};
+use crate::loops::copy::{Copier, Dim};
+use crate::loops::reduce::merge::{Merges, Round};
+use crate::loops::reduce::{Folds, GroupLoop, Groups};
 use crate::prepare::kernel::merger::{Interpreter, Merger, Method, STRIP, Source};
 
 /// Lanes of states in memory, part by part.
 #[derive(Clone, Copy)]
-pub struct States {
+pub struct States<'a, const MUT: bool = false> {
     /// The start of the first part's buffer.
-    pub address: Address,
+    pub first: Span<'a, MUT>,
     /// The bytes from one part's buffer to the next.
     pub pitch: usize,
     /// The first lane within each buffer.
@@ -28,235 +24,217 @@ pub struct States {
     pub count: usize,
 }
 
-impl States {
+/// Where states are to be written.
+pub type Space<'a> = States<'a, true>;
+
+impl<'a, const MUT: bool> States<'a, MUT> {
     #[inline(always)]
-    pub fn skip(self, lanes: usize) -> States {
+    pub fn skip(self, lanes: usize) -> Self {
         States { lane: self.lane + lanes, ..self }
     }
 
+    /// What lies here, as states of `count` elements.
     #[inline(always)]
-    fn part(self, part: usize, size: usize) -> Address {
-        self.address + part * self.pitch + self.lane * size
+    pub fn of(self, count: usize) -> States<'a> {
+        States { first: self.first.read_only(), pitch: self.pitch, lane: self.lane, count }
+    }
+
+    #[inline(always)]
+    fn part(self, part: usize, size: usize) -> Span<'a, MUT> {
+        self.first + part * self.pitch + self.lane * size
     }
 }
 
 impl Interpreter {
     /// Merges every `stride`th lane of two states.
-    unsafe fn run(
+    fn run(
         &self,
-        scratch: Address,
+        scratch: SpanMut<'_>,
         parts: &[Copier],
-        [earlier, later, to]: [States; 3],
+        (from, to): ([States; 2], Space),
         stride: usize,
         lanes: usize,
     ) {
-        let pointer = |value: usize| BlockPtr::dense(scratch + self.values[value].0, self.values[value].1);
+        let blocks = |&value: &usize| Blocks::dense(scratch + self.values[value].0, self.values[value].1);
         for done in (0..lanes).step_by(STRIP) {
             let lanes = STRIP.min(lanes - done);
-            // SAFETY: the module's requirement, and each value has a strip with slack.
-            unsafe {
-                for (value, (_, size, source)) in self.values.iter().enumerate() {
-                    let buffer = pointer(value).address;
-                    match source {
-                        Source::Parameter => {
-                            let (state, part) =
-                                if value < parts.len() { (earlier, value) } else { (later, value - parts.len()) };
-                            let from = state.skip(done * stride).part(part, *size);
-                            parts[part].copy(from, buffer, &mut [Dim::new(lanes, stride as isize, 1)]);
-                            parts[part].pad(buffer, lanes);
-                        }
-                        Source::Constant(value, copier) => {
-                            let (bytes, lanes) = (value.to_bytes(), lanes.next_multiple_of(BLOCK));
-                            copier.copy(bytes.as_ptr() as Address, buffer, &mut [Dim::new(lanes, 0, 1)]);
-                        }
-                        Source::Map(map, operands) => {
-                            let inputs: SmallVec<[BlockPtr; 3]> =
-                                operands.iter().map(|&value| pointer(value)).collect();
-                            map(&Operands::new(lanes, buffer, &inputs));
-                        }
+            for (value, &(offset, size, ref source)) in self.values.iter().enumerate() {
+                match source {
+                    Source::Parameter => {
+                        let (state, part) = (from[value / parts.len()].skip(done * stride), value % parts.len());
+                        parts[part].copy_dim(
+                            state.part(part, size),
+                            scratch + offset,
+                            Dim::new(lanes, stride as isize, 1),
+                        );
+                        parts[part].pad(scratch + offset, lanes);
                     }
+                    Source::Constant(value, copier) => copier.copy_dim(
+                        Span::of(&value.to_bytes()),
+                        scratch + offset,
+                        Dim::new(lanes.next_multiple_of(BLOCK), 0, 1),
+                    ),
+                    Source::Map(map, operands) => map.run(&Operands::new(
+                        lanes,
+                        scratch + offset,
+                        &SmallVec::<[_; 3]>::from_iter(operands.iter().map(blocks)),
+                    )),
                 }
-                for (part, (copier, &value)) in parts.iter().zip(&self.results).enumerate() {
-                    copier.copy_run(pointer(value).address, to.skip(done).part(part, copier.size), lanes);
-                }
+            }
+            for (part, (copier, value)) in parts.iter().zip(&self.results).enumerate() {
+                copier.copy_run(blocks(value).span, to.skip(done).part(part, copier.size), lanes);
             }
         }
     }
 }
 
 impl Merger {
-    /// The parts that are in memory. A single element's auxiliary part is not, since it is zero.
+    /// The parts that are in memory, of states of `count` elements. A single element's auxiliary part is not, since it
+    /// is zero.
     #[inline(always)]
-    fn present(&self, state: States) -> impl Iterator<Item = (usize, &Copier)> {
-        let bare = state.count == 1 && matches!(self.method, Method::BuiltIn(_));
-        self.parts.iter().enumerate().take(if bare { 1 } else { usize::MAX })
+    fn present(&self, count: usize) -> &[Copier] {
+        if count == 1 && matches!(self.method, Method::BuiltIn(_)) { &self.parts[..1] } else { &self.parts }
     }
 
-    /// Where a part of a state lies, even if that is not in its own memory.
-    pub fn locate(&self, state: States, part: usize) -> Address {
-        self.present(state).nth(part).map_or(merge::zeros().address, |(part, copier)| state.part(part, copier.size))
+    /// One part of some states, even if that is not in their own memory.
+    #[inline(always)]
+    pub fn part<'a>(&self, states: States<'a>, part: usize) -> Blocks<'a> {
+        let copier = self.present(states.count).get(part);
+        copier.map_or(Blocks::zeros(), |copier| Blocks::dense(states.part(part, copier.size), copier.size))
     }
 
     /// The states of single elements, in `spare` if there are several operands to bring together.
     #[inline(always)]
-    pub unsafe fn leaves(&self, operands: impl Iterator<Item = BlockPtr>, lanes: usize, spare: States) -> States {
+    pub fn leaves<'a>(&self, operands: impl Iterator<Item = Blocks<'a>>, lanes: usize, spare: Space<'a>) -> States<'a> {
         for (part, operand) in operands.enumerate() {
-            if self.present(spare).count() == 1 {
-                return States { address: operand.address, ..spare };
+            if self.present(1).len() == 1 {
+                return States { first: operand.span, ..spare.of(1) };
             }
-            // SAFETY: the module's requirement.
-            unsafe { self.parts[part].copy_run(operand.address, spare.part(part, 0), lanes) };
+            self.parts[part].copy_run(operand.span, spare.part(part, 0), lanes);
         }
-        spare
+        spare.of(1)
     }
 
     /// Copies a box of states, touching no lane outside it.
-    pub unsafe fn copy(&self, from: States, to: States, dims: [Dim; 2]) -> States {
-        for (part, copier) in self.present(from) {
+    pub fn copy<'a>(&self, from: States<'_>, to: Space<'a>, dims: [Dim; 2]) -> States<'a> {
+        for (part, copier) in self.present(from.count).iter().enumerate() {
             let (from, to) = (from.part(part, copier.size), to.part(part, copier.size));
-            // SAFETY: the module's requirement.
-            unsafe {
-                match dims {
-                    [Dim { extent: 1, .. }, dim] | [dim, Dim { extent: 1, .. }] => copier.copy_dim(from, to, dim),
-                    _ => copier.copy(from, to, &mut { dims }),
-                }
+            match dims {
+                [Dim { extent: 1, .. }, dim] | [dim, Dim { extent: 1, .. }] => copier.copy_dim(from, to, dim),
+                _ => copier.copy(from, to, &mut { dims }),
             }
         }
-        States { count: from.count, ..to }
+        to.of(from.count)
     }
 
-    /// Copies `rows` of `length` states each as columns. The prefetcher is for that many lanes.
-    pub unsafe fn transpose(
+    /// Copies consecutive states, and prefetches meanwhile.
+    #[inline(always)]
+    pub fn copy_run<'a>(
         &self,
-        from: States,
-        to: States,
-        [rows, length]: [usize; 2],
-        mut prefetcher: Prefetcher,
-    ) -> States {
-        let plan = CopyPlan::new(&mut [Dim::new(length, 1, rows as isize), Dim::new(rows, length as isize, 1)]);
-        for (part, copier) in self.present(from) {
-            let (from, to) = (from.part(part, copier.size), to.part(part, copier.size));
-            // SAFETY: the module's requirement.
-            unsafe { copier.copy_prefetching(&plan, from, to, std::mem::take(&mut prefetcher)) }
+        from: States<'_>,
+        to: Space<'a>,
+        lanes: usize,
+        prefetcher: Prefetcher<'_>,
+    ) -> States<'a> {
+        let mut first = Operands::new(lanes, to.part(0, self.parts[0].size), &[self.part(from, 0)]);
+        first.output.prefetcher = prefetcher;
+        self.identity.run(&first);
+        for (part, copier) in self.present(from.count).iter().enumerate().skip(1) {
+            copier.copy_run(from.part(part, copier.size), to.part(part, copier.size), lanes);
         }
-        States { count: from.count, ..to }
+        to.of(from.count)
     }
 
     #[inline(always)]
-    pub unsafe fn copy_run(&self, from: States, to: States, lanes: usize, prefetcher: Prefetcher) -> States {
-        for (part, copier) in self.present(from) {
-            let (from, to) = (from.part(part, copier.size), to.part(part, copier.size));
-            // SAFETY: the module's requirement.
-            unsafe {
-                match part {
-                    0 => (self.identity)(&Operands {
-                        inputs: [BlockPtr::dense(from, copier.size); 3],
-                        output: Output { prefetcher, ..Output::new(lanes, to) },
-                    }),
-                    _ => copier.copy_run(from, to, lanes),
-                }
-            }
-        }
-        States { count: from.count, ..to }
-    }
-
-    #[inline(always)]
-    pub fn unordered(&self) -> Option<Compiled<Groups>> {
+    pub fn unordered(&self) -> Option<GroupLoop> {
         if let Method::BuiltIn(merges) = &self.method { merges.unordered } else { None }
     }
 
     /// Loops that do several rounds at once, if there are any for `state`.
     #[inline(always)]
-    pub fn folds(&self, state: States) -> Option<&Folds> {
-        self.folds.as_ref().filter(|_| self.present(state).count() == 1)
+    pub fn folds(&self, state: States<'_>) -> Option<&Folds> {
+        self.folds.as_ref().filter(|_| self.present(state.count).len() == 1)
     }
 
     /// Runs a loop on `count` groups of `length` rows of `width` lanes.
     #[inline(always)]
-    pub unsafe fn fold(
+    pub fn fold<'a>(
         &self,
-        fold: Compiled<Groups>,
-        ([from, to], origins): ([States; 2], BlockPtr),
+        fold: GroupLoop,
+        (from, origins, to): (States<'_>, Blocks<'_>, Space<'a>),
         [count, length, width]: [usize; 3],
-        prefetcher: Prefetcher,
-    ) -> States {
+        prefetcher: Prefetcher<'_>,
+    ) -> States<'a> {
         let size = self.parts[0].size;
         let parts = [to.part(0, size), to.part(1, size)];
-        // SAFETY: the module's requirement.
-        unsafe { fold(&Groups { from: from.part(0, size), origins, to: parts, count, length, width, prefetcher }) };
-        States { count: from.count * length, ..to }
+        fold.run(&Groups { from: from.part(0, size), origins, to: parts, count, length, width, prefetcher });
+        to.of(from.count * length)
     }
 
-    /// As [`Copier::pad`], for each part.
+    /// As [`Copier::pad`], for each part of states of `count` elements.
     #[inline(always)]
-    pub unsafe fn pad(&self, state: States, lanes: usize) {
-        for (part, copier) in self.present(state) {
-            // SAFETY: the module's requirement.
-            unsafe { copier.pad(state.part(part, copier.size), lanes) };
+    pub fn pad(&self, states: Space<'_>, count: usize, lanes: usize) {
+        for (part, copier) in self.present(count).iter().enumerate() {
+            copier.pad(states.part(part, copier.size), lanes);
         }
     }
 
     #[inline(always)]
-    fn round(
+    fn round<'a>(
         &self,
         merges: &Merges,
-        [earlier, later, to]: [States; 3],
+        (from, to): ([States<'a>; 2], Space<'a>),
         [repeats, lanes]: [usize; 2],
-        prefetcher: Prefetcher,
-    ) -> Round {
-        let sizes = [self.parts[0].size, merges.aux];
-        let pointers = |state: States| {
-            let aux = BlockPtr::dense(state.part(1, sizes[1]), sizes[1]);
-            [BlockPtr::dense(state.part(0, sizes[0]), sizes[0]), if state.count == 1 { merge::zeros() } else { aux }]
-        };
-        let (output, counts) = ([to.part(0, sizes[0]), to.part(1, sizes[1])], [earlier.count, later.count]);
-        Round { lanes, repeats, output, earlier: pointers(earlier), later: pointers(later), counts, prefetcher }
+        prefetcher: Prefetcher<'a>,
+    ) -> Round<'a> {
+        let (output, counts) =
+            ([to.part(0, self.parts[0].size), to.part(1, merges.aux)], [from[0].count, from[1].count]);
+        let parts = |states| [self.part(states, 0), self.part(states, 1)];
+        Round { lanes, repeats, output, earlier: parts(from[0]), later: parts(from[1]), counts, prefetcher }
     }
 
-    /// Merges rows of the earlier and the later state into the third, which may be either of them if there is one row.
-    /// Of several, each is two rows further on in the first two states, and one in the third.
+    /// Merges rows of an earlier and a later state into a space, which may be either's if there is one row. Of several,
+    /// each is two rows further on in the states, and one in the space.
     #[inline(always)]
-    pub unsafe fn merge(
+    pub fn merge<'a>(
         &self,
-        scratch: Address,
-        states: [States; 3],
+        scratch: SpanMut<'_>,
+        places @ ([earlier, later], to): ([States<'a>; 2], Space<'a>),
         [rows, lanes]: [usize; 2],
-        prefetcher: Prefetcher,
-    ) -> States {
-        let [earlier, later, to] = states;
-        // SAFETY: the module's requirement.
-        unsafe {
-            match &self.method {
-                Method::BuiltIn(merges) => (merges.rows)(&self.round(merges, states, [rows, lanes], prefetcher)),
-                Method::Interpreted(program) => (0..rows * lanes).step_by(lanes).for_each(|done| {
-                    let states = [earlier.skip(2 * done), later.skip(2 * done), to.skip(done)];
-                    program.run(scratch, &self.parts, states, 1, lanes);
-                }),
-            }
+        prefetcher: Prefetcher<'_>,
+    ) -> States<'a> {
+        match &self.method {
+            Method::BuiltIn(merges) => merges.rows.run(&self.round(merges, places, [rows, lanes], prefetcher)),
+            Method::Interpreted(program) => (0..rows * lanes).step_by(lanes).for_each(|done| {
+                program.run(
+                    scratch,
+                    &self.parts,
+                    ([earlier.skip(2 * done), later.skip(2 * done)], to.skip(done)),
+                    1,
+                    lanes,
+                )
+            }),
         }
-        States { count: earlier.count + later.count, ..to }
+        to.of(earlier.count + later.count)
     }
 
     /// Merges neighbours among `lanes` lanes into `to`, and neighbours among those, for some rounds.
     #[inline(always)]
-    pub unsafe fn neighbours(
+    pub fn neighbours(
         &self,
-        scratch: Address,
-        [from, to]: [States; 2],
+        scratch: SpanMut,
+        (from, to): (States, Space),
         [rounds, lanes]: [usize; 2],
-        prefetcher: Prefetcher,
+        ahead: Prefetcher,
     ) {
-        // SAFETY: the module's requirement.
-        unsafe {
-            match &self.method {
-                Method::BuiltIn(merges) => {
-                    (merges.neighbours)(&self.round(merges, [from, from, to], [rounds, lanes], prefetcher))
-                }
-                Method::Interpreted(program) => (1..=rounds).for_each(|round| {
-                    let from = if round == 1 { from } else { to };
-                    program.run(scratch, &self.parts, [from, from.skip(1), to], 2, lanes >> round);
-                }),
+        match &self.method {
+            Method::BuiltIn(merges) => {
+                merges.neighbours.run(&self.round(merges, ([from; 2], to), [rounds, lanes], ahead))
             }
+            Method::Interpreted(program) => (1..=rounds).for_each(|round| {
+                let from = if round == 1 { from } else { to.of(from.count) };
+                program.run(scratch, &self.parts, ([from, from.skip(1)], to), 2, lanes >> round);
+            }),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Shares numbered jobs among threads, each with scratch memory and the default floating-point mode.
 
+mod launch;
 pub mod mode;
 mod placement;
 
@@ -10,13 +11,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
-use sateen_plan::backend::Address;
 use sateen_plan::{Result, error};
 
+use crate::hardware::cache::{LINE, fence};
+use crate::hardware::span::SpanMut;
 use crate::interrupt::Stop;
+pub use launch::Launch;
 
 /// What each thread does, given its scratch memory and its source of jobs.
-type Body<'a> = dyn Fn(Address, Jobs<'_>) + Sync + 'a;
+type Body<'a> = dyn Fn(SpanMut<'_>, Jobs<'_>) + Sync + 'a;
 
 /// The threads of one device. They start on first use, and again in a forked child, which inherits none of them.
 pub struct Threads {
@@ -55,29 +58,40 @@ impl Workers<'_> {
         threads: usize,
         jobs: usize,
         scratch: usize,
-        work: impl Fn(Address, Jobs<'_>) + Sync,
+        work: impl Fn(SpanMut<'_>, Jobs<'_>) + Sync,
     ) -> Result<()> {
-        let done = enter(scratch, |address| match threads.min(jobs) {
-            1 => catch(|| work(address, Jobs { taken: 0..jobs, shares: &[], next: 0, left: 0, stop: &self.stop })),
-            threads => self.share(threads, jobs, (address, scratch), &work),
-        });
-        done.ok_or_else(|| error!(Memory, "launch: out of memory for {scratch} bytes of scratch on cpu"))??;
+        self.with_scratch(scratch, |own| match threads.min(jobs) {
+            1 => catch(|| work(own, Jobs { taken: 0..jobs, shares: &[], next: 0, left: 0, stop: &self.stop })),
+            threads => self.share(threads, jobs, (own, scratch), &work),
+        })
+    }
+
+    /// As [`Workers::run`], for work that stays on the caller's thread.
+    #[inline]
+    pub fn alone(&self, scratch: usize, work: impl FnOnce(SpanMut<'_>)) -> Result<()> {
+        self.with_scratch(scratch, |own| catch(|| work(own)))
+    }
+
+    #[inline]
+    fn with_scratch(&self, scratch: usize, work: impl FnOnce(SpanMut<'_>) -> Result<()>) -> Result<()> {
+        enter(scratch, work)
+            .ok_or_else(|| error!(Memory, "launch: out of memory for {scratch} bytes of scratch on cpu"))??;
         self.stop.check()
     }
 
     /// The caller never waits for a helper to wake: one that comes late finds the offer withdrawn.
-    fn share(&self, threads: usize, jobs: usize, (address, scratch): (Address, usize), work: &Body<'_>) -> Result<()> {
+    fn share(&self, threads: usize, jobs: usize, (own, bytes): (SpanMut<'_>, usize), work: &Body<'_>) -> Result<()> {
         let bound = |thread: usize| (jobs as u128 * thread as u128 / threads as u128) as usize;
         let share = |thread| Share { next: AtomicUsize::new(bound(thread)), end: bound(thread + 1) };
         let (shares, failure): (Vec<Share>, _) = ((0..threads).map(share).collect(), OnceLock::new());
-        let take_part = |thread, address| {
+        let take_part = |thread, scratch: SpanMut<'_>| {
             let jobs = Jobs { taken: 0..0, shares: &shares, next: thread, left: threads, stop: &self.stop };
-            if let Err(error) = catch(|| work(address, jobs)) {
+            if let Err(error) = catch(|| work(scratch, jobs)) {
                 failure.get_or_init(|| error);
             }
         };
         // A helper that gets no scratch memory takes no job, and leaves its share to the others.
-        let help = |thread| _ = enter(scratch, |address| take_part(thread, address));
+        let help = |thread| _ = enter(bytes, |scratch| take_part(thread, scratch));
         // SAFETY: helpers use the reference only under the read lock, and the offer takes it back under the write lock
         // when it is dropped, which is before `help` is.
         let help = unsafe { std::mem::transmute::<&(dyn Fn(usize) + Sync), Help>(&help) };
@@ -92,7 +106,7 @@ impl Workers<'_> {
                 });
             }
         });
-        take_part(0, address);
+        take_part(0, own);
         drop(offer);
         failure.get().cloned().map_or(Ok(()), Err)
     }
@@ -161,6 +175,15 @@ pub struct Jobs<'a> {
     stop: &'a Stop,
 }
 
+impl Jobs<'_> {
+    /// The numbers of `all` the items, where each job is `each` of them in a row.
+    #[inline]
+    pub fn items(self, each: usize, all: usize) -> impl Iterator<Item = usize> {
+        let stop = self.stop;
+        self.flat_map(move |job| job * each..all.min((job + 1) * each)).take_while(|_| !stop.is_due())
+    }
+}
+
 impl Iterator for Jobs<'_> {
     type Item = usize;
 
@@ -181,29 +204,19 @@ impl Iterator for Jobs<'_> {
     }
 }
 
-/// A cache line of initialised bytes.
-#[derive(Clone, Copy)]
-#[repr(C, align(64))]
-pub struct Line([u8; 64]);
-
-/// At least `bytes` of aligned zeros, unless memory has run out.
-pub fn lines(bytes: usize) -> Option<Vec<Line>> {
-    let (mut lines, count) = (Vec::new(), bytes.div_ceil(size_of::<Line>()));
-    lines.try_reserve_exact(count).ok()?;
-    lines.resize(count, Line([0; 64]));
-    Some(lines)
-}
-
 /// Runs `work` in the default mode on this thread's scratch memory; `None` if that cannot be had.
 #[inline]
-fn enter<T>(bytes: usize, work: impl FnOnce(Address) -> T) -> Option<T> {
-    thread_local!(static SCRATCH: Cell<Vec<Line>> = const { Cell::new(Vec::new()) });
-    let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
-    if size_of_val(&*scratch) < bytes {
-        scratch = lines(bytes)?;
+fn enter<T>(bytes: usize, work: impl FnOnce(SpanMut<'_>) -> T) -> Option<T> {
+    thread_local!(static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+    let (mut scratch, bytes) = (SCRATCH.try_with(Cell::take).unwrap_or_default(), bytes.saturating_add(LINE));
+    if scratch.len() < bytes {
+        scratch = Vec::new();
+        scratch.try_reserve_exact(bytes).ok()?;
+        scratch.resize(bytes, 0);
     }
-    let mode = mode::DefaultMode::enter();
-    let result = work(scratch.as_mut_ptr() as Address);
+    let (mode, span) = (mode::DefaultMode::enter(), SpanMut::of_mut(&mut scratch[..bytes]));
+    let result = work(span + span.address().wrapping_neg() % LINE);
+    fence();
     drop(mode);
     // This fails only while the thread ends, and then the memory is freed instead.
     let _ = SCRATCH.try_with(|kept| kept.set(scratch));
@@ -215,7 +228,7 @@ fn a_panic_on_any_thread_is_an_error_and_the_threads_go_on() {
     let workers = Workers { threads: &Threads::new(3), stop: Stop::NEVER };
     let (caller, all_joined) = (std::thread::current().id(), std::sync::Barrier::new(3));
     for in_helper in [true, false, true] {
-        let work = |_, _: Jobs<'_>| {
+        let work = |_: SpanMut<'_>, _: Jobs<'_>| {
             all_joined.wait();
             assert!((std::thread::current().id() == caller) == in_helper, "a slip");
         };

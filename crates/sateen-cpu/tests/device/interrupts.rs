@@ -6,7 +6,6 @@ use std::sync::atomic::AtomicBool;
 
 use sateen_cpu::{Cpu, Isa, interrupt};
 use sateen_math::{DType, Op};
-use sateen_plan::backend::Arguments;
 use sateen_plan::kernel::{Access, Action, Axis, Body, Instruction, Store};
 use sateen_plan::reducer::Reducer;
 use sateen_plan::task::{Cumulative, Factor, Matmul, Piece};
@@ -21,9 +20,7 @@ fn pressed() -> Option<&'static AtomicBool> {
 
 fn launch(task: &Task, threads: usize, pointers: &[usize]) -> Result<()> {
     let cpu = Cpu::with(Isa::present().pop().unwrap(), threads).unwrap();
-    let prepared = cpu.prepare(task, &[]).unwrap();
-    // SAFETY: each test sizes its memory for its task.
-    unsafe { cpu.launch(&*prepared, Arguments { pointers, ..Default::default() }) }
+    crate::launch(&cpu, &*cpu.prepare(task, &[]).unwrap(), pointers)
 }
 
 fn assert_interrupted(result: Result<()>) {
@@ -37,11 +34,11 @@ fn sums(rows: usize, length: usize) -> Task {
         Instruction { action: Action::Reduce(Reducer::Fold(Op::Add), [0][..].into()), dtype: DType::I64, level: 0 },
     ];
     let stores = vec![Store { value: 1, pointer: 0, dtype: DType::I64, access: 0, level: 0 }];
-    Task::Kernel(Kernel {
-        body: Arc::new(Body { instructions, stores }),
-        axes: vec![Axis { extent: rows, level: 0 }, Axis { extent: length, level: 1 }],
-        accesses: [[2, 0], [0, 1]].map(|strides| Access { offset: 0, strides: strides[..].into() }).into(),
-    })
+    Task::Kernel(Kernel::new(
+        Arc::new(Body { instructions, stores }),
+        vec![Axis { extent: rows, level: 0 }, Axis { extent: length, level: 1 }],
+        [[2, 0], [0, 1]].map(|strides| Access { offset: 0, strides: strides[..].into() }).into(),
+    ))
 }
 
 /// The product of two matrices that each repeat one `f32`.

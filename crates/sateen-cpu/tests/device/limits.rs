@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use sateen_cpu::{Cpu, Isa};
 use sateen_math::{DType, Op, Pointwise};
-use sateen_plan::backend::{ALIGNMENT, Arguments};
+use sateen_plan::backend::ALIGNMENT;
 use sateen_plan::kernel::{Access, Action, Axis, Body, Instruction, Store};
 use sateen_plan::reducer::Reducer;
 use sateen_plan::{Backend, ErrorKind, Kernel, Task};
@@ -20,10 +20,8 @@ fn run(cpu: &Cpu, axis: Axis, strides: [isize; 2], instructions: Vec<Instruction
     let value = instructions.len() - 1;
     let stores = vec![Store { value, pointer: 0, dtype: instructions[value].dtype, access: 0, level: 0 }];
     let accesses = strides.map(|stride| Access { offset: 0, strides: [stride][..].into() }).into();
-    let task = Task::Kernel(Kernel { body: Arc::new(Body { instructions, stores }), axes: vec![axis], accesses });
-    let prepared = cpu.prepare(&task, &[4]).unwrap();
-    // SAFETY: each test sizes its memory for its kernel.
-    unsafe { cpu.launch(&*prepared, Arguments { pointers, ..Default::default() }) }.unwrap();
+    let task = Task::Kernel(Kernel::new(Arc::new(Body { instructions, stores }), vec![axis], accesses));
+    crate::launch(cpu, &*cpu.prepare(&task, &[4]).unwrap(), pointers).unwrap();
 }
 
 #[test]

@@ -8,9 +8,9 @@ mod products;
 
 use sateen_cpu::{Cpu, Isa};
 use sateen_math::{Complex, DType, Scalar};
-use sateen_plan::backend::Arguments;
+use sateen_plan::backend::{Arguments, Prepared};
 use sateen_plan::reference::Memory;
-use sateen_plan::{Backend, Task};
+use sateen_plan::{Backend, Result, Task};
 
 /// Seeded random choices.
 struct Dice(u64);
@@ -34,6 +34,12 @@ impl Dice {
     }
 }
 
+fn launch(cpu: &Cpu, prepared: &dyn Prepared, pointers: &[usize]) -> Result<()> {
+    let mut workspace = vec![0xa5u8; prepared.workspace()];
+    // SAFETY: each test sizes its memory for its task.
+    unsafe { cpu.launch(prepared, Arguments { pointers, scalars: &[], workspace: workspace.as_mut_ptr() as usize }) }
+}
+
 /// Runs `task` on copies of `memory` on each instruction set, and checks that each ends with the bytes of `expected`.
 /// With no cache to speak of, even small kernels prefetch and stream.
 fn check(task: &Task, memory: &[Memory], expected: &[Memory]) {
@@ -45,10 +51,7 @@ fn check(task: &Task, memory: &[Memory], expected: &[Memory]) {
         let pointers: Vec<usize> =
             copies.iter_mut().zip(memory).map(|(copy, memory)| copy.as_mut_ptr() as usize + memory.origin).collect();
         let prepared = cpu.prepare(task, &vec![1; pointers.len()]).unwrap();
-        let mut workspace = vec![0xa5u8; prepared.workspace()];
-        let arguments = Arguments { pointers: &pointers, scalars: &[], workspace: workspace.as_mut_ptr() as usize };
-        // SAFETY: each test sizes its memory for its task.
-        unsafe { cpu.launch(&*prepared, arguments) }.unwrap();
+        launch(&cpu, &*prepared, &pointers).unwrap();
         for (pointer, (got, expected)) in copies.iter().zip(expected).enumerate() {
             let wrong = || got.iter().zip(&expected.bytes).position(|(got, expected)| got != expected);
             assert!(

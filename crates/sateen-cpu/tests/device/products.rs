@@ -1,7 +1,7 @@
 //! Matrix products against the definition of their order.
 
 use sateen_math::reduce::{self, PRODUCT_BLOCK};
-use sateen_math::{Complex, DType, Op, Pointwise, Scalar};
+use sateen_math::{DType, Op, Pointwise, Scalar};
 use sateen_plan::Task;
 use sateen_plan::task::{Factor, Matmul};
 
@@ -20,38 +20,45 @@ fn an_exact_product_is_a_tree_of_fma_chains() {
         [1, 17, 260, 30],
         [2, 13, 32, 32],
     ];
-    check_products(true, &dtypes, &shapes);
+    check_products(&dtypes, &shapes);
 }
 
 #[test]
-fn a_product_of_small_whole_numbers_is_exact_in_any_order() {
-    let shapes = [[1, 1, 1, 500], [2, 70, 1, 33], [1, 1, 70, 33], [100, 3, 4, 5], [3, 1, 5, 1]];
-    check_products(false, &[DType::F32, DType::F16, DType::Complex128], &shapes);
-    let dtypes = [DType::F32, DType::F64, DType::Complex64, DType::Complex128];
-    check_products(false, &dtypes, &[[2, 35, 70, 55], [1, 301, 67, 100], [1, 513, 19, 14]]);
+fn vectors_and_narrow_results_keep_that_order() {
+    let shapes = [[1, 1, 1, 5200], [7, 1, 1, 33], [2, 70, 1, 1100], [1, 1, 2100, 41], [1, 45, 3, 50], [3, 2, 50, 17]];
+    check_products(
+        &[DType::F32, DType::F64, DType::F32, DType::F64, DType::BF16, DType::I32, DType::Complex128],
+        &shapes,
+    );
+}
+
+#[test]
+fn results_of_any_width_keep_that_order() {
+    check_products(
+        &[DType::F32, DType::F64, DType::F32, DType::Complex128],
+        &[[2, 35, 70, 55], [1, 101, 16, 270], [1, 213, 7, 14]],
+    );
 }
 
 /// Each shape is the batch, m, n and k.
-fn check_products(exact: bool, dtypes: &[DType], shapes: &[[usize; 4]]) {
+fn check_products(dtypes: &[DType], shapes: &[[usize; 4]]) {
     let mut dice = Dice(2);
     for (dtype, [batch, m, n, k]) in dtypes.iter().flat_map(|&dtype| shapes.iter().map(move |&shape| (dtype, shape))) {
         let mut factor = |rows: usize, columns: usize| {
             let (row, column) = dice.pick(&[(columns as isize, 1), (1, rows as isize)]);
             let batch = vec![dice.pick(&[0, (rows * columns) as isize])];
-            Factor { offset: 0, batch, row, column, conjugate: dtype.is_complex() && dice.below(2) == 0 }
+            let (offset, row) = if dice.below(5) == 0 { ((rows as isize - 1) * row, -row) } else { (0, row) };
+            Factor { offset, batch, row, column, conjugate: dtype.is_complex() && dice.below(2) == 0 }
         };
         let (left, right) = (factor(m, k), factor(k, n));
-        let mut memory = [m * k, k * n, m * n].map(|count| dice.memory(dtype, batch * count, 0));
-        for memory in memory.iter_mut().filter(|_| !exact) {
-            let whole =
-                |_| Scalar::new(Complex::new(1.0 + dice.below(5) as f64, 1.0 + dice.below(5) as f64)).cast(dtype);
-            memory.bytes = bytes((0..memory.bytes.len() / dtype.size()).map(whole));
-        }
+        let memory = [m * k, k * n, m * n].map(|count| dice.memory(dtype, batch * count, 0));
         let apply = |op, operands: &[Scalar]| Pointwise::Op(op).evaluate(operands).unwrap();
         let read = |side: usize, matrix: usize, row: usize, column: usize| {
             let factor = [&left, &right][side];
-            let position =
-                matrix as isize * factor.batch[0] + row as isize * factor.row + column as isize * factor.column;
+            let position = factor.offset
+                + matrix as isize * factor.batch[0]
+                + row as isize * factor.row
+                + column as isize * factor.column;
             let value = element(&memory[side], dtype, position).widen();
             if factor.conjugate { apply(Op::Conj, &[value]) } else { value }
         };
@@ -63,7 +70,8 @@ fn check_products(exact: bool, dtypes: &[DType], shapes: &[[usize; 4]]) {
             let chain = |block| terms(block).fold(Scalar::new(0).cast(dtype.compute()), step);
             reduce::tree(k.div_ceil(PRODUCT_BLOCK), chain, |a, b| apply(Op::Add, &[a, b])).unwrap().narrow(dtype)
         }));
-        let matmul = Matmul { dtype, result: dtype, exact, batch: vec![batch], m, n, k, left, right, epilogue: None };
+        let matmul =
+            Matmul { dtype, result: dtype, exact: true, batch: vec![batch], m, n, k, left, right, epilogue: None };
         check(&Task::Matmul(matmul), &memory, &expected);
     }
 }

@@ -56,14 +56,14 @@ pub fn print(program: &mut Program, whole: &Kernel, places: &[Place]) -> Result<
 
     let mut accesses = whole.accesses.clone();
     accesses.push(Access { offset: 0, strides: strides.into() });
-    let first = Kernel { body: Arc::new(first), axes: whole.axes.clone(), accesses: accesses.clone() };
+    let first = Kernel::new(Arc::new(first), whole.axes.clone(), accesses.clone());
     kernel::print(program, &first, &places, &schedule)?;
 
     accesses.iter_mut().for_each(|access| access.strides.truncate(outer + 1));
     accesses[access].strides[outer] = 1;
     let axes = [&whole.axes[..outer], &[Axis { extent: splits, level: 1 }]].concat();
     let stores = whole.body.stores.iter().map(|store| Store { value: second.copies[store.value], ..*store }).collect();
-    let second = Kernel { body: Arc::new(Body { instructions: second.instructions, stores }), axes, accesses };
+    let second = Kernel::new(Arc::new(Body { instructions: second.instructions, stores }), axes, accesses);
     kernel::print(program, &second, &places, &Schedule::merging(&second))
 }
 

@@ -43,11 +43,11 @@ pub fn comparing(op: Op, dtype: DType) -> Task {
 
     let stores = vec![Store { value, pointer: 2, dtype: DType::Bool, access: 1, level: 0 }];
     let accesses = [(0, [0, 1]), (0, [1, 0]), (VALUES as isize - 1, [0, -1])];
-    Task::Kernel(Kernel {
-        body: Arc::new(Body { instructions, stores }),
-        axes: [0, 1].map(|level| Axis { extent: VALUES, level }).into(),
-        accesses: accesses.map(|(offset, strides)| Access { offset, strides: strides[..].into() }).into(),
-    })
+    Task::Kernel(Kernel::new(
+        Arc::new(Body { instructions, stores }),
+        [0, 1].map(|level| Axis { extent: VALUES, level }).into(),
+        accesses.map(|(offset, strides)| Access { offset, strides: strides[..].into() }).into(),
+    ))
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn chain(extents: &[(usize, usize)], steps: Vec<(Action, DType, usize)>, pointer
     });
     let stores = vec![Store { value: steps.len() - 1, pointer, dtype, access: 1, level: 0 }];
     let instructions = steps.into_iter().map(|(action, dtype, level)| Instruction { action, dtype, level }).collect();
-    Task::Kernel(Kernel { body: Arc::new(Body { instructions, stores }), axes, accesses: accesses.into() })
+    Task::Kernel(Kernel::new(Arc::new(Body { instructions, stores }), axes, accesses.into()))
 }
 
 fn apply(function: Pointwise, operands: &[usize]) -> Action {

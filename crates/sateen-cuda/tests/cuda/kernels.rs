@@ -100,7 +100,7 @@ pub fn applying(formulas: &[(Pointwise, Vec<DType>)], extent: usize) -> (Kernel,
         dtypes.push(dtype);
     }
     let (axes, accesses) = (vec![Axis { extent, level: 0 }], vec![Access { offset: 0, strides: [1][..].into() }]);
-    (Kernel { body: Arc::new(body), axes, accesses }, dtypes)
+    (Kernel::new(Arc::new(body), axes, accesses), dtypes)
 }
 
 #[test]

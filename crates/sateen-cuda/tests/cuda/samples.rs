@@ -92,7 +92,7 @@ impl Sample {
     }
 
     pub fn kernel(&self) -> Kernel {
-        Kernel { body: Arc::new(self.body.clone()), axes: self.axes.clone(), accesses: self.accesses.clone() }
+        Kernel::new(Arc::new(self.body.clone()), self.axes.clone(), self.accesses.clone())
     }
 
     fn push(&mut self, action: Action, dtype: DType, level: usize) -> Value {

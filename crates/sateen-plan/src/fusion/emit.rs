@@ -45,6 +45,8 @@ pub struct Emitter {
     pub accesses: Numbered<Affine>,
     pub pointers: Numbered<Pointer>,
     pub scalars: Numbered<usize>,
+    /// As in `Kernel::gathers`.
+    pub gathers: Numbered<(usize, usize, [isize; 2])>,
 }
 
 impl Emitter {
@@ -129,7 +131,7 @@ impl Emitter {
     pub fn shift(&mut self, map: &[Affine], strides: &[isize]) -> Option<Value> {
         let mut shift = None;
         for (index, stride) in map.iter().zip(strides) {
-            let Some((mut term, step)) = index.gathered else { continue };
+            let Some((mut term, step, _)) = index.gathered else { continue };
             if step * stride != 1 {
                 let factor = self.index(Affine::constant(step * stride));
                 term = self.apply(Pointwise::Op(Op::Multiply), &[term, factor], DType::I64);
@@ -151,6 +153,9 @@ impl Emitter {
         let shift = self.shift(map, place.layout.strides());
         let (level, access, pointer) = self.access(place, map);
         let level = level.max(shift.map_or(0, |shift| self.get(shift).level));
+        if shift.is_some() {
+            self.gathers.number((pointer, access, Affine::gathered_ends(map, place.layout.strides())));
+        }
         self.push(Action::Load { pointer, dtype: place.dtype, access, shift }, place.dtype, level)
     }
 

@@ -12,7 +12,8 @@ use crate::plan::Offset;
 pub struct Affine {
     pub offset: isize,
     pub coefficients: SmallVec<[isize; 6]>,
-    pub gathered: Option<(Value, isize)>,
+    /// The position, what it is multiplied by, and its least and greatest values.
+    pub gathered: Option<(Value, isize, [isize; 2])>,
     pub offsets: Vec<Offset>,
 }
 
@@ -43,6 +44,20 @@ impl Affine {
         self.gathered.is_none() && self.offsets.is_empty()
     }
 
+    /// The index that is a `position` on an axis of this `extent`.
+    pub fn gather(position: Value, extent: usize) -> Affine {
+        Affine { gathered: Some((position, 1, [0, extent as isize - 1])), ..Affine::default() }
+    }
+
+    /// The least and the greatest value of the part of `Σ strides[axis] × map[axis]` that is gathered.
+    pub fn gathered_ends(map: &[Affine], strides: &[isize]) -> [isize; 2] {
+        let ends = map
+            .iter()
+            .zip(strides)
+            .filter_map(|(index, stride)| index.gathered.map(|(_, step, ends)| ends.map(|end| end * step * stride)));
+        ends.fold([0, 0], |[least, greatest], [a, b]| [least + a.min(b), greatest + a.max(b)])
+    }
+
     /// `Σ strides[axis] × map[axis]`, apart from what is gathered.
     pub fn flatten(map: &[Affine], strides: &[isize]) -> Affine {
         let mut flat = Affine::default();
@@ -66,7 +81,7 @@ impl Affine {
             let mut index = Affine::constant(source.start as isize);
             if let Some(axis) = source.axis {
                 index.add(&map[axis], source.step);
-                index.gathered = map[axis].gathered.map(|(value, step)| (value, step * source.step));
+                index.gathered = map[axis].gathered.map(|(value, step, ends)| (value, step * source.step, ends));
             }
             index
         });

@@ -32,7 +32,8 @@ pub fn finish(emitter: Emitter) -> Bound {
         strides.resize(axes.len(), 0);
         Access { offset: position.offset, strides }
     });
-    let mut kernel = Kernel { body: Arc::new(body), accesses: accesses.collect(), axes };
+    let mut kernel =
+        Kernel { body: Arc::new(body), accesses: accesses.collect(), axes, gathers: emitter.gathers.items };
     order_outer_axes(&mut kernel);
     merge_axes(&mut kernel);
     Bound { kernel, pointers: emitter.pointers.items, scalars: emitter.scalars.items }

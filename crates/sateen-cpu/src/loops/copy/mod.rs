@@ -4,16 +4,14 @@ mod plane;
 mod transpose;
 
 use sateen_math::Scalar;
-use sateen_plan::backend::Address;
 use smallvec::SmallVec;
 
+use super::BLOCK;
+use crate::hardware::span::{Span, SpanMut};
+use crate::hardware::target::{compile, loop_type};
 use crate::isa::Isa;
-use crate::loops::prefetch::Prefetcher;
-use crate::loops::target::{Compiled, Loop, Target};
-use crate::loops::{BLOCK, offset};
 pub use plane::Dim;
-use plane::{CopyRows, Plane, Splat, Streamed};
-use transpose::Transpose;
+use plane::{Plane, PlaneLoop};
 
 /// Evaluates `$body` with `$E` naming a type of `$size` bytes.
 macro_rules! with_size {
@@ -28,10 +26,6 @@ macro_rules! with_size {
     };
 }
 pub(crate) use with_size;
-
-/// The elements that are copied between two prefetches, and the side of the largest square that is transposed at once.
-const STRIP: usize = 512;
-const SQUARE: usize = 8;
 
 /// How to copy boxes of one shape.
 pub struct CopyPlan {
@@ -63,154 +57,118 @@ impl CopyPlan {
     }
 }
 
-/// The loops for elements of one size.
+/// An element, and the block to fill with it.
+#[derive(Clone, Copy)]
+pub struct Splat<'a>(Span<'a>, SpanMut<'a>);
+
+loop_type!(SplatLoop(Splat));
+
+/// The loops for elements of one size. No box is empty, and no copy overlaps its source.
 #[derive(Clone, Copy)]
 pub struct Copier {
     pub size: usize,
-    rows: Compiled<Plane>,
-    transpose: Compiled<Plane>,
-    splat: Compiled<(Address, Address)>,
+    dense: PlaneLoop,
+    repeated: PlaneLoop,
+    strided: PlaneLoop,
+    transposed: PlaneLoop,
+    splat: SplatLoop,
+}
+
+#[inline(always)]
+fn dense(plane: &Plane<'_>) {
+    plane::rows::<u8, false>(plane, plane.inner.extent * plane.size)
 }
 
 impl Copier {
     pub fn new(size: usize, isa: Isa) -> Copier {
+        let dense: PlaneLoop = compile!(isa, |_, plane| dense(plane));
         with_size!(size, E => Copier {
             size,
-            rows: isa.compile::<CopyRows<E>>(),
-            transpose: isa.compile_narrow::<Transpose<E>>(),
-            splat: isa.compile::<Splat<E>>(),
+            dense,
+            repeated: compile!(isa, |_, plane| plane::rows::<E, true>(plane, plane.inner.extent)),
+            // AVX-512 would make gathers of this, which some processors run many times slower than single loads.
+            strided: compile!(narrow isa, |_, plane| plane::strided::<E>(plane)),
+            transposed: compile!(narrow isa, transpose::transpose::<_, E>),
+            splat: compile!(isa, |_, &Splat(from, to)| to.write([from.read::<E>(); BLOCK])),
         })
     }
 
-    /// Loops that write past the cache, until [`fence`](super::streaming::fence).
+    /// Loops that write dense rows past the cache. `isa` can stream.
     pub fn streamed(size: usize, isa: Isa) -> Copier {
-        Copier { rows: with_size!(size, E => isa.compile_narrow::<Streamed<E>>()), ..Copier::new(size, isa) }
+        Copier { dense: compile!(narrow isa, |s, plane| plane::streamed(s, plane, dense)), ..Copier::new(size, isa) }
     }
 
     /// Fills a block with one element.
-    ///
-    /// # Safety
-    /// The element is readable and the block writable.
     #[inline(always)]
-    pub unsafe fn splat(&self, from: Address, to: Address) {
-        // SAFETY: the caller's promise.
-        unsafe { (self.splat)(&(from, to)) }
+    pub fn splat(&self, from: Span<'_>, to: SpanMut<'_>) {
+        self.splat.run(&Splat(from, to))
     }
 
     /// Fills a block with a value of this size.
-    ///
-    /// # Safety
-    /// The block is writable.
     #[inline(always)]
-    pub unsafe fn splat_scalar(&self, value: Scalar, to: Address) {
-        // SAFETY: the caller's promise, and the bytes hold any element.
-        unsafe { self.splat(value.to_bytes().as_ptr() as Address, to) }
+    pub fn splat_scalar(&self, value: Scalar, to: SpanMut<'_>) {
+        self.splat(Span::of(&value.to_bytes()), to)
     }
 
-    /// Fills the rest of a buffer's last block with its first element. Stale lanes there could be subnormal or rare
+    /// Fills the slack after a buffer's `lanes` with its first element. Stale lanes there could be subnormal or rare
     /// inputs, which are slow; and this makes a single lane uniform.
-    ///
-    /// # Safety
-    /// The buffer has `lanes` elements and its slack.
     #[inline(always)]
-    pub unsafe fn pad(&self, buffer: Address, lanes: usize) {
+    pub fn pad(&self, buffer: SpanMut<'_>, lanes: usize) {
         if !lanes.is_multiple_of(BLOCK) {
-            // SAFETY: the slack is one block.
-            unsafe { self.splat(buffer, buffer + if lanes == 1 { 0 } else { lanes * self.size }) }
+            self.splat(buffer.read_only(), buffer + if lanes == 1 { 0 } else { lanes * self.size })
         }
     }
 
-    /// Copies `count` consecutive elements, 1 or more.
-    ///
-    /// # Safety
-    /// As [`Plane`] says.
     #[inline(always)]
-    pub unsafe fn copy_run(&self, from: Address, to: Address, count: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { self.copy_dim(from, to, Dim::new(count, 1, 1)) }
+    fn rows(&self, inner: Dim) -> PlaneLoop {
+        match (inner.from, inner.to) {
+            (1, 1) => self.dense,
+            (0, 1) => self.repeated,
+            _ => self.strided,
+        }
     }
 
-    /// Copies a box of one axis, which is not empty.
-    ///
-    /// # Safety
-    /// As [`Plane`] says.
+    /// Copies `count` consecutive elements.
     #[inline(always)]
-    pub unsafe fn copy_dim(&self, from: Address, to: Address, inner: Dim) {
-        // SAFETY: the caller's promise.
-        unsafe { (self.rows)(&Plane { from, to, outer: Dim::UNIT, inner }) }
+    pub fn copy_run(&self, from: Span<'_>, to: SpanMut<'_>, count: usize) {
+        self.copy_dim(from, to, Dim::new(count, 1, 1))
     }
 
-    /// Copies a box that is not empty, and leaves `dims` in disorder.
-    ///
-    /// # Safety
-    /// As [`Plane`] says, for every element of the box.
-    pub unsafe fn copy(&self, from: Address, to: Address, dims: &mut [Dim]) {
-        // SAFETY: the caller's promise.
-        unsafe { self.copy_planned(&CopyPlan::new(dims), from, to) }
-    }
-
-    /// # Safety
-    /// As for [`Copier::copy`], of the plan's box.
+    /// Copies a box of one axis.
     #[inline(always)]
-    pub unsafe fn copy_planned(&self, plan: &CopyPlan, from: Address, to: Address) {
-        let CopyPlan { outer, inner, ref rest, transposed } = *plan;
-        let each = if transposed { self.transpose } else { self.rows };
-        // SAFETY: the caller's promise.
-        planes(&mut |plane| unsafe { each(plane) }, Plane { from, to, outer, inner }, rest, [self.size; 2])
+    pub fn copy_dim(&self, from: Span<'_>, to: SpanMut<'_>, inner: Dim) {
+        self.rows(inner).run(&Plane { from, to, outer: Dim::UNIT, inner, size: self.size })
     }
 
-    /// As [`Copier::copy_planned`], in strips, after each of which it prefetches.
-    ///
-    /// # Safety
-    /// As for that; and `prefetcher` is valid, for as many lanes as the box has elements.
+    /// Copies a box, and leaves `dims` in disorder.
+    pub fn copy(&self, from: Span<'_>, to: SpanMut<'_>, dims: &mut [Dim]) {
+        self.copy_planned(&CopyPlan::new(dims), from, to)
+    }
+
     #[inline(always)]
-    pub unsafe fn copy_prefetching(&self, plan: &CopyPlan, from: Address, to: Address, mut prefetcher: Prefetcher) {
-        let CopyPlan { outer, inner, ref rest, transposed } = *plan;
-        let each = if transposed { self.transpose } else { self.rows };
-        let strips = |plane: &Plane| {
-            let reach = |dim: Dim| (dim.extent >= 2 * SQUARE, dim.from.abs().max(dim.to.abs()));
-            let cuts_outer = reach(outer) > reach(inner);
-            let (cut, whole) = if cuts_outer { (outer, inner) } else { (inner, outer) };
-            let (width, mut done) = ((STRIP / whole.extent).max(1).next_multiple_of(SQUARE), 0);
-            while done < cut.extent {
-                let part = Dim { extent: if cut.extent - done < 2 * width { cut.extent - done } else { width }, ..cut };
-                let (outer, inner) = if cuts_outer { (part, whole) } else { (whole, part) };
-                let at = |address, stride| offset(address, done as isize * stride, self.size);
-                // SAFETY: the caller's promise; the strips cover the plane once.
-                unsafe {
-                    each(&Plane { from: at(plane.from, cut.from), to: at(plane.to, cut.to), outer, inner });
-                    prefetcher.prefetch(part.extent * whole.extent);
-                }
-                done += part.extent;
-            }
-        };
-        planes(&mut { strips }, Plane { from, to, outer, inner }, rest, [self.size; 2])
+    pub fn copy_planned(&self, plan: &CopyPlan, from: Span<'_>, to: SpanMut<'_>) {
+        let each = if plan.transposed { self.transposed } else { self.rows(plan.inner) };
+        let (&CopyPlan { outer, inner, .. }, size) = (plan, self.size);
+        planes(&plan.rest, [0, 0], &|at| {
+            each.run(&Plane { from: from.offset(at[0], size), to: to.offset(at[1], size), outer, inner, size })
+        })
     }
 
-    /// `to[i] = from[positions[i]]`, for `i` below `count`.
-    ///
-    /// # Safety
-    /// All of those elements are valid, and the positions are `i64`.
-    pub unsafe fn gather(&self, from: Address, positions: Address, to: Address, count: usize) {
-        // SAFETY: the caller's promise.
-        with_size!(self.size, E => (0..count).for_each(|i| unsafe {
-            let position = (positions as *const i64).add(i).read_unaligned() as isize;
-            (to as *mut E).add(i).write_unaligned((from as *const E).offset(position).read_unaligned());
-        }))
+    /// `to[i] = from[positions[i]]`, for `i` below `count`. The positions are `i64`.
+    pub fn gather(&self, from: Span<'_>, positions: Span<'_>, to: SpanMut<'_>, count: usize) {
+        with_size!(self.size, E => {
+            let (positions, to) = (positions.items::<i64>(count), to.items::<E>(count));
+            (0..count).for_each(|i| to.set([i], from.offset(positions.get([i]) as isize, size_of::<E>()).read()))
+        })
     }
 }
 
-/// Runs `each` on the plane at every index of `dims`, whose `from` and `to` strides count units of `sizes`.
-fn planes(each: &mut impl FnMut(&Plane), mut plane: Plane, dims: &[Dim], sizes: [usize; 2]) {
-    let Some((dim, rest)) = dims.split_first() else { return each(&plane) };
-    for _ in 0..dim.extent {
-        if rest.is_empty() {
-            each(&plane)
-        } else {
-            planes(each, plane, rest, sizes)
-        }
-        plane.from = offset(plane.from, dim.from, sizes[0]);
-        plane.to = offset(plane.to, dim.to, sizes[1]);
+/// Calls `each` at every index of `dims`, with its positions in the source and the destination.
+fn planes(dims: &[Dim], [from, to]: [isize; 2], each: &impl Fn([isize; 2])) {
+    let Some((dim, rest)) = dims.split_first() else { return each([from, to]) };
+    for i in 0..dim.extent as isize {
+        let positions = [from + i * dim.from, to + i * dim.to];
+        if rest.is_empty() { each(positions) } else { planes(rest, positions, each) }
     }
 }
 
@@ -240,30 +198,25 @@ fn take(dims: &mut [Dim], key: impl Fn(&Dim) -> usize) -> (Dim, &mut [Dim]) {
     (dims[last], &mut dims[..last])
 }
 
-/// Writes the positions of a box's elements, counted from `first` by the `from` strides, as `i64`.
-///
-/// # Safety
-/// Each element of the box is writable at `to`.
-pub unsafe fn positions(first: isize, to: Address, dims: &mut [Dim], isa: Isa) {
-    struct Count;
-    impl Loop for Count {
-        type Arguments = Plane;
+/// Two axes of a box, and the position of its first element.
+#[derive(Clone, Copy)]
+pub struct Positions<'a>(isize, SpanMut<'a>, [Dim; 2]);
 
-        #[inline(always)]
-        unsafe fn run<S: Target>(&Plane { from, to, outer, inner }: &Plane) {
-            for row in 0..outer.extent as isize {
-                let mut position = from as isize + row * outer.from;
-                for i in 0..inner.extent as isize {
-                    // SAFETY: the promise of `positions`.
-                    unsafe { (to as *mut i64).offset(row * outer.to + i * inner.to).write(position as i64) };
-                    position = position.wrapping_add(inner.from);
-                }
-            }
-        }
-    }
+loop_type!(PositionLoop(Positions));
+
+/// Writes the positions of a box's elements, counted from `first` by the `from` strides, as `i64`.
+pub fn positions(first: isize, to: SpanMut<'_>, dims: &mut [Dim], isa: Isa) {
     let (inner, dims) = take(simplify(dims), |dim| dim.to.unsigned_abs());
     let (outer, dims) = take(dims, |dim| dim.to.unsigned_abs());
-    let (count, plane) = (isa.compile::<Count>(), Plane { from: first as Address, to, outer, inner });
-    // SAFETY: the caller's promise.
-    planes(&mut |plane| unsafe { count(plane) }, plane, dims, [1, 8])
+    let write: PositionLoop = compile!(isa, |_, &Positions(first, to, [outer, inner])| {
+        let to = to.grid([outer.sides(8)[1], inner.sides(8)[1]]);
+        for row in 0..outer.extent {
+            let mut position = first + row as isize * outer.from;
+            for column in 0..inner.extent {
+                to.set([row, column], position as i64);
+                position = position.wrapping_add(inner.from);
+            }
+        }
+    });
+    planes(dims, [0, 0], &|[from, at]| write.run(&Positions(first + from, to.offset(at, 8), [outer, inner])))
 }

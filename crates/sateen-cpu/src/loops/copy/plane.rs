@@ -1,11 +1,9 @@
 //! Loops that copy two axes of a box, without looking at the elements.
 
-use std::marker::PhantomData;
-
-use sateen_plan::backend::Address;
-
-use crate::loops::target::{Loop, Target};
-use crate::loops::{BLOCK, LINE, offset, streaming};
+use crate::hardware::cache::Streamer;
+use crate::hardware::span::{Plain, Span, SpanMut};
+use crate::hardware::target::{Target, loop_type};
+use crate::loops::LINE;
 
 /// One axis of a box, with its strides in elements.
 #[derive(Clone, Copy)]
@@ -27,159 +25,99 @@ impl Dim {
     pub fn reverse(&mut self) {
         (self.from, self.to) = (self.to, self.from);
     }
+
+    /// The axis in the source and in the destination, each as a count and a stride in bytes.
+    #[inline(always)]
+    pub(super) fn sides(self, size: usize) -> [(usize, isize); 2] {
+        [(self.extent, self.from.wrapping_mul(size as isize)), (self.extent, self.to.wrapping_mul(size as isize))]
+    }
 }
 
-/// Two axes of a box. Every element is readable at `from` and writable at `to`, and the two do not overlap.
+/// Two axes of a box of elements of `size`. The source and the destination do not overlap.
 #[derive(Clone, Copy)]
-pub struct Plane {
-    pub from: Address,
-    pub to: Address,
+pub struct Plane<'a> {
+    pub from: Span<'a>,
+    pub to: SpanMut<'a>,
     pub outer: Dim,
     pub inner: Dim,
+    pub size: usize,
 }
 
-/// Copies a plane row by row.
-pub struct CopyRows<E>(PhantomData<E>);
+loop_type!(PlaneLoop(Plane));
 
-impl<E: Copy> Loop for CopyRows<E> {
-    type Arguments = Plane;
-
-    #[inline(always)]
-    unsafe fn run<S: Target>(plane: &Plane) {
-        // SAFETY: `Plane` promises each element, and each piece fits in a row.
-        unsafe {
-            match (plane.inner.from, plane.inner.to) {
-                (1, 1) => pieces::<E, false>(plane),
-                (0, 1) => pieces::<E, true>(plane),
-                _ => S::ISA.compile_narrow::<Strided<E>>()(plane),
-            }
-        }
-    }
-}
-
-/// Copies a plane element by element; masked loads and shuffles are no quicker. It is never compiled for AVX-512, where
-/// it would become gathers, which some processors run many times slower than single loads.
-struct Strided<E>(PhantomData<E>);
-
-impl<E: Copy> Loop for Strided<E> {
-    type Arguments = Plane;
-
-    #[inline(always)]
-    unsafe fn run<S: Target>(plane: &Plane) {
-        let Plane { outer, inner, .. } = *plane;
-        // A very short inner loop would be mostly overhead.
-        let (outer, inner) = if inner.extent < outer.extent.min(8) { (inner, outer) } else { (outer, inner) };
-        let (from, to) = (plane.from as *const E, plane.to as *mut E);
-        for row in 0..outer.extent as isize {
-            for i in 0..inner.extent as isize {
-                // SAFETY: `Plane` promises each element.
-                unsafe {
-                    let element = from.offset(row * outer.from + i * inner.from).read_unaligned();
-                    to.offset(row * outer.to + i * inner.to).write_unaligned(element);
-                }
-            }
-        }
-    }
-}
-
-/// Writes dense rows in the largest pieces that fit, the last of which overlaps the one before.
-///
-/// # Safety
-/// The plane's rows are dense; with `SPLAT`, each source row is one element instead.
+/// Copies a plane element by element; masked loads and shuffles are no quicker.
 #[inline(always)]
-unsafe fn pieces<E: Copy, const SPLAT: bool>(plane: &Plane) {
-    #[inline(always)]
-    unsafe fn of<E: Copy, const SPLAT: bool, const N: usize>(plane: &Plane) {
-        let last = plane.inner.extent - N;
-        // SAFETY: the caller's promise. A short row needs no loop of its own.
-        unsafe {
-            match last {
-                0 => rows::<E, SPLAT, N, false>(plane, 0),
-                _ if N < 16 || last <= N => rows::<E, SPLAT, N, false>(plane, last),
-                _ => rows::<E, SPLAT, N, true>(plane, last),
-            }
-        }
-    }
-    #[inline(always)]
-    unsafe fn rows<E: Copy, const SPLAT: bool, const N: usize, const LONG: bool>(plane: &Plane, last: usize) {
-        let Plane { from, to, outer, .. } = *plane;
-        for row in 0..outer.extent as isize {
-            // SAFETY: `Plane` promises each row, and no piece starts after `last`.
-            unsafe {
-                let (from, to) = ((from as *const E).offset(row * outer.from), (to as *mut E).offset(row * outer.to));
-                let first = if SPLAT { [from.read_unaligned(); N] } else { from.cast::<[E; N]>().read_unaligned() };
-                let copy = |at: usize| {
-                    let piece = if SPLAT { first } else { from.add(at).cast::<[E; N]>().read_unaligned() };
-                    to.add(at).cast::<[E; N]>().write_unaligned(piece);
-                };
-                to.cast::<[E; N]>().write_unaligned(first);
-                // A store that straddles two lines costs several others, so the second piece starts a line.
-                let mut at = N - to as Address % LINE / size_of::<E>() % N;
-                while LONG && at < last {
-                    copy(at);
-                    at += N;
-                }
-                if last > 0 {
-                    copy(last);
-                }
-            }
-        }
-    }
-    // SAFETY: the caller's promise, and a row holds at least one piece.
-    unsafe {
-        match plane.inner.extent {
-            64.. if size_of::<E>() == 1 => of::<E, SPLAT, 64>(plane),
-            32.. if size_of::<E>() == 2 => of::<E, SPLAT, 32>(plane),
-            16.. => of::<E, SPLAT, 16>(plane),
-            8.. => of::<E, SPLAT, 8>(plane),
-            4.. => of::<E, SPLAT, 4>(plane),
-            2.. => of::<E, SPLAT, 2>(plane),
-            _ => of::<E, SPLAT, 1>(plane),
+pub fn strided<E: Plain>(&Plane { from, to, outer, inner, .. }: &Plane<'_>) {
+    // A very short inner loop would be mostly overhead.
+    let (outer, inner) = if inner.extent < outer.extent.min(8) { (inner, outer) } else { (outer, inner) };
+    let (rows, columns) = (outer.sides(size_of::<E>()), inner.sides(size_of::<E>()));
+    let (from, to) = (from.grid::<E, 2>([rows[0], columns[0]]), to.grid([rows[1], columns[1]]));
+    for row in 0..outer.extent {
+        for column in 0..inner.extent {
+            to.set([row, column], from.get([row, column]));
         }
     }
 }
 
-/// Copies a plane row by row, and the whole lines of long, dense rows past the cache.
-pub struct Streamed<E>(PhantomData<E>);
+/// Writes dense rows of `count` items `E`, in the largest pieces that fit. Each source row is dense too, or with
+/// `SPLAT` is one item to repeat.
+#[inline(always)]
+pub fn rows<E: Plain, const SPLAT: bool>(plane: &Plane<'_>, count: usize) {
+    match count {
+        64.. if const { size_of::<E>() == 1 } => pieces::<E, SPLAT, 64>(plane, count),
+        32.. if const { size_of::<E>() <= 2 } => pieces::<E, SPLAT, 32>(plane, count),
+        16.. if const { size_of::<E>() <= 4 } => pieces::<E, SPLAT, 16>(plane, count),
+        8.. => pieces::<E, SPLAT, 8>(plane, count),
+        4.. => pieces::<E, SPLAT, 4>(plane, count),
+        2.. => pieces::<E, SPLAT, 2>(plane, count),
+        _ => pieces::<E, SPLAT, 1>(plane, count),
+    }
+}
 
-impl<E: Copy> Loop for Streamed<E> {
-    type Arguments = Plane;
-
-    #[inline(always)]
-    unsafe fn run<S: Target>(plane: &Plane) {
-        let (Plane { outer, inner, .. }, size) = (*plane, size_of::<E>());
-        let bytes = inner.extent * size;
-        // SAFETY: `Plane` promises each row, which is cut into three.
-        unsafe {
-            if !streaming::can_stream(S::ISA) || (inner.from, inner.to) != (1, 1) {
-                return S::compile::<CopyRows<E>>()(plane);
-            }
-            for row in 0..outer.extent as isize {
-                let (from, to) = (offset(plane.from, row * outer.from, size), offset(plane.to, row * outer.to, size));
-                let head = (to.wrapping_neg() % LINE).min(bytes);
-                let body = (bytes - head) / LINE * LINE;
-                if body > 0 {
-                    streaming::stream(from + head, to + head, body);
-                }
-                for (start, bytes) in [(0, head), (head + body, bytes - head - body)] {
-                    if bytes > 0 {
-                        std::ptr::copy_nonoverlapping((from + start) as *const u8, (to + start) as *mut u8, bytes);
-                    }
-                }
-            }
+/// [`rows`] in pieces of `N` items, the last of which overlaps the one before. Only the largest pieces, of a cache line
+/// or more, can take more than two to a row.
+#[inline(always)]
+fn pieces<E: Plain, const SPLAT: bool, const N: usize>(plane: &Plane<'_>, count: usize) {
+    let (rows, starts, last) = (plane.outer.sides(plane.size), (count + 1 - N, size_of::<E>() as isize), count - N);
+    let from = plane.from.grid::<[E; N], 2>([rows[0], if SPLAT { (0, 0) } else { starts }]);
+    let (single, to) =
+        (plane.from.grid::<E, 1>([if SPLAT { rows[0] } else { (0, 0) }]), plane.to.grid([rows[1], starts]));
+    for row in 0..plane.outer.extent {
+        let first = if SPLAT { [single.get([row]); N] } else { from.get([row, 0]) };
+        to.set([row, 0], first);
+        // A store that straddles two lines costs several others, so the second piece starts a line.
+        let mut at = N - plane.to.offset(rows[1].1, row).address() % LINE / size_of::<E>() % N;
+        while N >= 8 && size_of::<[E; N]>() >= LINE && at < last {
+            to.set([row, at], if SPLAT { first } else { from.get([row, at]) });
+            at += N;
+        }
+        if last > 0 {
+            to.set([row, last], if SPLAT { first } else { from.get([row, last]) });
         }
     }
 }
 
-/// Fills the block at the second address with the element at the first.
-pub struct Splat<E>(PhantomData<E>);
-
-impl<E: Copy> Loop for Splat<E> {
-    type Arguments = (Address, Address);
-
-    #[inline(always)]
-    unsafe fn run<S: Target>(&(from, to): &(Address, Address)) {
-        // SAFETY: `Copier::splat`'s promise.
-        unsafe { (to as *mut [E; BLOCK]).write_unaligned([(from as *const E).read_unaligned(); BLOCK]) }
+/// Copies dense rows, and their whole cache lines past the cache. `plain` copies the rest.
+#[inline(always)]
+pub fn streamed<S: Target>(s: S, &Plane { from, to, outer, inner, size }: &Plane<'_>, plain: impl Fn(&Plane<'_>)) {
+    for row in 0..outer.extent as isize {
+        let (from, to, bytes) =
+            (from.offset(row * outer.from, size), to.offset(row * outer.to, size), inner.extent * size);
+        let head = (to.address().wrapping_neg() % LINE).min(bytes);
+        let body = (bytes - head) / LINE * LINE;
+        if body > 0 {
+            Streamer::new(from + head, to + head, body).stream(s, body);
+        }
+        for (start, count) in [(0, head), (head + body, bytes - head - body)] {
+            if count > 0 {
+                plain(&Plane {
+                    from: from + start,
+                    to: to + start,
+                    outer: Dim::UNIT,
+                    inner: Dim::new(count, 1, 1),
+                    size: 1,
+                });
+            }
+        }
     }
 }

@@ -3,48 +3,38 @@
 //! The method is Granlund and Montgomery's, for unsigned numbers. A negative `x` has the quotient `!(!x / divisor)`.
 
 use std::hint::black_box;
-use std::marker::PhantomData;
-use std::mem::transmute;
 
 use sateen_math::{DType, Element, Formula, Kind, Op, Pointwise};
-use sateen_plan::backend::Address;
 
-use super::block::{Each, Map, Operands};
-use super::formula::Applied;
+use super::formula;
+use crate::hardware::span::{Plain, Span, SpanMut};
+use crate::hardware::target::{Target, compile};
 use crate::isa::Isa;
-use crate::loops::target::{Loop, Target};
-use crate::loops::{BLOCK, BlockPtr};
+use crate::loops::BLOCK;
+use crate::loops::block::{Blocks, Map, Operands, fill, lanes};
 
-/// Whether [`Divided`] takes `F`.
+/// Whether [`apply`] takes `F`.
 pub const fn takes<F: Formula>() -> bool {
     matches!(F::OP, Some(Op::FloorDivide | Op::Remainder))
         && matches!(F::A::DTYPE, DType::I32 | DType::U32 | DType::I64 | DType::U64)
 }
 
-/// The loop for `F`, with a quicker way where all lanes share a divisor above 1.
-pub struct Divided<F>(PhantomData<F>);
-
 const HALF: u64 = u32::MAX as u64;
 
 /// The high word of each lane's product with a factor, which comes as its low 32 bits and the rest.
 #[inline(always)]
-fn high_products_16(mut block: [u16; BLOCK], [factor, _]: [u64; 2]) -> [u16; BLOCK] {
-    for x in &mut block {
-        *x = ((u32::from(*x) * u32::from(factor as u16)) >> 16) as u16;
-    }
-    block
+fn high_products_16(block: [u16; BLOCK], [factor, _]: [u64; 2]) -> [u16; BLOCK] {
+    lanes!(lane => ((u32::from(block[lane]) * u32::from(factor as u16)) >> 16) as u16)
 }
 
 /// The same for 32 bits. Vectors multiply every second such lane.
 #[inline(always)]
 fn high_products_32(block: [u32; BLOCK], [factor, _]: [u64; 2]) -> [u32; BLOCK] {
-    // SAFETY: integers of the same size in all.
-    let (mut pairs, factor) = (unsafe { transmute::<[u32; BLOCK], [u64; BLOCK / 2]>(block) }, factor & HALF);
+    let (mut pairs, factor) = (Span::of(&block).read::<[u64; BLOCK / 2]>(), factor & HALF);
     for pair in &mut pairs {
         *pair = ((*pair & HALF) * factor) >> 32 | ((*pair >> 32) * factor) & !HALF;
     }
-    // SAFETY: as above.
-    unsafe { transmute(pairs) }
+    Span::of(&pairs).read()
 }
 
 /// The same for 64 bits, from four products of halves.
@@ -103,132 +93,68 @@ divisor!(Divisor16: u16, i16, u32, high_products_16);
 divisor!(Divisor32: u32, i32, u64, high_products_32);
 divisor!(Divisor64: u64, i64, u128, high_products_64);
 
-/// Writes what `divide` makes of each block of the first input.
-///
-/// # Safety
-/// As for [`Loop::run`].
+/// The loop for `F`, with a quicker way where all lanes share a divisor above 1.
 #[inline(always)]
-unsafe fn each<S: Target, E>(operands: &Operands, divide: impl Fn([E; BLOCK]) -> [E; BLOCK]) {
-    let Operands { inputs: [mut dividends, ..], mut output } = *operands;
-    for done in 0..output.blocks {
-        // SAFETY: `Operands` promises these blocks.
-        unsafe { output.write::<S, _>(done, 1, divide(dividends.read(0))) };
-        dividends.advance();
-    }
-}
-
-impl<F: Formula> Loop for Divided<F> {
-    type Arguments = Operands;
-
-    #[inline(always)]
-    unsafe fn run<S: Target>(operands: &Operands) {
-        let (divisors, size) = (operands.inputs[1], F::A::DTYPE.size());
-        let (signed, remainder) =
-            const { (matches!(F::A::DTYPE.kind(), Kind::Signed), matches!(F::OP, Some(Op::Remainder))) };
-        // SAFETY: the caller's promise, and each word has the size of the elements.
-        unsafe {
-            if divisors.step == 0
-                && size == 4
-                && let Some(divisor) = Divisor32::new(divisors.read(0), signed)
-            {
-                each::<S, _>(
-                    operands,
-                    #[inline(always)]
-                    |block| divisor.divide(block, remainder),
-                );
-            } else if divisors.step == 0
-                && size == 8
-                && let Some(divisor) = Divisor64::new(divisors.read(0), signed)
-            {
-                each::<S, _>(
-                    operands,
-                    #[inline(always)]
-                    |block| divisor.divide(block, remainder),
-                );
-            } else {
-                S::compile::<Each<Applied<F>>>()(operands);
+pub fn apply<S: Target, F: Formula>(s: S, operands: &Operands<'_>) {
+    let Operands { inputs: [dividends, divisors, _], output } = *operands;
+    let (signed, remainder) =
+        const { (matches!(F::A::DTYPE.kind(), Kind::Signed), matches!(F::OP, Some(Op::Remainder))) };
+    macro_rules! by_shared {
+        ($Divisor:ident) => {
+            if let Some(divisor) = $Divisor::new(divisors.span.read(), signed).filter(|_| divisors.stride == 0) {
+                let dividends = dividends.whole(output.blocks);
+                return fill!(s, output, number => divisor.divide(dividends.get([number]), remainder));
             }
-        }
+        };
     }
+    if const { F::A::DTYPE.size() == 4 } {
+        by_shared!(Divisor32)
+    } else {
+        by_shared!(Divisor64)
+    }
+    formula::apply::<S, F>(s, operands)
 }
 
 /// The loop that applies `op` to a narrow integer `dtype` and one `i32`, and leaves the low bits, if `op` divides.
 pub fn narrow(op: Op, dtype: DType, isa: Isa) -> Option<Map> {
-    fn of<E: Narrow>(op: Op, isa: Isa) -> Option<Map> {
-        match op {
-            Op::FloorDivide => Some(isa.compile::<NarrowDivided<E, false>>()),
-            Op::Remainder => Some(isa.compile::<NarrowDivided<E, true>>()),
-            _ => None,
-        }
+    macro_rules! of {
+        ($E:ty) => {
+            match op {
+                Op::FloorDivide => Some::<Map>(compile!(isa, |s, operands| divide(s, operands, false, |x| x as $E))),
+                Op::Remainder => Some::<Map>(compile!(isa, |s, operands| divide(s, operands, true, |x| x as $E))),
+                _ => None,
+            }
+        };
     }
     match dtype {
-        DType::I8 => of::<i8>(op, isa),
-        DType::U8 => of::<u8>(op, isa),
-        DType::I16 => of::<i16>(op, isa),
-        DType::U16 => of::<u16>(op, isa),
+        DType::I8 => of!(i8),
+        DType::U8 => of!(u8),
+        DType::I16 => of!(i16),
+        DType::U16 => of!(u16),
         _ => None,
     }
 }
 
-trait Narrow: Element + Into<i32> {
-    fn wrap(x: i32) -> Self;
-}
-
-macro_rules! narrow {
-    ($($type:ty)*) => {$(
-        impl Narrow for $type {
-            #[inline(always)]
-            fn wrap(x: i32) -> Self {
-                x as Self
-            }
-        }
-    )*};
-}
-
-narrow!(i8 u8 i16 u16);
-
+/// Divides narrow integers at their own width, or if the divisor does not allow that, as `i32`.
 #[inline(always)]
-fn converted<A: Copy, B: Copy + Default>(block: [A; BLOCK], convert: impl Fn(A) -> B) -> [B; BLOCK] {
-    let mut results = [B::default(); BLOCK];
-    for lane in 0..BLOCK {
-        results[lane] = convert(block[lane]);
+fn divide<S: Target, E>(s: S, operands: &Operands<'_>, remainder: bool, wrap: impl Fn(i32) -> E)
+where
+    E: Element + Plain + Into<i32>,
+{
+    let Operands { inputs: [dividends, divisors, _], output } = *operands;
+    let (dividends, signed) = (dividends.lanes::<E>(output.blocks), const { matches!(E::DTYPE.kind(), Kind::Signed) });
+    if let Some(divisor) = u16::try_from(divisors.span.read::<i32>()).ok().and_then(|x| Divisor16::new(x, signed)) {
+        return fill!(s, output, number => {
+            let results = divisor.divide(lanes!(lane => dividends.get([number, lane]).into() as u16), remainder);
+            lanes!([BLOCK] lane => wrap(results[lane].into()))
+        });
     }
-    results
-}
-
-struct NarrowDivided<E, const REMAINDER: bool>(PhantomData<E>);
-
-impl<E: Narrow, const REMAINDER: bool> Loop for NarrowDivided<E, REMAINDER> {
-    type Arguments = Operands;
-
-    #[inline(always)]
-    unsafe fn run<S: Target>(operands: &Operands) {
-        let (divisors, signed) = (operands.inputs[1], const { matches!(E::DTYPE.kind(), Kind::Signed) });
-        // SAFETY: the caller's promise, and a local block is valid for the loop on `i32`.
-        unsafe {
-            if let Some(divisor) = u16::try_from(divisors.read::<i32>(0)).ok().and_then(|x| Divisor16::new(x, signed)) {
-                return each::<S, E>(
-                    operands,
-                    #[inline(always)]
-                    |block| {
-                        converted(divisor.divide(converted(block, |x| x.into() as u16), REMAINDER), |x| {
-                            E::wrap(x.into())
-                        })
-                    },
-                );
-            }
-            let op = if REMAINDER { Op::Remainder } else { Op::FloorDivide };
-            let general = Pointwise::Op(op).dispatch(DType::I32, S::ISA).expect("`i32` can be divided");
-            each::<S, E>(
-                operands,
-                #[inline(always)]
-                |block| {
-                    let mut wide = converted(block, E::into);
-                    let address = wide.as_mut_ptr() as Address;
-                    general(&Operands::new(BLOCK, address, &[BlockPtr::dense(address, size_of::<i32>()), divisors]));
-                    converted(wide, E::wrap)
-                },
-            );
-        }
-    }
+    let op = if remainder { Op::Remainder } else { Op::FloorDivide };
+    let general = Pointwise::Op(op).dispatch(DType::I32, S::ISA).expect("`i32` can be divided");
+    fill!(s, output, number => {
+        let mut wide: [i32; BLOCK] = lanes!(lane => dividends.get([number, lane]).into());
+        let span = SpanMut::of_mut(&mut wide);
+        general.run(&Operands::new(BLOCK, span, &[Blocks::dense(span, size_of::<i32>()), divisors]));
+        lanes!([BLOCK] lane => wrap(wide[lane]))
+    })
 }

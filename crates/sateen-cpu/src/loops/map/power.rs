@@ -11,21 +11,14 @@ use sateen_math::formulas::squaring::{self, is_odd, needs_inverse, needs_root};
 use sateen_math::formulas::wide::Wide;
 use sateen_math::lane::{Ieee, Lane, Lanes, Mask, Value};
 use sateen_math::{Formula, Op};
-use sateen_plan::backend::Address;
 
-use super::block::{Each, Map, Operands};
-use super::formula::Applied;
+use super::formula;
+use crate::hardware::span::{Plain, SpanMut};
+use crate::hardware::target::{Target, compile};
 use crate::isa::Isa;
 use crate::loops::BLOCK;
+use crate::loops::block::{Map, Operands, fill};
 use crate::loops::numbers::Numbers;
-use crate::loops::target::{Loop, Target};
-
-/// The loop for `pow`, where `isa` has vectors.
-pub fn function<T: Ieee + Value<Part = T>>(isa: Isa) -> Map {
-    isa.compile::<Power<T>>()
-}
-
-struct Power<T>(PhantomData<T>);
 
 struct ByLogarithm<T>(PhantomData<T>);
 
@@ -187,67 +180,35 @@ impl<T: Ieee> SharedExponent<T> {
     }
 }
 
-impl<T: Ieee + Value<Part = T>> Power<T> {
-    /// Takes the `powers` of each block of bases and exponents, and leaves what they do not settle to `by_logarithm`.
-    ///
-    /// # Safety
-    /// As for [`Loop::run`].
-    #[inline(always)]
-    unsafe fn square<S: Target>(
-        operands: &Operands,
-        by_logarithm: Map,
-        powers: impl Fn(&[T; BLOCK], &[T; BLOCK]) -> Powers<T>,
-    ) {
-        let (Operands { inputs: [mut x, mut y, _], mut output }, mut done) = (*operands, 0);
-        while done < output.blocks {
-            // SAFETY: `Operands` promises these blocks.
-            unsafe {
-                let Powers { mut values, settled } = powers(&x.read(0), &y.read(0));
-                if !settled && any(&values, Lane::is_nan) {
-                    let mut others = [T::of_f64(0.0); BLOCK];
-                    by_logarithm(&Operands::new(BLOCK, others.as_mut_ptr() as Address, &[x, y]));
-                    [values] = each!(i => [number(values[i]).is_nan().select(number(others[i]), number(values[i]))]);
-                }
-                output.write::<S, _>(done, 1, values);
-            }
-            x.advance();
-            y.advance();
-            done += 1;
-        }
+/// The loop for `pow`, where `S` has vectors.
+#[inline(always)]
+pub fn apply<S: Target, T: Ieee + Value<Part = T> + Plain>(s: S, operands: &Operands<'_>) {
+    if const { matches!(S::ISA, Isa::Scalar) } {
+        unreachable!("portable code takes the formula's own branches");
     }
-}
-
-impl<T: Ieee + Value<Part = T>> Loop for Power<T> {
-    type Arguments = Operands;
-
-    #[inline(always)]
-    unsafe fn run<S: Target>(operands: &Operands) {
-        if const { matches!(S::ISA, Isa::Scalar) } {
-            unreachable!("portable code takes the formula's own branches");
-        }
-        let (by_logarithm, mut exponents) = (S::ISA.compile::<Each<Applied<ByLogarithm<T>>>>(), operands.inputs[1]);
-        // SAFETY: the caller's promise.
-        unsafe {
-            if let Some(shared) = SharedExponent::new(exponents.read(0)).filter(|_| exponents.step == 0) {
-                return Self::square::<S>(
-                    operands,
-                    by_logarithm,
-                    #[inline(always)]
-                    |x, _| shared.power(x),
-                );
-            }
-            for _ in 0..if exponents.step == 0 { 1 } else { operands.output.blocks } {
-                if any::<T>(&exponents.read(0), squaring::applies) {
-                    return Self::square::<S>(
-                        operands,
-                        by_logarithm,
-                        #[inline(always)]
-                        |x, y| by_squaring(x, y),
-                    );
-                }
-                exponents.advance();
-            }
-            by_logarithm(operands)
-        }
+    let (Operands { inputs, output }, by_logarithm): (_, Map) =
+        (*operands, compile!(on s, formula::apply::<S, ByLogarithm<T>>));
+    let (x, y) = (inputs[0].whole::<[T; BLOCK]>(output.blocks), inputs[1].whole::<[T; BLOCK]>(output.blocks));
+    let uniform = inputs[1].stride == 0;
+    let shared = SharedExponent::<T>::new(inputs[1].span.read()).filter(|_| uniform);
+    let (mut squares, mut block) = (false, 0);
+    while !squares && block < if uniform { output.blocks.min(1) } else { output.blocks } {
+        (squares, block) = (any(&y.get([block]), squaring::applies), block + 1);
     }
+    if !squares {
+        return by_logarithm.run(operands);
+    }
+    fill!(s, output, block => {
+        let Powers { mut values, settled } = match shared {
+            Some(shared) => shared.power(&x.get([block])),
+            None => by_squaring(&x.get([block]), &y.get([block])),
+        };
+        if !settled && any(&values, Lane::is_nan) {
+            let (mut others, first) = ([T::of_f64(0.0); BLOCK], (block * BLOCK) as isize);
+            let inputs = [inputs[0].skip(first), inputs[1].skip(first)];
+            by_logarithm.run(&Operands::new(BLOCK, SpanMut::of_mut(&mut others), &inputs));
+            [values] = each!(i => [number(values[i]).is_nan().select(number(others[i]), number(values[i]))]);
+        }
+        values
+    })
 }

@@ -1,24 +1,25 @@
-//! Reduces each row of a tile to its end. A row is first brought down to one vector, and then as many rows as a vector
-//! has lanes take the last rounds together.
+//! Folds each row of a tile to its end. A row is first brought down to one vector, and then as many rows as a vector
+//! has lanes take the last rounds together. Rows are filled up with the neutral value, so an odd one out needs no step
+//! of its own.
 
-use std::marker::PhantomData;
-use std::mem::MaybeUninit;
+use super::fold::{FAN, Fold, Groups, read_filled};
+use crate::hardware::cache::Prefetcher;
+use crate::hardware::span::{Span, SpanMut};
+use crate::hardware::vector::{MAX_LANES, Vector};
 
-use sateen_plan::backend::Address;
-
-use super::fold::{Fold, pair, pass};
-use super::groups::{FAN, Groups};
-use crate::loops::prefetch::Prefetcher;
-use crate::loops::target::{Loop, Target};
-use crate::loops::vector::{MAX_LANES, Vector};
-
-/// Merges the first `count` vectors, a power of two, into one.
+/// Merges the first `count` vectors, a power of two, into one: lane by lane, or else the `neighbours` among the lanes.
+/// Where a register has two halves, each is first reduced apart, which needs no sorting.
 #[inline(always)]
-unsafe fn halve<V: Vector, F: Fold>(vectors: &mut [V], count: usize, neighbours: bool) -> V {
-    for round in 1..=count.ilog2() {
-        for i in 0..count >> round {
-            // SAFETY: the processor has `V`.
-            vectors[i] = unsafe { pair::<V, F>(vectors[2 * i], vectors[2 * i + 1], neighbours) };
+fn tree<V: Vector, F: Fold, const N: usize>(mut vectors: [V; N], count: usize, neighbours: bool) -> V {
+    for round in 0..count.ilog2() {
+        for i in 0..count >> (round + 1) {
+            let (a, b, merged) = (vectors[2 * i], vectors[2 * i + 1], 2 << round);
+            vectors[i] = match (a.halves(b).filter(|_| count >= V::LANES && merged <= V::LANES), a.unzip(b)) {
+                _ if !neighbours => F::fold(a, b),
+                (Some([x, y]), _) if merged == V::LANES => F::fold(x, y),
+                (Some(_), [even, odd]) => F::fold(even, odd),
+                (None, [even, odd]) => F::fold(even, odd).sorted(),
+            };
         }
     }
     vectors[0]
@@ -26,89 +27,82 @@ unsafe fn halve<V: Vector, F: Fold>(vectors: &mut [V], count: usize, neighbours:
 
 /// Leaves a vector for each of the rows from `from` on, which fill more than half of `N` vectors each.
 #[inline(always)]
-unsafe fn short<V: Vector, F: Fold, const N: usize>(
-    from: Address,
-    length: usize,
-    rows: &mut [MaybeUninit<V>],
-    prefetcher: &mut Prefetcher,
+fn short<V: Vector, F: Fold, const N: usize>(
+    s: V::Target,
+    (from, length): (Span<'_>, usize),
+    rows: &mut [V],
+    prefetcher: &mut Prefetcher<'_>,
 ) {
-    // SAFETY: the processor has `V`, and the rows and the queue are readable.
-    unsafe {
-        let neutral = V::splat(F::NEUTRAL.into());
-        for (row, result) in rows.iter_mut().enumerate() {
-            let (from, mut vectors) = (from + row * length * size_of::<V::Element>(), [neutral; N]);
-            for (number, vector) in vectors.iter_mut().enumerate() {
-                let (from, count) = (from + number * size_of::<V>(), length.saturating_sub(number * V::LANES));
-                *vector = if number < N / 2 { V::read(from, 0) } else { V::first(from, count.min(V::LANES), neutral) };
-            }
-            result.write(halve::<V, F>(&mut vectors, N, F::ORDERED));
-            if N > 2 {
-                prefetcher.prefetch(length);
-            }
+    for (row, result) in rows.iter_mut().enumerate() {
+        let (from, mut vectors) = (from + row * length * V::SIZE, [V::constant(s, F::NEUTRAL); N]);
+        for (number, vector) in vectors.iter_mut().enumerate() {
+            let (from, count) = (from + number * size_of::<V>(), length.saturating_sub(number * V::LANES));
+            *vector = if number < N / 2 { V::read(s, from) } else { vector.with_first(count, from) };
         }
-        // One very short row would be due less than an entry of the queue, which would round to none.
-        if N <= 2 {
-            prefetcher.prefetch(rows.len() * length);
+        *result = tree::<V, F, N>(vectors, N, F::ORDERED);
+        if N > 2 {
+            prefetcher.prefetch(length);
         }
+    }
+    // One very short row would be due less than an entry of the queue, which would round to none.
+    if N <= 2 {
+        prefetcher.prefetch(rows.len() * length);
     }
 }
 
-/// The vector that is left of a row of any length, by passes in `work`.
+/// Three rounds over `length` elements, which leave a vector at `to` for each [`FAN`] at `from`. Gives the last one.
 #[inline(always)]
-unsafe fn long<V: Vector, F: Fold>([from, work]: [Address; 2], mut length: usize, prefetcher: &mut Prefetcher) -> V {
-    // SAFETY: the processor has `V`, the row and the queue are readable, and `work` has room for the row.
-    unsafe {
-        let mut last = pass::<V, F>([from, work], length, F::ORDERED, prefetcher);
-        while length > FAN * V::LANES {
-            length = length.div_ceil(FAN * V::LANES) * V::LANES;
-            last = pass::<V, F>([work; 2], length, F::ORDERED, &mut Prefetcher::default());
-        }
-        last
+fn pass<V: Vector, F: Fold>(s: V::Target, (from, length): (Span<'_>, usize), to: SpanMut, ahead: &mut Prefetcher) -> V {
+    let (span, neutral) = (FAN * V::LANES, V::constant(s, F::NEUTRAL));
+    let (whole, rest, mut last) = (length / span, length % span, neutral);
+    for group in 0..whole {
+        last = tree::<V, F, FAN>(V::read_many(s, from + group * span * V::SIZE, size_of::<V>()), FAN, F::ORDERED);
+        last.write(to + group * size_of::<V>());
+        ahead.prefetch(span);
     }
+    if rest > 0 {
+        last = tree::<V, F, FAN>(read_filled(from + whole * span * V::SIZE, rest, neutral), FAN, F::ORDERED);
+        last.write(to + whole * size_of::<V>());
+        ahead.prefetch(rest);
+    }
+    last
 }
 
-pub(super) struct Along<V, F>(PhantomData<(V, F)>);
-
-impl<V: Vector, F: Fold> Loop for Along<V, F> {
-    type Arguments = Groups;
-
-    #[inline(always)]
-    unsafe fn run<S: Target>(&Groups { from, to: [to, _], count, length, mut prefetcher, .. }: &Groups) {
-        let (size, mut vectors) = (size_of::<V::Element>(), [MaybeUninit::<V>::uninit(); MAX_LANES]);
-        for first in (0..count).step_by(V::LANES) {
-            let (from, to) = (from + first * length * size, to + first * size);
-            let rows = &mut vectors[..V::LANES.min(count - first)];
-            // SAFETY: `Groups` promises the elements, and the passes work after the results so far. Each row's vector
-            // is written before it is read.
-            unsafe {
-                match length.div_ceil(V::LANES) {
-                    1 => short::<V, F, 1>(from, length, rows, &mut prefetcher),
-                    2 => short::<V, F, 2>(from, length, rows, &mut prefetcher),
-                    3 | 4 => short::<V, F, 4>(from, length, rows, &mut prefetcher),
-                    5..=8 => short::<V, F, 8>(from, length, rows, &mut prefetcher),
-                    _ => {
-                        for (row, result) in rows.iter_mut().enumerate() {
-                            let places = [from + row * length * size, to.next_multiple_of(size_of::<V>())];
-                            result.write(long::<V, F>(places, length, &mut prefetcher));
-                        }
+#[inline(always)]
+pub fn along<V: Vector, F: Fold>(s: V::Target, groups: &Groups<'_>) {
+    let Groups { from, to: [to, _], count, length, mut prefetcher, .. } = *groups;
+    let mut vectors = [V::constant(s, 0.0); MAX_LANES];
+    for first in (0..count).step_by(V::LANES) {
+        let (from, to) = (from + first * length * V::SIZE, to + first * V::SIZE);
+        let rows = &mut vectors[..V::LANES.min(count - first)];
+        match length.div_ceil(V::LANES) {
+            1 => short::<V, F, 1>(s, (from, length), rows, &mut prefetcher),
+            2 => short::<V, F, 2>(s, (from, length), rows, &mut prefetcher),
+            3 | 4 => short::<V, F, 4>(s, (from, length), rows, &mut prefetcher),
+            5..=8 => short::<V, F, 8>(s, (from, length), rows, &mut prefetcher),
+            _ => {
+                // The passes work after the results so far.
+                for (row, result) in rows.iter_mut().enumerate() {
+                    let mut left = length;
+                    *result = pass::<V, F>(s, (from + row * length * V::SIZE, length), to, &mut prefetcher);
+                    while left > FAN * V::LANES {
+                        left = left.div_ceil(FAN * V::LANES) * V::LANES;
+                        *result = pass::<V, F>(s, (to.read_only(), left), to, &mut Prefetcher::default());
                     }
-                }
-                if rows.len() == V::LANES {
-                    let mut all = [rows[0].assume_init(); MAX_LANES];
-                    for (vector, row) in all.iter_mut().zip(&*rows) {
-                        *vector = row.assume_init();
-                    }
-                    halve::<V, F>(&mut all, V::LANES, true).write(to, 0);
-                    continue;
-                }
-                for (row, vector) in rows.iter().enumerate() {
-                    let mut last = vector.assume_init();
-                    for _ in 0..V::LANES.ilog2() {
-                        last = pair::<V, F>(last, last, true);
-                    }
-                    (to as *mut V::Element).add(row).write((&raw const last).cast::<V::Element>().read());
                 }
             }
+        }
+        if rows.len() == V::LANES {
+            tree::<V, F, MAX_LANES>(vectors, V::LANES, true).write(to);
+            continue;
+        }
+        for (row, &vector) in rows.iter().enumerate() {
+            let mut last = vector;
+            for _ in 0..V::LANES.ilog2() {
+                let [even, odd] = last.unzip(last);
+                last = F::fold(even, odd).sorted();
+            }
+            (to + row * V::SIZE).write(last.first_lane());
         }
     }
 }

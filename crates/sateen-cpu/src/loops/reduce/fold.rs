@@ -1,25 +1,66 @@
-//! Sums, products and extremes of real floats, with three rounds of the tree at a time in registers.
-//!
-//! A row is filled up with a value that changes no bit of what it is merged with: −0 for a sum (+0 would turn −0 into
-//! +0), 1 for a product, and an infinity for an extreme. So an odd one out needs no step of its own.
+//! Reductions of real floats in registers: what their loops take, and how two vectors of states merge.
 
-use sateen_plan::backend::Address;
+use crate::hardware::cache::Prefetcher;
+use crate::hardware::span::{Span, SpanMut};
+use crate::hardware::target::loop_type;
+use crate::hardware::vector::Vector;
+use crate::loops::block::Blocks;
 
-use super::across::ColumnReducer;
-use super::groups::FAN;
-use crate::loops::prefetch::Prefetcher;
-use crate::loops::vector::Vector;
+/// The elements that one pass in registers merges into one: three rounds of the tree.
+pub const FAN: usize = 8;
 
+/// `count` dense groups at `from`, each of `length` rows of `width` elements. Only `Folds::across` takes a width above
+/// 1.
+#[derive(Clone, Copy)]
+pub struct Groups<'a> {
+    pub from: Span<'a>,
+    /// What is subtracted from the elements before their moments are taken: an element for each result, or one block
+    /// for all. They have a block of slack.
+    pub origins: Blocks<'a>,
+    /// Where each part of the results goes.
+    pub to: [SpanMut<'a>; 2],
+    pub count: usize,
+    pub length: usize,
+    pub width: usize,
+    /// For all the groups' elements.
+    pub prefetcher: Prefetcher<'a>,
+}
+
+loop_type!(GroupLoop(Groups));
+
+/// A state for each lane. Where it has only one part, nothing uses the second, and the compiler drops that.
+pub type State<V> = [V; 2];
+
+/// A reduction, lane by lane.
+pub trait Lanewise {
+    /// The parts of a state.
+    const PARTS: usize;
+
+    fn leaf<V: Vector>(s: V::Target, elements: V, origins: V) -> State<V>;
+    /// Only moments use the `weights`, which depend on the numbers of elements in the two states.
+    fn merge<V: Vector>(earlier: State<V>, later: State<V>, weights: [V; 2]) -> State<V>;
+
+    #[inline(always)]
+    fn write<V: Vector>(state: State<V>, to: [SpanMut<'_>; 2], offset: usize) {
+        state[0].write(to[0] + offset);
+        if Self::PARTS > 1 {
+            state[1].write(to[1] + offset);
+        }
+    }
+}
+
+/// A sum, a product or an extreme.
 pub trait Fold {
+    /// A value that changes no bit of what it is merged with. For a sum that is −0, since +0 would turn −0 into +0.
     const NEUTRAL: f32;
     /// Whether only neighbours may be merged.
     const ORDERED: bool;
 
-    unsafe fn merge<V: Vector>(a: V, b: V) -> V;
+    fn fold<V: Vector>(a: V, b: V) -> V;
 }
 
 macro_rules! folds {
-    ($($name:ident: $merge:ident, $neutral:expr, $ordered:literal;)*) => {$(
+    ($($name:ident: $method:ident, $neutral:expr, $ordered:literal;)*) => {$(
         pub struct $name;
 
         impl Fold for $name {
@@ -27,9 +68,8 @@ macro_rules! folds {
             const ORDERED: bool = $ordered;
 
             #[inline(always)]
-            unsafe fn merge<V: Vector>(a: V, b: V) -> V {
-                // SAFETY: the caller's promise.
-                unsafe { V::$merge(a, b) }
+            fn fold<V: Vector>(a: V, b: V) -> V {
+                a.$method(b)
             }
         }
     )*};
@@ -37,99 +77,31 @@ macro_rules! folds {
 
 folds! {
     Sum: add, -0.0, true;
-    Product: multiply, 1.0, true;
+    Product: mul, 1.0, true;
     Least: minimum, f32::INFINITY, false;
     Greatest: maximum, f32::NEG_INFINITY, false;
 }
 
-/// Merges two vectors into one: lane by lane, or else the `neighbours` among the lanes of both.
-#[inline(always)]
-pub unsafe fn pair<V: Vector, F: Fold>(a: V, b: V, neighbours: bool) -> V {
-    // SAFETY: the processor has `V`.
-    unsafe {
-        if !neighbours {
-            return <F as Fold>::merge(a, b);
-        }
-        let [even, odd] = V::unzip(a, b);
-        V::sorted(<F as Fold>::merge(even, odd))
+impl<F: Fold> Lanewise for F {
+    const PARTS: usize = 1;
+
+    #[inline(always)]
+    fn leaf<V: Vector>(_: V::Target, elements: V, _: V) -> State<V> {
+        [elements; 2]
+    }
+
+    #[inline(always)]
+    fn merge<V: Vector>(earlier: State<V>, later: State<V>, _: [V; 2]) -> State<V> {
+        [F::fold(earlier[0], later[0]); 2]
     }
 }
 
-/// Three rounds of [`pair`]. Where a register has two halves, each is first reduced apart, which needs no sorting.
+/// `N` vectors of the first `count` elements at `from`, with `fill` in the lanes after those.
 #[inline(always)]
-pub unsafe fn tree<V: Vector, F: Fold>(mut vectors: [V; FAN], neighbours: bool) -> V {
-    for count in [4, 2, 1] {
-        for i in 0..count {
-            let (a, b, merged) = (vectors[2 * i], vectors[2 * i + 1], FAN / count);
-            // SAFETY: the processor has `V`.
-            vectors[i] = unsafe {
-                match V::halves(a, b).filter(|_| neighbours && merged <= V::LANES) {
-                    Some(halves) => {
-                        let [x, y] = if merged == V::LANES { halves } else { V::unzip(a, b) };
-                        <F as Fold>::merge(x, y)
-                    }
-                    None => pair::<V, F>(a, b, neighbours),
-                }
-            };
-        }
+pub fn read_filled<V: Vector, const N: usize>(from: Span<'_>, count: usize, fill: V) -> [V; N] {
+    let mut vectors = [fill; N];
+    for (number, vector) in vectors.iter_mut().enumerate() {
+        *vector = fill.with_first(count.saturating_sub(number * V::LANES), from + number * size_of::<V>());
     }
-    vectors[0]
-}
-
-/// Three rounds over `length` elements, which leave a vector at `to` for each [`FAN`] at `from`. Gives the last one.
-#[inline(always)]
-pub unsafe fn pass<V: Vector, F: Fold>(
-    [from, to]: [Address; 2],
-    length: usize,
-    neighbours: bool,
-    prefetcher: &mut Prefetcher,
-) -> V {
-    let span = FAN * V::LANES;
-    // SAFETY: the processor has `V`, and the elements are valid. Each vector is written behind what is yet to be read.
-    unsafe {
-        let (whole, rest, neutral) = (length / span, length % span, V::splat(F::NEUTRAL.into()));
-        let (mut vectors, mut last) = ([neutral; FAN], neutral);
-        for group in 0..whole {
-            for (number, vector) in vectors.iter_mut().enumerate() {
-                *vector = V::read(from, group * FAN + number);
-            }
-            last = tree::<V, F>(vectors, neighbours);
-            last.write(to, group);
-            prefetcher.prefetch(span);
-        }
-        if rest > 0 {
-            for (number, vector) in vectors.iter_mut().enumerate() {
-                let count = rest.saturating_sub(number * V::LANES).min(V::LANES);
-                *vector = V::first(from + (whole * FAN + number) * size_of::<V>(), count, neutral);
-            }
-            last = tree::<V, F>(vectors, neighbours);
-            last.write(to, whole);
-            prefetcher.prefetch(rest);
-        }
-        last
-    }
-}
-
-impl<V: Vector, F: Fold> ColumnReducer<V> for F {
-    type State = V;
-    type Weights = ();
-
-    #[inline(always)]
-    unsafe fn leaf(elements: V, _: V) -> V {
-        elements
-    }
-    #[inline(always)]
-    unsafe fn weights(_: [usize; 2]) {}
-    #[inline(always)]
-    unsafe fn even(_: usize) {}
-    #[inline(always)]
-    unsafe fn merge(earlier: V, later: V, (): ()) -> V {
-        // SAFETY: the trait's requirement.
-        unsafe { <F as Fold>::merge(earlier, later) }
-    }
-    #[inline(always)]
-    unsafe fn write(state: V, to: [Address; 2], number: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { state.write(to[0], number) }
-    }
+    vectors
 }

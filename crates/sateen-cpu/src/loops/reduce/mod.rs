@@ -5,8 +5,7 @@
 
 mod across;
 mod along;
-pub(super) mod fold;
-mod groups;
+mod fold;
 pub mod merge;
 mod moments;
 pub mod stagger;
@@ -14,42 +13,41 @@ pub mod stagger;
 use sateen_math::{DType, Op};
 use sateen_plan::reducer::Reducer;
 
-use super::target::{Compiled, Target};
-use super::vector::{Vector, with_vector};
+use crate::hardware::target::{Target, compile};
+use crate::hardware::vector::{Vector, with_vector};
 use crate::isa::Isa;
-use across::Across;
-use along::Along;
+use across::across;
+pub use fold::{FAN, GroupLoop, Groups};
 use fold::{Fold, Greatest, Least, Product, Sum};
-pub use groups::{FAN, Groups};
-use moments::{Moments, MomentsAlong};
+use moments::Moments;
 
 /// The loops that reduce a tile of real floats to its end. Those for moments take single elements, and not states.
 #[derive(Clone, Copy)]
 pub struct Folds {
     /// Reduces each group to one element. It reads nothing past them, and works in `to`, which has room for them all.
-    pub along: Compiled<Groups>,
+    pub along: GroupLoop,
     /// The least length at which `along` is quicker than merging round by round, even for many rows of an even length.
     pub short: usize,
     /// Reduces each group to one row. It takes whole blocks from the start of each row.
-    pub across: Compiled<Groups>,
+    pub across: GroupLoop,
 }
 
 /// The loops that fold values of `dtype` by `reducer`, if there are any.
 pub fn folds(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Folds> {
-    fn of<S: Target, V: Vector, F: Fold>() -> Option<Folds> {
+    fn of<V: Vector, F: Fold>(s: V::Target) -> Option<Folds> {
         // Only AVX-512 reads a part of a vector as quickly as all of it.
-        let short = if S::ISA == Isa::Avx512 { 2 * size_of::<V::Element>() + 1 } else { usize::MAX };
-        Some(Folds { along: S::compile::<Along<V, F>>(), short, across: S::compile::<Across<V, F>>() })
+        let short = if V::Target::ISA == Isa::Avx512 { 2 * V::SIZE + 1 } else { usize::MAX };
+        Some(Folds { along: compile!(on s, along::along::<V, F>), short, across: compile!(on s, across::<V, F>) })
     }
-    with_vector!(isa, dtype, S, V => match reducer {
-        Reducer::Fold(Op::Add) => of::<S, V, Sum>(),
-        Reducer::Fold(Op::Multiply) => of::<S, V, Product>(),
-        Reducer::Fold(Op::Minimum) => of::<S, V, Least>(),
-        Reducer::Fold(Op::Maximum) => of::<S, V, Greatest>(),
+    with_vector!(isa, dtype, s, V => match reducer {
+        Reducer::Fold(Op::Add) => of::<V, Sum>(s),
+        Reducer::Fold(Op::Multiply) => of::<V, Product>(s),
+        Reducer::Fold(Op::Minimum) => of::<V, Least>(s),
+        Reducer::Fold(Op::Maximum) => of::<V, Greatest>(s),
         Reducer::Moments => Some(Folds {
-            along: S::compile::<MomentsAlong<V>>(),
+            along: compile!(on s, moments::along::<V>),
             short: usize::MAX,
-            across: S::compile::<Across<V, Moments>>(),
+            across: compile!(on s, across::<V, Moments>),
         }),
         _ => None,
     })

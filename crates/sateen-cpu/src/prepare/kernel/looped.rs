@@ -15,9 +15,9 @@ use super::lower::lower;
 use super::node::{self, Id, Kind, Node};
 use super::tiling::Tiling;
 use crate::isa::Isa;
+use crate::loops::chain::Elementwise;
 use crate::loops::copy::Copier;
-use crate::loops::elementwise::Elementwise;
-use crate::loops::{BLOCK, BlockPtr, MIN_ROW, buffer_bytes};
+use crate::loops::{BLOCK, MIN_ROW, buffer_bytes};
 use crate::prepare::arena::Arena;
 use crate::prepare::config::Config;
 use crate::prepare::cycles;
@@ -79,8 +79,8 @@ pub struct LoopProgram {
     pub after: Vec<Call>,
     /// The slots of each carried value and of its next one, which exchange their buffers after each step.
     pub carried: Vec<[Id; 2]>,
-    /// Each slot's buffer, with its address as an offset in scratch memory.
-    pub buffers: Vec<BlockPtr>,
+    /// As in `Schedule::buffers`.
+    pub buffers: Vec<(usize, usize)>,
     pub scratch: usize,
     pub steps: usize,
     /// The lanes in all, and in a whole tile.
@@ -146,7 +146,7 @@ fn as_kernel(looped: &LoopKernel) -> (Kernel, Vec<Source>) {
     let stored = carried.chain(looped.kernel.body.stores.iter().map(|store| (store.value, store.dtype)));
     let store = |(value, dtype): (usize, _)| Store { value: values[value], pointer: 0, dtype, access: 0, level: 0 };
     let body = Arc::new(Body { stores: stored.map(store).collect(), instructions });
-    (Kernel { body, axes: vec![Axis { extent: MIN_ROW, level: 0 }], accesses }, sources)
+    (Kernel::new(body, vec![Axis { extent: MIN_ROW, level: 0 }], accesses), sources)
 }
 
 /// The lists of calls under construction.
@@ -290,8 +290,8 @@ impl LoopProgram {
         let tile = lanes.div_ceil(tiles);
         let (tile, mut arena) = (tile.next_multiple_of(if tile > MIN_ROW { MIN_ROW } else { BLOCK }), Arena::default());
         let place = |&(size, is_uniform): &(usize, bool)| match is_uniform {
-            true => BlockPtr { address: arena.reserve(BLOCK * size), step: 0 },
-            false => BlockPtr::dense(arena.reserve(buffer_bytes(tile, size)), size),
+            true => (arena.reserve(BLOCK * size), 0),
+            false => (arena.reserve(buffer_bytes(tile, size)), size),
         };
         let places = Vec::from_iter(lists.buffers.iter().map(place));
         let buffers =

@@ -6,8 +6,9 @@ use sateen_plan::reducer::{self, Reducer};
 use smallvec::SmallVec;
 
 use crate::isa::Isa;
+use crate::loops::block::Map;
 use crate::loops::copy::Copier;
-use crate::loops::map::{self, Map, convert};
+use crate::loops::map::{self, convert};
 use crate::loops::reduce::merge::{self, Merges};
 use crate::loops::reduce::{self, Folds};
 use crate::loops::{BLOCK, LINE, buffer_bytes};

@@ -8,7 +8,7 @@ mod footprint;
 pub mod looped;
 mod lower;
 pub mod merger;
-mod node;
+pub mod node;
 pub mod pattern;
 pub mod prefetch;
 pub mod schedule;
@@ -54,7 +54,11 @@ pub fn prepare(kernel: &Kernel, config: Config) -> KernelProgram {
 impl KernelProgram {
     /// The bytes that a launch needs besides each thread's scratch memory.
     pub fn workspace(&self) -> usize {
-        if let KernelProgram::Staged(staged) = self { staged.workspace } else { 0 }
+        match self {
+            KernelProgram::Straight(_) => 0,
+            KernelProgram::Tiled(tiled) => tiled.workspace(),
+            KernelProgram::Staged(staged) => staged.workspace,
+        }
     }
 
     /// One line on how it runs.

@@ -5,14 +5,13 @@ use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
 use super::pattern::Pattern;
-use crate::loops::chain::{Chain, Ending};
-use crate::loops::elementwise::Elementwise;
-use crate::loops::reduce::Groups;
-use crate::loops::target::Compiled;
+use crate::loops::chain::{Chain, Elementwise};
+use crate::loops::reduce::GroupLoop;
 
 /// The position of a node in its list.
 pub type Id = usize;
 
+#[derive(Clone)]
 pub enum Kind {
     Scalar(usize),
     Constant(Scalar),
@@ -24,15 +23,12 @@ pub enum Kind {
     /// Where the tile's first element lies, for a chain that broadcasts from there.
     Locate(usize, Pattern),
     Map(Elementwise),
-    /// A chain that ends in a sum, or goes through the tile run by run. Only the former can be `flat`, as one run.
-    Runs {
-        chain: Chain,
-        flat: bool,
-    },
-    /// The operand, repeated for each iteration of the deeper levels.
-    Broadcast,
+    /// A chain that goes through the tile run by run.
+    Runs(Chain),
+    /// The operand, which has this level, repeated for each iteration of the deeper ones.
+    Broadcast(usize),
     /// Moments may come with a loop that subtracts a second operand from the first, and reduces all of a chunk.
-    Reduce(Reducer, DType, Option<Compiled<Groups>>),
+    Reduce(Reducer, DType, Option<GroupLoop>),
     Part(usize),
 }
 
@@ -46,12 +42,6 @@ pub struct Node {
     pub uniform: bool,
     /// A rough count of the machine operations on one element.
     pub cost: u32,
-}
-
-impl Node {
-    pub fn ending(&self) -> Ending {
-        if let Kind::Runs { chain, .. } = &self.kind { chain.ending } else { Ending::Written }
-    }
 }
 
 /// A node to write to memory. It has an element for each lane of the pattern's level.

@@ -85,12 +85,8 @@ impl Staged {
         let aligned = || {
             let worth = subtree >= MIN_SUBTREE && accesses.iter().all(|access| gains(access, kernel, subtree, config));
             let stages = worth.then(|| Stages::new(kernel, subtree)).flatten().filter(is_small)?;
-            Some(Staged::of(
-                FirstStage::Aligned(Box::new(Tiled::new(&stages.kernels[0], config))),
-                stages,
-                subtree,
-                config,
-            ))
+            let first = Tiled::new(&stages.kernels[0], config);
+            Some(Staged::of(FirstStage::Aligned(Box::new(first)), stages, subtree, config))
         };
         let staggered = || {
             let axis = accesses[0].transposed_axis(kernel)?;
@@ -108,9 +104,12 @@ impl Staged {
 
     /// `first` runs the first of the `stages`.
     fn of(first: FirstStage, stages: Stages, subtree: usize, config: Config) -> Staged {
-        let (Stages { kernels: [_, second], pointers, buffers }, mut arena) = (stages, Arena::default());
+        let Stages { kernels: [_, second], pointers, buffers } = stages;
+        let (second, own) =
+            (Tiled::new(&second, config), if let FirstStage::Aligned(tiled) = &first { tiled.workspace() } else { 0 });
+        let mut arena = Arena { bytes: second.workspace().max(own) };
         let offsets = buffers.into_iter().map(|bytes| arena.reserve(bytes)).collect();
-        Staged { first, second: Tiled::new(&second, config), subtree, pointers, offsets, workspace: arena.bytes }
+        Staged { first, second, subtree, pointers, offsets, workspace: arena.bytes }
     }
 
     pub fn strategy(&self) -> String {

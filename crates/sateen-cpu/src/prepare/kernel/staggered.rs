@@ -20,6 +20,7 @@ use super::tiled::Tiled;
 use super::tiling::Tiling;
 use crate::isa::Isa;
 use crate::loops::LINE;
+use crate::loops::copy::Copier;
 use crate::loops::reduce::FAN;
 use crate::loops::reduce::stagger::{self, DEPTH, MIN_PERIOD, StaggeredLoops};
 use crate::prepare::arena::Arena;
@@ -118,6 +119,8 @@ impl Staggered {
 /// The scratch memory of one reduction, from the rows of a tile to the states of its subtrees.
 pub struct StaggeredTree {
     pub loops: StaggeredLoops,
+    /// Copies bytes.
+    pub copier: Copier,
     /// The rounds of a subtree: the logarithm of its length.
     pub rounds: usize,
     /// The elements of a column.
@@ -174,6 +177,7 @@ impl StaggeredTree {
         let pairs = [first, second];
         Some(StaggeredTree {
             loops,
+            copier: Copier::new(1, isa),
             rounds,
             length,
             size,

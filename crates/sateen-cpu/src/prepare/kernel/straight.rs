@@ -3,44 +3,42 @@
 //! Setting up a machine and entering a tile would take such a kernel longer than its arithmetic does.
 
 use sateen_math::Scalar;
-use sateen_plan::backend::Address;
 
 use super::lower::lower;
-use super::node::{self, Kind};
+use super::node::{self, Kind, Node};
 use super::pattern::{Form, Pattern};
 use super::tile::Tile;
 use super::tiling::Tiling;
 use crate::isa::Isa;
+use crate::loops::chain::Elementwise;
 use crate::loops::copy::Copier;
-use crate::loops::elementwise::Elementwise;
-use crate::loops::{BLOCK, BlockPtr, buffer_bytes};
+use crate::loops::{BLOCK, buffer_bytes};
 use crate::prepare::arena::Arena;
 
 /// The most scratch memory, in which each value has a buffer to itself.
 const MAX_BYTES: usize = 1 << 14;
 
-/// Blocks whose address is an offset from one of the launch's pointers, or from scratch memory if that is [`SCRATCH`].
-#[derive(Clone, Copy)]
+/// Where a value lies: so many bytes from one of the launch's pointers, or else in scratch memory.
+#[derive(Clone, Copy, Default)]
 pub struct Place {
-    pub pointer: usize,
-    pub blocks: BlockPtr,
+    pub pointer: Option<usize>,
+    pub offset: usize,
+    /// As in `Blocks`.
+    pub stride: u32,
 }
 
-const SCRATCH: usize = usize::MAX;
-
-#[rustfmt::skip]
 pub enum Call {
-    Scalar { number: usize, copier: Copier },
-    Constant { value: Scalar, copier: Copier },
-    Splat { from: Place, copier: Copier },
-    /// Copies just the lanes. A load `pads` them to a whole block.
-    Copy { from: Place, copier: Copier, pads: bool },
-    Map { work: Elementwise, operands: Box<[Place]> },
+    Scalar(usize),
+    Constant(Scalar),
+    Splat(Place),
+    /// Copies just the lanes, and in scratch memory pads them to a whole block.
+    Copy(Place),
+    Map(Elementwise, Box<[Place]>),
 }
 
 pub struct Straight {
-    /// Each with where it writes.
-    pub calls: Vec<(Call, Place)>,
+    /// Each with where it writes, and the copier for its elements.
+    pub calls: Vec<(Call, Place, Copier)>,
     pub lanes: usize,
     pub scratch: usize,
 }
@@ -52,33 +50,30 @@ impl Straight {
         let ((nodes, outputs), exact) = (lower(tiling, isa), lanes.is_multiple_of(BLOCK));
         let (tile, mut arena, mut calls) = (Tile::first(tiling), Arena::default(), Vec::new());
         let memory = |pointer: usize, pattern: &Pattern, size: usize| {
-            let blocks = BlockPtr::dense(tile.position(pattern).wrapping_mul(size as isize) as Address, size);
-            (pattern.form != Form::Strided).then_some(Place { pointer, blocks })
+            let offset = (tile.position(pattern) as usize).wrapping_mul(size);
+            (pattern.form != Form::Strided).then_some(Place { pointer: Some(pointer), offset, stride: size as u32 })
         };
         let needed = node::needed(&nodes, outputs.iter().map(|output| output.node), |_| false);
-        let mut places = vec![Place { pointer: SCRATCH, blocks: BlockPtr::default() }; nodes.len()];
+        let mut places = vec![Place::default(); nodes.len()];
         for &id in &needed {
-            let (node, copier) = (&nodes[id], Copier::new(nodes[id].size, isa));
-            let (own, step) = if node.uniform { (1, 0) } else { (lanes, BLOCK * node.size) };
-            let call = match &node.kind {
-                &Kind::Scalar(number) => Call::Scalar { number, copier },
-                &Kind::Constant(value) => Call::Constant { value, copier },
-                Kind::Load(pointer, pattern) if node.operands.is_empty() => match memory(*pointer, pattern, node.size)?
-                {
-                    from if node.uniform => Call::Splat { from, copier },
-                    from if !exact => Call::Copy { from, copier, pads: true },
+            let Node { ref kind, ref operands, size, uniform, .. } = nodes[id];
+            let call = match kind {
+                Kind::Scalar(number) => Call::Scalar(*number),
+                Kind::Constant(value) => Call::Constant(*value),
+                Kind::Load(pointer, pattern) if operands.is_empty() => match memory(*pointer, pattern, size)? {
+                    from if uniform => Call::Splat(from),
+                    from if !exact => Call::Copy(from),
                     from => {
                         places[id] = from;
                         continue;
                     }
                 },
-                Kind::Map(work) => {
-                    Call::Map { work: work.clone(), operands: node.operands.iter().map(|&id| places[id]).collect() }
-                }
+                Kind::Map(work) => Call::Map(work.clone(), operands.iter().map(|&id| places[id]).collect()),
                 _ => return None,
             };
-            places[id].blocks = BlockPtr { address: arena.reserve(buffer_bytes(own, node.size)), step };
-            calls.push((call, places[id]));
+            let (own, stride) = if uniform { (1, 0) } else { (lanes, size as u32) };
+            places[id] = Place { pointer: None, offset: arena.reserve(buffer_bytes(own, size)), stride };
+            calls.push((call, places[id], Copier::new(size, isa)));
         }
         for (number, output) in outputs.iter().enumerate() {
             let size = nodes[output.node].size;
@@ -86,11 +81,8 @@ impl Straight {
             let is_last = needed.last() == Some(&output.node) && matches!(nodes[output.node].kind, Kind::Map(_));
             match calls.last_mut() {
                 // Only the last loop may write in place, since any other could change what a later one loads.
-                Some((_, place)) if exact && number == 0 && is_last => {
-                    (*place, places[output.node]) = (to, to);
-                }
-                _ => calls
-                    .push((Call::Copy { from: places[output.node], copier: Copier::new(size, isa), pads: false }, to)),
+                Some((_, place, _)) if exact && number == 0 && is_last => (*place, places[output.node]) = (to, to),
+                _ => calls.push((Call::Copy(places[output.node]), to, Copier::new(size, isa))),
             }
         }
         (arena.bytes <= MAX_BYTES).then_some(Straight { calls, lanes, scratch: arena.bytes })

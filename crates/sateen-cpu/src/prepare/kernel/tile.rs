@@ -159,12 +159,12 @@ impl<'a> Tile<'a> {
         [outer * if shallow == 0 { 1 } else { self.width }, repeats, inner]
     }
 
-    /// The values of a level above 0 as a chain takes them: `[groups][runs][width]`. A run goes along that level, or
-    /// else across the rows, and then the runs of a group are those that are reduced together.
+    /// The values of a level above 0 as a chain takes them: `[runs][width]`. A run goes along that level, or else across
+    /// the rows.
     #[inline]
-    pub fn runs(&self, level: usize) -> [usize; 3] {
+    pub fn runs(&self, level: usize) -> [usize; 2] {
         let [outer, length, inner] = self.nest(level - 1, level);
-        if self.tiling.across { [outer, length, inner] } else { [1, outer, length] }
+        if self.tiling.across { [outer * length, inner] } else { [outer, length] }
     }
 
     /// The copy that broadcasts the values of `shallow` into those of `deep`.

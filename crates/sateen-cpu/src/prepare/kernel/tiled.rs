@@ -4,6 +4,7 @@ use sateen_plan::Kernel;
 
 use super::schedule::Schedule;
 use super::tiling::Tiling;
+use super::tree::Tree;
 use crate::isa::Isa;
 use crate::prepare::config::Config;
 use crate::prepare::cycles;
@@ -44,6 +45,17 @@ impl Tiled {
             false => Job::Tiles { each: tiles.div_ceil(jobs), all: tiles },
         };
         Tiled { isa: config.isa, schedule: Schedule::new(&tiling, config), tiling, threads, job }
+    }
+
+    /// The bytes of all the reductions' results for one tile.
+    pub fn result_bytes(&self) -> usize {
+        self.schedule.trees.iter().map(Tree::result_bytes).sum()
+    }
+
+    /// The bytes for the jobs' results, if the rows are split.
+    pub fn workspace(&self) -> usize {
+        let Job::Chunks(each) = self.job else { return 0 };
+        self.tiling.tiles() * self.tiling.chunks().div_ceil(each) * self.result_bytes()
     }
 
     pub fn strategy(&self) -> String {

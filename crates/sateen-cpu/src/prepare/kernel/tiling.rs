@@ -166,6 +166,11 @@ impl Tiling {
         Tiling { chunk: subtree, ..Tiling::uncut(kernel) }.counted()
     }
 
+    /// Tiles a kernel of one level in boxes of these `extents`.
+    pub fn boxes(kernel: Kernel, extents: Extents) -> Tiling {
+        Tiling { extents, ..Tiling::uncut(kernel) }.counted()
+    }
+
     fn uncut(kernel: Kernel) -> Tiling {
         let extents = kernel.axes_of(0).map(|_| 1).collect();
         let (row, nested, counts) = (kernel.iterations(1), kernel.iterations(2), Extents::new());
@@ -194,21 +199,17 @@ impl Tiling {
     /// Whether a chain can take the lanes of `level` as runs: one for each row, which must be long and of whole blocks,
     /// or across rows, one for each iteration of the level.
     pub fn has_runs(&self, level: usize) -> bool {
+        let whole_blocks = self.length(level).is_multiple_of(BLOCK) && (level == 2 || self.row.is_multiple_of(BLOCK));
         match level {
             0 => false,
             _ if self.across => self.lanes(0) >= MIN_ROW,
-            _ => self.lanes(level - 1) > 1 && self.length(level) >= MIN_ROW && self.lengths_are_multiples(level, BLOCK),
+            _ => self.lanes(level - 1) > 1 && self.length(level) >= MIN_ROW && whole_blocks,
         }
     }
 
     /// The iterations of a level above 0 in a whole tile.
     pub fn length(&self, level: usize) -> usize {
         if level == 2 { self.nested } else { self.chunk }
-    }
-
-    /// Whether the iterations of a level above 0 are a multiple of `power`, a power of two, in every chunk.
-    pub fn lengths_are_multiples(&self, level: usize, power: usize) -> bool {
-        self.length(level).is_multiple_of(power) && (level == 2 || self.row.is_multiple_of(power))
     }
 
     /// Grows the box along `axes`, in that order, until it has about `lanes` lanes along them.

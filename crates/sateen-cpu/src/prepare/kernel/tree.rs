@@ -6,8 +6,7 @@ use sateen_plan::reducer::Reducer;
 use super::merger::Merger;
 use super::tiling::Tiling;
 use crate::isa::Isa;
-use crate::loops::reduce::Groups;
-use crate::loops::target::Compiled;
+use crate::loops::reduce::GroupLoop;
 use crate::prepare::arena::Arena;
 
 /// Space for states in scratch memory.
@@ -55,7 +54,7 @@ pub struct Tree {
     pub level: usize,
     pub merger: Merger,
     /// The loop for moments about an origin, which reduces all of a chunk.
-    pub whole: Option<Compiled<Groups>>,
+    pub whole: Option<GroupLoop>,
     pub temporaries: Temporaries,
     pub result: StateBuffer,
     /// Entry `i` holds the merge of 2^i chunks while bit `i` of the number of chunks so far is set.

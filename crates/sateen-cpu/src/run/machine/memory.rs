@@ -1,136 +1,116 @@
-//! The steps between a tile and the tensors' memory. Each unsafe method needs its arguments to be those of a step of
-//! the machine's schedule, taken in its turn.
+//! The steps between a tile and the tensors' memory.
 
-use std::ops::Range;
+use super::Machine;
+use crate::hardware::cache::{ENTRY, FIRST_LEVEL, LINE_PAIR, PrefetchQueue, Streamer};
+use crate::loops::block::Output;
+use crate::loops::copy::Dim;
+use crate::loops::{BLOCK, LINE};
+use crate::prepare::kernel::pattern::{Form, Pattern};
+use crate::prepare::kernel::prefetch::{MAX_ACCESSES, Prefetch, Upcoming};
+use crate::prepare::kernel::step::{Reading, Step, Store};
 
-use sateen_plan::backend::Address;
+/// An access that is at most this many bytes behind another finds its lines already fetched. In a stencil, all the
+/// shifted views but one are.
+const BEHIND: usize = 1 << 19;
 
-use super::state::Machine;
-use crate::loops::copy::{Copier, CopyPlan, Dim};
-use crate::loops::prefetch::PrefetchQueue;
-use crate::loops::{BLOCK, LINE, offset};
-use crate::prepare::kernel::pattern::Form;
-use crate::prepare::kernel::prefetch::{MAX_ACCESSES, Upcoming};
-use crate::prepare::kernel::step::{MemoryAccess, Reading, Slot};
-
-impl Machine<'_> {
-    #[inline(always)]
-    pub(super) fn address(&self, memory: &MemoryAccess) -> Address {
-        offset(self.arguments.pointers[memory.pointer], self.tile.position(&memory.pattern), memory.copier.size)
-    }
-
+impl<'a> Machine<'a> {
     /// Lists what to prefetch during this tile.
     #[inline(never)]
-    pub(super) fn prefetch(&mut self, accesses: &[(MemoryAccess, Upcoming)], queue: &mut [Address]) {
-        let mut addresses = [0; MAX_ACCESSES];
-        addresses.iter_mut().zip(accesses).for_each(|(address, (memory, _))| *address = self.address(memory));
-        let (accesses, mut listed, mut skipped) = (accesses.iter().zip(&addresses), 0, 0);
-        for ((_, access), &address) in accesses.clone() {
-            if accesses.clone().any(|((_, other), &at)| access.is_behind(address, other, at)) {
-                skipped += access.entries();
-            } else {
-                access.list(address, &mut queue[listed..][..access.entries()]);
-                listed += access.entries();
+    pub fn prefetch(&mut self, &Prefetch { ref accesses, queue, length }: &Prefetch) {
+        let (mut addresses, queue, mut listed, mut skipped) = ([0; MAX_ACCESSES], self.scratch + queue, 0, 0);
+        for (address, Upcoming { pointer, pattern, size, .. }) in addresses.iter_mut().zip(accesses) {
+            *address = self.pointers[*pointer].readable().offset(self.tile.position(pattern), *size).address();
+        }
+        for (&Upcoming { distance, pairs, .. }, &address) in accesses.iter().zip(&addresses) {
+            if addresses.iter().any(|other| (1..=BEHIND).contains(&other.wrapping_sub(address))) {
+                skipped += pairs;
+                continue;
             }
+            let (entries, first) =
+                ((queue + listed * ENTRY).items(pairs), address.wrapping_add_signed(distance) & !(LINE_PAIR - 1));
+            (0..pairs).for_each(|pair| entries.set([pair], first.wrapping_add(pair * LINE_PAIR) | FIRST_LEVEL));
+            listed += pairs;
         }
         // The entries that rounding added fetch a line that is in the cache already.
-        let spare = listed..queue.len() - skipped;
-        queue[spare].fill(self.scratch);
-        let Range { start, end } = queue.as_ptr_range();
-        let slowdown = if skipped == 0 { 0 } else { 16 * skipped / queue.len() };
-        self.queue = PrefetchQueue { next: start as Address, end: end.wrapping_sub(skipped) as Address, slowdown };
+        (listed..length - skipped).for_each(|entry| (queue + entry * ENTRY).write(queue.address()));
+        self.queue = PrefetchQueue::new(
+            queue.read_only(),
+            length - skipped,
+            if skipped == 0 { 0 } else { 16 * skipped / length },
+        );
     }
 
+    /// Points a slot at the tile's elements, or copies them to its buffer.
     #[inline(always)]
-    pub(super) unsafe fn load(
-        &mut self,
-        slot: Slot,
-        memory: &MemoryAccess,
-        shift: isize,
-        (keep, reading): (bool, Reading),
-        rate: usize,
-    ) {
-        let MemoryAccess { pointer, pattern, copier, plan } = memory;
-        let from = offset(self.address(memory), shift, copier.size);
-        let (buffer, lanes) = (self.entries[slot].buffer, self.tile.lanes[pattern.level]);
-        if let (Reading::Rows(_), Some((_, pitch)), Some(_)) = (reading, pattern.rows, self.tile.phase) {
-            (self.entries[slot].at.address, self.entries[slot].pitch) = (from, Some(pitch));
+    pub(super) fn load(&mut self, step: &Step, pointer: usize, pattern: &Pattern) {
+        let Step { slot, reading, ref copier, ref plan, .. } = *step;
+        let shift = step.operands.first().map_or(0, |&shift| self.entries[shift].at.span.read::<i64>());
+        let array = self.pointers[pointer].readable().offset(shift as isize, copier.size);
+        let (from, lanes) = (array.offset(self.tile.position(pattern), copier.size), self.tile.lanes[pattern.level]);
+        let entry = &mut self.entries[slot];
+        let (buffer, by_rows) = (entry.buffer, matches!(reading, Reading::Rows(_)) && self.tile.phase.is_some());
+        entry.pitch = pattern.rows.filter(|_| by_rows).map(|(_, pitch)| pitch);
+        (entry.at.span, entry.split) = (from, reading == Reading::Split);
+        if entry.split && lanes % BLOCK > 0 {
+            let whole = lanes / BLOCK * BLOCK * copier.size;
+            copier.splat(from, buffer + whole);
+            copier.copy_run(from + whole, buffer + whole, lanes % BLOCK);
+        }
+        if by_rows || entry.split || (pattern.form == Form::Dense && self.tile.reads_in_place(pattern)) {
             return;
         }
-        self.entries[slot].pitch = None;
-        if reading == Reading::Split {
-            let (whole, rest) = (lanes / BLOCK * BLOCK * copier.size, lanes % BLOCK);
-            (self.entries[slot].at.address, self.entries[slot].split) = (from, true);
-            if rest > 0 {
-                // SAFETY: the module's requirement.
-                unsafe {
-                    copier.splat(from, buffer + whole);
-                    copier.copy_run(from + whole, buffer + whole, rest);
-                }
-            }
-            return;
+        entry.at.span = buffer.read_only();
+        match (pattern.form, plan) {
+            _ if step.keep && self.holds(slot, from.address()) => return,
+            (Form::Uniform, _) => return copier.splat(from, buffer),
+            (Form::Dense, _) => copier.copy_run(from, buffer, lanes),
+            (_, Some(plan)) if self.tile.whole[pattern.level] => copier.copy_planned(plan, from, buffer),
+            _ => self.tile.boxes(pattern, |position, lane, dims| {
+                copier.copy(array.offset(position, copier.size), buffer + lane * copier.size, dims)
+            }),
         }
-        let in_place = pattern.form == Form::Dense && self.tile.reads_in_place(pattern);
-        self.entries[slot].at.address = if in_place { from } else { buffer };
-        if in_place || (keep && self.holds(slot, from as isize)) {
-            return;
-        }
-        // SAFETY: the module's requirement.
-        unsafe {
-            match (pattern.form, plan) {
-                (Form::Uniform, _) => return copier.splat(from, buffer),
-                (Form::Dense, _) => copier.copy_run(from, buffer, lanes),
-                (_, Some(plan)) if self.tile.whole[pattern.level] => match rate {
-                    0 => copier.copy_planned(plan, from, buffer),
-                    _ => copier.copy_prefetching(plan, from, buffer, self.queue.take(lanes, rate)),
-                },
-                _ => self.tile.boxes(pattern, |position, lane, dims| {
-                    let from = offset(self.arguments.pointers[*pointer], position + shift, copier.size);
-                    let (to, lanes) = (buffer + lane * copier.size, dims.iter().map(|dim| dim.extent).product());
-                    match rate {
-                        0 => copier.copy(from, to, dims),
-                        _ => copier.copy_prefetching(&CopyPlan::new(dims), from, to, self.queue.take(lanes, rate)),
-                    }
-                }),
-            }
-            copier.pad(buffer, lanes);
-        }
+        copier.pad(buffer, lanes);
     }
 
+    /// Where a step's loop is to write: to its buffer, from which it may stream each block as it goes, or straight to
+    /// memory.
     #[inline(always)]
-    pub(super) fn write_in_place(&mut self, slot: Slot, memory: &MemoryAccess, may_stream: bool, reading: Reading) {
-        let fits = match reading {
-            Reading::Whole => self.tile.lanes[memory.pattern.level].is_multiple_of(BLOCK),
-            Reading::Split => true,
-            Reading::Rows(_) => self.disjoint,
+    pub(super) fn output(&mut self, step: &Step, stores: &[Store]) -> Output<'a> {
+        let (entry, lanes) = (&mut self.entries[step.slot], self.tile.lanes[step.level]);
+        let (mut output, is_whole) = (Output::new(lanes, entry.buffer), lanes.is_multiple_of(BLOCK));
+        let Some(direct) = step.direct else { return output };
+        let Store { pointer, ref pattern, ref streamed, .. } = stores[direct.store];
+        let to = self.pointers[pointer].writable().offset(self.tile.position(pattern), step.copier.size);
+        let streams = streamed.is_some() && self.disjoint;
+        let stored = match step.reading {
+            _ if streams => direct.streams && is_whole && to.address().is_multiple_of(LINE),
+            Reading::Whole => direct.writes && is_whole,
+            Reading::Split => direct.writes,
+            Reading::Rows(_) => direct.writes && self.disjoint,
         };
-        let in_place = fits && !(may_stream && self.streams);
-        self.entries[slot].at.address = if in_place { self.address(memory) } else { self.entries[slot].buffer };
+        if stored && streams {
+            output.streamer = Streamer::new(entry.buffer.read_only(), to, lanes * step.copier.size);
+        } else if stored {
+            output.to = to;
+        }
+        (entry.at.span, entry.stored_at) = (output.to.read_only(), if stored { to.address() } else { 0 });
+        output
     }
 
+    /// Copies a slot to memory, unless its loop has put it there.
     #[inline(always)]
-    pub(super) fn stream_along(&mut self, slot: Slot, memory: &MemoryAccess) {
-        let (to, lanes) = (self.address(memory), self.tile.lanes[memory.pattern.level]);
-        self.stream_to = if self.streams && to.is_multiple_of(LINE) && lanes.is_multiple_of(BLOCK) { to } else { 0 };
-        self.entries[slot].streamed_to = self.stream_to;
-    }
-
-    #[inline(always)]
-    pub(super) unsafe fn store(&self, slot: Slot, memory: &MemoryAccess, copier: &Copier) {
-        let (MemoryAccess { pointer, pattern, plan, .. }, from, to) =
-            (memory, self.entries[slot].at.address, self.address(memory));
-        // SAFETY: the module's requirement.
-        unsafe {
-            match (pattern.form, plan) {
-                (Form::Dense, _) if from == to || self.entries[slot].streamed_to == to => {}
-                (Form::Dense | Form::Uniform, _) => copier.copy_run(from, to, self.tile.lanes[pattern.level]),
-                (_, Some(plan)) if self.tile.whole[pattern.level] => copier.copy_planned(plan, from, to),
-                _ => self.tile.boxes(pattern, |position, lane, dims| {
-                    dims.iter_mut().for_each(Dim::reverse);
-                    let to = offset(self.arguments.pointers[*pointer], position, copier.size);
-                    copier.copy(from + lane * copier.size, to, dims);
-                }),
-            }
+    pub(super) fn store(&self, Store { slot, pointer, pattern, copier, streamed, plan }: &Store) {
+        let (entry, copier) = (&self.entries[*slot], streamed.as_ref().filter(|_| self.disjoint).unwrap_or(copier));
+        let (from, array) = (entry.at.span, self.pointers[*pointer].writable());
+        let to = array.offset(self.tile.position(pattern), copier.size);
+        match (pattern.form, plan) {
+            (Form::Dense, _) if [entry.stored_at, from.address()].contains(&to.address()) => {}
+            (Form::Dense | Form::Uniform, _) => copier.copy_run(from, to, self.tile.lanes[pattern.level]),
+            (_, Some(plan)) if self.tile.whole[pattern.level] => copier.copy_planned(plan, from, to),
+            _ => self.tile.boxes(pattern, |position, lane, dims| {
+                dims.iter_mut().for_each(Dim::reverse);
+                copier.copy(from + lane * copier.size, array.offset(position, copier.size), dims);
+            }),
         }
     }
 }

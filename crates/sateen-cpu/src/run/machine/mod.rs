@@ -1,36 +1,94 @@
 //! One thread's interpreter, which runs a schedule's steps on one tile after another.
 
 mod memory;
-mod state;
 
 use std::ops::Range;
 
-use sateen_math::Scalar;
-use sateen_plan::backend::{Address, Arguments};
+use sateen_math::{DType, Scalar};
+use sateen_plan::Kernel;
+use sateen_plan::backend::Address;
+use sateen_plan::kernel::Action;
+use smallvec::SmallVec;
 
+use crate::hardware::cache::PrefetchQueue;
+use crate::hardware::span::{Pointer, Span, SpanMut};
 use crate::interrupt::Stop;
-use crate::loops::elementwise::Elementwise;
-use crate::loops::map::Output;
-use crate::loops::{BLOCK, BlockPtr, MIN_ROW, copy, offset};
+use crate::loops::block::{Blocks, Output};
+use crate::loops::chain::Elementwise;
+use crate::loops::{BLOCK, MIN_ROW, copy};
+use crate::prepare::kernel::node::Kind;
 use crate::prepare::kernel::pattern::Form;
-use crate::prepare::kernel::schedule::Pass;
-use crate::prepare::kernel::step::{Reading, Slot, Step};
+use crate::prepare::kernel::schedule::{Pass, Schedule};
+use crate::prepare::kernel::step::{Reading, Slot, Step, Steps, Store};
+use crate::prepare::kernel::tile::Tile;
 use crate::prepare::kernel::tiled::Tiled;
-use state::Entry;
-pub use state::{Machine, scratch_bytes};
+use crate::workers::Launch;
+
+/// Where the value of one slot lies.
+#[derive(Clone, Copy, Default)]
+struct Entry<'a> {
+    /// In its buffer, or in a tensor.
+    at: Blocks<'a>,
+    buffer: SpanMut<'a>,
+    /// For rows that are read in place, the elements from one to the next.
+    pitch: Option<isize>,
+    /// Whether its last, partial block is in the buffer, as for `Reading::Split`.
+    split: bool,
+    /// For a kept buffer, which lanes it holds, and the tile's shape at that time.
+    holds: (usize, usize),
+    /// Where its loop has stored it, or 0.
+    stored_at: Address,
+}
+
+pub struct Machine<'a> {
+    kernel: &'a Tiled,
+    pub pointers: SmallVec<[Pointer<'a>; 6]>,
+    scalars: &'a [Scalar],
+    pub scratch: SpanMut<'a>,
+    pub stop: Stop,
+    entries: Vec<Entry<'a>>,
+    pub tile: Tile<'a>,
+    /// The present chunk's number among those that are reduced together, and whether it is their last.
+    chunk: (usize, bool),
+    pub queue: PrefetchQueue<'a>,
+    /// Whether it is known that no store of this launch replaces a load.
+    disjoint: bool,
+}
+
+/// Whether some store overwrites a load, which then starts at the same address.
+fn is_in_place(Kernel { body, accesses, .. }: &Kernel, launch: &Launch<'_>) -> bool {
+    let start = |pointer, access: usize, dtype: DType| {
+        launch.readable(pointer).offset(accesses[access].offset, dtype.size()).address()
+    };
+    body.instructions.iter().any(|instruction| {
+        let Action::Load { pointer, access, dtype, .. } = instruction.action else { return false };
+        body.stores.iter().any(|store| start(store.pointer, store.access, store.dtype) == start(pointer, access, dtype))
+    })
+}
 
 impl<'a> Machine<'a> {
-    /// A machine that has computed what is the same in every tile.
-    ///
-    /// # Safety
-    /// The arguments are as a launch of `kernel` requires, and `scratch` is this machine's alone, with the kernel's
-    /// [`scratch_bytes`]. It is given only that kernel's steps, in order. No other machine runs the tiles that it
-    /// stores.
+    /// A machine that has computed what is the same in every tile. `scratch` has the bytes of the schedule's arena.
     #[inline(always)]
-    pub unsafe fn new(kernel: &'a Tiled, arguments: Arguments<'a>, scratch: Address, stop: Stop) -> Machine<'a> {
-        // SAFETY: the caller's promise.
-        let mut machine = unsafe { Machine::blank(kernel, arguments, scratch, stop) };
-        machine.run(&kernel.schedule.setup);
+    pub fn new(kernel: &'a Tiled, launch: Launch<'a>, scratch: SpanMut<'a>) -> Machine<'a> {
+        let Schedule { buffers, setup, gains_if_disjoint, .. } = &kernel.schedule;
+        let entry = |&(offset, stride): &(usize, usize)| Entry {
+            at: Blocks::dense(scratch + offset, stride),
+            buffer: scratch + offset,
+            ..Entry::default()
+        };
+        let mut machine = Machine {
+            kernel,
+            pointers: SmallVec::from_slice(launch.pointers),
+            scalars: launch.scalars,
+            scratch,
+            stop: launch.workers.stop,
+            entries: buffers.iter().map(entry).collect(),
+            tile: Tile::new(&kernel.tiling),
+            chunk: (0, true),
+            queue: PrefetchQueue::default(),
+            disjoint: *gains_if_disjoint && !is_in_place(&kernel.tiling.kernel, &launch),
+        };
+        machine.run(setup);
         machine
     }
 
@@ -63,140 +121,126 @@ impl<'a> Machine<'a> {
         }
     }
 
-    pub fn run(&mut self, steps: &[Step]) {
-        for step in steps {
-            // SAFETY: the schedule gave each value a buffer for a whole tile with slack, and computes it before its
-            // uses. The machine's maker promised the memory that each pattern reaches.
-            unsafe { self.step(step) }
-        }
+    pub fn run(&mut self, Steps { prefetch, steps, stores }: &Steps) {
+        prefetch.iter().for_each(|prefetch| self.prefetch(prefetch));
+        steps.iter().for_each(|step| self.step(step, stores));
+        stores.iter().for_each(|store| self.store(store));
+    }
+
+    /// Where the lanes of a slot of level 1 lie, and the bytes from one of its iterations to the next.
+    pub fn rows(&self, slot: Slot) -> (Span<'a>, isize) {
+        let Entry { at, pitch, .. } = self.entries[slot];
+        (at.span, pitch.unwrap_or(self.tile.lanes[0] as isize) * at.stride as isize)
+    }
+
+    /// Notes that a kept buffer is to hold `lanes`, and tells whether it does already.
+    #[inline(always)]
+    fn holds(&mut self, slot: Slot, lanes: usize) -> bool {
+        let wanted = (lanes, self.tile.shape);
+        std::mem::replace(&mut self.entries[slot].holds, wanted) == wanted
     }
 
     /// Runs a loop on each row of `width` lanes in turn, as `Reading::Rows` needs. One call takes the row's whole
     /// blocks, and a second the blocks that end exactly at the row's end.
     #[inline(never)]
-    unsafe fn by_rows(
-        &mut self,
-        slot: Slot,
-        work: &Elementwise,
-        operands: &[Slot],
-        [lanes, width]: [usize; 2],
-        rate: usize,
-    ) {
-        let (entries, phase) = (&*self.entries, self.tile.phase.unwrap_or(0));
+    fn by_rows(&mut self, step: &Step, work: &Elementwise, to: SpanMut<'a>, width: usize) {
+        let (entries, phase, lanes) = (&self.entries, self.tile.phase.unwrap_or(0), self.tile.lanes[step.level]);
         for row in 0..(phase + lanes).div_ceil(width) {
             let (start, end) = (if row == 0 { phase } else { 0 }, width.min(phase + lanes - row * width));
             let unit = if end - start >= MIN_ROW { MIN_ROW } else { BLOCK };
             let whole = (end - start) / unit * unit;
             let rest = (end - start - whole).next_multiple_of(BLOCK);
-            let from = |lane: usize| {
-                move |&slot: &Slot| {
-                    let Entry { at, pitch, .. } = entries[slot];
-                    let elements = row as isize * pitch.unwrap_or(width as isize) + lane as isize - phase as isize;
-                    BlockPtr { address: offset(at.address, elements, at.step / BLOCK), ..at }
-                }
+            let mut prefetcher = self.queue.take(whole, (step.rate * (end - start)).div_ceil(whole));
+            for (first, lanes) in [(start, whole), (end - rest, rest)].into_iter().filter(|&(_, lanes)| lanes > 0) {
+                let skipped = |pitch: Option<isize>| {
+                    row as isize * pitch.unwrap_or(width as isize) + first as isize - phase as isize
+                };
+                let operands = step.operands.iter().map(|&slot| entries[slot].at.skip(skipped(entries[slot].pitch)));
+                let output = Output::new(lanes, to.offset(skipped(None), step.copier.size));
+                work.run(operands, Output { prefetcher: std::mem::take(&mut prefetcher), ..output });
+            }
+        }
+        step.copier.pad(entries[step.slot].buffer, lanes);
+    }
+
+    #[inline(always)]
+    fn map(&mut self, step: &Step, work: &Elementwise, output: Output<'a>) {
+        let (lanes, operands) = (self.tile.lanes[step.level], step.operands.iter().map(|&slot| &self.entries[slot]));
+        let blocks = if step.reading == Reading::Whole { output.blocks } else { lanes / BLOCK };
+        work.run(
+            operands.clone().map(|entry| entry.at),
+            Output { blocks, prefetcher: self.queue.take(lanes, step.rate), ..output },
+        );
+        if blocks < output.blocks {
+            let last = |&Entry { at, buffer, split, .. }: &Entry<'a>| {
+                Blocks { span: if split { buffer.read_only() } else { at.span }, ..at }.skip((blocks * BLOCK) as isize)
             };
-            let output = |lanes, first| Output::new(lanes, from(first)(&slot).address);
-            let prefetcher = self.queue.take(whole, (rate * (end - start)).div_ceil(whole));
-            // SAFETY: as in `run`; both calls stay within these lanes of the row, which are a block or more.
-            unsafe {
-                work.run(operands, from(start), Output { prefetcher, ..output(whole, start) });
-                if rest > 0 {
-                    work.run(operands, from(end - rest), output(rest, end - rest));
-                }
+            let [buffer, to] =
+                [self.entries[step.slot].buffer, output.to].map(|span| span + blocks * BLOCK * step.copier.size);
+            work.run(operands.map(last), Output::new(1, buffer));
+            if to.address() != buffer.address() {
+                step.copier.copy_run(buffer.read_only(), to, lanes % BLOCK);
             }
         }
     }
 
+    /// Takes one step of a list that ends with these `stores`.
     #[inline(always)]
-    unsafe fn step(&mut self, step: &Step) {
-        let (tile, entries) = (&self.tile, &mut *self.entries);
-        // SAFETY: as in `run`.
-        unsafe {
-            match *step {
-                Step::Map { slot, ref work, ref operands, level, rate, reading: Reading::Rows(width), ref copier }
-                    if tile.phase.is_some() =>
-                {
-                    let lanes = tile.lanes[level];
-                    self.by_rows(slot, work, operands, [lanes, width], rate);
-                    copier.pad(self.entries[slot].buffer, lanes);
+    pub fn step(&mut self, step: &Step, stores: &[Store]) {
+        let Step { slot, ref operands, level, rate, ref copier, .. } = *step;
+        let (buffer, lanes) = (self.entries[slot].buffer, self.tile.lanes[level]);
+        match step.kind {
+            Kind::Map(ref work) => match (self.output(step, stores), step.reading) {
+                (output, Reading::Rows(width)) if self.tile.phase.is_some() => {
+                    self.by_rows(step, work, output.to, width)
                 }
-                Step::Map { slot, ref work, ref operands, level, rate, reading, ref copier } => {
-                    let (lanes, address) = (tile.lanes[level], entries[slot].at.address);
-                    let blocks = if reading == Reading::Whole { lanes.div_ceil(BLOCK) } else { lanes / BLOCK };
-                    let (prefetcher, stream_to) = (self.queue.take(lanes, rate), std::mem::take(&mut self.stream_to));
-                    work.run(operands, |&slot| entries[slot].at, Output { blocks, address, prefetcher, stream_to });
-                    if blocks * BLOCK < lanes {
-                        let (buffer, done) = (entries[slot].buffer, blocks * BLOCK * copier.size);
-                        work.run(operands, |&slot| entries[slot].rest(blocks), Output::new(1, buffer + done));
-                        if address != buffer {
-                            copier.copy_run(buffer + done, address + done, lanes % BLOCK);
-                        }
-                    }
-                }
-                Step::Runs { slot, ref chain, ref operands, level, flat, rate } => {
-                    let (lanes, address) = (tile.lanes[level], |&slot: &Slot| entries[slot].at.address);
-                    let shape @ [groups, runs, width] = if flat { [1, 1, lanes] } else { tile.runs(level) };
-                    let prefetcher = self.queue.take(groups * runs * width.next_multiple_of(BLOCK), rate);
-                    let (output, stream_to) = (Output::new(lanes, address(&slot)), std::mem::take(&mut self.stream_to));
-                    chain.run(operands, address, shape, Output { prefetcher, stream_to, ..output });
-                }
-                Step::Locate { slot, ref memory } => self.entries[slot].at.address = self.address(memory),
-                Step::Load { slot, ref memory, shift, keep, reading, rate } => {
-                    let shift = shift.map_or(0, |shift| entries[shift].at.read::<i64>(0) as isize);
-                    self.load(slot, memory, shift, (keep, reading), rate);
-                }
-                Step::WriteInPlace { slot, ref memory, may_stream, reading } => {
-                    self.write_in_place(slot, memory, may_stream, reading)
-                }
-                Step::StreamAlong { slot, ref memory } => self.stream_along(slot, memory),
-                Step::Store { slot, ref memory, ref streamed } => {
-                    self.store(slot, memory, streamed.as_ref().filter(|_| self.streams).unwrap_or(&memory.copier))
-                }
-                Step::Prefetch { ref accesses, queue, length } => {
-                    let queue = std::slice::from_raw_parts_mut((self.scratch + queue) as *mut Address, length);
-                    self.prefetch(accesses, queue);
-                }
-                Step::Scalar { slot, number, ref copier } => {
-                    copier.splat_scalar(self.arguments.scalars[number], entries[slot].buffer)
-                }
-                Step::Constant { slot, value, ref copier } => copier.splat_scalar(value, entries[slot].buffer),
-                Step::Index { slot, ref pattern, ref copier } => {
-                    let buffer = entries[slot].buffer;
-                    if pattern.form == Form::Uniform {
-                        return copier.splat_scalar(Scalar::new(tile.position(pattern) as i64), buffer);
-                    }
-                    tile.boxes(pattern, |position, lane, dims| {
-                        copy::positions(position, buffer + lane * copier.size, dims, self.kernel.isa);
-                    });
-                    copier.pad(buffer, tile.lanes[pattern.level]);
-                }
-                Step::Gather { slot, pointer, positions, level, ref copier } => {
-                    let (buffer, lanes) = (entries[slot].buffer, tile.lanes[level]);
-                    copier.gather(self.arguments.pointers[pointer], entries[positions].at.address, buffer, lanes);
-                    copier.pad(buffer, lanes);
-                }
-                Step::Broadcast { slot, source, levels: [shallow, deep], ref copier, ref plan, keep } => {
-                    let (from, to) = (entries[source].at.address, entries[slot].buffer);
-                    if !(keep && self.holds(slot, self.tile.number as isize)) {
-                        match self.tile.whole[deep] {
-                            true => copier.copy_planned(plan, from, to),
-                            false => copier.copy_planned(&self.tile.broadcast(shallow, deep), from, to),
-                        }
-                        copier.pad(to, self.tile.lanes[deep]);
-                    }
-                }
-                Step::Reduce { tree, ref operands, ending, rate } => {
-                    let tree = &self.kernel.schedule.trees[tree];
-                    let operands = operands.iter().map(|&operand| entries[operand].at);
-                    let [outer, length, inner] = tile.nest(tree.level, tree.level + 1);
-                    let shape = [outer, ending.remaining(length), inner];
-                    let mut prefetcher = |lanes| self.queue.take(lanes, rate);
-                    let state = tree.reduce(self.scratch, operands, shape, &mut prefetcher);
-                    let (lanes, chunk) = (tile.lanes[tree.level], if tree.level == 0 { self.chunk } else { (0, true) });
-                    let prefetcher = if shape[1] == 1 { prefetcher(lanes) } else { Default::default() };
-                    tree.push(self.scratch, state, lanes, chunk, tile.tiling.chunk, prefetcher);
-                }
+                (output, _) => self.map(step, work, output),
+            },
+            Kind::Runs(ref chain) => {
+                let (output, shape @ [runs, width]) = (self.output(step, stores), self.tile.runs(level));
+                let prefetcher = self.queue.take(runs * width.next_multiple_of(BLOCK), rate);
+                chain.run(operands.iter().map(|&slot| self.entries[slot].at), shape, &Output { prefetcher, ..output });
             }
+            Kind::Load(pointer, ref pattern) => self.load(step, pointer, pattern),
+            Kind::Locate(pointer, ref pattern) => {
+                self.entries[slot].at.span =
+                    self.pointers[pointer].readable().offset(self.tile.position(pattern), copier.size)
+            }
+            Kind::Scalar(number) => copier.splat_scalar(self.scalars[number], buffer),
+            Kind::Constant(value) => copier.splat_scalar(value, buffer),
+            Kind::Index(ref pattern) if pattern.form == Form::Uniform => {
+                copier.splat_scalar(Scalar::new(self.tile.position(pattern) as i64), buffer)
+            }
+            Kind::Index(ref pattern) => {
+                let isa = self.kernel.isa;
+                self.tile
+                    .boxes(pattern, |first, lane, dims| copy::positions(first, buffer + lane * copier.size, dims, isa));
+                copier.pad(buffer, lanes);
+            }
+            Kind::Gather(pointer) => {
+                copier.gather(self.pointers[pointer].readable(), self.entries[operands[0]].at.span, buffer, lanes);
+                copier.pad(buffer, lanes);
+            }
+            Kind::Broadcast(_) if step.keep && self.holds(slot, self.tile.number) => {}
+            Kind::Broadcast(shallow) => {
+                let from = self.entries[operands[0]].at.span;
+                match step.plan.as_ref().filter(|_| self.tile.whole[level]) {
+                    Some(plan) => copier.copy_planned(plan, from, buffer),
+                    None => copier.copy_planned(&self.tile.broadcast(shallow, level), from, buffer),
+                }
+                copier.pad(buffer, lanes);
+            }
+            Kind::Reduce(..) => {
+                let (tile, tree) = (&self.tile, &self.kernel.schedule.trees[step.tree]);
+                let operands = operands.iter().map(|&operand| self.entries[operand].at);
+                let (shape, mut prefetcher) =
+                    (tile.nest(tree.level, tree.level + 1), |lanes| self.queue.take(lanes, rate));
+                let state = tree.reduce(self.scratch, operands, shape, &mut prefetcher);
+                let (lanes, chunk) = (tile.lanes[tree.level], if tree.level == 0 { self.chunk } else { (0, true) });
+                let prefetcher = if shape[1] == 1 { prefetcher(lanes) } else { Default::default() };
+                tree.push(self.scratch, state, lanes, chunk, tile.tiling.chunk, prefetcher);
+            }
+            Kind::Part(_) => {}
         }
     }
 }

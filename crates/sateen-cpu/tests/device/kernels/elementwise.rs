@@ -213,7 +213,7 @@ fn streamed_results_are_whole_at_any_alignment() {
         let axes = [rows, width].map(|extent| Axis { extent, level: 0 }).into();
         let accesses =
             [width + 2, pitch].map(|pitch| Access { offset: 0, strides: [pitch as isize, 1][..].into() }).into();
-        check(&Task::Kernel(Kernel { body: Arc::new(body), axes, accesses }), &memory, &expected);
+        check(&Task::Kernel(Kernel::new(Arc::new(body), axes, accesses)), &memory, &expected);
     }
 }
 

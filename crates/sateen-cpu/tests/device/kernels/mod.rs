@@ -127,7 +127,7 @@ impl Builder {
     }
 
     fn check(self) {
-        let kernel = Kernel { body: Arc::new(self.body), axes: self.axes, accesses: self.accesses };
+        let kernel = Kernel::new(Arc::new(self.body), self.axes, self.accesses);
         let mut expected = copied(&self.memory);
         reference::run(&kernel, &mut expected, &[]);
         check(&Task::Kernel(kernel), &self.memory, &expected);

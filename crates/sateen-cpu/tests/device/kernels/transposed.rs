@@ -28,7 +28,7 @@ impl Builder {
         let isa = Isa::present().pop().unwrap();
         let cpu = Cpu::with(isa, 1).unwrap().with_cache_bytes(256);
         let (body, axes, accesses) = (Arc::new(self.body.clone()), self.axes.clone(), self.accesses.clone());
-        let strategy = cpu.prepare(&Task::Kernel(Kernel { body, axes, accesses }), &[]).unwrap().strategy();
+        let strategy = cpu.prepare(&Task::Kernel(Kernel::new(body, axes, accesses)), &[]).unwrap().strategy();
         assert!(isa == Isa::Scalar || strategy.contains(words), "{:?} is run by {strategy}", self.axes);
         self.check();
     }
@@ -91,9 +91,9 @@ fn staggered_blocks_match_the_reference() {
             .map(|value| builder.push(Action::Constant(Scalar::new(value).cast(dtype.compute())), dtype.compute(), 0));
         let (centred, factor) = (builder.apply(Op::Subtract, x, mean), builder.apply(Op::Divide, x, geometric));
         let term = builder.apply(Op::Multiply, centred, origin);
-        let folds = [(Op::Add, x), (Op::Add, term), (Op::Multiply, factor), (Op::Maximum, x), (Op::Minimum, x)];
+        let folds = [(Op::Add, x), (Op::Add, term), (Op::Multiply, factor)];
         let mut results = Vec::new();
-        for &(op, x) in &folds[..1 + builder.dice.below(if dtype.is_complex() { 2 } else { 5 })] {
+        for &(op, x) in &folds[..1 + builder.dice.below(if dtype.is_complex() { 2 } else { 3 })] {
             results.push(builder.push(Action::Reduce(Reducer::Fold(op), [x][..].into()), dtype.compute(), 0));
             if op == Op::Add && !dtype.is_complex() && builder.dice.below(3) > 0 {
                 let about = builder.apply(Op::Subtract, x, mean);

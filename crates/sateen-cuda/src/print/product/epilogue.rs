@@ -33,7 +33,7 @@ fn of(matmul: &Matmul) -> Epilogue {
 /// The kernel that sums the splits, which lie one after another at [`Epilogue::PRODUCT`], and then runs the epilogue.
 pub fn after_splits(matmul: &Matmul, splits: usize) -> Kernel {
     let whole = Matmul { epilogue: Some(of(matmul)), ..matmul.clone() };
-    let Kernel { body, mut axes, mut accesses } = whole.epilogue_kernel().expect("it has an epilogue");
+    let Kernel { body, mut axes, mut accesses, .. } = whole.epilogue_kernel().expect("it has an epilogue");
     axes.push(Axis { extent: splits, level: 1 });
     accesses.push(accesses[Epilogue::PRODUCT].clone());
     let (sum, access) = (matmul.dtype.compute(), accesses.len() - 1);
@@ -59,7 +59,7 @@ pub fn after_splits(matmul: &Matmul, splits: usize) -> Kernel {
         instructions.push(instruction);
     }
     let stores = body.stores.iter().map(|store| Store { value: renamed[store.value], ..*store }).collect();
-    Kernel { body: Arc::new(Body { instructions, stores }), axes, accesses }
+    Kernel::new(Arc::new(Body { instructions, stores }), axes, accesses)
 }
 
 impl Printer<'_> {

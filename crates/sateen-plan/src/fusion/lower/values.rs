@@ -155,7 +155,7 @@ impl<'a> Lowering<'a> {
 
     /// The deepest level that `map` depends on.
     pub fn level_of(&self, map: &Map) -> usize {
-        let gathered = map.iter().filter_map(|index| index.gathered).map(|(value, _)| self.emitter.get(value).level);
+        let gathered = map.iter().filter_map(|index| index.gathered).map(|(value, ..)| self.emitter.get(value).level);
         map.iter().map(|index| self.emitter.nest.level_of(index)).chain(gathered).max().unwrap_or(0)
     }
 
@@ -227,12 +227,12 @@ impl<'a> Lowering<'a> {
             Operation::Gather(along) => {
                 let mut positions = node.operands[1..].iter();
                 let mut indices = Map::new();
-                for axis in along {
+                for (axis, &extent) in along.iter().zip(self.storage.nodes[node.operands[0]].shape.iter()) {
                     indices.push(match axis {
                         Some(axis) => map[*axis].clone(),
                         None => {
                             let position = self.broadcast(*positions.next().expect("one for each such axis"), map)?;
-                            Affine { gathered: Some((position, 1)), ..Affine::default() }
+                            Affine::gather(position, extent)
                         }
                     });
                 }

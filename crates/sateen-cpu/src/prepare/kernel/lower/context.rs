@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 
 use super::links::Links;
 use crate::isa::Isa;
-use crate::loops::elementwise::Elementwise;
-use crate::loops::map::{Map, convert};
+use crate::loops::block::Map;
+use crate::loops::chain::Elementwise;
+use crate::loops::map::convert;
 use crate::prepare::kernel::node::{Id, Kind, Node};
 use crate::prepare::kernel::tiling::Tiling;
 
@@ -42,7 +43,7 @@ impl Lowering<'_> {
             return id;
         }
         let known = self.broadcasts.get(&(id, level)).copied();
-        let broadcast = known.unwrap_or_else(|| self.push(Kind::Broadcast, &[id], level, size, false));
+        let broadcast = known.unwrap_or_else(|| self.push(Kind::Broadcast(own), &[id], level, size, false));
         *self.broadcasts.entry((id, level)).or_insert(broadcast)
     }
 

@@ -19,7 +19,7 @@ pub struct Links {
 
 impl Links {
     /// The chain that leaves `x` as it is.
-    pub fn of(x: Value) -> Links {
+    fn of(x: Value) -> Links {
         Links { links: Vec::new(), operands: vec![x], cost: 0 }
     }
 
@@ -53,10 +53,14 @@ impl Links {
         let op = match function {
             Pointwise::Op(op) => op,
             Pointwise::Cast(DType::F16) => return Some(unary(Link::RoundToHalf)),
+            Pointwise::StrongProduct if operands[0] != operands[1] => {
+                return Some(binary(Link::StrongProduct, Link::StrongProduct));
+            }
             _ => return None,
         };
         Some(match (op, operands) {
             (Op::Multiply, &[a, b]) if a == b => unary(Link::Square),
+            (Op::Fma, &[a, b, c]) if a != c && b != c => after(c, &[Link::FmaInto], &[a, b], 0),
             // A running value cannot also be read as an operand.
             (_, [a, others @ ..]) if others.contains(a) => return None,
             (Op::Add, &[a, b]) => (with_product(a, Link::AddProduct, b)

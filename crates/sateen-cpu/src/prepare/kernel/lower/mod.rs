@@ -100,10 +100,8 @@ impl Lowering<'_> {
                 }
                 // A built-in merge supplies the counts and the places itself.
                 let used = if merge::merges(reducer, dtype, self.isa).is_some() { 1 } else { operands.len() };
-                let operands: SmallVec<[Id; 3]> = match self.chained_to_sum(reducer, operands[0], level + 1) {
-                    Some(begun) => [begun][..].into(),
-                    None => operands[..used].iter().map(|&x| self.written_out(self.ids[x], level + 1)).collect(),
-                };
+                let operands: SmallVec<[Id; 3]> =
+                    operands[..used].iter().map(|&x| self.written_out(self.ids[x], level + 1)).collect();
                 let id = self.push(Kind::Reduce(reducer.clone(), dtype, None), &operands, level, size, single);
                 self.nodes[id].cost = 4;
                 id
@@ -136,8 +134,7 @@ impl Lowering<'_> {
     }
 
     fn output(&mut self, store: &Store, only: bool) -> StoredNode {
-        let (mut id, mut value) = (self.ids[store.value], store.value);
-        let mut narrow = convert::narrow(store.dtype, self.isa);
+        let (mut id, mut narrow) = (self.ids[store.value], convert::narrow(store.dtype, self.isa));
         match &self.instructions[store.value].action {
             // Narrowing undoes widening.
             Action::Load { dtype, .. } if *dtype == store.dtype && narrow.is_some() => {
@@ -147,15 +144,9 @@ impl Lowering<'_> {
             Action::Apply(Pointwise::Cast(to), operands)
                 if *to == store.dtype && self.instructions[operands[0]].dtype == to.compute() =>
             {
-                (id, value) = (self.ids[operands[0]], operands[0]);
+                id = self.ids[operands[0]];
             }
             _ => {}
-        }
-        if store.dtype == DType::F16
-            && self.uses[store.value] == 1
-            && let Some(chained) = self.chained_to_half(value)
-        {
-            (id, narrow) = (chained, None);
         }
         if narrow.is_some()
             && store.dtype.is_integer()

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::graph::Graph;
-use crate::loops::{BLOCK, BlockPtr, buffer_bytes};
+use crate::loops::buffer_bytes;
 use crate::prepare::arena::Arena;
 use crate::prepare::kernel::node::{Id, Kind};
 use crate::prepare::kernel::step::Slot;
@@ -13,8 +13,8 @@ pub struct Buffers<'a> {
     graph: &'a Graph<'a>,
     /// The slot of each node that is available at this point of the schedule.
     pub slots: Vec<Option<Slot>>,
-    /// Each slot's buffer, with its address as an offset in scratch memory.
-    pub of_slots: Vec<BlockPtr>,
+    /// As in `Schedule::buffers`.
+    pub of_slots: Vec<(usize, usize)>,
     pub trees: Vec<Tree>,
     /// The number of each reduction's tree.
     pub tree_numbers: FxHashMap<Id, usize>,
@@ -49,7 +49,7 @@ impl<'a> Buffers<'a> {
     pub fn assign(&mut self, id: Id, shared: bool) -> Slot {
         let (Graph { tiling, config, nodes, .. }, class) = (self.graph, self.class(id));
         let (node, arena) = (&nodes[id], &mut self.arena);
-        let address = match &node.kind {
+        let offset = match &node.kind {
             &Kind::Reduce(ref reducer, dtype, whole) => {
                 let tree = Tree::new(reducer, dtype, node.level, tiling, self.temporaries, config.isa, arena);
                 self.tree_numbers.insert(id, self.trees.len());
@@ -60,13 +60,13 @@ impl<'a> Buffers<'a> {
             _ => (self.free.get_mut(&class).filter(|_| shared).and_then(Vec::pop))
                 .unwrap_or_else(|| arena.reserve(buffer_bytes(class.0, class.1))),
         };
-        self.of_slots.push(BlockPtr { address, step: if node.uniform { 0 } else { BLOCK * node.size } });
+        self.of_slots.push((offset, if node.uniform { 0 } else { node.size }));
         *self.slots[id].insert(self.of_slots.len() - 1)
     }
 
     /// Lets later values share a dead one's buffer.
     pub fn release(&mut self, id: Id) {
-        let offset = self.of_slots[self.slot(id)].address;
+        let (offset, _) = self.of_slots[self.slot(id)];
         self.free.entry(self.class(id)).or_default().push(offset);
     }
 }

@@ -1,7 +1,6 @@
 //! What scheduling needs to know of a kernel's nodes: how each is read, and how long its buffer must last.
 
 use crate::loops::BLOCK;
-use crate::loops::chain::Ending;
 use crate::prepare::config::Config;
 use crate::prepare::kernel::node::{Id, Kind, Node, StoredNode};
 use crate::prepare::kernel::pattern::{Form, Pattern};
@@ -57,7 +56,7 @@ impl<'a> Graph<'a> {
         let node = &self.nodes[id];
         match &node.kind {
             Kind::Load(_, pattern) => pattern.next == Some(0),
-            Kind::Broadcast => self.nodes[node.operands[0]].level == 0 && self.tiling.chunks() > 1,
+            Kind::Broadcast(from) => *from == 0 && self.tiling.chunks() > 1,
             Kind::Reduce(..) | Kind::Part(_) => true,
             _ => false,
         }
@@ -67,7 +66,7 @@ impl<'a> Graph<'a> {
     pub fn is_blockwise(&self, id: Id) -> bool {
         match &self.nodes[id].kind {
             Kind::Map(_) => self.reading(id) <= Reading::Split,
-            Kind::Runs { chain, .. } => !self.tiling.across && chain.ending != Ending::SumAlong,
+            Kind::Runs(_) => !self.tiling.across,
             _ => false,
         }
     }

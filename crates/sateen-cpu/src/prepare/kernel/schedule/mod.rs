@@ -11,10 +11,9 @@ mod traffic;
 
 use super::lower::lower;
 use super::node::{self, Id, Kind, Node, StoredNode};
-use super::step::{Reading, Step};
+use super::step::{Reading, Steps};
 use super::tiling::Tiling;
 use super::tree::Tree;
-use crate::loops::BlockPtr;
 use crate::prepare::arena::Arena;
 use crate::prepare::config::Config;
 use buffers::Buffers;
@@ -23,23 +22,21 @@ use steps::Emitter;
 
 pub struct Pass {
     /// Runs once for each tile.
-    pub before: Vec<Step>,
+    pub before: Steps,
     /// Runs for each chunk.
-    pub each: Vec<Step>,
+    pub each: Steps,
 }
 
 pub struct Schedule {
     /// Runs once on each thread.
-    pub setup: Vec<Step>,
+    pub setup: Steps,
     pub passes: Vec<Pass>,
     /// Runs once for each tile, after the passes.
-    pub last: Vec<Step>,
-    /// Each slot's buffer, with its address as an offset in scratch memory.
-    pub buffers: Vec<BlockPtr>,
+    pub last: Steps,
+    /// Each slot's buffer: its offset in scratch memory, and the bytes from lane to lane, or 0 if it is uniform.
+    pub buffers: Vec<(usize, usize)>,
     pub trees: Vec<Tree>,
     pub arena: Arena,
-    /// Whether some store may be streamed.
-    pub streams: bool,
     /// Whether some step has a quicker way in a launch where no store replaces a load.
     pub gains_if_disjoint: bool,
 }
@@ -82,9 +79,9 @@ impl Schedule {
         }
         let last = emitter.local(&missing(&emitter, &by_tile, &[]), &by_tile, !passes.is_empty());
 
-        let streams = stores.iter().any(|store| traffic::streams(graph, store));
-        let gains_if_disjoint = streams || stores.iter().any(|store| graph.reading(store.node) > Reading::Split);
+        let gains = |store: &StoredNode| traffic::streams(graph, store) || graph.reading(store.node) > Reading::Split;
+        let gains_if_disjoint = stores.iter().any(gains);
         let Buffers { of_slots: buffers, trees, arena, .. } = emitter.buffers;
-        Schedule { setup, passes, last, buffers, trees, arena, streams, gains_if_disjoint }
+        Schedule { setup, passes, last, buffers, trees, arena, gains_if_disjoint }
     }
 }

@@ -3,19 +3,15 @@
 use rustc_hash::FxHashMap;
 
 use super::graph::Graph;
+use crate::hardware::cache::{ENTRY, can_stream};
 use crate::isa::Isa;
-use crate::loops::chain::Ending;
-use crate::loops::copy::Copier;
-use crate::loops::prefetch::ENTRY;
-use crate::loops::{BLOCK, streaming};
+use crate::loops::BLOCK;
 use crate::prepare::arena::Arena;
 use crate::prepare::kernel::node::{Id, Kind, StoredNode};
-use crate::prepare::kernel::pattern::Form;
-use crate::prepare::kernel::prefetch::{self, MAX_ACCESSES, Upcoming};
-use crate::prepare::kernel::step::{MemoryAccess, Reading, Step};
+use crate::prepare::kernel::prefetch::{self, MAX_ACCESSES, Prefetch, Upcoming};
 use crate::prepare::kernel::tile::Tile;
 
-/// What it costs a loop to read a load's lanes, or to copy them.
+/// What it costs a loop to read a load's lanes.
 const READING_COST: u32 = 6;
 
 /// Whether a store is best streamed: it is large, and writes at least 256 consecutive bytes at a time.
@@ -26,10 +22,10 @@ pub fn streams(graph: &Graph<'_>, store: &StoredNode) -> bool {
         Some(plan) => plan.run(),
         None => graph.tiling.lanes(store.pattern.level),
     };
-    streaming::can_stream(graph.config.isa) && large && consecutive() * size >= 256
+    can_stream(graph.config.isa) && large && consecutive() * size >= 256
 }
 
-/// The step that lists what to prefetch while `ids` are computed, and the rate of each of those that takes part. With
+/// What to prefetch while `ids` are computed, and the rate of each of those that takes part. With
 /// `again`, an earlier pass has read the same row.
 pub fn prefetching(
     graph: &Graph<'_>,
@@ -37,7 +33,7 @@ pub fn prefetching(
     stores: &[&StoredNode],
     again: bool,
     arena: &mut Arena,
-) -> Option<(Step, FxHashMap<Id, usize>)> {
+) -> Option<(Prefetch, FxHashMap<Id, usize>)> {
     let &Graph { tiling, config, nodes, bytes, .. } = graph;
     // Portable loops do not prefetch.
     if bytes < config.cache_bytes / 4 || config.isa == Isa::Scalar {
@@ -48,25 +44,16 @@ pub fn prefetching(
         _ => None,
     });
     let cached = stores.iter().filter(|store| !streams(graph, store));
-    let mut accesses: Vec<_> = (loads
-        .chain(cached.map(|store| (store.pointer, &store.pattern, nodes[store.node].size))))
-    .filter(|(_, pattern, size)| pattern.elements.saturating_mul(*size) >= config.cache_bytes / 32)
-    .filter_map(|(pointer, pattern, size)| {
-        let (upcoming, copier) = (Upcoming::new(tiling, pattern, size, again)?, Copier::new(size, config.isa));
-        Some((MemoryAccess { pointer, pattern: pattern.clone(), copier, plan: None }, upcoming))
-    })
-    .take(MAX_ACCESSES)
-    .collect();
+    let stored = cached.map(|store| (store.pointer, &store.pattern, nodes[store.node].size));
+    let large = loads
+        .chain(stored)
+        .filter(|(_, pattern, size)| pattern.elements.saturating_mul(*size) >= config.cache_bytes / 32);
+    let upcoming = large.filter_map(|(pointer, pattern, size)| Upcoming::new(tiling, pointer, pattern, size, again));
+    let accesses = Vec::from_iter(upcoming.take(MAX_ACCESSES));
     let (ids, loops): (Vec<Id>, Vec<_>) = ids.iter().filter_map(|&id| Some((id, loop_of(graph, id)?))).unzip();
-    if let ([(memory, upcoming)], [_]) = (&mut accesses[..], &loops[..])
-        && memory.pattern.form == Form::Dense
-        && !tiling.across
-    {
-        upcoming.keep_near();
-    }
-    let (rates, length) = prefetch::rates(accesses.iter().map(|(_, upcoming)| upcoming.entries()).sum(), &loops);
-    let step = (length > 0).then(|| Step::Prefetch { accesses, queue: arena.reserve(length * ENTRY), length })?;
-    Some((step, ids.into_iter().zip(rates).collect()))
+    let (rates, length) = prefetch::rates(accesses.iter().map(|upcoming| upcoming.pairs).sum(), &loops);
+    let prefetch = (length > 0).then(|| Prefetch { accesses, queue: arena.reserve(length * ENTRY), length })?;
+    Some((prefetch, ids.into_iter().zip(rates).collect()))
 }
 
 /// The cost and the number of blocks of a node's loop, if that runs in every tile and can prefetch.
@@ -74,15 +61,10 @@ fn loop_of(graph: &Graph<'_>, id: Id) -> Option<(u32, usize)> {
     let node = &graph.nodes[id];
     let is_fresh_load = |id: Id| matches!(graph.nodes[id].kind, Kind::Load(..)) && !graph.is_kept(id);
     let (loads, level) = match &node.kind {
-        Kind::Map(_) | Kind::Runs { .. } if !node.uniform => {
+        Kind::Map(_) | Kind::Runs(_) if !node.uniform => {
             (node.operands.iter().filter(|&&operand| is_fresh_load(operand)).count(), node.level)
         }
-        Kind::Load(_, pattern)
-            if pattern.form == Form::Strided && graph.readings[id] == Reading::Whole && is_fresh_load(id) =>
-        {
-            (1, node.level)
-        }
-        Kind::Reduce(..) if graph.nodes[node.operands[0]].ending() == Ending::Written => (0, node.level + 1),
+        Kind::Reduce(..) => (0, node.level + 1),
         _ => return None,
     };
     Some((node.cost + READING_COST * loads as u32, graph.tiling.lanes(level).div_ceil(BLOCK)))

@@ -142,6 +142,7 @@ impl<'a> Writer<'a> {
         let (mut position, mut shift) = (Affine::flatten(map, strides), self.emitter.shift(map, strides));
         let (lanes, rank, mut steps) = (self.lanes, self.lanes.len(), std::mem::take(&mut position.coefficients));
         steps.resize(rank + 1, 0);
+        let mut ends = Affine::gathered_ends(map, strides);
         let merges = (1..rank).all(|axis| steps[axis - 1] == steps[axis] * lanes[axis] as isize);
         for axis in (0..rank).filter(|&axis| !merges && steps[axis] != 0) {
             let mut term = self.emitter.index(Affine::term(0, 1));
@@ -153,9 +154,10 @@ impl<'a> Writer<'a> {
                 term = self.integers(op, term, by);
             }
             shift = Some(shift.map_or(term, |sum| self.integers(Op::Add, sum, term)));
+            ends[usize::from(steps[axis] > 0)] += steps[axis] * (lanes[axis] as isize - 1);
         }
         position.coefficients = smallvec![if merges && rank > 0 { steps[rank - 1] } else { 0 }, steps[rank]];
-        position.gathered = shift.map(|shift| (shift, 1));
+        position.gathered = shift.map(|shift| (shift, 1, ends));
         position.trim();
         position
     }
@@ -165,7 +167,7 @@ impl<'a> Writer<'a> {
         let mut position = self.position(map, strides);
         let shift = position.gathered.take();
         let known = self.emitter.index(position);
-        shift.map_or(known, |(shift, _)| self.integers(Op::Add, known, shift))
+        shift.map_or(known, |(shift, ..)| self.integers(Op::Add, known, shift))
     }
 
     /// The memory of `place` as one axis with a stride of 1, and the index on that axis of the element at `map`.
@@ -297,14 +299,14 @@ impl<'a> Writer<'a> {
             Operation::Window(layout, offset) => self.window(source, layout, *offset, map),
             Operation::Gather(along) => {
                 let mut positions = node.operands[1..].iter();
-                let index = |axis: &Option<usize>| match *axis {
+                let index = |(axis, &extent): (&Option<usize>, _)| match *axis {
                     Some(axis) => Ok(map[axis].clone()),
                     None => {
                         let position = self.operand(*positions.next().expect("one for each such axis"), map)?;
-                        Ok(Affine { gathered: Some((position, 1)), ..Affine::default() })
+                        Ok(Affine::gather(position, extent))
                     }
                 };
-                let map = along.iter().map(index).collect::<Result<_, _>>()?;
+                let map = along.iter().zip(&nodes[source].shape).map(index).collect::<Result<_, _>>()?;
                 self.value(source, &map)
             }
             &Operation::Concat(axis) if map[axis].is_known() => {

@@ -117,7 +117,10 @@ fn finish(writer: Writer<'_>, carried: Vec<Carried>) -> (LoopKernel, impl FnOnce
         Access { offset: position.offset, strides: position.coefficients }
     });
     let body = Arc::new(Body { instructions: emitter.instructions.items, stores: emitter.stores });
-    let kernel = LoopKernel { kernel: Kernel { body, axes: emitter.nest.axes, accesses: accesses.collect() }, carried };
+    let kernel = LoopKernel {
+        kernel: Kernel { body, axes: emitter.nest.axes, accesses: accesses.collect(), gathers: emitter.gathers.items },
+        carried,
+    };
     (kernel, |task| Step::Launch { task, pointers: emitter.pointers.items, scalars: emitter.scalars.items })
 }
 

@@ -1,0 +1,192 @@
+//! One loop for a *chain* of cheap operations on real floats, such as `(x * a + b) * c`.
+//!
+//! The loop keeps a running value `x` in eight or sixteen registers and interprets the chain's *links* on those, so
+//! nothing between two operations goes through memory, and all operands are read side by side. Each operation has its
+//! own rounding.
+//!
+//! The lanes may come as *runs* of one width, such as the rows of a matrix. An operand can then be one element for each
+//! run (a row's mean), or the same lanes in every run (a bias), and need not be broadcast to the whole tile first.
+
+use sateen_math::DType;
+use smallvec::SmallVec;
+
+use super::BLOCK;
+use super::block::{Blocks, Map, Operands, Output};
+use crate::hardware::span::Span;
+use crate::hardware::target::{compile, loop_type};
+use crate::hardware::vector::{Vector, with_vector};
+use crate::isa::Isa;
+
+/// The most operands of a chain, with the one that `x` starts as.
+pub const MAX_OPERANDS: usize = 16;
+
+/// What becomes of `x`. A link takes the next operands in turn as `a` and `b`, if it needs them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Link {
+    Add,
+    Subtract,
+    /// `a - x`.
+    SubtractFrom,
+    Multiply,
+    Divide,
+    /// `a / x`.
+    DivideInto,
+    Minimum,
+    Maximum,
+    /// `x + a * b`.
+    AddProduct,
+    /// `x - a * b`.
+    SubtractProduct,
+    /// `fma(a, b, x)`.
+    FmaInto,
+    /// `x * a`, but +0 if either is 0.
+    StrongProduct,
+    Square,
+    Sqrt,
+    Negative,
+    Abs,
+    /// The nearest `f16` to an `f32`.
+    RoundToHalf,
+}
+
+/// How an operand's elements lie.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Input {
+    /// An element for each lane.
+    Dense,
+    /// An element for each lane of a run, which every run reads.
+    Repeated,
+    /// An element for each run, this many bytes after the one before.
+    PerRun(isize),
+}
+
+#[derive(Clone)]
+pub struct Chain {
+    function: ChainLoop,
+    links: Box<[Link]>,
+    /// What `x` starts as, and then what the links take.
+    inputs: Box<[Input]>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Work<'a> {
+    links: &'a [Link],
+    inputs: &'a [(Input, Span<'a>)],
+    shape: [usize; 2],
+    output: &'a Output<'a>,
+}
+
+loop_type!(ChainLoop(Work));
+
+impl Chain {
+    /// `None` if there is no loop for `dtype`.
+    pub fn new(dtype: DType, isa: Isa, links: &[Link], inputs: &[Input]) -> Option<Chain> {
+        let function = with_vector!(isa, dtype, s, V => {
+            const SHORT: usize = BLOCK / V::LANES;
+            const LONG: usize = if SHORT > 8 { SHORT } else { 8 };
+            Some::<ChainLoop>(compile!(on s, runs::<V, LONG, SHORT>))
+        });
+        Some(Chain { function: function?, links: links.into(), inputs: inputs.into() })
+    }
+
+    /// Runs on `[runs][width]` lanes. It reads whole blocks from the start of each run, and writes as many from the
+    /// start of each row of its dense output. To write over an operand or to stream, the runs must be of whole blocks.
+    #[inline(always)]
+    pub fn run<'a>(&self, operands: impl Iterator<Item = Blocks<'a>>, shape: [usize; 2], output: &Output<'_>) {
+        let mut inputs = SmallVec::<[_; MAX_OPERANDS]>::new();
+        self.inputs.iter().zip(operands).for_each(|(&input, operand)| inputs.push((input, operand.span)));
+        self.function.run(&Work { links: &self.links, inputs: &inputs, shape, output })
+    }
+}
+
+/// Either kind of elementwise loop.
+#[derive(Clone)]
+pub enum Elementwise {
+    Map(Map),
+    /// A chain that takes all its lanes as one run.
+    Chain(Chain),
+}
+
+impl Elementwise {
+    #[inline(always)]
+    pub fn run<'a>(&self, mut operands: impl Iterator<Item = Blocks<'a>>, output: Output<'a>) {
+        match self {
+            Elementwise::Map(map) => {
+                let mut next = || operands.next().unwrap_or_default();
+                map.run(&Operands { inputs: [next(), next(), next()], output })
+            }
+            Elementwise::Chain(chain) => chain.run(operands, [1, output.blocks * BLOCK], &output),
+        }
+    }
+}
+
+/// Takes `LONG` vectors at a time, and at the end of a run the `SHORT` ones of a block.
+#[inline(always)]
+fn runs<V: Vector, const LONG: usize, const SHORT: usize>(s: V::Target, work: &Work<'_>) {
+    let (work @ Work { shape: [runs, width], .. }, mut output) = (*work, *work.output);
+    for run in 0..runs {
+        let (to, mut lane) = (output.to + run * width * V::SIZE, 0);
+        while LONG > SHORT && lane + LONG * V::LANES <= width.next_multiple_of(BLOCK) {
+            V::write_many(evaluate::<V, LONG>(s, &work, run, lane), to + lane * V::SIZE);
+            output.wrote(s, LONG * V::LANES, LONG * size_of::<V>());
+            lane += LONG * V::LANES;
+        }
+        while lane < width {
+            V::write_many(evaluate::<V, SHORT>(s, &work, run, lane), to + lane * V::SIZE);
+            output.wrote(s, BLOCK, BLOCK * V::SIZE);
+            lane += BLOCK;
+        }
+    }
+}
+
+/// The chain's result for `N` vectors of a run, from its lane `lane` on.
+#[inline(always)]
+fn evaluate<V: Vector, const N: usize>(s: V::Target, work: &Work<'_>, run: usize, lane: usize) -> [V; N] {
+    let (mut x, mut inputs, among_all) = ([V::constant(s, 0.0); N], work.inputs.iter(), run * work.shape[1] + lane);
+    // Each way that the operands can lie has its own copy of the loop over the vectors.
+    macro_rules! each {
+        (|$x:pat_param $(, $operand:ident)*| $value:expr) => { each!(@take [$($operand)*] [] _number $x, $value) };
+        (@take [] [$($reads:tt)*] $number:ident $x:pat_param, $value:expr) => {
+            for ($number, x) in x.iter_mut().enumerate() {
+                $($reads)*
+                let $x = *x;
+                *x = $value;
+            }
+        };
+        (@take [$next:ident $($rest:ident)*] [$($reads:tt)*] $number:ident $($tail:tt)*) => {
+            match *inputs.next().expect("each link has its operands") {
+                (Input::PerRun(pitch), from) => {
+                    let $next = V::splat(s, from.offset(pitch, run).read());
+                    each!(@take [$($rest)*] [$($reads)*] $number $($tail)*)
+                }
+                (input, from) => {
+                    let from = (from + if input == Input::Dense { among_all } else { lane } * V::SIZE).items(N);
+                    each!(@take [$($rest)*] [$($reads)* let $next = V::new(s, from.get([$number]));] $number $($tail)*)
+                }
+            }
+        };
+    }
+    each!(|_, a| a);
+    for link in work.links {
+        match link {
+            Link::Add => each!(|x, a| x + a),
+            Link::Subtract => each!(|x, a| x - a),
+            Link::SubtractFrom => each!(|x, a| a - x),
+            Link::Multiply => each!(|x, a| x * a),
+            Link::Divide => each!(|x, a| x / a),
+            Link::DivideInto => each!(|x, a| a / x),
+            Link::Minimum => each!(|x, a| x.minimum(a)),
+            Link::Maximum => each!(|x, a| x.maximum(a)),
+            Link::AddProduct => each!(|x, a, b| x + a * b),
+            Link::SubtractProduct => each!(|x, a, b| x - a * b),
+            Link::FmaInto => each!(|x, a, b| a.fma(b, x)),
+            Link::StrongProduct => each!(|x, a| (x * a).unless_zero(x).unless_zero(a)),
+            Link::Square => each!(|x| x * x),
+            Link::Sqrt => each!(|x| x.sqrt()),
+            Link::Negative => each!(|x| x.negative()),
+            Link::Abs => each!(|x| x.abs()),
+            Link::RoundToHalf => each!(|x| x.round_to_half()),
+        }
+    }
+    x
+}

@@ -1,0 +1,239 @@
+//! Cuts a matrix product into jobs, and lays out their scratch memory.
+//!
+//! A job is a *rectangle* of one result. For each 256 terms it packs the right factor to stay in the second-level
+//! cache, and a few rows of the left at a time to stay in the first. A micro-kernel then adds those terms to the patches
+//! of those rows. A factor that is small, or that is read only once, is used where it lies. Once a *band* of rows has
+//! had all its terms, it is stored, or goes through the epilogue.
+//!
+//! A complex `fma` is two real ones on each part: `a.re × b`, and then `a.im × ib`. So a complex product is a real one
+//! with twice the terms, once each row of the right factor is followed by i times itself.
+
+use std::sync::Arc;
+
+use sateen_math::reduce::PRODUCT_BLOCK;
+use sateen_math::{Op, Pointwise};
+use sateen_plan::Kernel;
+use sateen_plan::kernel::{Access, Action, Axis};
+use sateen_plan::task::{Epilogue, Factor, Matmul};
+
+use crate::hardware::cache::ENTRY;
+use crate::loops::block::Map;
+use crate::loops::copy::{Copier, CopyPlan, Dim};
+use crate::loops::map::{self, convert};
+use crate::loops::product::{GROUP, Layout, MicroKernels, PACKED_TERMS};
+use crate::loops::{BLOCK, buffer_bytes};
+use crate::prepare::arena::Arena;
+use crate::prepare::config::Config;
+use crate::prepare::cycles;
+use crate::prepare::kernel::tiled::Tiled;
+use crate::prepare::kernel::tiling::Tiling;
+
+/// The most bytes in a row of a rectangle, and its most rows, where the right factor is read again and again.
+const ROW_BYTES: usize = 1024;
+const ROWS: usize = 1056;
+/// The bytes of the right factor that are taken at a time, where it is read only once.
+const STREAMED_BYTES: usize = 1 << 16;
+/// The bytes that stay in the first-level cache.
+pub const SMALL_BYTES: usize = 1 << 14;
+/// The most columns of a result that is computed transposed, since lanes run along the columns.
+const NARROW: usize = 4;
+/// The fewest elements of a matrix whose epilogue runs on its bands.
+const MIN_FUSED: usize = 1 << 10;
+/// The most entries in a list of what to prefetch.
+pub const MAX_PREFETCHES: usize = 2048;
+
+pub struct Rectangles {
+    /// The product, or its transpose if it is `swapped`.
+    pub matmul: Matmul,
+    pub swapped: bool,
+    pub layout: Layout,
+    pub micro_kernels: MicroKernels,
+    /// The extents of a whole job, which are multiples of a `band`'s rows and of the columns of a patch.
+    pub rows: usize,
+    pub columns: usize,
+    pub band: usize,
+    pub wide: usize,
+    /// The terms that are taken at a time. It divides `PRODUCT_BLOCK`.
+    pub depth: usize,
+    pub threads: usize,
+    /// The bytes of an element of the compute dtype, and 2 if that is complex or else 1.
+    pub size: usize,
+    pub parts: usize,
+    /// For each micro-kernel, the copy that packs its rows of the left factor. There are none if that is not packed.
+    pub plans: Vec<CopyPlan>,
+    /// Whether the right factor's whole panels are used where they lie.
+    pub right_in_place: bool,
+    /// Whether the factors are too large to be in the cache already.
+    pub prefetches: bool,
+    /// The copiers for the factors and for the result.
+    pub copiers: [Copier; 2],
+    pub widen: Option<Map>,
+    pub narrow: Option<Map>,
+    pub conjugate: Map,
+    pub add: Map,
+    /// Has a tile for each band of each rectangle.
+    pub epilogue: Option<Tiled>,
+    pub scratch: Scratch,
+}
+
+/// Offsets in a thread's scratch memory, which starts with the epilogue's.
+pub struct Scratch {
+    /// The packed factors, and a factor before it is widened.
+    pub left: usize,
+    pub right: usize,
+    pub raw: usize,
+    pub prefetch_lists: [usize; 2],
+    /// The stack of blocks' sums, which is empty if the sums can stay in the result. If all the terms are taken at once,
+    /// it holds only one band.
+    pub sums: Vec<usize>,
+    /// The bytes from one band's sums to the next.
+    pub band: usize,
+    pub bytes: usize,
+}
+
+/// The pieces to cut the rows and the columns of each result into: at least `cuts`, and if that makes few jobs, enough
+/// for a multiple of the threads.
+fn cuts([m, n]: [usize; 2], [mut down, mut along]: [usize; 2], batch: usize, threads: usize) -> [usize; 2] {
+    while batch * down * along < 4 * threads && !(batch * down * along).is_multiple_of(threads) {
+        *if m / down >= n / along { &mut down } else { &mut along } += 1;
+    }
+    [down, along]
+}
+
+fn transposed(matmul: &Matmul) -> Matmul {
+    let flipped = |factor: &Factor| Factor { row: factor.column, column: factor.row, ..factor.clone() };
+    Matmul { m: matmul.n, n: matmul.m, left: flipped(&matmul.right), right: flipped(&matmul.left), ..matmul.clone() }
+}
+
+/// The epilogue in tiles of `[band, columns]`. It reads the product as if each row had just that many columns.
+fn tiled_epilogue(matmul: &Matmul, [band, columns]: [usize; 2], config: Config) -> Option<Tiled> {
+    let (Epilogue { mut body, mut accesses }, shape) = (matmul.epilogue.clone()?, matmul.shape());
+    let last = shape.len() - 1;
+    let pitch = |axis: usize| if axis == last { 1 } else { shape[axis + 1..last].iter().product::<usize>() * columns };
+    // Dense loads and stores may share the product's access, so it gets a new one.
+    for instruction in &mut Arc::make_mut(&mut body).instructions {
+        if let Action::Load { pointer: Epilogue::PRODUCT, access, .. } = &mut instruction.action {
+            *access = accesses.len();
+        }
+    }
+    accesses.push(Access { offset: 0, strides: (0..=last).map(|axis| pitch(axis) as isize).collect() });
+    let looped = || (0..=last).filter(|&axis| shape[axis] > 1);
+    accesses.iter_mut().for_each(|access| access.strides = looped().map(|axis| access.strides[axis]).collect());
+    let axes = looped().map(|axis| Axis { extent: shape[axis], level: 0 }).collect();
+    let extents = looped().map(|axis| [columns, band].get(last - axis).map_or(1, |&extent| shape[axis].min(extent)));
+    Some(Tiled::with_tiling(Tiling::boxes(Kernel::new(body, axes, accesses), extents.collect()), config, 1))
+}
+
+impl Rectangles {
+    pub fn new(given: &Matmul, config: Config) -> Rectangles {
+        let (isa, compute, real) = (config.isa, given.dtype.compute(), given.dtype.compute().real());
+        let (size, parts, is_plain) = (compute.size(), compute.size() / real.size(), given.dtype == real);
+        // A complex `fma` would round differently with its factors swapped.
+        let swapped = given.n <= NARROW && given.m > given.n && parts == 1;
+        let matmul = if swapped { transposed(given) } else { given.clone() };
+        let Matmul { m, n, k, ref left, ref right, .. } = matmul;
+        let (batch, dense_columns) = (matmul.batch.iter().product::<usize>(), left.row == 1 || m == 1);
+        let layout = match parts {
+            1 if m <= NARROW && right.row == 1 && right.column != 1 => Layout::Transposed,
+            1 if dense_columns => Layout::Columns,
+            _ => Layout::Rows,
+        };
+        let (layout, micro_kernels) = match MicroKernels::of_vectors(real, isa, layout, n * parts) {
+            Some(micro_kernels) => (layout, micro_kernels),
+            None => (Layout::Rows, MicroKernels::of_numbers(real, isa)),
+        };
+        let (tall, wide) = (micro_kernels.loops[0].0, micro_kernels.columns / parts);
+        let threads = config.threads_for(cycles::of_product(&Matmul { n: n.next_multiple_of(wide), ..matmul.clone() }));
+
+        // A right factor that is read once is taken in long stretches of memory.
+        let once = m <= tall && (right.column == 1 || layout == Layout::Transposed);
+        let most_columns = match layout {
+            Layout::Transposed => (STREAMED_BYTES / size / k.min(PRODUCT_BLOCK)).clamp(wide, ROW_BYTES),
+            _ if once => STREAMED_BYTES / size / GROUP.max(2 * m),
+            _ => ROW_BYTES / size,
+        };
+        let [down, along] = cuts([m, n], [m.div_ceil(ROWS), n.div_ceil(most_columns)], batch, threads);
+        let columns = n.div_ceil(along).next_multiple_of(wide);
+        let depth = match layout {
+            Layout::Transposed => PRODUCT_BLOCK,
+            _ if once => (STREAMED_BYTES / size / columns).next_power_of_two().min(PACKED_TERMS / parts),
+            _ => PACKED_TERMS / parts,
+        };
+        let band = tall * (SMALL_BYTES / size / columns / tall).clamp(1, m.div_ceil(down).div_ceil(4 * tall));
+        let rows = m.div_ceil(down).next_multiple_of(band);
+        let fuses = !swapped && m * n >= MIN_FUSED;
+        let epilogue = fuses.then(|| tiled_epilogue(&matmul, [band, columns], config)).flatten();
+
+        let mut arena = Arena { bytes: epilogue.as_ref().map_or(0, |tiled| tiled.schedule.arena.bytes) };
+        let prefetch_lists = [0; 2].map(|_| arena.reserve(MAX_PREFETCHES * ENTRY));
+        let mut buffer = |lanes: usize| arena.reserve(buffer_bytes(lanes, size));
+        let lanes = [tall * depth.max(PACKED_TERMS), k.min(depth) * parts * columns];
+        let widen = convert::widen(matmul.dtype, isa);
+        let raw = buffer(if widen.is_some() { lanes[0].max(lanes[1]) } else { 0 });
+        let stays = k <= PRODUCT_BLOCK && matmul.result == compute && n.is_multiple_of(wide) && epilogue.is_none();
+        let height = k.div_ceil(PRODUCT_BLOCK).next_power_of_two().ilog2() + u32::from(!stays || (swapped && m > 1));
+        // A loop over one band runs on to the end of a block, which must not be in the next band.
+        let (band_lanes, bands) =
+            ((band.min(m) * columns).next_multiple_of(BLOCK), if k <= depth { 1 } else { rows / band });
+        let (sums, [packed_left, packed_right]) =
+            ((0..height).map(|_| buffer(bands * band_lanes)).collect(), lanes.map(buffer));
+        let scratch = Scratch {
+            left: packed_left,
+            right: packed_right,
+            raw,
+            prefetch_lists,
+            sums,
+            band: band_lanes * size,
+            bytes: arena.bytes,
+        };
+
+        let left_in_place = is_plain && layout != Layout::Rows && dense_columns && (m == 1 || columns <= 4 * wide);
+        let small = right.column == 1 && right.row.unsigned_abs().saturating_mul(k.min(depth) * size) <= SMALL_BYTES;
+        let plan = |&(tall, _): &(usize, _)| CopyPlan::new(&mut left_dims(&matmul, layout, tall, k.min(depth)));
+        let function = |op| map::function(Pointwise::Op(op), compute, isa);
+        Rectangles {
+            plans: micro_kernels.loops.iter().filter(|_| !left_in_place).map(plan).collect(),
+            right_in_place: is_plain && (once || small),
+            prefetches: batch.saturating_mul((m * k + k * n + m * n).saturating_mul(size)) >= 1 << 20,
+            copiers: [matmul.dtype, matmul.result].map(|dtype| Copier::new(dtype.size(), isa)),
+            narrow: convert::narrow(matmul.result, isa),
+            conjugate: function(Op::Conj),
+            add: function(Op::Add),
+            matmul,
+            swapped,
+            layout,
+            micro_kernels,
+            rows,
+            columns,
+            band,
+            wide,
+            depth,
+            threads,
+            size,
+            parts,
+            widen,
+            epilogue,
+            scratch,
+        }
+    }
+
+    /// The rectangles down and along each result.
+    pub fn counts(&self) -> [usize; 2] {
+        [self.matmul.m.div_ceil(self.rows), self.matmul.n.div_ceil(self.columns)]
+    }
+
+    pub fn strategy(&self) -> String {
+        let (Rectangles { columns, wide, threads, .. }, tall) = (self, self.micro_kernels.loops[0].0);
+        format!(
+            "rectangles of {} × {columns}, patches of {tall} × {wide}, threads: {threads}",
+            self.rows.min(self.matmul.m)
+        )
+    }
+}
+
+/// The box that packs some rows of the left factor.
+pub fn left_dims(Matmul { dtype, left, .. }: &Matmul, layout: Layout, rows: usize, terms: usize) -> [Dim; 2] {
+    let pitch = if dtype.is_complex() { PACKED_TERMS / 2 } else { PACKED_TERMS };
+    let (by_row, by_term) = if layout == Layout::Rows { (pitch, 1) } else { (1, rows) };
+    [Dim::new(rows, left.row, by_row as isize), Dim::new(terms, left.column, by_term as isize)]
+}

@@ -1,0 +1,119 @@
+//! Finds the factors of a product, and packs them as the micro-kernels take them.
+
+use sateen_plan::task::{Factor, Matmul};
+
+use crate::hardware::span::{Span, SpanMut};
+use crate::loops::block::{Blocks, Operands};
+use crate::loops::copy::Dim;
+use crate::loops::product::{Layout, times_i};
+use crate::prepare::product::rectangles::{Rectangles, left_dims};
+
+/// The rows of the right factor that are packed together: few enough for the processor to prefetch along each.
+const STRIPE: usize = 16;
+
+/// The positions in both factors of the first term of one result's element.
+pub fn corner(Matmul { batch, left, right, .. }: &Matmul, mut matrix: usize, [row, column]: [usize; 2]) -> [isize; 2] {
+    let mut positions = [left.offset + row as isize * left.row, right.offset + column as isize * right.column];
+    for (axis, &extent) in batch.iter().enumerate().rev() {
+        positions[0] += (matrix % extent) as isize * left.batch[axis];
+        positions[1] += (matrix % extent) as isize * right.batch[axis];
+        matrix /= extent;
+    }
+    positions
+}
+
+/// `count` panels of the right factor, with the bytes of their own stride and of that from one to the next.
+#[derive(Clone, Copy)]
+pub struct Panels<'a> {
+    pub count: usize,
+    pub first: Span<'a>,
+    pub pitches: [isize; 2],
+}
+
+impl Rectangles {
+    /// Packs part of a factor as `lanes` elements of the compute dtype at `to`. `copy` moves them as they are.
+    #[inline(always)]
+    fn pack<'a>(&self, factor: &Factor, [scratch, to]: [SpanMut<'a>; 2], lanes: usize, copy: impl FnOnce(SpanMut<'a>)) {
+        let raw = if self.widen.is_some() { scratch + self.scratch.raw } else { to };
+        copy(raw);
+        if let Some(widen) = self.widen {
+            widen.run(&Operands::new(lanes, to, &[Blocks::dense(raw, self.copiers[0].size)]));
+        }
+        if factor.conjugate {
+            self.conjugate.run(&Operands::new(lanes, to, &[Blocks::dense(to, self.size)]));
+        }
+    }
+
+    /// Some `terms` of the left factor's rows, for the micro-kernel with this `number`, and their stride in bytes.
+    #[inline(always)]
+    pub(super) fn left<'a>(
+        &self,
+        scratch: SpanMut<'a>,
+        from: Span<'a>,
+        number: usize,
+        terms: usize,
+    ) -> (Span<'a>, isize) {
+        let Some(plan) = self.plans.get(number) else { return (from, self.matmul.left.column * self.size as isize) };
+        let (rows, packed) = (self.micro_kernels.loops[number].0, scratch + self.scratch.left);
+        let dims = left_dims(&self.matmul, self.layout, rows, terms);
+        let lanes = dims.iter().map(|dim| (dim.extent - 1) * dim.to as usize).sum::<usize>() + 1;
+        self.pack(&self.matmul.left, [scratch, packed], lanes, |to| match terms == self.matmul.k.min(self.depth) {
+            true => self.copiers[0].copy_planned(plan, from, to),
+            false => self.copiers[0].copy(from, to, &mut { dims }),
+        });
+        (packed.read_only(), (rows * self.size) as isize)
+    }
+
+    /// Some terms of the right factor's columns as panels as wide as a patch: those that are used where they lie, and
+    /// then those that are packed.
+    pub(super) fn right<'a>(
+        &self,
+        scratch: SpanMut<'a>,
+        from: Span<'a>,
+        [terms, columns]: [usize; 2],
+    ) -> [Panels<'a>; 2] {
+        let Rectangles { size, parts, wide, copiers: [ref copier, _], matmul: Matmul { ref right, .. }, .. } = *self;
+        let (transposed, along) = (self.layout == Layout::Transposed, wide as isize * right.column);
+        let (count, pitch) =
+            (usize::from(self.right_in_place) * (columns / wide), if transposed { right.column } else { right.row });
+        let in_place = Panels { count, first: from, pitches: [pitch, along].map(|stride| stride * size as isize) };
+        let (from, columns) = (from.offset(count as isize * along, copier.size), columns - count * wide);
+        let (whole, rest, panel, packed) =
+            (columns / wide, columns % wide, terms * parts * wide, scratch + self.scratch.right);
+        let (by_term, by_column) = if transposed { (1, terms as isize) } else { ((parts * wide) as isize, 1) };
+        let copy = |from, to, [panels, terms, columns]: [usize; 3]| {
+            let (panels, twice) = (Dim::new(panels, along, panel as isize), Dim::new(parts, 0, wide as isize));
+            copier.copy(
+                from,
+                to,
+                &mut [panels, Dim::new(terms, right.row, by_term), twice, Dim::new(columns, right.column, by_column)],
+            )
+        };
+        let count = columns.div_ceil(wide);
+        if count > 0 {
+            self.pack(right, [scratch, packed], count * panel, |to| {
+                let stripe = if right.column == 1 { STRIPE } else { terms };
+                for first in (0..terms).step_by(stripe).filter(|_| whole > 0) {
+                    let (from, to) = (
+                        from.offset(first as isize * right.row, copier.size),
+                        to.offset(first as isize * by_term, copier.size),
+                    );
+                    copy(from, to, [whole, stripe.min(terms - first), wide]);
+                }
+                if rest > 0 {
+                    // Stale lanes could be subnormal, which is slow.
+                    let to = to + whole * panel * copier.size;
+                    copier.copy_dim(Blocks::zeros().span, to, Dim::new(panel, 0, 1));
+                    copy(from.offset(whole as isize * along, copier.size), to, [1, terms, rest]);
+                }
+            });
+        }
+        match (parts, size) {
+            (2, 8) => times_i::<f32>(packed, count * terms, wide),
+            (2, _) => times_i::<f64>(packed, count * terms, wide),
+            _ => {}
+        }
+        let pitches = [if transposed { terms } else { wide }, panel].map(|stride| (stride * size) as isize);
+        [in_place, Panels { count, first: packed.read_only(), pitches }]
+    }
+}
