@@ -47,6 +47,7 @@ impl Offset {
 
 /// One thing to do.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "nearly every step is a launch")]
 pub enum Step {
     /// Launch a task.
     Launch {

@@ -65,6 +65,17 @@ fn scans_and_products_compile() {
 }
 
 #[test]
+fn f64_products_use_the_tensor_cores_from_compute_capability_8() {
+    let Some(&oldest) = architectures().first() else { return };
+    for dtype in [DType::F64, DType::Complex128] {
+        let (matmul, memory) = random_product(&mut Rng::with_seed(0), dtype, [1, 2, 500, 400, 40], true);
+        let task = Task::Matmul(matmul);
+        let used = [oldest, 80, 90].map(|target| compile(&task, &alignments(&memory), target).contains("TensorCores<"));
+        assert_eq!(used, [false, true, true]);
+    }
+}
+
+#[test]
 fn sorts_searches_and_scatters_compile() {
     let (mut rng, mut sources) = (Rng::with_seed(0), String::new());
     for &architecture in architectures().iter().cycle().take(16) {

@@ -31,7 +31,8 @@ template <class Stage, int EDGE, int THREADS, int TERMS, typename Stage::Sum REA
 template <class LeftStage, class RightStage, int ROWS, int COLUMNS, int TERMS_, class Sum, Sum STEP(Sum, Sum, Sum),
           Sum READ_LEFT(Sum), Sum READ_RIGHT(Sum)>
 struct Chains {
-    enum : int { TERMS = TERMS_, SUMS = ROWS * COLUMNS, DOWN = LeftStage::LINES / ROWS, ACROSS = RightStage::LINES / COLUMNS };
+    enum : int { TERMS = TERMS_, SUMS = ROWS * COLUMNS };
+    enum : int { DOWN = LeftStage::LINES / ROWS, ACROSS = RightStage::LINES / COLUMNS };
     using Left = Lines<LeftStage, ROWS, DOWN, TERMS, READ_LEFT>;
     using Right = Lines<RightStage, COLUMNS, ACROSS, TERMS, READ_RIGHT>;
     struct Operands { Left left; Right right; };

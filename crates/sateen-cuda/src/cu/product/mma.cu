@@ -7,7 +7,8 @@ template <int STEPS> INLINE void mma(f64& c00, f64& c01, f64& c10, f64& c11, con
             : "+d"(c00), "+d"(c01), "+d"(c10), "+d"(c11) : "d"(a[0]), "d"(a[1]), "d"(b[0]));
     } else {
         static_assert(STEPS == 2);
-        asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 "
+            "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
             : "+d"(c00), "+d"(c01), "+d"(c10), "+d"(c11) : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
     }
 #else

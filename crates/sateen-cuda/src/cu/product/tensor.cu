@@ -26,7 +26,8 @@ struct TensorCores {
         }
         EACH(j, ACROSS) EACH(s, STEPS) EACH(part, PARTS) {
             const Sum* element = right + RightStage::at(8 * j, term + s * 4 / PARTS);
-            const bool flips = part ? (own_part ? CONJUGATE_LEFT : CONJUGATE_RIGHT) : own_part && CONJUGATE_LEFT == CONJUGATE_RIGHT;
+            const bool flips = part ? (own_part ? CONJUGATE_LEFT : CONJUGATE_RIGHT)
+                                    : own_part && CONJUGATE_LEFT == CONJUGATE_RIGHT;
             operands.right[j][part][s] = as<f64>(((const u64*)element)[own_part ^ part] ^ (u64)flips << 63);
         }
     }

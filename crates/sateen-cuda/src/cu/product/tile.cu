@@ -11,9 +11,11 @@ template <class Unit, int THREADS, int STAGES, int BLOCK, bool MERGES, int PITCH
 INLINE void multiply_tile(Left left, Right right, int terms, Sum* shared, Sum* waiting) {
     constexpr int DEPTH = Left::Stage::DEPTH, STEPS = DEPTH / Unit::TERMS, PER_BLOCK = BLOCK / DEPTH;
     constexpr int RIGHT = Left::Stage::SIZE, SIZE = RIGHT + Right::Stage::SIZE;
-    const int last = MERGES ? (terms - 1) / BLOCK : 0, missing = (last + 1) * BLOCK - terms, stages = (last + 1) * PER_BLOCK;
+    const int last = MERGES ? (terms - 1) / BLOCK : 0, missing = (last + 1) * BLOCK - terms;
+    const int stages = (last + 1) * PER_BLOCK;
     // Stages are numbered as if the `missing` terms came in front of the last block.
     int stage = missing / DEPTH;
+    // A `slot` is where a stage lies in shared memory.
     const auto start = [&](int stage, int slot, int zeros) {
         const int blocks = MERGES ? (u32)stage / PER_BLOCK : 0;
         const int first = stage * DEPTH + (blocks ? (last - 2 * blocks) * BLOCK : last * BLOCK - missing);
@@ -51,7 +53,8 @@ INLINE void multiply_tile(Left left, Right right, int terms, Sum* shared, Sum* w
                     writing = reading;
                     reading = reading == (STAGES - 1) * SIZE ? 0 : reading + SIZE;
                 }
-                Unit::load(operands[(step + 1) % 2], shared + reading, shared + reading + RIGHT, (step + 1) % STEPS * Unit::TERMS);
+                const int next = (step + 1) % STEPS;
+                Unit::load(operands[next % 2], shared + reading, shared + reading + RIGHT, next * Unit::TERMS);
                 if (step == 0) start(stage + STAGES - 1, writing, 0);
                 unit.multiply(operands[step % 2]);
             }

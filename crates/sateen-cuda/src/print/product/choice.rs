@@ -17,6 +17,8 @@ const MEMORY_LATENCY: f32 = 1600.0;
 const SUMMING: [f32; 2] = [4000.0, 1.0 / 1300.0];
 /// A launch of fewer cycles gains more from an early start than it can lose.
 const SHORT: f32 = 16_000.0;
+/// A split has at most 2 to this power of blocks, so that its terms can be counted in an `int`.
+const MAX_LEVELS: u32 = 18;
 
 /// How a product runs.
 #[derive(Clone, Copy)]
@@ -38,7 +40,7 @@ impl Choice {
             panel::shared_bytes(&Panel::both(matmul, tile, places, architecture), tile, sum)
                 <= most_shared(architecture)
         };
-        let levels = matmul.k.div_ceil(PRODUCT_BLOCK).next_power_of_two().ilog2();
+        let levels = matmul.k.div_ceil(PRODUCT_BLOCK).next_power_of_two().ilog2().min(MAX_LEVELS);
         let spans = move |tile| (0..=levels).rev().map(move |level| Choice::new(matmul, tile, PRODUCT_BLOCK << level));
         tiles.filter(fits).flat_map(spans).min_by(|a, b| a.cycles.total_cmp(&b.cycles)).expect("a small tile fits")
     }

@@ -11,10 +11,13 @@ use smallvec::smallvec;
 
 use super::Printer;
 use crate::print::text::{Text, list, literal, put, stored_type_of, type_of};
-use crate::print::{Place, alignment_of};
+use crate::print::{Place, alignment_of, floor_power};
 
-/// The groups of sums that a thread loads operands for at once.
+/// The most groups of sums that a thread loads operands for at once.
 const BATCH: usize = 4;
+/// It takes fewer where they would have more loads than this, or more operations to compile.
+const MAX_LOADS: usize = 16;
+const MAX_OPERATIONS: usize = 2048;
 
 /// The epilogue that only stores the result, as `dtype`, through the pointer after the operands'.
 fn storing(matmul: &Matmul, dtype: DType) -> Epilogue {
@@ -82,6 +85,7 @@ impl Printer<'_> {
         let (sum, tile) = (self.matmul.dtype.compute(), self.tile);
         let group = (16 / sum.size()).min(tile.columns).min(1 << self.matmul.n.trailing_zeros());
         let (mut fields, mut fetch, mut each) = (String::new(), Text::default(), Text::default());
+        let (mut loads, mut cost) = (0, 0);
         for (value, Instruction { action, dtype, .. }) in body.instructions.iter().enumerate() {
             let expression = match *action {
                 Action::Scalar(number) => self.parameters.scalar(number, *dtype),
@@ -100,6 +104,7 @@ impl Printer<'_> {
                     let name = format!("in{value}");
                     let (kind, address, length) =
                         self.run(&name, dtype, places[pointer], (access, &accesses[access]), group);
+                    loads += 1;
                     fields += &format!("{kind} m{value}; ");
                     put!(fetch, "fetched.m{value}.load({address});");
                     format!("fetched.m{value}.get(j % {length})")
@@ -107,6 +112,7 @@ impl Printer<'_> {
                 Action::Apply(function, ref operands) => {
                     let dtype = body.instructions[operands[operands.len() - 1]].dtype;
                     let operands: Vec<String> = operands.iter().map(|operand| format!("v{operand}")).collect();
+                    cost += function.cost() as usize;
                     self.program.formulas.call(function, dtype, &operands)
                 }
                 Action::Reduce(..) | Action::Part(..) => unreachable!("an epilogue reduces nothing"),
@@ -114,7 +120,8 @@ impl Printer<'_> {
             put!(each, "const {} v{value} = {expression};", type_of(*dtype));
         }
 
-        let batch = (tile.rows * tile.columns / group / tile.threads()).clamp(1, BATCH);
+        let most = (MAX_LOADS / loads.max(1)).min(MAX_OPERATIONS / (group * cost).max(1)).min(BATCH);
+        let batch = floor_power((tile.rows * tile.columns / group / tile.threads()).min(most));
         let shape = list([tile.threads(), tile.columns, tile.pitch(sum), group, batch].map(|size| size.to_string()));
         put!(self.text, "struct Fetched {{ {fields}}};");
         put!(self.text, "finish_tile<{shape}>(shared, rows, columns, [&](int r, int c) {{");
