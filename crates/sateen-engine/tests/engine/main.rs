@@ -3,6 +3,7 @@
 mod comparison;
 mod fusion;
 mod loops;
+mod pairs;
 mod products;
 mod programs;
 mod strain;

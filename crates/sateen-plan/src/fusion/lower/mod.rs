@@ -21,6 +21,8 @@ use crate::shape::{self, AxisSet};
 pub const MAX_PIECES: usize = 125;
 /// Work of up to this many iterations gains more from one launch than from parallelism.
 const SMALL: usize = 1 << 18;
+/// The most coordinates of a point. A reduction over so few is written out rather than stored, if it has many results.
+const FEW: usize = 4;
 
 /// A node to write to a place.
 #[derive(Clone, Debug)]
@@ -51,6 +53,8 @@ struct Choices {
     inner: AxisSet,
     /// The reductions that are written out.
     unrolled: Vec<NodeId>,
+    /// A short axis of the first job that has no loop. The job is emitted once for each index, and those share values.
+    components: Option<usize>,
 }
 
 /// Why lowering stopped.
@@ -69,6 +73,9 @@ enum Obstacle {
     Idle(Option<NodeId>),
     /// These axes of the first job must be level 1, because the reduction is broadcast along them.
     Rows { inner: AxisSet, reduction: NodeId },
+    /// This short axis of the first job must be written out, and the short reduction too, which is broadcast along it:
+    /// as the distance between two bodies is, along the three components of a force.
+    Components { axis: usize, reduction: NodeId },
     /// Reductions nest too deeply. The outermost nested one is the smallest to store.
     TooDeep,
     /// The jobs cannot share loops.
@@ -81,9 +88,22 @@ pub fn lower(storage: &Storage<'_>, jobs: &[&Job]) -> Result<Lowered, Option<Nod
     let mut choices = Choices::default();
     // The reduction that the loops were made into rows for. That puts the jobs' own reductions a level deeper.
     let mut rows_for = None;
+    // The reduction that an axis was written out for, which is stored after all if that does not end in a kernel.
+    let mut components_for = None;
+    let is_short = |axis: usize| storage.nodes[jobs[0].node].shape[axis] <= FEW;
     loop {
         match lower_pieces(storage, jobs, &choices) {
             Ok(lowered) => return Ok(lowered),
+            Err(Obstacle::Components { axis, reduction })
+                if components_for.is_none() && choices.inner.is_empty() && is_short(axis) =>
+            {
+                choices.unrolled.push(reduction);
+                (choices.components, components_for) = (Some(axis), Some(storage.finished(reduction, limit)));
+            }
+            Err(Obstacle::Components { reduction, .. }) => return Err(Some(storage.finished(reduction, limit))),
+            Err(Obstacle::Apart | Obstacle::TooDeep | Obstacle::Rows { .. }) if components_for.is_some() => {
+                return Err(components_for);
+            }
             Err(Obstacle::Rows { inner: axes, reduction }) if !choices.inner.is_empty() || axes.is_empty() => {
                 return Err(Some(storage.finished(reduction, limit)));
             }
@@ -109,15 +129,18 @@ pub fn lower(storage: &Storage<'_>, jobs: &[&Job]) -> Result<Lowered, Option<Nod
 
 /// Lowers the jobs, splitting and cutting the loops as need be.
 fn lower_pieces(storage: &Storage<'_>, jobs: &[&Job], choices: &Choices) -> Result<Lowered, Obstacle> {
-    let Some(whole) = whole_region(storage, jobs, choices.inner) else {
-        // A smaller job may yet fit, if the first one turns out to need loops over rows.
+    let Some(whole) = whole_region(storage, jobs, choices) else {
+        // A smaller job may yet fit, if the first one turns out to need other loops.
         let first = choices.inner.is_empty().then(|| lower_pieces(storage, &jobs[..1], choices).err()).flatten();
-        return Err(first.filter(|obstacle| matches!(obstacle, Obstacle::Rows { .. })).unwrap_or(Obstacle::Apart));
+        let changes_loops =
+            |obstacle: &Obstacle| matches!(obstacle, Obstacle::Rows { .. } | Obstacle::Components { .. });
+        return Err(first.filter(changes_loops).unwrap_or(Obstacle::Apart));
     };
     let (mut waiting, mut lowered) = (vec![whole], Lowered::default());
     while let Some(mut region) = waiting.pop() {
         let mut lowering = Lowering::new(storage, &region, choices);
         let outcome = jobs.iter().zip(&region.maps).try_for_each(|(job, map)| lowering.job(job, map));
+        let outcome = outcome.and_then(|()| later_components(&mut lowering, jobs, &region));
         match outcome {
             Ok(()) => lowering.finish(&mut lowered)?,
             Err(Obstacle::Split { axis, inner }) => {
@@ -134,10 +157,27 @@ fn lower_pieces(storage: &Storage<'_>, jobs: &[&Job], choices: &Choices) -> Resu
     Ok(lowered)
 }
 
+/// Emits the jobs that have the first one's shape again, for each further index of the axis that is written out.
+fn later_components(lowering: &mut Lowering<'_>, jobs: &[&Job], region: &Region) -> Result<(), Obstacle> {
+    let Some(axis) = lowering.choices.components else { return Ok(()) };
+    let nodes = lowering.storage.nodes;
+    let shape = &nodes[jobs[0].node].shape;
+    for (job, map) in jobs.iter().zip(&region.maps).filter(|(job, _)| nodes[job.node].shape == *shape) {
+        let mut map = map.clone();
+        for _ in 1..shape[axis] {
+            map[axis].offset += 1;
+            lowering.job(job, &map)?;
+        }
+    }
+    Ok(())
+}
+
 /// Loops over the first job's shape. Any other job has that shape too, or as many elements as level 0 has iterations.
-fn whole_region(storage: &Storage<'_>, jobs: &[&Job], inner: AxisSet) -> Option<Region> {
+fn whole_region(storage: &Storage<'_>, jobs: &[&Job], choices: &Choices) -> Option<Region> {
     let (first, mut nest) = (&storage.nodes[jobs[0].node].shape, Nest::default());
-    let levels = [inner.complement(first.len()).select(first), inner.select(first)];
+    let (inner, mut looped) = (choices.inner, first.clone());
+    choices.components.into_iter().for_each(|axis| looped[axis] = 1);
+    let levels = [inner.complement(first.len()).select(&looped), inner.select(&looped)];
     levels.iter().enumerate().for_each(|(level, extents)| nest.push_level(level, extents));
     loop {
         let spread = |level, shape: &[usize]| nest.unflatten(&nest.counter(level), shape);

@@ -3,7 +3,7 @@
 use sateen_math::reduce;
 
 use super::values::{Lowering, MAX_WEIGHT};
-use super::{Lowered, Obstacle, SMALL, weave};
+use super::{FEW, Lowered, Obstacle, SMALL, weave};
 use crate::Layout;
 use crate::function::{NodeId, Operation};
 use crate::fusion::emit::State;
@@ -89,6 +89,7 @@ impl Lowering<'_> {
             return Err(Obstacle::Store(id));
         }
         let (level, count) = (self.level_of(map), shape::size(extents));
+        let writes_out = level == 1 && count <= FEW && self.storage.nodes[id].size() > SMALL;
         let nest = &mut self.emitter.nest;
         let used = |axis: usize| map.iter().any(|index| index.uses(axis));
         let unused: Vec<usize> =
@@ -98,7 +99,12 @@ impl Lowering<'_> {
             let inner: AxisSet = (0..self.root.len()).filter(|&axis| along(&self.root[axis])).collect();
             let repeats: usize = unused.iter().map(|&axis| nest.axes[axis].extent).product();
             let rows = level == 0 && repeats == count && count <= MAX_ROW;
-            return Err(if rows { Obstacle::Rows { inner, reduction: id } } else { Obstacle::Store(id) });
+            let is_only = |index: &Affine| (0..nest.axes.len()).all(|axis| index.uses(axis) == unused.contains(&axis));
+            return Err(match self.root.iter().position(is_only) {
+                _ if rows => Obstacle::Rows { inner, reduction: id },
+                Some(axis) if writes_out && repeats <= FEW => Obstacle::Components { axis, reduction: id },
+                _ => Obstacle::Store(id),
+            });
         }
         if level + 1 == MAX_LEVELS {
             return Err(Obstacle::TooDeep);
@@ -109,7 +115,11 @@ impl Lowering<'_> {
         let busy = nest.iterations(0..=0) >= MANY_ROWS || nest.iterations(0..=2) <= SMALL;
         let nestable = busy && count <= MAX_NESTED && nest.iterations(1..=1) <= MAX_ROW;
         let fits = nest.iterations(level + 1..=level + 1) == count && (level == 0 || nestable);
-        if fits { Ok(level) } else { Err(Obstacle::Store(id)) }
+        match fits {
+            true => Ok(level),
+            false if writes_out => Err(Obstacle::Unroll(id)),
+            false => Err(Obstacle::Store(id)),
+        }
     }
 
     /// Simplifies the kernel, and adds it to `lowered` as a piece.
