@@ -26,7 +26,39 @@ def log_sum_exp(xp: Any, x: Any) -> Any:
     return peak + xp.log(xp.sum(xp.exp(x - peak), axis=-1, keepdims=True))
 
 
+def offsets_and_squares(xp: Any, points: Any) -> tuple[Any, Any]:
+    offsets = points[None, :, :] - points[:, None, :]
+    return offsets, xp.sum(offsets * offsets, axis=-1)
+
+
+def forces(xp: Any, points: Any, masses: Any) -> Any:
+    offsets, squares = offsets_and_squares(xp, points)
+    softened = squares + 0.01
+    return xp.sum(offsets * (masses / (softened * xp.sqrt(softened)))[:, :, None], axis=1)
+
+
+def potentials(xp: Any, points: Any, masses: Any) -> Any:
+    return xp.sum(masses / xp.sqrt(offsets_and_squares(xp, points)[1] + 0.01), axis=1)
+
+
+def lennard_jones(xp: Any, points: Any) -> Any:
+    inverse = 1.0 / (offsets_and_squares(xp, points)[1] + 0.5)
+    sixth = inverse * inverse * inverse
+    return xp.sum(sixth * sixth - sixth)
+
+
+def laplacian_3d(xp: Any, u: Any) -> Any:
+    c = slice(1, -1)
+    return u[:-2, c, c] + u[2:, c, c] + u[c, :-2, c] + u[c, 2:, c] + u[c, c, :-2] + u[c, c, 2:] - 6.0 * u[c, c, c]
+
+
+def periodic_laplacian_3d(xp: Any, u: Any) -> Any:
+    return sum((xp.roll(u, shift, axis) for axis in range(3) for shift in (1, -1)), -6.0 * u)
+
+
 def awkward(n: int) -> list[Workload]:
+    bodies, edge = round(0.9768 * (n / 4) ** 0.5), round(0.985 * n ** (1 / 3)) | 1
+    points, masses, box = Operand((bodies, 3)), Operand((bodies,), low=0.5), Operand((edge, edge + 2, edge - 2))
     odd, triples, gain = Operand((n // 1001, 1001)), Operand((n // 3, 3)), Operand((768,), "float16")
     halves, wide = Operand((n,), "float16"), [Operand((n // 4096, 4096), "float16"), Operand((4096,), "float16")]
     rows: list[tuple] = [
@@ -53,6 +85,12 @@ def awkward(n: int) -> list[Workload]:
         ("fused", "layer_norm_odd", layer_norm, [odd] + [Operand((1001,))] * 2),
         ("fused", "rms_norm_f16", rms_norm, wide),
         ("fused", "log_sum_exp", log_sum_exp, [Operand((n // 1000, 1000))]),
+        ("fused", "log_sum_exp_50000", log_sum_exp, [Operand((n // 50_000, 50_000))]),
+        ("pairs", "forces", forces, [points, masses], False),
+        ("pairs", "potentials", potentials, [points, masses], False),
+        ("pairs", "lennard_jones", lennard_jones, [points], False),
+        ("stencil", "laplacian_3d", laplacian_3d, [box]),
+        ("stencil", "periodic_3d", periodic_laplacian_3d, [box]),
         ("scan", "cumsum", cumulative_sum, [Operand((n,), low=0.5)]),
     ]
     return [Workload(*row) for row in rows]

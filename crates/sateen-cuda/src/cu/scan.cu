@@ -2,8 +2,9 @@
 // lowest up, the total of the aligned block that the bit stands for.
 //
 // A line is one [outer, inner] position. ALONG threads, BESIDE apart, share a tile of a line, and within a warp their
-// RUNS runs of RUN elements interleave. Tiles pass totals on through a Fenwick tree: each posts the total of the
-// longest aligned block that ends with it. Blocks draw tickets, so a tile waits only for tiles that have started.
+// RUNS runs of RUN elements interleave. Tiles pass totals on through a Fenwick tree of up to 32 branches, as many as a
+// warp has lanes along the line: each tile posts the total of the largest subtree that ends with it. A total then reaches
+// any later tile through two or three posts. Blocks draw tickets, so a tile waits only for tiles that have started.
 
 // A value that is awaited in zeroed memory. Each word travels with its own flag, so no fence is needed.
 template <class T> struct Post {
@@ -13,13 +14,14 @@ template <class T> struct Post {
         EACH(w, sizeof(T) / 4) words[w] = as<Chunk<sizeof(T)>>(value).words[w] | 1ull << 32;
     }
     INLINE T read() volatile {
-        Chunk<sizeof(T)> chunk;
-        EACH(w, sizeof(T) / 4) {
-            u64 word;
-            while (!(word = words[w])) __nanosleep(200);
-            chunk.words[w] = word;
+        for (Chunk<sizeof(T)> chunk;; __nanosleep(20)) {
+            bool arrived = true;
+            EACH(w, sizeof(T) / 4) {
+                const u64 word = words[w];
+                chunk.words[w] = word, arrived &= word != 0;
+            }
+            if (arrived) return as<T>(chunk);
         }
-        return as<T>(chunk);
     }
 };
 
@@ -64,7 +66,7 @@ INLINE void scan(const T* source, T* destination, u64* tickets, i64 pitch, i64 l
     }
     EACH(level, 5) EACH(r, RUNS) if (r % (2 << level) == 1 << level) {
         const T total = from_lane(x[r * RUN - 1], threadIdx.x + (LANES - 1 - lane) * BESIDE);
-        EACH(k, RUN << level) x[r * RUN + k] = JOIN(total, x[r * RUN + k]);
+        EACH(s, SLOTS) if (s / RUN >> level == r >> level) x[s] = JOIN(total, x[s]);
     }
     EACH(level, 5) if (const int half = LANES << level; half < ALONG) {
         __shared__ T totals[2][THREADS];
@@ -79,16 +81,31 @@ INLINE void scan(const T* source, T* destination, u64* tickets, i64 pitch, i64 l
     if constexpr (CHAINED) {
         __shared__ T carries[32][LINES];
         volatile Post<T>* posts = (Post<T>*)(tickets + 1) + line;
-        const auto before = [&](int level) { return posts[((tile >> level << level) - 1) * pitch].read(); };
-        // What a tile posts needs only its trailing ones. Waiting for the other bits first would chain all the tiles.
+        constexpr int BITS = LANES >= 32 ? 5 : LANES >= 16 ? 4 : LANES >= 8 ? 3 : LANES >= 4 ? 2 : 1;
+        // Finds the total that each set bit of these digits of `tile` stands for. Each digit has a warp's lanes.
+        const auto gather = [&](int lowest, int end) {
+            for (int digit = lowest + along / LANES; digit < end && tile >> digit * BITS; digit += ALONG / LANES) {
+                const int shift = digit * BITS, value = tile >> shift & (1 << BITS) - 1;
+                const i64 poster = ((tile >> shift) - value + lane + 1 << shift) - 1;
+                T total = line < lines && lane < value ? posts[poster * pitch].read() : T{};
+                EACH(bit, BITS) {
+                    if (value >> bit & 1 && lane == (value & -2 << bit)) carries[shift + bit][own] = total;
+                    if (bit + 1 < BITS) total = JOIN(total, from_lane(total, threadIdx.x + (BESIDE << bit)));
+                }
+            }
+        };
+        // What a tile posts needs only its lowest digits that are all ones. Waiting for the others would chain all tiles.
+        const int full = (31 - leading_zeros((u32)(tile ^ tile + 1))) / BITS;
+        if (full) {
+            gather(0, full);
+            __syncthreads();
+        }
         if (line < lines && along == ALONG - 1) {
             T total = x[SLOTS - 1];
-            for (int level = 0; tile >> level & 1; ++level) total = JOIN(before(level), total);
+            for (int bit = 0; bit < full * BITS; ++bit) total = JOIN(carries[bit][own], total);
             posts[tile * pitch].write(total);
         }
-        for (int level = along; line < lines && level < 32; level += ALONG) {
-            if (tile >> level & 1) carries[level][own] = before(level);
-        }
+        gather(full, 31 / BITS + 1);
         __syncthreads();
         for (u32 bits = tile; bits; bits &= bits - 1) {
             const T total = carries[31 - leading_zeros(bits & -bits)][own];

@@ -13,6 +13,7 @@ pub struct Call {
     arguments: Vec<String>,
     /// Where the arguments of each unfinished structure begin, and its type.
     open: Vec<(usize, String)>,
+    resident: Option<usize>,
 }
 
 impl Call {
@@ -55,13 +56,18 @@ impl Call {
         self.constant(format!("{kind}{{{fields}}}"))
     }
 
+    /// Has the compiler leave registers for this many blocks on a multiprocessor.
+    pub fn resident(self, blocks: usize) -> Call {
+        Call { resident: Some(blocks), ..self }
+    }
+
     /// Launches `function`, in blocks of threads. One that starts with a dot is a method of the first argument.
     pub fn launch(mut self, program: &mut Program, function: &str, [blocks, threads]: [usize; 2]) -> Result<()> {
         let receiver = if function.starts_with('.') { self.arguments.remove(0) } else { String::new() };
         let mut body = Text::default();
         put!(body, "{receiver}{function}({});", list(self.arguments));
         let stem = function.trim_start_matches('.').split('<').next().unwrap_or_default();
-        program.launch(stem, Grid { blocks: [blocks, 1], threads, resident: None }, self.parameters, &body)
+        program.launch(stem, Grid { blocks: [blocks, 1], threads, resident: self.resident }, self.parameters, &body)
     }
 
     /// Launches `function` with at least `threads` threads in all, which share nothing.

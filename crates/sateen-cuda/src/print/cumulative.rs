@@ -10,7 +10,7 @@ use super::{Grid, Parameters, Place, Program, REDUCE, alignment_of};
 pub fn print(program: &mut Program, scan: &Cumulative, places: &[Place]) -> Result<()> {
     let Cumulative { op, dtype, outer, length, inner } = *scan;
     let (size, lines) = (dtype.size(), outer * inner);
-    let slots = (64 / size).min(length.next_power_of_two());
+    let slots = (if length > 4096 { 128 } else { 64 } / size).min(length.next_power_of_two());
     let (run, beside) = (if inner == 1 { slots.min(16 / size) } else { slots }, inner.next_power_of_two().min(32));
     let along = length.div_ceil(slots).next_power_of_two().min(if inner == 1 { 256 } else { 512 } / beside);
     let threads = (along * beside).max(128);

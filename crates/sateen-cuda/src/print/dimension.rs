@@ -4,6 +4,7 @@ use sateen_math::DType;
 use sateen_plan::Kernel;
 use sateen_plan::kernel::Action;
 
+use super::shift::Shift;
 use super::{Place, alignment_of};
 
 /// Where a dimension ends: with a tile, with a run, or anywhere.
@@ -33,13 +34,16 @@ pub struct Dimension {
     pub rounds: Option<usize>,
     /// Whether its code serves any count, rather than gaining from a round one.
     pub any_count: bool,
+    /// Whether its blocks make a cluster, and share their results. Otherwise those of level 1 leave them to a second kernel.
+    pub clustered: bool,
 }
 
 impl Dimension {
     /// A dimension of which a block takes one element.
     pub fn new(kernel: &Kernel, level: usize, axes: impl IntoIterator<Item = usize>) -> Dimension {
         let axes = axes.into_iter().map(|axis| (axis, kernel.axes[axis].extent)).collect();
-        Dimension { level, axes, run: 1, runs: 1, lanes: 1, lane_step: 1, warps: 1, rounds: None, any_count: false }
+        let (rounds, any_count, clustered) = (None, false, false);
+        Dimension { level, axes, run: 1, runs: 1, lanes: 1, lane_step: 1, warps: 1, rounds, any_count, clustered }
     }
 
     pub fn count(&self) -> usize {
@@ -107,8 +111,8 @@ pub struct Stream<'a> {
     /// Where its first element lies.
     pub place: Place,
     pub stores: bool,
-    /// Whether its positions are shifted by values.
-    pub gathers: bool,
+    /// What is known of the value that shifts its positions, if it is a gather.
+    pub shift: Option<Shift>,
 }
 
 impl<'a> Stream<'a> {
@@ -118,7 +122,8 @@ impl<'a> Stream<'a> {
         let Action::Load { pointer, dtype, access, shift } = instruction.action else { return None };
         let (access, level) = (&kernel.accesses[access], instruction.level);
         let place = places[pointer].advanced(access.offset, dtype);
-        Some(Stream { dtype, level, strides: &access.strides, place, stores: false, gathers: shift.is_some() })
+        let shift = shift.map(|shift| Shift::of(kernel, shift));
+        Some(Stream { dtype, level, strides: &access.strides, place, stores: false, shift })
     }
 
     /// The kernel's store with this number.
@@ -126,7 +131,7 @@ impl<'a> Stream<'a> {
         let store = &kernel.body.stores[number];
         let (access, dtype, level) = (&kernel.accesses[store.access], store.dtype, store.level);
         let place = places[store.pointer].advanced(access.offset, dtype);
-        Stream { dtype, level, strides: &access.strides, place, stores: true, gathers: false }
+        Stream { dtype, level, strides: &access.strides, place, stores: true, shift: None }
     }
 
     /// Every store and load of a kernel.
@@ -157,13 +162,15 @@ impl<'a> Stream<'a> {
 
     /// The widest access that can move runs of `run` elements along `dimension`, if that is wider than an element.
     pub fn run_width(&self, dimension: &Dimension, run: usize) -> Option<usize> {
-        let (linear, size) = (dimension.is_linear(self.strides), self.dtype.size());
-        if self.gathers || dimension.inner_stride(self.strides) != 1 || !(linear || dimension.rows_hold(run)) {
+        let (linear, size) = (dimension.is_linear(self.strides) && self.shift.is_none(), self.dtype.size());
+        let scattered = self.shift.zip(dimension.axes.last()).is_some_and(|(shift, &(axis, _))| shift.varies(axis));
+        if scattered || dimension.inner_stride(self.strides) != 1 || !(linear || dimension.rows_hold(run)) {
             return None;
         }
         let along = &dimension.axes[if linear { 0 } else { dimension.axes.len() - 1 }..];
         let others = (0..self.strides.len()).filter(|&axis| along.iter().all(|&(inner, _)| inner != axis));
-        let steps = others.map(|axis| self.strides[axis]).chain([run as isize]);
+        let steps =
+            others.map(|axis| self.strides[axis]).chain([run as isize]).chain(self.shift.map(|shift| shift.divisor));
         let width =
             steps.map(|step| alignment_of(step.wrapping_mul(size as isize))).fold(self.place.alignment, usize::min);
         (width > size).then_some(width)

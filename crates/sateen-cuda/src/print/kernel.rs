@@ -24,7 +24,7 @@ pub fn print(program: &mut Program, kernel: &Kernel, places: &[Place], schedule:
     let (parameters, text) = body(program, kernel, places, schedule, ["blockIdx.x", "threadIdx.x"]);
     program.strategies.push(schedule.describe());
     let grid = Grid { blocks: schedule.grid(), threads: schedule.threads(), resident: None };
-    program.launch(schedule.kind, grid, parameters, &text)
+    program.launch_in_clusters(schedule.kind, grid, schedule.cluster(), parameters, &text)
 }
 
 /// A kernel's parameters and statements, given the expressions for the numbers of the block and the thread.
@@ -130,6 +130,9 @@ impl<'a> Printer<'a> {
     }
 
     fn body(&mut self) {
+        if self.schedule.cluster() > 1 {
+            self.start_cluster();
+        }
         self.shares();
         self.enter(0, "0");
         let stores = &self.kernel.body.stores;
@@ -221,12 +224,12 @@ impl<'a> Printer<'a> {
         if let Some(dtype) = self.pairs_of(values[0]) {
             self.round_pairs(&format!("h{}", values[0]), values[0], dtype, level);
         }
-        let (outside, mut cost) = (std::mem::take(&mut self.text), 0);
+        let (mut outside, mut cost) = (std::mem::take(&mut self.text), 0);
         for &value in values {
             let expression = match &self.instruction(value).action {
                 _ if self.pairs_of(value).is_some() => format!("h{value}.get(s)"),
                 Action::Index(access) => self.index_value(*access, level),
-                Action::Load { shift: Some(shift), .. } => self.gather(value, *shift),
+                Action::Load { shift: Some(shift), .. } => self.gather(value, *shift, &mut outside),
                 Action::Apply(function, operands) => {
                     let dtype = self.instruction(operands[operands.len() - 1]).dtype;
                     let operands: Vec<String> = operands.iter().map(|&operand| self.operand(operand, level)).collect();
@@ -235,7 +238,10 @@ impl<'a> Printer<'a> {
                 }
                 Action::Part(reduction, 2) if self.is_moments(*reduction) => {
                     let (d, dimension) = self.reduced(level + 1);
-                    format!("least(d{d}.block_left, {} * d{d}.stretch)", dimension.warps)
+                    match dimension.clustered {
+                        true => format!("end{d}"),
+                        false => format!("least(d{d}.block_left, {} * d{d}.stretch)", dimension.warps),
+                    }
                 }
                 Action::Part(reduction, part) => format!("r{reduction}[s].p{part}"),
                 other => unreachable!("{other:?} is not computed"),
@@ -300,7 +306,9 @@ impl<'a> Printer<'a> {
             }
         });
 
-        if dimension.warps == 1 {
+        if dimension.clustered {
+            self.across_cluster(d, &reductions);
+        } else if dimension.warps == 1 {
             values.iter().for_each(|value| put!(self.text, "spread<{results}>(d{d}, r{value});"));
         } else {
             let threads = self.schedule.threads();

@@ -1,12 +1,12 @@
 //! Prints a fused kernel's positions, loads and stores. Expressions here are for the slot `s` of some level.
 
 use sateen_math::DType;
-use sateen_plan::kernel::Value;
+use sateen_plan::kernel::{Action, Value};
 
 use super::dimension::{Dimension, Edge, Stream};
 use super::halves::has_pairs;
 use super::kernel::Printer;
-use super::text::{joined, list, put, stored_type_of, type_of};
+use super::text::{Text, joined, list, put, stored_type_of, type_of};
 
 const AHEAD: &str = include_str!("../cu/ahead.cu");
 
@@ -125,15 +125,11 @@ impl Printer<'_> {
         wide.unwrap_or_else(|| runs(1, stream.element_width(), 1, None))
     }
 
-    /// The arguments of `Run::load` or `Run::store`.
-    fn target(&mut self, name: &str, stream: &Stream<'_>, runs: &Runs) -> String {
+    /// The arguments of `Run::load` or `Run::store`, for a slot that may be known to be `live`.
+    fn target(&mut self, name: &str, stream: &Stream<'_>, runs: &Runs, live: bool) -> String {
         let pointer = self.parameters.pointer(name, stream.dtype, stream.place);
         let count = runs.ragged.map(|d| format!(", {}", self.loadable(d, &self.slot(d, stream.level))));
-        format!(
-            "{pointer} + {}{}",
-            self.position(stream.strides, stream.level, stream.stores),
-            count.unwrap_or_default()
-        )
+        format!("{pointer} + {}{}", self.position(stream.strides, stream.level, live), count.unwrap_or_default())
     }
 
     pub fn index_value(&mut self, number: usize, level: usize) -> String {
@@ -142,18 +138,48 @@ impl Printer<'_> {
         format!("{offset} + {}", self.position(&access.strides, level, false))
     }
 
+    /// The first load that reads a few elements beside this one, and how far this one lies from it. The coordinates of
+    /// a point then share one address.
+    fn first_component(&self, value: Value) -> (Value, isize) {
+        let source = |value: Value| match self.kernel.body.instructions[value].action {
+            Action::Load { pointer, dtype, access, shift: None } => {
+                let access = &self.kernel.accesses[access];
+                Some(((pointer, dtype, &access.strides), access.offset))
+            }
+            _ => None,
+        };
+        let distance = |other: Value| {
+            let ((own, offset), (others, from)) = source(value).zip(source(other))?;
+            (own == others && offset.abs_diff(from) < 4).then_some((other, offset - from))
+        };
+        (0..value).find_map(distance).unwrap_or((value, 0))
+    }
+
     pub fn load(&mut self, level: usize, values: &[Value]) {
         let (slots, mut unpacking) = (self.slots(level), Vec::new());
+        let long_row = self.dimensions(level).find(|(_, dimension)| dimension.clustered);
         for &value in values {
             let stream = Stream::load(self.kernel, self.places, value).expect("the value is a load");
             let runs = self.runs(&stream);
-            let target = self.target(&format!("in{value}"), &stream, &runs);
+            let (first, distance) = self.first_component(value);
+            let base = Stream { place: stream.place.advanced(-distance, stream.dtype), ..stream };
+            let [target, unbounded] = [false, true].map(|live| {
+                let target = self.target(&format!("in{first}"), &base, &runs, live);
+                if distance == 0 { target } else { format!("{distance} + {target}") }
+            });
             put!(self.text, "{} m{value}[{slots}];", runs.kind);
             let whole = runs.ragged.is_none() && runs.width == runs.length * stream.dtype.size();
             if whole && self.schedule.reads_pieces() && self.program.architecture >= 80 {
                 self.program.include(AHEAD);
                 let load = format!("load_ahead<{}, {}>({target})", runs.kind, runs.width);
                 self.text.for_slots(runs.starts(slots), &format!("m{value}[s] = {load};"));
+            } else if let Some((d, _)) = long_row.filter(|_| runs.length == 1) {
+                // Only the last tile of a long row needs a bound, and so an address, for each element.
+                put!(self.text, "if (d{d}.tile_left >= d{d}.TILE) {{");
+                self.text.for_slots(runs.starts(slots), &format!("m{value}[s].load({unbounded});"));
+                self.text.line("} else {");
+                self.text.for_slots(runs.starts(slots), &format!("m{value}[s].load({target});"));
+                self.text.line("}");
             } else {
                 self.text.for_slots(runs.starts(slots), &format!("m{value}[s].load({target});"));
             }
@@ -173,19 +199,23 @@ impl Printer<'_> {
     }
 
     /// A slot past the end may have read its shift while another thread overwrote it, so it does not gather.
-    pub fn gather(&mut self, value: Value, shift: Value) -> String {
+    /// The array of its runs is declared in `outside`, which comes before the loop over slots.
+    pub fn gather(&mut self, value: Value, shift: Value, outside: &mut Text) -> String {
         let stream = Stream::load(self.kernel, self.places, value).expect("the value is a load");
         let runs = self.runs(&stream);
-        let (target, shift) = (self.target(&format!("in{value}"), &stream, &runs), self.operand(shift, stream.level));
-        put!(self.text, "{} m{value} = {{}};", runs.kind);
-        put!(self.text, "if ({}) m{value}.load({target} + {shift});", joined(self.live(stream.level), " && ", "true"));
-        format!("m{value}.get(0)")
+        let (target, shift) =
+            (self.target(&format!("in{value}"), &stream, &runs, false), self.operand(shift, stream.level));
+        let (run, place) = runs.find();
+        let guard = joined(self.live(stream.level).chain([format!("{place} == 0")]), " && ", "");
+        put!(outside, "{} m{value}[{}] = {{}};", runs.kind, self.slots(stream.level));
+        put!(self.text, "if ({guard}) m{value}[s].load({target} + {shift});");
+        format!("m{value}[{run}].get({place})")
     }
 
     pub fn store(&mut self, number: usize) {
         let stream = Stream::store(self.kernel, self.places, number);
         let (level, runs, slots) = (stream.level, self.runs(&stream), self.slots(stream.level));
-        let mut target = self.target(&format!("out{number}"), &stream, &runs);
+        let mut target = self.target(&format!("out{number}"), &stream, &runs, true);
         if self.schedule.splits() > 1 {
             target = format!("blockIdx.y + {target}");
         }
@@ -199,7 +229,9 @@ impl Printer<'_> {
             format!("at[{place}] = {}", self.operand(value, level))
         };
         let deeper = self.dimensions(usize::MAX).filter(|(_, dimension)| dimension.level > level);
-        let guard = joined(self.live(level).chain(deeper.map(|(d, _)| format!("d{d}.leads()"))), " && ", "true");
+        let leads =
+            deeper.map(|(d, deeper)| format!("d{d}.leads(){}", if deeper.clustered { " && !blockIdx.y" } else { "" }));
+        let guard = joined(self.live(level).chain(leads), " && ", "true");
         put!(self.text, "{} w{number}[{slots}];", runs.kind);
         self.each_slot(level, 1, &format!("w{number}[{run}].{packing};"));
         self.text.for_slots(runs.starts(slots), &format!("if ({guard}) w{number}[s].store({target});"));

@@ -4,6 +4,7 @@
 //! them only through the few choices that `schedule` makes.
 
 mod call;
+mod cluster;
 mod cumulative;
 mod dimension;
 mod formula;
@@ -19,6 +20,7 @@ mod prelude;
 mod product;
 mod reducer;
 mod schedule;
+mod shift;
 mod slots;
 mod split;
 mod text;
@@ -143,16 +145,29 @@ impl Program {
 
     /// Adds a launch, and its kernel unless an earlier launch has the same one.
     fn launch(&mut self, stem: &str, grid: Grid, parameters: Parameters, body: &Text) -> Result<()> {
+        self.launch_in_clusters(stem, grid, 1, parameters, body)
+    }
+
+    /// The same, where `cluster` neighbouring blocks along the grid's second dimension run together.
+    fn launch_in_clusters(
+        &mut self,
+        stem: &str,
+        grid: Grid,
+        cluster: usize,
+        parameters: Parameters,
+        body: &Text,
+    ) -> Result<()> {
         let Grid { blocks, threads, resident } = grid;
         let fits = blocks.iter().zip(MAX_GRID).all(|(&blocks, most)| blocks <= most);
         ensure!(fits, Memory, "{stem}: {} × {} blocks are more than a GPU can launch", blocks[0], blocks[1]);
         let bounds = resident.map_or(threads.to_string(), |resident| format!("{threads}, {resident}"));
-        let definition = [stem, &bounds, &parameters.declarations(), body.as_str()].join("\n");
+        let cluster = if cluster > 1 { format!("__cluster_dims__(1, {cluster}, 1) ") } else { String::new() };
+        let definition = [stem, &cluster, &bounds, &parameters.declarations(), body.as_str()].join("\n");
         let known = self.definitions.iter().position(|known| *known == definition);
         let name = format!("{stem}{}", known.unwrap_or(self.definitions.len()));
         if known.is_none() {
             self.definitions.push(definition);
-            self.kernels.line(format!("extern \"C\" __global__ void __launch_bounds__({bounds}) {name}("));
+            self.kernels.line(format!("extern \"C\" __global__ void {cluster}__launch_bounds__({bounds}) {name}("));
             self.kernels.line(format!("    {}) {{", parameters.declarations()));
             self.kernels.line("await_earlier_kernels();");
             self.kernels.append(body);

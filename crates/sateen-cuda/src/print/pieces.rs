@@ -46,7 +46,8 @@ pub fn print(program: &mut Program, pieces: &[Piece], places: &[Place]) -> Resul
             continue;
         }
         let is_thin = kernel.iterations(0) <= largest / THIN && !stores_adjoin(kernel);
-        let schedule = if is_thin { Schedule::thin(kernel) } else { Schedule::new(kernel, places) };
+        let schedule =
+            if is_thin { Schedule::thin(kernel) } else { Schedule::new(kernel, places, program.architecture) };
         let (parameters, text) = kernel::body(program, kernel, places, &schedule, ["own_block", "own_thread"]);
         let size = parameters.row_size() + RANGE_BYTES;
         if bytes + size > PARAMETER_BYTES {

@@ -22,7 +22,7 @@ impl Printer<'_> {
                 (_, 0) => {
                     self.parameters.divisor(&format!("blocks{d}"), self.index, dimension.blocks()) + ".peel(block)"
                 }
-                (_, 1) if self.schedule.splits() > 1 => "blockIdx.y".into(),
+                (_, 1) if dimension.blocks() > 1 => "blockIdx.y".into(),
                 _ => "0".into(),
             };
             put!(self.text, "const {index} end{d} = {count};");

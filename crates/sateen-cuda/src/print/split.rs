@@ -13,7 +13,7 @@ use super::{Place, Program, kernel};
 
 /// Prints a kernel, as two if its schedule splits level 1.
 pub fn print(program: &mut Program, whole: &Kernel, places: &[Place]) -> Result<()> {
-    let schedule = Schedule::new(whole, places);
+    let schedule = Schedule::new(whole, places, program.architecture);
     let splits = schedule.splits();
     if splits == 1 {
         return kernel::print(program, whole, places, &schedule);

@@ -33,14 +33,15 @@ fn every_kind_of_fused_kernel_compiles() {
     for architecture in architectures() {
         let mut sources: Vec<String> =
             (0..2 * FORMS.len()).map(|seed| compile_sample(&Sample::random(seed), architecture)).collect();
-        for &(form, extents, order) in &LARGE[..6] {
+        for &(form, extents, order) in &LARGE[..9] {
             let mut sample = Sample::new(extents, order);
             form(&mut sample, DType::F32);
             sources.push(compile_sample(&sample, architecture));
         }
-        for kernel in ["map0", "stencil0", "transpose0", "rows0", "columns0", "merge1", "nested0"] {
+        for kernel in ["map0", "pairs0", "stencil0", "transpose0", "rows0", "columns0", "merge1", "nested0"] {
             assert!(sources.iter().any(|source| source.contains(&format!(" {kernel}("))), "no sample makes {kernel}");
         }
+        assert_eq!(sources.iter().any(|source| source.contains("ClusterBoard<")), architecture >= 90);
     }
 }
 

@@ -216,6 +216,35 @@ fn gather(k: &mut Sample, dtype: DType) {
     k.store(index, DType::I64, 0);
 }
 
+/// The same along each axis of a box, whose rows and planes are padded.
+pub fn box_stencil(k: &mut Sample, dtype: DType) {
+    let [planes, rows, row] = [0, 1, 2].map(|axis| k.axes[axis].extent + 1);
+    k.memory.push(random_memory(&mut k.rng, dtype, planes * rows * row));
+    k.dtypes.push(dtype);
+    let strides = [(rows * row) as isize, row as isize, 1];
+    let [a, b, c] = [0, 1, 2].map(|access| {
+        k.accesses.push(Access { offset: strides[access], strides: strides[..].into() });
+        k.push(Action::Load { pointer: 0, dtype, access, shift: None }, dtype.compute(), 0)
+    });
+    let value = k.op(Op::Fma, &[a, b, c]);
+    k.store(value, dtype, 0);
+}
+
+/// Reads whole rows of a table, whose numbers another operand holds.
+pub fn take_rows(k: &mut Sample, dtype: DType) {
+    let (rows, width) = (k.axes[0].extent, k.axes[1].extent);
+    k.memory.push(memory_of(0, (0..rows).map(|_| Scalar::new(k.rng.i64(0..rows as i64)))));
+    k.memory.push(memory_of(0, (0..rows * width).map(|_| random_value(&mut k.rng, dtype))));
+    k.dtypes.extend([DType::I64, dtype]);
+    let accesses = [(0, [1, 0]), (width as isize, [0, 0]), (0, [0, 1])];
+    k.accesses.extend(accesses.map(|(offset, strides)| Access { offset, strides: strides[..].into() }));
+    let row = k.push(Action::Load { pointer: 0, dtype: DType::I64, access: 0, shift: None }, DType::I64, 0);
+    let pitch = k.push(Action::Index(1), DType::I64, 0);
+    let shift = Some(k.op(Op::Multiply, &[row, pitch]));
+    let taken = k.push(Action::Load { pointer: 1, dtype, access: 2, shift }, dtype.compute(), 0);
+    k.store(taken, dtype, 0);
+}
+
 pub fn sum(k: &mut Sample, dtype: DType) {
     let [x, start] = [k.load(dtype, &[0, 1], None), k.load(dtype, &[0], None)];
     let sum = k.reduce(Reducer::Fold(Op::Add), &[x], 0);
@@ -268,6 +297,19 @@ pub fn softmax(k: &mut Sample, dtype: DType) {
     let value = k.op(Op::Divide, &[terms, sum]);
     k.body.stores.push(Store { value, pointer, dtype, access, level: 1 });
     k.store(sum, dtype.compute(), 0);
+}
+
+/// Statistics of each row's distances from its greatest element: two passes that store nothing for each element.
+pub fn below_peak(k: &mut Sample, dtype: DType) {
+    let [x, index] = [k.load(dtype, &[0, 1], None), k.index(1)];
+    let [zero, one] = [Scalar::new(0).cast(dtype.compute()), Scalar::new(1i64)].map(|value| k.constant(value));
+    let peak = k.reduce(Reducer::Fold(Op::Maximum), &[x], 0);
+    let below = k.op(Op::Subtract, &[x, peak]);
+    let [moments, least] =
+        [k.reduce(Reducer::Moments, &[below, zero, one], 0), k.reduce(Reducer::ArgMin, &[below, index], 0)];
+    k.store_part(moments, 1, dtype.compute());
+    k.store_part(moments, 2, DType::I64);
+    k.store_part(least, 1, DType::I64);
 }
 
 pub fn nearest(k: &mut Sample, dtype: DType) {

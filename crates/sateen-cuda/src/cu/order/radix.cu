@@ -74,7 +74,7 @@ template <class O, class Count, int BITS, int PASSES> struct Radix {
     // Where a tile's first key with one value goes. `post` is the tile's own for that value. Several earlier ones are
     // read at a time, since each read takes as long as hundreds of instructions.
     static INLINE Count look_back(const volatile Count* post, i64 tile) {
-        constexpr int WINDOW = 4;
+        constexpr int WINDOW = 8;
         for (Count sum = 0;; post -= WINDOW * DIGITS, tile -= WINDOW) {
             Count seen[WINDOW];
             EACH(w, WINDOW) seen[w] = w < tile ? post[-(w + 1) * DIGITS] : 0;

@@ -46,7 +46,8 @@ INLINE void search(const typename O::Bits* sorted, const typename O::Bits* value
             const Index middle = starts[i] + left / 2;
             starts[i] = lies_before(O::rank(elements[i][middle]), sought[i]) ? middle : starts[i];
         }
-        EACH(i, ITEMS) starts[i] += lies_before(O::rank(elements[i][starts[i]]), sought[i]);
+        // Any start but 0 is an element that was found to lie before the value.
+        EACH(i, ITEMS) starts[i] += starts[i] > 0 || lies_before(O::rank(elements[i][0]), sought[i]);
         EACH(i, ITEMS) if (first + i * THREADS < end) places[first + i * THREADS] = starts[i];
     }
 }

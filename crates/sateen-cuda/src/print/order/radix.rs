@@ -10,8 +10,8 @@ use crate::print::{Place, Program};
 
 /// The most bits of a digit: a pass has a thread for each value.
 const DIGIT_BITS: usize = 8;
-/// The shared memory that a tile's keys and payloads may take.
-const TILE_BYTES: usize = 36 << 10;
+/// The threads of a block of a pass.
+const THREADS: usize = 1 << DIGIT_BITS;
 
 /// A stable sort of each row by the lowest `bits` of its keys' ranks.
 pub struct Radix {
@@ -47,11 +47,15 @@ impl Radix {
         let &Radix { key, rows, length, keep, .. } = self;
         let (passes, count) = (self.bits.div_ceil(DIGIT_BITS), counter(length));
         let bits = self.bits.div_ceil(passes);
-        let bytes = key.size() + payloads.map_or(0, |payloads| payloads.dtype.size());
-        let threads = 256;
-        // Short tiles spread a small sort over more multiprocessors.
-        let items = if rows * length <= 1 << 19 { 8 } else { (TILE_BYTES / (threads * bytes)).min(16) };
-        let tiles = length.div_ceil(threads * items);
+        // Each thread's keys, and the blocks that share a multiprocessor. A tile takes at most 36 KiB of shared memory.
+        let (items, resident) = match payloads {
+            // Short tiles spread a small sort over more multiprocessors.
+            _ if rows * length <= 1 << 19 => (8, 3),
+            Some(payloads) => ((144 / (key.size() + payloads.dtype.size())).min(16), 3),
+            None if key.size() <= 4 => (24, 3),
+            None => (12, 4),
+        };
+        let tiles = length.div_ceil(THREADS * items);
 
         let totals = program.reserve_zeroed(((rows * passes) << bits) * count.size());
         let varying = program.reserve_zeroed(rows * 4);
@@ -63,7 +67,7 @@ impl Radix {
         let payload_buffers = payloads.map_or([None; 2], |payloads| self.buffers(program, payloads, passes));
         program.include(PREFIX);
         program.include(include_str!("../../cu/order/radix.cu"));
-        program.strategies.push(format!("radix sort: up to {passes} passes over tiles of {}", threads * items));
+        program.strategies.push(format!("radix sort: up to {passes} passes over tiles of {}", THREADS * items));
 
         let radix = || {
             let kind = format!("Radix<{}, {}, {bits}, {passes}>", self.order, type_of(count));
@@ -74,7 +78,7 @@ impl Radix {
         let call = read(radix()).pointer("copy", key, made).size("stretch", stretch).divisor("stretches", stretches);
         call.launch(program, ".count<512>", [rows * stretches, 512])?;
 
-        let sweep = format!(".sweep<{threads}, {items}, {}>", payloads.is_some());
+        let sweep = format!(".sweep<{THREADS}, {items}, {}>", payloads.is_some());
         let payloads = payloads.unwrap_or(Route { dtype: count, source: None, result: None });
         for pass in 0..passes {
             payloads
@@ -84,7 +88,8 @@ impl Radix {
                 .integer("pass", DType::I32, pass as i64)
                 .size("keep", keep)
                 .divisor("tiles", tiles)
-                .launch(program, &sweep, [rows * tiles, threads])?;
+                .resident(resident)
+                .launch(program, &sweep, [rows * tiles, THREADS])?;
         }
         Ok(())
     }

@@ -19,8 +19,9 @@ pub fn print(program: &mut Program, search: &Search, places: &[Place]) -> Result
     let Search { dtype, rows, length, count, right } = *search;
     let (order, bits, all) = (order_of(program, dtype, false), unsigned(dtype.size()), rows * count);
     let copies = count >= MANY_IN_A_ROW && all >= MANY;
-    let (threads, items, nodes) = if copies { (512, 4, NODES) } else { (128, if all >= MANY { 4 } else { 1 }, 1) };
-    let (share, shares) = if copies { stretches(rows, count, threads * items, 512) } else { (threads * items, 1) };
+    // With more searches under way, a multiprocessor's cache would lose a line between one step and the next.
+    let (threads, items, nodes) = if copies { (1024, 1, NODES) } else { (256, 1, 1) };
+    let (share, shares) = if copies { stretches(rows, count, threads * items, 256) } else { (threads * items, 1) };
     let blocks = if copies { rows * shares } else { all.div_ceil(share) };
     let depth = length.next_power_of_two().min(nodes).min(share / 2).ilog2();
 

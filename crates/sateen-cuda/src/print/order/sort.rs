@@ -3,7 +3,7 @@
 //! | Rows | Method |
 //! |---|---|
 //! | Of which at most half is kept | Selection shrinks them first |
-//! | That fit a block's registers | A bitonic network |
+//! | Short ones, and what a selection leaves | A bitonic network |
 //! | Longer ones | A radix sort, or a partition for `bool` |
 
 use sateen_math::DType;
@@ -18,7 +18,8 @@ use crate::print::{Place, Program};
 
 /// The threads of a block that selects, which is also the shortest row that is worth it.
 const SELECTING: usize = 256;
-/// The longest row of truths that a network sorts quicker than a partition does.
+/// The longest row that a network sorts quicker than a radix sort does, and than a partition if it holds truths.
+const SHORT: usize = 4096;
 const SHORT_TRUTHS: usize = 512;
 
 /// Rows on their way to being sorted.
@@ -60,7 +61,7 @@ pub fn print(program: &mut Program, sort: &Sort, places: &[Place]) -> Result<()>
     while rows.length > SELECTING && 2 * sort.keep <= rows.length.min(longest) {
         rows = sorter.select(&rows, rows.length.next_power_of_two().min(longest))?;
     }
-    if rows.length <= longest { sorter.bitonic(&rows) } else { sorter.radix(places[0]) }
+    if rows.length <= SHORT || rows.length < sort.length { sorter.bitonic(&rows) } else { sorter.radix(places[0]) }
 }
 
 impl Sorter<'_> {
@@ -89,13 +90,14 @@ impl Sorter<'_> {
             .size("kept_length", length)
             .size("keep", keep)
             .divisor("tiles", tiles)
+            .resident(4)
             .launch(self.program, &function, [rows * tiles, SELECTING])?;
         Ok(Rows { elements, length, origins })
     }
 
     fn bitonic(&mut self, rows: &Rows) -> Result<()> {
         let span = rows.length.next_power_of_two();
-        let items = span.min(8);
+        let items = span.min(if span >= 128 && self.bits.size() <= 4 { 16 } else { 8 });
         let (lanes, threads) = (span / items, (span / items).max(128));
         self.program.include(include_str!("../../cu/order/bitonic.cu"));
         self.program.strategies.push(format!("bitonic sort: {lanes} threads for each row, {items} elements in each"));
