@@ -81,6 +81,17 @@ fn small_products_fuse_with_what_they_read_and_what_reads_them() {
 }
 
 #[test]
+fn a_long_product_of_arrays_is_tiled_though_its_terms_are_few() {
+    for device in devices() {
+        let is_tiled = |rows| {
+            let [x, w] = [[rows, 16], [16, 4]].map(|shape| noise(&shape, 0, &device).term());
+            explain(&[Assignment::fresh(&times(&x, &w).unwrap())]).unwrap().contains("matmul of")
+        };
+        assert_eq!([100, 10_000].map(is_tiled), [false, true]);
+    }
+}
+
+#[test]
 fn a_costly_operand_of_a_small_product_is_stored_rather_than_repeated() {
     takes(2, 40_000 * 4 * 4, &[&[40_000, 4], &[4, 16]], |x| Ok(vec![times(&x[0].unary(Op::Erf)?, &x[1])?]));
 }

@@ -25,7 +25,6 @@ mod work;
 
 use crate::binding::Binding;
 use crate::{Function, Plan};
-pub use lower::small_product_terms;
 pub(crate) use simplify::merge_axes;
 pub use stages::Stages;
 

@@ -12,12 +12,22 @@ use crate::kernel::Value;
 const MAX_TERMS: usize = 16;
 /// The most elements of its smaller operand. With more, tiles that reuse what they load are quicker.
 const MAX_ELEMENTS: usize = 64;
+/// With up to this many terms, or rows and columns, a chain is about as quick as tiles however large the product is.
+const FEW_TERMS: usize = 4;
+const FEW_LINES: usize = 8;
+/// Any other is up to four times slower, which matters past this many multiplications.
+const MAX_MULTIPLICATIONS: usize = 1 << 16;
 
 /// The terms of each element of `node`, if it is a product that is small enough to be written out.
 pub fn small_product_terms(nodes: &[Node], node: &Node) -> Option<usize> {
     let (Operation::Matmul { .. }, &[.., m, n]) = (&node.operation, &node.shape[..]) else { return None };
     let k = *nodes[node.operands[0]].shape.last()?;
-    (k == 1 || (k <= MAX_TERMS && k * m.min(n) <= MAX_ELEMENTS)).then_some(k)
+    let is_small = k == 1 || (k <= MAX_TERMS && k * m.min(n) <= MAX_ELEMENTS);
+    let is_quick = k <= FEW_TERMS || m.max(n) <= FEW_LINES || node.size() <= MAX_MULTIPLICATIONS / k.max(1);
+    // A matrix that a vector multiplies is read once, so fusing it saves its store at no cost.
+    let matrix = &nodes[node.operands[usize::from(m < n)]];
+    let saves_a_store = m.min(n) == 1 && matches!(matrix.operation, Operation::Apply(_) | Operation::Concat(_));
+    (is_small && (is_quick || saves_a_store)).then_some(k)
 }
 
 impl Lowering<'_> {
