@@ -125,6 +125,14 @@ def test_a_million_steps_take_no_more_memory_than_their_rows(coupled):
     same(ys, np.arange(1_000_000, dtype=np.int32))
 
 
+def test_the_inputs_of_a_recurrent_network_are_multiplied_for_all_steps_at_once(device):
+    inputs, recurrent, xs = noise(device, 90, 200), noise(device, 200, 200, seed=1), noise(device, 30, 2, 90)
+    step, state = lambda h, x: (st.tanh(x @ inputs + h @ recurrent), h), noise(device, 2, 200)
+    only_last = st.fuse(lambda: st.scan(step, state, xs)[0])
+    assert launches(device, only_last) == 1 + 30
+    alike(st.scan(step, state, xs), python_loop(step, state, xs))
+
+
 def test_a_write_to_part_of_the_carry_does_not_copy_the_rest(device):
     def step(carry, value):
         log, counts, at = carry

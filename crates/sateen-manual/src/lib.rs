@@ -13,6 +13,8 @@ struct Files;
 struct FromNdarray;
 #[doc = include_str!("../../../docs/guide.md")]
 struct Guide;
+#[doc = include_str!("../../../docs/loops.md")]
+struct Loops;
 #[doc = include_str!("../../../docs/microcontrollers.md")]
 struct Microcontrollers;
 #[doc = include_str!("../../../docs/training.md")]

@@ -172,6 +172,11 @@ impl Looping {
         if result < self.repeat.carried { Wanted::Last(result) } else { Wanted::Stacked(self.body().results()[result]) }
     }
 
+    /// All its results.
+    pub fn all(&self) -> Vec<Wanted> {
+        (0..self.body().results().len()).map(|result| self.wanted(result)).collect()
+    }
+
     /// Adds the loop as it is, and gives its results.
     pub fn add_to(&self, builder: &mut Builder) -> Vec<NodeId> {
         let (operation, operands) = (Operation::Loop(self.repeat.clone()), self.operands[..].into());

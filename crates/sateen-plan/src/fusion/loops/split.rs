@@ -5,6 +5,8 @@
 //! | Work that is the same in every step, such as a norm of the weights | Work before the loop |
 //! | Carried values of unlike shapes that never meet | A loop for each |
 //! | Sums over the lanes that the lanes do not wait for, as for the weights' gradient | A loop that stacks the terms, the sums of all the steps at once, and a loop that adds those up |
+//!
+//! A loop that is left to launches still does before its first step, for all of them, the costly work on its small rows.
 
 use std::sync::Arc;
 
@@ -16,18 +18,26 @@ use crate::binding::Binding;
 use crate::function::{Builder, Loop, Node, NodeId, Operation, Parameter};
 use crate::shape::MAX_RANK;
 
+/// The most bytes of a node that is computed for all the steps beforehand: in one step, and in all.
+const MAX_HOISTED_ROW: usize = 16 << 10;
+const MAX_HOISTED: usize = 4 << 20;
+/// A function of this many operations takes longer than reading its value does.
+const COSTLY: u32 = 12;
+
 /// Adds the loop in the best form that is found, and gives its results.
 pub fn place(builder: &mut Builder, looping: &Looping, binding: &Binding) -> Vec<NodeId> {
     if scalars::fits(builder.nodes(), looping, binding) {
         return looping.add_to(builder);
     }
     let given = hoist(builder, looping, binding);
-    let wanted = Vec::from_iter((0..looping.body().results().len()).map(|result| looping.wanted(result)));
     let rest = |builder: &mut Builder, rest: Looping| {
         let kernels = as_kernels(builder, &rest, binding).or_else(|| around_sums(builder, &rest, binding));
-        kernels.or_else(|| Some(rest.add_to(builder)))
+        kernels.or_else(|| {
+            let given = hoist_rows(builder, &rest, binding);
+            rest.part(builder, &rest.all(), &given, |builder, rest| Some(rest.add_to(builder)))
+        })
     };
-    looping.part(builder, &wanted, &given, rest).expect("the rest is never refused")
+    looping.part(builder, &looping.all(), &given, rest).expect("the rest is never refused")
 }
 
 /// For each node of the body, whether it is the same in every step.
@@ -64,6 +74,26 @@ fn hoist(builder: &mut Builder, looping: &Looping, binding: &Binding) -> Given {
     let ids = Vec::from_iter((0..nodes.len()).filter(gains));
     let copies = add_before(builder, looping, &ids, binding);
     ids.into_iter().zip(copies).map(|(id, copy)| (id, (Role::Whole, copy))).collect()
+}
+
+/// Computes before the loop, for all the steps, what is costly and follows from their rows alone, such as a draw or an
+/// input's product with weights. Only a small node gains: a large one is better used while it is in the cache.
+fn hoist_rows(builder: &mut Builder, looping: &Looping, binding: &Binding) -> Given {
+    let (nodes, mut given) = (looping.body().nodes(), Given::default());
+    let most = MAX_HOISTED_ROW.min(MAX_HOISTED / looping.repeat.count);
+    add_batches(builder, looping, &mut given, binding, most);
+    let mut is_costly: Vec<bool> = Vec::new();
+    for (id, node) in nodes.iter().enumerate() {
+        let own = match &node.operation {
+            Operation::Apply(function) => function.cost() >= COSTLY,
+            operation => {
+                matches!(operation, Operation::Reduce { .. } | Operation::Matmul { .. } | Operation::Cumulative(..))
+            }
+        };
+        is_costly.push(given.contains_key(&id) && (own || node.operands.iter().any(|&operand| is_costly[operand])));
+    }
+    given.retain(|&id, _| is_costly[id] && !nodes[id].operation.is_view());
+    given
 }
 
 /// Adds the loop as one kernel, or as one for each group of results that shares no carried value with another.
@@ -181,7 +211,7 @@ impl Cut {
             given.insert(id, (Role::Sliced, if is_turned(id) { add_reversed(builder, rows, 1) } else { rows }));
         }
 
-        add_batches(builder, looping, &mut given, binding);
+        add_batches(builder, looping, &mut given, binding, usize::MAX);
         ids.extend(looping.part(builder, &wanted(&late), &given, kernels)?);
         let mut results = vec![0; ids.len()];
         early.into_iter().chain(late).zip(ids).for_each(|(result, id)| results[result] = id);
@@ -195,9 +225,14 @@ fn add_reversed(builder: &mut Builder, id: NodeId, first: isize) -> NodeId {
     add_view(builder, id, |shape| View::permute(shape, &order(shape.len())))
 }
 
-/// Computes for all the steps at once whatever follows from the `given` rows and from operands that are not carried.
-fn add_batches(builder: &mut Builder, looping: &Looping, given: &mut Given, binding: &Binding) {
+/// Computes for all the steps at once whatever follows from the `given` rows and from operands that are not carried, by
+/// nodes of at `most` so many bytes.
+fn add_batches(builder: &mut Builder, looping: &Looping, given: &mut Given, binding: &Binding, most: usize) {
     let (nodes, invariant) = (looping.body().nodes(), invariants(looping));
+    // Stacking adds an axis.
+    if nodes.iter().any(|node| node.shape.len() >= MAX_RANK) {
+        return;
+    }
     let whole = Vec::from_iter((0..nodes.len()).filter(|&id| invariant[id] && !is_loop(&nodes[id])));
     let mut outside = vec![None; nodes.len()];
     for (&id, copy) in whole.iter().zip(add_before(builder, looping, &whole, binding)) {
@@ -206,6 +241,7 @@ fn add_batches(builder: &mut Builder, looping: &Looping, given: &mut Given, bind
     for (id, node) in nodes.iter().enumerate().filter(|&(id, _)| !invariant[id]) {
         let rows = given.get(&id).map(|&(_, rows)| rows).or_else(|| match parameter_of(node) {
             Some(number) => (looping.role(number) == Role::Sliced).then(|| looping.operands[number]),
+            None if node.bytes() > most && !node.operation.is_view() => None,
             None => {
                 let operands = node.operands.iter().map(|&operand| outside[operand]).collect::<Option<Vec<_>>>()?;
                 batch::add_rows(builder, node, &operands, looping.repeat.count)

@@ -88,13 +88,20 @@ impl<'a> Writer<'a> {
     /// Emits the stores to the results' homes, and all that they need. Gives the carried scalars, unless that fails.
     pub fn write(&mut self, homes: &[Option<Place>]) -> Option<Vec<Carried>> {
         let (nodes, results) = (self.body.nodes(), self.body.results());
+        let share = |&id: &NodeId| {
+            let shape = &nodes[id].shape;
+            shape::size(&self.lane_axes(shape).complement(shape.len()).select(shape))
+        };
+        let elements = |ids: &[NodeId]| ids.iter().map(share).fold(0, usize::saturating_add);
+        if elements(&results[..self.repeat.carried]) > self.limits.carried
+            || elements(results) > self.limits.instructions
+        {
+            return None;
+        }
         for (result, home) in homes.iter().enumerate().filter_map(|(result, home)| Some((result, home.as_ref()?))) {
             let shape = &nodes[results[result]].shape;
             let (lanes, rank) = (self.lane_axes(shape), shape.len());
             let others = lanes.complement(rank).select(shape);
-            if shape::size(&others) > self.limits.instructions {
-                return None;
-            }
             for map in indices(&others) {
                 let mut map = weave(lanes, rank, map, self.lane_indices());
                 let value = match result < self.repeat.carried {
@@ -206,9 +213,6 @@ impl<'a> Writer<'a> {
             return Err(Obstacle::Unfit);
         }
         let scalar = self.carried.number((number, map.clone()));
-        if scalar >= self.limits.carried {
-            return Err(Obstacle::TooLarge);
-        }
         Ok(self.emitter.push(Action::Scalar(scalar), parameter.dtype, 1))
     }
 
