@@ -63,7 +63,7 @@ impl Function {
     }
 
     /// Drops the nodes that no result needs, and replaces by its operand each one that `is_skipped`.
-    fn pruned(self, is_skipped: fn(&Operation) -> bool) -> Function {
+    pub(crate) fn pruned(self, is_skipped: fn(&Operation) -> bool) -> Function {
         let mut needed = vec![false; self.nodes.len()];
         self.results.iter().for_each(|&id| needed[id] = true);
         for (id, node) in self.nodes.iter().enumerate().rev() {

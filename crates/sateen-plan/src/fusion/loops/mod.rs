@@ -66,8 +66,8 @@ pub fn arrange(function: Function, binding: &Binding) -> Function {
     }
     let arranged =
         parts::rebuilt(&without_calls(&function), &|builder, looping| split::place(builder, &looping, binding));
-    // That leaves the nodes of the forms that were tried and given up.
-    parts::rebuilt(&arranged, &|builder, looping| looping.add_to(builder))
+    // That leaves the forms that were tried and given up, and a node even for each last value that nothing reads.
+    parts::rebuilt(&arranged, &|builder, looping| looping.add_to(builder)).pruned(|_| false)
 }
 
 /// The function with no `Call` in it or in its loops.
