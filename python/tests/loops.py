@@ -23,7 +23,7 @@ class RandomLoop:
     def __init__(self, seed, device, coupled):
         self.seed, self.device, self.coupled = seed, device, coupled
         choice, self.data = random.Random(seed), np.random.default_rng(seed)
-        self.worlds = choice.choice([(), (5,), (64,), (77,), (300,), (700,), (3, 40), (1, 96)][int(coupled) :])
+        self.worlds = choice.choice([(), (3,), (5,), (16,), (27,), (64,), (77,), (300,), (700,), (3, 40), (1, 96)][int(coupled) :])
         self.dtype = choice.choice([st.float32] * 4 + [st.float64, st.float16])
         self.count, self.reverse = choice.choice([1, 2, 3, 6, 7]), choice.random() < 0.4
         widths = [choice.randint(1, 4) for _ in range(choice.randint(1, 3))]
@@ -89,6 +89,9 @@ class RandomLoop:
     def operations(self, a, b, time, choice, rng, scan):
         width, one = a.shape[-1], b[..., :1]
 
+        def layer(a, weights):
+            return st.matmul_exact(a, st.concat([weights, weights[:, :9]], axis=1))[..., 9:]
+
         def written():
             copy = a.copy()
             copy[..., choice.randrange(width) :: 2] = one
@@ -106,6 +109,9 @@ class RandomLoop:
             lambda: st.concat([a, b], axis=-1)[..., ::-1],
             lambda: st.stack([a[..., 0], b[..., -1], a[..., -1]], axis=-1),
             lambda: st.matmul_exact(a[..., None, :], self.weights[:width, 1 : choice.randint(2, 7)])[..., 0, :],
+            lambda: st.matmul_exact(st.tanh(layer(a, self.weights[:width])), self.weights[:, 2:5]),
+            lambda: st.matmul_exact(self.weights.T[:, :width], a[..., None])[..., 4::3, 0],
+            lambda: st.clip(a, -abs(one), 0.5) - st.sqrt(st.square(st.minimum(a, one)) + st.maximum(one, 0.1)) / 3,
             lambda: choice.choice([st.sum, st.max, st.prod, st.var])(a, axis=-1, keepdims=True),
             lambda: st.cumulative_sum(a, axis=-1),
             lambda: (a[..., None] * b[..., None, :]).reshape(*self.worlds, -1),

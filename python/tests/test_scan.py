@@ -60,7 +60,7 @@ def pendulums(device, worlds, hidden=16):
     return step, (noise(device, worlds), noise(device, worlds, seed=3))
 
 
-@pytest.mark.parametrize("worlds", [100, 3000])
+@pytest.mark.parametrize("worlds", [4, 21, 100, 3000])
 def test_simulations_with_a_policy_and_draws_are_one_kernel(device, worlds):
     with counting(device) as counts:
         step, init = pendulums(device, worlds)

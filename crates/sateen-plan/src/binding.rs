@@ -17,7 +17,7 @@ pub struct Binding {
     /// How many of the first inputs are dense, and are not needed after the call, as in a loop's step. The output with the
     /// same number is alike, and may be made [in its place](crate::Plan::in_place).
     pub carried: usize,
-    /// Whether a GPU will run the plan. Any device can, but loops are arranged to suit that one.
+    /// Whether a GPU will run the plan, which decides the form of its loops. The CPU can run either kind.
     pub is_for_gpu: bool,
 }
 

@@ -105,6 +105,15 @@ impl Kernel {
                     };
                     writeln!(f, "reduce {name}({}) over {}", list(operands), self.loops(instruction.level + 1))
                 }
+                Action::Product(weights, terms) => {
+                    writeln!(
+                        f,
+                        "({}) times a matrix of {} columns at p{}",
+                        list(terms),
+                        weights.columns,
+                        weights.pointer
+                    )
+                }
                 Action::Part(reduction, part) => writeln!(f, "part {part} of v{reduction}"),
             }?;
         }

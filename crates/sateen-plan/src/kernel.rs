@@ -72,8 +72,24 @@ pub enum Action {
     /// Reduces a tuple of values over the next level, in the order of `sateen_math::reduce`. The result is the first
     /// part of the final state.
     Reduce(Reducer, SmallVec<[Value; 3]>),
-    /// A later part of a `Reduce`'s final state.
+    /// The first column of a row of real values times a matrix in memory: one chain of `fma` from +0. Only a
+    /// [loop](crate::loops::LoopKernel) that is planned for the CPU has one.
+    Product(Box<Weights>, SmallVec<[Value; 3]>),
+    /// A later part of a `Reduce`'s final state, or a later column of a `Product`.
     Part(Value, usize),
+}
+
+/// The matrix of an [`Action::Product`], which has that instruction's dtype and a row for each of its operands.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Weights {
+    /// The number of the launch's pointer.
+    pub pointer: usize,
+    /// The position of the first element from that pointer.
+    pub offset: isize,
+    /// The strides from one row to the next, and from one column to the next.
+    pub strides: [isize; 2],
+    /// The number of columns.
+    pub columns: usize,
 }
 
 impl Action {
@@ -82,7 +98,7 @@ impl Action {
         match self {
             Action::Scalar(_) | Action::Constant(_) | Action::Index(_) => &[],
             Action::Load { shift, .. } => shift.as_slice(),
-            Action::Apply(_, operands) | Action::Reduce(_, operands) => operands,
+            Action::Apply(_, operands) | Action::Reduce(_, operands) | Action::Product(_, operands) => operands,
             Action::Part(reduction, _) => std::slice::from_ref(reduction),
         }
     }
@@ -92,7 +108,7 @@ impl Action {
         match self {
             Action::Scalar(_) | Action::Constant(_) | Action::Index(_) => &mut [],
             Action::Load { shift, .. } => shift.as_mut_slice(),
-            Action::Apply(_, operands) | Action::Reduce(_, operands) => operands,
+            Action::Apply(_, operands) | Action::Reduce(_, operands) | Action::Product(_, operands) => operands,
             Action::Part(reduction, _) => std::slice::from_mut(reduction),
         }
     }

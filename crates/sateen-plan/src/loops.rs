@@ -15,7 +15,7 @@ use crate::plan::{Plan, Pointer};
 /// ```
 ///
 /// The kernel has two axes, whose extents may be 1: the lanes are level 0, and the steps level 1, in the order in which
-/// they run. It has no reduction, and no store overlaps a load. It differs from other kernels in three ways:
+/// they run. It has no reduction, though it may have products, and no store overlaps a load. It differs from other kernels in three ways:
 ///
 /// - a `Scalar` of level 1 is the present value of the carried scalar with that number;
 /// - a store of level 0 is of a carried scalar, and happens after the last step;

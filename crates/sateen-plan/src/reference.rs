@@ -111,6 +111,7 @@ impl State<'_> {
                 self.index = outside;
                 state.expect("no extent is 0")
             }
+            Action::Product(..) => unreachable!("only a loop has one"),
             Action::Part(reduction, part) => vec![self.value(*reduction)[*part]],
         };
         self.known[value] = Some(parts.clone());

@@ -15,10 +15,12 @@ pub mod block;
 pub mod chain;
 pub mod copy;
 pub mod cumulative;
+pub mod layer;
 pub mod map;
 mod numbers;
 pub mod product;
 pub mod reduce;
+pub mod registers;
 
 pub use crate::hardware::cache::{BLOCK, LINE};
 

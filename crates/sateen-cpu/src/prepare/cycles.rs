@@ -32,6 +32,7 @@ pub fn of_kernel(kernel: &Kernel) -> usize {
             Action::Load { shift: Some(_), .. } => (32, instruction.level),
             Action::Index(_) | Action::Load { .. } => (4, instruction.level),
             Action::Apply(function, _) => (function.cost() as usize, instruction.level),
+            Action::Product(weights, terms) => (terms.len() * weights.columns / 2, instruction.level),
             Action::Reduce(_, operands) => (4 * operands.len(), instruction.level + 1),
         };
         elements(level).saturating_mul(cost * instruction.dtype.size())

@@ -49,6 +49,17 @@ fn of_kernel(kernel: &Kernel, first_pointer: usize) -> Vec<Region> {
     let stores = kernel.body.stores.iter().map(|store| region(store.pointer, store.access, store.dtype.size(), true));
     let mut regions = Vec::from_iter(stores);
     for instruction in &kernel.body.instructions {
+        if let Action::Product(weights, terms) = &instruction.action {
+            let (axes, size) =
+                ([terms.len(), weights.columns].into_iter().zip(weights.strides).collect(), instruction.dtype.size());
+            regions.push(Region {
+                pointer: first_pointer + weights.pointer,
+                first: weights.offset,
+                axes,
+                size,
+                written: false,
+            });
+        }
         let Action::Load { pointer, dtype, access, shift } = instruction.action else { continue };
         let load = || region(pointer, access, dtype.size(), false);
         let gathers = kernel.gathers.iter().filter(|gather| (gather.0, gather.1) == (pointer, access));

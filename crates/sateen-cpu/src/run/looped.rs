@@ -1,89 +1,127 @@
 //! Takes each tile of a loop's lanes through all its steps.
 
+use std::cell::RefCell;
+use std::ops::Range;
+
 use sateen_math::Scalar;
 
 use crate::hardware::span::SpanMut;
-use crate::loops::BLOCK;
 use crate::loops::block::{Blocks, Output};
 use crate::loops::copy::{self, Dim};
-use crate::prepare::kernel::looped::{Call, LoopProgram, Work};
+use crate::loops::layer::{Layer, Slot};
+use crate::loops::registers::Steps;
+use crate::loops::{BLOCK, LINE};
+use crate::prepare::kernel::looped::{Call, Interpreted, LoopProgram, Matrix, Work};
 use crate::workers::Launch;
+
+/// The steps between two polls of the stop.
+const BATCH: usize = 256;
 
 /// One thread's tile.
 pub struct Tile<'a> {
     program: &'a LoopProgram,
     launch: Launch<'a>,
-    /// Where each slot's value lies now, and its buffer.
-    slots: Vec<(Blocks<'a>, SpanMut<'a>)>,
-    /// The first lane, and how many there are.
-    first: usize,
-    lanes: usize,
+    scratch: SpanMut<'a>,
+    /// Where each value lies in even steps, and in odd ones.
+    slots: [Vec<Slot<'a>>; 2],
+    lanes: Range<usize>,
 }
 
 impl<'a> Tile<'a> {
     pub fn new(program: &'a LoopProgram, launch: Launch<'a>, scratch: SpanMut<'a>) -> Tile<'a> {
-        let slots =
-            program.buffers.iter().map(|&(offset, stride)| (Blocks::dense(scratch + offset, stride), scratch + offset));
-        Tile { program, launch, slots: slots.collect(), first: 0, lanes: 0 }
+        if program.interpreted.is_some() {
+            // The interpreter writes only the start of a block, and what an earlier launch left there could be slow inputs.
+            let lines = scratch.items(program.scratch / LINE);
+            (0..program.scratch / LINE).for_each(|line| lines.set([line], [0u8; LINE]));
+        }
+        for Matrix { weights, rows, copier, offset } in &program.matrices {
+            let ([row, column], from) =
+                (weights.strides, launch.readable(weights.pointer).offset(weights.offset, copier.size));
+            let dims = &mut [Dim::new(*rows, row, weights.columns as isize), Dim::new(weights.columns, column, 1)];
+            copier.copy(from, scratch + *offset, dims);
+        }
+        let slot = |&(offset, stride): &(usize, usize)| Slot {
+            lanes: Blocks::dense(scratch + offset, stride),
+            buffer: scratch + offset,
+        };
+        let slots = program.buffers.each_ref().map(|buffers| buffers.iter().map(slot).collect());
+        Tile { program, launch, scratch, slots, lanes: 0..0 }
     }
 
     /// Does all the work of the tile with this `number`.
     pub fn run_steps(&mut self, number: usize) {
-        let (program, stop) = (self.program, self.launch.workers.stop);
-        (self.first, self.lanes) = (number * program.tile, program.tile.min(program.lanes - number * program.tile));
-        self.run(&program.before, 0);
-        for step in (0..program.steps).take_while(|_| !stop.is_due()) {
-            self.run(&program.step, step);
-            program.carried.iter().for_each(|&[present, next]| self.slots.swap(present, next));
+        let (LoopProgram { steps, tile, lanes, calls, .. }, stop) = (self.program, self.launch.workers.stop);
+        self.lanes = number * tile..(*lanes).min((number + 1) * tile);
+        self.run(0, 0..1);
+        // What was loaded for all the steps may lie in its tensor.
+        for Call { slot, .. } in calls[0].iter().filter(|call| matches!(call.work, Work::Load { .. })) {
+            self.slots[1][*slot].lanes = self.slots[0][*slot].lanes;
         }
-        self.run(&program.after, 0);
+        for first in (0..*steps).step_by(BATCH).take_while(|_| !stop.is_due()) {
+            self.run(1, first..(*steps).min(first + BATCH));
+        }
+        self.run(2, *steps..steps + 1);
     }
 
-    #[inline]
-    fn run(&mut self, calls: &[Call], step: usize) {
-        let (launch, slots) = (&self.launch, &mut self.slots[..]);
-        for &Call { ref work, slot, ref copier } in calls {
-            let (Blocks { span, stride }, own) = slots[slot];
-            let lanes = if stride == 0 { 1 } else { self.lanes };
-            let memory = |pointer: usize, position: isize| launch.readable(pointer).offset(position, copier.size);
-            match *work {
-                Work::Map(ref work, ref operands) => {
-                    work.run(operands.iter().map(|&slot| slots[slot].0), Output::new(lanes, own))
-                }
-                Work::Scalar(number) => copier.splat_scalar(launch.scalars[number], own),
-                Work::Constant(value) => copier.splat_scalar(value, own),
-                Work::Index(positions) if lanes == 1 => {
-                    copier.splat_scalar(Scalar::new(positions.at(self.first, step) as i64), own)
-                }
-                Work::Index(positions) => {
-                    let dims = &mut [Dim::new(lanes, positions.lane_stride, 1)];
-                    copy::positions(positions.at(self.first, step), own, dims, self.program.isa);
+    /// Makes the calls of one of the program's lists, for each of `steps`.
+    fn run(&mut self, list: usize, steps: Range<usize>) {
+        let (calls, pointers, lanes) = (&self.program.calls[list], self.launch.pointers, self.lanes.clone());
+        let Some(Interpreted { interpreter, code, registers }) = &self.program.interpreted else {
+            return steps.for_each(|step| calls.iter().for_each(|call| self.call(call, step)));
+        };
+        let (registers, tile) = ((self.scratch, *registers), RefCell::new(self));
+        let call = &|number: usize, step| tile.borrow_mut().call(&calls[number], step);
+        interpreter.run(&Steps { code: &code[list], steps, pointers, registers, lanes, call });
+    }
+
+    #[inline(always)]
+    fn call(&mut self, Call { work, slot, copier, .. }: &Call, step: usize) {
+        let (launch, slots, first) = (&self.launch, &mut self.slots[step % 2][..], self.lanes.start);
+        let (Slot { lanes: present, buffer: own }, read) = (slots[*slot], |slot: usize| slots[slot].lanes);
+        let lanes = if present.stride == 0 { 1 } else { self.lanes.len() };
+        let memory = |pointer: usize, position: isize| launch.readable(pointer).offset(position, copier.size);
+        match *work {
+            Work::Map(ref work, ref operands) => {
+                work.run(operands.iter().map(|&slot| read(slot)), Output::new(lanes, own))
+            }
+            Work::Layer { function, weights, ref terms, ref columns } => {
+                let weights = (self.scratch + self.program.matrices[weights].offset).read_only();
+                function.run(&Layer { slots, terms, columns, weights, lanes })
+            }
+            Work::Scalar(number) => copier.splat_scalar(launch.scalars[number], own),
+            Work::Constant(value) => copier.splat_scalar(value, own),
+            Work::Index(positions) if lanes == 1 => {
+                copier.splat_scalar(Scalar::new(positions.at(first, step) as i64), own)
+            }
+            Work::Index(positions) => {
+                let dims = &mut [Dim::new(lanes, positions.lane_stride, 1)];
+                copy::positions(positions.at(first, step), own, dims, self.program.isa);
+                copier.pad(own, lanes);
+            }
+            Work::Load { pointer, positions, shift } => {
+                let shift = shift.map_or(0, |shift| read(shift).span.read::<i64>() as isize);
+                let from = memory(pointer, positions.at(first, step) + shift);
+                let in_place = positions.lane_stride == 1 && lanes.is_multiple_of(BLOCK);
+                slots[*slot].lanes.span = if in_place { from } else { own.read_only() };
+                if lanes == 1 {
+                    copier.splat(from, own);
+                } else if !in_place {
+                    copier.copy_dim(from, own, Dim::new(lanes, positions.lane_stride, 1));
                     copier.pad(own, lanes);
-                }
-                Work::Load { pointer, positions, shift } => {
-                    let shift = shift.map_or(0, |shift| slots[shift].0.span.read::<i64>() as isize);
-                    let from = memory(pointer, positions.at(self.first, step) + shift);
-                    let in_place = positions.lane_stride == 1 && lanes.is_multiple_of(BLOCK);
-                    slots[slot].0.span = if in_place { from } else { own.read_only() };
-                    if lanes == 1 {
-                        copier.splat(from, own);
-                    } else if !in_place {
-                        copier.copy_dim(from, own, Dim::new(lanes, positions.lane_stride, 1));
-                        copier.pad(own, lanes);
-                    }
-                }
-                Work::Gather { pointer, positions, shifts } => {
-                    copier.gather(memory(pointer, positions.at(0, step)), slots[shifts].0.span, own, lanes);
-                    copier.pad(own, lanes);
-                }
-                Work::Copy(from) => copier.copy_run(slots[from].0.span, own, lanes.next_multiple_of(BLOCK)),
-                Work::Store { positions, .. } if positions.lane_stride == 0 && self.first > 0 => {}
-                Work::Store { pointer, positions } => {
-                    let count = if positions.lane_stride == 0 { 1 } else { lanes };
-                    let to = launch.writable(pointer).offset(positions.at(self.first, step), copier.size);
-                    copier.copy_dim(span, to, Dim::new(count, 1, positions.lane_stride));
                 }
             }
+            Work::Gather { pointer, positions, shifts } => {
+                copier.gather(memory(pointer, positions.at(0, step)), read(shifts).span, own, lanes);
+                copier.pad(own, lanes);
+            }
+            Work::Copy(from) => copier.copy_run(read(from).span, own, lanes.next_multiple_of(BLOCK)),
+            Work::Store { positions, .. } if positions.lane_stride == 0 && first > 0 => {}
+            Work::Store { pointer, positions } => {
+                let count = if positions.lane_stride == 0 { 1 } else { lanes };
+                let to = launch.writable(pointer).offset(positions.at(first, step), copier.size);
+                copier.copy_dim(present.span, to, Dim::new(count, 1, positions.lane_stride));
+            }
+            Work::Arithmetic(..) => unreachable!("the interpreter does that itself"),
         }
     }
 }

@@ -70,11 +70,12 @@ pub fn explain(assignments: &[Assignment]) -> Result<String> {
     device.plans().with(device.is_cpu(), &flat.key.0, || Executable::new(&flat, &device), describe)
 }
 
-/// The tasks that [`evaluate`](crate::evaluate) would launch, each with its pointers' alignments. They suit any device.
+/// The tasks that [`evaluate`](crate::evaluate) would launch on a GPU, each with its pointers' alignments. They suit any
+/// device.
 pub fn tasks(assignments: &[Assignment]) -> Result<Vec<(Task, Vec<usize>)>> {
     let mut flat = Flat::default();
     flat.fill(assignments)?;
-    Ok(prepare::launches(&flat.plan(), &flat)
+    Ok(prepare::launches(&flat.plan(true), &flat)
         .into_iter()
         .map(|(task, alignments)| (task.clone(), alignments))
         .collect())

@@ -25,12 +25,16 @@ fn worlds(count: usize, hidden: usize, dtype: DType, device: &Device) -> Result<
     Ok(results.iter().map(Assignment::fresh).collect())
 }
 
-const CASES: [(usize, usize, DType); 5] = [
+const CASES: [(usize, usize, DType); 9] = [
     (5000, 4, DType::F32),
     (1100, 30, DType::F64),
     (333, 3, DType::BF16),
     (70, 2, DType::Complex64),
     (64, 2, DType::I8),
+    (200, 21, DType::F32),
+    (13, 21, DType::F32),
+    (7, 9, DType::F64),
+    (3, 2, DType::F32),
 ];
 
 #[test]

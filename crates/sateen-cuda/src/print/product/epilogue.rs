@@ -115,7 +115,9 @@ impl Printer<'_> {
                     cost += function.cost() as usize;
                     self.program.formulas.call(function, dtype, &operands)
                 }
-                Action::Reduce(..) | Action::Part(..) => unreachable!("an epilogue reduces nothing"),
+                Action::Reduce(..) | Action::Product(..) | Action::Part(..) => {
+                    unreachable!("an epilogue reduces nothing")
+                }
             };
             put!(each, "const {} v{value} = {expression};", type_of(*dtype));
         }

@@ -21,6 +21,8 @@ struct Limits {
     /// The most instructions of a step that is written out, and the most scalars that it carries.
     instructions: usize,
     carried: usize,
+    /// The most elements of the matrices that all lanes share and that are multiplied whole, not written out.
+    weights: usize,
     /// With this many lanes a kernel is always quicker. With fewer, the time for each instruction counts.
     busy_lanes: usize,
     /// The cycles of a launch, and of an instruction besides its arithmetic.
@@ -35,15 +37,17 @@ impl Limits {
     const CPU: Limits = Limits {
         instructions: 3000,
         carried: 160,
+        weights: 1 << 15,
         busy_lanes: 64,
-        launch_cycles: 400,
-        instruction_cycles: 10,
+        launch_cycles: 1200,
+        instruction_cycles: 4,
         stacked_bytes: 16 << 20,
     };
     /// A GPU gives each lane a thread, whose registers hold the carried scalars. Longer steps take seconds to compile.
     const GPU: Limits = Limits {
         instructions: 5000,
         carried: 160,
+        weights: 0,
         busy_lanes: 1024,
         launch_cycles: 4500,
         instruction_cycles: 0,

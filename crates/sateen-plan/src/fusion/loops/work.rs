@@ -106,7 +106,8 @@ fn demand(storage: &mut Storage<'_>, id: NodeId, reads: &mut Vec<NodeId>) -> Pla
 
 /// The same, where it lies dense.
 fn demand_dense(storage: &mut Storage<'_>, id: NodeId, reads: &mut Vec<NodeId>) -> Place {
-    if !storage.demand(id).0.layout.is_dense() {
+    if Argument::without_memory(storage.nodes, id, storage.binding).is_some() || !storage.demand(id).0.layout.is_dense()
+    {
         storage.store(id);
     }
     demand(storage, id, reads)

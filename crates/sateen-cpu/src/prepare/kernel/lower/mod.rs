@@ -23,6 +23,12 @@ use crate::loops::reduce::{self, merge};
 use context::Lowering;
 
 pub fn lower(tiling: &Tiling, isa: Isa) -> (Vec<Node>, Vec<StoredNode>) {
+    let (nodes, stored, _) = lower_values(tiling, isa);
+    (nodes, stored)
+}
+
+/// The same, and the node of each instruction.
+pub fn lower_values(tiling: &Tiling, isa: Isa) -> (Vec<Node>, Vec<StoredNode>, Vec<Id>) {
     let body = &*tiling.kernel.body;
     let instructions = &body.instructions[..];
     let mut uses = vec![0; instructions.len()];
@@ -35,7 +41,7 @@ pub fn lower(tiling: &Tiling, isa: Isa) -> (Vec<Node>, Vec<StoredNode>) {
         lowering.ids.push(id);
     }
     let outputs = body.stores.iter().map(|store| lowering.output(store, body.stores.len() == 1)).collect();
-    (lowering.nodes, outputs)
+    (lowering.nodes, outputs, lowering.ids)
 }
 
 impl Lowering<'_> {
@@ -106,6 +112,7 @@ impl Lowering<'_> {
                 self.nodes[id].cost = 4;
                 id
             }
+            Action::Product(..) => unreachable!("only a loop has one"),
             Action::Part(reduction, part) => match (&self.instructions[*reduction].action, part) {
                 (Action::Reduce(Reducer::Moments, _), 2) => {
                     let count = Scalar::new(self.tiling.kernel.iterations(level + 1) as i64);

@@ -30,7 +30,7 @@ const VISITS: usize = 8;
 const MAX_SELECTED: usize = 32;
 
 /// Why an element was not emitted.
-enum Obstacle {
+pub enum Obstacle {
     /// It depends on another lane, or its operation has no form in scalars.
     Unfit,
     TooLarge,
@@ -38,7 +38,7 @@ enum Obstacle {
     Deep(NodeId, Map),
 }
 
-type Emitted = Result<Value, Obstacle>;
+pub type Emitted = Result<Value, Obstacle>;
 
 pub struct Writer<'a> {
     /// Its two loops are all the lanes together, and the steps.
@@ -46,17 +46,19 @@ pub struct Writer<'a> {
     /// A loop for each axis of the lanes, and then the steps.
     nest: Nest,
     lanes: &'a [usize],
-    repeat: &'a Loop,
-    body: &'a Function,
-    arguments: &'a [Argument],
-    limits: &'a Limits,
+    pub repeat: &'a Loop,
+    pub body: &'a Function,
+    pub arguments: &'a [Argument],
+    pub(in crate::fusion::loops) limits: &'a Limits,
+    /// How many more elements the matrices of `Product` instructions may have.
+    pub spare_weights: usize,
     known: FxHashMap<(NodeId, Map), Value>,
     /// The parameter and the index of each carried scalar.
     carried: Numbered<(usize, Map)>,
     depth: usize,
 }
 
-fn constant_of(index: &Affine) -> Option<isize> {
+pub fn constant_of(index: &Affine) -> Option<isize> {
     (index.is_known() && index.coefficients.is_empty()).then_some(index.offset)
 }
 
@@ -70,7 +72,7 @@ fn indices(extents: &[usize]) -> impl Iterator<Item = Map> + use<> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(
+    pub(in crate::fusion::loops) fn new(
         repeat: &'a Loop,
         body: &'a Function,
         arguments: &'a [Argument],
@@ -82,7 +84,19 @@ impl<'a> Writer<'a> {
         nest.axes.push(steps);
         let flat = Nest { axes: vec![Axis { extent: shape::size(lanes), level: 0 }, steps] };
         let (emitter, (known, carried)) = (Emitter { nest: flat, ..Emitter::default() }, Default::default());
-        Writer { emitter, nest, lanes, repeat, body, arguments, limits, known, carried, depth: 0 }
+        Writer {
+            emitter,
+            nest,
+            lanes,
+            repeat,
+            body,
+            arguments,
+            limits,
+            spare_weights: limits.weights,
+            known,
+            carried,
+            depth: 0,
+        }
     }
 
     /// Emits the stores to the results' homes, and all that they need. Gives the carried scalars, unless that fails.
@@ -230,7 +244,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn value(&mut self, id: NodeId, map: &Map) -> Emitted {
+    pub fn value(&mut self, id: NodeId, map: &Map) -> Emitted {
         let key = (id, map.clone());
         if let Some(&value) = self.known.get(&key) {
             return Ok(value);
@@ -333,12 +347,12 @@ impl<'a> Writer<'a> {
                 let at = |inner: Map| [&map[..axis], &inner, &map[axis + 1..]].concat();
                 Ok(self.reduce(&Reducer::Fold(op), &[source], &[length], at)?[0])
             }
-            Operation::Matmul { .. } => self.product(node, map),
+            Operation::Matmul { .. } => self.product(id, map),
             _ => Err(Obstacle::Unfit),
         }
     }
 
-    fn rounded(&mut self, value: Value, dtype: DType) -> Value {
+    pub fn rounded(&mut self, value: Value, dtype: DType) -> Value {
         self.emitter.apply(Pointwise::Cast(dtype), &[value], dtype)
     }
 
@@ -395,21 +409,5 @@ impl<'a> Writer<'a> {
         let program = reducer.program(dtype.compute());
         reduce::tree(states.len(), |n| states[n].clone(), |a, b| self.emitter.merge(&program, a, b))
             .ok_or(Obstacle::Unfit)
-    }
-
-    /// An element of a matrix product: one chain of `fma` from +0.
-    fn product(&mut self, node: &Node, map: &Map) -> Emitted {
-        let (rank, left) = (map.len(), &self.body.nodes()[node.operands[0]]);
-        if left.shape[rank - 1] > reduce::PRODUCT_BLOCK {
-            return Err(Obstacle::TooLarge);
-        }
-        let mut sum = self.emitter.constant(Scalar::new(0).cast(left.dtype.compute()));
-        for term in 0..left.shape[rank - 1] {
-            let [mut row, mut column] = [map.clone(), map.clone()];
-            (row[rank - 1], column[rank - 2]) = (Affine::constant(term as isize), Affine::constant(term as isize));
-            let operands = [self.value(node.operands[0], &row)?, self.value(node.operands[1], &column)?, sum];
-            sum = self.emitter.apply(Pointwise::Op(Op::Fma), &operands, left.dtype);
-        }
-        Ok(self.rounded(sum, node.dtype))
     }
 }

@@ -5,6 +5,7 @@
 //! and sums as the tree. That fails if a lane would read another lane's carried values, and then other axes are tried.
 
 mod elements;
+mod products;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -131,6 +132,7 @@ fn is_quicker(kernel: &LoopKernel, body: &Function, limits: &Limits) -> bool {
     let instructions = kernel.kernel.body.instructions.iter().filter(|instruction| instruction.level == 1);
     let written_out = instructions.map(|instruction| match &instruction.action {
         Action::Apply(function, _) => cycles(function),
+        Action::Product(weights, terms) => terms.len() * weights.columns / 2,
         _ => limits.instruction_cycles,
     });
     let launched = body.nodes().iter().map(|node| match &node.operation {

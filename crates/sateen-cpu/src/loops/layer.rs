@@ -1,0 +1,97 @@
+//! Each lane's row of terms times a matrix of weights that all lanes share, as in a layer of a policy.
+//!
+//! Each term and each column of the result is a value of its own, with the lanes side by side. A column is one chain of
+//! `fma` from +0, and several columns stay in registers through all the terms.
+
+use sateen_math::DType;
+
+use super::BLOCK;
+use super::block::Blocks;
+use crate::hardware::span::{Span, SpanMut};
+use crate::hardware::target::{compile, loop_type};
+use crate::hardware::vector::{Vector, with_vector};
+use crate::isa::Isa;
+
+pub struct Layer<'a> {
+    /// Where each value lies, and its buffer.
+    pub slots: &'a [Slot<'a>],
+    /// The slot of each term, and of each column that is wanted.
+    pub terms: &'a [usize],
+    pub columns: &'a [Option<usize>],
+    /// A dense row for each term.
+    pub weights: Span<'a>,
+    /// It works on one vector if that holds the lanes, and otherwise on whole blocks.
+    pub lanes: usize,
+}
+
+/// An entry in a thread's table of values.
+#[derive(Clone, Copy)]
+pub struct Slot<'a> {
+    pub lanes: Blocks<'a>,
+    pub buffer: SpanMut<'a>,
+}
+
+loop_type!(LayerLoop(Layer));
+
+/// `None` if there is no loop for `dtype`.
+pub fn function(dtype: DType, isa: Isa) -> Option<LayerLoop> {
+    with_vector!(isa, dtype, s, V => {
+        // The sums take half of 32 registers, or of 16.
+        const SUMS: usize = if size_of::<V>() == 64 { 16 } else { 8 };
+        Some::<LayerLoop>(compile!(on s, multiply::<V, SUMS, { SUMS / 2 }>))
+    })
+}
+
+#[inline(always)]
+fn multiply<V: Vector, const SUMS: usize, const HALF: usize>(s: V::Target, layer: &Layer<'_>) {
+    let (columns, lanes) = (layer.columns.len(), layer.lanes.next_multiple_of(BLOCK));
+    if layer.lanes <= V::LANES {
+        let done = patches::<V, 1, SUMS>(s, layer, 0, 0);
+        let done = patches::<V, 1, 4>(s, layer, 0, done);
+        patches::<V, 1, 1>(s, layer, 0, done);
+        return;
+    }
+    for lane in (0..lanes).step_by(2 * V::LANES) {
+        patches::<V, 2, HALF>(s, layer, lane, 0);
+    }
+    // The columns that are left go one by one, over enough vectors that no `fma` waits for the one before.
+    let (done, long) = (columns - columns % HALF, lanes - lanes % (8 * V::LANES));
+    for lane in (0..long).step_by(8 * V::LANES) {
+        patches::<V, 8, 1>(s, layer, lane, done);
+    }
+    for lane in (long..lanes).step_by(2 * V::LANES) {
+        patches::<V, 2, 1>(s, layer, lane, done);
+    }
+}
+
+/// Computes `VECTORS` vectors from `lane` on, for the columns from `first` on, `COLUMNS` at a time. Gives the first
+/// column that is left.
+#[inline(always)]
+fn patches<V: Vector, const VECTORS: usize, const COLUMNS: usize>(
+    s: V::Target,
+    &Layer { slots, terms, columns, weights, .. }: &Layer<'_>,
+    lane: usize,
+    mut first: usize,
+) -> usize {
+    while let Some(wanted) = columns.get(first..first + COLUMNS) {
+        let rows = [(terms.len(), (columns.len() * V::SIZE) as isize), (COLUMNS, V::SIZE as isize)];
+        let (weights, mut sums) = ((weights + first * V::SIZE).grid(rows), [[V::constant(s, 0.0); VECTORS]; COLUMNS]);
+        for (row, &term) in terms.iter().enumerate() {
+            let term = slots[term].lanes.skip(lane as isize);
+            let term = V::read_many::<VECTORS>(s, term.span, term.stride as usize * V::LANES);
+            for (column, sums) in sums.iter_mut().enumerate() {
+                let weight = V::splat(s, weights.get([row, column]));
+                for (sum, term) in sums.iter_mut().zip(term) {
+                    *sum = term.fma(weight, *sum);
+                }
+            }
+        }
+        for (sums, slot) in sums.into_iter().zip(wanted) {
+            if let Some(slot) = slot {
+                V::write_many(sums, slots[*slot].buffer + lane * V::SIZE);
+            }
+        }
+        first += COLUMNS;
+    }
+    first
+}
