@@ -11,6 +11,7 @@
 //! | `run` | What one thread does with its jobs | no |
 //! | `device` | The [`Cpu`] and its settings | no |
 //! | `prepare` | Decides how a task runs: its tiles, steps, buffers and threads | no |
+//! | `order` | Sorts, searches, scatters and long running sums, on slices | no |
 //! | `loops` | The vector loops | no |
 //! | `workers`, `memory` | Threads and allocations, behind safe types | yes |
 //! | `hardware` | Addresses with bounds, and instruction sets as tokens | yes |
@@ -29,6 +30,8 @@ mod isa;
 mod loops;
 #[allow(unsafe_code)]
 mod memory;
+#[forbid(unsafe_code)]
+mod order;
 #[forbid(unsafe_code)]
 mod prepare;
 #[forbid(unsafe_code)]

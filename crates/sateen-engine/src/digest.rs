@@ -1,9 +1,9 @@
 //! A short fingerprint of an array, for comparing results across devices and machines.
 
 use sateen_math::Kind;
-use sateen_plan::Result;
+use sateen_plan::{Result, order};
 
-use crate::{Array, Views, bits};
+use crate::{Array, Views};
 
 /// The finaliser of SplitMix64 on `state + word`. It is a bijection of either, so one changed word changes the digest.
 fn absorb(state: u64, word: u64) -> u64 {
@@ -20,10 +20,10 @@ impl Array {
         let extents = self.shape().iter().map(|&extent| extent as u64);
         let start = name.chain([self.rank() as u64]).chain(extents).fold(0, absorb);
         let part = self.dtype.real();
-        let infinity = bits::infinity(part);
+        let infinity = order::infinity(part);
         let magnitude = u64::MAX >> (65 - 8 * part.size());
         let canonical = |bytes: &[u8]| {
-            let bits = bits::of(bytes);
+            let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
             match part.kind() {
                 Kind::Bool => bits.min(1),
                 Kind::Real if bits & magnitude > infinity => magnitude,

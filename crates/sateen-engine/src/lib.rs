@@ -10,7 +10,6 @@
 #![deny(unsafe_code)]
 
 // Rules that need no array.
-mod bits;
 mod marks;
 mod number;
 mod overlap;

@@ -81,7 +81,7 @@ impl Combine {
 /// elements of the destination from `b × width` on. A bin that no position names is not touched, unless `fresh` is set.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Scatter {
-    /// The destination's dtype. The values have [`Combine::values`] of it.
+    /// The destination's dtype. The values are numbers that it holds, in [`Combine::values`] of it.
     pub dtype: DType,
     /// What becomes of each element.
     pub combine: Combine,
@@ -98,16 +98,20 @@ pub struct Scatter {
     pub from_end: bool,
 }
 
-/// An unsigned integer of the dtype's size that is ordered as the element with these bits is.
+/// The bits of a real float dtype's infinity. A greater magnitude is a NaN.
 #[inline(always)]
-pub fn rank(dtype: DType, bits: u64) -> u64 {
-    let sign = 1 << (8 * dtype.size() - 1);
-    let infinity = match dtype {
+pub fn infinity(dtype: DType) -> u64 {
+    match dtype {
         DType::BF16 => 0x7f80,
         DType::F16 => 0x7c00,
         DType::F32 => f32::INFINITY.to_bits().into(),
         _ => f64::INFINITY.to_bits(),
-    };
+    }
+}
+
+/// An unsigned integer of the dtype's size that is ordered as the element with these bits is.
+pub fn rank(dtype: DType, bits: u64) -> u64 {
+    let (sign, infinity) = (1 << (8 * dtype.size() - 1), infinity(dtype));
     match (dtype.kind(), bits & !sign) {
         (Kind::Bool, _) => bits.min(1),
         (Kind::Unsigned, _) => bits,
@@ -140,6 +144,11 @@ impl Memory {
 }
 
 impl Sort {
+    /// The destination's dtype.
+    pub fn result(&self) -> DType {
+        if self.positions { DType::I64 } else { self.dtype }
+    }
+
     /// Runs it slowly.
     pub fn run(&self, [source, destination]: &mut [Memory; 2]) {
         let Sort { dtype, rows, length, keep, descending, positions } = *self;

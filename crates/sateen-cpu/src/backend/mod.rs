@@ -84,7 +84,7 @@ impl Backend for Cpu {
             Program::Product(program) => jobs::product(program, launch),
             Program::Cumulative(program) => jobs::cumulative(program, launch),
             // SAFETY: the caller's promise.
-            Program::Order(task) => unsafe { order::run(task, arguments) },
+            Program::Order(program) => unsafe { order::run(program, workers, arguments) },
         };
         result.inspect_err(|_| backup.into_iter().for_each(Backup::restore))
     }

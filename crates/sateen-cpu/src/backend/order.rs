@@ -1,43 +1,51 @@
-//! Runs a sort, a search or a scatter.
+//! Makes the slices that a sort, a search, a scatter or a long running sum works on.
+
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use sateen_plan::backend::Arguments;
-use sateen_plan::reference::Memory;
-use sateen_plan::{Result, Task};
+use sateen_plan::{Result, error};
+use smallvec::SmallVec;
+
+use crate::hardware::slices::cast_slice_mut;
+use crate::order::{Operand, OrderProgram};
+use crate::workers::Workers;
 
 /// # Safety
 /// As for `Backend::launch`.
-pub unsafe fn run(task: &Task, arguments: Arguments<'_>) -> Result<()> {
-    let read = |number: usize, origin: usize, bytes| {
-        // SAFETY: the caller promises the task's memory.
-        let bytes = unsafe { std::slice::from_raw_parts((arguments.pointers[number] - origin) as *const u8, bytes) };
-        Memory { bytes: bytes.to_vec(), origin }
+pub unsafe fn run(program: &OrderProgram, workers: &Workers, arguments: Arguments<'_>) -> Result<()> {
+    let span = |Operand { pointer, bytes }: &Operand| {
+        let start = arguments.pointers[*pointer].wrapping_add_signed(bytes.start);
+        start..start + bytes.len()
     };
-    let write = |number: usize, Memory { bytes, origin }: &Memory| {
-        // SAFETY: as above.
-        unsafe { bytes.as_ptr().copy_to((arguments.pointers[number] - origin) as *mut u8, bytes.len()) }
-    };
-    match task {
-        Task::Sort(sort) => {
-            let (from, to) = (sort.dtype.size(), if sort.positions { 8 } else { sort.dtype.size() });
-            let mut memory = [read(0, 0, sort.rows * sort.length * from), read(1, 0, sort.rows * sort.keep * to)];
-            sort.run(&mut memory);
-            write(1, &memory[1]);
-        }
-        Task::Search(search) => {
-            let (size, count) = (search.dtype.size(), search.rows * search.count);
-            let sorted = read(0, 0, search.rows * search.length * size);
-            let mut memory = [sorted, read(1, 0, count * size), read(2, 0, count * 8)];
-            search.run(&mut memory);
-            write(2, &memory[2]);
-        }
-        Task::Scatter(scatter) => {
-            let [bin, row] = [scatter.dtype, scatter.combine.values(scatter.dtype)].map(|it| it.size() * scatter.width);
-            let destination = read(0, scatter.reach.start.unsigned_abs() * bin, scatter.reach.len() * bin);
-            let mut memory = [destination, read(1, 0, scatter.count * 8), read(2, 0, scatter.count * row)];
-            scatter.run(&mut memory);
-            write(0, &memory[0]);
-        }
-        _ => unreachable!("other tasks have other programs"),
+    let (destination, sources) = program.operands();
+    let (written, mut copies) = (span(&destination), [Vec::<u64>::new(), Vec::new()]);
+    let mut slices = SmallVec::<[&[u8]; 2]>::new();
+    for (read, copy) in sources.iter().map(span).zip(&mut copies) {
+        // SAFETY: the caller promises these bytes. The slice is kept only if none of them is in the destination's.
+        let bytes = unsafe { from_raw_parts(read.start as *const u8, read.len()) };
+        slices.push(if read.end <= written.start || written.end <= read.start {
+            bytes
+        } else if program.works_in_place() {
+            &bytes[..0]
+        } else {
+            // The source lies in a gap of a strided destination.
+            let words = bytes.len().div_ceil(size_of::<u64>());
+            copy.try_reserve_exact(words).map_err(|_| error!(Memory, "put: out of memory for a copy of an operand"))?;
+            copy.resize(words, 0);
+            let copy = &mut cast_slice_mut(copy)[..bytes.len()];
+            copy.copy_from_slice(bytes);
+            copy
+        });
     }
-    Ok(())
+    // SAFETY: the caller promises the workspace and the destination, whose gaps are neither read nor written.
+    let (destination, workspace) = unsafe {
+        let workspace = match program.workspace() {
+            0 => &mut [],
+            bytes => from_raw_parts_mut(arguments.workspace as *mut u8, bytes),
+        };
+        (from_raw_parts_mut(written.start as *mut u8, written.len()), workspace)
+    };
+    let mut done = Ok(());
+    workers.alone(0, |_| done = program.run(workers, destination, &slices, workspace))?;
+    done
 }

@@ -7,6 +7,9 @@
 #[cfg(target_arch = "aarch64")]
 pub mod arm;
 pub mod cache;
+pub mod inline;
+pub mod keys;
+pub mod slices;
 pub mod span;
 pub mod target;
 pub mod vector;

@@ -1,5 +1,6 @@
 //! Rough counts of the cycles that work takes on one thread, from the second-level cache.
 
+use sateen_math::DType;
 use sateen_plan::kernel::Action;
 use sateen_plan::loops::LoopKernel;
 use sateen_plan::task::Matmul;
@@ -13,9 +14,11 @@ pub fn of_task(task: &Task) -> usize {
         Task::Loop(looped) => of_loop(looped),
         Task::Pieces(pieces) => pieces.iter().map(|piece| of_kernel(&piece.kernel)).fold(0, usize::saturating_add),
         Task::Cumulative(scan) => scan.outer * scan.length * scan.inner,
-        Task::Scatter(scatter) => scatter.count * (scatter.width + 4),
-        Task::Sort(sort) => (sort.rows * sort.length).saturating_mul(16),
-        Task::Search(search) => (search.rows * search.count).saturating_mul(32),
+        Task::Scatter(scatter) => {
+            scatter.count * (scatter.width + 4) + usize::from(scatter.fresh) * scatter.reach.len() * scatter.width / 4
+        }
+        Task::Sort(sort) => (sort.rows * sort.length).saturating_mul(if sort.dtype == DType::Bool { 1 } else { 16 }),
+        Task::Search(search) => (search.rows * search.count).saturating_mul(4 * search.length.ilog2() as usize + 4),
         Task::Matmul(matmul) => {
             of_product(matmul).saturating_add(matmul.epilogue_kernel().as_ref().map_or(0, of_kernel))
         }

@@ -16,6 +16,7 @@ use sateen_plan::backend::Prepared;
 use sateen_plan::task::Piece;
 
 use crate::isa::Isa;
+use crate::order::OrderProgram;
 pub use config::Config;
 use cumulative::CumulativeProgram;
 use kernel::KernelProgram;
@@ -31,8 +32,7 @@ pub enum Program {
     Loop(Box<LoopProgram>),
     Product(Box<ProductProgram>),
     Cumulative(CumulativeProgram),
-    /// A sort, a search or a scatter.
-    Order(Task),
+    Order(OrderProgram),
 }
 
 pub struct PreparedTask {
@@ -50,19 +50,23 @@ pub struct PreparedTask {
 
 impl PreparedTask {
     pub fn new(task: &Task, config: Config, new: bool) -> PreparedTask {
+        let (cycles, isa) = (cycles::of_task(task), config.isa);
+        let order = || OrderProgram::new(task, config.threads_for(cycles), isa, config.cache_bytes).map(Program::Order);
         let program = match task {
             Task::Kernel(kernel) => Program::Kernel(kernel::prepare(kernel, config)),
             Task::Loop(looped) => Program::Loop(Box::new(LoopProgram::new(looped, config))),
             Task::Pieces(pieces) => Program::Pieces(pieces::prepare(pieces, config)),
             Task::Matmul(matmul) => Program::Product(Box::new(ProductProgram::new(matmul, config))),
-            Task::Cumulative(scan) => Program::Cumulative(CumulativeProgram::new(scan, config)),
-            Task::Scatter(_) | Task::Sort(_) | Task::Search(_) => Program::Order(task.clone()),
+            Task::Cumulative(scan) => {
+                order().unwrap_or_else(|| Program::Cumulative(CumulativeProgram::new(scan, config)))
+            }
+            Task::Scatter(_) | Task::Sort(_) | Task::Search(_) => order().expect("it takes every such task"),
         };
-        let (cycles, isa) = (cycles::of_task(task), config.isa);
         let workspace = match &program {
             Program::Kernel(program) => program.workspace(),
             Program::Pieces(pieces) => pieces.iter().map(|(program, _)| program.workspace()).max().unwrap_or(0),
             Program::Product(program) => program.workspace,
+            Program::Order(program) => program.workspace(),
             _ => 0,
         };
         let regions = regions::of_task(task);
@@ -91,7 +95,7 @@ impl Prepared for PreparedTask {
             }
             Program::Product(program) => program.strategy(),
             Program::Cumulative(program) => program.strategy(),
-            Program::Order(_) => "in order, threads: 1".into(),
+            Program::Order(program) => program.strategy(),
         };
         format!("{}: {strategy}", self.isa)
     }

@@ -102,7 +102,7 @@ pub fn of_task(task: &Task) -> Vec<Region> {
             .into(),
         // These make slices of their operands, and only their backups need a region.
         Task::Sort(sort) => {
-            vec![dense(1, sort.rows * sort.keep, if sort.positions { 8 } else { sort.dtype.size() }, true)]
+            vec![dense(1, sort.rows * sort.keep, sort.result().size(), true)]
         }
         Task::Search(search) => vec![dense(2, search.rows * search.count, size_of::<i64>(), true)],
         Task::Scatter(_) => Vec::new(),

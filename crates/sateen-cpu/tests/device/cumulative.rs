@@ -25,6 +25,24 @@ fn each_element_of_a_scan_is_the_reduction_of_its_prefix() {
 }
 
 #[test]
+fn long_rows_that_threads_share_have_the_bits_of_the_tree() {
+    let mut dice = Dice(2);
+    let cases = [(DType::F32, 1, 150_001), (DType::F64, 2, 65_536), (DType::I32, 5, 4100), (DType::U64, 1, 50_000)];
+    for (dtype, outer, length) in cases {
+        let memory = [0; 2].map(|_| dice.memory(dtype, outer * length, 0));
+        let (mut expected, mut subtrees) = (copied(&memory), Vec::new());
+        expected[1].bytes = bytes((0..outer * length).map(|at| {
+            let (index, join) = (at % length, |later, earlier| Scalar::apply(Op::Add, &[earlier, later]).unwrap());
+            subtrees.truncate(index.count_ones() as usize);
+            let merged = subtrees.split_off(subtrees.len() - index.trailing_ones() as usize);
+            subtrees.push(merged.into_iter().rev().fold(element(&memory[0], dtype, at as isize), join));
+            subtrees.iter().copied().rev().reduce(join).unwrap()
+        }));
+        check(&Task::Cumulative(Cumulative { op: Op::Add, dtype, outer, length, inner: 1 }), &memory, &expected);
+    }
+}
+
+#[test]
 fn a_long_scan_keeps_each_column_s_total_from_one_batch_of_rows_to_the_next() {
     let (mut dice, dtype, length) = (Dice(3), DType::I64, 9001);
     for inner in [1, 3, 9] {

@@ -4,6 +4,7 @@ mod cumulative;
 mod interrupts;
 mod kernels;
 mod limits;
+mod order;
 mod products;
 
 use sateen_cpu::{Cpu, Isa};

@@ -1,6 +1,7 @@
 //! Moves elements of any dtype. A copy takes a *box*, which is a list of [`Dim`]s, from one layout to another.
 
 mod plane;
+mod rows;
 mod transpose;
 
 use sateen_math::Scalar;

@@ -5,6 +5,7 @@
 //! schedule and run [`straight`], and some reductions are first [`staged`] as two kernels.
 
 mod footprint;
+mod gathered;
 pub mod looped;
 mod lower;
 pub mod merger;
@@ -41,6 +42,8 @@ pub fn prepare(kernel: &Kernel, config: Config) -> KernelProgram {
     if let Some(staged) = Staged::new(kernel, config) {
         return KernelProgram::Staged(Box::new(staged));
     }
+    let by_rows = gathered::by_rows(kernel);
+    let kernel = by_rows.as_ref().unwrap_or(kernel);
     let sparse = footprint::footprints(kernel).into_iter().filter(|access| access.is_sparse());
     let misses = sparse.map(|access| access.bytes / access.size).fold(0, usize::saturating_add);
     let threads = config.threads_for(cycles::of_kernel(kernel).saturating_add(cycles::of_misses(misses)));

@@ -20,6 +20,8 @@ pub enum Kind {
     Load(usize, Pattern),
     /// The elements at the operand's positions, from a pointer.
     Gather(usize),
+    /// For each row, the elements of level 1 that lie this far apart from the operand's position on, which is of level 0.
+    GatherRows(usize, isize),
     /// Where the tile's first element lies, for a chain that broadcasts from there.
     Locate(usize, Pattern),
     Map(Elementwise),

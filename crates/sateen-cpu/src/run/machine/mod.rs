@@ -15,6 +15,7 @@ use crate::hardware::span::{Pointer, Span, SpanMut};
 use crate::interrupt::Stop;
 use crate::loops::block::{Blocks, Output};
 use crate::loops::chain::Elementwise;
+use crate::loops::copy::Dim;
 use crate::loops::{BLOCK, MIN_ROW, copy};
 use crate::prepare::kernel::node::Kind;
 use crate::prepare::kernel::pattern::Form;
@@ -219,6 +220,14 @@ impl<'a> Machine<'a> {
             }
             Kind::Gather(pointer) => {
                 copier.gather(self.pointers[pointer].readable(), self.entries[operands[0]].at.span, buffer, lanes);
+                copier.pad(buffer, lanes);
+            }
+            Kind::GatherRows(pointer, stride) => {
+                let (rows, width) = (self.tile.lanes[0], self.tile.width);
+                let from = self.pointers[pointer].readable().offset(self.tile.start as isize * stride, copier.size);
+                let (pitch, step) = if self.kernel.tiling.across { (1, rows) } else { (width, 1) };
+                let dims = [Dim::new(rows, 0, pitch as isize), Dim::new(width, stride, step as isize)];
+                copier.gather_rows(from, self.entries[operands[0]].at.span, buffer, dims);
                 copier.pad(buffer, lanes);
             }
             Kind::Broadcast(_) if step.keep && self.holds(slot, self.tile.number) => {}

@@ -45,10 +45,14 @@ pub fn lower_values(tiling: &Tiling, isa: Isa) -> (Vec<Node>, Vec<StoredNode>, V
 }
 
 impl Lowering<'_> {
+    fn position(&mut self, position: isize) -> Id {
+        self.push(Kind::Constant(Scalar::new(position as i64)), &[], 0, size_of::<i64>(), true)
+    }
+
     fn index(&mut self, access: usize, level: usize) -> Id {
         let Access { offset, strides } = &self.tiling.kernel.accesses[access];
         if strides.iter().all(|&stride| stride == 0) {
-            return self.push(Kind::Constant(Scalar::new(*offset as i64)), &[], 0, size_of::<i64>(), true);
+            return self.position(*offset);
         }
         let pattern = Pattern::new(self.tiling, access, level);
         let uniform = pattern.form == Form::Uniform;
@@ -65,9 +69,36 @@ impl Lowering<'_> {
             let uniform = pattern.form == Form::Uniform;
             return self.push(Kind::Load(pointer, pattern), shift.as_slice(), level, size, uniform);
         };
-        let operands = [self.index(access, level), shift];
+        let pattern = Pattern::new(self.tiling, access, 0);
+        let along = pattern.along.filter(|_| level == 1 && self.nodes[shift].level == 0 && !self.tiling.staggered);
+        let Access { offset, strides } = &self.tiling.kernel.accesses[access];
+        let moves = |axes| strides[..axes].iter().any(|&stride| stride != 0);
+        // What the access adds to the shift: at the start of each row if rows are gathered, and else at each element.
+        let (start, deepest) = match along {
+            Some(_) if moves(self.tiling.extents.len()) => {
+                let uniform = pattern.form == Form::Uniform;
+                (
+                    Some(self.push(
+                        Kind::Index(Pattern { along: Some(0), ..pattern }),
+                        &[],
+                        0,
+                        size_of::<i64>(),
+                        uniform,
+                    )),
+                    0,
+                )
+            }
+            Some(_) => ((*offset != 0).then(|| self.position(*offset)), 0),
+            None => ((*offset != 0 || moves(strides.len())).then(|| self.index(access, level)), level),
+        };
         let add = map::function(Pointwise::Op(Op::Add), DType::I64, self.isa);
-        let positions = self.map(add, &operands, level, size_of::<i64>());
+        let positions = match start {
+            Some(start) => self.map(add, &[start, shift], deepest, size_of::<i64>()),
+            None => self.at_level(shift, deepest),
+        };
+        if let Some(stride) = along {
+            return self.push(Kind::GatherRows(pointer, stride), &[positions], level, size, false);
+        }
         let gather = self.push(Kind::Gather(pointer), &[positions], level, size, self.nodes[positions].uniform);
         self.nodes[gather].cost = 24;
         gather
