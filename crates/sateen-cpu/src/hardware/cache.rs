@@ -2,7 +2,7 @@
 //!
 //! Before a tile runs, the addresses to fetch are listed in a [`PrefetchQueue`]. Each loop takes a part of the list as
 //! a [`Prefetcher`], so that fetching the next tile overlaps with this tile's arithmetic. A [`Streamer`] writes to
-//! memory without first reading each line into the cache. Both are assembly, which keeps them out of the optimiser's
+//! memory without first reading each line into the cache. Both use assembly, which keeps them out of the optimiser's
 //! work on each of the many loops that hold them.
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
@@ -19,12 +19,11 @@ use crate::isa::Isa;
 pub const BLOCK: usize = 32;
 /// The bytes of a cache line.
 pub const LINE: usize = 64;
-/// The bytes that one entry of a queue fetches.
-pub const LINE_PAIR: usize = 2 * LINE;
-/// Set in an entry, it asks an x86-64 processor to fetch into the first-level cache, and not just the second.
-pub const FIRST_LEVEL: Address = 1;
-/// The bytes of an entry. A *rate* is the bytes of the queue that a loop uses up for each block: `ENTRY` fetches a pair
-/// of lines for each block, and `ENTRY / 2` for every second block.
+/// The bytes that one entry of a queue fetches with [`Prefetcher::prefetch`], and with [`Prefetcher::prefetch_far`].
+pub const NEAR_BYTES: usize = 4 * LINE;
+pub const FAR_BYTES: usize = 2 * LINE;
+/// The bytes of an entry. A *rate* is the bytes of the queue that a loop uses up for each block: `ENTRY` fetches an
+/// entry for each block, and `ENTRY / 2` for every second block.
 pub const ENTRY: usize = size_of::<Address>();
 
 /// A list in memory of addresses to prefetch, which need not be valid.
@@ -68,6 +67,19 @@ pub struct Prefetcher<'a> {
     entries: PhantomData<Span<'a>>,
 }
 
+/// Prefetches the lines at some offsets from an address, with an instruction for x86-64 or a hint for Arm.
+macro_rules! fetch {
+    ($address:ident, $x86:literal $arm:literal: $($offset:literal)*) => {{
+        let _ = $address;
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults.
+        unsafe { asm!($(concat!($x86, " [{0} + ", $offset, "]"),)* in(reg) $address, options(nostack, preserves_flags, readonly)) };
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: as above.
+        unsafe { asm!($(concat!("prfm ", $arm, ", [{0}, #", $offset, "]"),)* in(reg) $address, options(nostack, preserves_flags, readonly)) };
+    }};
+}
+
 impl Prefetcher<'_> {
     /// The same entries, spread over a loop over `times` as many lanes.
     pub fn spread(self, times: usize) -> Self {
@@ -80,57 +92,31 @@ impl Prefetcher<'_> {
         (self.next, self.left) = (self.next + bytes, self.left - bytes);
     }
 
-    /// Prefetches the entries that are due once the loop has done `lanes` more lanes.
+    /// Calls `fetch` with each entry that is due once the loop has done `lanes` more lanes.
     #[inline(always)]
-    pub fn prefetch(&mut self, lanes: usize) {
+    fn each_due(&mut self, lanes: usize, fetch: impl Fn(Address)) {
         if self.step == 0 {
             return;
         }
-        let first = (self.next + ENTRY - 1) & !(ENTRY - 1);
-        self.advance(if lanes.is_multiple_of(BLOCK) { lanes / BLOCK * self.step } else { lanes * self.step / BLOCK });
-        if first >= self.next {
-            return;
+        let mut entry = (self.next + ENTRY - 1) & !(ENTRY - 1);
+        self.advance(lanes * self.step / BLOCK);
+        while entry < self.next {
+            // SAFETY: an aligned entry that starts within the queue ends within it.
+            fetch(unsafe { (entry as *const Address).read_volatile() });
+            entry += ENTRY;
         }
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: reads the queue; a prefetch never faults.
-        unsafe {
-            asm!(
-                "2: mov {piece}, [{next}]",
-                "add {next}, 8",
-                "test {piece:l}, {first_level}",
-                "jnz 3f",
-                "prefetcht1 [{piece}]",
-                "prefetcht1 [{piece} + 64]",
-                "cmp {next}, {end}",
-                "jb 2b",
-                "jmp 4f",
-                "3: prefetcht0 [{piece}]",
-                "prefetcht0 [{piece} + 64]",
-                "cmp {next}, {end}",
-                "jb 2b",
-                "4:",
-                first_level = const FIRST_LEVEL,
-                end = in(reg) self.next,
-                next = inout(reg) first => _,
-                piece = out(reg) _,
-                options(nostack, readonly),
-            );
-        }
-        #[cfg(target_arch = "aarch64")]
-        // SAFETY: reads the queue; a prefetch never faults.
-        unsafe {
-            asm!(
-                "2: ldr {piece}, [{next}], #8",
-                "prfm pldl2keep, [{piece}]",
-                "prfm pldl2keep, [{piece}, #64]",
-                "cmp {next}, {end}",
-                "b.lo 2b",
-                end = in(reg) self.next,
-                next = inout(reg) first => _,
-                piece = out(reg) _,
-                options(nostack, readonly),
-            );
-        }
+    }
+
+    /// Fetches what is due after `lanes` more lanes into the first-level cache.
+    #[inline(always)]
+    pub fn prefetch(&mut self, lanes: usize) {
+        self.each_due(lanes, |at| fetch!(at, "prefetcht0" "pldl2keep": 0 64 128 192))
+    }
+
+    /// The same, into the second-level cache.
+    #[inline(always)]
+    pub fn prefetch_far(&mut self, lanes: usize) {
+        self.each_due(lanes, |at| fetch!(at, "prefetcht1" "pldl2keep": 0 64))
     }
 }
 
@@ -143,7 +129,7 @@ pub const fn can_stream(isa: Isa) -> bool {
 #[derive(Clone, Copy, Default)]
 pub struct Streamer<'a> {
     /// The ends of the source and the destination. The `left` bytes before them are valid, and the destination's start
-    /// at a multiple of 32.
+    /// at the start of a cache line.
     ends: [Address; 2],
     left: usize,
     spans: PhantomData<SpanMut<'a>>,
@@ -158,25 +144,32 @@ impl<'a> Streamer<'a> {
         Streamer { ends, left: bytes, spans: PhantomData }
     }
 
-    /// Copies the next `bytes`, a multiple of 32, if that many are left and the token's set [can stream](can_stream).
+    /// Copies the next `bytes`, whole cache lines, if that many are left and the token's set [can stream](can_stream).
     #[inline(always)]
     pub fn stream<S: Target>(&mut self, _: S, bytes: usize) {
-        if const { can_stream(S::ISA) } && bytes.is_multiple_of(32) && (1..=self.left).contains(&bytes) {
+        if const { can_stream(S::ISA) } && bytes.is_multiple_of(LINE) && (1..=self.left).contains(&bytes) {
             self.left -= bytes;
+            #[cfg(target_arch = "x86_64")]
+            macro_rules! lines {
+                ($($copy:literal),*) => {
+                    asm!("2:", $($copy,)* "add {at}, 64", "jnz 2b",
+                        from = in(reg) self.ends[0] - self.left, to = in(reg) self.ends[1] - self.left,
+                        at = inout(reg) bytes.wrapping_neg() => _, v = out(xmm_reg) _, options(nostack))
+                };
+            }
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the token proves the instructions, and these bytes were among those left.
             unsafe {
-                asm!(
-                    "2: vmovups {vector:y}, [{from} + {at}]",
-                    "vmovntps [{to} + {at}], {vector:y}",
-                    "add {at}, 32",
-                    "jnz 2b",
-                    from = in(reg) self.ends[0] - self.left,
-                    to = in(reg) self.ends[1] - self.left,
-                    at = inout(reg) bytes.wrapping_neg() => _,
-                    vector = out(xmm_reg) _,
-                    options(nostack),
-                );
+                if const { matches!(S::ISA, Isa::Avx512) } {
+                    lines!("vmovups {v:z}, [{from} + {at}]", "vmovntps [{to} + {at}], {v:z}")
+                } else {
+                    lines!(
+                        "vmovups {v:y}, [{from} + {at}]",
+                        "vmovntps [{to} + {at}], {v:y}",
+                        "vmovups {v:y}, [{from} + {at} + 32]",
+                        "vmovntps [{to} + {at} + 32], {v:y}"
+                    )
+                }
             }
         }
     }

@@ -114,7 +114,8 @@ impl<'a, const MUT: bool> Span<'a, MUT> {
     /// The position as a pointer, after checking that there are so many bytes `before` it, and from it on.
     #[inline(always)]
     fn checked(self, before: usize, after: usize) -> *mut u8 {
-        if self.at < before || self.at > self.len || self.len - self.at < after {
+        // In a loop that moves a span, all but one subtraction and the comparison can be hoisted.
+        if self.at.wrapping_sub(before) >= (self.len + 1).saturating_sub(before.saturating_add(after)) {
             out_of_bounds()
         }
         self.start.wrapping_add(self.at)
@@ -144,10 +145,8 @@ impl<'a, const MUT: bool> Span<'a, MUT> {
         while axis < D {
             let (count, stride) = axes[axis];
             let reach = count.wrapping_sub(1).saturating_mul(stride.unsigned_abs());
-            match stride < 0 {
-                true => before = before.saturating_add(reach),
-                false => after = after.saturating_add(reach),
-            }
+            let backwards = reach & (stride >> (isize::BITS - 1)) as usize;
+            (before, after) = (before.saturating_add(backwards), after.saturating_add(reach - backwards));
             (empty, axis) = (empty | (count == 0), axis + 1);
         }
         let first = if empty { self.start.wrapping_add(self.at) } else { self.checked(before, after) };

@@ -6,6 +6,9 @@ use crate::hardware::span::{Grid, Plain, Span, SpanMut};
 use crate::hardware::target::{Target, loop_type};
 use crate::isa::Isa;
 
+/// The blocks that a loop writes before it prefetches and streams, which for cheap loops would be most of the work.
+const STRETCH: usize = 4;
+
 /// The lanes of a value.
 #[derive(Clone, Copy, Default)]
 pub struct Blocks<'a> {
@@ -51,7 +54,7 @@ pub struct Output<'a> {
     pub blocks: usize,
     pub to: SpanMut<'a>,
     pub prefetcher: Prefetcher<'a>,
-    /// Copies each block from `to` as soon as it is written.
+    /// Copies the blocks from `to` as they are written.
     pub streamer: Streamer<'a>,
 }
 
@@ -76,9 +79,15 @@ impl<'a> Output<'a> {
     pub fn fill<S: Target, B: Plain>(mut self, s: S, block: impl Fn(usize) -> B) {
         let (to, mut number) = (self.to.items(self.blocks), 0);
         while number < self.blocks {
-            to.set([number], block(number));
-            self.wrote(s, BLOCK, size_of::<B>());
-            number += 1;
+            let (first, end) = (number, self.blocks.min(number + STRETCH));
+            loop {
+                to.set([number], block(number));
+                number += 1;
+                if number >= end {
+                    break;
+                }
+            }
+            self.wrote(s, (end - first) * BLOCK, (end - first) * size_of::<B>());
         }
     }
 }

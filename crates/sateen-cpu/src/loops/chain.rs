@@ -120,22 +120,29 @@ impl Elementwise {
     }
 }
 
-/// Takes `LONG` vectors at a time, and at the end of a run the `SHORT` ones of a block.
+/// Takes `LONG` vectors at a time, and at the end of a run the `SHORT` ones of a block. Twice as many halve the cost of
+/// interpreting, but bunch the loads and stores, so those are for long chains, where there are registers enough.
 #[inline(always)]
 fn runs<V: Vector, const LONG: usize, const SHORT: usize>(s: V::Target, work: &Work<'_>) {
     let (work @ Work { shape: [runs, width], .. }, mut output) = (*work, *work.output);
     for run in 0..runs {
         let (to, mut lane) = (output.to + run * width * V::SIZE, 0);
-        while LONG > SHORT && lane + LONG * V::LANES <= width.next_multiple_of(BLOCK) {
-            V::write_many(evaluate::<V, LONG>(s, &work, run, lane), to + lane * V::SIZE);
-            output.wrote(s, LONG * V::LANES, LONG * size_of::<V>());
-            lane += LONG * V::LANES;
+        macro_rules! take {
+            ($vectors:tt) => {
+                while lane + $vectors * V::LANES <= width.next_multiple_of(BLOCK) {
+                    V::write_many(evaluate::<V, $vectors>(s, &work, run, lane), to + lane * V::SIZE);
+                    output.wrote(s, $vectors * V::LANES, $vectors * size_of::<V>());
+                    lane += $vectors * V::LANES;
+                }
+            };
         }
-        while lane < width {
-            V::write_many(evaluate::<V, SHORT>(s, &work, run, lane), to + lane * V::SIZE);
-            output.wrote(s, BLOCK, BLOCK * V::SIZE);
-            lane += BLOCK;
+        if const { size_of::<V>() == 64 } && work.links.len() > 1 {
+            take!(16);
         }
+        if const { LONG > SHORT } {
+            take!(LONG);
+        }
+        take!(SHORT);
     }
 }
 

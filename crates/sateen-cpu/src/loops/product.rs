@@ -22,14 +22,14 @@ pub const GROUP: usize = 8;
 /// The chains that [`chains`] runs side by side, which hides the delay of each `fma`.
 pub const CHAINS: usize = 4;
 
-/// How a micro-kernel finds its factors. Each has one stride of 1, and the other in [`Patches::pitches`].
+/// How a micro-kernel finds its factors.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
-    /// The left factor is `[rows][PACKED_TERMS]`, and the right one `[terms][columns]`.
-    Rows,
-    /// The left factor is `[terms][rows]`, and the right one `[terms][columns]`.
-    Columns,
-    /// The left factor is `[terms][rows]`, and the right one `[columns][terms]`, which is transposed in registers.
+    /// The left factor is `[rows][PACKED_TERMS]`, and the right one has dense rows.
+    Packed,
+    /// The left factor has any strides.
+    Strided,
+    /// So has this one's, and the right factor has dense columns, which are transposed in registers.
     Transposed,
 }
 
@@ -41,8 +41,10 @@ pub struct Patches<'a> {
     pub left: Span<'a>,
     pub right: Span<'a>,
     pub sums: SpanMut<'a>,
-    /// The strides in bytes of `left`, `right` and `sums`, and then the bytes from one panel to the next.
-    pub pitches: [isize; 4],
+    /// The bytes from row to row and from term to term in `left`.
+    pub strides: [isize; 2],
+    /// The bytes from panel to panel, from one dense row or column of a panel to the next, and from row to row in `sums`.
+    pub pitches: [isize; 3],
     /// Whether the chains start from +0, and not from what `sums` holds.
     pub fresh: bool,
     /// Each [`GROUP`] of a patch's terms counts as a block.
@@ -113,14 +115,14 @@ impl<S: Target, T: Arithmetic, const N: usize> Accumulator for Numbers<S, T, N> 
     }
 }
 
-/// The micro-kernel for `ROWS` rows of `WIDE` vectors, in [`Layout::Rows`] or else in [`Layout::Columns`].
+/// The micro-kernel for `ROWS` rows of `WIDE` vectors, in [`Layout::Packed`] or else in [`Layout::Strided`].
 #[inline(always)]
-fn patches<A: Accumulator, const ROWS: usize, const WIDE: usize, const COLUMNS: bool>(s: A::Target, work: &Patches) {
+fn patches<A: Accumulator, const ROWS: usize, const WIDE: usize, const STRIDED: bool>(s: A::Target, work: &Patches) {
     let Patches { count, terms, pitches, fresh, prefetchers: [mut soon, mut later], .. } = *work;
     let (size, vectors) = (size_of::<A::Element>() as isize, (WIDE, size_of::<A>() as isize));
-    let (by_term, by_row) = if COLUMNS { (pitches[0], size) } else { (size, PACKED_TERMS as isize * size) };
+    let [by_row, by_term] = if STRIDED { work.strides } else { [PACKED_TERMS as isize * size, size] };
     let left = work.left.grid([(terms, by_term), (ROWS, by_row)]);
-    let right = work.right.grid([(count, pitches[3]), (terms, pitches[1]), vectors]);
+    let right = work.right.grid([(count, pitches[0]), (terms, pitches[1]), vectors]);
     let sums = work.sums.grid([(count, size_of::<[A; WIDE]>() as isize), (ROWS, pitches[2]), vectors]);
     for number in 0..count {
         let (mut patch, mut term) = ([[A::repeated(s, Default::default()); WIDE]; ROWS], 0);
@@ -137,8 +139,8 @@ fn patches<A: Accumulator, const ROWS: usize, const WIDE: usize, const COLUMNS: 
             each!(|row, vector| patch[row][vector] = A::of(s, sums.get([number, row, vector])));
         }
         while term < terms {
-            soon.prefetch(BLOCK);
-            later.prefetch(BLOCK);
+            soon.prefetch_far(BLOCK);
+            later.prefetch_far(BLOCK);
             let end = terms.min(term + GROUP);
             while term < end {
                 each!(|row, vector| {
@@ -155,9 +157,9 @@ fn patches<A: Accumulator, const ROWS: usize, const WIDE: usize, const COLUMNS: 
 /// The micro-kernel for `ROWS` rows of one vector of `N` lanes, in [`Layout::Transposed`].
 #[inline(always)]
 fn transposing<V: Vector, const ROWS: usize, const N: usize>(s: V::Target, work: &Patches<'_>) {
-    let Patches { count, terms, pitches, fresh, prefetchers: [mut soon, mut later], .. } = *work;
+    let Patches { count, terms, strides, pitches, fresh, prefetchers: [mut soon, mut later], .. } = *work;
     for number in 0..count {
-        let (right, sums) = (work.right.offset(pitches[3], number), work.sums + number * size_of::<V>());
+        let (right, sums) = (work.right.offset(pitches[0], number), work.sums + number * size_of::<V>());
         let zero = V::constant(s, 0.0);
         let mut patch = if fresh { [zero; ROWS] } else { V::read_many(s, sums.read_only(), pitches[2] as usize) };
         for first in (0..terms.div_ceil(N)).map(|square| square * N) {
@@ -177,7 +179,7 @@ fn transposing<V: Vector, const ROWS: usize, const N: usize>(s: V::Target, work:
                     (square[i], square[i + N / 2]) = (even.sorted(), odd.sorted());
                 }
             }
-            let left = work.left.offset(pitches[0], first).grid([(present, pitches[0]), (ROWS, V::SIZE as isize)]);
+            let left = work.left.offset(strides[1], first).grid([(present, strides[1]), (ROWS, strides[0])]);
             for (term, &b) in square.iter().enumerate() {
                 for (row, sum) in patch.iter_mut().enumerate() {
                     if term < present {
@@ -185,8 +187,8 @@ fn transposing<V: Vector, const ROWS: usize, const N: usize>(s: V::Target, work:
                     }
                 }
             }
-            soon.prefetch(N * BLOCK / GROUP);
-            later.prefetch(N * BLOCK / GROUP);
+            soon.prefetch_far(N * BLOCK / GROUP);
+            later.prefetch_far(N * BLOCK / GROUP);
         }
         for (row, sum) in patch.iter().enumerate() {
             sum.write(sums.offset(pitches[2], row));
@@ -202,13 +204,13 @@ pub struct MicroKernels {
 }
 
 impl MicroKernels {
-    fn of<A: Accumulator, const ROWS: usize, const WIDE: usize, const COLUMNS: bool>(s: A::Target) -> MicroKernels {
+    fn of<A: Accumulator, const ROWS: usize, const WIDE: usize, const STRIDED: bool>(s: A::Target) -> MicroKernels {
         let mut loops: Vec<(usize, MicroKernel)> = vec![
-            (4, compile!(on s, patches::<A, 4, WIDE, COLUMNS>)),
-            (1, compile!(on s, patches::<A, 1, WIDE, COLUMNS>)),
+            (4, compile!(on s, patches::<A, 4, WIDE, STRIDED>)),
+            (1, compile!(on s, patches::<A, 1, WIDE, STRIDED>)),
         ];
         if const { ROWS > 4 } {
-            loops.insert(0, (ROWS, compile!(on s, patches::<A, ROWS, WIDE, COLUMNS>)));
+            loops.insert(0, (ROWS, compile!(on s, patches::<A, ROWS, WIDE, STRIDED>)));
         }
         MicroKernels { columns: WIDE * size_of::<A>() / size_of::<A::Element>(), loops }
     }
@@ -220,10 +222,10 @@ impl MicroKernels {
             const ROWS: usize = if size_of::<V>() == 64 { 12 } else { 6 };
             const WIDE: usize = if size_of::<V>() == 16 { 4 } else { 2 };
             Some(match (layout, columns <= LANES) {
-                (Layout::Rows, false) => MicroKernels::of::<V, ROWS, WIDE, false>(s),
-                (Layout::Rows, true) => MicroKernels::of::<V, 12, 1, false>(s),
-                (Layout::Columns, false) => MicroKernels::of::<V, ROWS, WIDE, true>(s),
-                (Layout::Columns, true) => MicroKernels::of::<V, 12, 1, true>(s),
+                (Layout::Packed, false) => MicroKernels::of::<V, ROWS, WIDE, false>(s),
+                (Layout::Packed, true) => MicroKernels::of::<V, 12, 1, false>(s),
+                (Layout::Strided, false) => MicroKernels::of::<V, ROWS, WIDE, true>(s),
+                (Layout::Strided, true) => MicroKernels::of::<V, 12, 1, true>(s),
                 (Layout::Transposed, _) => MicroKernels {
                     columns: LANES,
                     loops: vec![(4, compile!(on s, transposing::<V, 4, LANES>)), (1, compile!(on s, transposing::<V, 1, LANES>))],
@@ -232,7 +234,7 @@ impl MicroKernels {
         })
     }
 
-    /// Patches in [`Layout::Rows`], for any compute dtype that is not complex.
+    /// Patches in [`Layout::Packed`], for any compute dtype that is not complex.
     pub fn of_numbers(dtype: DType, isa: Isa) -> MicroKernels {
         use crate::hardware::target::Portable;
         let short = dtype.size() == 4;

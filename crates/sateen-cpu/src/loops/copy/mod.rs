@@ -75,14 +75,9 @@ pub struct Copier {
     splat: SplatLoop,
 }
 
-#[inline(always)]
-fn dense(plane: &Plane<'_>) {
-    plane::rows::<u8, false>(plane, plane.inner.extent * plane.size)
-}
-
 impl Copier {
     pub fn new(size: usize, isa: Isa) -> Copier {
-        let dense: PlaneLoop = compile!(isa, |_, plane| dense(plane));
+        let dense: PlaneLoop = compile!(isa, |_, plane| plane::dense(plane));
         with_size!(size, E => Copier {
             size,
             dense,
@@ -96,7 +91,7 @@ impl Copier {
 
     /// Loops that write dense rows past the cache. `isa` can stream.
     pub fn streamed(size: usize, isa: Isa) -> Copier {
-        Copier { dense: compile!(narrow isa, |s, plane| plane::streamed(s, plane, dense)), ..Copier::new(size, isa) }
+        Copier { dense: compile!(narrow isa, |s, plane| plane::streamed(s, plane)), ..Copier::new(size, isa) }
     }
 
     /// Fills a block with one element.

@@ -97,9 +97,14 @@ fn pieces<E: Plain, const SPLAT: bool, const N: usize>(plane: &Plane<'_>, count:
     }
 }
 
-/// Copies dense rows, and their whole cache lines past the cache. `plain` copies the rest.
 #[inline(always)]
-pub fn streamed<S: Target>(s: S, &Plane { from, to, outer, inner, size }: &Plane<'_>, plain: impl Fn(&Plane<'_>)) {
+pub fn dense(plane: &Plane<'_>) {
+    rows::<u8, false>(plane, plane.inner.extent * plane.size)
+}
+
+/// Copies dense rows, and their whole cache lines past the cache.
+#[inline(always)]
+pub fn streamed<S: Target>(s: S, &Plane { from, to, outer, inner, size }: &Plane<'_>) {
     for row in 0..outer.extent as isize {
         let (from, to, bytes) =
             (from.offset(row * outer.from, size), to.offset(row * outer.to, size), inner.extent * size);
@@ -110,7 +115,7 @@ pub fn streamed<S: Target>(s: S, &Plane { from, to, outer, inner, size }: &Plane
         }
         for (start, count) in [(0, head), (head + body, bytes - head - body)] {
             if count > 0 {
-                plain(&Plane {
+                dense(&Plane {
                     from: from + start,
                     to: to + start,
                     outer: Dim::UNIT,

@@ -2,18 +2,21 @@
 
 use super::fold::{FAN, Groups, Lanewise, State};
 use super::moments::{counted, even_weights, weights};
-use crate::hardware::span::Span;
 use crate::hardware::vector::Vector;
 
 /// The most bits in the number of a tile's rows.
 const BITS: usize = 18;
 
-/// The state of `N` rows from `from` on, for `N` a power of two.
+/// The state of `N` rows, for `N` a power of two.
 #[inline(always)]
-fn subtree<V: Vector, R: Lanewise, const N: usize>(s: V::Target, from: Span<'_>, pitch: usize, origins: V) -> State<V> {
+fn subtree<V: Vector, R: Lanewise, const N: usize>(
+    s: V::Target,
+    row: impl Fn(usize) -> V::Lanes,
+    origins: V,
+) -> State<V> {
     let mut states = [[origins; 2]; N];
-    for (state, &row) in states.iter_mut().zip(&V::read_many::<N>(s, from, pitch)) {
-        *state = R::leaf(s, row, origins);
+    for (number, state) in states.iter_mut().enumerate() {
+        *state = R::leaf(s, V::new(s, row(number)), origins);
     }
     for round in 0..N.ilog2() {
         for i in 0..N >> (round + 1) {
@@ -23,27 +26,45 @@ fn subtree<V: Vector, R: Lanewise, const N: usize>(s: V::Target, from: Span<'_>,
     states[0]
 }
 
-/// The tree over `length` rows is a subtree for each bit of that number, and those merge from the last one back.
+/// Short columns would be mostly overhead, so the usual lengths each have a copy of the loop.
 #[inline(always)]
 pub fn across<V: Vector, R: Lanewise>(s: V::Target, groups: &Groups<'_>) {
-    let Groups { from, origins, to, count, length, width, mut prefetcher } = *groups;
-    let (pitch, zero) = (width * V::SIZE, V::constant(s, 0.0));
+    match groups.length {
+        2 => columns::<V, R>(s, groups, 2),
+        3 => columns::<V, R>(s, groups, 3),
+        4 => columns::<V, R>(s, groups, 4),
+        8 => columns::<V, R>(s, groups, 8),
+        length => columns::<V, R>(s, groups, length),
+    }
+}
+
+/// The tree over `length` rows is a subtree for each bit of that number, and those merge from the last one back.
+#[inline(always)]
+fn columns<V: Vector, R: Lanewise>(s: V::Target, groups: &Groups<'_>, length: usize) {
+    let Groups { from, origins, to, count, width, mut prefetcher, .. } = *groups;
+    let (pitch, zero, vectors) =
+        ((width * V::SIZE) as isize, V::constant(s, 0.0), (width.div_ceil(V::LANES), size_of::<V>() as isize));
+    let outer = (count, length as isize * pitch);
+    let whole = from.grid([outer, vectors, (length / FAN, FAN as isize * pitch), (FAN, pitch)]);
+    let rest = from.offset(pitch, length / FAN * FAN).grid([outer, vectors, (length % FAN, pitch)]);
+    let (stride, second) = (origins.stride as isize, if R::PARTS > 1 { count } else { 0 });
+    let origins = origins.span.grid([(second, width as isize * stride), (vectors.0, V::LANES as isize * stride)]);
+    let to = [to[0].grid([(count, pitch), vectors]), to[1].grid([(second, pitch), vectors])];
     let (mut stack, mut weights_of_bits) = ([[zero; 2]; BITS], [[zero; 2]; BITS]);
-    for bit in (0..BITS).filter(|bit| R::PARTS > 1 && length >> bit & 1 == 1) {
+    for bit in (0..=length.ilog2() as usize).filter(|bit| R::PARTS > 1 && length % (1 << bit) > 0) {
         weights_of_bits[bit] = weights(counted(s, 1 << bit), counted(s, length % (1 << bit)));
     }
     for group in 0..count {
-        for column in (0..width.div_ceil(V::LANES)).map(|vector| vector * V::LANES) {
-            let (from, mut state) = (from + group * length * pitch + column * V::SIZE, [zero; 2]);
-            let origins =
-                if R::PARTS > 1 { V::read(s, origins.skip((group * width + column) as isize).span) } else { zero };
+        for column in 0..vectors.0 {
+            let (origins, mut state) =
+                (if R::PARTS > 1 { V::new(s, origins.get([group, column])) } else { zero }, [zero; 2]);
             for number in 0..length / FAN {
-                let mut state = subtree::<V, R, FAN>(s, from + number * FAN * pitch, pitch, origins);
-                let top = 3 + number.trailing_ones() as usize;
-                for (&earlier, bit) in stack[3..top].iter().zip(3..) {
-                    state = R::merge(earlier, state, even_weights(s, 1 << bit));
+                let mut state = subtree::<V, R, FAN>(s, |row| whole.get([group, column, number, row]), origins);
+                let mut bit = 3;
+                while number >> (bit - 3) & 1 == 1 {
+                    (state, bit) = (R::merge(stack[bit], state, even_weights(s, 1 << bit)), bit + 1);
                 }
-                stack[top] = state;
+                stack[bit] = state;
             }
             macro_rules! join {
                 ($bit:expr, $earlier:expr) => {
@@ -53,14 +74,16 @@ pub fn across<V: Vector, R: Lanewise>(s: V::Target, groups: &Groups<'_>) {
                     }
                 };
             }
-            join!(0, subtree::<V, R, 1>(s, from + (length & !1) * pitch, pitch, origins));
-            join!(1, subtree::<V, R, 2>(s, from + (length & !3) * pitch, pitch, origins));
-            join!(2, subtree::<V, R, 4>(s, from + (length & !7) * pitch, pitch, origins));
-            for bit in 3..=length.ilog2() as usize {
-                join!(bit, stack[bit]);
+            join!(0, subtree::<V, R, 1>(s, |row| rest.get([group, column, (length & 6) + row]), origins));
+            join!(1, subtree::<V, R, 2>(s, |row| rest.get([group, column, (length & 4) + row]), origins));
+            join!(2, subtree::<V, R, 4>(s, |row| rest.get([group, column, row]), origins));
+            let mut bits = length & !7;
+            while bits != 0 {
+                join!(bits.trailing_zeros() as usize, stack[bits.trailing_zeros() as usize]);
+                bits &= bits - 1;
             }
-            R::write(state, to, group * pitch + column * V::SIZE);
-            prefetcher.prefetch(length * V::LANES.min(width - column));
+            (0..R::PARTS).for_each(|part| to[part].set([group, column], state[part].lanes()));
+            prefetcher.prefetch(length * V::LANES.min(width - column * V::LANES));
         }
     }
 }

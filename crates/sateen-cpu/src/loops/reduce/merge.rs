@@ -19,7 +19,7 @@ use crate::hardware::target::{Target, compile, loop_type};
 use crate::hardware::vector::Operators;
 use crate::isa::Isa;
 use crate::loops::BLOCK;
-use crate::loops::block::{Blocks, lanes};
+use crate::loops::block::Blocks;
 use crate::loops::numbers::{Arithmetic, apply, fma, with_arithmetic};
 
 /// What a merging loop works on: values and auxiliary parts, for `lanes` lanes of input rounded up to whole blocks. An
@@ -107,29 +107,46 @@ fn rounds<S: Target, M: Merge, const LANES: usize>(_: S, round: &Round<'_>) {
     }
 }
 
-/// In place of a neutral value: merging an element twice changes nothing.
-const IDEMPOTENT: i8 = -1;
-
-/// Folds each group of integers block by block. It starts from the last block, which may overlap the one before. Those
-/// lanes are replaced by the `NEUTRAL` value.
+/// Sums or multiplies each group of integers, in whatever order the compiler finds quickest.
 #[inline(always)]
-fn unordered<S: Target, M: Merge<Aux = ()>, const NEUTRAL: i8>(_: S, groups: &Groups<'_>) {
-    let Groups { from, to: [to, _], count, length, mut prefetcher, .. } = *groups;
-    let (size, whole, neutral) = (size_of::<M::Value>(), (length - 1) / BLOCK, M::Value::from_f64(NEUTRAL.into()));
+fn unordered<S: Target, M: Merge<Aux = ()>>(_: S, groups: &Groups<'_>) {
+    let (Groups { from, to: [to, _], count, length, mut prefetcher, .. }, size) = (*groups, size_of::<M::Value>());
+    for group in 0..count {
+        let from = from + group * length * size;
+        let mut result = (from + (length - 1) * size).read();
+        for first in (0..length - 1).step_by(1024 / size) {
+            let lanes = (length - 1 - first).min(1024 / size);
+            let piece = (from + first * size).items(lanes);
+            for lane in 0..lanes {
+                result = M::merge::<S>((result, ()), (piece.get([lane]), ()), [(); 2]).0;
+            }
+            prefetcher.prefetch(lanes);
+        }
+        (to + group * size).write(result);
+    }
+}
+
+/// As [`unordered`], for an extreme. An element may count twice, so the last block overlaps the rest.
+#[inline(always)]
+fn overlapping<S: Target, M: Merge<Aux = ()>>(_: S, groups: &Groups<'_>) {
+    let (Groups { from, to: [to, _], count, length, mut prefetcher, .. }, size) = (*groups, size_of::<M::Value>());
     let merge = |a, b| M::merge::<S>((a, ()), (b, ()), [(); 2]).0;
     for group in 0..count {
         let from = from + group * length * size;
-        let (blocks, last) = (Blocks::dense(from, size).lanes(whole), (from + (length - BLOCK) * size).items(BLOCK));
-        let overlap = if NEUTRAL == IDEMPOTENT { 0 } else { ((whole + 1) * BLOCK - length) as u8 };
-        let mut lanes = lanes!([BLOCK] i => if (i as u8) < overlap { neutral } else { last.get([i]) });
-        for block in 0..whole {
-            lanes = lanes!(i => merge(lanes[i], blocks.get([block, i])));
-            if block % 4 == 3 {
-                prefetcher.prefetch(4 * BLOCK);
+        let mut lanes: [M::Value; BLOCK] = (from + (length - BLOCK) * size).read();
+        let mut take = |first: usize, blocks: usize| {
+            let piece = Blocks::dense(from + first * BLOCK * size, size).lanes(blocks);
+            for block in 0..blocks {
+                lanes.iter_mut().enumerate().for_each(|(i, lane)| *lane = merge(*lane, piece.get([block, i])));
             }
+        };
+        for piece in 0..length / (8 * BLOCK) {
+            take(8 * piece, 8);
+            prefetcher.prefetch(8 * BLOCK);
         }
-        prefetcher.prefetch(length - whole / 4 * 4 * BLOCK);
-        (to + group * size).write(lanes[1..].iter().copied().fold(lanes[0], merge));
+        (length / (8 * BLOCK) * 8..length / BLOCK).for_each(|block| take(block, 1));
+        prefetcher.prefetch(length % (8 * BLOCK));
+        (to + group * size).write(lanes.iter().copied().fold(lanes[0], merge));
     }
 }
 
@@ -230,16 +247,21 @@ pub fn merges(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Merges> {
         };
         Some(Merges { rows, neighbours, unordered: None, aux: size_of::<M::Aux>() })
     }
-    fn fold<M: Merge<Aux = ()>, const NEUTRAL: i8>(isa: Isa) -> Option<Merges> {
+    fn fold<M: Merge<Aux = ()>, const EXTREME: bool>(isa: Isa) -> Option<Merges> {
         if const { M::Value::DTYPE.is_float() } {
             return of::<M>(isa);
         }
-        Some(Merges { unordered: Some(compile!(narrow isa, unordered::<_, M, NEUTRAL>)), ..of::<M>(isa)? })
+        let whole: GroupLoop = if const { EXTREME } {
+            compile!(narrow isa, overlapping::<_, M>)
+        } else {
+            compile!(narrow isa, unordered::<_, M>)
+        };
+        Some(Merges { unordered: Some(whole), ..of::<M>(isa)? })
     }
     fn extreme<T: Extremes>(reducer: &Reducer, isa: Isa) -> Option<Merges> {
         match reducer {
-            Reducer::Fold(Op::Minimum) => fold::<MergeLeast<T>, IDEMPOTENT>(isa),
-            Reducer::Fold(Op::Maximum) => fold::<MergeGreatest<T>, IDEMPOTENT>(isa),
+            Reducer::Fold(Op::Minimum) => fold::<MergeLeast<T>, true>(isa),
+            Reducer::Fold(Op::Maximum) => fold::<MergeGreatest<T>, true>(isa),
             _ => None,
         }
     }
@@ -253,8 +275,8 @@ pub fn merges(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Merges> {
     match (reducer, dtype) {
         (Reducer::Fold(Op::Add), DType::Bool) => extreme::<u8>(&Reducer::Fold(Op::Maximum), isa),
         (Reducer::Fold(Op::Multiply), DType::Bool) => extreme::<u8>(&Reducer::Fold(Op::Minimum), isa),
-        (Reducer::Fold(Op::Add), _) => with_arithmetic!(dtype, T => fold::<MergeSum<T>, 0>(isa)),
-        (Reducer::Fold(Op::Multiply), _) => with_arithmetic!(dtype, T => fold::<MergeProduct<T>, 1>(isa)),
+        (Reducer::Fold(Op::Add), _) => with_arithmetic!(dtype, T => fold::<MergeSum<T>, false>(isa)),
+        (Reducer::Fold(Op::Multiply), _) => with_arithmetic!(dtype, T => fold::<MergeProduct<T>, false>(isa)),
         (Reducer::Moments, DType::F32) => of::<MergeMoments<f32>>(isa),
         (Reducer::Moments, DType::F64) => of::<MergeMoments<f64>>(isa),
         (_, DType::Bool) => ordered::<u8>(reducer, isa),

@@ -117,62 +117,81 @@ impl<V: Vector> Pairing<V> {
 /// Takes the rows through one round, or through [`DEPTH`] of them if it is `DEEP`, a vector of columns at a time.
 #[inline(always)]
 fn rounds<V: Vector, R: Lanewise, const DEEP: bool>(s: V::Target, work: &StaggeredRows<'_>) {
-    let StaggeredRows { rows, first, row: bytes, period, .. } = *work;
-    let InputRows { pitch, seen, count, mut prefetcher, .. } = rows;
-    let (origin, second_part) = (V::splat(s, rows.origin.read()), (R::PARTS - 1) * bytes / 2);
+    let (work @ StaggeredRows { rows, .. }, mut prefetcher) = (*work, work.rows.prefetcher);
+    let (origin, down) = (V::splat(s, rows.origin.read()), (rows.count, rows.pitch));
     for column in (0..work.width.div_ceil(V::LANES)).map(|vector| vector * V::LANES) {
-        let (mut from, mut to, held) =
-            (rows.from + column * V::SIZE, work.to + column * V::SIZE, work.held + column * V::SIZE);
-        let (late, lanes) = (work.late + (column & (period - 1)) * V::SIZE, rows.present.saturating_sub(column));
-        macro_rules! round {
-            ($number:expr) => {{
-                let number = if DEEP { $number } else { 0 };
-                let held = V::read_many(s, held.read_only() + number * bytes, second_part);
-                let late = V::read(s, late + 2 * number * period * V::SIZE);
-                Pairing { late, held, weights: even_weights(s, 1 << (first + number)) }
-            }};
+        let (from, lanes) = (rows.from + column * V::SIZE, rows.present.saturating_sub(column).min(V::LANES));
+        macro_rules! down {
+            ($row:ident => $state:expr) => {
+                self::down::<V, R, DEEP>(
+                    s,
+                    &work,
+                    column,
+                    #[inline(always)]
+                    |$row| $state,
+                )
+            };
         }
-        let (mut one, mut two, mut three, mut row) = (round!(0), round!(1), round!(2), 0);
-        macro_rules! next {
-            () => {{
-                let state = match lanes >= V::LANES {
-                    _ if R::PARTS > 1 && first > 0 => V::read_many(s, from, second_part),
-                    true => R::leaf(s, V::read(s, from), origin),
-                    false => R::leaf(s, origin.with_first(lanes, from), origin),
-                };
-                (from, row) = (from.offset(pitch, 1), row + 1);
-                state
-            }};
+        if const { R::PARTS > 1 } && work.first > 0 {
+            let from = from.grid([down, (2, work.row as isize / 2)]);
+            down!(row => [V::new(s, from.get([row, 0])), V::new(s, from.get([row, 1]))]);
+        } else if lanes == V::LANES {
+            let from = from.grid([down]);
+            down!(row => R::leaf(s, V::new(s, from.get([row])), origin));
+        } else {
+            down!(row => R::leaf(s, origin.with_first(lanes, from.offset(rows.pitch, row)), origin));
         }
+        prefetcher.prefetch(rows.count * lanes);
+    }
+}
+
+/// Goes down the vector of columns from `column` on. `read` gives the states of a row.
+#[inline(always)]
+fn down<V: Vector, R: Lanewise, const DEEP: bool>(
+    s: V::Target,
+    work: &StaggeredRows<'_>,
+    column: usize,
+    read: impl Fn(usize) -> State<V>,
+) {
+    let StaggeredRows { rows: InputRows { seen, count, .. }, first, row: bytes, period, .. } = *work;
+    let (mut to, second_part, depth) =
+        (work.to + column * V::SIZE, (R::PARTS - 1) * bytes / 2, if DEEP { DEPTH } else { 1 });
+    let held = (work.held + column * V::SIZE).grid([(depth, bytes as isize), (2, second_part as isize)]);
+    let late = (work.late + (column & (period - 1)) * V::SIZE).grid([(depth, (2 * period * V::SIZE) as isize)]);
+    macro_rules! round {
+        ($number:expr) => {{
+            let number = $number % depth;
+            let held = [V::new(s, held.get([number, 0])), V::new(s, held.get([number, 1]))];
+            Pairing { late: V::new(s, late.get([number])), held, weights: even_weights(s, 1 << (first + number)) }
+        }};
+    }
+    let (mut one, mut two, mut three) = (round!(0), round!(1), round!(2));
+    for row in (0..count / if DEEP { FAN } else { 1 }).map(|step| step * if DEEP { FAN } else { 1 }) {
         macro_rules! pair {
-            () => {{
-                let pair = one.even::<R>(next!());
-                one.odd::<R>(next!());
+            ($at:literal) => {{
+                let pair = one.even::<R>(read(row + $at));
+                one.odd::<R>(read(row + $at + 1));
                 pair
             }};
         }
-        while row < count {
-            let before = seen + row;
-            let result = if DEEP {
-                two.odd::<R>(pair!());
-                three.odd::<R>(two.even::<R>(pair!()));
-                two.odd::<R>(pair!());
-                three.even::<R>(two.even::<R>(pair!()))
-            } else if before.is_multiple_of(2) {
-                one.even::<R>(next!())
-            } else {
-                one.odd::<R>(next!());
-                continue;
-            };
-            // Row 0 completes no pair.
-            if before > 0 {
-                R::write(result, [to, to + second_part], 0);
-                to = to + bytes;
-            }
+        let result = if DEEP {
+            two.odd::<R>(pair!(0));
+            three.odd::<R>(two.even::<R>(pair!(2)));
+            two.odd::<R>(pair!(4));
+            three.even::<R>(two.even::<R>(pair!(6)))
+        } else if (seen + row).is_multiple_of(2) {
+            one.even::<R>(read(row))
+        } else {
+            one.odd::<R>(read(row));
+            continue;
+        };
+        // Row 0 completes no pair.
+        if seen + row > 0 {
+            R::write(result, [to, to + second_part], 0);
+            to = to + bytes;
         }
-        for (number, round) in [one, two, three][..if DEEP { DEPTH } else { 1 }].iter().enumerate() {
-            R::write(round.held, [held, held + second_part], number * bytes);
-        }
-        prefetcher.prefetch(count * lanes.min(V::LANES));
+    }
+    for (number, round) in [one, two, three][..depth].iter().enumerate() {
+        (0..R::PARTS).for_each(|part| held.set([number, part], round.held[part].lanes()));
     }
 }

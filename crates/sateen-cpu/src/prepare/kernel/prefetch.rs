@@ -6,7 +6,7 @@
 use super::pattern::{Form, Pattern};
 use super::tile::Tile;
 use super::tiling::Tiling;
-use crate::hardware::cache::{ENTRY, LINE_PAIR};
+use crate::hardware::cache::{ENTRY, LINE, NEAR_BYTES};
 use crate::loops::BLOCK;
 
 /// The most accesses that are prefetched for.
@@ -24,9 +24,9 @@ pub struct Upcoming {
     pub pointer: usize,
     pub pattern: Pattern,
     pub size: usize,
-    /// The bytes from the tile's first element to the first of so many consecutive `pairs` of lines.
+    /// The bytes from the tile's first element to the lines that so many `entries` of the queue fetch.
     pub distance: isize,
-    pub pairs: usize,
+    pub entries: usize,
 }
 
 /// Whether a tile uses most of the lines in the `span` of bytes from its first element on, in whatever order.
@@ -36,12 +36,12 @@ fn fills(tile: &Tile<'_>, pattern: &Pattern, size: usize, span: isize) -> bool {
         let (mut last, mut count) = ((position - tile.position(pattern)) * size as isize, 1);
         within &= last >= 0;
         for dim in dims.iter().filter(|dim| dim.extent > 1 && dim.from != 0) {
-            count *= dim.extent.div_ceil((LINE_PAIR / size / dim.from.unsigned_abs()).max(1));
+            count *= dim.extent.div_ceil((2 * LINE / size / dim.from.unsigned_abs()).max(1));
             (last, within) = (last + (dim.extent as isize - 1) * dim.from * size as isize, within && dim.from > 0);
         }
         (pairs, within) = (pairs + count, within && last < span);
     });
-    within && 5 * pairs * LINE_PAIR >= 4 * span as usize
+    within && 5 * pairs * 2 * LINE >= 4 * span as usize
 }
 
 impl Upcoming {
@@ -67,9 +67,9 @@ impl Upcoming {
             }
             _ => return None,
         };
-        let pairs = bytes.div_ceil(LINE_PAIR);
-        let distance = skipped * size as isize + (pairs * LINE_PAIR) as isize;
-        Some(Upcoming { pointer, pattern: pattern.clone(), size, distance, pairs })
+        let entries = bytes.div_ceil(NEAR_BYTES);
+        let distance = skipped * size as isize + (entries * NEAR_BYTES) as isize;
+        Some(Upcoming { pointer, pattern: pattern.clone(), size, distance, entries })
     }
 }
 

@@ -33,9 +33,9 @@ pub struct Steps {
     pub stores: Vec<Store>,
 }
 
-/// A node with its place in a schedule.
+/// A node with its place in a schedule. The fields that every tile needs come first, to take few cache lines.
+#[repr(C)]
 pub struct Step {
-    pub kind: Kind,
     pub slot: Slot,
     pub operands: Box<[Slot]>,
     /// The level of its lanes, or [`UNIFORM`].
@@ -49,6 +49,7 @@ pub struct Step {
     /// The number of a reduction's tree.
     pub tree: usize,
     pub copier: Copier,
+    pub kind: Kind,
     /// The copy that loads or broadcasts a whole tile, if that is one box.
     pub plan: Option<CopyPlan>,
 }

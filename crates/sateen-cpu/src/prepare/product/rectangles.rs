@@ -132,15 +132,17 @@ impl Rectangles {
         let swapped = given.n <= NARROW && given.m > given.n && parts == 1;
         let matmul = if swapped { transposed(given) } else { given.clone() };
         let Matmul { m, n, k, ref left, ref right, .. } = matmul;
-        let (batch, dense_columns) = (matmul.batch.iter().product::<usize>(), left.row == 1 || m == 1);
+        let batch = matmul.batch.iter().product::<usize>();
+        // Few columns would not repay packing the left factor.
+        let left_in_place = is_plain && (m <= NARROW || n * size <= ROW_BYTES / 2);
         let layout = match parts {
             1 if m <= NARROW && right.row == 1 && right.column != 1 => Layout::Transposed,
-            1 if dense_columns => Layout::Columns,
-            _ => Layout::Rows,
+            1 if left_in_place || left.row == 1 => Layout::Strided,
+            _ => Layout::Packed,
         };
         let (layout, micro_kernels) = match MicroKernels::of_vectors(real, isa, layout, n * parts) {
             Some(micro_kernels) => (layout, micro_kernels),
-            None => (Layout::Rows, MicroKernels::of_numbers(real, isa)),
+            None => (Layout::Packed, MicroKernels::of_numbers(real, isa)),
         };
         let (tall, wide) = (micro_kernels.loops[0].0, micro_kernels.columns / parts);
         let threads = config.threads_for(cycles::of_product(&Matmul { n: n.next_multiple_of(wide), ..matmul.clone() }));
@@ -187,12 +189,16 @@ impl Rectangles {
             bytes: arena.bytes,
         };
 
-        let left_in_place = is_plain && layout != Layout::Rows && dense_columns && (m == 1 || columns <= 4 * wide);
         let small = right.column == 1 && right.row.unsigned_abs().saturating_mul(k.min(depth) * size) <= SMALL_BYTES;
         let plan = |&(tall, _): &(usize, _)| CopyPlan::new(&mut left_dims(&matmul, layout, tall, k.min(depth)));
         let function = |op| map::function(Pointwise::Op(op), compute, isa);
         Rectangles {
-            plans: micro_kernels.loops.iter().filter(|_| !left_in_place).map(plan).collect(),
+            plans: micro_kernels
+                .loops
+                .iter()
+                .filter(|_| layout == Layout::Packed || !left_in_place)
+                .map(plan)
+                .collect(),
             right_in_place: is_plain && (once || small),
             prefetches: batch.saturating_mul((m * k + k * n + m * n).saturating_mul(size)) >= 1 << 20,
             copiers: [matmul.dtype, matmul.result].map(|dtype| Copier::new(dtype.size(), isa)),
@@ -234,6 +240,6 @@ impl Rectangles {
 /// The box that packs some rows of the left factor.
 pub fn left_dims(Matmul { dtype, left, .. }: &Matmul, layout: Layout, rows: usize, terms: usize) -> [Dim; 2] {
     let pitch = if dtype.is_complex() { PACKED_TERMS / 2 } else { PACKED_TERMS };
-    let (by_row, by_term) = if layout == Layout::Rows { (pitch, 1) } else { (1, rows) };
+    let (by_row, by_term) = if layout == Layout::Packed { (pitch, 1) } else { (1, rows) };
     [Dim::new(rows, left.row, by_row as isize), Dim::new(terms, left.column, by_term as isize)]
 }

@@ -1,7 +1,7 @@
 //! The steps between a tile and the tensors' memory.
 
 use super::Machine;
-use crate::hardware::cache::{ENTRY, FIRST_LEVEL, LINE_PAIR, PrefetchQueue, Streamer};
+use crate::hardware::cache::{ENTRY, NEAR_BYTES, PrefetchQueue, Streamer};
 use crate::loops::block::Output;
 use crate::loops::copy::Dim;
 use crate::loops::{BLOCK, LINE};
@@ -21,15 +21,15 @@ impl<'a> Machine<'a> {
         for (address, Upcoming { pointer, pattern, size, .. }) in addresses.iter_mut().zip(accesses) {
             *address = self.pointers[*pointer].readable().offset(self.tile.position(pattern), *size).address();
         }
-        for (&Upcoming { distance, pairs, .. }, &address) in accesses.iter().zip(&addresses) {
-            if addresses.iter().any(|other| (1..=BEHIND).contains(&other.wrapping_sub(address))) {
-                skipped += pairs;
+        for (&Upcoming { distance, entries: count, .. }, &address) in accesses.iter().zip(&addresses) {
+            if addresses[..accesses.len()].iter().any(|other| (1..=BEHIND).contains(&other.wrapping_sub(address))) {
+                skipped += count;
                 continue;
             }
             let (entries, first) =
-                ((queue + listed * ENTRY).items(pairs), address.wrapping_add_signed(distance) & !(LINE_PAIR - 1));
-            (0..pairs).for_each(|pair| entries.set([pair], first.wrapping_add(pair * LINE_PAIR) | FIRST_LEVEL));
-            listed += pairs;
+                ((queue + listed * ENTRY).items(count), address.wrapping_add_signed(distance) & !(LINE - 1));
+            (0..count).for_each(|entry| entries.set([entry], first.wrapping_add(entry * NEAR_BYTES)));
+            listed += count;
         }
         // The entries that rounding added fetch a line that is in the cache already.
         (listed..length - skipped).for_each(|entry| (queue + entry * ENTRY).write(queue.address()));
@@ -83,7 +83,9 @@ impl<'a> Machine<'a> {
         let to = self.pointers[pointer].writable().offset(self.tile.position(pattern), step.copier.size);
         let streams = streamed.is_some() && self.disjoint;
         let stored = match step.reading {
-            _ if streams => direct.streams && is_whole && to.address().is_multiple_of(LINE),
+            _ if streams => {
+                direct.streams && is_whole && (to.address() | (lanes * step.copier.size)).is_multiple_of(LINE)
+            }
             Reading::Whole => direct.writes && is_whole,
             Reading::Split => direct.writes,
             Reading::Rows(_) => direct.writes && self.disjoint,

@@ -123,9 +123,15 @@ impl<'a> Machine<'a> {
     }
 
     pub fn run(&mut self, Steps { prefetch, steps, stores }: &Steps) {
-        prefetch.iter().for_each(|prefetch| self.prefetch(prefetch));
-        steps.iter().for_each(|step| self.step(step, stores));
-        stores.iter().for_each(|store| self.store(store));
+        if let Some(prefetch) = prefetch {
+            self.prefetch(prefetch);
+        }
+        for step in steps {
+            self.step(step, stores);
+        }
+        for store in stores {
+            self.store(store);
+        }
     }
 
     /// Where the lanes of a slot of level 1 lie, and the bytes from one of its iterations to the next.
@@ -185,11 +191,22 @@ impl<'a> Machine<'a> {
         }
     }
 
+    #[inline(never)]
+    fn reduce(&mut self, step: &Step) {
+        let (tile, tree) = (&self.tile, &self.kernel.schedule.trees[step.tree]);
+        let operands = step.operands.iter().map(|&operand| self.entries[operand].at);
+        let (shape, mut prefetcher) =
+            (tile.nest(tree.level, tree.level + 1), |lanes| self.queue.take(lanes, step.rate));
+        let state = tree.reduce(self.scratch, operands, shape, &mut prefetcher);
+        let (lanes, chunk) = (tile.lanes[tree.level], if tree.level == 0 { self.chunk } else { (0, true) });
+        let prefetcher = if shape[1] == 1 { prefetcher(lanes) } else { Default::default() };
+        tree.push(self.scratch, state, lanes, chunk, tile.tiling.chunk, prefetcher);
+    }
+
     /// Takes one step of a list that ends with these `stores`.
     #[inline(always)]
     pub fn step(&mut self, step: &Step, stores: &[Store]) {
         let Step { slot, ref operands, level, rate, ref copier, .. } = *step;
-        let (buffer, lanes) = (self.entries[slot].buffer, self.tile.lanes[level]);
         match step.kind {
             Kind::Map(ref work) => match (self.output(step, stores), step.reading) {
                 (output, Reading::Rows(width)) if self.tile.phase.is_some() => {
@@ -207,6 +224,16 @@ impl<'a> Machine<'a> {
                 self.entries[slot].at.span =
                     self.pointers[pointer].readable().offset(self.tile.position(pattern), copier.size)
             }
+            Kind::Reduce(..) => self.reduce(step),
+            _ => self.fill(step),
+        }
+    }
+
+    /// The steps that fill their buffers without a loop of arithmetic.
+    #[inline(never)]
+    fn fill(&mut self, step @ &Step { slot, ref operands, level, ref copier, .. }: &Step) {
+        let (buffer, lanes) = (self.entries[slot].buffer, self.tile.lanes[level]);
+        match step.kind {
             Kind::Scalar(number) => copier.splat_scalar(self.scalars[number], buffer),
             Kind::Constant(value) => copier.splat_scalar(value, buffer),
             Kind::Index(ref pattern) if pattern.form == Form::Uniform => {
@@ -239,17 +266,7 @@ impl<'a> Machine<'a> {
                 }
                 copier.pad(buffer, lanes);
             }
-            Kind::Reduce(..) => {
-                let (tile, tree) = (&self.tile, &self.kernel.schedule.trees[step.tree]);
-                let operands = operands.iter().map(|&operand| self.entries[operand].at);
-                let (shape, mut prefetcher) =
-                    (tile.nest(tree.level, tree.level + 1), |lanes| self.queue.take(lanes, rate));
-                let state = tree.reduce(self.scratch, operands, shape, &mut prefetcher);
-                let (lanes, chunk) = (tile.lanes[tree.level], if tree.level == 0 { self.chunk } else { (0, true) });
-                let prefetcher = if shape[1] == 1 { prefetcher(lanes) } else { Default::default() };
-                tree.push(self.scratch, state, lanes, chunk, tile.tiling.chunk, prefetcher);
-            }
-            Kind::Part(_) => {}
+            _ => {}
         }
     }
 }

@@ -22,7 +22,7 @@ pub fn corner(Matmul { batch, left, right, .. }: &Matmul, mut matrix: usize, [ro
     positions
 }
 
-/// `count` panels of the right factor, with the bytes of their own stride and of that from one to the next.
+/// `count` panels of the right factor, with the first two of `Patches::pitches`.
 #[derive(Clone, Copy)]
 pub struct Panels<'a> {
     pub count: usize,
@@ -44,7 +44,7 @@ impl Rectangles {
         }
     }
 
-    /// Some `terms` of the left factor's rows, for the micro-kernel with this `number`, and their stride in bytes.
+    /// Some `terms` of the left factor's rows, for the micro-kernel with this `number`, and their strides in bytes.
     #[inline(always)]
     pub(super) fn left<'a>(
         &self,
@@ -52,8 +52,10 @@ impl Rectangles {
         from: Span<'a>,
         number: usize,
         terms: usize,
-    ) -> (Span<'a>, isize) {
-        let Some(plan) = self.plans.get(number) else { return (from, self.matmul.left.column * self.size as isize) };
+    ) -> (Span<'a>, [isize; 2]) {
+        let Some(plan) = self.plans.get(number) else {
+            return (from, [self.matmul.left.row, self.matmul.left.column].map(|stride| stride * self.size as isize));
+        };
         let (rows, packed) = (self.micro_kernels.loops[number].0, scratch + self.scratch.left);
         let dims = left_dims(&self.matmul, self.layout, rows, terms);
         let lanes = dims.iter().map(|dim| (dim.extent - 1) * dim.to as usize).sum::<usize>() + 1;
@@ -61,7 +63,7 @@ impl Rectangles {
             true => self.copiers[0].copy_planned(plan, from, to),
             false => self.copiers[0].copy(from, to, &mut { dims }),
         });
-        (packed.read_only(), (rows * self.size) as isize)
+        (packed.read_only(), dims.map(|dim| dim.to * self.size as isize))
     }
 
     /// Some terms of the right factor's columns as panels as wide as a patch: those that are used where they lie, and
@@ -76,7 +78,7 @@ impl Rectangles {
         let (transposed, along) = (self.layout == Layout::Transposed, wide as isize * right.column);
         let (count, pitch) =
             (usize::from(self.right_in_place) * (columns / wide), if transposed { right.column } else { right.row });
-        let in_place = Panels { count, first: from, pitches: [pitch, along].map(|stride| stride * size as isize) };
+        let in_place = Panels { count, first: from, pitches: [along, pitch].map(|stride| stride * size as isize) };
         let (from, columns) = (from.offset(count as isize * along, copier.size), columns - count * wide);
         let (whole, rest, panel, packed) =
             (columns / wide, columns % wide, terms * parts * wide, scratch + self.scratch.right);
@@ -113,7 +115,7 @@ impl Rectangles {
             (2, _) => times_i::<f64>(packed, count * terms, wide),
             _ => {}
         }
-        let pitches = [if transposed { terms } else { wide }, panel].map(|stride| (stride * size) as isize);
+        let pitches = [panel, if transposed { terms } else { wide }].map(|stride| (stride * size) as isize);
         [in_place, Panels { count, first: packed.read_only(), pitches }]
     }
 }

@@ -7,7 +7,7 @@ use sateen_plan::backend::Address;
 use sateen_plan::task::{Epilogue, Matmul};
 
 use super::factors::{Panels, corner};
-use crate::hardware::cache::{ENTRY, LINE_PAIR, PrefetchQueue};
+use crate::hardware::cache::{ENTRY, FAR_BYTES, PrefetchQueue};
 use crate::hardware::span::{Span, SpanMut};
 use crate::loops::BLOCK;
 use crate::loops::block::{Blocks, Operands};
@@ -31,11 +31,11 @@ fn list<'a>(to: SpanMut<'a>, matrices: &[Upcoming<'_>]) -> PrefetchQueue<'a> {
             (extent, 1) => (outer, extent * size),
             _ => continue,
         };
-        let pairs = bytes.div_ceil(LINE_PAIR).min(MAX_PREFETCHES);
+        let pairs = bytes.div_ceil(FAR_BYTES).min(MAX_PREFETCHES);
         for row in 0..rows.min((MAX_PREFETCHES - listed) / pairs) {
             let (start, entries) =
                 (first.offset(row as isize * pitch, size), (to + listed * ENTRY).items::<Address>(pairs));
-            (0..pairs).for_each(|pair| entries.set([pair], (start + pair * LINE_PAIR).address()));
+            (0..pairs).for_each(|pair| entries.set([pair], (start + pair * FAR_BYTES).address()));
             listed += pairs;
         }
     }
@@ -143,7 +143,7 @@ impl<'a> Rectangle<'a> {
             (rows.start, (count * parts).div_ceil(GROUP), terms.start.is_multiple_of(PRODUCT_BLOCK));
         for (number, &(tall, micro_kernel)) in product.micro_kernels.loops.iter().enumerate() {
             while row + tall <= rows.end {
-                let ((left, left_pitch), mut soon) =
+                let ((left, strides), mut soon) =
                     (product.left(self.scratch, from(row), number, count), PrefetchQueue::default());
                 if product.prefetches
                     && row + tall < self.rows
@@ -164,13 +164,14 @@ impl<'a> Rectangle<'a> {
                 {
                     let lanes = patches * groups * BLOCK;
                     let prefetchers = [soon.take(lanes, rates[0]), self.later.take(lanes, rates[1])];
-                    let pitches = [left_pitch, pitches[0], (pitch * size) as isize, pitches[1]];
+                    let pitches = [pitches[0], pitches[1], (pitch * size) as isize];
                     micro_kernel.run(&Patches {
                         count: patches,
                         terms: count * parts,
                         left,
                         right,
                         sums,
+                        strides,
                         pitches,
                         fresh,
                         prefetchers,

@@ -51,7 +51,7 @@ pub fn prefetching(
     let upcoming = large.filter_map(|(pointer, pattern, size)| Upcoming::new(tiling, pointer, pattern, size, again));
     let accesses = Vec::from_iter(upcoming.take(MAX_ACCESSES));
     let (ids, loops): (Vec<Id>, Vec<_>) = ids.iter().filter_map(|&id| Some((id, loop_of(graph, id)?))).unzip();
-    let (rates, length) = prefetch::rates(accesses.iter().map(|upcoming| upcoming.pairs).sum(), &loops);
+    let (rates, length) = prefetch::rates(accesses.iter().map(|upcoming| upcoming.entries).sum(), &loops);
     let prefetch = (length > 0).then(|| Prefetch { accesses, queue: arena.reserve(length * ENTRY), length })?;
     Some((prefetch, ids.into_iter().zip(rates).collect()))
 }
