@@ -25,11 +25,13 @@ pub(super) fn push_forward(
     host: Host<'_>,
 ) -> Result<Dual> {
     let graph = Graph::new(function, &tangents.iter().map(Option::is_some).collect::<Vec<_>>());
+    // A surrogate may use the value that it stands for, through `stop_gradient`, so asking for every tangent would not end.
+    let useful = graph.useful();
     let (mut values, mut pushed) = (Vec::<Each<Term>>::new(), Vec::<Each<Option<Term>>>::new());
     for (id, node) in graph.function.nodes().iter().enumerate() {
         let (mut value, given) = (graph.compute(id, &values, arguments)?, operands(node, &pushed));
         pushed.push(match node.operation {
-            _ if !graph.active[id].contains(&true) => Each::from_elem(None, value.len()),
+            _ if !useful[id] => Each::from_elem(None, value.len()),
             Operation::Parameter(number) => smallvec![tangents[number].clone()],
             Operation::Result(number) => smallvec![pushed[node.operands[0]][number].clone()],
             _ if given.iter().all(Option::is_none) => Each::from_elem(None, value.len()),

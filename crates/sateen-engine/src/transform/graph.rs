@@ -48,6 +48,19 @@ impl Graph {
         node.operands.iter().map(|&operand| self.active[operand].contains(&true)).collect()
     }
 
+    /// Whether each node has a derivative that reaches a result. One that only `stop_gradient` or a comparison reads has not.
+    pub fn useful(&self) -> Vec<bool> {
+        let mut useful = vec![false; self.active.len()];
+        self.function.results().iter().for_each(|&result| useful[result] = true);
+        for (id, node) in self.function.nodes().iter().enumerate().rev() {
+            useful[id] &= self.active[id].contains(&true);
+            if useful[id] {
+                node.operands.iter().for_each(|&operand| useful[operand] = true);
+            }
+        }
+        useful
+    }
+
     /// The values of a node, from those of the earlier ones. A `custom_vjp` that is being differentiated becomes its
     /// forward function, which is what a further derivative must see.
     pub fn compute(&self, id: NodeId, values: &[Each<Term>], arguments: &[Term]) -> Result<Each<Term>> {
