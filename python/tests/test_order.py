@@ -313,3 +313,14 @@ def test_a_shape_that_depends_on_values_is_refused_by_name_in_a_recording(device
     call = {"unique": st.unique_values, "repeat": lambda x: st.repeat(x, x), "index": lambda x: x[x > 1]}
     with pytest.raises(ValueError, match=f"{name}: the result's shape depends on values"):
         st.record(lambda: (call.get(name) or getattr(st, name))(x), x.device)
+
+
+def test_the_gradient_of_convolutions_stores_nothing_for_each_product(device):
+    rows, taps = np.arange(6000.0).reshape(2, -1) % 7, np.arange(1000.0) % 5
+    gradient = st.grad(lambda rows, taps: (st.vmap(st.convolve, (0, None))(rows, taps) ** 2).sum(), (0, 1))
+    with counting(device) as counts:
+        by_rows, by_taps = gradient(st.asarray(rows, device=device), st.asarray(taps, device=device))
+    assert counts.allocated_bytes < 8 * taps.size**2 / 2
+    twice = [2 * np.convolve(row, taps) for row in rows]
+    same(by_rows, [np.correlate(row, taps) for row in twice])
+    same(by_taps, sum(map(np.correlate, twice, rows)))

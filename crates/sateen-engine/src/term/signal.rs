@@ -102,24 +102,31 @@ impl Term {
         let (long, taps) = (wide(long)?, wide(short)?.flip(None)?);
         let (n, m) = (long.size(), taps.size());
         let sum = |products: Term| products.sum(Over::axes(&[1]), Some(dtype.compute()));
+        let products = |line: &Term| {
+            let layout = Layout::new("convolve", &[line.size() + 1 - m, m], &[1, 1])?;
+            let shape = layout.shape().into();
+            Term::node(Operation::Window(Box::new(layout), 0), [line.clone()], line.dtype(), shape)
+                .binary(Op::Multiply, &taps)
+        };
         // Sums in which the taps reach past an end. Those that do are left out, since ∞ × 0 would be NaN.
-        let end = |first: isize, count: usize| {
+        let end = |start: usize, widths: [usize; 2]| {
+            let (count, zero) = (widths[0] + widths[1], Term::constant(Scalar::new(false).cast(dtype.compute())));
+            if count == 0 {
+                return Ok(None);
+            }
             let at = Term::iota(&[count, 1], None)?.binary(Op::Add, &Term::iota(&[m], None)?)?;
-            let at = at.binary(Op::Add, &Term::extent(first))?;
-            let is_inside = at.cast(DType::U64)?.binary(Op::Less, &Term::extent(n as isize).cast(DType::U64)?)?;
-            let products = long.take(&at, 0, IndexMode::Clip)?.binary(Op::Multiply, &taps)?;
-            sum(is_inside.select(&products, &Term::constant(Scalar::new(false).cast(dtype.compute())))?)
+            let at = at.binary(Op::Subtract, &Term::extent(widths[0] as isize))?;
+            let is_inside = at.cast(DType::U64)?.binary(Op::Less, &Term::extent(m as isize - 1).cast(DType::U64)?)?;
+            let line = long.narrow(0, start, m - 1)?.pad_with(&[widths], &zero)?;
+            sum(is_inside.select(&products(&line)?, &zero)?).map(Some)
         };
         let (before, after) = match overlap {
             Overlap::Full => (m - 1, m - 1),
             Overlap::Same => (m / 2, (m - 1) / 2),
             Overlap::Valid => (0, 0),
         };
-        let layout = Layout::new("convolve", &[n - m + 1, m], &[1, 1])?;
-        let shape = layout.shape().into();
-        let windows = Term::node(Operation::Window(Box::new(layout), 0), [long.clone()], long.dtype(), shape);
-        let middle = sum(windows.binary(Op::Multiply, &taps)?)?;
-        Term::concat(&[&end(-(before as isize), before)?, &middle, &end((n - m + 1) as isize, after)?], 0)?.cast(dtype)
+        let parts = [end(0, [before, 0])?, Some(sum(products(&long)?)?), end(n - m + 1, [0, after])?];
+        Term::concat(&parts.iter().flatten().collect::<Vec<_>>(), 0)?.cast(dtype)
     }
 
     /// At each of these points, the line through the two `knots` beside it and their `values`, in `f64` or its complex.

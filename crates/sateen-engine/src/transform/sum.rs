@@ -7,13 +7,14 @@ use sateen_math::{DType, Op, Scalar};
 use sateen_plan::function::{Node, Operation};
 use sateen_plan::order::Combine;
 use sateen_plan::shape::AxisSet;
-use sateen_plan::{Layout, Result, Shape, View, shape};
+use sateen_plan::{Layout, Result, Shape, View, error, shape};
 
 use super::rules::{projected, sum_over};
 use crate::defer::window::{self, Starts};
 use crate::node::Term;
 use crate::overlap::Footprint;
 use crate::term::scatter::bins;
+use crate::term::{Along, IndexMode, Over};
 use crate::views::Views;
 
 /// A box of at least one in this many elements is padded with zeros, which fuses, rather than added in place.
@@ -96,7 +97,16 @@ impl Sum {
     pub fn add_window(&mut self, layout: &Layout, offset: isize, term: &Term) -> Result<()> {
         let repeats: AxisSet = (0..term.rank()).filter(|&axis| layout.strides()[axis] == 0).collect();
         let layout = layout.view(&View::first_of(layout.shape(), repeats)).0;
-        self.parts.push(Part::Window(layout, offset, sum_over(term, repeats)?));
+        let term = sum_over(term, repeats)?;
+        match layout.strides() {
+            _ if layout.is_injective() => self.parts.push(Part::Window(layout, offset, term)),
+            // Windows that slide, as in a convolution, pick the same element all along a diagonal.
+            [strides @ .., last] if strides.last() == Some(last) => {
+                let term = diagonal_sums(&term)?;
+                self.add_window(&Layout::new("grad", term.shape(), strides)?, offset, &term)?
+            }
+            strides => return Err(error!(Value, "grad: a view with strides {strides:?} overlaps itself")),
+        }
         Ok(())
     }
 
@@ -128,6 +138,18 @@ impl Sum {
         total.map_or(Ok(()), |total| self.add(&total))?;
         Ok(self.whole.take())
     }
+}
+
+/// For each `p`, the sum of the elements `[…, p - j, j]`.
+fn diagonal_sums(term: &Term) -> Result<Term> {
+    let (axis, mut shape) = (term.rank() - 2, shape::copy(term.shape()));
+    let (rows, columns) = (shape[axis], shape[axis + 1]);
+    shape[axis] += columns - 1;
+    let row = Term::iota(&[shape[axis], 1], None)?.binary(Op::Subtract, &Term::iota(&[columns], None)?)?;
+    let is_inside = row.cast(DType::U64)?.binary(Op::Less, &Term::extent(rows as isize).cast(DType::U64)?)?;
+    let along: Vec<_> = (0..axis).map(Along::Axis).chain([Along::Positions(row), Along::Axis(axis + 1)]).collect();
+    let elements = term.gather("grad", &shape, &along, IndexMode::Clip)?;
+    is_inside.select(&elements, &elements.zeros())?.sum(Over::axes(&[-1]), None)
 }
 
 /// Whether moving along an axis of the view moves through its source.
