@@ -16,6 +16,7 @@ from ._derivatives import jacobian as jacobian
 from ._derivatives import jvp as jvp
 from ._derivatives import value_and_grad as value_and_grad
 from ._derivatives import vjp as vjp
+from ._export import export as export
 from ._fuse import Fused as Fused
 from ._fuse import fuse as fuse
 from ._inspection import __array_namespace_info__ as __array_namespace_info__

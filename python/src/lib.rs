@@ -17,6 +17,7 @@ mod elements;
 mod error;
 #[allow(unsafe_code)]
 mod exchange;
+mod exporting;
 mod functions;
 mod fuse;
 mod host;
@@ -57,6 +58,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     record::register(module)?;
     run::register(module)?;
     scan::register(module)?;
+    exporting::register(module)?;
     transform::register(module)?;
     array::borrowed::register(module)?;
     array::operators::register(module)?;

@@ -14,7 +14,7 @@ use crate::operand::{self, AnyArray};
 use crate::run;
 
 #[pyclass(frozen, module = "sateen._native", name = "_Rng")]
-pub struct PyRng(Rng);
+pub struct PyRng(pub Rng);
 
 #[pymethods]
 impl PyRng {

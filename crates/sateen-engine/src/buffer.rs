@@ -175,8 +175,8 @@ impl Buffer {
         let traced = || {
             error!(
                 Value,
-                "trace: an array within a traced function, as in `scan` or `vmap`, has no values to branch on or \
-                 to read; choose with `where`, and return what is needed outside its trace"
+                "trace: an array within a traced function, as in `scan`, `vmap` or `export`, has no values to branch \
+                 on or to read; choose with `where`, and return what is needed outside its trace"
             )
         };
         if self.has_values() { Ok(()) } else { Err(self.failure.get().cloned().unwrap_or_else(traced)) }

@@ -83,6 +83,12 @@ impl Draws {
         self.arguments.is_empty()
     }
 
+    /// Whether it drew from any of those generators, or split one.
+    #[cfg(feature = "export")]
+    pub fn took_any(&self) -> bool {
+        !self.taken.is_empty()
+    }
+
     /// Whether another call took as many draws from the same generators.
     pub fn is_like(&self, other: &Draws) -> bool {
         let count = |taken: &Taken| (Arc::as_ptr(&taken.counter), taken.count);

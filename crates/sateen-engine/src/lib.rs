@@ -43,6 +43,8 @@ mod defer;
 // The library, which is built on all of those.
 mod digest;
 mod draws;
+#[cfg(feature = "export")]
+mod export;
 pub mod files;
 #[allow(unsafe_code)]
 mod host;
@@ -63,6 +65,8 @@ pub use defer::{Explanation, Fusing, apply_directly, evaluate, flush, forget_unu
 pub use device::{Device, Stats, opened_gpus};
 pub use evaluate::direct::Plain;
 pub use evaluate::{explain, tasks};
+#[cfg(feature = "export")]
+pub use export::{Argument, export};
 pub use exports::Export;
 pub use import::Foreign;
 pub use index::Key;
@@ -74,6 +78,8 @@ pub use record::{Recorder, Recording};
 pub use sateen_cpu::{Isa, interrupt};
 #[cfg(feature = "cuda")]
 pub use sateen_cuda::search_in as search_cuda_libraries_in;
+#[cfg(feature = "export")]
+pub use sateen_export::Language;
 pub use sateen_plan::order::Combine;
 pub use sateen_plan::shape::{MAX_RANK, Shape};
 pub use sateen_plan::{Error, ErrorKind, Index, Layout, Result, View, ensure, error};

@@ -2,7 +2,7 @@
 //! is an expression like any other: it fuses, and is the same on every device.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use sateen_math::{DType, Distribution, Kind, Op, Pointwise, Scalar};
 use sateen_plan::{Result, ensure, error};
@@ -22,11 +22,23 @@ pub struct Rng {
     draws: Arc<AtomicU64>,
     /// When it was made, by the buffers' clock.
     made_at: u64,
+    /// Set if it stands for a generator that an exported function is given. `seed` then means nothing.
+    unknown: Option<Arc<Unknown>>,
+}
+
+/// The state of a generator that is known only when exported code runs.
+#[derive(Debug)]
+struct Unknown {
+    seed: Term,
+    /// The number of its first draw.
+    first: Term,
+    /// Whether anything has tried to read it.
+    was_saved: Arc<AtomicBool>,
 }
 
 impl Clone for Rng {
     fn clone(&self) -> Rng {
-        Rng::after(self.seed, self.draws.load(Relaxed))
+        Rng { unknown: self.unknown.clone(), ..Rng::after(self.seed, self.draws.load(Relaxed)) }
     }
 }
 
@@ -37,11 +49,16 @@ impl Rng {
     }
 
     fn after(seed: u64, draws: u64) -> Rng {
-        Rng { seed, draws: Arc::new(draws.into()), made_at: buffer::now() }
+        Rng { seed, draws: Arc::new(draws.into()), made_at: buffer::now(), unknown: None }
     }
 
     /// An independent generator, whose seed is this one's next draw.
     pub fn split(&self) -> Rng {
+        if let Some(Unknown { seed, was_saved, .. }) = self.unknown.as_deref() {
+            let seed = self.draw(Distribution::Bits, &[], &seed.device().unwrap_or_default()).expect("a 0-d draw fits");
+            let unknown = Unknown { seed, first: Term::constant(0u64), was_saved: was_saved.clone() };
+            return Rng { unknown: Some(unknown.into()), ..Rng::new(0) };
+        }
         let number = self.draws.fetch_add(1, Relaxed);
         draws::note(&self.draws, self.made_at, number, None);
         let position = [0, number, self.seed].map(Scalar::new);
@@ -50,7 +67,28 @@ impl Rng {
 
     /// The state: an 8-byte header with the format's version, then the seed and the count as little-endian `u64`.
     pub fn to_bytes(&self) -> Vec<u8> {
-        [*STATE_HEADER, self.seed.to_le_bytes(), self.draws.load(Relaxed).to_le_bytes()].concat()
+        let [seed, draws] = self.state().map(u64::to_le_bytes);
+        [*STATE_HEADER, seed, draws].concat()
+    }
+
+    /// The seed and the count.
+    pub(crate) fn state(&self) -> [u64; 2] {
+        self.unknown.iter().for_each(|unknown| unknown.was_saved.store(true, Relaxed));
+        [self.seed, self.draws.load(Relaxed)]
+    }
+
+    /// Two handles on one generator, whose [state](Rng::state) is the elements of a traced array.
+    #[cfg(feature = "export")]
+    pub(crate) fn stand_ins(state: &crate::Array) -> Result<[Rng; 2]> {
+        let unknown = Unknown { seed: state.at_flat(0)?.0, first: state.at_flat(1)?.0, was_saved: Arc::default() };
+        let rng = Rng { unknown: Some(unknown.into()), ..Rng::new(0) };
+        Ok([Rng { draws: rng.draws.clone(), unknown: rng.unknown.clone(), ..rng }, rng])
+    }
+
+    /// The draws that a stand-in has made, unless something was made from its state, which is meaningless.
+    #[cfg(feature = "export")]
+    pub(crate) fn draws_of_stand_in(&self) -> Option<u64> {
+        (!self.unknown.as_ref()?.was_saved.load(Relaxed)).then(|| self.draws.load(Relaxed))
     }
 
     /// The generator that [`Rng::to_bytes`] saved.
@@ -71,13 +109,19 @@ impl Rng {
     pub(crate) fn draw(&self, distribution: Distribution, shape: &[usize], device: &Device) -> Result<Term> {
         let index = Term::iota(shape, Some(device))?.cast(DType::U64)?;
         let number = self.draws.fetch_add(1, Relaxed);
-        let (start, offset) = record::draw_number(&self.draws, number)?;
+        let (seed, (start, offset)) = match self.unknown.as_deref() {
+            Some(Unknown { seed, first, .. }) => (seed.clone(), (Some(first.clone()), number)),
+            None => {
+                let (start, offset) = record::draw_number(&self.draws, number)?;
+                (Term::scalar(self.seed), (start.map(Term::from), offset))
+            }
+        };
         let offset = Term::scalar(offset);
         draws::note(&self.draws, self.made_at, number, Some(&offset));
-        let number = start.map_or(Ok(offset.clone()), |start| start.term().binary(Op::Add, &offset))?;
+        let number = start.map_or(Ok(offset.clone()), |start| start.binary(Op::Add, &offset))?;
         let function = Pointwise::Draw(distribution);
         let dtype = function.result(DType::U64).expect("it takes `u64`");
-        Term::function("random", function, [index, number, Term::scalar(self.seed)], dtype)
+        Term::function("random", function, [index, number, seed], dtype)
     }
 
     /// The parameters of a distribution, cast and checked to broadcast to `shape`.

@@ -17,8 +17,28 @@ pub struct Binding {
     /// How many of the first inputs are dense, and are not needed after the call, as in a loop's step. The output with the
     /// same number is alike, and may be made [in its place](crate::Plan::in_place).
     pub carried: usize,
-    /// Whether a GPU will run the plan, which decides the form of its loops. The CPU can run either kind.
-    pub is_for_gpu: bool,
+    /// What will run the plan.
+    pub machine: Machine,
+}
+
+/// A kind of machine, which decides the form of a plan's loops and of its arena. The CPU can run a GPU's plans too.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Machine {
+    /// The host's processor.
+    #[default]
+    Cpu,
+    /// A CUDA device.
+    Gpu,
+    /// Exported code, which has little memory and none but the arena. Its loops are always repeated steps, and a sort or a
+    /// scatter that combines has a last pointer, to 12 bytes for each element of a row or each position.
+    Microcontroller,
+}
+
+impl Machine {
+    /// What divides the position of each temporary.
+    pub(crate) fn alignment(self) -> usize {
+        if self == Machine::Microcontroller { 8 } else { crate::backend::ALIGNMENT }
+    }
 }
 
 /// Where a result goes.

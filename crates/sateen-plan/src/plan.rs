@@ -89,6 +89,8 @@ pub struct Plan {
     pub temporaries: Vec<usize>,
     /// The size of that arena in bytes; `usize::MAX` if it is more.
     pub arena: usize,
+    /// The most bytes of it that are in use at once.
+    pub live: usize,
     /// The carried inputs that it only writes parts of. Each must have the address of the output with its number.
     pub in_place: Vec<usize>,
 }

@@ -28,10 +28,10 @@
 //! | Choose a GPU or a stream; count or record work | [`Device`], [`Stats`], [`Recording`] |
 //! | Read and write files | [`Tensor::load`], [`Tensor::save`], [`load_named`], [`save_named`] |
 //! | Draw random numbers | [`Rng`] |
-//! | Take a result to a microcontroller | [`fixed`], [`Tensor::to_fixed`] |
+//! | Take a function or a result to a microcontroller | [`export`], [`export_step`], [`fixed`], [`Tensor::to_fixed`] |
 //!
-//! The default features are `cuda`, for GPUs, and `archives`, for `.npz` and `.safetensors`. Without them the crate also
-//! builds for WebAssembly. The optional feature `ndarray` gives views to and from that crate with no copy, and `serde`
+//! The default features are `cuda`, for GPUs, `archives`, for `.npz` and `.safetensors`, and `export`. Without them the crate
+//! also builds for WebAssembly. The optional feature `ndarray` gives views to and from that crate with no copy, and `serde`
 //! serialises tensors and generators.
 //!
 //! Later releases keep all that these pages show. The traits are sealed, and what the pages do not show, such as the
@@ -41,6 +41,8 @@
 
 mod arguments;
 mod dynamic;
+#[cfg(feature = "export")]
+mod export;
 mod expr;
 mod files;
 mod ops;
@@ -68,6 +70,11 @@ pub use scan::{Steps, reversed, scan};
 pub use tensor::{Nested, Tensor, TensorView, TensorViewMut, UniqueAll, storage};
 pub use together::{Destinations, Nest, Sources, Values, assign, eval, explain, update};
 pub use transforms::{Pullback, checkpoint, custom_vjp, grad, hessian, jacobian, jvp, value_and_grad, vjp, vmap};
+#[cfg(feature = "export")]
+pub use {
+    export::{export, export_step},
+    sateen_engine::Language,
+};
 
 /// The names that most programs need. It exports no `Result`.
 pub mod prelude {

@@ -21,7 +21,7 @@ use crate::{DType, Device, Expr, Integer, Kind, Operand, Real, Result, Tensor};
 /// # Ok::<(), sateen::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Rng(sateen_engine::Rng);
+pub struct Rng(pub(crate) sateen_engine::Rng);
 
 impl Rng {
     /// A generator that has made no draw.

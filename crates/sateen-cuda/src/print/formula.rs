@@ -1,9 +1,9 @@
 //! One `__device__` function for each formula that a program uses.
 
-use sateen_math::lane::Value;
-use sateen_math::{DType, Element, Formula, Op, Pointwise, Visitor};
+use sateen_code::Code;
+use sateen_math::{DType, Op, Pointwise};
 
-use super::lanes::{self, Name, Printed, define};
+use super::statements;
 use super::text::{Text, list, put, type_of};
 
 /// The functions printed so far.
@@ -48,32 +48,22 @@ impl Formulas {
         let name = format!("{stem}_{}", type_of(dtype));
         if !self.printed.contains(&(function, dtype)) {
             self.printed.push((function, dtype));
-            let formula = function.dispatch(dtype, Erase).expect("a kernel is well typed");
-            self.print(&name, &formula, self.instruction(function, dtype));
+            let code = Code::of(function, dtype).expect("a kernel is well typed");
+            self.print(&name, &code, self.instruction(function, dtype));
         }
         name
     }
 
-    fn print(&mut self, name: &str, formula: &Erased, instruction: Option<&str>) {
-        let operands = || formula.operands[..formula.arity].iter().copied().zip(["a", "b", "c"]);
-        let sheet = lanes::record(name, || {
-            let result = instruction.map(String::from).unwrap_or_else(|| {
-                let mut parts = [[Name::UNUSED; 2]; 3];
-                for (parts, (dtype, operand)) in parts.iter_mut().zip(operands()) {
-                    *parts = match dtype.is_complex() {
-                        true => ["re", "im"].map(|part| define(dtype.real(), format!("{operand}.{part}"))),
-                        false => [define(dtype, operand.into()); 2],
-                    };
-                }
-                let [re, im] = (formula.apply)(&parts);
-                if formula.result.is_complex() { format!("{{{re}, {im}}}") } else { re.to_string() }
-            });
-            lanes::statement(format!("return {result};"));
-        });
-        let parameters = list(operands().map(|(dtype, operand)| format!("{} {operand}", type_of(dtype))));
-        self.text.append(&sheet.before);
-        put!(self.text, "INLINE {} {name}({parameters}) {{", type_of(formula.result));
-        self.text.append(&sheet.body);
+    fn print(&mut self, name: &str, code: &Code, instruction: Option<&str>) {
+        let mut body = Text::default();
+        match instruction {
+            Some(instruction) => put!(body, "return {instruction};"),
+            None => body = statements::body(name, code, &mut self.text),
+        }
+        let parameters =
+            code.operands.iter().zip(["a", "b", "c"]).map(|(&dtype, name)| format!("{} {name}", type_of(dtype)));
+        put!(self.text, "INLINE {} {name}({}) {{", type_of(code.result), list(parameters));
+        self.text.append(&body);
         self.text.line("}");
     }
 
@@ -88,28 +78,5 @@ impl Formulas {
             (Pointwise::Op(Op::Maximum), DType::F32) if self.architecture >= 80 => "greater(a, b)",
             _ => return None,
         })
-    }
-}
-
-/// A formula without its type, which leaves little to compile for each one.
-struct Erased {
-    operands: [DType; 3],
-    arity: usize,
-    result: DType,
-    /// Runs it on the parts of its operands.
-    apply: fn(&[[Name; 2]; 3]) -> [Name; 2],
-}
-
-struct Erase;
-
-impl Visitor for Erase {
-    type Output = Erased;
-
-    fn visit<F: Formula>(self) -> Erased {
-        let apply = |&[a, b, c]: &[[Name; 2]; 3]| {
-            let (a, b, c) = (F::A::join::<Printed>(a), F::B::join::<Printed>(b), F::B::join::<Printed>(c));
-            F::R::split::<Printed>(F::apply::<Printed>(a, b, c))
-        };
-        Erased { operands: [F::A::DTYPE, F::B::DTYPE, F::B::DTYPE], arity: F::ARITY, result: F::R::DTYPE, apply }
     }
 }

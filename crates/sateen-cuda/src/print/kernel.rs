@@ -257,7 +257,7 @@ impl<'a> Printer<'a> {
     pub fn each_slot(&mut self, level: usize, cost: usize, lines: &str) {
         let slots = self.slots(level);
         if cost * slots <= MAX_WRITTEN_OUT && self.kernel.levels() == 1 && self.halves.iter().all(Option::is_none) {
-            return self.text.for_slots(0..slots, lines);
+            return super::text::for_slots(&mut self.text, 0..slots, lines);
         }
         put!(self.text, "EACH(s, {slots}) {{");
         lines.lines().for_each(|line| self.text.line(line));

@@ -72,7 +72,11 @@ impl Printer<'_> {
             let extent = self.parameters.divisor(&format!("extent{axis}"), self.index, extent);
             body += &format!(" x{axis}[s] = {extent}.peel(rest);");
         }
-        self.text.for_slots((0..slots).step_by(run), &format!("{body} x{}[s] = rest;", dimension.axes[0].0));
+        super::text::for_slots(
+            &mut self.text,
+            (0..slots).step_by(run),
+            &format!("{body} x{}[s] = rest;", dimension.axes[0].0),
+        );
         // The other slots of a run go on along the innermost axis.
         let others = dimension
             .axes
@@ -80,7 +84,7 @@ impl Printer<'_> {
             .rev()
             .enumerate()
             .map(|(depth, (axis, _))| format!("x{axis}[s] = x{axis}[s - 1] + {};", usize::from(depth == 0)));
-        self.text.for_slots((0..slots).filter(|slot| slot % run != 0), &joined(others, " ", ""));
+        super::text::for_slots(&mut self.text, (0..slots).filter(|slot| slot % run != 0), &joined(others, " ", ""));
     }
 
     /// The distance from an access's first element. Accesses with equal strides share their parameters, and so the sum.
@@ -172,16 +176,16 @@ impl Printer<'_> {
             if whole && self.schedule.reads_pieces() && self.program.architecture >= 80 {
                 self.program.include(AHEAD);
                 let load = format!("load_ahead<{}, {}>({target})", runs.kind, runs.width);
-                self.text.for_slots(runs.starts(slots), &format!("m{value}[s] = {load};"));
+                super::text::for_slots(&mut self.text, runs.starts(slots), &format!("m{value}[s] = {load};"));
             } else if let Some((d, _)) = long_row.filter(|_| runs.length == 1) {
                 // Only the last tile of a long row needs a bound, and so an address, for each element.
                 put!(self.text, "if (d{d}.tile_left >= d{d}.TILE) {{");
-                self.text.for_slots(runs.starts(slots), &format!("m{value}[s].load({unbounded});"));
+                super::text::for_slots(&mut self.text, runs.starts(slots), &format!("m{value}[s].load({unbounded});"));
                 self.text.line("} else {");
-                self.text.for_slots(runs.starts(slots), &format!("m{value}[s].load({target});"));
+                super::text::for_slots(&mut self.text, runs.starts(slots), &format!("m{value}[s].load({target});"));
                 self.text.line("}");
             } else {
-                self.text.for_slots(runs.starts(slots), &format!("m{value}[s].load({target});"));
+                super::text::for_slots(&mut self.text, runs.starts(slots), &format!("m{value}[s].load({target});"));
             }
             let (run, place) = runs.find();
             if let Some(dtype) = self.pairs_of(value) {
@@ -234,6 +238,10 @@ impl Printer<'_> {
         let guard = joined(self.live(level).chain(leads), " && ", "true");
         put!(self.text, "{} w{number}[{slots}];", runs.kind);
         self.each_slot(level, 1, &format!("w{number}[{run}].{packing};"));
-        self.text.for_slots(runs.starts(slots), &format!("if ({guard}) w{number}[s].store({target});"));
+        super::text::for_slots(
+            &mut self.text,
+            runs.starts(slots),
+            &format!("if ({guard}) w{number}[s].store({target});"),
+        );
     }
 }

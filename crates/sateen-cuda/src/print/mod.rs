@@ -10,7 +10,6 @@ mod dimension;
 mod formula;
 mod halves;
 mod kernel;
-mod lanes;
 mod looped;
 mod memory;
 mod order;
@@ -23,6 +22,7 @@ mod schedule;
 mod shift;
 mod slots;
 mod split;
+mod statements;
 mod text;
 
 use std::ops::Range;

@@ -1,45 +1,13 @@
 //! Lines of C++, and its names for types and constants.
 
+pub(super) use sateen_code::{Text, put};
 use sateen_math::{Complex, DType, Scalar};
 
-/// Source code that indents itself by its braces.
-#[derive(Default)]
-pub struct Text {
-    text: String,
-    depth: usize,
+/// Writes out `lines` for each of `slots`, as the constant `s`. That compiles quicker than a loop to unroll.
+pub fn for_slots(text: &mut Text, slots: impl IntoIterator<Item = usize>, lines: &str) {
+    let statements = lines.trim_end().replace('\n', " ");
+    slots.into_iter().for_each(|slot| put!(text, "{{ enum {{ s = {slot} }}; {statements} }}"));
 }
-
-impl Text {
-    pub fn line(&mut self, line: impl AsRef<str>) {
-        let line = line.as_ref();
-        self.depth -= usize::from(line.starts_with('}'));
-        self.text.extend(std::iter::repeat_n("    ", self.depth).chain([line, "\n"]));
-        self.depth += usize::from(line.ends_with('{'));
-    }
-
-    pub fn append(&mut self, other: &Text) {
-        other.text.lines().for_each(|line| self.line(line.trim_start()));
-    }
-
-    /// Writes out `lines` for each of `slots`, as the constant `s`. That compiles quicker than a loop to unroll.
-    pub fn for_slots(&mut self, slots: impl IntoIterator<Item = usize>, lines: &str) {
-        let statements = lines.trim_end().replace('\n', " ");
-        slots.into_iter().for_each(|slot| self.line(format!("{{ enum {{ s = {slot} }}; {statements} }}")));
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.text
-    }
-}
-
-/// Adds a formatted line to a [`Text`].
-macro_rules! put {
-    ($text:expr, $($format:tt)*) => {{
-        let line = format!($($format)*);
-        $text.line(line)
-    }};
-}
-pub(super) use put;
 
 /// The type of a value in registers.
 pub fn type_of(dtype: DType) -> &'static str {

@@ -75,7 +75,7 @@ pub fn explain(assignments: &[Assignment]) -> Result<String> {
 pub fn tasks(assignments: &[Assignment]) -> Result<Vec<(Task, Vec<usize>)>> {
     let mut flat = Flat::default();
     flat.fill(assignments)?;
-    Ok(prepare::launches(&flat.plan(true), &flat)
+    Ok(prepare::launches(&flat.plan(sateen_plan::binding::Machine::Gpu), &flat)
         .into_iter()
         .map(|(task, alignments)| (task.clone(), alignments))
         .collect())

@@ -1,7 +1,7 @@
 //! Turns terms into the function that their key describes, plans it, and has the back end prepare its tasks.
 
 use rustc_hash::FxHashMap;
-use sateen_plan::binding::{Binding, Target};
+use sateen_plan::binding::{Binding, Machine, Target};
 use sateen_plan::function::Parameter;
 use sateen_plan::loops::{Rows, Turns};
 use sateen_plan::plan::{Pointer, Slot, Step};
@@ -16,7 +16,7 @@ use crate::views::Views;
 
 impl Flat<'_> {
     /// Plans the assignments. The function's parameters are the inputs, and then the scalars.
-    pub(super) fn plan(&self, is_for_gpu: bool) -> Plan {
+    pub(super) fn plan(&self, machine: Machine) -> Plan {
         let numbers: FxHashMap<*const Node, usize> =
             self.numbers.iter().map(|&node| std::ptr::from_ref(node)).zip(self.inputs.len()..).collect();
         let mut results: Vec<_> = self.assignments.iter().map(|assignment| &assignment.value).collect();
@@ -43,7 +43,7 @@ impl Flat<'_> {
         let arrays = self.inputs.iter().map(|array| array.0.as_parameter());
         let scalars = self.numbers.iter().map(|node| Parameter { dtype: node.dtype, shape: node.shape.clone() });
         let inputs = self.inputs.iter().map(|array| array.layout.clone()).collect();
-        let binding = Binding { inputs, targets, carried: 0, is_for_gpu };
+        let binding = Binding { inputs, targets, carried: 0, machine };
         fusion::plan(builder.finish(arrays.chain(scalars).collect(), results), &binding)
     }
 }
@@ -83,7 +83,7 @@ impl Executable {
     #[cold]
     pub(super) fn new(flat: &Flat<'_>, device: &Device) -> Result<Executable> {
         flat.memory.iter().try_for_each(|memory| memory.buffer.require_values())?;
-        let plan = flat.plan(!device.is_cpu());
+        let plan = flat.plan(if device.is_cpu() { Machine::Cpu } else { Machine::Gpu });
         device.count(Counter::Plans, 1);
         let fresh = flat.assignments.iter().map(|assignment| {
             assignment

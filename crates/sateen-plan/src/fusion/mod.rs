@@ -36,7 +36,7 @@ pub fn plan(function: Function, binding: &Binding) -> Plan {
     loop {
         // Each failed attempt stores one more node at least, so this ends.
         if let Some((steps, in_place)) = schedule::attempt(&mut storage) {
-            return Plan { in_place, ..arena::place(function.nodes(), steps) };
+            return Plan { in_place, ..arena::place(function.nodes(), steps, binding.machine) };
         }
     }
 }

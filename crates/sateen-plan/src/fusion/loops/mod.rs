@@ -13,7 +13,7 @@ mod scalars;
 mod split;
 mod work;
 
-use crate::binding::Binding;
+use crate::binding::{Binding, Machine};
 use crate::function::{Function, Node, Operation};
 
 /// What decides between one kernel and repeated launches. Neither changes a bit of the result.
@@ -55,7 +55,11 @@ impl Limits {
     };
 
     fn of(binding: &Binding) -> &'static Limits {
-        if binding.is_for_gpu { &Limits::GPU } else { &Limits::CPU }
+        match binding.machine {
+            Machine::Cpu => &Limits::CPU,
+            Machine::Gpu => &Limits::GPU,
+            Machine::Microcontroller => &Limits { instructions: 0, stacked_bytes: 0, ..Limits::CPU },
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use super::batch::{self, Outside};
 use super::parts::{self, Given, Looping, Role, Wanted, add_on, add_parameter, add_view, parameter_of, stacked};
 use super::{Limits, is_loop, scalars};
 use crate::View;
-use crate::binding::Binding;
+use crate::binding::{Binding, Machine};
 use crate::function::{Builder, Loop, Node, NodeId, Operation, Parameter};
 use crate::shape::MAX_RANK;
 
@@ -26,7 +26,8 @@ const COSTLY: u32 = 12;
 
 /// Adds the loop in the best form that is found, and gives its results.
 pub fn place(builder: &mut Builder, looping: &Looping, binding: &Binding) -> Vec<NodeId> {
-    if scalars::fits(builder.nodes(), looping, binding) {
+    // Each part that leaves a loop keeps memory for as long as it runs.
+    if binding.machine == Machine::Microcontroller || scalars::fits(builder.nodes(), looping, binding) {
         return looping.add_to(builder);
     }
     let given = hoist(builder, looping, binding);

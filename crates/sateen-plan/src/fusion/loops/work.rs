@@ -2,7 +2,6 @@
 
 use super::parts::{self, Looping, add_parameter, parameter_of};
 use super::scalars::{self, Argument};
-use crate::backend::ALIGNMENT;
 use crate::binding::{Binding, Target};
 use crate::function::{Builder, Function, Loop, NodeId, Parameter};
 use crate::fusion::storage::{Place, Storage};
@@ -68,17 +67,21 @@ impl List {
             }
             as_scalars.push(number);
         }
-        let (targets, is_for_gpu) = (vec![Target::Fresh; homes.len()], storage.binding.is_for_gpu);
-        let binding = Binding { inputs: layouts, targets, carried, is_for_gpu };
+        let (targets, machine) = (vec![Target::Fresh; homes.len()], storage.binding.machine);
+        let binding = Binding { inputs: layouts, targets, carried, machine };
         let body = fusion::plan(reordered(looping.body(), &[in_memory, as_scalars].concat()), &binding);
 
         // No node has the number of this temporary.
         let (scratch, mut scratch_bytes) = (Slot::Temporary(storage.nodes.len() + id), body.arena);
         let mut spare = |result: usize| {
-            let ((dtype, shape), start) = (looping.repeat.result(result), scratch_bytes);
-            let place =
-                Place { offset: (start / dtype.size()) as isize, ..Place::new(scratch, Layout::dense(&shape), dtype) };
-            scratch_bytes = start.saturating_add((place.layout.size() * dtype.size()).next_multiple_of(ALIGNMENT));
+            let (dtype, shape) = looping.repeat.result(result);
+            let (offset, dense) = (scratch_bytes.div_ceil(dtype.size()), Layout::dense(&shape));
+            let (place, start) = (
+                Place { offset: offset as isize, ..Place::new(scratch, dense, dtype) },
+                offset.saturating_mul(dtype.size()),
+            );
+            scratch_bytes =
+                start.saturating_add((place.layout.size() * dtype.size()).next_multiple_of(machine.alignment()));
             place
         };
         let homes = Vec::from_iter(homes.iter().zip(0..).map(|(home, n)| home.clone().unwrap_or_else(|| spare(n))));
