@@ -85,6 +85,11 @@ def apply(network: Network, x: st.Array) -> st.Array:
     return (x @ network[-1][0] + network[-1][1])[..., 0]
 
 
+def act(run: Run, pendulums: Pendulums) -> st.Array:
+    """The policy's action, with no noise."""
+    return apply(run.learner.weights.actor, observe(pendulums, run.scale))
+
+
 def explore(run: Run, ends: st.Array) -> tuple[Pendulums, st.Array, st.Array, st.Array]:
     """Move the pendulums on for a round. Give their states, the noise in the actions, the actions and the rewards."""
     weights = run.learner.weights
@@ -162,7 +167,7 @@ def score(run: Run) -> float:
     """The mean return from 1,000 starts, with no noise."""
 
     def step(pendulums: Pendulums, _: None) -> tuple[Pendulums, st.Array]:
-        return swing(pendulums, apply(run.learner.weights.actor, observe(pendulums, run.scale)))
+        return swing(pendulums, act(run, pendulums))
 
     pendulums = random_pendulums(st.random.default_rng(0), (1000,), run.learner.steps.device)
     return float(st.scan(step, pendulums, length=EPISODE)[1].sum(axis=0).mean())
@@ -196,6 +201,7 @@ def main() -> None:
     parser.add_argument("--save", type=Path, help="write the run to this file at the end")
     parser.add_argument("--resume", type=Path, help="go on from a saved run; it is a pickle, so open only your own")
     parser.add_argument("--plot", type=Path, help="also draw the learning curve to this image, with matplotlib")
+    parser.add_argument("--export", type=Path, help="write the policy to this C header, for a microcontroller")
     options = parser.parse_args()
 
     began = time.perf_counter()
@@ -213,6 +219,9 @@ def main() -> None:
     if options.save:
         options.save.write_bytes(pickle.dumps(on(st.Device("cpu"), run)))
     print(f"return {score(run):.1f}\nseconds {seconds:.3f}\ndigest {digest(run.learner.weights):016x}")
+    if options.export:
+        pendulum = st.tree_map(lambda part: part[0], run.pendulums)
+        options.export.write_text(st.export(lambda pendulum: act(run, pendulum), pendulum, name="policy"))
     if options.plot:
         draw(run.curve, options.plot)
 

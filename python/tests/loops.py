@@ -23,7 +23,9 @@ class RandomLoop:
     def __init__(self, seed, device, coupled):
         self.seed, self.device, self.coupled = seed, device, coupled
         choice, self.data = random.Random(seed), np.random.default_rng(seed)
-        self.worlds = choice.choice([(), (3,), (5,), (16,), (27,), (64,), (77,), (300,), (700,), (3, 40), (1, 96)][int(coupled) :])
+        self.worlds = choice.choice(
+            [(), (3,), (5,), (16,), (27,), (64,), (77,), (300,), (700,), (3, 40), (1, 96)][int(coupled) :]
+        )
         self.dtype = choice.choice([st.float32] * 4 + [st.float64, st.float16])
         self.count, self.reverse = choice.choice([1, 2, 3, 6, 7]), choice.random() < 0.4
         widths = [choice.randint(1, 4) for _ in range(choice.randint(1, 3))]

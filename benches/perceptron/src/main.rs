@@ -93,6 +93,24 @@ compare! {
     variance_64x64: of_ours::<64, _>(|x| x.var(..)), of_theirs::<64, _>(|x| x.variance());
 }
 
+/// `x.matmul(&w.t())`, beside copying the transpose first, for some rows of `x`.
+#[divan::bench_group(sample_size = 20, sample_count = 200)]
+mod transposed {
+    use super::*;
+
+    #[divan::bench(consts = [1, 32])]
+    fn view<const M: usize>(bencher: Bencher) {
+        let (x, w) = (layer::<M, 64>(1).weights, layer::<64, 64>(2).weights);
+        bencher.bench_local(|| black_box(&x).matmul(&black_box(&w).t()));
+    }
+
+    #[divan::bench(consts = [1, 32])]
+    fn copy<const M: usize>(bencher: Bencher) {
+        let (x, w) = (layer::<M, 64>(1).weights, layer::<64, 64>(2).weights);
+        bencher.bench_local(|| black_box(&x).matmul(&black_box(&w).t().to_owned()));
+    }
+}
+
 fn main() {
     let (a, b) = (ours(|x| x.tanh())(), theirs(f32::tanh)());
     assert!(a.iter().zip(b).all(|(a, b)| (a - b).abs() < 1e-5), "the two perceptrons differ: {a:?} and {b:?}");

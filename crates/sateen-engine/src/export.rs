@@ -6,7 +6,7 @@ use sateen_plan::{Result, ensure, error};
 
 use crate::defer::{self, Trace, trace_terms};
 use crate::draws::Draws;
-use crate::{Array, Device, Language, Rng, Term, Traced, Views};
+use crate::{Array, Assignment, Device, Language, Rng, Term, Traced, Views, evaluate};
 
 const NAME: &str = "export";
 /// The most elements that are printed: those of the constants and of the example. Each takes about 15 bytes of text.
@@ -82,17 +82,21 @@ pub fn export(
         operands.push(whole);
     }
     operands.extend(numbers.iter().filter_map(Term::as_number).map(Term::scalar));
-    let expected = Vec::from_iter(Term::call(traced.callee(), operands, Some(Device::cpu())));
-    let expected = crate::evaluate(&Vec::from_iter(expected.iter().map(crate::Assignment::fresh)))?;
-    let (mut ports, mut expected) = (Vec::new(), expected.iter().map(data));
-    for (number, (example, value)) in examples.iter().zip(&values).enumerate() {
-        let after = written.iter().any(|&(other, _)| other == number).then(|| expected.next()).flatten().transpose()?;
-        ports.push(Port { before: Some(data(value)?), after, is_generator: matches!(example, Argument::Generator(_)) });
+    let run_example = || {
+        let results =
+            Term::call(traced.callee(), operands, Some(Device::cpu())).map(|result| Assignment::fresh(&result));
+        evaluate(&Vec::from_iter(results))?.iter().map(|result| result.with_bytes(<[u8]>::to_vec)).collect()
+    };
+    let like = |term: &Term| Data { dtype: term.dtype(), shape: term.shape().into(), bytes: Vec::new() };
+    let mut ports = Vec::new();
+    for (example, value) in examples.iter().zip(&values) {
+        let is_generator = matches!(example, Argument::Generator(_));
+        ports.push(Port { before: Some(data(value)?), after: None, is_generator });
     }
-    for result in expected {
-        ports.push(Port { before: None, after: Some(result?), is_generator: false });
-    }
-    sateen_export::export(name, language, Program { function: traced.function().clone(), ports, constants, scalars })
+    written.iter().for_each(|(number, value)| ports[*number].after = Some(like(value)));
+    ports.extend(results.iter().map(|result| Port { before: None, after: Some(like(result)), is_generator: false }));
+    let program = Program { function: traced.function().clone(), ports, constants, scalars };
+    sateen_export::export(name, language, program, run_example)
 }
 
 /// Traces `body`. A generator's parameter is its seed and its count of draws, and is always written.

@@ -3,6 +3,7 @@
 use sateen_code::{Text, put};
 use sateen_math::lane::{Binary, Rounding, Unary};
 use sateen_math::{DType, Kind, Scalar};
+use sateen_plan::task::Matmul;
 
 use crate::syntax::{Syntax, Type, digits, rows, stored, suffix, unsigned};
 use crate::{Interface, Port};
@@ -145,7 +146,11 @@ impl Syntax for C {
             _ if float.is_finite() => digits(value) + if dtype == DType::F32 { "f" } else { "" },
             _ => {
                 let name = if float.is_nan() { "@NAN" } else { "@INFINITY" };
-                format!("{}{name}", if float < 0.0 { "-" } else { "" })
+                format!(
+                    "{}{}{name}",
+                    if float < 0.0 { "-" } else { "" },
+                    if dtype == DType::F64 { "(double)" } else { "" }
+                )
             }
         }
     }
@@ -190,7 +195,11 @@ impl Syntax for C {
         self.exact("narrow", dtype, value)
     }
 
-    fn chains(&self, terms: usize, operands: &str) -> String {
+    fn chained_columns(&self, Matmul { left, right, .. }: &Matmul) -> Option<usize> {
+        (right.column == 1 && left.column >= 0 && right.row >= 0).then_some(16)
+    }
+
+    fn chains(&self, terms: usize, _: usize, operands: &str) -> String {
         format!("@chains({terms}, {operands});")
     }
 }

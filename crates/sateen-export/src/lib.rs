@@ -118,8 +118,14 @@ impl Interface<'_> {
     }
 }
 
-/// The source text of `program`, as the function `name`.
-pub fn export(name: &str, language: Language, program: Program) -> Result<String> {
+/// The source text of `program`, as the function `name`. The ports that are written have no bytes yet for after the
+/// example's call: `run_example` gives those, once the program is known to fit.
+pub fn export(
+    name: &str,
+    language: Language,
+    mut program: Program,
+    run_example: impl FnOnce() -> Result<Vec<Vec<u8>>>,
+) -> Result<String> {
     check_name(name)?;
     let dense = |port: &Port| Layout::dense(&port.data().shape);
     let arguments = program.ports.iter().filter(|port| port.before.is_some()).count();
@@ -142,6 +148,8 @@ pub fn export(name: &str, language: Language, program: Program) -> Result<String
         "export: the function needs {} bytes of scratch memory, over the limit of {MAX_SCRATCH}",
         plan.arena
     );
+    let written = program.ports.iter_mut().filter_map(|port| port.after.as_mut());
+    written.zip(run_example()?).for_each(|(after, bytes)| after.bytes = bytes);
 
     let port_name =
         |number: usize| if number < arguments { format!("x{number}") } else { format!("result{}", number - arguments) };

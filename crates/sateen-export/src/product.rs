@@ -12,14 +12,10 @@ use crate::syntax::Type;
 use crate::tree::Tree;
 use crate::writer::{Value, Writer, position};
 
-/// Neighbouring columns of an `f32` product are done this many at a time, by a function of the prelude.
-pub const CHAINS: usize = 16;
-
 pub fn write(writer: &mut Writer<'_>, product: &Matmul, scalars: &[Value]) {
     let Matmul { dtype, n, k, left, right, .. } = product;
-    let has_chains =
-        *dtype == DType::F32 && *k <= PRODUCT_BLOCK && right.column == 1 && left.column >= 0 && right.row >= 0;
-    let wide = if has_chains { n - n % CHAINS } else { 0 };
+    let chained = writer.syntax.chained_columns(product).filter(|_| *dtype == DType::F32 && *k <= PRODUCT_BLOCK);
+    let (group_size, wide) = chained.map_or((0, 0), |columns| (columns, n - n % columns));
     writer.within(&[&product.batch[..], &[product.m]].concat(), |writer, outer| {
         let (batch, row) = (&outer[..outer.len() - 1], &outer[outer.len() - 1]);
         let finish = |writer: &mut Writer<'_>, column: &str, sum: Value| {
@@ -27,18 +23,20 @@ pub fn write(writer: &mut Writer<'_>, product: &Matmul, scalars: &[Value]) {
         };
         if wide > 0 {
             let sums = writer.name("sums");
-            writer.text.line(writer.syntax.array(&sums, DType::F32, CHAINS));
-            writer.within(&[wide / CHAINS], |writer, group| {
-                let (first, sums) = (format!("({CHAINS} * {})", group[0]), writer.syntax.start_of(&sums));
+            writer.text.line(writer.syntax.array(&sums, DType::F32, group_size));
+            writer.within(&[wide / group_size], |writer, group| {
+                let (first, sums) = (format!("({group_size} * {})", group[0]), writer.syntax.start_of(&sums));
                 let [a, b] =
                     [(0, at(left, batch, [row, "0"])), (1, at(right, batch, ["0", &first]))].map(|(side, start)| {
                         let address = format!("@at({}, 4 * ({start}))", writer.pointer(side, DType::F32));
                         writer.syntax.cast(&address, Type::Pointer(DType::F32))
                     });
-                writer
-                    .text
-                    .line(writer.syntax.chains(*k, &format!("{sums}, {a}, {}, {b}, {}", left.column, right.row)));
-                writer.within(&[CHAINS], |writer, column| {
+                writer.text.line(writer.syntax.chains(
+                    *k,
+                    group_size,
+                    &format!("{sums}, {a}, {}, {b}, {}", left.column, right.row),
+                ));
+                writer.within(&[group_size], |writer, column| {
                     let sum =
                         writer.variable(&Value::real(DType::F32, writer.syntax.element(&sums, &column[0])), false);
                     finish(writer, &format!("({first} + {})", column[0]), sum);

@@ -3,6 +3,7 @@
 use sateen_code::{Text, put};
 use sateen_math::lane::{Binary, Rounding, Unary};
 use sateen_math::{DType, Kind, Scalar};
+use sateen_plan::task::Matmul;
 
 use crate::syntax::{Syntax, Type, digits, rows, suffix, unsigned};
 use crate::{Interface, Port};
@@ -212,7 +213,12 @@ impl Syntax for Rust {
         format!("{}::from_f32({value}).to_bits()", suffix(dtype))
     }
 
-    fn chains(&self, terms: usize, operands: &str) -> String {
-        format!("chains::<{terms}>({operands});")
+    /// `sateen-fixed` is quick on a dense matrix, so it gets the whole of one whose row of sums suits the stack.
+    fn chained_columns(&self, &Matmul { n, ref left, ref right, .. }: &Matmul) -> Option<usize> {
+        ((n == 1 || right.column == 1) && right.row == n as isize && left.column >= 0 && n <= 256).then_some(n)
+    }
+
+    fn chains(&self, terms: usize, columns: usize, operands: &str) -> String {
+        format!("chains::<{terms}, {columns}>({operands});")
     }
 }

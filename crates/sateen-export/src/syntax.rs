@@ -4,6 +4,8 @@ use sateen_code::Text;
 use sateen_math::lane::{Binary, Rounding, Unary};
 use sateen_math::{DType, Scalar};
 
+use sateen_plan::task::Matmul;
+
 use crate::Interface;
 
 /// The type of a variable.
@@ -55,8 +57,10 @@ pub trait Syntax {
     /// From the bits of a 16-bit float to an `f32`, and back with rounding.
     fn widen(&self, dtype: DType, bits: &str) -> String;
     fn narrow(&self, dtype: DType, value: &str) -> String;
-    /// The call that runs [`CHAINS`](crate::product::CHAINS) `fma` chains of `terms` terms.
-    fn chains(&self, terms: usize, operands: &str) -> String;
+    /// How many neighbouring columns of an `f32` product of one block the prelude's `chains` does at once, if any.
+    fn chained_columns(&self, product: &Matmul) -> Option<usize>;
+    /// A call of that function, for so many terms and columns. It takes `sums, a, a_step, b, b_step`.
+    fn chains(&self, terms: usize, columns: usize, operands: &str) -> String;
 }
 
 /// The dtype's name within those of functions, which for a real one is also its type in Rust.

@@ -15,7 +15,7 @@
 //! ```
 //!
 //! A [`Tensor`] holds its elements inline; a [`TensorView`] or [`TensorViewMut`] borrows them, with any strides. Every method runs
-//! at once and returns a tensor on the stack, unless it [writes in place](Tensor::in_place). Shapes that do not fit
+//! at once and returns a tensor on the stack, unless it writes [in place](Tensor::in_place) or is one of the `assign` methods, such as [`assign_matmul`](Tensor::assign_matmul). Shapes that do not fit
 //! are compile errors. An index that is only known at run time gives an [`Error`].
 //!
 //! ```compile_fail,E0277
@@ -48,6 +48,7 @@ mod operand;
 mod operators;
 mod product;
 mod random;
+mod real_factors;
 mod reducer;
 mod reductions;
 pub mod shape;
@@ -63,7 +64,7 @@ pub use join::{concat, stack};
 pub use operand::Operand;
 pub use random::Rng;
 pub use sateen_math::{Bits, Complex, DType, Element, Float, Integer, Kind, Numeric, Ordered, Real, bf16, f16, scalar};
-pub use shape::{Axis, Shape, Shape0, Shape1, Shape2, Shape3, Shape4};
+pub use shape::{Axis, Shape, Shape0, Shape1, Shape2, Shape3, Shape4, keepdims};
 pub use storage::{Inline, Storage, StorageMut, Strided};
 pub use tensor::{Matrix, Tensor, TensorView, TensorViewMut, Vector};
 pub use views::Views;
@@ -72,6 +73,7 @@ pub use views::Views;
 pub mod prelude {
     pub use crate::{
         Axis, Matrix, Rng, Shape0, Shape1, Shape2, Shape3, Shape4, Tensor, TensorView, TensorViewMut, Vector, Views,
+        keepdims,
     };
 }
 

@@ -4,7 +4,7 @@ use crate::shape::Fits;
 use crate::storage::Position;
 use crate::{Element, Shape, Storage, Tensor};
 
-/// An element, or a tensor or view (or a reference to one) whose shape is `S` or the last axes of `S`.
+/// An element, or a tensor or view (or a reference to one) whose shape [fits](Fits) `S`.
 ///
 /// ```
 /// # use sateen_fixed::prelude::*;
@@ -35,7 +35,7 @@ impl<T: Element, S: Shape> Operand<T, S> for T {
 }
 
 impl<T: Element, S: Shape, Own: Fits<S>, D: Storage<T, Own>> Operand<T, S> for Tensor<T, Own, D> {
-    const DENSE: bool = D::DENSE && Own::RANK == S::RANK;
+    const DENSE: bool = D::DENSE && Own::RANK == S::RANK && Own::SIZE == S::SIZE;
 
     #[inline(always)]
     fn read(&self, position: Position<S>) -> T {

@@ -11,7 +11,7 @@ use sateen_math::{DType, scalar};
 use crate::error::Cause;
 use crate::reducer::accumulating;
 use crate::storage::Position;
-use crate::{Error, Integer, Operand, Real, Shape, Tensor, Vector};
+use crate::{Error, Integer, Operand, Real, Shape, StorageMut, Tensor, Vector};
 
 /// What a saved generator starts with: a name, and the version of the format.
 const STATE_HEADER: [u8; 8] = *b"SATRNG\0\x01";
@@ -77,13 +77,17 @@ impl Rng {
     /// Values from `low` up to but not including `high`.
     #[inline]
     pub fn uniform<T: Real, S: Shape>(&mut self, low: impl Operand<T, S>, high: impl Operand<T, S>) -> Tensor<T, S> {
-        accumulating!(real T, floats::<_, _, false>(self.next(), low, high))
+        let mut result = Tensor::zeros();
+        result.assign_uniform(self, low, high);
+        result
     }
 
     /// Normal values with a mean and a standard deviation.
     #[inline]
     pub fn normal<T: Real, S: Shape>(&mut self, mean: impl Operand<T, S>, std: impl Operand<T, S>) -> Tensor<T, S> {
-        accumulating!(real T, floats::<_, _, true>(self.next(), mean, std))
+        let mut result = Tensor::zeros();
+        result.assign_normal(self, mean, std);
+        result
     }
 
     /// Integers in a range, such as `0..10`, `1..=6` or `..`. An empty range is an error.
@@ -120,32 +124,48 @@ impl Rng {
     }
 }
 
+impl<T: Real, S: Shape, D: StorageMut<T, S>> Tensor<T, S, D> {
+    /// `self.assign(rng.uniform(low, high))`, with no temporary.
+    #[inline]
+    pub fn assign_uniform(&mut self, rng: &mut Rng, low: impl Operand<T, S>, high: impl Operand<T, S>) {
+        accumulating!(real T, floats::<_, _, false>(self, rng.next(), low, high));
+    }
+
+    /// `self.assign(rng.normal(mean, std))`, with no temporary.
+    #[inline]
+    pub fn assign_normal(&mut self, rng: &mut Rng, mean: impl Operand<T, S>, std: impl Operand<T, S>) {
+        accumulating!(real T, floats::<_, _, true>(self, rng.next(), mean, std));
+    }
+}
+
 /// A normal or a uniform draw, scaled in `W` by its two parameters.
 #[inline(always)]
 fn floats<W: Real, T: Real, S: Shape, const NORMAL: bool>(
+    result: &mut Tensor<T, S, impl StorageMut<T, S>>,
     draw: Rng,
     a: impl Operand<T, S>,
     b: impl Operand<T, S>,
-) -> Tensor<T, S> {
-    accelerate(Floats::<W, T, S, _, _, NORMAL> { types: PhantomData, draw, a, b })
+) {
+    accelerate(Floats::<W, T, S, _, _, _, NORMAL> { scaled_in: PhantomData, result, draw, a, b })
 }
 
-struct Floats<W, T, S, A, B, const NORMAL: bool> {
-    types: PhantomData<(W, T, S)>,
+struct Floats<'a, W, T: Real, S: Shape, D, A, B, const NORMAL: bool> {
+    scaled_in: PhantomData<W>,
+    result: &'a mut Tensor<T, S, D>,
     draw: Rng,
     a: A,
     b: B,
 }
 
-impl<W: Real, T: Real, S: Shape, A: Operand<T, S>, B: Operand<T, S>, const NORMAL: bool> Job
-    for Floats<W, T, S, A, B, NORMAL>
+impl<W: Real, T: Real, S: Shape, D: StorageMut<T, S>, A: Operand<T, S>, B: Operand<T, S>, const NORMAL: bool> Job
+    for Floats<'_, W, T, S, D, A, B, NORMAL>
 {
-    type Output = Tensor<T, S>;
+    type Output = ();
 
     #[inline(always)]
-    fn run<U: Unit>(self, unit: U) -> Tensor<T, S> {
-        Tensor::generate(
-            A::DENSE && B::DENSE,
+    fn run<U: Unit>(self, unit: U) {
+        Position::each(
+            D::DENSE && A::DENSE && B::DENSE,
             #[inline(always)]
             |position: Position<S>| {
                 let [index, draw, seed] = self.draw.counter::<U>(position.flat());
@@ -159,7 +179,7 @@ impl<W: Real, T: Real, S: Shape, A: Operand<T, S>, B: Operand<T, S>, const NORMA
                 let scale = if NORMAL { scalar::cast(b) } else { scalar::subtract(scalar::cast(b), scalar::cast(a)) };
                 let value = scalar::cast(scalar::on::fma(unit, standard, scale, scalar::cast(a)));
                 // Rounding can reach the open end of a range, which then counts as the closed one.
-                if !NORMAL && value == b { a } else { value }
+                *self.result.at_mut(position) = if !NORMAL && value == b { a } else { value };
             },
         )
     }

@@ -9,7 +9,7 @@ use crate::machine::{SIMD, run};
 use crate::shape::Axes;
 use crate::storage::Position;
 use crate::tree::tree;
-use crate::{Element, Real, Shape, Storage, Tensor};
+use crate::{Element, Real, Shape, Storage, StorageMut, Tensor};
 
 /// Calls a function whose first type parameter is the type that `$T` accumulates in: 16-bit floats widen to `f32`.
 macro_rules! accumulating {
@@ -115,20 +115,37 @@ pub(crate) fn reduce<X: Axes<S>, T: Element, S: Shape, R: Reducer<T>>(
     tensor: &Tensor<T, S, impl Storage<T, S>>,
     reducer: R,
 ) -> X::Output<R::Output> {
-    X::output(run(S::SIZE, Reduction { axes: PhantomData::<X>, tensor, reducer }))
+    let mut result = Tensor::zeros();
+    reduce_to::<X, _, _, _>(&mut result, tensor, reducer);
+    X::output(result)
 }
 
-struct Reduction<'a, X, T: Element, S: Shape, D, R> {
+/// The same, into an existing tensor.
+#[inline(always)]
+pub(crate) fn reduce_to<X: Axes<S>, T: Element, S: Shape, R: Reducer<T>>(
+    result: &mut Tensor<R::Output, X::Kept, impl StorageMut<R::Output, X::Kept>>,
+    tensor: &Tensor<T, S, impl Storage<T, S>>,
+    reducer: R,
+) {
+    let store = |flat, value| *result.at_mut(Position::new(flat)) = value;
+    run(S::SIZE, Reduction { axes: PhantomData::<X>, tensor, reducer, store })
+}
+
+struct Reduction<'a, X, T: Element, S: Shape, D, R, F> {
     axes: PhantomData<X>,
     tensor: &'a Tensor<T, S, D>,
     reducer: R,
+    /// Takes each result, with its row-major index.
+    store: F,
 }
 
-impl<X: Axes<S>, T: Element, S: Shape, D: Storage<T, S>, R: Reducer<T>> Job for Reduction<'_, X, T, S, D, R> {
-    type Output = Tensor<R::Output, X::Kept>;
+impl<X: Axes<S>, T: Element, S: Shape, D: Storage<T, S>, R: Reducer<T>, F: FnMut(usize, R::Output)> Job
+    for Reduction<'_, X, T, S, D, R, F>
+{
+    type Output = ();
 
     #[inline(always)]
-    fn run<U: Unit>(self, unit: U) -> Self::Output {
+    fn run<U: Unit>(self, unit: U) {
         if const { !SIMD } {
             self.lines::<1, 8>(unit)
         } else if const { X::STEP < 8 } {
@@ -139,12 +156,13 @@ impl<X: Axes<S>, T: Element, S: Shape, D: Storage<T, S>, R: Reducer<T>> Job for 
     }
 }
 
-impl<X: Axes<S>, T: Element, S: Shape, D: Storage<T, S>, R: Reducer<T>> Reduction<'_, X, T, S, D, R> {
+impl<X: Axes<S>, T: Element, S: Shape, D: Storage<T, S>, R: Reducer<T>, F: FnMut(usize, R::Output)>
+    Reduction<'_, X, T, S, D, R, F>
+{
     /// Computes `LANES` neighbouring results at a time. The last group overlaps the one before it.
     #[inline(always)]
-    fn lines<const LANES: usize, const BLOCK: usize>(&self, unit: impl Unit) -> Tensor<R::Output, X::Kept> {
-        let mut result = Tensor::<R::Output, X::Kept>::zeros();
-        for (outer, results) in result.as_mut_slice().chunks_exact_mut(X::STEP.max(1)).enumerate() {
+    fn lines<const LANES: usize, const BLOCK: usize>(mut self, unit: impl Unit) {
+        for outer in 0..X::Kept::SIZE / X::STEP.max(1) {
             for group in 0..X::STEP.div_ceil(LANES) {
                 let inner = (group * LANES).min(X::STEP - LANES);
                 let first = outer * X::Reduced::SIZE * X::STEP + inner;
@@ -170,10 +188,12 @@ impl<X: Axes<S>, T: Element, S: Shape, D: Storage<T, S>, R: Reducer<T>> Reductio
                     },
                 );
                 for lane in 0..LANES {
-                    results[inner + lane] = self.reducer.finish(states.as_ref().map(|states| states[lane]));
+                    (self.store)(
+                        outer * X::STEP + inner + lane,
+                        self.reducer.finish(states.as_ref().map(|states| states[lane])),
+                    );
                 }
             }
         }
-        result
     }
 }

@@ -2,13 +2,14 @@
 
 use sateen_math::scalar;
 
-use crate::reducer::{Fold, Moments, accumulating, count, reduce};
+use crate::reducer::{Fold, Moments, accumulating, count, reduce, reduce_to};
 use crate::shape::{Axes, HasAxis};
 use crate::storage::Position;
-use crate::{Axis, Element, Numeric, Operand, Ordered, Real, Shape, Storage, Tensor};
+use crate::{Axis, Element, Numeric, Operand, Ordered, Real, Shape, Storage, StorageMut, Tensor};
 
 /// # Reductions
 /// Each takes `..` and gives one value, or takes an [`Axis`] and gives a tensor without it.
+/// With [`keepdims`](crate::keepdims), that axis stays.
 ///
 /// ```
 /// # use sateen_fixed::prelude::*;
@@ -20,8 +21,16 @@ use crate::{Axis, Element, Numeric, Operand, Ordered, Real, Shape, Storage, Tens
 impl<T: Element, S: Shape, D: Storage<T, S>> Tensor<T, S, D> {
     /// The sum. Integers and `bool` widen to 64 bits.
     #[inline]
-    pub fn sum<X: Axes<S>>(&self, _axes: X) -> X::Output<T::Sum> {
-        accumulating!(T::Sum, sum::<X, _, _>(self, |x| x))
+    pub fn sum<X: Axes<S>>(&self, axes: X) -> X::Output<T::Sum> {
+        self.sum_as::<T::Sum, X>(axes)
+    }
+
+    /// The sum of the elements cast to `U`, as a `U`: `x.sum_as::<i32, _>(..)`.
+    #[inline]
+    pub fn sum_as<U: Numeric, X: Axes<S>>(&self, _axes: X) -> X::Output<U> {
+        let mut result = Tensor::zeros();
+        accumulating!(U, sum_to::<X, _, _, _>(&mut result, self, |sum| sum));
+        X::output(result)
     }
 
     /// The product. Integers and `bool` widen to 64 bits.
@@ -146,13 +155,15 @@ impl<T: Element, S: Shape, D: Storage<T, S>> Tensor<T, S, D> {
     #[inline]
     pub fn map_reduce<X: Axes<S>, V: Copy, U: Element>(
         &self,
-        _axes: X,
+        axes: X,
         identity: V,
         start: impl Fn(T) -> V,
         merge: impl Fn(V, V) -> V,
         finish: impl Fn(V) -> U,
     ) -> X::Output<U> {
-        reduce::<X, _, _, _>(self, Fold(|x, _| start(x), merge, |state: Option<V>| finish(state.unwrap_or(identity))))
+        let mut result = Tensor::zeros();
+        result.assign_map_reduce(self, axes, identity, start, merge, finish);
+        X::output(result)
     }
 
     /// Running sums along `axis`. Element i has the bits of the sum of the first i + 1.
@@ -171,6 +182,46 @@ impl<T: Element, S: Shape, D: Storage<T, S>> Tensor<T, S, D> {
         S: HasAxis<I>,
     {
         accumulating!(T::Sum, scan::<_, _, _>(self, axis, scalar::multiply))
+    }
+}
+
+/// # Reductions into a tensor
+/// Each is `self.assign` of the reduction that its name says, with no temporary.
+impl<U: Element, K: Shape, E: StorageMut<U, K>> Tensor<U, K, E> {
+    /// The [sum](Self::sum_as) of `x` in this tensor's element type.
+    #[inline]
+    pub fn assign_sum<T: Element, S: Shape, X: Axes<S, Kept = K>>(
+        &mut self,
+        x: &Tensor<T, S, impl Storage<T, S>>,
+        _axes: X,
+    ) where
+        U: Numeric,
+    {
+        accumulating!(U, sum_to::<X, _, _, _>(self, x, |sum| sum));
+    }
+
+    /// The [mean](Self::mean) of `x`.
+    #[inline]
+    pub fn assign_mean<S: Shape, X: Axes<S, Kept = K>>(&mut self, x: &Tensor<U, S, impl Storage<U, S>>, _axes: X)
+    where
+        U: Real,
+    {
+        accumulating!(real U, sum_to::<X, _, _, _>(self, x, |sum| scalar::divide(sum, count(X::Reduced::SIZE))));
+    }
+
+    /// Any other: see [`map_reduce`](Self::map_reduce).
+    #[inline]
+    pub fn assign_map_reduce<T: Element, S: Shape, X: Axes<S, Kept = K>, V: Copy>(
+        &mut self,
+        x: &Tensor<T, S, impl Storage<T, S>>,
+        _axes: X,
+        identity: V,
+        start: impl Fn(T) -> V,
+        merge: impl Fn(V, V) -> V,
+        finish: impl Fn(V) -> U,
+    ) {
+        let finish = |state: Option<V>| finish(state.unwrap_or(identity));
+        reduce_to::<X, _, _, _>(self, x, Fold(|x, _| start(x), merge, finish));
     }
 }
 
@@ -250,6 +301,17 @@ fn sum<W: Numeric, X: Axes<S>, T: Element, S: Shape>(
 ) -> X::Output<T::Sum> {
     let finish = |sum: Option<W>| scalar::cast(sum.unwrap_or_default());
     reduce::<X, _, _, _>(tensor, Fold(|x, _| term(scalar::cast(x)), scalar::add, finish))
+}
+
+/// Writes `finish` of each sum, in `W`, of the elements cast to `U`.
+#[inline(always)]
+fn sum_to<W: Numeric, X: Axes<S>, T: Element, U: Element, S: Shape>(
+    result: &mut Tensor<U, X::Kept, impl StorageMut<U, X::Kept>>,
+    tensor: &Tensor<T, S, impl Storage<T, S>>,
+    finish: impl Fn(W) -> W,
+) {
+    let finish = |sum: Option<W>| scalar::cast(finish(sum.unwrap_or_default()));
+    reduce_to::<X, _, _, _>(result, tensor, Fold(|x, _| scalar::cast(scalar::cast::<T, U>(x)), scalar::add, finish));
 }
 
 #[inline(always)]

@@ -3,6 +3,7 @@
 //! Only generic code needs to name the traits.
 
 use core::fmt::Debug;
+use core::marker::PhantomData;
 use core::ops::RangeFull;
 
 use crate::sealed::Sealed;
@@ -11,7 +12,7 @@ use crate::{Element, Tensor};
 /// The greatest rank.
 pub(crate) const MAX_RANK: usize = 4;
 
-/// The extents of a tensor: [`Shape0`] to [`Shape4`].
+/// The extents of a tensor: [`Shape0`] to [`Shape4`], or one of those with a [`Kept`] axis.
 pub trait Shape: Sealed + Copy + Debug + Send + Sync + 'static {
     /// The number of axes.
     const RANK: usize;
@@ -111,7 +112,7 @@ pub trait Expand<const I: usize>: Shape {
     type Expanded<const N: usize>: HasAxis<I, Without = Self>;
 }
 
-/// A shape that is `S`, or the last axes of `S`: an operand of this shape is repeated along the others.
+/// A shape that is `S`, the last axes of `S`, or `S` with a [`Kept`] axis. An operand of this shape is repeated to fit.
 #[diagnostic::on_unimplemented(
     message = "the shapes `{S}` and `{Self}` do not match",
     label = "this operand has the shape `{Self}`",
@@ -160,6 +161,44 @@ axes! {
     Shape4 3: [A B C] D [] Shape3 Shape0;
 }
 
+/// The shape `S` with the extent 1 on axis `I`, along which an operand is repeated: see [`keepdims`].
+#[derive(Clone, Copy, Debug)]
+pub struct Kept<S, const I: usize>(PhantomData<S>);
+
+impl<S, const I: usize> Sealed for Kept<S, I> {}
+
+impl<S: HasAxis<I>, const I: usize> Shape for Kept<S, I> {
+    const RANK: usize = S::RANK;
+    const EXTENTS: &'static [usize] = <S::With<1>>::EXTENTS;
+    type Index = <S::With<1> as Shape>::Index;
+    type Strides = <S::With<1> as Shape>::Strides;
+    type Array<T: Element> = <S::With<1> as Shape>::Array<T>;
+
+    #[inline(always)]
+    fn fill<T: Element>(value: T) -> Self::Array<T> {
+        <S::With<1>>::fill(value)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: HasAxis<I>, const I: usize> Fits<S> for Kept<S, I> {}
+
+/// A shape whose axes `I` and `J` can change places.
+#[diagnostic::on_unimplemented(message = "the shape `{Self}` lacks axis {I} or axis {J}")]
+pub trait Swap<const I: usize, const J: usize>: Shape {
+    /// The shape after that.
+    type Swapped: Shape;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S, const I: usize, const J: usize, const M: usize, const N: usize> Swap<I, J> for S
+where
+    S: HasAxis<I, Along = Shape1<M>> + HasAxis<J, Along = Shape1<N>>,
+    <S as HasAxis<I>>::With<N>: HasAxis<J>,
+{
+    type Swapped = <<S as HasAxis<I>>::With<N> as HasAxis<J>>::With<M>;
+}
+
 /// A tuple with one [`Axis`] for each axis of `S`.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an order of the axes of `{S}`")]
 pub trait Permutation<S: Shape>: Sealed {
@@ -189,7 +228,8 @@ permutations! {
     I J K L;
 }
 
-/// What a reduction runs over: `..` for every element, which gives one value, or an [`Axis`], which gives a tensor.
+/// What a reduction runs over: `..` for every element, which gives one value, or an [`Axis`] or [`keepdims`] of one,
+/// which give a tensor.
 #[diagnostic::on_unimplemented(message = "`{Self}` names no axes of `{S}`", label = "expected `..` or `Axis::<I>`")]
 pub trait Axes<S: Shape>: Sealed + Copy {
     /// The axes that are reduced.
@@ -246,6 +286,42 @@ impl<S: HasAxis<I>, const I: usize> Axes<S> for Axis<I> {
     }
 }
 
+/// An axis that stays in a reduction's result: see [`keepdims`].
+#[derive(Clone, Copy, Debug)]
+pub struct KeepDims<const I: usize>;
+
+/// Keeps the reduced axis with the extent 1, so that the result is an operand for its source. A reduction over `..`
+/// gives a value, which is one already.
+///
+/// ```
+/// # use sateen_fixed::prelude::*;
+/// let x = Matrix::new([[1.0, 3.0], [2.0, 2.0]]);
+/// assert_eq!(x.sum(keepdims(Axis::<1>)).to_array(), [[4.0], [4.0]]);
+/// assert_eq!((x / x.sum(keepdims(Axis::<1>))).to_array(), [[0.25, 0.75], [0.5, 0.5]]);
+/// ```
+pub const fn keepdims<const I: usize>(_axis: Axis<I>) -> KeepDims<I> {
+    KeepDims
+}
+
+impl<const I: usize> Sealed for KeepDims<I> {}
+
+impl<S: HasAxis<I>, const I: usize> Axes<S> for KeepDims<I> {
+    type Reduced = S::Along;
+    type Kept = Kept<S, I>;
+    type Output<U: Element> = Tensor<U, Kept<S, I>>;
+    const STEP: usize = <Axis<I> as Axes<S>>::STEP;
+
+    #[inline(always)]
+    fn output<U: Element>(result: Tensor<U, Self::Kept>) -> Self::Output<U> {
+        result
+    }
+
+    #[inline(always)]
+    fn tensor<U: Element>(output: Self::Output<U>) -> Tensor<U, Self::Kept> {
+        output
+    }
+}
+
 /// A vector's or matrix's shape that can be multiplied by `Right`.
 #[diagnostic::on_unimplemented(
     message = "cannot multiply the shapes `{Self}` and `{Right}`",
@@ -261,6 +337,9 @@ pub trait Product<Right: Shape>: Shape {
     const ROWS: usize;
     /// The columns of the product, or 1.
     const COLUMNS: usize;
+    /// The shape of `W` columns of the right operand.
+    #[doc(hidden)]
+    type Panel<const W: usize>: Shape;
 }
 
 macro_rules! products {
@@ -271,6 +350,7 @@ macro_rules! products {
             type Inner = Shape1<K>;
             const ROWS: usize = $rows;
             const COLUMNS: usize = $columns;
+            type Panel<const W: usize> = Shape2<K, W>;
         }
     )*};
 }

@@ -55,10 +55,10 @@ impl<T: Element, S: Shape> Tensor<T, S> {
         Tensor::new(S::fill(value))
     }
 
-    /// A tensor of zeros.
+    /// A tensor of zeros. It can initialise a `const` or a `static`.
     #[inline(always)]
-    pub fn zeros() -> Self {
-        Tensor::full(T::default())
+    pub const fn zeros() -> Self {
+        Tensor::wrap(Inline::zeros())
     }
 
     /// A tensor of ones.

@@ -1,7 +1,7 @@
 //! Views that copy nothing.
 
 use crate::sealed::Sealed;
-use crate::shape::{Expand, HasAxis, Permutation};
+use crate::shape::{Expand, HasAxis, Permutation, Swap};
 use crate::{Axis, Element, Error, Shape, Shape1, Shape2, Storage, Strided, Tensor, TensorView};
 
 /// A view of shape `S` that borrows as `V` does.
@@ -150,6 +150,19 @@ pub trait Views: Sealed + Sized {
     #[inline(always)]
     fn permute_dims<P: Permutation<Self::Shape>>(self, _order: P) -> Of<Self, P::Shape> {
         Tensor::wrap(self.into_strided().permute::<P>())
+    }
+
+    /// The view in which two axes have changed places.
+    #[inline(always)]
+    fn swap_axes<const I: usize, const J: usize>(
+        self,
+        _: Axis<I>,
+        _: Axis<J>,
+    ) -> Of<Self, <Self::Shape as Swap<I, J>>::Swapped>
+    where
+        Self::Shape: Swap<I, J>,
+    {
+        Tensor::wrap(self.into_strided().swap())
     }
 
     /// The diagonal of a square matrix.

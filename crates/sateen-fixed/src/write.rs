@@ -79,9 +79,7 @@ impl<T: Element, S: Shape, D: StorageMut<T, S>> Tensor<T, S, D> {
     where
         T: Numeric,
     {
-        Position::each(D::DENSE && A::DENSE && B::DENSE, |position| {
-            *self.at_mut(position) = scalar::fma(a.read(position), b.read(position), self.at(position));
-        });
+        self.zip3_in_place(a, b, |sum, a, b| scalar::fma(a, b, sum));
     }
 
     /// Writes `value` everywhere.
@@ -96,6 +94,23 @@ impl<T: Element, S: Shape, D: StorageMut<T, S>> Tensor<T, S, D> {
         self.zip_in_place(source, |_, element| element);
     }
 
+    /// `self.assign(x.map(function))`, with no temporary.
+    #[inline]
+    pub fn assign_map<A: Element>(&mut self, x: impl Operand<A, S>, mut function: impl FnMut(A) -> T) {
+        self.zip_in_place(x, |_, x| function(x));
+    }
+
+    /// `self.assign(a.zip_map(b, function))`, with no temporary.
+    #[inline]
+    pub fn assign_zip_map<A: Element, B: Element>(
+        &mut self,
+        a: impl Operand<A, S>,
+        b: impl Operand<B, S>,
+        mut function: impl FnMut(A, B) -> T,
+    ) {
+        self.zip3_in_place(a, b, |_, a, b| function(a, b));
+    }
+
     /// Replaces each element by `function` of it.
     #[inline]
     pub fn map_in_place(&mut self, mut function: impl FnMut(T) -> T) {
@@ -107,6 +122,19 @@ impl<T: Element, S: Shape, D: StorageMut<T, S>> Tensor<T, S, D> {
     pub fn zip_in_place<B: Element, O: Operand<B, S>>(&mut self, other: O, mut function: impl FnMut(T, B) -> T) {
         Position::each(D::DENSE && O::DENSE, |position| {
             *self.at_mut(position) = function(self.at(position), other.read(position));
+        });
+    }
+
+    /// As [`zip_in_place`](Self::zip_in_place), with two others.
+    #[inline]
+    pub fn zip3_in_place<B: Element, C: Element, O: Operand<B, S>, P: Operand<C, S>>(
+        &mut self,
+        second: O,
+        third: P,
+        mut function: impl FnMut(T, B, C) -> T,
+    ) {
+        Position::each(D::DENSE && O::DENSE && P::DENSE, |position| {
+            *self.at_mut(position) = function(self.at(position), second.read(position), third.read(position));
         });
     }
 

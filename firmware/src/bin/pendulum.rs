@@ -4,17 +4,20 @@
 #![no_main]
 
 use cortex_m_semihosting::{heprintln, hprintln};
-use firmware::{Pendulum, board, policy};
+use firmware::board;
+
+// `advance`, one step of the policy and the simulation, as the pendulum example's `--policy` exports it.
+include!(env!("PENDULUM_POLICY"));
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
-    let mut pendulum = Pendulum { angle: core::f32::consts::PI, speed: 0.0, score: 0.0 };
+    let (mut angle, mut speed, mut score) = ([core::f32::consts::PI], [0.0], [0.0]);
     for _ in 0..200 {
-        pendulum.step(policy(pendulum.angle, pendulum.speed));
-        let [angle, speed, score] = [pendulum.angle, pendulum.speed, pendulum.score].map(f32::to_bits);
-        hprintln!("{:08x} {:08x} {:08x}", angle, speed, score);
+        advance(&mut angle, &mut speed, &mut score);
+        hprintln!("{:08x} {:08x} {:08x}", angle[0].to_bits(), speed[0].to_bits(), score[0].to_bits());
     }
+    let is_right = advance_check();
     let (flash, ram) = board::memory();
     heprintln!("flash: {} bytes, RAM: {} bytes", flash, ram);
-    board::exit(ram < 8 * 1024)
+    board::exit(is_right && ram < 8 * 1024)
 }

@@ -37,6 +37,12 @@ pub struct Inline<T: Element, S: Shape>(pub(crate) S::Array<T>);
 
 impl<T: Element, S: Shape> Inline<T, S> {
     #[inline(always)]
+    pub(crate) const fn zeros() -> Self {
+        // SAFETY: `Element` is sealed, and in each of its types the bytes of 0 are zeros.
+        unsafe { core::mem::zeroed() }
+    }
+
+    #[inline(always)]
     pub(crate) const fn as_slice(&self) -> &[T] {
         // SAFETY: `Shape` is sealed, and each `Array` is nested arrays of `SIZE` elements in all.
         unsafe { core::slice::from_raw_parts((&raw const self.0).cast(), S::SIZE) }

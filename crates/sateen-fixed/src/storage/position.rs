@@ -73,11 +73,16 @@ impl<S: Shape> Position<S> {
         }
     }
 
-    /// The position within the last axes.
+    /// The position within the last axes, or within a shape that has the extent 1 on some axis.
     #[inline(always)]
     pub(crate) fn tail<Tail: Fits<S>>(self) -> Position<Tail> {
         let Position { flat, row, column, .. } = self;
         match Tail::RANK {
+            rank if rank == S::RANK && Tail::SIZE != S::SIZE => {
+                let (index, extents) = (self.index(), Tail::EXTENTS);
+                let along = |axis: usize| if extents[axis] == 1 { 0 } else { index.as_ref()[axis] };
+                Position::cell((0..rank - 1).fold(0, |row, axis| row * extents[axis] + along(axis)), along(rank - 1))
+            }
             rank if rank == S::RANK => Position { flat, row, column, shape: PhantomData },
             0 => Position::new(0),
             _ => Position::cell(row % Position::<Tail>::ROWS, column),

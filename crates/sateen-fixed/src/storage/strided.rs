@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use super::{Inline, Position, Storage, StorageMut};
 use crate::error::Cause;
 use crate::sealed::Sealed;
-use crate::shape::{Expand, HasAxis, MAX_RANK, Permutation};
+use crate::shape::{Expand, HasAxis, MAX_RANK, Permutation, Swap};
 use crate::{Element, Shape, Shape1, Shape2};
 
 /// Elements that are borrowed as `B` is, which is `&T` or `&mut T`.
@@ -226,6 +226,22 @@ impl<T: Element, S: Shape, B> Strided<T, S, B> {
             assert!(complete, "permute_dims: name each axis once");
         }
         self.derive(0, |axis| P::ORDER.get(axis).map_or(0, |&own| self.strides[own]))
+    }
+
+    #[inline(always)]
+    pub(crate) fn swap<const I: usize, const J: usize>(self) -> Strided<T, S::Swapped, B>
+    where
+        S: Swap<I, J>,
+    {
+        self.derive(0, |axis| {
+            self.strides[if axis == I {
+                J
+            } else if axis == J {
+                I
+            } else {
+                axis
+            }]
+        })
     }
 
     /// The same elements in the same row-major order, if strides can express that.

@@ -5,6 +5,7 @@ mod product;
 mod random;
 mod reductions;
 mod views;
+mod write;
 
 use sateen_fixed::prelude::*;
 use sateen_fixed::{Element, Shape};

@@ -50,6 +50,15 @@ fn views_and_vectors_multiply_as_their_copies() {
 }
 
 #[test]
+fn a_transpose_multiplies_as_its_copy_through_whole_and_partial_panels() {
+    let (a, w) = (sample::<f32, Shape2<6, 7>>(1), sample::<f32, Shape2<70, 7>>(2));
+    assert_eq!(a.matmul(&w.t()), naive(&a, &w.t().to_owned()));
+    assert_eq!(a.row(1).unwrap().matmul(&w.t()), a.matmul(&w.t()).row(1).unwrap());
+    let (a, w) = (sample::<f64, Shape2<1, 3000>>(1), sample::<f64, Shape2<9, 3000>>(2));
+    assert_eq!(a.matmul(&w.t()), naive(&a, &w.t().to_owned()));
+}
+
+#[test]
 fn accumulating_adds_the_finished_product() {
     let (a, b, c) = (sample::<f32, Shape2<3, 5>>(1), sample::<f32, Shape2<5, 4>>(2), sample::<f32, Shape2<4, 3>>(3));
     let mut sum = c;

@@ -12,9 +12,8 @@ use std::time::Instant;
 
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
-use sateen::fixed::Matrix;
 use sateen::prelude::*;
-use world::{HIDDEN, Pendulums, ROWS, STEPS};
+use world::{Pendulums, STEPS};
 
 /// Trains a perceptron by an evolution strategy to swing up a pendulum.
 #[derive(Parser)]
@@ -28,7 +27,7 @@ struct Options {
     /// Where to draw the learning curves and one swing
     #[arg(long, value_name = "FILE", default_value = "pendulum.svg")]
     plot: PathBuf,
-    /// Writes the weights as Rust, for the firmware
+    /// Exports one step of the policy and the simulation as Rust, for the firmware
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Writes the bits of the swing, as the firmware prints them
@@ -73,7 +72,7 @@ fn run(options: Options) -> Result<(), Box<dyn Error>> {
     let swing = swing(&policy)?;
     write(&options.plot, plot::draw(&curves, &swing)?)?;
     if let Some(path) = options.policy {
-        write(&path, source(&policy, options.seed)?)?;
+        write(&path, source(&policy)?)?;
     }
     if let Some(path) = options.trajectory {
         let line = |step: &Step| {
@@ -94,16 +93,13 @@ fn swing(policy: &Tensor<f32>) -> sateen::Result<Vec<Step>> {
     (0..STEPS).map(step).collect()
 }
 
-/// The weights as constants of `sateen-fixed`. Rust prints a float with enough digits to read back its bits.
-fn source(policy: &Tensor<f32>, seed: u64) -> sateen::Result<String> {
-    let rows: Matrix<f32, ROWS, HIDDEN> = policy.reshape([ROWS, HIDDEN])?.to_fixed()?;
-    let [cos, sin, speed, bias, output] = rows.to_array();
-    Ok(format!(
-        "// Written by the pendulum example, with the seed {seed}.
-pub static WEIGHTS: Matrix<f32, 3, {HIDDEN}> = Matrix::new([\n    {cos:?},\n    {sin:?},\n    {speed:?},\n]);
-pub static BIAS: Vector<f32, {HIDDEN}> =\n    Vector::new({bias:?});
-pub static OUTPUT: Vector<f32, {HIDDEN}> =\n    Vector::new({output:?});\n"
-    ))
+/// A `no_std` module whose function `advance` moves one pendulum on by a step.
+fn source(policy: &Tensor<f32>) -> sateen::Result<String> {
+    let Pendulums { angle, speed, score } = Pendulums::hanging(policy.device())?;
+    let state = (&angle, &speed, &score);
+    sateen::export_step("advance", sateen::Language::Rust, state, (), [], |state, (), []| {
+        Ok((world::advance(policy, state), ()))
+    })
 }
 
 fn write(path: &Path, text: String) -> Result<(), String> {

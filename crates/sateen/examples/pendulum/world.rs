@@ -36,14 +36,20 @@ impl Pendulums {
 
     /// Advances each pendulum under the policies `[ROWS, HIDDEN, islands, members]`.
     pub fn step(&mut self, policies: &Tensor<f32>) -> Result<()> {
-        sateen::update((&mut self.angle, &mut self.speed, &mut self.score), |(angle, speed, score)| {
-            let torque = policy(policies, &angle, &speed).clip(-2.0, 2.0);
-            let error = (&angle + PI) % TAU - PI;
-            let score = score - (error.square() + speed.square() * 0.1 + torque.square() * 0.001);
-            let speed = (speed + (angle.sin() * 15.0 + torque * 3.0) * 0.05).clip(-8.0, 8.0);
-            (angle + &speed * 0.05, speed, score)
-        })
+        sateen::update((&mut self.angle, &mut self.speed, &mut self.score), |state| advance(policies, state))
     }
+}
+
+/// Angles, speeds and scores.
+type State<'a> = (Expr<'a, f32>, Expr<'a, f32>, Expr<'a, f32>);
+
+/// The state one step later.
+pub fn advance<'a>(policies: &'a Tensor<f32>, (angle, speed, score): State<'a>) -> State<'a> {
+    let torque = policy(policies, &angle, &speed).clip(-2.0, 2.0);
+    let error = (&angle + PI) % TAU - PI;
+    let score = score - (error.square() + speed.square() * 0.1 + torque.square() * 0.001);
+    let speed = (speed + (angle.sin() * 15.0 + torque * 3.0) * 0.05).clip(-8.0, 8.0);
+    (angle + &speed * 0.05, speed, score)
 }
 
 /// The torque that each perceptron asks for.

@@ -109,6 +109,26 @@ fn generators_make_the_same_draws_and_share_their_states() {
 }
 
 #[test]
+fn kept_axes_real_factors_and_wider_sums_have_the_same_bits() {
+    on_every_device(|device| {
+        let (small, large) = pair::<f32, Shape3<3, 9, 5>>(1, device)?;
+        let spread = small.var(fixed::keepdims(Axis::<1>)) + 1e-5;
+        same("kept", spread, large.var(keepdims(1)) + 1e-5)?;
+        same("kept middle", small / spread.sqrt(), &large / (large.var(keepdims(1)) + 1e-5).sqrt())?;
+        same("kept first", small - small.max(fixed::keepdims(Axis::<0>)), &large - large.max(keepdims(0)))?;
+        same("kept last", small - small.sum(fixed::keepdims(Axis::<2>)), &large - large.sum(keepdims(2)))?;
+        same("swap_axes", small.swap_axes(Axis::<2>, Axis::<0>).to_owned(), large.swap_axes(2, 0)?.into())?;
+        same("sum_as", small.sum_as::<f16, _>(Axis::<1>), large.sum_as::<f16>(1))?;
+        same("sum_as", small.sum_as::<i8, _>(Axis::<1>), large.sum_as::<i8>(1))?;
+        let (mut z, wide) = (small.cast::<Complex<f32>>().sqrt(), large.cast::<Complex<f32>>().sqrt());
+        same("times", 3.0 * z * small, wide.clone().scale(3.0).scale(&large))?;
+        same("scale", z.cast::<Complex<f16>>().scale(f16::PI), wide.clone().cast::<Complex<f16>>().scale(f16::PI))?;
+        z /= 0.0;
+        same("over", z, wide.unscale(0.0))
+    });
+}
+
+#[test]
 fn another_shape_is_refused() -> Result<()> {
     let x = Tensor::<f32>::zeros([2, 3], &Device::cpu())?;
     assert_refused(x.to_fixed::<Shape2<3, 2>>(), ErrorKind::Shape, "to_fixed: shape [2, 3] is not [3, 2]");
