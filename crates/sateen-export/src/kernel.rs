@@ -1,7 +1,8 @@
 //! A fused kernel as nested loops. Each reduction has loops of its own, and so have the stores of level 1.
+//! A value is computed outside the inner loops that it does not depend on.
 
 use sateen_math::DType;
-use sateen_plan::kernel::{Access, Action, Body, Kernel};
+use sateen_plan::kernel::{Access, Action, Body, Instruction, Kernel};
 
 use crate::syntax::Type;
 use crate::tree::Tree;
@@ -14,6 +15,8 @@ pub struct Frame<'k> {
     accesses: &'k [Access],
     /// The extents of each level's loops.
     extents: Vec<Vec<usize>>,
+    /// For each value, how many loops must be open to compute it.
+    depths: Vec<usize>,
     /// The indices of the loops that are open.
     indices: Vec<String>,
     /// The number of the task's pointer that is the body's first, and the body's scalars.
@@ -25,43 +28,64 @@ pub struct Frame<'k> {
 
 pub fn write(writer: &mut Writer<'_>, kernel: &Kernel, first_pointer: usize, scalars: &[Value]) {
     let extents = |level| kernel.axes[kernel.axes_of(level)].iter().map(|axis| axis.extent).collect();
-    let frame = Frame::new(&kernel.body, &kernel.accesses, Vec::new(), scalars);
-    let frame = Frame { extents: (0..kernel.levels().max(2)).map(extents).collect(), first_pointer, ..frame };
-    frame.within(writer, 0, |writer, mut frame| frame.store_all(writer));
+    let extents = (0..kernel.levels()).map(extents).collect();
+    let frame = Frame { first_pointer, ..Frame::with_loops(&kernel.body, &kernel.accesses, extents, scalars) };
+    frame.within(writer, 0, &frame.stored(0), &mut |writer, frame| frame.store_all(writer));
 }
 
 impl<'k> Frame<'k> {
+    /// A body with no reductions, within loops that have these indices.
     pub fn new(body: &'k Body, accesses: &'k [Access], indices: Vec<String>, scalars: &'k [Value]) -> Frame<'k> {
-        Frame {
-            body,
-            accesses,
-            extents: Vec::new(),
-            indices,
-            first_pointer: 0,
-            scalars,
-            known: vec![None; body.instructions.len()],
-        }
+        Frame { indices, ..Frame::with_loops(body, accesses, Vec::new(), scalars) }
     }
 
-    /// Writes `body` within the loops of a level.
-    fn within(&self, writer: &mut Writer<'_>, level: usize, body: impl FnOnce(&mut Writer<'_>, Frame<'k>)) {
-        writer.within(&self.extents[level], |writer, indices| {
-            body(writer, Frame { indices: [&self.indices, indices].concat(), ..self.clone() })
+    fn with_loops(body: &'k Body, accesses: &'k [Access], extents: Vec<Vec<usize>>, scalars: &'k [Value]) -> Frame<'k> {
+        let mut depths = Vec::<usize>::new();
+        for Instruction { action, level, .. } in &body.instructions {
+            let own = match *action {
+                Action::Index(access) | Action::Load { access, .. } => {
+                    accesses[access].strides.iter().rposition(|&stride| stride != 0).map_or(0, |axis| axis + 1)
+                }
+                _ => 0,
+            };
+            depths.push(match action {
+                Action::Reduce(..) => extents[..=*level].iter().map(Vec::len).sum(),
+                _ => action.operands().iter().map(|&operand| depths[operand]).fold(own, usize::max),
+            });
+        }
+        let known = vec![None; depths.len()];
+        Frame { body, accesses, extents, depths, indices: Vec::new(), first_pointer: 0, scalars, known }
+    }
+
+    /// Opens the rest of the loops up to the end of a level, computes the `wanted` values on the way, and writes `body`.
+    fn within(
+        &self,
+        writer: &mut Writer<'_>,
+        level: usize,
+        wanted: &[usize],
+        body: &mut dyn FnMut(&mut Writer<'_>, &mut Frame<'k>),
+    ) {
+        let mut frame = self.clone();
+        frame.compute(writer, wanted);
+        let Some(extent) = self.extents[..=level].iter().flatten().nth(self.indices.len()) else {
+            return body(writer, &mut frame);
+        };
+        writer.within(&[extent], |writer, index| {
+            frame.indices.extend_from_slice(index);
+            frame.within(writer, level, wanted, body)
         });
+    }
+
+    /// The values that are stored at this level or a deeper one.
+    fn stored(&self, level: usize) -> Vec<usize> {
+        self.body.stores.iter().filter(|store| store.level >= level).map(|store| store.value).collect()
     }
 
     /// Makes every store, within the loops of level 0. Each element is stored after its last load.
     pub fn store_all(&mut self, writer: &mut Writer<'_>) {
-        let stored = |level| {
-            Vec::from_iter(self.body.stores.iter().filter(|store| store.level >= level).map(|store| store.value))
-        };
-        let (all, inner) = (stored(0), stored(1));
-        self.compute(writer, 0, &all);
-        if !inner.is_empty() {
-            self.within(writer, 1, |writer, mut frame| {
-                frame.compute(writer, 1, &inner);
-                frame.store(writer, 1);
-            });
+        self.compute(writer, &self.stored(0));
+        if let inner @ [_, ..] = &self.stored(1)[..] {
+            self.within(writer, 1, inner, &mut |writer, frame| frame.store(writer, 1));
         }
         self.store(writer, 0);
     }
@@ -86,17 +110,18 @@ impl<'k> Frame<'k> {
         position(*offset, self.indices.iter().map(String::as_str).zip(strides.iter().copied()))
     }
 
-    /// Computes the values of this level that the `wanted` ones need.
-    fn compute(&mut self, writer: &mut Writer<'_>, level: usize, wanted: &[usize]) {
+    /// Computes what the `wanted` values need, as far as the open loops allow.
+    fn compute(&mut self, writer: &mut Writer<'_>, wanted: &[usize]) {
         let (instructions, mut is_needed) = (&self.body.instructions, vec![false; self.known.len()]);
         wanted.iter().for_each(|&value| is_needed[value] = true);
         for (value, instruction) in instructions.iter().enumerate().rev() {
             is_needed[value] &= self.known[value].is_none();
             instruction.action.operands().iter().for_each(|&operand| is_needed[operand] |= is_needed[value]);
         }
-        for (value, instruction) in
-            instructions.iter().enumerate().filter(|(value, it)| is_needed[*value] && it.level == level)
-        {
+        for (value, instruction) in instructions.iter().enumerate().filter(|&(value, _)| is_needed[value]) {
+            if self.depths[value] > self.indices.len() {
+                continue;
+            }
             self.known[value] = Some(match &instruction.action {
                 Action::Scalar(number) => vec![self.scalars[*number].clone()],
                 Action::Constant(value) => vec![Value::constant(writer.syntax, *value)],
@@ -117,10 +142,9 @@ impl<'k> Frame<'k> {
                     vec![writer.apply(*function, &Vec::from_iter(operands.iter().map(|&operand| self.value(operand))))]
                 }
                 Action::Reduce(reducer, operands) => {
-                    let program = reducer.program(instruction.dtype);
+                    let (program, level) = (reducer.program(instruction.dtype), instruction.level);
                     let tree = Tree::new(writer, &program, self.extents[level + 1].iter().product());
-                    self.within(writer, level + 1, |writer, mut frame| {
-                        frame.compute(writer, level + 1, operands);
+                    self.within(writer, level + 1, operands, &mut |writer, frame| {
                         tree.push(
                             writer,
                             &Vec::from_iter(operands.iter().map(|&operand| frame.value(operand).clone())),
