@@ -8,25 +8,27 @@ impl Isa {
     #[inline]
     pub(crate) fn run<R>(self, work: impl FnOnce() -> R) -> R {
         #[cfg(target_arch = "x86_64")]
-        {
-            #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
-            fn avx2<R>(work: impl FnOnce() -> R) -> R {
-                work()
-            }
-            #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl")]
-            fn avx512<R>(work: impl FnOnce() -> R) -> R {
-                work()
-            }
-            match self {
-                // SAFETY: the processor has the set.
-                Isa::Avx2 if self.is_present() => return unsafe { avx2(work) },
-                // SAFETY: as above.
-                Isa::Avx512 if self.is_present() => return unsafe { avx512(work) },
-                _ => {}
-            }
+        match self {
+            // SAFETY: the processor has the set.
+            Isa::Avx2 if self.is_present() => return unsafe { avx2(work) },
+            // SAFETY: as above.
+            Isa::Avx512 if self.is_present() => return unsafe { avx512(work) },
+            _ => {}
         }
         work()
     }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+pub(super) fn avx2<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl")]
+pub(super) fn avx512<R>(work: impl FnOnce() -> R) -> R {
+    work()
 }
 
 /// Starts to fetch the `bytes` from `address` on, which need not be valid.

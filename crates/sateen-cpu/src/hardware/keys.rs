@@ -1,10 +1,9 @@
 //! The two steps of a sort on vectors of unsigned keys, for which the compiler does not find the instructions.
 
-use crate::isa::Isa;
-
 /// Vectors of `N` keys. A value of the type proves that the processor has their instructions.
 pub trait Vectors<K, const N: usize>: Copy + Send + Sync {
-    fn isa(self) -> Isa;
+    /// Calls `work` with these instructions enabled for what is inlined.
+    fn run<R>(self, work: impl FnOnce() -> R) -> R;
 
     /// The lesser and the greater key of each lane.
     fn order(self, a: [K; N], b: [K; N]) -> [[K; N]; 2];
@@ -18,8 +17,8 @@ pub trait Vectors<K, const N: usize>: Copy + Send + Sync {
 pub struct Single;
 
 impl<K: Copy + Ord> Vectors<K, 1> for Single {
-    fn isa(self) -> Isa {
-        Isa::Scalar
+    fn run<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
     }
 
     #[inline(always)]
@@ -50,11 +49,13 @@ pub mod x86 {
     use std::arch::x86_64::*;
     use std::mem::transmute;
 
-    use super::{Isa, SET_BITS_FIRST, Vectors};
+    use super::{SET_BITS_FIRST, Vectors};
+    use crate::hardware::inline::{avx2, avx512};
+    use crate::isa::Isa;
 
     /// Defines a proof of an instruction set, and its vectors. Each `split` gives a vector and the mask of its low keys.
     macro_rules! vectors {
-        ($name:ident $vector:ident: $(
+        ($name:ident $enabled:ident $vector:ident: $(
             [$key:ty; $lanes:literal] |$a:ident, $b:ident| $order:expr, |$keys:ident, $limit:ident| $split:expr;
         )*) => {
             #[derive(Clone, Copy)]
@@ -67,8 +68,9 @@ pub mod x86 {
             }
 
             $(impl Vectors<$key, $lanes> for $name {
-                fn isa(self) -> Isa {
-                    Isa::$name
+                fn run<R>(self, work: impl FnOnce() -> R) -> R {
+                    // SAFETY: `self` proves the instructions.
+                    unsafe { $enabled(work) }
                 }
 
                 #[inline(always)]
@@ -108,7 +110,7 @@ pub mod x86 {
         }};
     }
 
-    vectors! { Avx512 __m512i:
+    vectors! { Avx512 avx512 __m512i:
         [u32; 16] |a, b| [_mm512_min_epu32(a, b), _mm512_max_epu32(a, b)], |keys, limit| {
             let low = _mm512_cmple_epu32_mask(keys, limit);
             let backwards = _mm512_set_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
@@ -121,7 +123,7 @@ pub mod x86 {
         };
     }
 
-    vectors! { Avx2 __m256i:
+    vectors! { Avx2 avx2 __m256i:
         [u32; 8] |a, b| [_mm256_min_epu32(a, b), _mm256_max_epu32(a, b)], |keys, limit| {
             let is_low = _mm256_cmpeq_epi32(_mm256_min_epu32(keys, limit), keys);
             let low = _mm256_movemask_ps(_mm256_castsi256_ps(is_low)) as u8;

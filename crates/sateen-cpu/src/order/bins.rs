@@ -93,7 +93,7 @@ impl<'a, T: Float, const W: usize, const N: usize> Sums<'a, T, W, N> {
             let sizes = partition(team, self.bins.len(), items, grouped)?;
             return self.add_grouped(team, &sizes, grouped).map(|()| None);
         }
-        let shift = (bits - STREAMED_BITS).max(STREAMED_BITS).min(u32::BITS - 1);
+        let shift = (bits - STREAMED_BITS).clamp(STREAMED_BITS, u32::BITS - 1);
         let entry = move |(bin, value)| (bin >> shift, entry::<T, W, N>(bin & ((1 << shift) - 1), value));
         let (groups, entries) = (self.bins.len().div_ceil(1 << shift), &mut room.as_chunks_mut().0[..count]);
         let sizes = partition(team, groups, |range| items(range).map(entry), entries)?;

@@ -12,14 +12,16 @@ use sateen_plan::order::Scatter;
 use super::partition::bin_of;
 use super::team::{CHUNK, Team, listed, take, zeros};
 use super::tree::{Float, entry, tree};
+use crate::hardware::inline::prefetch;
 
 /// The least and the most values of a leaf, and the bytes that a thread's leaves should not, and must not, exceed.
 const MIN_LEAF: usize = 16;
 const MAX_LEAF: usize = 64;
-const BYTES: usize = 1 << 18;
-const MAX_BYTES: usize = 1 << 19;
+const BYTES: usize = 1 << 17;
+const MAX_BYTES: usize = 1 << 20;
 
-/// One thread's work.
+/// One thread's work, in cache lines of its own.
+#[repr(align(128))]
 struct Stretch<'a, T, const W: usize, const N: usize> {
     /// The values of a leaf, a power of two.
     leaf: usize,
@@ -136,6 +138,8 @@ fn fill<V: Copy>(
     for (number, (&position, &value)) in at.iter().zip(values).enumerate() {
         let bin = bin_of(position);
         let place = next[bin];
+        // Stores wait for their lines one after another, and prefetches do not.
+        prefetch(leaves.as_ptr().wrapping_add(place as usize) as usize, 1);
         (next[bin], leaves[place as usize]) = (place + 1, value);
         if (place + 1) & mask == 0 {
             return Some((number + 1, bin));

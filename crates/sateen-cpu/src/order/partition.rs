@@ -7,6 +7,7 @@ use sateen_plan::Result;
 use sateen_plan::order::Scatter;
 
 use super::team::{CHUNK, Team, take};
+use crate::hardware::inline::prefetch;
 
 /// The most items of a job, which takes some 10 ms.
 const MAX_JOB: usize = 1 << 22;
@@ -64,6 +65,8 @@ pub fn partition<T: Send, I: Iterator<Item = (usize, T)>>(
         for (digit, item) in items(range) {
             // No place is missing, unless another library has changed the source since the count.
             if let Some(place) = places[digit].next() {
+                // Too many streams are written for the processor to follow them.
+                prefetch(std::ptr::from_mut(place) as usize + 64, 1);
                 *place = item;
             }
         }

@@ -130,7 +130,7 @@ impl<K: Word, V: Vectors<K, N>, const N: usize> Sorter<'_, K, V, N> {
         let (mut waiting, mut pieces, mut count) =
             (Vec::new(), std::array::from_fn::<List<K>, N, _>(|_| List::default()), 0);
         let lines = &mut Lines([[K::default(); N]; MAX_LINES]);
-        self.vectors.isa().run(
+        self.vectors.run(
             #[inline(always)]
             || {
                 loop {
@@ -160,7 +160,7 @@ impl<K: Word, V: Vectors<K, N>, const N: usize> Sorter<'_, K, V, N> {
     }
 
     fn split<'k>(self, list: List<'k, K>) -> Result<[List<'k, K>; 2]> {
-        self.vectors.isa().run(
+        self.vectors.run(
             #[inline(always)]
             || self.split_inline(list),
         )
@@ -177,7 +177,7 @@ impl<K: Word, V: Vectors<K, N>, const N: usize> Sorter<'_, K, V, N> {
     fn split_together<'k>(self, list: List<'k, K>) -> Result<[List<'k, K>; 2]> {
         let limit = list.limit();
         let lows = self.team.map(list.keys.chunks(CHUNK).zip(list.spare.chunks_mut(CHUNK)), |(keys, spare)| {
-            self.vectors.isa().run(
+            self.vectors.run(
                 #[inline(always)]
                 || self.deal(keys, spare, limit),
             )

@@ -7,7 +7,6 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 use sateen_math::{DType, Kind};
 use sateen_plan::order::infinity;
 
-use super::quicksort::Key;
 use crate::hardware::span::Plain;
 
 /// An unsigned integer: the bits of an element, or a key.
@@ -24,7 +23,7 @@ pub trait Word:
     + BitXor<Output = Self>
 {
     /// The narrowest key that holds it.
-    type Key: Key;
+    type Key: Word;
     /// The low bits of `wide`.
     fn cut(wide: u64) -> Self;
     fn minus(self, other: Self) -> Self;

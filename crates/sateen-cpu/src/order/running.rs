@@ -24,7 +24,7 @@ const GROUP: usize = 64;
 const LANES: usize = 16;
 
 pub fn suits(scan: &Cumulative) -> bool {
-    scan.inner == 1 && scan.length >= BLOCK / 4 && !scan.dtype.is_complex()
+    scan.inner == 1 && scan.length >= 4 * GROUP && !scan.dtype.is_complex()
 }
 
 /// The bytes of a block for each thread, in which results wait that are to be streamed.
@@ -77,6 +77,20 @@ impl Rows<'_> {
     ) -> Result<()> {
         let Rows { team, length, streamed, source, workspace } = self;
         let (source, per_row) = (cast_slice::<u8, T>(source), length.div_ceil(BLOCK));
+        let scan = |from: Option<&[T]>, block: &mut [T]| {
+            team.isa.run(
+                #[inline(always)]
+                || scan_block(from, block, join),
+            )
+        };
+        if length < BLOCK / 4 {
+            let share = BLOCK / length * length;
+            return team.each(cast_slice_mut::<u8, T>(to).chunks_mut(share).enumerate(), |(job, rows)| {
+                let mut sources = source.get(job * share..).unwrap_or_default().chunks(length);
+                rows.chunks_mut(length).for_each(|row| scan(sources.next(), row));
+                Ok(())
+            });
+        }
         let rows = cast_slice_mut::<u8, T>(to).chunks_mut(length);
         let mut blocks = reserved(rows.len() * per_row)?;
         blocks.extend(rows.flat_map(|row| row.chunks_mut(BLOCK)));
@@ -89,10 +103,10 @@ impl Rows<'_> {
                 Some(_) => (&mut cast_slice_mut(buffer)[..to.len()], to),
                 None => (to, &mut [][..]),
             };
+            scan(from, block);
             team.isa.run(
                 #[inline(always)]
                 || {
-                    scan_block(from, block, join);
                     let mut earlier = earlier(number).map(|end| wait(&subtrees[row * per_row + end]));
                     let mut carries: SmallVec<[T; 32]> =
                         earlier.by_ref().take(number.trailing_ones() as usize).collect();

@@ -101,7 +101,13 @@ fn keep_positions(team: Team, keys: &[u64], destination: &mut [u64], mask: u64) 
     convert(team, keys, destination, move |key| key & mask, |_| false).map(drop)
 }
 
-fn values<W: Word>(team: Team, task: &Sort, source: &[W], destination: &mut [W], buffers: &mut [W::Key]) -> Result<()> {
+fn values<W: Word<Key: Key>>(
+    team: Team,
+    task: &Sort,
+    source: &[W],
+    destination: &mut [W],
+    buffers: &mut [W::Key],
+) -> Result<()> {
     let (keys, spare) = buffers[..2 * source.len()].split_at_mut(source.len());
     let ranks = Ranks::<W>::new(task.dtype, task.descending);
     let signed = ranks.with_signed_zeros();

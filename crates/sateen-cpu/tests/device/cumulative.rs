@@ -28,7 +28,7 @@ fn each_element_of_a_scan_is_the_reduction_of_its_prefix() {
 fn long_rows_that_threads_share_have_the_bits_of_the_tree() {
     let mut dice = Dice(2);
     let cases = [(DType::F32, 1, 150_001), (DType::F64, 2, 65_536), (DType::I32, 5, 4100), (DType::U64, 1, 50_000)];
-    for (dtype, outer, length) in cases {
+    for (dtype, outer, length) in cases.into_iter().chain([(DType::F32, 70, 301), (DType::F64, 9, 4095)]) {
         let memory = [0; 2].map(|_| dice.memory(dtype, outer * length, 0));
         let (mut expected, mut subtrees) = (copied(&memory), Vec::new());
         expected[1].bytes = bytes((0..outer * length).map(|at| {

@@ -116,8 +116,12 @@ impl Term {
                     signed.binary(Op::Less, &zero)?.select(&signed.binary(Op::Add, &extent_term)?, &signed)?;
                 // Kernels that run before the check must stay in bounds too.
                 let clipped = Term::apply(Op::Clip, &[&forward, &zero, &last])?;
-                let offenders = clipped.binary(Op::Equal, &forward)?.select(&zero, &signed)?;
-                let witness = offenders.cast(DType::U64)?.max(Over::ALL)?.cast(DType::I64)?;
+                // Adding the extent takes just the indices in range to `0..2 × extent`, so one maximum checks them all.
+                let unsigned = extent_term.cast(DType::U64)?;
+                let worst = signed.binary(Op::Add, &extent_term)?.cast(DType::U64)?.max(Over::ALL)?;
+                let offender = worst.cast(DType::I64)?.binary(Op::Subtract, &extent_term)?;
+                let witness =
+                    worst.binary(Op::Less, &unsigned.binary(Op::Add, &unsigned)?)?.select(&zero, &offender)?;
                 Ok(Term::node(Operation::Checked { extent }, [clipped, witness], DType::I64, self.shape().into()))
             }
         }

@@ -2,7 +2,7 @@
 
 use super::{Copier, Dim, with_size};
 use crate::hardware::inline::prefetch;
-use crate::hardware::span::{Span, SpanMut};
+use crate::hardware::span::{Grid, Span, SpanMut};
 
 /// How many rows ahead are prefetched, and at most how many bytes of each.
 const AHEAD: usize = 12;
@@ -23,14 +23,8 @@ impl Copier {
         }
         macro_rules! short_rows {
             ($($half:literal)*) => {$(
-                // Two pieces cover the row, and may overlap.
                 if bytes <= 2 * $half {
-                    return (0..rows.extent).for_each(|row| {
-                        let ends = [(2, (bytes - $half) as isize)];
-                        let (source, destination) = (source(row).grid::<[u8; $half], 1>(ends), destination(row).grid(ends));
-                        destination.set([0], source.get([0]));
-                        destination.set([1], source.get([1]));
-                    });
+                    return short_rows::<$half>(from, starts, to, rows, [size, bytes]);
                 }
             )*};
         }
@@ -43,5 +37,25 @@ impl Copier {
             }
             self.copy_run(source(row), destination(row), columns.extent);
         }
+    }
+}
+
+/// Copies rows of `bytes`, with elements of `size`, as two pieces of `HALF` bytes that may overlap. The fewer the
+/// instructions for a row, the more rows are on their way from memory at once.
+#[inline(never)]
+fn short_rows<const HALF: usize>(
+    from: Span<'_>,
+    starts: Grid<'_, i64, 1>,
+    to: SpanMut<'_>,
+    rows: Dim,
+    [size, bytes]: [usize; 2],
+) {
+    let last = bytes - HALF;
+    let to = to.grid::<[u8; HALF], 2>([rows.sides(size)[1], (2, last as isize)]);
+    for row in 0..rows.extent {
+        let from = from.offset(starts.get([row]) as isize, size);
+        let pieces = [from.read(), (from + last).read()];
+        to.set([row, 0], pieces[0]);
+        to.set([row, 1], pieces[1]);
     }
 }
