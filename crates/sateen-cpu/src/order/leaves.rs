@@ -17,8 +17,8 @@ use crate::hardware::inline::prefetch;
 /// The least and the most values of a leaf, and the bytes that a thread's leaves should not, and must not, exceed.
 const MIN_LEAF: usize = 16;
 const MAX_LEAF: usize = 64;
-const BYTES: usize = 1 << 17;
-const MAX_BYTES: usize = 1 << 20;
+const BYTES: usize = 1 << 18;
+const MAX_BYTES: usize = 1 << 19;
 
 /// One thread's work, in cache lines of its own.
 #[repr(align(128))]
@@ -46,7 +46,7 @@ pub fn sum<T: Float, const W: usize, const N: usize>(
     values: &[[T; W]],
     [entries, mut room]: [&mut [T]; 2],
 ) -> Result<Option<usize>> {
-    let (bins, bin_of) = (task.reach.len(), bin_of(task));
+    let bins = task.reach.len();
     let threads = team.threads.min(task.count / (2 * MIN_LEAF * bins));
     if task.count < CHUNK || threads < team.threads.div_ceil(2) || bins * MIN_LEAF * size_of::<[T; W]>() > MAX_BYTES {
         return Ok(None);
@@ -60,7 +60,7 @@ pub fn sum<T: Float, const W: usize, const N: usize>(
         let mut counts = zeros::<u8>(bins)?;
         for chunk in part.chunks(CHUNK) {
             team.check()?;
-            chunk.iter().map(|&position| bin_of(position)).for_each(|bin| counts[bin] = counts[bin].wrapping_add(1));
+            tally(task, &mut counts, chunk);
         }
         Ok(counts)
     })?;
@@ -122,6 +122,30 @@ impl<T: Float, const W: usize, const N: usize> Stretch<'_, T, W, N> {
     }
 }
 
+/// The bin that a position names, and its item among one for each bin, with one comparison. `first` is the lowest position.
+#[inline(always)]
+fn item_of<'a, T>(task: &Scatter, first: i64, items: &'a mut [T], position: i64) -> (usize, &'a mut T) {
+    #[cold]
+    #[inline(never)]
+    fn outside<'a, T>(task: &Scatter, items: &'a mut [T], position: i64) -> (usize, &'a mut T) {
+        let bin = bin_of(task)(position);
+        (bin, &mut items[bin])
+    }
+    match position.wrapping_sub(first) as u64 {
+        bin if bin < items.len() as u64 => (bin as usize, &mut items[bin as usize]),
+        _ => outside(task, items, position),
+    }
+}
+
+/// Counts the positions that name each bin, modulo 256.
+fn tally(task: &Scatter, counts: &mut [u8], positions: &[i64]) {
+    let first = task.reach.start as i64;
+    for &position in positions {
+        let count = item_of(task, first, counts, position).1;
+        *count = count.wrapping_add(1);
+    }
+}
+
 /// Puts values in their leaves until one of those is full. Gives how many values that took, and the bin. As a function
 /// of its own, the loop keeps all it needs in registers.
 #[inline(never)]
@@ -133,14 +157,13 @@ fn fill<V: Copy>(
     at: &[i64],
     values: &[V],
 ) -> Option<(usize, usize)> {
-    let bin_of = bin_of(task);
-    let next = &mut next[..task.reach.len()];
+    let first = task.reach.start as i64;
     for (number, (&position, &value)) in at.iter().zip(values).enumerate() {
-        let bin = bin_of(position);
-        let place = next[bin];
+        let (bin, next) = item_of(task, first, next, position);
+        let place = *next;
         // Stores wait for their lines one after another, and prefetches do not.
         prefetch(leaves.as_ptr().wrapping_add(place as usize) as usize, 1);
-        (next[bin], leaves[place as usize]) = (place + 1, value);
+        (*next, leaves[place as usize]) = (place + 1, value);
         if (place + 1) & mask == 0 {
             return Some((number + 1, bin));
         }
