@@ -44,3 +44,13 @@ def test_einops_rearranges_reduces_repeats_and_packs(device, dtype):
     check(lambda x: einops.reduce(x, "(a 2) c -> c a", "mean"), device, dtype)
     check(lambda x: einops.repeat(x, "a c -> a (n c)", n=2), device, dtype)
     check(lambda x: einops.unpack(*einops.pack([x, x[:, 0]], "a *"), "a *")[1], device, dtype)
+
+
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+def test_scipy_convolves_by_our_transforms(device, dtype, mode, monkeypatch):
+    signal, taken = pytest.importorskip("scipy.signal"), []
+    for name in ("rfftn", "irfftn"):
+        ours = getattr(st.fft, name)
+        monkeypatch.setattr(st.fft, name, lambda *given, ours=ours, **more: taken.append(ours) or ours(*given, **more))
+    check(lambda x: signal.fftconvolve(x, x[:4, :3], mode), device, dtype)
+    assert [function.__name__ for function in taken] == ["rfftn", "rfftn", "irfftn"]

@@ -12,6 +12,7 @@
 //! | `device` | The [`Cpu`] and its settings | no |
 //! | `prepare` | Decides how a task runs: its tiles, steps, buffers and threads | no |
 //! | `order` | Sorts, searches, scatters and long running sums, on slices | no |
+//! | `fourier` | Fourier transforms, on tiles of rows | no |
 //! | `loops` | The vector loops | no |
 //! | `workers`, `memory` | Threads and allocations, behind safe types | yes |
 //! | `hardware` | Addresses with bounds, and instruction sets as tokens | yes |
@@ -22,6 +23,8 @@
 #[allow(unsafe_code)]
 mod backend;
 mod device;
+#[forbid(unsafe_code)]
+mod fourier;
 #[allow(unsafe_code)]
 mod hardware;
 pub mod interrupt;

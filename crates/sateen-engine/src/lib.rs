@@ -87,5 +87,6 @@ pub use scan::scan;
 pub use search::Unique;
 pub use statistics::{Bins, Interpolation};
 pub use term::{Along, Assignment, Destination, IndexMode, Over, Overlap, Padding, Side, Traced, cast_number};
+pub use term::{FourierOptions, Norm, Signal};
 pub use transform::{Derived, Linearized, checkpoint, custom_vjp, traced_custom_vjp, vmap};
 pub use views::Views;

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use sateen_math::Pointwise;
 
+use crate::fourier::{Fourier, Transform};
 use crate::kernel::{Action, Kernel, Value};
 use crate::order::{Scatter, Search, Sort};
 use crate::plan::{Pointer, Slot};
@@ -20,6 +21,10 @@ impl Display for Task {
             }),
             Task::Cumulative(Cumulative { op, dtype, outer, length, inner }) => {
                 writeln!(f, "  running {} of {dtype} along the middle of [{outer}, {length}, {inner}]", op.name())
+            }
+            Task::Fourier(Fourier { transform: Transform { axis, inverse, real, .. }, dtype, layout, .. }) => {
+                let (inverse, real) = (if *inverse { "i" } else { "" }, if *real { "r" } else { "" });
+                writeln!(f, "  {inverse}{real}fft of {dtype} {:?} along axis {axis}", layout.shape())
             }
             Task::Scatter(scatter) => {
                 let Scatter { dtype, combine, count, width, reach, .. } = scatter;

@@ -14,6 +14,7 @@ use sateen_math::{DType, Op, Pointwise, Scalar, Yields};
 use smallvec::SmallVec;
 
 pub use crate::callee::{Callee, Derivative};
+use crate::fourier::Transform;
 use crate::order::Combine;
 use crate::reducer::Reducer;
 use crate::shape::{self, AxisSet, Shape};
@@ -97,6 +98,8 @@ pub enum Operation {
     Concat(usize),
     /// Running sums or products along an axis.
     Cumulative(Op, usize),
+    /// A Fourier transform along an axis, of numbers whose parts are `f32` or `f64`.
+    Fourier(Transform),
     /// The matrix product of two operands with the same batch axes.
     Matmul {
         /// Whether the bits must be the same on every device. Only `f16` and `bf16` operands may go without.

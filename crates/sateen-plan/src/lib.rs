@@ -12,6 +12,7 @@ pub mod binding;
 mod callee;
 mod error;
 mod explain;
+pub mod fourier;
 pub mod function;
 pub mod fusion;
 mod inline;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use sateen_math::{DType, Op};
 
+use crate::fourier::Fourier;
 use crate::kernel::{Access, Action, Instruction, Kernel};
 use crate::loops::LoopKernel;
 use crate::order::{Scatter, Search, Sort};
@@ -21,6 +22,8 @@ pub enum Task {
     Loop(LoopKernel),
     /// Pointers: the source, then the destination, which may be the same.
     Cumulative(Cumulative),
+    /// Pointers: the source, then the destination, which does not overlap it.
+    Fourier(Fourier),
     /// Pointers: the destination, the positions, then the values. No element of the first is among the others.
     Scatter(Scatter),
     /// Pointers: the source, then the destination, which does not overlap it.

@@ -21,6 +21,7 @@
 //! | Index by masks and tensors of positions | [`Ops::index`], [`Tensor::assign_at`], [`keys!`] |
 //! | Sort, and sum by index | [`Tensor::sorted`], [`Ops::top_k`], [`Ops::segment_sum`], [`Tensor::add_at`] |
 //! | Compute | [`Ops`] and the operators, which build an [`Expr`] |
+//! | Take Fourier transforms | [`fft`] |
 //! | Get several results from one pass | [`eval`], [`assign`], [`update`] |
 //! | Run a loop with no host code between its steps | [`scan`] |
 //! | Differentiate, and map over rows | [`grad`], [`value_and_grad`], [`jvp`], [`vjp`], [`jacobian`], [`hessian`], [`checkpoint`], [`custom_vjp`], [`vmap`] |
@@ -44,6 +45,7 @@ mod dynamic;
 #[cfg(feature = "export")]
 mod export;
 mod expr;
+pub mod fft;
 mod files;
 mod ops;
 mod random;

@@ -3,6 +3,7 @@
 mod create;
 pub mod elementwise;
 mod files;
+mod fourier;
 pub mod manipulate;
 pub mod product;
 mod reduce;
@@ -25,6 +26,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     create::register(module)?;
     elementwise::register(module)?;
     files::register(module)?;
+    fourier::register(module)?;
     manipulate::register(module)?;
     product::register(module)?;
     reduce::register(module)?;

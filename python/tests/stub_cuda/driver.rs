@@ -309,6 +309,7 @@ functions! { state;
         let last_use = state.modules.remove(&module).unwrap();
         assert_eq!(state.status_of(&last_use), 0, "running code was unloaded")
     }
+    cuModuleGetGlobal_v2(address: &mut usize, bytes: &mut usize) { (*address, *bytes) = (0, 0) }
     cuModuleGetFunction(function: &mut usize, module: usize) { *function = module }
     cuFuncSetAttribute() {}
     cuLaunchKernelEx(configuration: &[usize; 5], function: usize, _: usize, extra: &[usize; 4]) {

@@ -1,6 +1,7 @@
 //! Implements `Backend`. A launch's raw addresses get the bounds of what its task touches, and all that runs from there
 //! on is checked against those.
 
+mod fourier;
 mod jobs;
 mod order;
 
@@ -82,6 +83,7 @@ impl Backend for Cpu {
             }),
             Program::Loop(program) => jobs::looped(program, launch),
             Program::Product(program) => jobs::product(program, launch),
+            Program::Fourier(program) => fourier::run(program, launch),
             Program::Cumulative(program) => jobs::cumulative(program, launch),
             // SAFETY: the caller's promise.
             Program::Order(program) => unsafe { order::run(program, workers, arguments) },

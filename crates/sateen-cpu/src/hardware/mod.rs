@@ -7,6 +7,7 @@
 #[cfg(target_arch = "aarch64")]
 pub mod arm;
 pub mod cache;
+pub mod complex;
 pub mod inline;
 pub mod keys;
 pub mod slices;

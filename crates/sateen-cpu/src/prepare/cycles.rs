@@ -13,6 +13,11 @@ pub fn of_task(task: &Task) -> usize {
         Task::Kernel(kernel) => of_kernel(kernel),
         Task::Loop(looped) => of_loop(looped),
         Task::Pieces(pieces) => pieces.iter().map(|piece| of_kernel(&piece.kernel)).fold(0, usize::saturating_add),
+        Task::Fourier(task) => {
+            let length = task.transform.complex_length();
+            let convolves = if sateen_plan::fourier::radices(length).is_some() { 1 } else { 4 };
+            task.results().saturating_mul(task.result().size() * (length.ilog2() as usize + 4) * convolves) / 32
+        }
         Task::Cumulative(scan) => scan.outer * scan.length * scan.inner,
         Task::Scatter(scatter) => {
             scatter.count * (scatter.width + 4) + usize::from(scatter.fresh) * scatter.reach.len() * scatter.width / 4

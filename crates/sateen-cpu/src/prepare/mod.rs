@@ -15,6 +15,7 @@ use sateen_plan::Task;
 use sateen_plan::backend::Prepared;
 use sateen_plan::task::Piece;
 
+use crate::fourier::FourierProgram;
 use crate::isa::Isa;
 use crate::order::OrderProgram;
 pub use config::Config;
@@ -31,6 +32,7 @@ pub enum Program {
     Pieces(Vec<(KernelProgram, Piece)>),
     Loop(Box<LoopProgram>),
     Product(Box<ProductProgram>),
+    Fourier(FourierProgram),
     Cumulative(CumulativeProgram),
     Order(OrderProgram),
 }
@@ -57,6 +59,7 @@ impl PreparedTask {
             Task::Loop(looped) => Program::Loop(Box::new(LoopProgram::new(looped, config))),
             Task::Pieces(pieces) => Program::Pieces(pieces::prepare(pieces, config)),
             Task::Matmul(matmul) => Program::Product(Box::new(ProductProgram::new(matmul, config))),
+            Task::Fourier(task) => Program::Fourier(FourierProgram::new(task, isa, config.threads_for(cycles))),
             Task::Cumulative(scan) => {
                 order().unwrap_or_else(|| Program::Cumulative(CumulativeProgram::new(scan, config)))
             }
@@ -65,6 +68,7 @@ impl PreparedTask {
         let workspace = match &program {
             Program::Kernel(program) => program.workspace(),
             Program::Pieces(pieces) => pieces.iter().map(|(program, _)| program.workspace()).max().unwrap_or(0),
+            Program::Fourier(program) => program.workspace,
             Program::Product(program) => program.workspace,
             Program::Order(program) => program.workspace(),
             _ => 0,
@@ -94,6 +98,7 @@ impl Prepared for PreparedTask {
                 format!("{} pieces, the largest in {strategy}", pieces.len())
             }
             Program::Product(program) => program.strategy(),
+            Program::Fourier(program) => program.strategy(),
             Program::Cumulative(program) => program.strategy(),
             Program::Order(program) => program.strategy(),
         };

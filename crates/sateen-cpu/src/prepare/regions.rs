@@ -97,6 +97,11 @@ pub fn of_task(task: &Task) -> Vec<Region> {
             ]);
             regions
         }
+        Task::Fourier(task) => {
+            let axes = task.layout.shape().iter().copied().zip(task.layout.strides().iter().copied()).collect();
+            let source = Region { pointer: 0, first: task.offset, axes, size: task.dtype.size(), written: false };
+            vec![source, dense(1, task.results(), task.result().size(), true)]
+        }
         Task::Cumulative(scan) => [0, 1]
             .map(|pointer| dense(pointer, scan.outer * scan.length * scan.inner, scan.dtype.size(), pointer == 1))
             .into(),

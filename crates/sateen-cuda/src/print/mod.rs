@@ -8,6 +8,7 @@ mod cluster;
 mod cumulative;
 mod dimension;
 mod formula;
+mod fourier;
 mod halves;
 mod kernel;
 mod looped;
@@ -64,6 +65,8 @@ pub struct Program {
     pub workspace: usize,
     /// The part of it that must start as zeros.
     pub zeroed: Range<usize>,
+    /// The bytes of the module's global variable `table`, if it has one. The printed source settles them.
+    pub table: Vec<u8>,
     /// How each launch shares out its work.
     pub strategies: Vec<String>,
     architecture: u32,
@@ -84,6 +87,7 @@ impl Program {
             launches: Vec::new(),
             workspace: 0,
             zeroed: 0..0,
+            table: Vec::new(),
             strategies: Vec::new(),
             architecture,
             has_exact_tensor_cores: false,
@@ -103,6 +107,7 @@ impl Program {
             Task::Kernel(kernel) => split::print(&mut program, kernel, &places),
             Task::Loop(kernel) => looped::print(&mut program, kernel, &places),
             Task::Pieces(pieces) => pieces::print(&mut program, pieces, &places),
+            Task::Fourier(task) => fourier::print(&mut program, task, &places),
             Task::Cumulative(scan) => cumulative::print(&mut program, scan, &places),
             Task::Scatter(scatter) => order::scatter::print(&mut program, scatter, &places),
             Task::Sort(sort) => order::sort::print(&mut program, sort, &places),

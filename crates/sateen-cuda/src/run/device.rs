@@ -16,6 +16,7 @@ use super::library::Handle;
 use super::nvrtc::Compiler;
 use super::queue::Queue;
 use super::retired::{Quarantine, Retired};
+use super::stream::Stream;
 use crate::print::Program;
 
 const OLDEST_ARCHITECTURE: u32 = 75;
@@ -167,6 +168,9 @@ impl Device {
         }
         // No lock is held while compiling: threads compile side by side, at worst the same thing.
         let module = Arc::new(self.build(program)?);
+        if !program.table.is_empty() {
+            module.fill_table(&program.table)?;
+        }
         let Modules { loaded, clock } = &mut *self.modules.lock();
         if loaded.len() >= MAX_MODULES {
             let mut times: Vec<usize> = loaded.values().map(|&(_, used)| used).collect();
@@ -204,6 +208,20 @@ pub struct Module {
 }
 
 impl Module {
+    /// Copies to the global variable `table`. The copy has a stream of its own, so it waits for no other work, and it
+    /// has ended before any stream can launch the module's kernels.
+    fn fill_table(&self, bytes: &[u8]) -> Result<()> {
+        let (driver, stream, mut address, mut size) = (self.device.driver, Stream::create(self.device)?, 0, 0);
+        // SAFETY: the module is loaded, and the pointers are to locals.
+        unsafe { call!(driver, cuModuleGetGlobal_v2(&mut address, &mut size, self.handle, c"table".as_ptr())) }?;
+        ensure!(size == bytes.len(), Device, "cuda: a module's table has {size} bytes, not {}", bytes.len());
+        // SAFETY: the variable has that many bytes, and the copy has ended before this function returns.
+        unsafe {
+            call!(driver, cuMemcpyHtoDAsync_v2(address, bytes.as_ptr(), size, stream.handle))?;
+            call!(driver, cuStreamSynchronize(stream.handle))
+        }
+    }
+
     /// A kernel, valid while the module lives, that may be launched with so many bytes of dynamic shared memory.
     pub fn function(&self, name: &str, shared_bytes: u32) -> Result<Handle> {
         const MAX_DYNAMIC_SHARED_SIZE: c_int = 8;

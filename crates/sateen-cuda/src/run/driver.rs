@@ -97,6 +97,7 @@ entry_points! {
         cuMemsetD8Async(usize, u8, usize, Handle);
         cuModuleLoadData(*mut Handle, *const u8);
         cuModuleUnload(Handle);
+        cuModuleGetGlobal_v2(*mut usize, *mut usize, Handle, *const c_char);
         cuModuleGetFunction(*mut Handle, Handle, *const c_char);
         cuFuncSetAttribute(Handle, c_int, c_int);
         cuLaunchKernelEx(*const LaunchConfiguration, Handle, *mut *mut c_void, *mut *mut c_void);

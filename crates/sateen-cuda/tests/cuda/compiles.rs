@@ -1,9 +1,10 @@
 //! Every shape of kernel and every formula compiles, for the oldest and the newest GPU.
 
 use fastrand::Rng;
-use sateen_math::{DType, Op};
-use sateen_plan::Task;
+use sateen_math::{DType, Op, Scalar};
+use sateen_plan::fourier::{Fourier, Transform};
 use sateen_plan::order::Sort;
+use sateen_plan::{Layout, Task};
 
 use crate::halves;
 use crate::kernels::{LARGE, applying, formulas};
@@ -126,5 +127,17 @@ fn a_new_batch_size_is_the_same_source() {
             compile(&Task::Kernel(sample.kernel()), &[16; 4], architecture)
         });
         assert_eq!(first, second);
+    }
+}
+
+#[test]
+fn fourier_transforms_compile() {
+    let cases = [(DType::F32, 74, 0), (DType::Complex128, 33, 1), (DType::Complex64, 24, 1), (DType::F64, 20480, 1)];
+    for (&architecture, (dtype, length, axis)) in architectures().iter().cycle().zip(cases) {
+        let (inverse, real, scale) = (dtype.is_complex(), length < 100, Scalar::new(0.5));
+        let (transform, mut shape) = (Transform { axis, length, inverse, real, scale }, [5; 2]);
+        shape[axis] = transform.extents()[0];
+        let task = Task::Fourier(Fourier { transform, dtype, offset: 0, layout: Layout::dense(&shape) });
+        assert!(compile(&task, &[8, 16], architecture).contains(" fourier0("));
     }
 }

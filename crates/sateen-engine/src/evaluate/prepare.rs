@@ -98,6 +98,8 @@ impl Executable {
             let mut results = executable.fresh.iter().flatten();
             results.find_map(|(shape, dtype)| Array::unwritten(shape, *dtype, device).err()).unwrap_or(error)
         };
+        // A back end may compute tables.
+        let _mode = crate::number::DefaultMode::enter();
         for (task, alignments) in launches(&executable.plan, flat) {
             let ready = device.backend()?.prepare(task, &alignments).map_err(cause)?;
             device.count(Counter::Compilations, ready.compiled().into());

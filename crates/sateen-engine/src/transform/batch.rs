@@ -3,6 +3,7 @@
 //! A value is *batched* if it differs from row to row. It then has the rows on a new first axis, so its rank tells.
 
 use sateen_math::Op;
+use sateen_plan::fourier::Transform;
 use sateen_plan::function::{Callee, Derivative, Loop, Node, Operation, Part};
 use sateen_plan::shape::AxisSet;
 use sateen_plan::{Function, Layout, Result, Shape, shape};
@@ -95,6 +96,9 @@ fn one(node: &Node, operands: &[Term], shapes: &[&[usize]], rows: usize) -> Resu
             (Operation::Reduce { reducer, axes: shifted(axes, shapes[0].len()), part }, all()?)
         }
         Operation::Concat(axis) => (Operation::Concat(axis + 1), all()?),
+        Operation::Fourier(transform) => {
+            (Operation::Fourier(Transform { axis: transform.axis + 1, ..transform }), all()?)
+        }
         Operation::Cumulative(op, axis) => (Operation::Cumulative(op, axis + 1), all()?),
         operation @ (Operation::Matmul { .. }
         | Operation::Sort { .. }

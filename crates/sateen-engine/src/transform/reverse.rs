@@ -145,6 +145,7 @@ impl Sweep<'_> {
                 };
                 operands.iter().map(part).collect::<Result<_>>()?
             }
+            &Operation::Fourier(transform) => vec![Some(cotangent.transformed_back(transform)?)],
             &Operation::Cumulative(_, axis) => {
                 let axis = axis as isize;
                 vec![Some(cotangent.flip(Some(&[axis]))?.cumulative_sum(axis, None, false)?.flip(Some(&[axis]))?)]

@@ -1,6 +1,7 @@
 //! The engine's tests, in one binary.
 
 mod comparison;
+mod fourier;
 mod fusion;
 mod loops;
 mod pairs;

@@ -56,6 +56,7 @@ impl<'f> Storage<'f> {
 
         let own_task = |node: &Node| match node.operation {
             Operation::Concat(_) => node.operands.len() > MAX_JOINED,
+            Operation::Fourier(_) => true,
             Operation::Matmul { .. } => small_product_terms(nodes, node).is_none(),
             Operation::Update(_) | Operation::Cumulative(..) | Operation::Result(_) => true,
             Operation::Scatter(_) | Operation::SumByIndex | Operation::Sort { .. } | Operation::Search { .. } => true,

@@ -8,6 +8,7 @@ use super::lower::{Job, Lowered, lower, small_product_terms};
 use super::simplify::Bound;
 use super::storage::{Place, Storage};
 use crate::binding::{Alias, Target};
+use crate::fourier::Fourier;
 use crate::function::{NodeId, Operation, Part};
 use crate::kernel::Action;
 use crate::plan::{Pointer, Slot, Step};
@@ -233,6 +234,17 @@ impl List {
             &Operation::Scatter(combine) => {
                 let write = self.scatter(storage, &home, [node.operands[1], node.operands[2]], Some(combine));
                 self.revise(storage, id, vec![write])
+            }
+            &Operation::Fourier(transform) => {
+                // A transform reads real numbers as complex ones itself.
+                let operand = &storage.nodes[node.operands[0]];
+                let is_widened = matches!(operand.operation, Operation::Apply(Pointwise::Cast(_)))
+                    && storage.nodes[operand.operands[0]].dtype == operand.dtype.real();
+                let (Place { pointer, offset, layout, dtype }, base) =
+                    storage.demand(if is_widened { operand.operands[0] } else { node.operands[0] });
+                let (task, reads) =
+                    (Fourier { transform, dtype, offset, layout }, storage.is_stored(base).then_some(base));
+                self.launch(Task::Fourier(task), vec![pointer, home.pointer], reads.into_iter().collect(), Vec::new())
             }
             &Operation::Cumulative(op, axis) => {
                 let source = storage.input(node.operands[0]).filter(|place| place.layout.is_dense());

@@ -2,6 +2,7 @@
 
 use super::parts::{add_view, stacked};
 use crate::View;
+use crate::fourier::Transform;
 use crate::function::{Builder, Node, NodeId, Operation};
 use crate::shape::AxisSet;
 
@@ -23,6 +24,7 @@ pub fn add_rows(builder: &mut Builder, node: &Node, operands: &[Outside], count:
         Operation::View(view) => Operation::View(Box::new(view.of_each_row(count))),
         &Operation::Concat(axis) => Operation::Concat(axis + 1),
         &Operation::Cumulative(op, axis) => Operation::Cumulative(op, axis + 1),
+        &Operation::Fourier(transform) => Operation::Fourier(Transform { axis: transform.axis + 1, ..transform }),
         Operation::Reduce { reducer, axes, part } => {
             let axes = (0..crate::shape::MAX_RANK).filter(|&axis| axes.contains(axis)).map(|axis| axis + 1).collect();
             Operation::Reduce { reducer: reducer.clone(), axes, part: *part }
