@@ -147,6 +147,18 @@ def test_the_software_fma_rounds_once_where_terms_cancel_or_underflow(dtype, tmp
     agrees(library(tmp_path, {"f": header}, "gcc -std=c99 -O1 -DSATEEN_SOFTWARE_FMA"), "f", header, f, arguments)
 
 
+def spectra(x):
+    """Fourier transforms that have every kind of step between them, and one with three passes."""
+    half, long = st.fft.rfft(x, 74), st.fft.ifft(x[0], 300_000)
+    return [half, st.fft.irfft(half.T[::2], 15, 0), st.fft.irfft(half, 24), st.fft.rfft(x, 9), long[::30_001] * 2]
+
+
+def test_fourier_transforms_have_the_hosts_bits_in_c(tmp_path):
+    x = st.random.default_rng(0).standard_normal((2, 80), dtype=st.float32)
+    header = st.export(spectra, st.zeros_like(x), name="f")
+    agrees(library(tmp_path, {"f": header}, "gcc -std=c99 -O0"), "f", header, spectra, [x])
+
+
 def test_random_programs_have_the_hosts_bits_in_rust(tmp_path):
     root = Path(__file__).parents[2]
     (tmp_path / "Cargo.toml").write_text(

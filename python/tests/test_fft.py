@@ -10,7 +10,7 @@ import sateen as st
 
 ONE_AXIS = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
 # One stage and several, each radix, a convolution in one row and in many passes, and two sections and three.
-LENGTHS = [1, 2, 3, 4, 6, 8, 31, 37, 74, 360, 1000, 1001, 1009, 1024, 2053, 4106, 6561, 12288, 1 << 19]
+LENGTHS = [1, 2, 3, 4, 6, 8, 31, 37, 74, 360, 1000, 1001, 1009, 1024, 2053, 8198, 8192, 19683, 24576, 1 << 19]
 
 
 def noise(shape, dtype, seed=0):
@@ -55,7 +55,7 @@ def test_the_error_is_within_its_bound(device, name, part):
         assert_within_bound(got, getattr(np.fft, name)(widened(x), length), length)
 
 
-@pytest.mark.parametrize("length", [5, 24, 74, 500, 4106, 6144])
+@pytest.mark.parametrize("length", [5, 24, 74, 500, 8198, 12288])
 @pytest.mark.parametrize("name", ["ifft", "rfft", "irfft"])
 def test_a_row_has_the_same_bits_in_any_batch_and_layout_on_any_device(device, name, length):
     x = operand(name, (11, extent(name, length)), "float32" if length % 3 else "float64")
@@ -101,7 +101,7 @@ def test_empty_arrays_give_empty_results_or_zeros(device):
     same(st.fft.fft(st.zeros((2, 0), device=device), 4), np.zeros((2, 4), complex))
 
 
-@pytest.mark.parametrize("length", [7, 8, 37, 74, 4106, 6561])
+@pytest.mark.parametrize("length", [7, 8, 37, 74, 8198, 6561, 12288])
 def test_the_ends_of_half_a_spectrum_are_real(device, length):
     ends = [0, -1][: 2 - length % 2]
     spectrum = np.array(st.fft.rfft(st.asarray(noise((length,), "float64"), device=device)))
@@ -155,7 +155,7 @@ def smooth(u, gain):
     return st.fft.irfft(st.fft.rfft(u * u) * gain, u.shape[-1])
 
 
-@pytest.mark.parametrize("length", [48, 4106])
+@pytest.mark.parametrize("length", [48, 8198])
 def test_fuse_vmap_scan_and_record_keep_the_bits(device, length):
     u = st.asarray(noise((3, length), "float64"), device=device)
     gain = st.exp(-st.fft.rfftfreq(length, device=device))
@@ -176,13 +176,13 @@ def test_fuse_vmap_scan_and_record_keep_the_bits(device, length):
 
 
 def test_a_transform_can_overwrite_its_operand(device):
-    x = st.asarray(noise((3, 8192), "complex64"), device=device)
+    x = st.asarray(noise((3, 16384), "complex64"), device=device)
     expected = st.fft.fft(x)
     st.fuse(lambda: x.__setitem__(..., st.fft.fft(x)))()
     same(x, expected)
 
 
-@pytest.mark.parametrize("length", [4106, 6561])
+@pytest.mark.parametrize("length", [8198, 6561, 12288])
 @pytest.mark.parametrize("name", ["fft", "rfft", "irfft"])
 def test_the_pullback_of_a_long_transform_is_its_adjoint(name, length):
     x = st.asarray(operand(name, (extent(name, length),), "float64"))

@@ -17,6 +17,8 @@ const PLANS: usize = 1024;
 const WORDS: usize = 1 << 19;
 /// A plan weighs its key, and this for each launch. The key of a call is short however long its callee is.
 const WORDS_PER_LAUNCH: usize = 16;
+/// Its tables weigh a word for each so many bytes, so those of a generation have about 32 MiB.
+const BYTES_PER_WORD: usize = 64;
 /// The longest key, and the most launches, of a plan that stays with a thread.
 const RECENT_WORDS: usize = 64;
 
@@ -106,6 +108,7 @@ impl PlanCache {
             (evicted, cache.words) = (std::mem::replace(&mut cache.old, young), 0);
         }
         cache.words += key.len() + WORDS_PER_LAUNCH * executable.prepared.len();
+        cache.words += executable.prepared.iter().map(|task| task.table_bytes() / BYTES_PER_WORD).sum::<usize>();
         cache.young.insert(key.into(), executable.clone());
         // Unloading code may wait for a device, which other threads need not.
         drop(cache);

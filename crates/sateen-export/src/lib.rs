@@ -1,7 +1,7 @@
 //! Prints a function of fixed shapes as one C header or one `no_std` Rust module, which give the host's bits.
 //!
 //! This crate is internal. It plans the function as for any back end, and prints each step of the plan as a few loops over
-//! one arena. [`steps`] prints the plan, with [`kernel`], [`product`] and [`order`] for its tasks, [`tree`] for their
+//! one arena. [`steps`] prints the plan, with [`kernel`], [`product`], [`order`] and [`fourier`] for its tasks, [`tree`] for their
 //! reductions and [`formulas`] for their elementwise functions. All of those write through a [`syntax`], of which [`c`] and
 //! [`rust`] are the two. In their text, `@` stands before each name that the two languages must keep from other code's.
 
@@ -9,6 +9,7 @@
 
 mod c;
 mod formulas;
+mod fourier;
 mod kernel;
 mod names;
 mod order;

@@ -10,7 +10,7 @@ use sateen_plan::{Plan, Task};
 use crate::formulas::Formulas;
 use crate::syntax::{Syntax, Type, infinity, stored};
 use crate::writer::{Value, Writer};
-use crate::{Data, Interface, Program, kernel, order, product};
+use crate::{Data, Interface, Program, fourier, kernel, order, product};
 
 /// All that lies between the prelude and the entry points.
 pub fn definitions(syntax: &dyn Syntax, program: &Program, interface: &Interface<'_>, plan: &Plan) -> Text {
@@ -118,6 +118,11 @@ impl Printer<'_> {
 
     /// The function that runs a task, and the numbers of the pointers that it takes. After those it takes the `rows`.
     fn step(&mut self, task: &Task, scalars: &[Value], rows: &[String]) -> (String, Vec<usize>) {
+        let (passes, part) = match task {
+            Task::Fourier(task) => (task.passes(), task.dtype.real()),
+            _ => (Vec::new(), DType::F64),
+        };
+        let factors = Vec::from_iter(fourier::tables(&passes, part).iter().map(|table| self.table(table)));
         let (syntax, mut writer) = (self.syntax, Writer::new(self.syntax, &mut self.formulas));
         match task {
             Task::Kernel(kernel) => kernel::write(&mut writer, kernel, 0, scalars),
@@ -125,6 +130,7 @@ impl Printer<'_> {
                 .iter()
                 .for_each(|it| kernel::write(&mut writer, &it.kernel, it.pointers.start, &scalars[it.scalars.clone()])),
             Task::Matmul(matmul) => product::write(&mut writer, matmul, scalars),
+            Task::Fourier(_) => fourier::write(&mut writer, &passes, part, &factors),
             Task::Cumulative(cumulative) => order::cumulative(&mut writer, cumulative),
             Task::Scatter(scatter) => order::scatter(&mut writer, scatter),
             Task::Sort(sort) => order::sort(&mut writer, sort),

@@ -7,6 +7,8 @@
 struct Readme;
 #[doc = include_str!("../../sateen-fixed/README.md")]
 struct FixedReadme;
+#[doc = include_str!("../../../docs/fft.md")]
+struct Fft;
 #[doc = include_str!("../../../docs/files.md")]
 struct Files;
 #[doc = include_str!("../../../docs/from-ndarray.md")]

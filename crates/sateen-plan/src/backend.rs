@@ -82,6 +82,11 @@ pub trait Prepared: Any + Send + Sync {
     /// The bytes of scratch memory that each launch needs.
     fn workspace(&self) -> usize;
 
+    /// The bytes of the host's memory that it keeps in tables, which may far outweigh its task.
+    fn table_bytes(&self) -> usize {
+        0
+    }
+
     /// Whether preparing it made code that this process had not made or loaded before. Extents, strides and scalars
     /// are arguments of that code, apart from a few classes of small or awkward sizes.
     fn compiled(&self) -> bool;

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use sateen_math::Pointwise;
 
-use crate::fourier::{Fourier, Transform};
+use crate::fourier::{Form, Fourier, Transform};
 use crate::kernel::{Action, Kernel, Value};
 use crate::order::{Scatter, Search, Sort};
 use crate::plan::{Pointer, Slot};
@@ -22,9 +22,10 @@ impl Display for Task {
             Task::Cumulative(Cumulative { op, dtype, outer, length, inner }) => {
                 writeln!(f, "  running {} of {dtype} along the middle of [{outer}, {length}, {inner}]", op.name())
             }
-            Task::Fourier(Fourier { transform: Transform { axis, inverse, real, .. }, dtype, layout, .. }) => {
-                let (inverse, real) = (if *inverse { "i" } else { "" }, if *real { "r" } else { "" });
-                writeln!(f, "  {inverse}{real}fft of {dtype} {:?} along axis {axis}", layout.shape())
+            Task::Fourier(Fourier { transform: Transform { axis, inverse, form, .. }, dtype, layout, .. }) => {
+                let (inverse, real) = (if *inverse { "i" } else { "" }, if *form == Form::Real { "r" } else { "" });
+                let pairs = if *form == Form::Pairs { ", with the reals in pairs" } else { "" };
+                writeln!(f, "  {inverse}{real}fft of {dtype} {:?} along axis {axis}{pairs}", layout.shape())
             }
             Task::Scatter(scatter) => {
                 let Scatter { dtype, combine, count, width, reach, .. } = scatter;

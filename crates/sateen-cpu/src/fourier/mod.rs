@@ -9,6 +9,7 @@ mod sweep;
 use sateen_math::{Complex, DType};
 use sateen_plan::fourier::{Axis, Factors, Fourier, MIN_FINE_ROWS, Pass, Side, Step};
 
+use crate::hardware::cache::LINE;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use crate::hardware::complex::wide;
 use crate::hardware::complex::{C64x1, C128x1, MAX_LANES, Packed};
@@ -20,7 +21,8 @@ use sweep::{Sweep, SweepLoop};
 
 /// The bytes of a tile that stays in the first-level cache, beside the one that a step makes of it.
 const SMALL_TILE: usize = 8 << 10;
-/// Where a row's elements lie apart, a tile takes this many bytes of neighbours for each, up to a `LARGE_TILE`.
+/// Where a row's elements lie apart, a tile takes this many bytes of neighbours for each, or down to a cache line to
+/// stay within a `LARGE_TILE`.
 const NEIGHBOURS: usize = 256;
 const LARGE_TILE: usize = 128 << 10;
 /// The bytes after each tile. A register may reach into them, and they keep the two tiles off the same cache sets.
@@ -84,6 +86,10 @@ impl FourierProgram {
         FourierProgram { passes: passes.collect(), workspace: task.workspace() }
     }
 
+    pub fn table_bytes(&self) -> usize {
+        self.passes.iter().flat_map(|pass| &pass.steps).map(|(_, table)| table.len()).sum()
+    }
+
     pub fn strategy(&self) -> String {
         let tiles = self.passes.iter().map(|pass| format!("{} tiles of {} rows", pass.tiles(), pass.width));
         format!("{}, threads: {}", Vec::from_iter(tiles).join(", then "), self.passes[0].threads)
@@ -100,7 +106,8 @@ impl PassProgram {
         };
         let across = axes.remove((0..axes.len()).max_by_key(|&at| merit(&axes[at])).expect("a pass has an axis"));
         let lie_apart = sides.iter().any(|side| side.stride.unsigned_abs() > 2);
-        let bytes = (SMALL_TILE / longest).max(if lie_apart { NEIGHBOURS.min(LARGE_TILE / longest) } else { 0 });
+        let bytes =
+            (SMALL_TILE / longest).max(if lie_apart { (LARGE_TILE / longest).clamp(LINE, NEIGHBOURS) } else { 0 });
         // A tile's rows must not straddle the end of a table's.
         let most = if across.picks_factors { MIN_FINE_ROWS } else { usize::MAX };
         let width = 1usize << (bytes / size).min(rows / threads).clamp(loops.lanes, most).ilog2();
@@ -110,7 +117,7 @@ impl PassProgram {
             (step, table)
         };
         let (steps, tile_bytes) = (steps.into_iter().map(with_table).collect(), longest * width * size);
-        let (part, tile_bytes) = (part.size(), tile_bytes.next_multiple_of(64) + GAP);
+        let (part, tile_bytes) = (part.size(), tile_bytes.next_multiple_of(LINE) + GAP);
         PassProgram { sides, across, others: axes, width, steps, scale, part, tile_bytes, threads, loops }
     }
 

@@ -84,6 +84,10 @@ impl Prepared for PreparedTask {
         self.workspace
     }
 
+    fn table_bytes(&self) -> usize {
+        if let Program::Fourier(program) = &self.program { program.table_bytes() } else { 0 }
+    }
+
     fn compiled(&self) -> bool {
         self.new
     }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use sateen_math::{DType, Op, Scalar};
-use sateen_plan::fourier::{Fourier, Transform};
+use sateen_plan::fourier::{Form, Fourier, Transform};
 use sateen_plan::order::Sort;
 use sateen_plan::{Layout, Task};
 
@@ -134,8 +134,9 @@ fn a_new_batch_size_is_the_same_source() {
 fn fourier_transforms_compile() {
     let cases = [(DType::F32, 74, 0), (DType::Complex128, 33, 1), (DType::Complex64, 24, 1), (DType::F64, 20480, 1)];
     for (&architecture, (dtype, length, axis)) in architectures().iter().cycle().zip(cases) {
-        let (inverse, real, scale) = (dtype.is_complex(), length < 100, Scalar::new(0.5));
-        let (transform, mut shape) = (Transform { axis, length, inverse, real, scale }, [5; 2]);
+        let form = if length < 100 { Form::Real } else { Form::Complex };
+        let (inverse, scale) = (dtype.is_complex(), Scalar::new(0.5));
+        let (transform, mut shape) = (Transform { axis, length, inverse, form, scale }, [5; 2]);
         shape[axis] = transform.extents()[0];
         let task = Task::Fourier(Fourier { transform, dtype, offset: 0, layout: Layout::dense(&shape) });
         assert!(compile(&task, &[8, 16], architecture).contains(" fourier0("));

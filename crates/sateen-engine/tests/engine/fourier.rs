@@ -5,7 +5,7 @@ use std::ops::{Add, Sub};
 
 use sateen_engine::{Array, Device, FourierOptions, IndexMode, Norm, Signal, Term, Views};
 use sateen_math::{Complex, DType, Op, Scalar};
-use sateen_plan::fourier::{Factors, Point, Stage, Step, Transform, butterfly, sections};
+use sateen_plan::fourier::{Factors, Form, Point, Stage, Step, Transform, butterfly, sections};
 
 use crate::{cpus, gpu, noise};
 
@@ -159,7 +159,7 @@ fn from_terms(x: &Term, transform: Transform) -> Term {
         let y = Step::of_real(&transform).iter().fold(stored(x.expand_dims(&[1]).unwrap()), step);
         y.squeeze(Some(&[1])).unwrap()
     };
-    match (transform.real, transform.inverse, transform.complex_length() < length) {
+    match (transform.form == Form::Real, transform.inverse, transform.complex_length() < length) {
         (false, inverse, _) => {
             let swapped =
                 |x: &Term| if inverse { complex([Op::Imag, Op::Real].map(|op| apply(op, &[x]))) } else { x.clone() };
@@ -183,12 +183,13 @@ fn from_terms(x: &Term, transform: Transform) -> Term {
 #[test]
 fn every_device_runs_the_graph_that_terms_spell_out() {
     let devices = Vec::from_iter(cpus().into_iter().chain(gpu().map(|gpu| ("cuda".into(), gpu))));
-    let complex_cases = [2, 37, 11 * 9 * 7, 4 * 5 * 3, 4096, 20480].map(|length| (false, length));
+    let complex_cases = [2, 37, 11 * 9 * 7, 4 * 5 * 3, 6144, 20480].map(|length| (false, length));
     let real_cases = [2, 15, 37, 74, 96].map(|length| (true, length));
     for (number, (real, length)) in complex_cases.into_iter().chain(real_cases).enumerate() {
         for (inverse, part) in [(number % 2 == 0, DType::F32), (number % 2 == 1, DType::F64)] {
             let scale = Scalar::new((1.0 / length as f64).sqrt());
-            let transform = Transform { axis: 1, length, inverse, real, scale };
+            let form = if real { Form::Real } else { Form::Complex };
+            let transform = Transform { axis: 1, length, inverse, form, scale };
             let shape = [if length > 1000 { 2 } else { 7 }, transform.extents()[0]];
             let [re, im] = [0, 1].map(|seed| noise(&shape, seed, &Device::cpu()).term().cast(part).unwrap());
             let x = if real && !inverse { re } else { complex([re, im]) }.eval().unwrap();

@@ -2,12 +2,12 @@
 
 use sateen_math::DType;
 
-use super::Transform;
+use super::{Form, Transform};
 
 /// The largest prime that has a butterfly. A length with a larger one takes Bluestein's method.
 pub const MAX_RADIX: usize = 31;
 /// The bytes of the longest row that is one section. It fits the shared memory of every GPU.
-const MAX_ROW_BYTES: usize = 32 << 10;
+const MAX_ROW_BYTES: usize = 64 << 10;
 /// The longest section of a longer row. It is short, as a pass must hold several side by side to use whole cache lines.
 const MAX_SECTION: usize = 512;
 
@@ -69,7 +69,11 @@ pub fn padded_length(length: usize) -> usize {
 impl Transform {
     /// The length of the complex transform within. An even number of reals are transformed in pairs.
     pub fn complex_length(&self) -> usize {
-        if self.real && self.length > 2 && self.length.is_multiple_of(2) { self.length / 2 } else { self.length }
+        if self.form == Form::Real && self.length > 2 && self.length.is_multiple_of(2) {
+            self.length / 2
+        } else {
+            self.length
+        }
     }
 
     /// Whether one task computes it, for parts of this dtype. The engine builds the others from those that do: long real
@@ -77,7 +81,7 @@ impl Transform {
     pub fn has_task(&self, part: DType) -> bool {
         let length = self.complex_length();
         match primes(length) {
-            Some(_) => !self.real || length <= longest_row(part),
+            Some(_) => self.form != Form::Real || length <= longest_row(part),
             None => length <= longest_row(part) / 2,
         }
     }
@@ -85,7 +89,7 @@ impl Transform {
 
 #[test]
 fn radices_and_sections_multiply_up_to_their_length() {
-    for length in (2..5000).chain([1 << 20, 3usize.pow(13), 31usize.pow(4), 1_000_000]) {
+    for length in (2..9000).chain([1 << 20, 3usize.pow(13), 31usize.pow(4), 1_000_000]) {
         let Some(sections) = sections(length, DType::F64) else { continue };
         let radices = sections.iter().flat_map(|&section| radices(section).unwrap());
         assert!(sections.iter().all(|&section| section > 1) && radices.product::<usize>() == length, "{length}");

@@ -33,24 +33,39 @@ pub struct Transform {
     pub length: usize,
     /// Whether it goes from the spectrum to the signal.
     pub inverse: bool,
-    /// Whether the signal is real, so that only the first `length / 2 + 1` elements of the spectrum are given. The
-    /// inverse ignores the imaginary parts of those that must be real: the first, and the last of an even length.
-    pub real: bool,
+    /// How its elements are stored.
+    pub form: Form,
     /// An `f64`.
     pub scale: Scalar,
+}
+
+/// How a transform's signal and spectrum are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Form {
+    /// Both are complex.
+    Complex,
+    /// The signal is real, so only the first `length / 2 + 1` elements of the spectrum are given. The inverse ignores the
+    /// imaginary parts of those that must be real: the first, and the last of an even length.
+    Real,
+    /// Each complex element of the signal is two neighbouring reals.
+    Pairs,
 }
 
 impl Transform {
     /// The extents of the axis in the operand and in the result.
     pub fn extents(&self) -> [usize; 2] {
-        let spectrum = if self.real { self.length / 2 + 1 } else { self.length };
-        if self.inverse { [spectrum, self.length] } else { [self.length, spectrum] }
+        let [signal, spectrum] = match self.form {
+            Form::Complex => [self.length; 2],
+            Form::Real => [self.length, self.length / 2 + 1],
+            Form::Pairs => [2 * self.length, self.length],
+        };
+        if self.inverse { [spectrum, signal] } else { [signal, spectrum] }
     }
 
     /// The result's dtype, for numbers whose parts are `f32` or `f64`.
     pub fn result(&self, part: DType) -> DType {
         match part {
-            _ if self.real && self.inverse => part,
+            _ if self.form != Form::Complex && self.inverse => part,
             DType::F32 => DType::Complex64,
             _ => DType::Complex128,
         }
@@ -62,7 +77,7 @@ impl Transform {
 pub struct Fourier {
     /// What it computes.
     pub transform: Transform,
-    /// The source's dtype. Real elements may stand for complex ones, whose imaginary parts are +0.
+    /// The source's dtype. Real elements may stand for a complex signal or spectrum, whose imaginary parts are +0.
     pub dtype: DType,
     /// The position of the source's first element.
     pub offset: isize,

@@ -3,7 +3,7 @@
 //! A long transform has a pass for each section, with the shapes of a [`Stage`](super::Stage) whose radix is that
 //! section's length. Positions and strides here count real parts.
 
-use super::{Fourier, Step, sections};
+use super::{Form, Fourier, Step, Transform, padded_length, sections};
 use crate::{Layout, Shape};
 
 /// One pass. A row touches no element that another writes, and is read whole before it is written.
@@ -72,7 +72,6 @@ impl Pass {
 }
 
 /// An array of a task, with the stride of each of its axes.
-#[derive(Clone)]
 struct Strided {
     side: Side,
     strides: Vec<isize>,
@@ -97,13 +96,33 @@ impl Fourier {
         if sections > 2 { self.results().saturating_mul(self.result().size()) } else { 0 }
     }
 
+    /// The most elements that a row of any pass has on its way.
+    pub fn longest_row(&self) -> usize {
+        let (Transform { length, form, .. }, complex) = (self.transform, self.transform.complex_length());
+        let longest = sections(complex, self.dtype.real()).and_then(|sections| sections.into_iter().max());
+        longest.unwrap_or_else(|| padded_length(complex)).max(if form == Form::Real { length / 2 + 1 } else { 0 })
+    }
+
     /// The passes, in order.
     pub fn passes(&self) -> Vec<Pass> {
         let (transform, mut shape) = (&self.transform, Shape::from_slice(self.layout.shape()));
         let (axis, length, scale) = (transform.axis, transform.complex_length(), transform.scale.to::<f64>());
         shape[axis] = transform.extents()[1];
-        let dense = |array| Strided::new(array, self.result().is_complex(), 0, &Layout::dense(&shape), axis);
-        let mut from = Strided::new(Array::Source, self.dtype.is_complex(), self.offset, &self.layout, axis);
+        let in_pairs = |array: Strided, is_signal: bool| match array.side {
+            Side { count, stride, .. } if is_signal && count == 2 * length => Strided {
+                side: Side { count: length, stride: 2 * stride, imaginary: Some(stride), ..array.side },
+                ..array
+            },
+            _ => array,
+        };
+        let dense = |array| {
+            in_pairs(
+                Strided::new(array, self.result().is_complex(), 0, &Layout::dense(&shape), axis),
+                transform.inverse,
+            )
+        };
+        let source = Strided::new(Array::Source, self.dtype.is_complex(), self.offset, &self.layout, axis);
+        let mut from = in_pairs(source, !transform.inverse);
         let axes = |from: &Strided, to: &Strided, within: &[Axis]| {
             let batch = |at: usize| Axis {
                 extent: shape[at],
@@ -113,13 +132,9 @@ impl Fourier {
             merged((0..axis).map(batch).chain(within.iter().copied()).chain((axis + 1..shape.len()).map(batch)))
         };
 
-        if transform.real {
+        if transform.form == Form::Real {
             let (to, is_paired) = (dense(Array::Destination), length < transform.length);
-            let mut sides = [from.side, to.side];
-            if is_paired {
-                let reals = &mut sides[usize::from(transform.inverse)];
-                *reals = Side { count: length, stride: 2 * reals.stride, imaginary: Some(reals.stride), ..*reals };
-            }
+            let sides = [from.side, to.side];
             let scale = if is_paired && !transform.inverse { scale / 2.0 } else { scale };
             return vec![Pass { sides, axes: axes(&from, &to, &[]), steps: Step::of_real(transform), scale }];
         }

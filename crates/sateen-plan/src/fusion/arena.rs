@@ -24,14 +24,14 @@ struct Need {
 
 /// Renumbers the steps' temporaries, which so far have their nodes' numbers, and places them.
 pub fn place(all: &[Node], mut steps: Vec<Step>, machine: Machine) -> Plan {
-    // A loop's scratch memory has a number past the nodes', and so has a sort's.
+    // A loop's scratch memory has a number past the nodes', and so has a task's.
     let mut others = FxHashMap::default();
     for (position, step) in steps.iter_mut().enumerate() {
         match step {
             Step::Repeat(repeat) => _ = others.insert(repeat.scratch.slot, repeat.scratch_bytes),
             Step::Launch { task, pointers, .. } if machine == Machine::Microcontroller => {
                 let slot = Slot::Temporary(2 * all.len() + position);
-                pointers.extend(bytes_to_sort(task).map(|bytes| others.insert(slot, bytes)).map(|_| slot.into()));
+                pointers.extend(scratch_of(task).map(|bytes| others.insert(slot, bytes)).map(|_| slot.into()));
             }
             _ => {}
         }
@@ -54,9 +54,13 @@ pub fn place(all: &[Node], mut steps: Vec<Step>, machine: Machine) -> Plan {
     Plan { arena: end_of(&needs, &temporaries), live, steps, temporaries, in_place: Vec::new() }
 }
 
-/// The memory for a `u64` key and a `u32` position of each thing that the task sorts at once, if it sorts.
-fn bytes_to_sort(task: &Task) -> Option<usize> {
+/// The bytes that a task's exported code needs, if any: a `u64` key and a `u32` position for each thing that it sorts at
+/// once, or two rows of a Fourier transform and its workspace.
+fn scratch_of(task: &Task) -> Option<usize> {
     match *task {
+        Task::Fourier(ref task) => {
+            Some((4 * task.dtype.real().size() * task.longest_row()).saturating_add(task.workspace()))
+        }
         Task::Scatter(Scatter { combine: Combine::Replace, .. }) => None,
         Task::Sort(Sort { length: count, .. }) | Task::Scatter(Scatter { count, .. }) => Some(12 * count),
         _ => None,

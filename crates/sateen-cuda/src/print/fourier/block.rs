@@ -25,6 +25,8 @@ pub struct Block {
     pub resident: usize,
     /// The bytes of a number.
     size: usize,
+    /// The most numbers that a row may take in shared memory.
+    longest: usize,
 }
 
 /// Output `k` of butterfly `b` of a block's row lies at `row × row_pitch + k × pitch + b`.
@@ -38,7 +40,7 @@ pub fn stages(pass: &Pass) -> impl Iterator<Item = &Stage> {
     pass.steps.iter().filter_map(|step| if let Step::Stage(stage) = step { Some(stage) } else { None })
 }
 
-/// The most elements that a row of `length` takes in shared memory.
+/// A row's `length` with the most padding that it is given.
 fn padded(length: usize) -> usize {
     length + length.div_ceil(4)
 }
@@ -65,7 +67,11 @@ impl Block {
         if across.contains(&true) {
             rows = floor_power(rows).max(LINE / size);
         }
-        let shared = if architecture >= 80 { 96 << 10 } else { 48 << 10 };
+        let shared = match architecture {
+            ..80 => 64 << 10,
+            80 | 87 | 90 | 100 | 103 => 160 << 10,
+            _ => 96 << 10,
+        };
         let is_too_large = |rows: usize| {
             let is_crowded = rows * threads > MANY_THREADS && rows * size > SECTOR;
             is_crowded || rows * threads > most_threads(threads) || rows * padded(length) * size > shared
@@ -74,7 +80,7 @@ impl Block {
             rows /= 2;
         }
         let resident = (most_threads(threads) / (rows * threads).next_multiple_of(32)).clamp(1, 16);
-        Block { rows, threads, across, resident, size }
+        Block { rows, threads, across, resident, size, longest: padded(length).min(shared / size) }
     }
 
     /// The padding with the fewest bank conflicts, where the stage's threads and the next ones sit as `across` says.
@@ -101,7 +107,7 @@ impl Block {
         let pitches = (groups * stride..).take(if groups == 1 { 1 } else { banks });
         let choices =
             pitches.flat_map(|pitch| (pitch * radix..).take(banks).map(move |row_pitch| Exchange { pitch, row_pitch }));
-        let fitting = choices.filter(|exchange| exchange.row_pitch <= padded(stage.length()));
+        let fitting = choices.filter(|exchange| exchange.row_pitch <= self.longest);
         fitting.min_by_key(cost).expect("no padding at all fits")
     }
 }

@@ -37,8 +37,7 @@ pub fn print(program: &mut Program, task: &Fourier, places: &[Place]) -> Result<
     }));
 
     // The comment makes the source, by which modules are cached, settle the table.
-    let (length, kind) = (task.transform.length, if task.transform.real { "real" } else { "complex" });
-    put!(program.kernels, "// The factors for {length} {kind} numbers.");
+    put!(program.kernels, "// The factors for length {}, {:?}.", task.transform.length, task.transform.form);
     put!(
         program.kernels,
         "extern \"C\" {{ __device__ __align__(256) Point<{}> table[{}]; }}",

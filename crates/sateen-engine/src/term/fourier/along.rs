@@ -4,7 +4,7 @@
 use std::f64::consts::PI;
 
 use sateen_math::{DType, Op, Scalar};
-use sateen_plan::fourier::{Transform, padded_length};
+use sateen_plan::fourier::{Form, Transform, padded_length};
 use sateen_plan::function::Operation;
 use sateen_plan::{Index, Result, Shape, shape};
 
@@ -24,7 +24,8 @@ impl Term {
             _ if transform.has_task(part) => {
                 Ok(Term::node(Operation::Fourier(transform), [self.clone()], dtype, shape))
             }
-            Transform { real: false, .. } => self.by_convolution(transform),
+            Transform { form: Form::Complex, .. } => self.by_convolution(transform),
+            Transform { form: Form::Pairs, .. } => self.of_pairs(transform),
             Transform { inverse: false, .. } => self.of_reals(transform),
             Transform { inverse: true, .. } => self.to_reals(transform),
         }
@@ -33,7 +34,7 @@ impl Term {
     /// The cotangent of a transform's operand, from this one of its result.
     pub(crate) fn transformed_back(&self, transform: Transform) -> Result<Term> {
         let adjoint = Transform { inverse: !transform.inverse, ..transform };
-        if !transform.real {
+        if transform.form != Form::Real {
             return self.transformed(adjoint);
         }
         // Each element of half a spectrum also stands for its conjugate, apart from those that are real.
@@ -91,7 +92,7 @@ impl Term {
         let chirp = self.turns(&steps, if inverse { PI } else { -PI } / length as f64)?;
         let ends = chirp.narrow(axis as isize, 0, length)?.unary(Op::Conj)?;
         let long = |x: &Term, inverse, scale: f64| {
-            x.transformed(Transform { axis, length: padded, inverse, real: false, scale: Scalar::new(scale) })
+            x.transformed(Transform { axis, length: padded, inverse, form: Form::Complex, scale: Scalar::new(scale) })
         };
         let spectrum = long(&self.binary(Op::Multiply, &ends)?.padded(axis, padded)?, true, 1.0)?;
         let product = spectrum.binary(Op::Multiply, &long(&chirp, false, -1.0 / padded as f64)?)?;
@@ -111,16 +112,14 @@ impl Term {
 
     fn of_reals(&self, transform: Transform) -> Result<Term> {
         let (axis, half, zero) = (transform.axis as isize, transform.length / 2, self.real_constant(0.0));
-        let complex = Transform { length: transform.complex_length(), real: false, ..transform };
+        let complex = Transform { length: transform.complex_length(), form: Form::Complex, ..transform };
         if complex.length == transform.length {
             let spectrum = self.cast(complex.result(self.dtype()))?.transformed(complex)?;
             let first = Term::complex(&spectrum.narrow(axis, 0, 1)?.unary(Op::Real)?, &zero)?;
             return Term::concat(&[&first, &spectrum.narrow(axis, 1, half)?], axis);
         }
-        let [even, odd] =
-            [0, 1].map(|start| self.slice_axis(axis, Index::Range { start: Some(start), stop: None, step: 2 }));
         let scale = Scalar::new(transform.scale.to::<f64>() / 2.0);
-        let pairs = Term::complex(&even?, &odd?)?.transformed(Transform { scale, ..complex })?;
+        let pairs = self.transformed(Transform { form: Form::Pairs, scale, ..complex })?;
         let end = |op: Op| {
             let first = pairs.narrow(axis, 0, 1)?;
             let value = first.unary(Op::Real)?.binary(op, &first.unary(Op::Imag)?)?;
@@ -131,7 +130,7 @@ impl Term {
 
     fn to_reals(&self, transform: Transform) -> Result<Term> {
         let (axis, half) = (transform.axis as isize, transform.length / 2);
-        let complex = Transform { length: transform.complex_length(), real: false, ..transform };
+        let complex = Transform { length: transform.complex_length(), form: Form::Complex, ..transform };
         let real = |at: usize| self.narrow(axis, at, 1)?.unary(Op::Real);
         if complex.length == transform.length {
             let rest = self.narrow(axis, 1, half)?;
@@ -140,12 +139,20 @@ impl Term {
         }
         let (first, last) = (real(0)?, real(half)?);
         let first = Term::complex(&first.binary(Op::Add, &last)?, &first.binary(Op::Subtract, &last)?)?;
-        let pairs = Term::concat(&[&first, &self.folded(transform.axis, half, true)?], axis)?.transformed(complex)?;
+        let pairs = Term::concat(&[&first, &self.folded(transform.axis, half, true)?], axis)?;
+        pairs.transformed(Transform { form: Form::Pairs, ..complex })
+    }
+
+    fn of_pairs(&self, transform: Transform) -> Result<Term> {
+        let (axis, complex) = (transform.axis, Transform { form: Form::Complex, ..transform });
+        if !transform.inverse {
+            let every_other = |start| self.slice_axis(axis as isize, Index::Range { start, stop: None, step: 2 });
+            return Term::complex(&every_other(Some(0))?, &every_other(Some(1))?)?.transformed(complex);
+        }
         // The other axes are merged meanwhile, so that the one for the two parts is never over the limit on ranks.
-        let mut shape = Shape::from_slice(self.shape());
-        shape[transform.axis] = transform.length;
-        let inner = shape::size(&shape[transform.axis + 1..]);
-        let pairs = pairs.reshaped(Shape::from_slice(&[pairs.size() / inner, inner]));
+        let (mut shape, inner) = (Shape::from_slice(self.shape()), shape::size(&self.shape()[axis + 1..]));
+        let pairs = self.transformed(complex)?.reshaped(Shape::from_slice(&[self.size() / inner, inner]));
+        shape[axis] *= 2;
         Ok(Term::stack(&[&pairs.unary(Op::Real)?, &pairs.unary(Op::Imag)?], 1)?.reshaped(shape))
     }
 }

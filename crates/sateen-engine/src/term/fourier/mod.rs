@@ -3,7 +3,7 @@
 mod along;
 
 use sateen_math::{DType, Op, Scalar};
-use sateen_plan::fourier::Transform;
+use sateen_plan::fourier::{Form, Transform};
 use sateen_plan::shape::AxisSet;
 use sateen_plan::{Result, Shape, ensure, shape};
 
@@ -100,7 +100,8 @@ impl Term {
             };
             // A Hermitian signal's transform is the conjugate of the real one in the other direction.
             let inverse = inverse != (signal == Signal::Hermitian);
-            let transform = Transform { axis, length, inverse, real, scale: Scalar::new(scale) };
+            let form = if real { Form::Real } else { Form::Complex };
+            let transform = Transform { axis, length, inverse, form, scale: Scalar::new(scale) };
             if extent > transform.extents()[0] {
                 x = x.narrow(axis as isize, 0, transform.extents()[0])?;
             }
