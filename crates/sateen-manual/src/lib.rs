@@ -9,6 +9,8 @@ struct Readme;
 struct FixedReadme;
 #[doc = include_str!("../../../docs/fft.md")]
 struct Fft;
+#[doc = include_str!("../../../docs/export.md")]
+struct Export;
 #[doc = include_str!("../../../docs/files.md")]
 struct Files;
 #[doc = include_str!("../../../docs/from-ndarray.md")]

@@ -2,6 +2,8 @@
 
 mod devices;
 mod dtypes;
+#[cfg(feature = "export")]
+mod export;
 mod expressions;
 mod files;
 mod fixed;
