@@ -150,6 +150,8 @@ KINKS = {
     "min of infinities": (st.min, [INF, INF], [0.5, 0.5]),
     "max with NaN": (st.max, [1.0, float("nan")], [0, 1]),
     "maximum": (lambda x: st.maximum(x, 0), [-1.0, 0.0, 1.0], [0, 0.5, 1]),
+    "maximum of infinities and NaN": (lambda x: st.maximum(x, -INF), [-INF, INF, float("nan")], [0.5, 1, 0.5]),
+    "minimum of subnormals": (lambda x: st.minimum(x * 1, 5e-324), [0.0, 5e-324, 1e-323], [1, 0.5, 0]),
     "clip": (lambda x: st.clip(x, 0, 1), [-1.0, 0.0, 0.5, 1.0, 2.0], [0, 0.5, 1, 0.5, 0]),
     "prod with a zero": (st.prod, [2.0, 0.0, 3.0], [0, 6, 0]),
     "prod with two zeros": (st.prod, [0.0, 0.0, 3.0], [0, 0, 0]),

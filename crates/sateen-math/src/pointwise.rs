@@ -63,6 +63,8 @@ pub enum Pointwise {
     /// The product of two floats, but +0 if either is 0, even where the other is infinite or NaN. Derivatives are
     /// chained with it, so that a branch that is not taken cannot spoil them.
     StrongProduct,
+    /// Of two real floats: 1 where the first is greater, 0 where it is less, and otherwise ½. It is the slope of `maximum`.
+    Above,
     /// The upper half of the product of two `u64`.
     MultiplyHigh,
     /// `fma` in `f32` rounded to odd, so that a cast to 16 bits completes a single rounding.
@@ -93,6 +95,7 @@ macro_rules! formula {
 struct Select<V>(PhantomData<V>);
 struct Compose<T>(PhantomData<T>);
 struct StrongProduct<T>(PhantomData<T>);
+struct Above<T>(PhantomData<T>);
 struct MultiplyHigh<T>(PhantomData<T>);
 struct FmaOdd<T>(PhantomData<T>);
 struct NextAfter<T>(PhantomData<T>);
@@ -110,6 +113,8 @@ formula!(StrongProduct for f32, 2 (a: f32, b, _: f32) -> f32, real::strong_produ
 formula!(StrongProduct for f64, 2 (a: f64, b, _: f64) -> f64, real::strong_product(a, b));
 formula!(StrongProduct for Complex<f32>, 2 (a: Complex<f32>, b, _: Complex<f32>) -> Complex<f32>, complex::strong_product(a, b));
 formula!(StrongProduct for Complex<f64>, 2 (a: Complex<f64>, b, _: Complex<f64>) -> Complex<f64>, complex::strong_product(a, b));
+formula!(Above for f32, 2 (a: f32, b, _: f32) -> f32, real::above(a, b));
+formula!(Above for f64, 2 (a: f64, b, _: f64) -> f64, real::above(a, b));
 formula!(MultiplyHigh for u64, 2 (a: u64, b, _: u64) -> u64, Lane::multiply_high(a, b));
 formula!(FmaOdd for f32, 3 (a: f32, b, c: f32) -> f32, narrow::fma_to_odd(a, b, c));
 formula!(NextAfter for f16, 2 (a: f32, b, _: f32) -> f32, narrow::nextafter::<M, f16>(a, b));
@@ -153,7 +158,7 @@ impl Pointwise {
             Pointwise::Draw(Distribution::NormalF32 | Distribution::NormalF64) => 100,
             Pointwise::Draw(_) => 60,
             Pointwise::FmaOdd | Pointwise::NextAfter(_) => 12,
-            Pointwise::StrongProduct => 2,
+            Pointwise::StrongProduct | Pointwise::Above => 2,
             _ => 1,
         }
     }
@@ -170,6 +175,8 @@ impl Pointwise {
             (Pointwise::StrongProduct, DType::F64) => visitor.visit::<StrongProduct<f64>>(),
             (Pointwise::StrongProduct, DType::Complex64) => visitor.visit::<StrongProduct<Complex<f32>>>(),
             (Pointwise::StrongProduct, DType::Complex128) => visitor.visit::<StrongProduct<Complex<f64>>>(),
+            (Pointwise::Above, DType::F32) => visitor.visit::<Above<f32>>(),
+            (Pointwise::Above, DType::F64) => visitor.visit::<Above<f64>>(),
             (Pointwise::MultiplyHigh, DType::U64) => visitor.visit::<MultiplyHigh<u64>>(),
             (Pointwise::FmaOdd, DType::F32) => visitor.visit::<FmaOdd<f32>>(),
             (Pointwise::NextAfter(DType::F16), DType::F32) => visitor.visit::<NextAfter<f16>>(),

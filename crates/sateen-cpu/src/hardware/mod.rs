@@ -10,6 +10,7 @@ pub mod cache;
 pub mod complex;
 pub mod inline;
 pub mod keys;
+pub mod runs;
 pub mod slices;
 pub mod span;
 pub mod target;

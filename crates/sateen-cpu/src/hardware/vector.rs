@@ -55,6 +55,13 @@ pub trait Vector: Operators + 'static {
         self.negative().minimum(b.negative()).negative()
     }
 
+    /// 1 where `self > b`, 0 where `self < b`, and otherwise ½. With subnormals, a difference has the sign of that order.
+    #[inline(always)]
+    fn above(self, s: Self::Target, b: Self) -> Self {
+        let otherwise = (b - self).where_positive(Self::constant(s, 0.0), Self::constant(s, 0.5));
+        (self - b).where_positive(Self::constant(s, 1.0), otherwise)
+    }
+
     /// To the nearest `f16`. Only `f32` lanes are ever rounded so.
     #[inline(always)]
     fn round_to_half(self) -> Self {

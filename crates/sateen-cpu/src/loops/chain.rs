@@ -1,6 +1,6 @@
 //! One loop for a *chain* of cheap operations on real floats, such as `(x * a + b) * c`.
 //!
-//! The loop keeps a running value `x` in eight or sixteen registers and interprets the chain's *links* on those, so
+//! The loop keeps a running value `x` in eight to sixteen registers and interprets the chain's *links* on those, so
 //! nothing between two operations goes through memory, and all operands are read side by side. Each operation has its
 //! own rounding.
 //!
@@ -8,11 +8,10 @@
 //! run (a row's mean), or the same lanes in every run (a bias), and need not be broadcast to the whole tile first.
 
 use sateen_math::DType;
-use smallvec::SmallVec;
 
 use super::BLOCK;
 use super::block::{Blocks, Map, Operands, Output};
-use crate::hardware::span::Span;
+use crate::hardware::runs::{Piece, Runs, Source};
 use crate::hardware::target::{compile, loop_type};
 use crate::hardware::vector::{Vector, with_vector};
 use crate::isa::Isa;
@@ -41,6 +40,10 @@ pub enum Link {
     FmaInto,
     /// `x * a`, but +0 if either is 0.
     StrongProduct,
+    /// 1 where `x > a`, 0 where `x < a`, and otherwise ½.
+    Above,
+    /// The same with the sides exchanged.
+    Below,
     Square,
     Sqrt,
     Negative,
@@ -66,12 +69,14 @@ pub struct Chain {
     links: Box<[Link]>,
     /// What `x` starts as, and then what the links take.
     inputs: Box<[Input]>,
+    /// The bytes of an element.
+    size: usize,
 }
 
 #[derive(Clone, Copy)]
 pub struct Work<'a> {
     links: &'a [Link],
-    inputs: &'a [(Input, Span<'a>)],
+    inputs: Runs<'a>,
     shape: [usize; 2],
     output: &'a Output<'a>,
 }
@@ -86,16 +91,25 @@ impl Chain {
             const LONG: usize = if SHORT > 8 { SHORT } else { 8 };
             Some::<ChainLoop>(compile!(on s, runs::<V, LONG, SHORT>))
         });
-        Some(Chain { function: function?, links: links.into(), inputs: inputs.into() })
+        Some(Chain { function: function?, links: links.into(), inputs: inputs.into(), size: dtype.size() })
     }
 
     /// Runs on `[runs][width]` lanes. It reads whole blocks from the start of each run, and writes as many from the
     /// start of each row of its dense output. To write over an operand or to stream, the runs must be of whole blocks.
     #[inline(always)]
     pub fn run<'a>(&self, operands: impl Iterator<Item = Blocks<'a>>, shape: [usize; 2], output: &Output<'_>) {
-        let mut inputs = SmallVec::<[_; MAX_OPERANDS]>::new();
-        self.inputs.iter().zip(operands).for_each(|(&input, operand)| inputs.push((input, operand.span)));
-        self.function.run(&Work { links: &self.links, inputs: &inputs, shape, output })
+        let source = |(&input, operand): (&Input, Blocks<'a>)| {
+            let (pitch, is_single) = match input {
+                Input::Dense => ((shape[1] * self.size) as isize, false),
+                Input::Repeated => (0, false),
+                Input::PerRun(pitch) => (pitch, true),
+            };
+            Source { first: operand.span, pitch, is_single }
+        };
+        let extents = [shape[0], shape[1].next_multiple_of(BLOCK), self.size];
+        Runs::with(self.inputs.iter().zip(operands).map(source), extents, |inputs| {
+            self.function.run(&Work { links: &self.links, inputs, shape, output })
+        })
     }
 }
 
@@ -120,8 +134,8 @@ impl Elementwise {
     }
 }
 
-/// Takes `LONG` vectors at a time, and at the end of a run the `SHORT` ones of a block. Twice as many halve the cost of
-/// interpreting, but bunch the loads and stores, so those are for long chains, where there are registers enough.
+/// Takes `LONG` vectors at a time, and at the end of a run the `SHORT` ones of a block. Still more cut the cost of
+/// interpreting, but bunch the loads and stores, so those are for long chains: as many as there are registers for.
 #[inline(always)]
 fn runs<V: Vector, const LONG: usize, const SHORT: usize>(s: V::Target, work: &Work<'_>) {
     let (work @ Work { shape: [runs, width], .. }, mut output) = (*work, *work.output);
@@ -139,6 +153,9 @@ fn runs<V: Vector, const LONG: usize, const SHORT: usize>(s: V::Target, work: &W
         if const { size_of::<V>() == 64 } && work.links.len() > 1 {
             take!(16);
         }
+        if const { size_of::<V>() == 32 && 12 * V::LANES % BLOCK == 0 } && work.links.len() > 2 {
+            take!(12);
+        }
         if const { LONG > SHORT } {
             take!(LONG);
         }
@@ -149,7 +166,7 @@ fn runs<V: Vector, const LONG: usize, const SHORT: usize>(s: V::Target, work: &W
 /// The chain's result for `N` vectors of a run, from its lane `lane` on.
 #[inline(always)]
 fn evaluate<V: Vector, const N: usize>(s: V::Target, work: &Work<'_>, run: usize, lane: usize) -> [V; N] {
-    let (mut x, mut inputs, among_all) = ([V::constant(s, 0.0); N], work.inputs.iter(), run * work.shape[1] + lane);
+    let (mut x, mut inputs) = ([V::constant(s, 0.0); N], work.inputs.at::<V::Element>(run, lane, N * V::LANES));
     // Each way that the operands can lie has its own copy of the loop over the vectors.
     macro_rules! each {
         (|$x:pat_param $(, $operand:ident)*| $value:expr) => { each!(@take [$($operand)*] [] _number $x, $value) };
@@ -161,13 +178,13 @@ fn evaluate<V: Vector, const N: usize>(s: V::Target, work: &Work<'_>, run: usize
             }
         };
         (@take [$next:ident $($rest:ident)*] [$($reads:tt)*] $number:ident $($tail:tt)*) => {
-            match *inputs.next().expect("each link has its operands") {
-                (Input::PerRun(pitch), from) => {
-                    let $next = V::splat(s, from.offset(pitch, run).read());
+            match inputs.take() {
+                Piece::Single(from) => {
+                    let $next = V::splat(s, from.read());
                     each!(@take [$($rest)*] [$($reads)*] $number $($tail)*)
                 }
-                (input, from) => {
-                    let from = (from + if input == Input::Dense { among_all } else { lane } * V::SIZE).items(N);
+                Piece::Lanes(from) => {
+                    let from = from.items(N);
                     each!(@take [$($rest)*] [$($reads)* let $next = V::new(s, from.get([$number]));] $number $($tail)*)
                 }
             }
@@ -188,6 +205,8 @@ fn evaluate<V: Vector, const N: usize>(s: V::Target, work: &Work<'_>, run: usize
             Link::SubtractProduct => each!(|x, a, b| x - a * b),
             Link::FmaInto => each!(|x, a, b| a.fma(b, x)),
             Link::StrongProduct => each!(|x, a| (x * a).unless_zero(x).unless_zero(a)),
+            Link::Above => each!(|x, a| x.above(s, a)),
+            Link::Below => each!(|x, a| a.above(s, x)),
             Link::Square => each!(|x| x * x),
             Link::Sqrt => each!(|x| x.sqrt()),
             Link::Negative => each!(|x| x.negative()),

@@ -38,6 +38,7 @@ pub enum Operation {
     Clip,
     Fma,
     StrongProduct,
+    Above,
     Square,
     Sqrt,
     Negative,
@@ -53,8 +54,11 @@ pub enum Operation {
 impl Operation {
     /// The operation that is `function` on real floats, if there is one.
     pub fn of(function: Pointwise) -> Option<Operation> {
-        let Pointwise::Op(op) = function else {
-            return (function == Pointwise::StrongProduct).then_some(Operation::StrongProduct);
+        let op = match function {
+            Pointwise::Op(op) => op,
+            Pointwise::StrongProduct => return Some(Operation::StrongProduct),
+            Pointwise::Above => return Some(Operation::Above),
+            _ => return None,
         };
         Some(match op {
             Op::Add => Operation::Add,
@@ -129,6 +133,7 @@ fn interpret<V: Vector>(s: V::Target, work: &Steps<'_>) {
                 Operation::Clip => with!(a b c => a.maximum(b).minimum(c)),
                 Operation::Fma => with!(a b c => a.fma(b, c)),
                 Operation::StrongProduct => with!(a b => (a * b).unless_zero(a).unless_zero(b)),
+                Operation::Above => with!(a b => a.above(s, b)),
                 Operation::Square => with!(a => a * a),
                 Operation::Sqrt => with!(a => a.sqrt()),
                 Operation::Negative => with!(a => a.negative()),

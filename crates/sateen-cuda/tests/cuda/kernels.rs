@@ -76,8 +76,14 @@ pub fn formulas() -> Vec<(Pointwise, Vec<DType>)> {
             [F::A::DTYPE, F::B::DTYPE, F::B::DTYPE][..F::ARITY].into()
         }
     }
-    let others =
-        [Pointwise::Select, Pointwise::Compose, Pointwise::StrongProduct, Pointwise::MultiplyHigh, Pointwise::FmaOdd];
+    let others = [
+        Pointwise::Select,
+        Pointwise::Compose,
+        Pointwise::StrongProduct,
+        Pointwise::Above,
+        Pointwise::MultiplyHigh,
+        Pointwise::FmaOdd,
+    ];
     let draws = [Distribution::Bits, Distribution::UniformF32, Distribution::UniformF64].map(Pointwise::Draw);
     let by_dtype = DType::ALL.iter().flat_map(|&dtype| [Pointwise::Cast(dtype), Pointwise::NextAfter(dtype)]);
     let functions = Op::ALL.iter().map(|&op| Pointwise::Op(op)).chain(others).chain(draws).chain(by_dtype);

@@ -1,5 +1,6 @@
 //! How a term depends on the values that are being differentiated.
 
+use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
@@ -71,7 +72,7 @@ sateen_math::operations!(has_slopes);
 pub(crate) fn passes_derivative(operation: &Operation, dtype: DType, first: DType) -> bool {
     match *operation {
         Operation::Call(_) | Operation::Loop(_) => true,
-        Operation::Identity(Role::StopGradient) => false,
+        Operation::Identity(Role::StopGradient) | Operation::Apply(Pointwise::Above) => false,
         Operation::Apply(Pointwise::Op(Op::Sign | Op::Imag)) => first.is_complex(),
         Operation::Apply(Pointwise::Op(op)) => dtype.is_float() && has_slopes(op),
         _ => dtype.is_float(),
@@ -94,9 +95,9 @@ impl Dependences {
                 let passes = |operation| passes_derivative(operation, term.dtype(), operands[0].dtype());
                 let is_cut = most == Dependence::Smooth && !term.operation().is_some_and(passes);
                 self.0.insert(id, if is_cut { Dependence::Stepwise } else { most });
-            } else if !self.0.contains_key(&id) {
+            } else if let Entry::Vacant(unknown) = self.0.entry(id) {
                 match source(term) {
-                    Some(dependence) => _ = self.0.insert(id, dependence),
+                    Some(dependence) => _ = unknown.insert(dependence),
                     None => stack.extend([(term, true)].into_iter().chain(operands.iter().map(|each| (each, false)))),
                 }
             }

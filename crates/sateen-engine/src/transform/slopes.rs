@@ -142,9 +142,9 @@ fn strong<'f>(a: Value<'f>, b: Value<'f>) -> Value<'f> {
     a.beside(strong_product(&a.term(), &b.term()))
 }
 
-/// 1 where `a > b`, ½ where they are equal, and otherwise 0.
+/// 1 where `a > b`, 0 where `a < b`, and otherwise ½.
 fn above<'f>(a: Value<'f>, b: Value<'f>) -> Value<'f> {
-    equal(a, b).select(0.5, a.beside(greater(a, b).term().cast(a.formula.dtype)))
+    a.beside(Term::function("grad", Pointwise::Above, [a.term(), b.term()], a.formula.dtype))
 }
 
 /// `x`, with 1 in place of 0.

@@ -155,3 +155,9 @@ pub fn remainder<M: Lanes, T: Ieee>(a: Lane<M, T>, b: Lane<M, T>) -> Lane<M, T> 
 pub fn strong_product<M: Lanes, T: Ieee>(a: Lane<M, T>, b: Lane<M, T>) -> Lane<M, T> {
     (a.eq(0.0) | b.eq(0.0)).select(0.0, a * b)
 }
+
+/// 1 where `a > b`, 0 where `a < b`, and otherwise ½.
+#[inline(always)]
+pub fn above<M: Lanes, T: Ieee>(a: Lane<M, T>, b: Lane<M, T>) -> Lane<M, T> {
+    a.gt(b).select::<T>(1.0, a.lt(b).select::<T>(0.0, 0.5))
+}

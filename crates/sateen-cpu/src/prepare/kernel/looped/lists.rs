@@ -2,8 +2,8 @@
 
 use sateen_plan::loops::LoopKernel;
 
+use super::call::{Call, Work};
 use super::step::{Step, positions};
-use super::{Call, Work};
 use crate::isa::Isa;
 use crate::loops::copy::Copier;
 use crate::prepare::kernel::node::{self, Id};

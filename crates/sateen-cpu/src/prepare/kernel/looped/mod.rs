@@ -5,23 +5,23 @@
 //! step, one step, and the stores of the last values. Where the lanes fit in a vector or two, each list becomes code for
 //! the [interpreter](crate::loops::registers), which does the cheap work itself and makes the other calls.
 
+mod call;
 mod lists;
 mod step;
 
-use sateen_math::{DType, Scalar};
+use sateen_math::DType;
 use sateen_plan::kernel::{Action, Weights};
 use sateen_plan::loops::LoopKernel;
 
 use super::node::Id;
 use crate::isa::Isa;
-use crate::loops::chain::Elementwise;
 use crate::loops::copy::Copier;
-use crate::loops::layer::LayerLoop;
 use crate::loops::registers::{self, Code, Instruction, Interpreter, Operation, Positions};
 use crate::loops::{BLOCK, LINE, MIN_ROW, buffer_bytes};
 use crate::prepare::arena::Arena;
 use crate::prepare::config::Config;
 use crate::prepare::cycles;
+pub use call::{Call, Work};
 use lists::{Buffer, Lists};
 use step::Step;
 
@@ -31,43 +31,6 @@ const TILE_BYTES: usize = 24 << 10;
 const MIN_LANES: usize = 2 * MIN_ROW;
 /// The most vectors of lanes for which the interpreter is quicker, though it takes them one after another.
 const MAX_VECTORS: usize = 2;
-
-/// What a call does with its slot, which is an entry in a thread's table of where each value lies.
-#[derive(Clone)]
-#[rustfmt::skip]
-pub enum Work {
-    Scalar(usize),
-    Constant(Scalar),
-    /// The positions themselves, as `i64`.
-    Index(Positions),
-    /// Points the slot at the elements, or copies them to its buffer. The slot `shift` has one position to add to all.
-    Load { pointer: usize, positions: Positions, shift: Option<Id> },
-    /// The slot `shifts` has each lane's position, from that of the first lane.
-    Gather { pointer: usize, positions: Positions, shifts: Id },
-    Map(Elementwise, Box<[Id]>),
-    /// Only the interpreter does this.
-    Arithmetic(Operation, Box<[Id]>),
-    /// A product with the matrix that has the number `weights`. It writes the slots of its `columns`.
-    Layer { function: LayerLoop, weights: usize, terms: Box<[Id]>, columns: Box<[Option<Id>]> },
-    /// Copies the lanes of another slot.
-    Copy(Id),
-    /// Writes the slot's lanes to memory.
-    Store { pointer: usize, positions: Positions },
-}
-
-impl Work {
-    /// Whether the interpreter can do it, for elements of its dtype.
-    fn is_interpretable(&self) -> bool {
-        matches!(self, Work::Arithmetic(..) | Work::Copy(_) | Work::Load { shift: None, .. } | Work::Store { .. })
-    }
-}
-
-pub struct Call {
-    pub work: Work,
-    pub slot: Id,
-    pub copier: Copier,
-    is_interpreted: bool,
-}
 
 /// The interpreter, with its code for each list of calls and the number of its registers.
 pub struct Interpreted {

@@ -10,7 +10,7 @@ use sateen_plan::Kernel;
 use sateen_plan::kernel::{Access, Action, Axis, Body, Instruction, Store, Value, Weights};
 use sateen_plan::loops::LoopKernel;
 
-use super::Work;
+use super::call::Work;
 use crate::isa::Isa;
 use crate::loops::MIN_ROW;
 use crate::loops::layer;

@@ -56,6 +56,7 @@ impl Links {
             Pointwise::StrongProduct if operands[0] != operands[1] => {
                 return Some(binary(Link::StrongProduct, Link::StrongProduct));
             }
+            Pointwise::Above if operands[0] != operands[1] => return Some(binary(Link::Above, Link::Below)),
             _ => return None,
         };
         Some(match (op, operands) {

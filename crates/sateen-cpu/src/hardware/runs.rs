@@ -1,0 +1,115 @@
+//! The operands of a loop over several *runs* of lanes, with their bounds checked once for the whole loop.
+//!
+//! An interpreter that learns at run time which operand comes next cannot have a [`Span`]'s checks moved out of its
+//! loops, and they would take longer than its arithmetic. Here one check of a position serves all the operands.
+
+use std::marker::PhantomData;
+
+use sateen_plan::backend::Address;
+use smallvec::SmallVec;
+
+use super::span::{Pointer, Span};
+
+/// Where an operand's runs lie: each `pitch` bytes after the one before.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub first: Span<'a>,
+    pub pitch: isize,
+    /// Whether a run is one element, which stands for all its lanes.
+    pub is_single: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Operand {
+    first: Address,
+    pitch: isize,
+    is_single: bool,
+}
+
+/// Operands that each have `count` readable runs, of `bytes` or of one element of `size`.
+#[derive(Clone, Copy)]
+pub struct Runs<'a> {
+    operands: &'a [Operand],
+    count: usize,
+    bytes: usize,
+    size: usize,
+}
+
+impl Runs<'_> {
+    /// Calls `work` with the `sources`, after checking that each has `count` runs of `lanes` elements of `size`.
+    #[inline(always)]
+    pub fn with<'a>(
+        sources: impl Iterator<Item = Source<'a>>,
+        [count, lanes, size]: [usize; 3],
+        work: impl FnOnce(Runs<'_>),
+    ) {
+        let (mut operands, bytes) = (SmallVec::<[Operand; 16]>::new(), lanes.saturating_mul(size));
+        for Source { first, pitch, is_single } in sources {
+            // Making a grid checks all its items.
+            first.grid::<u8, 2>([(count, pitch), (if is_single { size } else { bytes }, 1)]);
+            operands.push(Operand { first: first.address(), pitch, is_single });
+        }
+        work(Runs { operands: &operands, count, bytes, size })
+    }
+}
+
+impl<'a> Runs<'a> {
+    /// So many `lanes` of type `E` from `lane` on, in one `run` of each operand.
+    #[inline(always)]
+    pub fn at<E>(self, run: usize, lane: usize, lanes: usize) -> Cursor<'a, E> {
+        let (start, bytes) = (lane.saturating_mul(size_of::<E>()), lanes.saturating_mul(size_of::<E>()));
+        let is_within = run < self.count && start <= self.bytes && bytes <= self.bytes - start;
+        assert!(is_within && size_of::<E>() == self.size, "an access is out of bounds");
+        Cursor { operands: self.operands, run, start, bytes, element: PhantomData }
+    }
+}
+
+/// One position in the operands that have not been taken yet.
+pub struct Cursor<'a, E> {
+    operands: &'a [Operand],
+    run: usize,
+    start: usize,
+    bytes: usize,
+    element: PhantomData<E>,
+}
+
+/// What an operand has at a position.
+pub enum Piece<'a> {
+    Single(Span<'a>),
+    Lanes(Span<'a>),
+}
+
+impl<'a, E> Cursor<'a, E> {
+    /// The next operand's elements. The spans are just as long as those, so reading them needs no check at run time.
+    #[inline(always)]
+    pub fn take(&mut self) -> Piece<'a> {
+        let (&Operand { first, pitch, is_single }, rest) = self.operands.split_first().expect("an operand is left");
+        let run = first.wrapping_add_signed(pitch.wrapping_mul(self.run as isize));
+        self.operands = rest;
+        // SAFETY: `Runs::with` found each run within a span that outlives `'a`, and `Runs::at` these bytes within a run.
+        unsafe {
+            match is_single {
+                true => Piece::Single(Pointer::new(run, &(0..size_of::<E>() as isize), false).readable()),
+                false => Piece::Lanes(Pointer::new(run + self.start, &(0..self.bytes as isize), false).readable()),
+            }
+        }
+    }
+}
+
+#[test]
+fn no_run_leaves_its_span() {
+    let read = |shape: [usize; 3], run: usize, lane: usize| {
+        let (numbers, mut read) = ([1u16, 2, 3, 4, 5], 0);
+        let source = Source { first: Span::of(&numbers), pitch: 4, is_single: false };
+        Runs::with([source].into_iter(), shape, |runs| {
+            if let Piece::Lanes(span) = runs.at::<u16>(run, lane, 1).take() {
+                read = span.read::<u16>();
+            }
+        });
+        read
+    };
+    let refused = |shape, run, lane| std::panic::catch_unwind(|| read(shape, run, lane)).is_err();
+    assert_eq!(read([2, 3, 2], 1, 2), 5);
+    assert!(refused([2, 4, 2], 0, 0) && refused([3, 2, 2], 0, 0) && refused([2, 3, 1], 0, 0));
+    assert!(refused([2, 2, 2], 2, 0) && refused([2, 2, 2], 0, 2));
+}
