@@ -9,7 +9,7 @@ from typing import Any
 
 from . import _native
 from ._native import Array
-from ._nests import leaves, leaves_like, rebuild, require_function
+from ._nests import leaves, leaves_like, outline, rebuild, require_function
 
 Function = Callable[..., Any]
 
@@ -21,18 +21,17 @@ class _Call:
         self,
         name: str,
         f: Function,
-        argnums: int | Sequence[int],
+        argnums: Any,
         has_aux: bool,
         args: Sequence[Any],
         kwargs: dict[str, Any],
     ) -> None:
-        self.is_single = not isinstance(argnums, Sequence)
-        numbers = [
-            _position(name, number, len(args)) for number in (argnums if isinstance(argnums, Sequence) else [argnums])
-        ]
+        self.is_single = not isinstance(argnums, (tuple, list, range))
+        numbers = [_position(name, number, len(args)) for number in ([argnums] if self.is_single else argnums)]
         if len(set(numbers)) < len(numbers):
             raise ValueError(f"{name}: argnums={argnums!r} names an argument twice")
-        self.arguments = _shape_of(tuple(args[number] for number in numbers))
+        chosen = tuple([args[number] for number in numbers])
+        self.arguments, self.aux = outline(chosen), None
 
         def flat(arrays: list[Array]) -> list[Any]:
             given = list(args)
@@ -43,19 +42,24 @@ class _Call:
                 if not isinstance(result, tuple | list) or len(result) != 2:
                     raise TypeError(f"{name}: with has_aux=True the function must return a pair (result, aux)")
                 result, aux = result
-            if name.endswith("grad") and [id(leaf) for leaf in leaves(result)] != [id(result)]:
+            if type(result) is not Array and name.endswith("grad") and outline(result) is not Array:
                 hint = "" if has_aux else "; has_aux=True lets it return (number, aux)"
                 raise TypeError(f"{name}: the function must return one number, not a {type(result).__name__}{hint}")
             # Arrays that were kept would be computed on their own, beside the derivative that computes them too.
-            self.result, self.aux = _shape_of(result), _without_arrays(aux)
+            self.result = outline(result)
+            if aux is None:
+                return leaves(result)
+            self.aux = _without_arrays(aux)
             return leaves(result) + [leaf for leaf in leaves(aux) if type(leaf) is Array]
 
-        self.native = _native._Linearized(name, flat, [leaf for number in numbers for leaf in leaves(args[number])])
+        self.native = _native._Linearized(name, flat, leaves(chosen))
 
     def results(self, arrays: list[Array]) -> tuple[Any, Any]:
         """The function's result and its aux."""
         each = iter(arrays)
         result = rebuild(self.result, each)
+        if self.aux is None:
+            return result, None
         return result, rebuild(self.aux, iter([next(each) if leaf is Array else leaf for leaf in leaves(self.aux)]))
 
     def gradients(self, arrays: Any) -> Any:
@@ -64,15 +68,12 @@ class _Call:
         return gradients[0] if self.is_single else gradients
 
 
-def _position(name: str, number: int, count: int) -> int:
+def _position(name: str, number: Any, count: int) -> int:
+    if not hasattr(number, "__index__"):
+        raise TypeError(f"{name}: argnums has a {type(number).__name__} where it needs an integer")
     if not -count <= operator.index(number) < count:
         raise TypeError(f"{name}: argnums names argument {number}, but the call has {count} positional arguments")
-    return number % count
-
-
-def _shape_of(nest: Any) -> Any:
-    """The nest without its leaves."""
-    return rebuild(nest, iter([Array] * len(leaves(nest))))
+    return operator.index(number) % count
 
 
 def _without_arrays(nest: Any) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -38,7 +39,7 @@ def _keys(container: Any) -> Sequence[Any]:
 
 def leaves(nest: Any) -> list[Any]:
     """The leaves, in order."""
-    members = _members(nest)
+    members = None if type(nest) is Array else _members(nest)
     if members is None:
         return [nest]
     found = []
@@ -51,7 +52,7 @@ def leaves(nest: Any) -> list[Any]:
 
 
 def leaves_like(name: str, model: Any, nest: Any, *, spread: bool = False, path: tuple[Any, ...] = ()) -> list[Any]:
-    """What `nest` has in the place of each leaf of `model`, with dicts matched by key. `name` starts an error's message.
+    """What `nest` has in the place of each leaf of `model`, with dicts matched by key. `name` starts any error.
 
     With `spread`, a leaf or a `None` in `nest` stands for all that `model` has below it.
     """
@@ -79,18 +80,23 @@ def leaves_like(name: str, model: Any, nest: Any, *, spread: bool = False, path:
 def _describe(nest: Any) -> str:
     kind = type(nest).__name__
     if nest is None or _members(nest) is None:
-        return "None" if nest is None else f"a single {kind}"
+        return "None" if nest is None else "a single value"
     return f"a {kind} of {len(nest)}" if isinstance(nest, (tuple, list)) else f"a {kind} with {list(_keys(nest))}"
 
 
 def rebuild(model: Any, new: Iterator[Any]) -> Any:
     """A nest like `model`, with the next items of `new` as its leaves."""
-    old, kind = _members(model), type(model)
+    kind = type(model)
+    old = model if kind is list or kind is tuple else None if kind is Array or model is Array else _members(model)
     if old is None:
         return next(new)
-    members = [next(new) if type(member) is Array else rebuild(member, new) for member in old]
+    members = []
+    for member in old:
+        members.append(next(new) if type(member) is Array or member is Array else rebuild(member, new))
     if kind is tuple or kind is list:
         return kind(members)
+    if model is None:
+        return None
     if isinstance(model, (tuple, list)):
         return getattr(kind, "_make", kind)(members)
     # A copy keeps a `defaultdict`'s factory, and does not run a dataclass's `__post_init__` on gradients.
@@ -99,6 +105,11 @@ def rebuild(model: Any, new: Iterator[Any]) -> Any:
     for key, member in zip(_keys(model), members, strict=True):
         store(nest, key, member)
     return nest
+
+
+def outline(nest: Any) -> Any:
+    """The nest with the class `Array` in place of each leaf. It keeps no array alive."""
+    return rebuild(nest, itertools.repeat(Array))
 
 
 def tree_map(function: Callable[..., Any], nest: Any, /, *others: Any) -> Any:

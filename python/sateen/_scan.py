@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any, SupportsIndex
 
 from . import _native
-from ._nests import leaves, leaves_like, rebuild, tree_map
+from ._nests import leaves, leaves_like, rebuild, require_function, tree_map
 
 _NUMBERS = (bool, int, float, complex)
+_KEEP_NEST = "scan: the step must keep the carry's nest"
 
 
 def scan(
@@ -27,8 +28,7 @@ def scan(
     `f` is traced: it is called twice, on arrays that have no values, and must do the same both times. It cannot branch
     on values, write to an array that it captures, or index by an array without a `mode`.
     """
-    if not callable(f):
-        raise TypeError(f"scan: a {type(f).__name__} is not a function")
+    require_function("scan", f)
     first = leaves(init)
     if any(type(leaf) in _NUMBERS for leaf in first):
         first = _as_arrays(f, init, xs)
@@ -39,7 +39,7 @@ def scan(
         carry, y = _pair(f(rebuild(init, each), rebuild(xs, each)))
         traced.append(y)
         rows = leaves(y) if y is traced[0] else leaves_like("scan: y differed between two traces", traced[0], y)
-        return leaves_like("scan: the step must keep the carry's nest", init, carry) + rows
+        return leaves_like(_KEEP_NEST, init, carry) + rows
 
     results = iter(_native._scan(step, first + leaves(xs), len(first), length, bool(reverse)))
     return rebuild(init, results), rebuild(traced[0], results)
@@ -52,22 +52,32 @@ def _pair(result: Any) -> tuple[Any, Any]:
 
 
 def _as_arrays(f: Callable[[Any, Any], tuple[Any, Any]], init: Any, xs: Any) -> list[Any]:
-    """The leaves of `init`, with each Python number as an array like the one that a step makes of it."""
+    """The leaves of `init`, with each Python number as an array like the one that the steps make of it.
+
+    With `(a, b) = (b, a + x)`, one step leaves `a` a number, and only the second tells what it becomes.
+    """
+    first = leaves(init)
+    numbers = [place for place, leaf in enumerate(first) if type(leaf) in _NUMBERS]
+    no_rows = tree_map(lambda rows: rows[:0] if getattr(rows, "ndim", isinstance(rows, range)) else rows, xs)
 
     def probe(arrays: list[Any], x: Any) -> tuple[list[Any], list[Any]]:
         each = iter(arrays)
-        carry, _ = _pair(f(tree_map(lambda leaf: leaf if type(leaf) in _NUMBERS else next(each), init), x))
-        return arrays, leaves_like("scan: the step must keep the carry's nest", init, carry)
+        carry = [leaf if place in numbers else next(each) for place, leaf in enumerate(first)]
+        waiting = numbers
+        while True:
+            after = leaves_like(_KEEP_NEST, init, _pair(f(rebuild(init, iter(carry)), x))[0])
+            still = [place for place in waiting if type(after[place]) in _NUMBERS]
+            for place in waiting:
+                carry[place] = after[place]
+            if not still or still == waiting:
+                return arrays, [carry[place] for place in numbers]
+            waiting = still
 
-    first = leaves(init)
-    no_rows = tree_map(lambda rows: rows[:0] if getattr(rows, "ndim", 0) else rows, xs)
     _, likes = scan(probe, [leaf for leaf in first if type(leaf) not in _NUMBERS], no_rows, 0)
-    return [
-        _native.full(like.shape[1:], leaf, dtype=_native.result_type(like, leaf), device=like.device)
-        if type(leaf) in _NUMBERS
-        else leaf
-        for leaf, like in zip(first, likes, strict=True)
-    ]
+    for place, like in zip(numbers, likes, strict=True):
+        dtype = _native.result_type(like, first[place])
+        first[place] = _native.full(like.shape[1:], first[place], dtype=dtype, device=like.device)
+    return first
 
 
 scan.__module__ = "sateen"

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from . import _native
 from ._native import Array
-from ._nests import leaves, leaves_like, rebuild, require_function, tree_map
+from ._nests import leaves, leaves_like, outline, rebuild, require_function, tree_map
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -86,7 +86,7 @@ class custom_vjp:  # noqa: N801
             if not isinstance(pair, tuple | list) or len(pair) != 2:
                 raise TypeError("custom_vjp: the forward function must return a pair (result, residuals)")
             fixed, residuals = [args[number] for number in self._fixed], pair[1]
-            shape, is_array = tree_map(lambda _: 0, pair[0]), tree_map(lambda leaf: type(leaf) is Array, arguments)
+            shape, is_array = outline(pair[0]), tree_map(lambda leaf: type(leaf) is Array, arguments)
             shapes.append(shape)
 
             def pullback(cotangents: list[Array]) -> list[Any]:

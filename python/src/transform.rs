@@ -1,4 +1,4 @@
-//! Gradients and `vmap` on flat lists. `sateen._transforms` gives them nests.
+//! Gradients and `vmap` on flat lists. The Python modules that call these give them nests.
 
 use pyo3::prelude::*;
 use pyo3::types::PyList;

@@ -169,7 +169,12 @@ impl Buffer {
         self.start() != 0 && self.failure.get().is_none()
     }
 
-    /// Fails unless they do.
+    /// Whether it has no values though no work on it has failed. Once deferred work has run, that is a trace's variable.
+    pub fn is_traced(&self) -> bool {
+        self.start() == 0 && self.failure.get().is_none()
+    }
+
+    /// Fails unless its elements lie in memory.
     #[inline]
     pub fn require_values(&self) -> Result<()> {
         let traced = || {

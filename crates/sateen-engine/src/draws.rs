@@ -49,6 +49,8 @@ pub(crate) struct Draws {
     taken: Vec<Taken>,
     /// The argument of each draw, by its identity, with how far it moves from one call to the next.
     arguments: FxHashMap<*const Node, (Term, u64)>,
+    /// Whether it split one of them. The host computes the new seed, so that cannot move from call to call.
+    pub has_split: bool,
 }
 
 impl Draws {
@@ -72,6 +74,7 @@ impl Draws {
                     draws.taken.push(Taken { counter: counter.clone(), first: *number, count });
                     count
                 });
+                draws.has_split |= argument.is_none();
                 draws.arguments.extend(argument.iter().map(|argument| (argument.0.id(), (argument.clone(), count))));
             }
         });

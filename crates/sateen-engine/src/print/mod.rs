@@ -24,10 +24,16 @@ pub fn values(array: &Array) -> Result<String> {
 /// As [`values`], with at most `precision` digits after the point, and not 8.
 pub fn values_with(array: &Array, precision: Option<usize>) -> Result<String> {
     let _mode = DefaultMode::enter();
-    if array.rank() == 0 {
-        return Ok(number::alone(array.to_inspect()?.item()?, precision));
-    }
-    nested(array, precision, " ", 0, WIDTH)
+    let text = match array.rank() {
+        0 => array.to_inspect().and_then(|array| array.item()).map(|element| number::alone(element, precision)),
+        _ => nested(array, precision, " ", 0, WIDTH),
+    };
+    text.or_else(|error| traced(array).ok_or(error))
+}
+
+/// All that can be shown of an array within a traced function, if it is one.
+fn traced(array: &Array) -> Option<String> {
+    array.buffer.is_traced().then(|| format!("<traced {} of shape {}>", array.dtype(), tuple(array.shape())))
 }
 
 /// A call of `name` with the elements and the dtype, as NumPy's `repr` gives for `float32`; also with the shape if the
@@ -35,7 +41,10 @@ pub fn values_with(array: &Array, precision: Option<usize>) -> Result<String> {
 pub fn repr(array: &Array, name: &str) -> Result<String> {
     let _mode = DefaultMode::enter();
     let indent = name.len() + 1;
-    let text = format!("{name}({},", nested(array, None, ", ", indent, WIDTH - 1)?);
+    let text = match nested(array, None, ", ", indent, WIDTH - 1) {
+        Ok(elements) => format!("{name}({elements},"),
+        Err(error) => return traced(array).ok_or(error),
+    };
     let hidden = array.size() > THRESHOLD || (array.size() == 0 && array.rank() > 1);
     let extras = [
         hidden.then(|| format!("shape={}", tuple(array.shape()))),

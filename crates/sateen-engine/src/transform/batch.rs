@@ -76,7 +76,8 @@ fn one(node: &Node, operands: &[Term], shapes: &[&[usize]], rows: usize) -> Resu
         Operation::Window(window, offset) => (Operation::Window(Box::new(layout(&window)?), offset), all()?),
         Operation::Update(parts) => {
             let parts = parts.iter().map(|part| Ok(Part { layout: layout(&part.layout)?, unit: part.unit }));
-            let operand = |number: usize| if number > 0 && number % 2 == 0 { aligned(number) } else { full(number) };
+            let operand =
+                |number: usize| if number > 0 && number.is_multiple_of(2) { aligned(number) } else { full(number) };
             (Operation::Update(parts.collect::<Result<_>>()?), (0..operands.len()).map(operand).collect::<Result<_>>()?)
         }
         operation @ Operation::Scatter(_) => (operation, vec![full(0)?, bins(1)?, full(2)?]),

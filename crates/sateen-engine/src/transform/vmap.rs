@@ -37,6 +37,11 @@ pub fn vmap(arguments: &[Term], body: impl FnOnce(&[Array]) -> Result<Vec<(Term,
             Value,
             "vmap: the function cannot write to its row of an argument; write to a copy"
         );
+        ensure!(
+            !draws.has_split,
+            Value,
+            "vmap: the function splits a generator, so all rows would get the same draws; draw from the generator itself"
+        );
         let mut results = results.iter().map(|result| result.cast(result.dtype())).collect::<Result<Vec<_>>>()?;
         let mut arguments = arguments.to_vec();
         if !draws.is_empty() {
