@@ -7,8 +7,10 @@ import argparse
 import dataclasses
 import itertools
 import math
+import operator
 import pickle
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +48,8 @@ class Run:
     rng: st.random.Generator
     learner: Learner
     pendulums: Pendulums
+    #: The steps that each pendulum has taken.
+    clock: st.Array
     #: The mean and the deviation that observations are normalised by.
     scale: tuple[st.Array, st.Array]
     #: For each round so far, the mean return of an episode while exploring.
@@ -90,10 +94,16 @@ def act(run: Run, pendulums: Pendulums) -> st.Array:
     return apply(run.learner.weights.actor, observe(pendulums, run.scale))
 
 
-def explore(run: Run, ends: st.Array) -> tuple[Pendulums, st.Array, st.Array, st.Array]:
-    """Move the pendulums on for a round. Give their states, the noise in the actions, the actions and the rewards."""
-    weights = run.learner.weights
-    noise = run.rng.normal(size=(STEPS, WORLDS), dtype=st.float32, device=ends.device)
+def assign(arrays: Any, values: Any) -> None:
+    """Write to a nest of arrays in place, so that a replay finds the new values."""
+    st.tree_map(lambda array, value: operator.setitem(array, ..., value), arrays, values)
+
+
+def explore(run: Run) -> tuple[Pendulums, st.Array, st.Array, st.Array, st.Array]:
+    """Move the pendulums on for a round. Give each step's states, noise, actions, rewards and ends of episodes."""
+    weights, device = run.learner.weights, run.clock.device
+    ends = (run.clock + st.arange(1, STEPS + 1, device=device)[:, None]) % EPISODE == 0
+    noise = run.rng.normal(size=(STEPS, WORLDS), dtype=st.float32, device=device)
     nudges = noise * st.exp(weights.log_deviation)
 
     def step(pendulums: Pendulums, given: tuple[st.Array, st.Array, Pendulums]) -> tuple[Pendulums, Any]:
@@ -102,9 +112,10 @@ def explore(run: Run, ends: st.Array) -> tuple[Pendulums, st.Array, st.Array, st
         moved = st.tree_map(lambda new, old: st.where(is_end, new, old), fresh, swing(pendulums, action)[0])
         return moved, (pendulums, action)
 
-    starts = random_pendulums(run.rng, (STEPS, WORLDS), ends.device)
-    run.pendulums, (states, actions) = st.scan(step, run.pendulums, (nudges, ends, starts))
-    return states, noise, actions, swing(states, actions)[1]
+    starts = random_pendulums(run.rng, (STEPS, WORLDS), device)
+    pendulums, (states, actions) = st.scan(step, run.pendulums, (nudges, ends, starts))
+    assign((run.pendulums, run.clock), (pendulums, run.clock + STEPS))
+    return states, noise, actions, swing(states, actions)[1], ends
 
 
 def loss(weights: Weights, batch: dict[str, st.Array]) -> st.Array:
@@ -128,9 +139,8 @@ def learn(old: Learner, batch: dict[str, st.Array]) -> tuple[Learner, None]:
 @st.fuse
 def train_round(run: Run) -> st.Array:
     """Explore, and learn from it. Give the mean return of an episode."""
-    weights, device = run.learner.weights, run.learner.steps.device
-    ends = (st.arange(1, STEPS + 1, device=device)[:, None] + STEPS * len(run.curve)) % EPISODE == 0
-    states, noise, actions, rewards = explore(run, ends)
+    weights, device = run.learner.weights, run.clock.device
+    states, noise, actions, rewards, ends = explore(run)
 
     seen = observe(st.tree_map(lambda rows, last: st.concat([rows, last[None]]), states, run.pendulums), run.scale)
     values = apply(weights.critic, seen)
@@ -148,18 +158,27 @@ def train_round(run: Run) -> st.Array:
 
     order = st.concat([run.rng.permutation(STEPS * WORLDS, device=device) for _ in range(EPOCHS)]).reshape(-1, BATCH)
     batches = st.tree_map(lambda x: st.take(x.reshape(-1, *x.shape[2:]), order, axis=0, mode="clip"), data)
-    run.learner, _ = st.scan(learn, run.learner, batches)
+    assign(run.learner, st.scan(learn, run.learner, batches)[0])
     return EPISODE * st.mean(rewards)
+
+
+def rounds(run: Run) -> Iterator[float]:
+    """Train on, and give each round's mean return. The first round is recorded, and the others replay it."""
+    recording, mean_return = st.record(lambda: train_round(run), device=run.clock.device)
+    while True:
+        yield float(mean_return)
+        recording.replay()
 
 
 def start(seed: int, device: st.Device) -> Run:
     rng, number = st.random.default_rng(seed), st.zeros((), st.float32, device=device)
     weights = Weights(new_network(rng, device), new_network(rng, device), number + math.log(2))
     learner = Learner(weights, st.tree_map(st.zeros_like, weights), st.tree_map(st.zeros_like, weights), number)
-    run = Run(rng, learner, random_pendulums(rng, (WORLDS,), device), (st.tile(number, 3), st.tile(number + 1, 3)), [])
+    clock, scale = st.zeros((), st.int64, device=device), (st.tile(number, 3), st.tile(number + 1, 3))
+    run = Run(rng, learner, random_pendulums(rng, (WORLDS,), device), clock, scale, [])
     # The untrained policy shows what observations are like.
-    seen = observe(explore(run, st.arange(1, STEPS + 1, device=device)[:, None] % EPISODE == 0)[0], run.scale)
-    run.scale = st.mean_std(seen, axis=(0, 1))
+    run.scale = st.mean_std(observe(explore(run)[0], scale), axis=(0, 1))
+    run.clock.fill(0)
     return run
 
 
@@ -169,7 +188,7 @@ def score(run: Run) -> float:
     def step(pendulums: Pendulums, _: None) -> tuple[Pendulums, st.Array]:
         return swing(pendulums, act(run, pendulums))
 
-    pendulums = random_pendulums(st.random.default_rng(0), (1000,), run.learner.steps.device)
+    pendulums = random_pendulums(st.random.default_rng(0), (1000,), run.clock.device)
     return float(st.scan(step, pendulums, length=EPISODE)[1].sum(axis=0).mean())
 
 
@@ -210,8 +229,8 @@ def main() -> None:
         if options.resume
         else start(options.seed, options.device)
     )
-    while len(run.curve) < options.rounds:
-        run.curve.append(float(train_round(run)))
+    for mean_return in itertools.islice(rounds(run), max(0, options.rounds - len(run.curve))):
+        run.curve.append(mean_return)
         if len(run.curve) % 4 == 1 or len(run.curve) == options.rounds:
             print(f"round {len(run.curve):3}: {run.curve[-1]:6.0f} {'#' * round(50 + run.curve[-1] / 33)}", flush=True)
     seconds = time.perf_counter() - began
