@@ -10,6 +10,7 @@ from math import pi as pi
 
 from . import _numpy, _runtime
 from . import fft as fft
+from . import linalg as linalg
 from . import random as random
 from ._derivatives import grad as grad
 from ._derivatives import hessian as hessian

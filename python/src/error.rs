@@ -11,6 +11,8 @@ use sateen_engine::{Error, ErrorKind, error};
 
 use crate::Object;
 
+pyo3::create_exception!(sateen.linalg, LinAlgError, PyValueError, "A matrix is singular, or not positive definite.");
+
 /// An exception, which `?` makes from an error of either Python or the engine.
 pub struct Raised(Box<PyErr>);
 
@@ -23,6 +25,7 @@ impl From<Error> for Raised {
         Raised::from(match error.kind() {
             ErrorKind::DType => PyTypeError::new_err(message),
             ErrorKind::Index => PyIndexError::new_err(message),
+            ErrorKind::LinAlg => LinAlgError::new_err(message),
             ErrorKind::Memory => PyMemoryError::new_err(message),
             ErrorKind::Io(kind) => {
                 Python::attach(|py| os_error(py, kind, error.raw_os_error(), message)).unwrap_or_else(|error| error)

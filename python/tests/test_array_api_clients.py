@@ -54,3 +54,19 @@ def test_scipy_convolves_by_our_transforms(device, dtype, mode, monkeypatch):
         monkeypatch.setattr(st.fft, name, lambda *given, ours=ours, **more: taken.append(ours) or ours(*given, **more))
     check(lambda x: signal.fftconvolve(x, x[:4, :3], mode), device, dtype)
     assert [function.__name__ for function in taken] == ["rfftn", "rfftn", "irfftn"]
+
+
+@pytest.mark.parametrize("solver", ["full", "covariance_eigh"])
+def test_scikit_learn_finds_principal_components_of_our_arrays(device, dtype, solver):
+    sklearn = pytest.importorskip("sklearn")
+    pca = pytest.importorskip("sklearn.decomposition").PCA(3, svd_solver=solver)
+    with sklearn.config_context(array_api_dispatch=True):
+        check(pca.fit_transform, device, dtype)
+        check(lambda x: pca.fit(x).score_samples(x), device, dtype)
+
+
+def test_scikit_learn_fits_a_ridge_regression_to_our_arrays(device, dtype):
+    sklearn = pytest.importorskip("sklearn")
+    ridge = pytest.importorskip("sklearn.linear_model").Ridge(solver="svd")
+    with sklearn.config_context(array_api_dispatch=True):
+        check(lambda x: ridge.fit(x[:, 1:], x[:, 0]).predict(x[:, 1:]), device, dtype)

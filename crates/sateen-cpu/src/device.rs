@@ -7,10 +7,11 @@ use std::sync::{Mutex, PoisonError};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use sateen_plan::{Result, ensure, error};
 
+use crate::interrupt::{self, Stop};
 use crate::isa::Isa;
 use crate::memory::Pool;
 use crate::prepare::Config;
-use crate::workers::Threads;
+use crate::workers::{Threads, Workers};
 
 /// The most threads that may be asked for.
 const MAX_THREADS: usize = 1024;
@@ -70,6 +71,20 @@ impl Cpu {
     /// The most threads that one task uses.
     pub fn threads(&self) -> usize {
         self.config.threads
+    }
+
+    /// Calls `work` once with each number below `threads`: 0 on this thread, and the others on whichever threads are free,
+    /// or else afterwards. Its second argument tells whether to stop early, which work of about `cycles` may be asked to.
+    /// The call then fails, and may have left numbers out.
+    pub fn run_together(
+        &self,
+        threads: usize,
+        cycles: usize,
+        work: &(dyn Fn(usize, &(dyn Fn() -> bool + Sync)) + Sync),
+    ) -> Result<()> {
+        let (stop, overwrites) = interrupt::begin_launch(cycles);
+        let workers = Workers { threads: &self.threads, stop: if overwrites { Stop::NEVER } else { stop } };
+        workers.run(threads, threads, 0, |_, jobs| jobs.for_each(|job| work(job, &|| workers.stop.is_due())))
     }
 
     /// Notes a kernel's body, and tells whether it is new.

@@ -49,6 +49,7 @@ pub mod files;
 #[allow(unsafe_code)]
 mod host;
 mod index;
+pub mod linalg;
 mod make;
 pub mod print;
 mod random;

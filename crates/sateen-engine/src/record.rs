@@ -12,6 +12,7 @@ use sateen_plan::{Result, ensure, error};
 use crate::buffer::{Buffer, Claim};
 use crate::defer::{self, Access};
 use crate::device::Counter;
+use crate::evaluate::decompose;
 use crate::evaluate::room::Room;
 use crate::evaluate::watch::{self, Drawn, Kept, Launch, Log, Watchers};
 use crate::{Array, Device, Term};
@@ -74,8 +75,10 @@ impl Recorder {
         let workspace = log.keep(&Buffer::allocate(&log.device, bytes)?)?.buffer.start();
         let mut recording = Recording { packed: None, log, workspace };
         let backend = recording.log.device.backend()?;
-        // SAFETY: the recording keeps what the launches use, and `replay` claims it all.
-        recording.packed = unsafe { backend.record(&recording.arguments().collect::<Vec<_>>()) }?;
+        if !recording.arguments().any(|(prepared, _)| decompose::is_on_host(prepared)) {
+            // SAFETY: the recording keeps what the launches use, and `replay` claims it all.
+            recording.packed = unsafe { backend.record(&recording.arguments().collect::<Vec<_>>()) }?;
+        }
         Ok(recording)
     }
 }
@@ -159,7 +162,7 @@ impl Recording {
             device.count(Counter::Launches, 1);
             let _overwrite = sateen_cpu::interrupt::overwrite();
             // SAFETY: these launches were valid once, their memory is kept, and the claim covers all of it.
-            unsafe { backend.launch(prepared, arguments) }
+            unsafe { decompose::launch(backend, prepared, arguments) }
         };
         match &self.packed {
             Some(packed) => launch((&**packed, Arguments::default())),

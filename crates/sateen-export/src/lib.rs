@@ -119,6 +119,21 @@ impl Interface<'_> {
     }
 }
 
+/// Only the linear algebra that is written out for small matrices can be printed.
+fn refuse_decompositions(plan: &sateen_plan::Plan) -> Result<()> {
+    use sateen_plan::plan::Step;
+    plan.steps.iter().try_for_each(|step| match step {
+        Step::Launch { task: sateen_plan::Task::Linalg(task), .. } => Err(sateen_plan::error!(
+            Value,
+            "export: {} of shape {:?} cannot be exported; solves and triangular factors can up to 8 × 8, and eigh up to 3 × 3",
+            task.routine.name(),
+            task.extents
+        )),
+        Step::Repeat(repeat) => refuse_decompositions(&repeat.body),
+        _ => Ok(()),
+    })
+}
+
 /// The source text of `program`, as the function `name`. The ports that are written have no bytes yet for after the
 /// example's call: `run_example` gives those, once the program is known to fit.
 pub fn export(
@@ -142,6 +157,7 @@ pub fn export(
     let targets = program.ports.iter().enumerate().filter_map(target).collect();
     let binding = Binding { inputs: inputs.collect(), targets, carried: 0, machine: Machine::Microcontroller };
     let plan = fusion::plan(program.function.clone(), &binding);
+    refuse_decompositions(&plan)?;
     let is_small = plan.arena <= MAX_SCRATCH;
     ensure!(
         is_small,

@@ -135,7 +135,9 @@ impl Printer<'_> {
             Task::Scatter(scatter) => order::scatter(&mut writer, scatter),
             Task::Sort(sort) => order::sort(&mut writer, sort),
             Task::Search(search) => order::search(&mut writer, search),
-            Task::Loop(_) => unreachable!("for a microcontroller, a loop is planned as repeated steps"),
+            // It has one step and carries nothing, so it is a kernel like any other.
+            Task::Loop(looped) => kernel::write(&mut writer, &looped.kernel, 0, scalars),
+            Task::Linalg(_) => unreachable!("it was refused"),
         }
         let mut used = Vec::from_iter(writer.pointers.values().map(|&(number, _)| number));
         used.sort_unstable();

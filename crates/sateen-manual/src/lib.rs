@@ -17,6 +17,8 @@ struct Files;
 struct FromNdarray;
 #[doc = include_str!("../../../docs/guide.md")]
 struct Guide;
+#[doc = include_str!("../../../docs/linalg.md")]
+struct Linalg;
 #[doc = include_str!("../../../docs/loops.md")]
 struct Loops;
 #[doc = include_str!("../../../docs/microcontrollers.md")]

@@ -29,8 +29,9 @@ pub enum Machine {
     Cpu,
     /// A CUDA device.
     Gpu,
-    /// Exported code, which has little memory and none but the arena. Its loops are always repeated steps, and a sort or a
-    /// scatter that combines has a last pointer, to 12 bytes for each element of a row or each position.
+    /// Exported code, which has little memory and none but the arena. Its loops are repeated steps, unless they run once and
+    /// carry nothing. A sort or a scatter that combines has a last pointer, to 12 bytes for each element of a row or each
+    /// position.
     Microcontroller,
 }
 

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Function;
 use crate::function::Operation;
+use crate::linalg::{Check, Routine};
 use crate::shape::AxisSet;
 
 /// The most nodes of the callees that are remembered, about 40 MB. One that is forgotten and made again needs new plans.
@@ -18,6 +19,9 @@ const MAX_REMEMBERED: usize = 1 << 18;
 pub struct Callee {
     identity: u64,
     checks_indices: bool,
+    checks_matrices: bool,
+    /// A decomposition that a loop may not have, with the extents of its matrix.
+    unrepeatable: Option<(Routine, [usize; 2])>,
     has_loop: bool,
     definition: Arc<Definition>,
 }
@@ -46,6 +50,8 @@ pub enum Derivative {
     },
     /// By the pullback with this number among those that the transform was given, which run on the host.
     OnHost(usize),
+    /// As the function of matrices that has this number in the engine.
+    Linalg(usize),
 }
 
 #[derive(Default)]
@@ -67,14 +73,27 @@ impl Callee {
         let nodes = definition.function.nodes();
         let checks_indices = nodes.iter().any(|node| match &node.operation {
             Operation::Call(callee) => callee.checks_indices,
-            operation => matches!(operation, Operation::Checked { .. }),
+            operation => matches!(operation, Operation::Checked(Check::Index(_))),
+        });
+        let checks_matrices = nodes.iter().any(|node| match &node.operation {
+            Operation::Call(callee) => callee.checks_matrices,
+            operation => matches!(operation, Operation::Checked(Check::Matrix(_))),
+        });
+        let unrepeatable = nodes.iter().find_map(|node| match &node.operation {
+            Operation::Call(callee) => callee.unrepeatable,
+            &Operation::Linalg(routine) => {
+                let extents = [1, 2].map(|axis| nodes[node.operands[0]].shape[axis]);
+                routine.check_repeatable("", extents).is_err().then_some((routine, extents))
+            }
+            _ => None,
         });
         let has_loop = definition.function.has_loop();
         if remembered.nodes > MAX_REMEMBERED {
             (remembered.callees, remembered.nodes) = Default::default();
         }
         (remembered.nodes, remembered.made) = (remembered.nodes + nodes.len() + 1, remembered.made + 1);
-        let callee = Callee { identity: remembered.made, checks_indices, has_loop, definition: Arc::new(definition) };
+        let (identity, definition) = (remembered.made, Arc::new(definition));
+        let callee = Callee { identity, checks_indices, checks_matrices, unrepeatable, has_loop, definition };
         remembered.callees.insert(callee.definition.clone(), callee.clone());
         callee
     }
@@ -102,6 +121,16 @@ impl Callee {
     /// Whether a call can fail for an index that is out of range.
     pub fn checks_indices(&self) -> bool {
         self.checks_indices
+    }
+
+    /// Whether a call can fail for the values of its arguments: an index, or a matrix that has no result.
+    pub fn checks_values(&self) -> bool {
+        self.checks_indices || self.checks_matrices
+    }
+
+    /// Refuses a large decomposition on the host within the loop `name`.
+    pub fn check_repeatable(&self, name: &str) -> crate::Result<()> {
+        self.unrepeatable.map_or(Ok(()), |(routine, extents)| routine.check_repeatable(name, extents))
     }
 }
 

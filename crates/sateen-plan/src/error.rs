@@ -27,6 +27,8 @@ pub enum ErrorKind {
     Io(std::io::ErrorKind),
     /// A file's content is not what its format requires.
     Format,
+    /// A matrix is singular, or not positive definite.
+    LinAlg,
 }
 
 /// Why an operation failed. It displays as one line that names the operation and the cause.

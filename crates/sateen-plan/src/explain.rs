@@ -6,6 +6,7 @@ use sateen_math::Pointwise;
 
 use crate::fourier::{Form, Fourier, Transform};
 use crate::kernel::{Action, Kernel, Value};
+use crate::linalg::Linalg;
 use crate::order::{Scatter, Search, Sort};
 use crate::plan::{Pointer, Slot};
 use crate::reducer::Reducer;
@@ -38,6 +39,9 @@ impl Display for Task {
             }
             Task::Search(Search { dtype, rows, length, count, .. }) => {
                 writeln!(f, "  search for {dtype} [{rows}, {count}] in [{rows}, {length}]")
+            }
+            Task::Linalg(Linalg { routine, dtype, batch, extents, .. }) => {
+                writeln!(f, "  {} of {dtype} {extents:?}, in a batch of {batch}", routine.name())
             }
             Task::Matmul(matmul @ Matmul { dtype, batch, m, n, k, .. }) => {
                 writeln!(f, "  matmul of {dtype} [{m}, {k}] by [{k}, {n}], in a batch of {batch:?}")?;

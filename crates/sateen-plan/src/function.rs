@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 
 pub use crate::callee::{Callee, Derivative};
 use crate::fourier::Transform;
+use crate::linalg::{Check, Routine};
 use crate::order::Combine;
 use crate::reducer::Reducer;
 use crate::shape::{self, AxisSet, Shape};
@@ -89,11 +90,11 @@ pub enum Operation {
     /// Elements of the first operand. Each of its axes follows the given axis of the node, or if `None` the next
     /// operand: an `i64` position, in range, that broadcasts to the node's shape.
     Gather(Box<[Option<usize>]>),
-    /// The first operand, once the second, a 0-d `i64`, is known to be 0. Otherwise that is an index out of range.
-    Checked {
-        /// The extent of the indexed axis, for the message.
-        extent: usize,
-    },
+    /// The first operand, once the second, a 0-d `i64`, is known to be 0. Otherwise the evaluation fails.
+    Checked(Check),
+    /// A routine's result for each matrix of operands with one batch axis, as a row. It stands only within a callee whose
+    /// derivative is [`Derivative::Linalg`], so no transform meets it.
+    Linalg(Routine),
     /// The operands joined along an axis.
     Concat(usize),
     /// Running sums or products along an axis.

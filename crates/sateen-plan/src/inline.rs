@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Function;
 use crate::function::{Builder, Derivative, Node, NodeId, Operation, Role};
+use crate::linalg::Check;
 
 impl Function {
     /// The function as the planner needs it: with no `Call`, no `Identity`, and no node that its results do not need.
@@ -18,6 +19,16 @@ impl Function {
     /// merged.
     pub(crate) fn without_calls(&self) -> Function {
         self.without(&|operation| *operation != Operation::Identity(Role::Recomputed))
+    }
+
+    /// The function with no checks of matrices among its own nodes, for where nothing can be raised.
+    pub(crate) fn without_matrix_checks(self) -> Function {
+        let is_check = |operation: &Operation| matches!(operation, Operation::Checked(Check::Matrix(_)));
+        if self.nodes.iter().any(|node| is_check(&node.operation)) {
+            self.pruned(is_check).pruned(|_| false)
+        } else {
+            self
+        }
     }
 
     /// The function as a transform needs it: a `Call` stays only if its callee has a derivative of its own.

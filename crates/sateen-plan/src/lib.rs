@@ -18,6 +18,7 @@ pub mod fusion;
 mod inline;
 pub mod kernel;
 pub mod layout;
+pub mod linalg;
 pub mod loops;
 pub mod order;
 pub mod plan;

@@ -1,6 +1,7 @@
 //! A function cut into launches.
 
 use crate::Task;
+use crate::linalg::Check;
 use crate::loops::Repeat;
 
 /// Memory that a step works on.
@@ -60,12 +61,12 @@ pub enum Step {
     },
     /// Run another plan again and again.
     Repeat(Box<Repeat>),
-    /// Read an `i64`, and unless it is 0, fail with it as an index that is out of range.
+    /// Read an `i64`, and fail unless it is 0.
     Check {
         /// Where it lies.
         witness: Slot,
-        /// The extent of the indexed axis.
-        extent: usize,
+        /// What it is a witness of.
+        check: Check,
     },
 }
 

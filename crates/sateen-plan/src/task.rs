@@ -6,6 +6,7 @@ use sateen_math::{DType, Op};
 
 use crate::fourier::Fourier;
 use crate::kernel::{Access, Action, Instruction, Kernel};
+use crate::linalg::Linalg;
 use crate::loops::LoopKernel;
 use crate::order::{Scatter, Search, Sort};
 pub use crate::product::{Epilogue, Factor, Matmul};
@@ -33,6 +34,8 @@ pub enum Task {
     /// Pointers: the left operand, the right operand, then a dense destination that overlaps neither, or else
     /// those of its [`Epilogue`].
     Matmul(Matmul),
+    /// Pointers: the operands, then a dense destination that overlaps none. The engine runs it where it needs the host.
+    Linalg(Linalg),
 }
 
 /// One of [`Task::Pieces`].

@@ -22,6 +22,7 @@
 //! | Sort, and sum by index | [`Tensor::sorted`], [`Ops::top_k`], [`Ops::segment_sum`], [`Tensor::add_at`] |
 //! | Compute | [`Ops`] and the operators, which build an [`Expr`] |
 //! | Take Fourier transforms | [`fft`] |
+//! | Solve equations, and decompose matrices | [`linalg`] |
 //! | Get several results from one pass | [`eval`], [`assign`], [`update`] |
 //! | Run a loop with no host code between its steps | [`scan`] |
 //! | Differentiate, and map over rows | [`grad`], [`value_and_grad`], [`jvp`], [`vjp`], [`jacobian`], [`hessian`], [`checkpoint`], [`custom_vjp`], [`vmap`] |
@@ -31,9 +32,9 @@
 //! | Draw random numbers | [`Rng`] |
 //! | Take a function or a result to a microcontroller | [`export`], [`export_step`], [`fixed`], [`Tensor::to_fixed`] |
 //!
-//! The default features are `cuda`, for GPUs, `archives`, for `.npz` and `.safetensors`, and `export`. Without them the crate
-//! also builds for WebAssembly. The optional feature `ndarray` gives views to and from that crate with no copy, and `serde`
-//! serialises tensors and generators.
+//! The default features are `cuda`, for GPUs, `archives`, for `.npz` and `.safetensors`, `export`, and `linalg`, for
+//! matrices that are not small. Without them the crate also builds for WebAssembly. The optional feature `ndarray` gives
+//! views to and from that crate with no copy, and `serde` serialises tensors and generators.
 //!
 //! Later releases keep all that these pages show. The traits are sealed, and what the pages do not show, such as the
 //! crates under this one, may change.
@@ -47,6 +48,7 @@ mod export;
 mod expr;
 pub mod fft;
 mod files;
+pub mod linalg;
 mod ops;
 mod random;
 mod reduce;

@@ -4,6 +4,7 @@ mod create;
 pub mod elementwise;
 mod files;
 mod fourier;
+mod linalg;
 pub mod manipulate;
 pub mod product;
 mod reduce;
@@ -27,6 +28,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     elementwise::register(module)?;
     files::register(module)?;
     fourier::register(module)?;
+    linalg::register(module)?;
     manipulate::register(module)?;
     product::register(module)?;
     reduce::register(module)?;

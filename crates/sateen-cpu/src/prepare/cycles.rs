@@ -24,6 +24,7 @@ pub fn of_task(task: &Task) -> usize {
         }
         Task::Sort(sort) => (sort.rows * sort.length).saturating_mul(if sort.dtype == DType::Bool { 1 } else { 16 }),
         Task::Search(search) => (search.rows * search.count).saturating_mul(4 * search.length.ilog2() as usize + 4),
+        Task::Linalg(_) => 0,
         Task::Matmul(matmul) => {
             of_product(matmul).saturating_add(matmul.epilogue_kernel().as_ref().map_or(0, of_kernel))
         }

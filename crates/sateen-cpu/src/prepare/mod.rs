@@ -63,6 +63,7 @@ impl PreparedTask {
             Task::Cumulative(scan) => {
                 order().unwrap_or_else(|| Program::Cumulative(CumulativeProgram::new(scan, config)))
             }
+            Task::Linalg(_) => unreachable!("the engine runs it"),
             Task::Scatter(_) | Task::Sort(_) | Task::Search(_) => order().expect("it takes every such task"),
         };
         let workspace = match &program {

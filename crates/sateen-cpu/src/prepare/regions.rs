@@ -110,7 +110,7 @@ pub fn of_task(task: &Task) -> Vec<Region> {
             vec![dense(1, sort.rows * sort.keep, sort.result().size(), true)]
         }
         Task::Search(search) => vec![dense(2, search.rows * search.count, size_of::<i64>(), true)],
-        Task::Scatter(_) => Vec::new(),
+        Task::Scatter(_) | Task::Linalg(_) => Vec::new(),
     }
 }
 

@@ -11,6 +11,7 @@ mod formula;
 mod fourier;
 mod halves;
 mod kernel;
+mod linalg;
 mod looped;
 mod memory;
 mod order;
@@ -112,6 +113,7 @@ impl Program {
             Task::Scatter(scatter) => order::scatter::print(&mut program, scatter, &places),
             Task::Sort(sort) => order::sort::print(&mut program, sort, &places),
             Task::Search(search) => order::search::print(&mut program, search, &places),
+            Task::Linalg(task) => linalg::print(&mut program, task, &places),
             Task::Matmul(matmul) => product::print(&mut program, matmul, &places),
         }?;
         Ok(program)

@@ -78,6 +78,24 @@ fn f64_products_use_the_tensor_cores_from_compute_capability_8() {
 }
 
 #[test]
+fn eliminations_compile() {
+    use sateen_plan::linalg::{Linalg, Routine};
+    let factor = sateen_plan::task::Factor { offset: 0, batch: vec![0], row: 70, column: 1, conjugate: false };
+    let cases = [
+        (Routine::Cholesky, DType::Complex64, 1),
+        (Routine::Lu, DType::F64, 1),
+        (Routine::Substitute { unit: false }, DType::F32, 2),
+    ];
+    for ((routine, dtype, count), &architecture) in cases.into_iter().zip(architectures().iter().cycle()) {
+        let task = Linalg { routine, dtype, batch: 2, extents: [70, 70], operands: vec![factor.clone(); count] };
+        assert!(
+            compile(&Task::Linalg(task), &[8; 3], architecture)
+                .contains("void __launch_bounds__(256) subtract_product")
+        );
+    }
+}
+
+#[test]
 fn sorts_searches_and_scatters_compile() {
     let (mut rng, mut sources) = (Rng::with_seed(0), String::new());
     for &architecture in architectures().iter().cycle().take(16) {

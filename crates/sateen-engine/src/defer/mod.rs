@@ -19,6 +19,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use sateen_math::{DType, Op};
 use sateen_plan::function::Operation;
+use sateen_plan::linalg::Check;
 use sateen_plan::{Result, Shape};
 
 use pending::{Obstacle, STARTED_AT};
@@ -245,7 +246,7 @@ fn rewritten(
 
 /// If the term checks indices, does that now, and gives the indices.
 fn checked(term: &Term) -> Result<Option<Term>> {
-    let Source::Operation(check @ Operation::Checked { .. }, _) = &term.0.source else { return Ok(None) };
+    let Source::Operation(check @ Operation::Checked(Check::Index(_)), _) = &term.0.source else { return Ok(None) };
     let operands = [Term::constant(0i64), term.0.operands[1].clone()];
     run(&[Assignment::fresh(&Term::node(check.clone(), operands, DType::I64, Shape::new()))])?;
     Ok(Some(term.0.operands[0].clone()))

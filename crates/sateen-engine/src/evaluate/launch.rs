@@ -5,13 +5,14 @@ use std::sync::Arc;
 use sateen_cpu::interrupt;
 use sateen_math::Scalar;
 use sateen_plan::backend::{Address, Arguments};
+use sateen_plan::linalg::Check;
 use sateen_plan::loops::{Repeat, Rows};
 use sateen_plan::plan::{Offset, Pointer, Slot, Step};
-use sateen_plan::{Backend, Plan, Result, ensure};
+use sateen_plan::{Backend, Plan, Result, Task};
 
-use super::Arrays;
 use super::room::Room;
 use super::watch::{self, Launch};
+use super::{Arrays, decompose};
 use crate::buffer::{Buffer, Claim, Memory};
 use crate::device::{Counter, Device};
 use crate::node::Array;
@@ -108,7 +109,7 @@ impl Launcher<'_> {
         let mut overwrite = None;
         for step in &plan.steps {
             match step {
-                Step::Launch { pointers: places, scalars: slots, .. } => {
+                Step::Launch { task, pointers: places, scalars: slots } => {
                     let Launcher { executable, workspace, next: number, .. } = *self;
                     let mut rooms = (Room::new(), Room::new());
                     let pointers = &*rooms.0.fill(places.len(), |number| target(&places[number]));
@@ -116,9 +117,14 @@ impl Launcher<'_> {
                     if overwrite.is_none() && places.iter().any(exists) {
                         overwrite = Some(interrupt::overwrite());
                     }
+                    let (prepared, arguments) =
+                        (&*executable.prepared[number], Arguments { pointers, scalars, workspace });
                     // SAFETY: the caller's promise.
                     unsafe {
-                        self.backend.launch(&*executable.prepared[number], Arguments { pointers, scalars, workspace })
+                        match task {
+                            Task::Linalg(_) => decompose::launch(self.backend, prepared, arguments),
+                            _ => self.backend.launch(prepared, arguments),
+                        }
                     }?;
                     if self.recording {
                         let (pointers, scalars) = (pointers.to_vec(), scalars.to_vec());
@@ -128,12 +134,14 @@ impl Launcher<'_> {
                 }
                 // SAFETY: the caller's promise.
                 Step::Repeat(repeat) => unsafe { self.repeat(repeat, &target, scalars) }?,
-                Step::Check { witness, extent } => {
+                Step::Check { check: Check::Matrix(_), .. } if self.recording => {}
+                Step::Check { witness, check } => {
                     let mut bytes = [0; 8];
                     // SAFETY: an earlier launch on this queue wrote an `i64` there.
                     unsafe { self.backend.download(address(witness), &mut bytes) }?;
-                    let index = i64::from_le_bytes(bytes);
-                    ensure!(index == 0, Index, "index {index} is out of range for an axis of extent {extent}");
+                    if bytes != [0; 8] {
+                        return Err(check.error(i64::from_le_bytes(bytes)));
+                    }
                 }
             }
         }

@@ -1,7 +1,9 @@
 //! Runs terms at once: [`flatten`] lists their nodes and operands, [`prepare`] makes the plan unless the device has it,
 //! and [`launch`] runs it, telling any recording or explanation that keeps [`watch`]. A single operation can take the
-//! shorter way of [`direct`].
+//! shorter way of [`direct`]. [`decompose`] runs the linear algebra that is left to the host.
 
+#[allow(unsafe_code)]
+pub(crate) mod decompose;
 pub(crate) mod direct;
 #[allow(unsafe_code)]
 mod flatten;

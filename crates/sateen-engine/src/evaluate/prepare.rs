@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use sateen_plan::binding::{Binding, Machine, Target};
 use sateen_plan::function::Parameter;
+use sateen_plan::linalg::Check;
 use sateen_plan::loops::{Rows, Turns};
 use sateen_plan::plan::{Pointer, Slot, Step};
 use sateen_plan::{Plan, Result, Task, fusion};
@@ -101,7 +102,7 @@ impl Executable {
         // A back end may compute tables.
         let _mode = crate::number::DefaultMode::enter();
         for (task, alignments) in launches(&executable.plan, flat) {
-            let ready = device.backend()?.prepare(task, &alignments).map_err(cause)?;
+            let ready = super::decompose::prepare(device, task, &alignments).map_err(cause)?;
             device.count(Counter::Compilations, ready.compiled().into());
             executable.workspace = executable.workspace.max(ready.workspace());
             executable.prepared.push(ready);
@@ -130,6 +131,7 @@ impl Executable {
                 let body = self.describe_steps(&repeat.body, before);
                 body.lines().fold(repeat.to_string(), |text, line| text + "  | " + line + "\n")
             }
+            Step::Check { check: Check::Matrix(_), .. } => "wait, and check that each matrix has a result\n".into(),
             Step::Check { .. } => "wait, and check that the indices are in range\n".into(),
         });
         steps.collect()

@@ -8,8 +8,9 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use sateen_math::Scalar;
 use sateen_plan::backend::Address;
+use sateen_plan::linalg::Check;
 use sateen_plan::plan::Step;
-use sateen_plan::{Result, ensure};
+use sateen_plan::{Result, Task, ensure};
 
 use crate::buffer::{self, Buffer, Memory};
 use crate::device::Device;
@@ -143,8 +144,14 @@ pub(super) fn note<'a>(
     let Some(log) = log else { return Ok(false) };
     let mut log = log.lock();
     ensure!(*device == log.device, Device, "record: work on {device} cannot be recorded on {}", log.device);
-    let is_unchecked = !executable.plan.steps.iter().any(|step| matches!(step, Step::Check { .. }));
+    let is_unchecked =
+        !executable.plan.steps.iter().any(|step| matches!(step, Step::Check { check: Check::Index(_), .. }));
     ensure!(is_unchecked, Value, "record: checking indices waits for the device; use the mode `clip` or `wrap`");
+    for step in &executable.plan.steps {
+        if let Step::Launch { task: Task::Linalg(task), .. } = step {
+            task.routine.check_repeatable("record", task.extents)?;
+        }
+    }
     inputs.iter().try_for_each(|input| log.keep(input.buffer).map(|kept| kept.is_read = true))?;
     written.try_for_each(|buffer| log.keep(buffer).map(|kept| kept.is_written = true))?;
     Ok(true)

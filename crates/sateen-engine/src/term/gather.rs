@@ -2,6 +2,7 @@
 
 use sateen_math::{DType, Op, Scalar};
 use sateen_plan::function::Operation;
+use sateen_plan::linalg::Check;
 use sateen_plan::{Result, Shape, ensure, shape};
 
 use super::{Over, Term};
@@ -122,7 +123,12 @@ impl Term {
                 let offender = worst.cast(DType::I64)?.binary(Op::Subtract, &extent_term)?;
                 let witness =
                     worst.binary(Op::Less, &unsigned.binary(Op::Add, &unsigned)?)?.select(&zero, &offender)?;
-                Ok(Term::node(Operation::Checked { extent }, [clipped, witness], DType::I64, self.shape().into()))
+                Ok(Term::node(
+                    Operation::Checked(Check::Index(extent)),
+                    [clipped, witness],
+                    DType::I64,
+                    self.shape().into(),
+                ))
             }
         }
     }

@@ -46,6 +46,7 @@ fn check(repeat: &Loop, operands: &[Term]) -> Result<()> {
         Value,
         "scan: a step cannot wait to check its indices; give `take`, `take_along_axis` or `put` the mode `clip` or `wrap`"
     );
+    repeat.body.check_repeatable("scan")?;
     let (parameters, results) = (repeat.body.function().parameters(), repeat.body.function().results().len());
     let fits = operands.len() == parameters.len() && carried + sliced <= operands.len() && carried <= results;
     ensure!(fits, Value, "scan: {} operands do not fit a step of {} arguments", operands.len(), parameters.len());

@@ -5,6 +5,7 @@
 use sateen_math::Op;
 use sateen_plan::fourier::Transform;
 use sateen_plan::function::{Callee, Derivative, Loop, Node, Operation, Part};
+use sateen_plan::linalg::Check;
 use sateen_plan::shape::AxisSet;
 use sateen_plan::{Function, Layout, Result, Shape, shape};
 use smallvec::smallvec;
@@ -12,6 +13,7 @@ use smallvec::smallvec;
 use super::graph::{Each, operands, rebuilt, spread_through_steps};
 use super::reverse::looped;
 use super::rules::sum_over;
+use crate::linalg::primitive::Primitive;
 use crate::node::Term;
 use crate::term::{Over, Traced};
 use crate::views::Views;
@@ -88,6 +90,16 @@ fn one(node: &Node, operands: &[Term], shapes: &[&[usize]], rows: usize) -> Resu
             let operands = [Ok(operands[0].clone())].into_iter().chain((1..operands.len()).map(aligned));
             (Operation::Gather(along), operands.collect::<Result<_>>()?)
         }
+        Operation::Checked(Check::Matrix(mut check)) => {
+            let (each, witnesses) = (Term::extent(shape::size(&check.batch) as isize), full(1)?);
+            let later = Term::extent(rows as isize - 1).binary(Op::Subtract, &Term::iota(&[rows], None)?)?;
+            let to_end = later.binary(Op::Multiply, &each)?.binary(Op::Add, &witnesses)?;
+            check.batch.insert(0, rows);
+            (
+                Operation::Checked(Check::Matrix(check)),
+                vec![full(0)?, witnesses.select(&to_end, &witnesses)?.max(Over::ALL)?],
+            )
+        }
         operation @ Operation::Checked { .. } => {
             let witness = operands[1].cast(sateen_math::DType::U64)?.max(Over::ALL)?.cast(operands[1].dtype())?;
             (operation, vec![full(0)?, witness])
@@ -118,6 +130,12 @@ fn batched_function(function: &Function, parameters: &[Term], rows: usize) -> Re
 
 /// A call of a callee with a derivative of its own, which is batched too.
 fn call(callee: &Callee, operands: &[Term], rows: usize) -> Result<Each<Term>> {
+    // A function of matrices takes any batch, and keeps each matrix's bits.
+    if let &Derivative::Linalg(number) = callee.derivative() {
+        let (primitive, function) = (Primitive::numbered(number), callee.function());
+        let results = primitive.apply(&operands[..primitive.arity()])?.into_iter().zip(function.results());
+        return results.map(|(result, &id)| repeated(&result, rows, &function.nodes()[id].shape)).collect();
+    }
     let parameters: Vec<Term> = operands.iter().map(Term::stand_in).collect();
     let results = batched_function(callee.function(), &parameters, rows)?;
     let derivative = match callee.derivative() {

@@ -81,6 +81,16 @@ fn step(
             let arguments = [operands, traced.captures()].concat();
             return Ok(push_forward(traced.function(), &arguments, tangents, &no_host)?.1.into());
         }
+        Rule::Linalg(primitive) => {
+            let pushed = super::linalg::tangents(primitive, operands, values, tangents)?;
+            let fit = |(number, value): (usize, &Term)| {
+                pushed
+                    .get(number)
+                    .map(|tangent| projected(tangent, value.dtype())?.stretched("jvp", value.shape()))
+                    .transpose()
+            };
+            return values.iter().enumerate().map(fit).collect();
+        }
         Rule::Custom(callee) => return push_forward_custom(callee, tangents, values, host),
         Rule::Loop(repeat) => {
             let (results, tangents) = push_forward_loop(repeat, operands, tangents)?;

@@ -3,6 +3,7 @@
 //! [`linearized`] is what users call for derivatives, and [`custom`] lets them give a rule or save memory. [`reverse`] and
 //! [`forward`] are the two modes. They walk a [`graph`], and share the [`rules`] for its nodes: [`slopes`] for elementwise
 //! functions, and [`surrogates`] for those that are easier to differentiate in another form. [`sum`] adds up cotangents.
+//! [`linalg`] has the rules for functions of matrices.
 //! [`vmap`] maps over rows, by the rules in [`batch`]. [`memo`] remembers what each transform made of each function.
 //!
 //! A complex number counts as two real ones, so its gradient is `∂/∂re + i ∂/∂im`.
@@ -11,6 +12,7 @@ mod batch;
 mod custom;
 mod forward;
 mod graph;
+mod linalg;
 mod linearized;
 mod memo;
 mod reverse;

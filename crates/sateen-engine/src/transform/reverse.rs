@@ -9,9 +9,12 @@ use sateen_plan::order::Combine;
 use sateen_plan::{Function, Result, Shape, shape};
 
 use super::graph::{Each, Graph, active_in_loop, operands, rebuilt};
-use super::rules::{Host, Rule, conjugate, custom_pullback, no_host, rule, spread};
+use super::linalg;
+use super::rules::{Host, Rule, conjugate, custom_pullback, no_host, projected, rule, spread};
 use super::slopes::strong_product;
 use super::sum::Sum;
+use crate::linalg::primitive::Primitive;
+use crate::linalg::value::{Value, extents};
 use crate::node::Term;
 use crate::term::Traced;
 use crate::views::Views;
@@ -112,6 +115,7 @@ impl Sweep<'_> {
                 let (_, mut sums) = pull_back(traced.function(), &arguments, &active, cotangents, &no_host)?;
                 sums.iter_mut().map(Sum::total).collect::<Result<_>>()?
             }
+            Rule::Linalg(primitive) => pull_back_linalg(primitive, operands, &active, values, cotangents)?,
             Rule::Custom(callee) => custom_pullback(callee, values, cotangents, &active, self.host)?,
             Rule::Loop(repeat) => pull_back_loop(repeat, operands, &active, values, cotangents)?,
         };
@@ -123,7 +127,9 @@ impl Sweep<'_> {
         let (first, zeros) = (&mut self.sums[node.operands[0]], cotangent.zeros());
         let all = |terms: &[Term]| terms.iter().cloned().map(Some).collect();
         Ok(match &node.operation {
-            Operation::Identity(_) | Operation::Apply(Pointwise::Cast(_)) => vec![Some(cotangent.clone())],
+            Operation::Identity(_) | Operation::Checked(_) | Operation::Apply(Pointwise::Cast(_)) => {
+                vec![Some(cotangent.clone())]
+            }
             Operation::Apply(Pointwise::Op(Op::Conj)) => vec![Some(conjugate(cotangent)?)],
             Operation::Apply(Pointwise::Op(Op::Imag)) => vec![Some(Term::complex(&zeros, cotangent)?)],
             Operation::Apply(Pointwise::Compose) => all(&[cotangent.unary(Op::Real)?, cotangent.unary(Op::Imag)?]),
@@ -175,6 +181,42 @@ impl Sweep<'_> {
             operation => unreachable!("{operation:?} is not linear"),
         })
     }
+}
+
+/// The cotangents of the operands of a function of matrices. For most, that is the transpose of the formula for tangents.
+fn pull_back_linalg(
+    primitive: Primitive,
+    operands: &[Term],
+    active: &[bool],
+    results: &[Term],
+    cotangents: &[Option<Term>],
+) -> Result<Vec<Option<Term>>> {
+    if let (a, Some(cotangent)) = (&operands[0], &cotangents[0]) {
+        if let Some(([left, right], of_b)) = linalg::solve_cotangents(primitive, a, &results[0], cotangent) {
+            let product = Value(summed_product(&left.0?, &right.0?, a.shape(), true));
+            return Ok(vec![Some(linalg::of_matrix(primitive, &product).0?), Some(of_b.0?)]);
+        }
+        if primitive == Primitive::Expm {
+            return Ok(vec![Some(linalg::frechet(&Value::from(a).adjoint(), &cotangent.into(), extents(a)[0]).0?)]);
+        }
+    }
+    let values = [operands, results].concat();
+    let constants = Vec::from_iter(values.iter().map(Term::stand_in));
+    let given =
+        Vec::from_iter(operands.iter().zip(active).map(|(operand, &active)| active.then(|| operand.stand_in())));
+    let tangents = linalg::tangents(primitive, &constants[..operands.len()], &constants[operands.len()..], &given)?;
+    let seeded =
+        tangents.iter().zip(cotangents).filter_map(|(tangent, cotangent)| Some((tangent, cotangent.as_ref()?)));
+    let fit = |(tangent, cotangent): (&Term, &Term)| {
+        Ok((projected(tangent, cotangent.dtype())?.stretched("grad", cotangent.shape())?, Some(cotangent.clone())))
+    };
+    let (tangents, seeds): (Vec<_>, Vec<_>) = seeded.map(fit).collect::<Result<_>>()?;
+    let variables = Vec::from_iter(given.iter().flatten().cloned());
+    let linear = Traced::new("linalg", &[&variables[..], &constants].concat(), &tangents);
+    let arguments = [&Vec::from_iter(variables.iter().map(Term::zeros))[..], &values, linear.captures()].concat();
+    let mut sums =
+        pull_back(linear.function(), &arguments, &vec![true; variables.len()], &seeds, &no_host)?.1.into_iter();
+    active.iter().map(|&active| active.then(|| sums.next()).flatten().map_or(Ok(None), |mut sum| sum.total())).collect()
 }
 
 /// For each of a scatter's values, which have `shape`, whether no later one goes to its bin among `size` elements.

@@ -10,6 +10,7 @@ use sateen_plan::{Result, View, error};
 use super::graph::rebuilt;
 use super::slopes::slope;
 use super::surrogates::surrogate;
+use crate::linalg::primitive::Primitive;
 use crate::node::Term;
 use crate::term::{Over, Traced};
 use crate::views::Views;
@@ -37,6 +38,8 @@ pub(super) enum Rule<'n> {
     Like(Traced),
     /// The user has given its pullback.
     Custom(&'n Callee),
+    /// A function of matrices.
+    Linalg(Primitive),
     Loop(&'n Loop),
 }
 
@@ -90,6 +93,7 @@ pub(super) fn rule<'n>(node: &'n Node, operands: &[Term], active: &[bool]) -> Re
                 let x = x.cast(x.dtype().compute())?;
                 Rule::Reduction(axes, Some(conjugate(&x)?.binary(Op::Divide, &spread(&divisor, axes))?))
             }
+            Derivative::Linalg(number) => Rule::Linalg(Primitive::numbered(number)),
             _ => Rule::Custom(callee),
         },
         Operation::Loop(repeat) => Rule::Loop(repeat),

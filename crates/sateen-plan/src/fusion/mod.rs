@@ -23,7 +23,7 @@ mod stages;
 mod storage;
 mod work;
 
-use crate::binding::Binding;
+use crate::binding::{Binding, Machine};
 use crate::{Function, Plan};
 pub(crate) use simplify::merge_axes;
 pub use stages::Stages;
@@ -31,6 +31,8 @@ pub use stages::Stages;
 /// Plans a call of `function`.
 pub fn plan(function: Function, binding: &Binding) -> Plan {
     let function = loops::arrange(function, binding).inlined();
+    let function =
+        if binding.machine == Machine::Microcontroller { function.without_matrix_checks() } else { function };
     let mut storage = storage::Storage::new(&function, binding);
     repeats::store_repeated(&mut storage);
     loop {

@@ -5,6 +5,7 @@ use sateen_math::DType;
 use super::lower::small_product_terms;
 use crate::binding::{Binding, Target};
 use crate::function::{Node, NodeId, Operation};
+use crate::linalg::Check;
 use crate::plan::{Offset, Pointer, Slot};
 use crate::{Function, Layout};
 
@@ -58,7 +59,7 @@ impl<'f> Storage<'f> {
             Operation::Concat(_) => node.operands.len() > MAX_JOINED,
             Operation::Fourier(_) => true,
             Operation::Matmul { .. } => small_product_terms(nodes, node).is_none(),
-            Operation::Update(_) | Operation::Cumulative(..) | Operation::Result(_) => true,
+            Operation::Update(_) | Operation::Cumulative(..) | Operation::Linalg(_) | Operation::Result(_) => true,
             Operation::Scatter(_) | Operation::SumByIndex | Operation::Sort { .. } | Operation::Search { .. } => true,
             _ => false,
         };
@@ -67,9 +68,10 @@ impl<'f> Storage<'f> {
         let mut storage = Storage { nodes, results, binding, stored, count: 0, homes, readers, costs };
 
         // An existing array can be written early only if nothing reads it, and nothing can fail afterwards: a check, or a
-        // loop that is interrupted.
-        let may_fail =
-            nodes.iter().any(|node| matches!(node.operation, Operation::Checked { .. } | Operation::Loop(_)));
+        // loop or a decomposition that is interrupted.
+        let may_fail = nodes
+            .iter()
+            .any(|node| matches!(node.operation, Operation::Checked(_) | Operation::Loop(_) | Operation::Linalg(_)));
         for (number, target) in binding.targets.iter().enumerate() {
             let free = match target {
                 Target::Fresh => true,
@@ -92,7 +94,7 @@ impl<'f> Storage<'f> {
         loop {
             let node = &self.nodes[id];
             match &node.operation {
-                Operation::Reshape => {}
+                Operation::Reshape | Operation::Checked(Check::Matrix(_)) => {}
                 Operation::View(view) if view.keeps_order(&self.nodes[node.operands[0]].shape) => {}
                 _ => return id,
             }

@@ -7,10 +7,11 @@ use super::epilogue::Product;
 use super::lower::{Job, Lowered, lower, small_product_terms};
 use super::simplify::Bound;
 use super::storage::{Place, Storage};
-use crate::binding::{Alias, Target};
+use crate::binding::{Alias, Machine, Target};
 use crate::fourier::Fourier;
 use crate::function::{NodeId, Operation, Part};
 use crate::kernel::Action;
+use crate::linalg::Linalg;
 use crate::plan::{Pointer, Slot, Step};
 use crate::task::{Cumulative, Factor, Matmul, Task};
 use crate::{Layout, shape};
@@ -97,10 +98,10 @@ impl List {
     pub fn new(storage: &mut Storage<'_>) -> List {
         let mut list = List::default();
         for node in storage.nodes {
-            if let Operation::Checked { extent } = node.operation {
+            if let Operation::Checked(check) = &node.operation {
                 let witness = node.operands[1];
                 storage.store(witness);
-                let kind = Kind::Step(Step::Check { witness: storage.slot(witness), extent });
+                let kind = Kind::Step(Step::Check { witness: storage.slot(witness), check: check.clone() });
                 let check = list.push(Work { kind, reads: vec![witness], ..Work::default() });
                 list.roots.push(check);
             }
@@ -266,6 +267,25 @@ impl List {
                 let (inputs, product) = (inputs([&a, &b]), Product::new(id, matmul, [a, b]));
                 self.push(Work { kind: Kind::Product(Box::new(product)), reads, inputs, ..Work::default() })
             }
+            &Operation::Linalg(routine) => {
+                let (mut reads, last) = (Vec::new(), &storage.nodes[node.operands[node.operands.len() - 1]]);
+                let operand = |&id: &NodeId| {
+                    // All that lies between an operand's first and last elements is copied to the host.
+                    let is_sparse = |place: Place| place.layout.reach().len() / 2 > place.layout.size();
+                    if routine.needs_host()
+                        && storage.binding.machine == Machine::Gpu
+                        && is_sparse(storage.demand(id).0)
+                    {
+                        storage.store(id);
+                    }
+                    factor(storage, id, &mut reads)
+                };
+                let (operands, mut pointers): (Vec<_>, Vec<_>) = node.operands.iter().map(operand).unzip();
+                pointers.push(home.pointer);
+                let (dtype, batch, extents) = (last.dtype, last.shape[0], [last.shape[1], last.shape[2]]);
+                let task = Task::Linalg(Linalg { routine, dtype, batch, extents, operands });
+                self.launch(task, pointers, reads, Vec::new())
+            }
             Operation::Result(_) => self.run_loop(storage, node.operands[0]),
             _ => self.job(storage, id, home, true),
         }
@@ -286,7 +306,7 @@ impl List {
     }
 }
 
-/// An operand of a product. If it reads a stored node, that is added to `reads`.
+/// An operand of a product or a decomposition. If it reads a stored node, that is added to `reads`.
 fn factor(storage: &mut Storage<'_>, id: NodeId, reads: &mut Vec<NodeId>) -> (Factor, Pointer) {
     let node = &storage.nodes[id];
     let conjugate = node.operation == Operation::Apply(Pointwise::Op(Op::Conj));

@@ -10,6 +10,7 @@ mod fixed;
 mod formats;
 mod indexing;
 mod kmeans;
+mod linalg;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod printing;

@@ -15,6 +15,7 @@ use std::sync::atomic::Ordering;
 use rustc_hash::FxHashMap;
 use sateen_math::Op;
 use sateen_plan::function::Operation;
+use sateen_plan::linalg::Check;
 use sateen_plan::{Error, Result, shape};
 use smallvec::SmallVec;
 
@@ -179,8 +180,10 @@ impl Pending {
             return Err(Obstacle::Urgent);
         }
         match &term.0.source {
-            Source::Operation(Operation::Checked { .. }, _) => Err(Obstacle::Check),
-            Source::Operation(Operation::Call(callee), _) if callee.checks_indices() => Err(Obstacle::Urgent),
+            // The check and the result come of the same work, so both run now.
+            Source::Operation(Operation::Checked(Check::Matrix(_)), _) => Err(Obstacle::Urgent),
+            Source::Operation(Operation::Checked(_), _) => Err(Obstacle::Check),
+            Source::Operation(Operation::Call(callee), _) if callee.checks_values() => Err(Obstacle::Urgent),
             Source::Operation(Operation::Parameter(_), _) | Source::Placeholder(..) => Err(Obstacle::Urgent),
             _ => term.as_array().map(|array| self.read(array, others_ran)).transpose(),
         }

@@ -58,7 +58,7 @@ impl Limits {
         match binding.machine {
             Machine::Cpu => &Limits::CPU,
             Machine::Gpu => &Limits::GPU,
-            Machine::Microcontroller => &Limits { instructions: 0, stacked_bytes: 0, ..Limits::CPU },
+            Machine::Microcontroller => &Limits { weights: 0, busy_lanes: 0, stacked_bytes: 0, ..Limits::CPU },
         }
     }
 }
@@ -83,7 +83,7 @@ fn without_calls(function: &Function) -> Function {
     let mut function = function.without_calls();
     for node in &mut function.nodes {
         if let Operation::Loop(repeat) = &mut node.operation {
-            *repeat = parts::with_body(repeat, without_calls(repeat.body.function())).into();
+            *repeat = parts::with_body(repeat, without_calls(repeat.body.function()).without_matrix_checks()).into();
         }
     }
     function

@@ -241,7 +241,9 @@ impl<'a> Lowering<'a> {
             Operation::Checked { .. } => self.value(node.operands[0], map)?,
             Operation::Concat(axis) => self.concat(id, *axis, map)?,
             Operation::Matmul { .. } => self.product(id, map)?,
-            Operation::Update(_) | Operation::Cumulative(..) | Operation::Fourier(_) => unreachable!("always stored"),
+            Operation::Update(_) | Operation::Cumulative(..) | Operation::Fourier(_) | Operation::Linalg(_) => {
+                unreachable!("always stored")
+            }
             Operation::Scatter(_) | Operation::SumByIndex | Operation::Sort { .. } | Operation::Search { .. } => {
                 unreachable!("always stored")
             }

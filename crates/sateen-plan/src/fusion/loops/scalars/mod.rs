@@ -14,7 +14,7 @@ use sateen_math::Scalar;
 
 use super::parts::{self, Looping};
 use super::{Limits, is_loop};
-use crate::binding::Binding;
+use crate::binding::{Binding, Machine};
 use crate::function::{Function, Node, NodeId, Operation};
 use crate::fusion::storage::Place;
 use crate::kernel::{Access, Action, Body, Kernel};
@@ -71,7 +71,10 @@ pub fn fits(nodes: &[Node], looping: &Looping, binding: &Binding) -> bool {
 /// The launch of the loop as one kernel, if it is to be one. Each result that is wanted has a dense home.
 pub fn launch(looping: &Looping, arguments: &[Argument], homes: &[Option<Place>], binding: &Binding) -> Option<Step> {
     let limits = Limits::of(binding);
-    if written_out_size(looping.body()) > limits.instructions {
+    let repeats = looping.repeat.count > 1 || looping.repeat.carried > 0;
+    if (repeats && binding.machine == Machine::Microcontroller)
+        || written_out_size(looping.body()) > limits.instructions
+    {
         return None;
     }
     let body = match looping.body().nodes().iter().any(is_loop) {

@@ -1,0 +1,103 @@
+//! The decompositions that go by reflections: QR, that of a Hermitian matrix, and the singular values.
+//!
+//! Each works on a copy that is scaled by a power of two if it is near overflow or underflow, and gives `None` for a matrix
+//! with a NaN or an infinity.
+
+use crate::condense::{bidiagonal, tridiagonal};
+use crate::householder::{Action, Reflections};
+use crate::matrix::{Matrix, Part, View};
+use crate::number::{Number, Real, largest_part, scale, scale_within};
+use crate::team::Team;
+
+/// Scales `a` to between 2 to the powers `-limit` and `limit + 1`, and gives the factor that undoes that.
+#[inline(never)]
+pub fn normalise<T: Number>(mut a: Part<'_, T>, limit: i32) -> Option<T::Real> {
+    let rows = (0..a.rows()).map(|row| largest_part(a.view().row(row)));
+    let largest = rows.fold(T::Real::ZERO, |a, b| if b > a { b } else { a });
+    let factor = (largest < T::Real::INFINITY).then(|| scale_within(largest, limit))?;
+    (0..a.rows()).filter(|_| factor != T::Real::ONE).for_each(|row| scale(a.row(row), factor));
+    Some(T::Real::ONE / factor)
+}
+
+/// Writes `Rᵀ`, and as many columns of `Q` as `q` has rows.
+pub fn qr<T: Number>(team: Team<'_>, a: View<'_, T>, mut r: Part<'_, T>, q: Part<'_, T>) -> Option<()> {
+    let mut columns = Matrix::copy_of(team, a.transpose());
+    let factor = normalise(columns.all(), T::Real::SAFE_EXPONENT)?;
+    let reflections = Reflections::qr(team, columns, r.part(.., ..));
+    (0..r.rows()).for_each(|row| scale(r.row(row), factor));
+    if q.rows() > 0 {
+        reflections.apply(team, Action::Form, q);
+    }
+    Some(())
+}
+
+/// Writes the values in rising order, or in falling order, and gives that order.
+#[inline(never)]
+fn sorted(values: &[f64], is_falling: bool, write: &mut dyn FnMut(usize, f64)) -> Vec<usize> {
+    let (mut order, sign) = (Vec::from_iter(0..values.len()), if is_falling { -1.0 } else { 1.0 });
+    order.sort_by(|&a, &b| (sign * values[a]).total_cmp(&(sign * values[b])));
+    order.iter().enumerate().for_each(|(place, &row)| write(place, values[row]));
+    order
+}
+
+/// Writes the band's vectors in this `order`, as vectors of the matrix that the `reflections` made that band of.
+#[inline(never)]
+fn restore<T: Number>(
+    team: Team<'_>,
+    mut to: Part<'_, T>,
+    from: &Matrix<f64>,
+    order: &[usize],
+    reflections: &Reflections<T>,
+) {
+    for (place, &row) in order.iter().enumerate() {
+        to.row(place).iter_mut().zip(from.view().row(row)).for_each(|(to, &from)| *to = T::real(T::Real::narrow(from)));
+    }
+    reflections.apply(team, Action::Forward, to);
+}
+
+/// Writes the eigenvalues of the Hermitian matrix with this lower triangle, and the eigenvectors unless there is no room.
+pub fn eigh<T: Number>(team: Team<'_>, a: View<'_, T>, values: &mut [T], vectors: Part<'_, T>) -> Option<()> {
+    let n = a.rows();
+    let mut columns = Matrix::zeros(n, n.next_multiple_of(T::LINE));
+    let mut copy = columns.all().into_part(.., ..n);
+    copy.copy_from(team, a.transpose());
+    for j in 0..n {
+        copy.row(j)[..j].fill(T::ZERO);
+        copy[[j, j]] = T::real(copy[[j, j]].re());
+    }
+    let factor = normalise(copy, T::Real::SAFE_EXPONENT)?.widen();
+    let (band, reflections) = tridiagonal(team, columns);
+    let spectrum = band.solve(team, vectors.rows() > 0);
+    let order = sorted(&spectrum.values, false, &mut |at, value| values[at] = T::real(T::Real::narrow(value * factor)));
+    if vectors.rows() > 0 {
+        restore(team, vectors, &spectrum.right, &order, &reflections);
+    }
+    Some(())
+}
+
+/// Writes the singular values of a matrix that is not wide, and as many left and right vectors as there is room for.
+pub fn svd<T: Number>(
+    team: Team<'_>,
+    a: View<'_, T>,
+    values: &mut [T],
+    [mut left, right]: [Part<'_, T>; 2],
+) -> Option<()> {
+    let (n, is_tall) = (a.columns(), a.rows() > a.columns());
+    let mut square = Matrix::copy_of(team, if is_tall { a.transpose() } else { a });
+    let (factor, mut q) = (normalise(square.all(), T::Real::SAFE_EXPONENT)?.widen(), None);
+    if is_tall {
+        let mut r = Matrix::zeros(n, n);
+        q = Some(Reflections::qr(team, square, r.all()));
+        square = Matrix::copy_of(team, r.view().transpose());
+    }
+    let (band, [from_left, from_right]) = bidiagonal(team, square);
+    let spectrum = band.solve(team, right.rows() > 0);
+    let order = sorted(&spectrum.values, true, &mut |at, value| values[at] = T::real(T::Real::narrow(value * factor)));
+    if let Some(vectors) = &spectrum.left {
+        left.set_identity();
+        restore(team, left.part(..n, ..n), vectors, &order, &from_left);
+        restore(team, right, &spectrum.right, &order, &from_right);
+        q.inspect(|q| q.apply(team, Action::Forward, left));
+    }
+    Some(())
+}
