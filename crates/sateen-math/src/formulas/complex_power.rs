@@ -9,6 +9,7 @@ use super::binade::{shifter, split};
 use super::circular::Angle;
 use super::complex::{isfinite, logical_not, multiply, one, plain_product, scaled, select};
 use super::complex_exponential::{exp, log, squared_size};
+use super::complex_squaring;
 use super::constants::{ATAN_HALF, ATAN_QUARTER, HALF_PI, LN_2, TURNS_PER_LN_2, TWO_OVER_PI};
 use super::exponential::Scaled;
 use super::long::{Digits, Long, Unsigned, placed};
@@ -186,13 +187,22 @@ fn within_a_turn<M: Lanes, T: Ieee>(right_angles: Lane<M, T>) -> Lane<M, T> {
     real::round(right_angles * 0.25).fma(-4.0, right_angles)
 }
 
-/// The powers 0, 1 and 2 are what arithmetic gives.
+/// The powers 0, 1 and 2 are what arithmetic gives, and other small whole ones are found by squaring.
 #[inline(always)]
 pub fn pow<M: Lanes, T: Ieee>(z: Pair<M, T>, w: Pair<M, T>) -> Pair<M, T> {
     let (base, exponent) =
         (Pair { re: z.re.convert(), im: z.im.convert() }, Pair { re: w.re.convert(), im: w.im.convert() });
     let power = pow_of_doubles::<M>(base, exponent, T::DOUBLE);
-    let power = Pair { re: power.re.convert(), im: power.im.convert() };
+    let [re, im] = complex_squaring::takes(exponent).rare(
+        [power.re, power.im],
+        #[inline(always)]
+        || {
+            let (whole, is_safe) = complex_squaring::pow(base, exponent.re);
+            let Pair { re, im } = select(is_safe, whole, power);
+            [re, im]
+        },
+    );
+    let power = Pair { re: re.convert(), im: im.convert() };
     let (real, square) = (w.im.eq(0.0), plain_product(z, z));
     let power = select(real & w.re.eq(2.0) & isfinite(square), square, select(real & w.re.eq(1.0), z, power));
     select(logical_not(w), one(), power)

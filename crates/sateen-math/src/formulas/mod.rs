@@ -11,6 +11,7 @@ pub mod complex;
 pub mod complex_circular;
 pub mod complex_exponential;
 pub mod complex_power;
+pub mod complex_squaring;
 #[rustfmt::skip]
 mod constants;
 pub mod exponential;
