@@ -28,7 +28,7 @@ def replay(run: ppo.Run) -> dict[str, str]:
         pendulum, _ = ppo.swing(pendulum, ppo.act(run, pendulum))
         lines.append(bits(*pendulum))
     swing = st.export(lambda pendulum, action: ppo.swing(pendulum, action)[0], pendulum, pendulum[0], name="swing")
-    names = "MEAN DEVIATION FIRST FIRST_BIAS SECOND SECOND_BIAS LAST LAST_BIAS".split()
+    names = ["MEAN", "DEVIATION", "FIRST", "FIRST_BIAS", "SECOND", "SECOND_BIAS", "LAST", "LAST_BIAS"]
     statics = [
         f"static {name}: Tensor<f32, Shape{x.ndim}<{', '.join(map(str, x.shape))}>> = Tensor::new({x.tolist()});\n"
         for name, x in zip(names, itertools.chain(run.scale, *run.learner.weights.actor), strict=True)

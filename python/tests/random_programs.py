@@ -8,12 +8,28 @@ import numpy as np
 
 import sateen as st
 
-DTYPES = [getattr(st, name) for name in "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64".split()]
+DTYPES = [
+    getattr(st, name) for name in ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
+]
 DTYPES += [st.bfloat16, st.float16, st.complex32, st.complex64, st.complex128] + [st.float32, st.float64] * 5
 TABLE = (Path(__file__).parents[2] / "docs/operations.md").read_text("utf-8")
 #: Each elementwise function, with its number of operands.
 ELEMENTWISE = {name: operands.count(",") + 1 for name, operands in re.findall(r"^\| `(\w+)\((.*?)\)`", TABLE, re.M)}
-REDUCTIONS = "sum prod mean var std norm min max argmin argmax any all count_nonzero".split()
+REDUCTIONS = [
+    "sum",
+    "prod",
+    "mean",
+    "var",
+    "std",
+    "norm",
+    "min",
+    "max",
+    "argmin",
+    "argmax",
+    "any",
+    "all",
+    "count_nonzero",
+]
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, np.inf, -np.inf, np.nan, 1e-42, 1e-310, 3e38, 1e308, 1e9, -7e22]
 
 

@@ -1,4 +1,7 @@
-"""Exported C and Rust give the host's bits. SATEEN_EXPORTS sets the number of random programs, and SATEEN_SEED the first."""
+"""Exported C and Rust give the host's bits.
+
+SATEEN_EXPORTS sets the number of random programs, and SATEEN_SEED the first.
+"""
 
 import ctypes
 import functools
@@ -17,7 +20,7 @@ import sateen as st
 
 FIRST = int(os.environ.get("SATEEN_SEED", "0"))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("SATEEN_EXPORTS", "6")))
-STRICT = "-Wall -Wextra -Wpedantic -Wshadow -Wdouble-promotion -Werror".split()
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wdouble-promotion", "-Werror"]
 FAST = "-O3 -march=native -ffp-contract=fast"
 COMPILERS = [
     "gcc -std=c99 -O0",
@@ -41,8 +44,9 @@ def run(*command, **options):
 
 
 def library(folder, headers, compiler="gcc -std=c99 -O1"):
-    """Compile headers, by their names, in one file. It has `check_NAME()`, and `call_NAME(pointers)` with scratch first."""
-    text = '#ifdef __cplusplus\n#define API extern "C"\n#define AS(type) (type)\n#else\n#define API\n#define AS(type)\n#endif\n'
+    """Compile headers, by name, in one file. It has `check_NAME()`, and `call_NAME(pointers)` with scratch first."""
+    text = '#ifdef __cplusplus\n#define API extern "C"\n#define AS(type) (type)\n'
+    text += "#else\n#define API\n#define AS(type)\n#endif\n"
     for name, header in headers.items():
         (folder / f"{name}.h").write_text(header)
         types = re.findall(r"([\w ]+\*)\w+", re.search(rf"void {name}_with\((.*)\)", header)[1])
@@ -207,14 +211,12 @@ def test_a_long_loop_takes_no_more_text_or_memory_than_a_short_one():
 
 def layer(x, state):
     state["count"] += 1
-    return {"y": st.tanh(x @ st.asarray([[1.0, 2.0], [3.0, 4.0]], dtype=st.float32))}
+    return {"y": st.tanh(x @ st.asarray([[1.0, 2.0], [3.0, 4.0]], dtype=st.float32, device=x.device))}
 
 
 def test_the_signature_follows_the_nests_and_the_examples_stay(device):
     state = {"count": st.zeros(1, dtype=st.int32, device=device)}
-    header = st.export(
-        lambda x, state: layer(x, state), st.ones(2, dtype=st.float32, device=device), state, name="layer"
-    )
+    header = st.export(layer, st.ones(2, dtype=st.float32, device=device), state, name="layer")
     assert "void layer(const float *x0, int32_t *x1, float *result0)" in header
     assert state["count"].item() == 0
 
