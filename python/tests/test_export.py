@@ -191,6 +191,19 @@ def test_random_programs_have_the_hosts_bits_in_a_cuda_kernel(flags, gpu, tmp_pa
     run(tmp_path / "all")
 
 
+def test_a_header_compiles_without_warnings_in_a_kernel_for_nvrtc():
+    paths = sorted(Path(os.environ.get("SATEEN_CUDA_LIBRARIES", "")).glob("libnvrtc.so*"))
+    if not paths:
+        pytest.skip("SATEEN_CUDA_LIBRARIES has no NVRTC")
+    nvrtc, program, log = ctypes.CDLL(str(paths[0])), ctypes.c_void_p(), ctypes.create_string_buffer(1 << 20)
+    header = st.export(lambda x: st.sort(st.lgamma(x)).astype(st.float16), st.asarray([np.nan, np.inf, 3]), name="f")
+    source = header + "__global__ void kernel(int *good) { *good = f_check(); }"
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"f.cu", 0, None, None)
+    status = nvrtc.nvrtcCompileProgram(program, 1, (ctypes.c_char_p * 1)(b"-arch=compute_75"))
+    nvrtc.nvrtcGetProgramLog(program, log)
+    assert (status, log.value) == (0, b"")
+
+
 def test_the_arena_is_little_more_than_what_is_live():
     for seed in range(FIRST, FIRST + 25):
         program = Program(seed, length=60)

@@ -80,8 +80,8 @@ typedef struct { uint64_t high, low; } @wide;
 @FUNCTION float @software_sqrt_f32(float a) { return @f32_from_f64(@software_sqrt_f64(@f64_from_f32(a))); }
 
 #define @INSTRUCTIONS(N, T, R, FMA, SQRT) \
-    @PRIMITIVE T @fma_##N(T a, T b, T c) { __asm__(FMA : "+" R(c) : R(a), R(b)); return c; } \
-    @PRIMITIVE T @sqrt_##N(T a) { __asm__(SQRT : "+" R(a)); return a; }
+    @PRIMITIVE T @fma_##N(T a, T b, T c) { @ASM(FMA : "+" R(c) : R(a), R(b)); return c; } \
+    @PRIMITIVE T @sqrt_##N(T a) { @ASM(SQRT : "+" R(a)); return a; }
 #define @SOFTWARE(N, T) \
     @PRIMITIVE T @fma_##N(T a, T b, T c) { return @software_fma_##N(a, b, c); } \
     @PRIMITIVE T @sqrt_##N(T a) { return @software_sqrt_##N(a); }

@@ -45,7 +45,13 @@ typedef ptrdiff_t @index;
 #endif
 
 /* The fence stands between steps, which may use the same bytes for different types. */
-#if defined(__GNUC__) || defined(__CUDACC_RTC__)
+#if defined(__CUDACC_RTC__)
+#define @INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define @NAN __builtin_bit_cast(float, 0x7fc00000)
+#define @ASM asm
+@PRIMITIVE void @fence(void) { asm volatile("" : : : "memory"); }
+#elif defined(__GNUC__)
+#define @ASM __asm__
 #define @INFINITY __builtin_huge_valf()
 #define @NAN __builtin_nanf("")
 @PRIMITIVE void @fence(void) { __asm__ __volatile__("" : : : "memory"); }
