@@ -40,7 +40,7 @@ def as_tuple(result: Any) -> tuple:
     return tuple(result) if isinstance(result, (tuple, list)) else (result,)
 
 
-def check(got: list[np.ndarray], expected: list[np.ndarray]) -> None:
+def check(got: list[np.ndarray], expected: list[np.ndarray], tolerance: float | None) -> None:
     """Compare an evenly spread sample of each result with the first library's."""
     for a, b in zip(got, expected, strict=True):
         if (a.shape, a.dtype) != (b.shape, b.dtype):
@@ -48,7 +48,7 @@ def check(got: list[np.ndarray], expected: list[np.ndarray]) -> None:
         step = (a.size >> 20) | 1
         x, y = (v.ravel()[::step].astype(np.complex128) for v in (a, b))
         error = np.sqrt(np.sum(np.abs(x - y) ** 2) / np.sum(np.abs(y) ** 2))
-        if not error <= TOLERANCE.get(a.dtype.name, 1e-4):
+        if not error <= (tolerance or TOLERANCE.get(a.dtype.name, 1e-4)):
             raise ValueError(f"relative error {error:.1e}")
 
 
@@ -68,6 +68,8 @@ def measure(workload: Workload, libraries: dict[str, Library], rng: np.random.Ge
     inputs = [draw(operand, rng) for operand in workload.operands]
     expected, timers, first_call, failed = None, {}, {}, {}
     for name, library in libraries.items():
+        if name in workload.skip:
+            continue
         try:
             operands, run = [library.upload(a) for a in inputs], library.bind(workload.function)
             library.wait(operands)
@@ -75,7 +77,7 @@ def measure(workload: Workload, libraries: dict[str, Library], rng: np.random.Ge
             library.wait(result := run(*operands))
             first_call[name] = time.perf_counter() - start
             got = [library.download(x) for x in as_tuple(result)]
-            check(got, expected := expected or got)
+            check(got, expected := expected or got, workload.tolerance)
             timers[name] = timer(library, run, operands)
         except Exception as error:  # noqa: BLE001 - one library's failure is a row of the report
             failed[name] = f"{type(error).__name__}: {error}".splitlines()[0][:200]
@@ -101,20 +103,22 @@ def best_peer(row: dict[str, Any]) -> float:
 
 
 def speedup(row: dict[str, Any]) -> float:
-    """The fastest peer's time over Sateen's; near zero where Sateen failed."""
-    return best_peer(row) / row["seconds"]["sateen"] if "sateen" in row["seconds"] else 1e-3
+    """The fastest peer's time over Sateen's: fused, or eager for work that skips fusing. Near zero where it failed."""
+    own = None if "sateen" in row["failed"] else row["seconds"].get("sateen", row["seconds"].get("sateen.eager"))
+    return best_peer(row) / own if own else 1e-3
 
 
 def print_row(row: dict[str, Any], names: list[str]) -> None:
-    times = "".join(f"{row['seconds'][n] * 1e6:14.1f}" if n in row["seconds"] else f"{'failed':>14}" for n in names)
+    absent = {n: "failed" if n in row["failed"] else "-" for n in names}
+    times = "".join(f"{row['seconds'][n] * 1e6:14.1f}" if n in row["seconds"] else f"{absent[n]:>14}" for n in names)
     rate = f"{row['bytes'] / row['seconds'].get('sateen', best_peer(row)) / 1e9:7.0f}" if row["bytes"] else " " * 7
     ratio = f"{speedup(row):9.2f}" if "sateen" in names else ""
-    print(f"{row['group'] + '/' + row['name']:24}{times}{rate}{ratio}", flush=True)
+    print(f"{row['group'] + '/' + row['name']:28}{times}{rate}{ratio}", flush=True)
     for name, why in row["failed"].items():
         print(f"    {name}: {why}", flush=True)
 
 
-def main(suite: Callable[[int], list[Workload]] = workloads) -> list[dict[str, Any]]:
+def main(suite: Callable[[int], list[Workload]] = workloads, cap: float = float("inf")) -> list[dict[str, Any]]:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("device", choices=ELEMENTS)
     parser.add_argument("libraries", nargs="+", choices=LIBRARIES, help="the first, a peer, is the reference")
@@ -129,7 +133,7 @@ def main(suite: Callable[[int], list[Workload]] = workloads) -> list[dict[str, A
     listed = suite(n)
     if unknown := set(args.only).difference(*({workload.group, workload.name} for workload in listed)):
         parser.error(f"--only: no group or workload is called {', '.join(sorted(unknown))}")
-    print(f"{'microseconds a call':24}" + "".join(f"{name:>14}" for name in libraries) + "   GB/s  speedup")
+    print(f"{'microseconds a call':28}" + "".join(f"{name:>14}" for name in libraries) + "   GB/s  speedup")
     rows, rng = [], np.random.default_rng()
     for workload in listed:
         if not args.only or {workload.group, workload.name} & set(args.only):
@@ -142,9 +146,9 @@ def main(suite: Callable[[int], list[Workload]] = workloads) -> list[dict[str, A
         with open(args.json, "w") as file:
             json.dump(rows, file, indent=1)
     if "sateen" in libraries:
-        ratios = [speedup(row) for row in rows]
-        mean = statistics.geometric_mean(ratios)
-        print(f"speedup over the fastest peer: geometric mean {mean:.2f}, worst {min(ratios):.2f}")
+        for group in [*dict.fromkeys(row["group"] for row in rows), "all"]:
+            ratios = [min(speedup(row), cap) for row in rows if group in (row["group"], "all")]
+            print(f"speedup, {group}: geometric mean {statistics.geometric_mean(ratios):.2f}, worst {min(ratios):.2f}")
     return rows
 
 
