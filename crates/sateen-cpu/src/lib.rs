@@ -14,7 +14,7 @@
 //! | `order` | Sorts, searches, scatters and long running sums, on slices | no |
 //! | `fourier` | Fourier transforms, on tiles of rows | no |
 //! | `loops` | The vector loops | no |
-//! | `workers`, `memory` | Threads and allocations, behind safe types | yes |
+//! | `launch`, `workers`, `memory` | A launch's memory, threads and allocations, behind safe types | yes |
 //! | `hardware` | Addresses with bounds, and instruction sets as tokens | yes |
 //! | `interrupt`, `isa` | Requests to stop, and instruction sets | no |
 
@@ -29,6 +29,8 @@ mod fourier;
 mod hardware;
 pub mod interrupt;
 mod isa;
+#[allow(unsafe_code)]
+mod launch;
 #[forbid(unsafe_code)]
 mod loops;
 #[allow(unsafe_code)]

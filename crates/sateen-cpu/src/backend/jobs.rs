@@ -9,8 +9,9 @@ use sateen_plan::task::{Cumulative, Epilogue};
 use smallvec::SmallVec;
 
 use crate::hardware::span::Pointer;
+use crate::launch::Launch;
 use crate::loops::cumulative::Strip;
-use crate::loops::product::add_blocks;
+use crate::loops::product::dots::CHAINS;
 use crate::prepare::cumulative::CumulativeProgram;
 use crate::prepare::kernel::KernelProgram;
 use crate::prepare::kernel::looped::LoopProgram;
@@ -24,7 +25,6 @@ use crate::prepare::product::{Dots, Method, ProductProgram};
 use crate::run::machine::Machine;
 use crate::run::product::Rectangle;
 use crate::run::{looped, straight};
-use crate::workers::Launch;
 
 #[inline]
 pub fn kernel(program: &KernelProgram, launch: Launch<'_>) -> Result<()> {
@@ -135,15 +135,21 @@ pub fn looped(program: &LoopProgram, launch: Launch<'_>) -> Result<()> {
 }
 
 pub fn product(program: &ProductProgram, launch: Launch<'_>) -> Result<()> {
-    let multiply = |launch| match &program.method {
-        Method::Rectangles(product) => rectangles(product, launch),
-        Method::Dots(product) => dots(product, launch),
-    };
-    let Some(epilogue) = &program.then else { return multiply(launch) };
-    let first = [launch.pointers[0], launch.pointers[1], launch.workspace.into()];
-    multiply(Launch { pointers: &first, ..launch })?;
+    let at = |offset: usize| Pointer::from(launch.workspace + offset);
+    let result = program.then.as_ref().map_or_else(|| launch.pointers[2], |&(_, offset)| at(offset));
     let mut pointers = SmallVec::<[Pointer<'_>; 8]>::from_slice(launch.pointers);
-    pointers[Epilogue::PRODUCT] = launch.workspace.into();
+    for (method, offset) in &program.methods {
+        pointers[2] = if program.sum.is_some() { at(*offset) } else { result };
+        match method {
+            Method::Rectangles(product) => rectangles(product, Launch { pointers: &pointers, ..launch })?,
+            Method::Dots(product) => dots(product, Launch { pointers: &pointers, ..launch })?,
+        }
+    }
+    if let Some((sum, offset)) = &program.sum {
+        kernel(sum, Launch { pointers: &[at(*offset), result], ..launch })?;
+    }
+    let Some((epilogue, _)) = &program.then else { return Ok(()) };
+    (pointers[Epilogue::PRODUCT], pointers[2]) = (result, launch.pointers[2]);
     kernel(epilogue, Launch { pointers: &pointers, ..launch })
 }
 
@@ -161,17 +167,13 @@ fn rectangles(product: &Rectangles, launch: Launch<'_>) -> Result<()> {
 }
 
 fn dots(product: &Dots, launch: Launch<'_>) -> Result<()> {
-    let (matmul, all) = (&product.matmul, product.groups().iter().sum::<usize>());
-    let each = 4 * PRODUCT_BLOCK / matmul.k.min(PRODUCT_BLOCK);
-    // SAFETY: each group belongs to one job, and writes only its own blocks' sums.
+    let (all, each) = (product.matmul.results().div_ceil(CHAINS), 4 * PRODUCT_BLOCK / product.matmul.k);
+    // SAFETY: each group belongs to one job, and writes only its own results.
     unsafe {
         launch.share([product.threads, all.div_ceil(each), 0], |launch, _, jobs| {
             jobs.items(each, all).for_each(|group| product.run_group(launch, group))
-        })?;
+        })
     }
-    let (sums, shape) =
-        ((launch.workspace + product.offset).read_only(), [matmul.results(), matmul.k.div_ceil(PRODUCT_BLOCK)]);
-    launch.workers.alone(0, |_| add_blocks(matmul.dtype, sums, launch.writable(2), shape))
 }
 
 pub fn cumulative(program: &CumulativeProgram, launch: Launch<'_>) -> Result<()> {

@@ -14,9 +14,10 @@ use smallvec::SmallVec;
 use crate::device::Cpu;
 use crate::hardware::span::Pointer;
 use crate::interrupt::{self, Stop};
+use crate::launch::Launch;
 use crate::prepare::{PreparedTask, Program};
 use crate::run::backup::Backup;
-use crate::workers::{Launch, Workers};
+use crate::workers::Workers;
 
 impl Backend for Cpu {
     fn allocate(&self, bytes: usize) -> Result<Address> {

@@ -49,6 +49,7 @@ vector! {
     minimum(a, b) = vminq_f32(a, b);
     maximum(a, b) = vmaxq_f32(a, b);
     negative(a) = vnegq_f32(a);
+    times_i(a) = vtrn1q_f32(vrev64q_f32(vnegq_f32(a)), a);
     abs(a) = vabsq_f32(a);
     round_to_half(a) = {
         let mut a = a;
@@ -67,5 +68,6 @@ vector! {
     minimum(a, b) = vminq_f64(a, b);
     maximum(a, b) = vmaxq_f64(a, b);
     negative(a) = vnegq_f64(a);
+    times_i(a) = vextq_f64::<1>(vnegq_f64(a), a);
     abs(a) = vabsq_f64(a);
 }

@@ -33,6 +33,8 @@ pub trait Vector: Operators + 'static {
     fn sqrt(self) -> Self;
     fn negative(self) -> Self;
     fn abs(self) -> Self;
+    /// Each pair of lanes, as a complex number, times i: `[re, im]` becomes `[-im, re]`.
+    fn times_i(self) -> Self;
     /// `a` where `self` is above zero, and elsewhere `b`.
     fn where_positive(self, a: Self, b: Self) -> Self;
     /// `self`, but +0 where `test` is zero.

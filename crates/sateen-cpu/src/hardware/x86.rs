@@ -82,6 +82,7 @@ vector! {
     unless_zero(a, test) = _mm256_and_ps(a, _mm256_cmp_ps::<_CMP_NEQ_UQ>(test, _mm256_setzero_ps()));
     minimum(a, b) = _mm256_or_ps(_mm256_min_ps(a, b), _mm256_min_ps(b, a));
     negative(a) = _mm256_xor_ps(a, _mm256_set1_ps(-0.0));
+    times_i(a) = _mm256_xor_ps(_mm256_permute_ps::<0xb1>(a), _mm256_castsi256_ps(_mm256_set1_epi64x(1 << 31)));
     abs(a) = _mm256_andnot_ps(_mm256_set1_ps(-0.0), a);
     round_to_half(a) = _mm256_cvtph_ps(_mm256_cvtps_ph::<NEAREST>(a));
 }
@@ -101,6 +102,7 @@ vector! {
     unless_zero(a, test) = _mm256_and_pd(a, _mm256_cmp_pd::<_CMP_NEQ_UQ>(test, _mm256_setzero_pd()));
     minimum(a, b) = _mm256_or_pd(_mm256_min_pd(a, b), _mm256_min_pd(b, a));
     negative(a) = _mm256_xor_pd(a, _mm256_set1_pd(-0.0));
+    times_i(a) = _mm256_xor_pd(_mm256_permute_pd::<0x5>(a), _mm256_setr_pd(-0.0, 0.0, -0.0, 0.0));
     abs(a) = _mm256_andnot_pd(_mm256_set1_pd(-0.0), a);
 }
 
@@ -118,6 +120,7 @@ vector! {
     unless_zero(a, test) = _mm512_maskz_mov_ps(_mm512_cmp_ps_mask::<_CMP_NEQ_UQ>(test, _mm512_setzero_ps()), a);
     minimum(a, b) = _mm512_or_ps(_mm512_min_ps(a, b), _mm512_min_ps(b, a));
     negative(a) = _mm512_xor_ps(a, _mm512_set1_ps(-0.0));
+    times_i(a) = _mm512_xor_ps(_mm512_permute_ps::<0xb1>(a), _mm512_castsi512_ps(_mm512_set1_epi64(1 << 31)));
     abs(a) = _mm512_abs_ps(a);
     round_to_half(a) = _mm512_cvtph_ps(_mm512_cvtps_ph::<NEAREST>(a));
 }
@@ -136,5 +139,6 @@ vector! {
     unless_zero(a, test) = _mm512_maskz_mov_pd(_mm512_cmp_pd_mask::<_CMP_NEQ_UQ>(test, _mm512_setzero_pd()), a);
     minimum(a, b) = _mm512_or_pd(_mm512_min_pd(a, b), _mm512_min_pd(b, a));
     negative(a) = _mm512_xor_pd(a, _mm512_set1_pd(-0.0));
+    times_i(a) = _mm512_xor_pd(_mm512_permute_pd::<0x55>(a), _mm512_setr4_pd(-0.0, 0.0, -0.0, 0.0));
     abs(a) = _mm512_abs_pd(a);
 }

@@ -6,13 +6,13 @@ use std::ops::Range;
 use sateen_math::Scalar;
 
 use crate::hardware::span::SpanMut;
+use crate::launch::Launch;
 use crate::loops::block::{Blocks, Output};
 use crate::loops::copy::{self, Dim};
 use crate::loops::layer::{Layer, Slot};
 use crate::loops::registers::Steps;
 use crate::loops::{BLOCK, LINE};
 use crate::prepare::kernel::looped::{Call, Interpreted, LoopProgram, Matrix, Work};
-use crate::workers::Launch;
 
 /// The steps between two polls of the stop.
 const BATCH: usize = 256;

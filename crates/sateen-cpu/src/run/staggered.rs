@@ -6,12 +6,12 @@ use super::machine::Machine;
 use super::staggered_tree::TileTree;
 use crate::hardware::span::SpanMut;
 use crate::interrupt::Stop;
+use crate::launch::Launch;
 use crate::loops::block::Blocks;
 use crate::loops::reduce::stagger::InputRows;
 use crate::prepare::kernel::node::Kind;
 use crate::prepare::kernel::staggered::Staggered;
 use crate::prepare::kernel::tiled::Tiled;
-use crate::workers::Launch;
 
 impl Staggered {
     /// A machine for each of its kernels. A job is short, so they do not poll the stop.

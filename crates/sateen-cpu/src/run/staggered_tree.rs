@@ -50,7 +50,7 @@ impl<'a> TileTree<'a> {
         let StaggeredTree { loops, size, reals, period, row, pairs: [mut spare, mut other], .. } = *self.tree;
         let (width, phase) = (self.columns * reals, (self.first * reals) & (period - 1));
         while !rounds.is_empty() && rows.count > 0 {
-            let deep = (rows.count | rows.seen) % FAN == 0 && rounds.len() >= DEPTH;
+            let deep = (rows.count | rows.seen).is_multiple_of(FAN) && rounds.len() >= DEPTH;
             let (first, (function, depth)) = (rounds.start, if deep { (loops.deep, DEPTH) } else { (loops.single, 1) });
             let late = Span::of(&self.tree.late) + (2 * first * period + phase) * size;
             let (held, to) = (

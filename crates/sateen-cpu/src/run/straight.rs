@@ -1,9 +1,9 @@
 //! Runs a tiny kernel's fixed list of calls.
 
 use crate::hardware::span::SpanMut;
+use crate::launch::Launch;
 use crate::loops::block::{Blocks, Output};
 use crate::prepare::kernel::straight::{Call, Place, Straight};
-use crate::workers::Launch;
 
 #[inline]
 pub fn run<'a>(kernel: &Straight, launch: &Launch<'a>, scratch: SpanMut<'a>) {

@@ -1,6 +1,5 @@
 //! Shares numbered jobs among threads, each with scratch memory and the default floating-point mode.
 
-mod launch;
 pub mod mode;
 mod placement;
 
@@ -16,7 +15,6 @@ use sateen_plan::{Result, error};
 use crate::hardware::cache::{LINE, fence};
 use crate::hardware::span::SpanMut;
 use crate::interrupt::Stop;
-pub use launch::Launch;
 
 /// What each thread does, given its scratch memory and its source of jobs.
 type Body<'a> = dyn Fn(SpanMut<'_>, Jobs<'_>) + Sync + 'a;

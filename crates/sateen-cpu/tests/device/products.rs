@@ -40,6 +40,12 @@ fn results_of_any_width_keep_that_order() {
     );
 }
 
+#[test]
+fn long_products_and_those_of_few_rows_keep_that_order() {
+    let shapes = [[1, 5, 18, 4 * 1024 + 3], [2, 1, 2, 17 * 1024], [1, 9, 50, 43], [1, 1, 150, 23]];
+    check_products(&[DType::F32, DType::F64, DType::F16, DType::Complex64], &shapes);
+}
+
 /// Each shape is the batch, m, n and k.
 fn check_products(dtypes: &[DType], shapes: &[[usize; 4]]) {
     let mut dice = Dice(2);

@@ -51,7 +51,7 @@ fn columns<V: Vector, R: Lanewise>(s: V::Target, groups: &Groups<'_>, length: us
     let origins = origins.span.grid([(second, width as isize * stride), (vectors.0, V::LANES as isize * stride)]);
     let to = [to[0].grid([(count, pitch), vectors]), to[1].grid([(second, pitch), vectors])];
     let (mut stack, mut weights_of_bits) = ([[zero; 2]; BITS], [[zero; 2]; BITS]);
-    for bit in (0..=length.ilog2() as usize).filter(|bit| R::PARTS > 1 && length % (1 << bit) > 0) {
+    for bit in (0..=length.ilog2() as usize).filter(|bit| R::PARTS > 1 && !length.is_multiple_of(1 << bit)) {
         weights_of_bits[bit] = weights(counted(s, 1 << bit), counted(s, length % (1 << bit)));
     }
     for group in 0..count {

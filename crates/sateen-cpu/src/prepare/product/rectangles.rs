@@ -4,14 +4,11 @@
 //! cache, and a few rows of the left at a time to stay in the first. A micro-kernel then adds those terms to the patches
 //! of those rows. A factor that is small, or that is read only once, is used where it lies. Once a *band* of rows has
 //! had all its terms, it is stored, or goes through the epilogue.
-//!
-//! A complex `fma` is two real ones on each part: `a.re × b`, and then `a.im × ib`. So a complex product is a real one
-//! with twice the terms, once each row of the right factor is followed by i times itself.
 
 use std::sync::Arc;
 
 use sateen_math::reduce::PRODUCT_BLOCK;
-use sateen_math::{Op, Pointwise};
+use sateen_math::{DType, Op, Pointwise};
 use sateen_plan::Kernel;
 use sateen_plan::kernel::{Access, Action, Axis};
 use sateen_plan::task::{Epilogue, Factor, Matmul};
@@ -20,7 +17,7 @@ use crate::hardware::cache::ENTRY;
 use crate::loops::block::Map;
 use crate::loops::copy::{Copier, CopyPlan, Dim};
 use crate::loops::map::{self, convert};
-use crate::loops::product::{GROUP, Layout, MicroKernels, PACKED_TERMS};
+use crate::loops::product::{Layout, MicroKernels, PACKED_TERMS};
 use crate::loops::{BLOCK, buffer_bytes};
 use crate::prepare::arena::Arena;
 use crate::prepare::config::Config;
@@ -28,15 +25,17 @@ use crate::prepare::cycles;
 use crate::prepare::kernel::tiled::Tiled;
 use crate::prepare::kernel::tiling::Tiling;
 
-/// The most bytes in a row of a rectangle, and its most rows, where the right factor is read again and again.
+/// The most bytes in a row of a real rectangle, and its most rows, where the right factor is read again and again.
 const ROW_BYTES: usize = 1024;
 const ROWS: usize = 1056;
 /// The bytes of the right factor that are taken at a time, where it is read only once.
 const STREAMED_BYTES: usize = 1 << 16;
 /// The bytes that stay in the first-level cache.
 pub const SMALL_BYTES: usize = 1 << 14;
-/// The most columns of a result that is computed transposed, since lanes run along the columns.
+/// The most rows or columns that count as few.
 const NARROW: usize = 4;
+/// The most bytes in a column of a result that is computed transposed to save transposing its right factor.
+const SHORT_BYTES: usize = 128;
 /// The fewest elements of a matrix whose epilogue runs on its bands.
 const MIN_FUSED: usize = 1 << 10;
 /// The most entries in a list of what to prefetch.
@@ -56,15 +55,17 @@ pub struct Rectangles {
     /// The terms that are taken at a time. It divides `PRODUCT_BLOCK`.
     pub depth: usize,
     pub threads: usize,
-    /// The bytes of an element of the compute dtype, and 2 if that is complex or else 1.
+    /// The bytes of an element of the compute dtype.
     pub size: usize,
-    pub parts: usize,
     /// For each micro-kernel, the copy that packs its rows of the left factor. There are none if that is not packed.
     pub plans: Vec<CopyPlan>,
     /// Whether the right factor's whole panels are used where they lie.
     pub right_in_place: bool,
-    /// Whether the factors are too large to be in the cache already.
+    /// Whether the factors are too large to be in the cache already. A vector times a matrix reads a few long
+    /// stretches, which the processor prefetches better by itself.
     pub prefetches: bool,
+    /// What to prefetch for the epilogue.
+    pub streams: Vec<Stream>,
     /// The copiers for the factors and for the result.
     pub copiers: [Copier; 2],
     pub widen: Option<Map>,
@@ -74,6 +75,13 @@ pub struct Rectangles {
     /// Has a tile for each band of each rectangle.
     pub epilogue: Option<Tiled>,
     pub scratch: Scratch,
+}
+
+/// An array with an element for each of the result's, which the epilogue reads or writes.
+pub struct Stream {
+    pub pointer: usize,
+    pub size: usize,
+    pub access: Access,
 }
 
 /// Offsets in a thread's scratch memory, which starts with the epilogue's.
@@ -100,6 +108,15 @@ fn cuts([m, n]: [usize; 2], [mut down, mut along]: [usize; 2], batch: usize, thr
     [down, along]
 }
 
+/// Whether the product's transpose is quicker. Lanes run along the result's columns, and so want many of them, and a
+/// right factor with dense rows.
+fn is_better_transposed(&Matmul { dtype, m, n, k, ref left, ref right, .. }: &Matmul) -> bool {
+    let few_columns = n <= NARROW && m > n && (n == 1 || left.row == 1 || !dtype.is_float());
+    let few_rows = m > 1 && m * dtype.compute().size() <= SHORT_BYTES && 4 * m <= n.min(k);
+    // A complex `fma` would round differently with its factors swapped.
+    !dtype.is_complex() && (few_columns || (few_rows && right.row == 1 && right.column != 1))
+}
+
 fn transposed(matmul: &Matmul) -> Matmul {
     let flipped = |factor: &Factor| Factor { row: factor.column, column: factor.row, ..factor.clone() };
     Matmul { m: matmul.n, n: matmul.m, left: flipped(&matmul.right), right: flipped(&matmul.left), ..matmul.clone() }
@@ -124,41 +141,67 @@ fn tiled_epilogue(matmul: &Matmul, [band, columns]: [usize; 2], config: Config) 
     Some(Tiled::with_tiling(Tiling::boxes(Kernel::new(body, axes, accesses), extents.collect()), config, 1))
 }
 
+/// The first two streams of an epilogue. An update in place is one.
+fn streams(matmul: &Matmul) -> Vec<Stream> {
+    let Some(Epilogue { body, accesses }) = &matmul.epilogue else { return Vec::new() };
+    let loads = body.instructions.iter().filter_map(|instruction| match instruction.action {
+        Action::Load { pointer, dtype, access, .. } if pointer != Epilogue::PRODUCT => Some((pointer, dtype, access)),
+        _ => None,
+    });
+    let mut all =
+        Vec::from_iter(loads.chain(body.stores.iter().map(|store| (store.pointer, store.dtype, store.access))));
+    all.retain(|&(.., access)| matches!(accesses[access].strides[..], [.., row, 1] if row != 0));
+    all.dedup();
+    let stream = |(pointer, dtype, access): (_, DType, usize)| Stream {
+        pointer,
+        size: dtype.size(),
+        access: accesses[access].clone(),
+    };
+    all.into_iter().take(2).map(stream).collect()
+}
+
 impl Rectangles {
     pub fn new(given: &Matmul, config: Config) -> Rectangles {
-        let (isa, compute, real) = (config.isa, given.dtype.compute(), given.dtype.compute().real());
-        let (size, parts, is_plain) = (compute.size(), compute.size() / real.size(), given.dtype == real);
-        // A complex `fma` would round differently with its factors swapped.
-        let swapped = given.n <= NARROW && given.m > given.n && parts == 1;
+        let (isa, compute, swapped) = (config.isa, given.dtype.compute(), is_better_transposed(given));
+        let (size, parts) = (compute.size(), if compute.is_complex() { 2 } else { 1 });
         let matmul = if swapped { transposed(given) } else { given.clone() };
         let Matmul { m, n, k, ref left, ref right, .. } = matmul;
         let batch = matmul.batch.iter().product::<usize>();
+        let is_plain = |factor: &Factor| matmul.dtype == compute && !factor.conjugate;
         // Few columns would not repay packing the left factor.
-        let left_in_place = is_plain && (m <= NARROW || n * size <= ROW_BYTES / 2);
+        let few = m <= NARROW || n * size <= ROW_BYTES / 2;
         let layout = match parts {
-            1 if m <= NARROW && right.row == 1 && right.column != 1 => Layout::Transposed,
-            1 if left_in_place || left.row == 1 => Layout::Strided,
+            1 if m == 1 && right.row == 1 && right.column != 1 => Layout::Transposed,
+            _ if (is_plain(left) && few) || left.row == 1 => Layout::Strided,
             _ => Layout::Packed,
         };
-        let (layout, micro_kernels) = match MicroKernels::of_vectors(real, isa, layout, n * parts) {
+        let (layout, micro_kernels) = match MicroKernels::of_vectors(compute, isa, layout, n) {
             Some(micro_kernels) => (layout, micro_kernels),
-            None => (Layout::Packed, MicroKernels::of_numbers(real, isa)),
+            None => (Layout::Packed, MicroKernels::of_numbers(compute, isa)),
         };
-        let (tall, wide) = (micro_kernels.loops[0].0, micro_kernels.columns / parts);
+        let (tall, wide) = (micro_kernels.loops[0].0, micro_kernels.columns);
+        let left_in_place = is_plain(left)
+            && match layout {
+                Layout::Packed => false,
+                Layout::Strided => few,
+                Layout::Transposed => left.column == 1,
+            };
         let threads = config.threads_for(cycles::of_product(&Matmul { n: n.next_multiple_of(wide), ..matmul.clone() }));
 
         // A right factor that is read once is taken in long stretches of memory.
         let once = m <= tall && (right.column == 1 || layout == Layout::Transposed);
         let most_columns = match layout {
             Layout::Transposed => (STREAMED_BYTES / size / k.min(PRODUCT_BLOCK)).clamp(wide, ROW_BYTES),
-            _ if once => STREAMED_BYTES / size / GROUP.max(2 * m),
-            _ => ROW_BYTES / size,
+            _ if once => STREAMED_BYTES / size / (2 * m + 2),
+            _ => ROW_BYTES * parts / size,
         };
         let [down, along] = cuts([m, n], [m.div_ceil(ROWS), n.div_ceil(most_columns)], batch, threads);
         let columns = n.div_ceil(along).next_multiple_of(wide);
         let depth = match layout {
             Layout::Transposed => PRODUCT_BLOCK,
             _ if once => (STREAMED_BYTES / size / columns).next_power_of_two().min(PACKED_TERMS / parts),
+            // With one patch to a row, the time goes to reading the left factor.
+            _ if left_in_place && left.column == 1 && columns == wide => PRODUCT_BLOCK,
             _ => PACKED_TERMS / parts,
         };
         let band = tall * (SMALL_BYTES / size / columns / tall).clamp(1, m.div_ceil(down).div_ceil(4 * tall));
@@ -169,7 +212,7 @@ impl Rectangles {
         let mut arena = Arena { bytes: epilogue.as_ref().map_or(0, |tiled| tiled.schedule.arena.bytes) };
         let prefetch_lists = [0; 2].map(|_| arena.reserve(MAX_PREFETCHES * ENTRY));
         let mut buffer = |lanes: usize| arena.reserve(buffer_bytes(lanes, size));
-        let lanes = [tall * depth.max(PACKED_TERMS), k.min(depth) * parts * columns];
+        let lanes = [tall * depth.max(PACKED_TERMS), k.min(depth) * columns];
         let widen = convert::widen(matmul.dtype, isa);
         let raw = buffer(if widen.is_some() { lanes[0].max(lanes[1]) } else { 0 });
         let stays = k <= PRODUCT_BLOCK && matmul.result == compute && n.is_multiple_of(wide) && epilogue.is_none();
@@ -191,16 +234,13 @@ impl Rectangles {
 
         let small = right.column == 1 && right.row.unsigned_abs().saturating_mul(k.min(depth) * size) <= SMALL_BYTES;
         let plan = |&(tall, _): &(usize, _)| CopyPlan::new(&mut left_dims(&matmul, layout, tall, k.min(depth)));
+        let bytes = batch.saturating_mul((m * k + k * n + m * n).saturating_mul(size));
         let function = |op| map::function(Pointwise::Op(op), compute, isa);
         Rectangles {
-            plans: micro_kernels
-                .loops
-                .iter()
-                .filter(|_| layout == Layout::Packed || !left_in_place)
-                .map(plan)
-                .collect(),
-            right_in_place: is_plain && (once || small),
-            prefetches: batch.saturating_mul((m * k + k * n + m * n).saturating_mul(size)) >= 1 << 20,
+            plans: micro_kernels.loops.iter().filter(|_| !left_in_place).map(plan).collect(),
+            right_in_place: is_plain(right) && (once || small),
+            prefetches: bytes >= config.cache_bytes / 32 && !(once && m == 1),
+            streams: if epilogue.is_some() { streams(&matmul) } else { Vec::new() },
             copiers: [matmul.dtype, matmul.result].map(|dtype| Copier::new(dtype.size(), isa)),
             narrow: convert::narrow(matmul.result, isa),
             conjugate: function(Op::Conj),
@@ -216,7 +256,6 @@ impl Rectangles {
             depth,
             threads,
             size,
-            parts,
             widen,
             epilogue,
             scratch,

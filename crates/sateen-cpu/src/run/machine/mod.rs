@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use crate::hardware::cache::PrefetchQueue;
 use crate::hardware::span::{Pointer, Span, SpanMut};
 use crate::interrupt::Stop;
+use crate::launch::Launch;
 use crate::loops::block::{Blocks, Output};
 use crate::loops::chain::Elementwise;
 use crate::loops::copy::Dim;
@@ -23,7 +24,6 @@ use crate::prepare::kernel::schedule::{Pass, Schedule};
 use crate::prepare::kernel::step::{Reading, Slot, Step, Steps, Store};
 use crate::prepare::kernel::tile::Tile;
 use crate::prepare::kernel::tiled::Tiled;
-use crate::workers::Launch;
 
 /// Where the value of one slot lies.
 #[derive(Clone, Copy, Default)]

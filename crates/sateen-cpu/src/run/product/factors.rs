@@ -5,21 +5,25 @@ use sateen_plan::task::{Factor, Matmul};
 use crate::hardware::span::{Span, SpanMut};
 use crate::loops::block::{Blocks, Operands};
 use crate::loops::copy::Dim;
-use crate::loops::product::{Layout, times_i};
+use crate::loops::product::Layout;
 use crate::prepare::product::rectangles::{Rectangles, left_dims};
 
 /// The rows of the right factor that are packed together: few enough for the processor to prefetch along each.
 const STRIPE: usize = 16;
 
-/// The positions in both factors of the first term of one result's element.
-pub fn corner(Matmul { batch, left, right, .. }: &Matmul, mut matrix: usize, [row, column]: [usize; 2]) -> [isize; 2] {
-    let mut positions = [left.offset + row as isize * left.row, right.offset + column as isize * right.column];
-    for (axis, &extent) in batch.iter().enumerate().rev() {
-        positions[0] += (matrix % extent) as isize * left.batch[axis];
-        positions[1] += (matrix % extent) as isize * right.batch[axis];
-        matrix /= extent;
+/// The position of the matrix with this number in a batch.
+pub fn position(batch: &[usize], strides: &[isize], mut matrix: usize) -> isize {
+    let mut position = 0;
+    for (&extent, &stride) in batch.iter().zip(strides).rev() {
+        (position, matrix) = (position + (matrix % extent) as isize * stride, matrix / extent);
     }
-    positions
+    position
+}
+
+/// The positions in both factors of the first term of one result's element.
+pub fn corner(Matmul { batch, left, right, .. }: &Matmul, matrix: usize, [row, column]: [usize; 2]) -> [isize; 2] {
+    let first = |factor: &Factor| factor.offset + position(batch, &factor.batch, matrix);
+    [first(left) + row as isize * left.row, first(right) + column as isize * right.column]
 }
 
 /// `count` panels of the right factor, with the first two of `Patches::pitches`.
@@ -74,22 +78,17 @@ impl Rectangles {
         from: Span<'a>,
         [terms, columns]: [usize; 2],
     ) -> [Panels<'a>; 2] {
-        let Rectangles { size, parts, wide, copiers: [ref copier, _], matmul: Matmul { ref right, .. }, .. } = *self;
+        let Rectangles { size, wide, copiers: [ref copier, _], matmul: Matmul { ref right, .. }, .. } = *self;
         let (transposed, along) = (self.layout == Layout::Transposed, wide as isize * right.column);
         let (count, pitch) =
             (usize::from(self.right_in_place) * (columns / wide), if transposed { right.column } else { right.row });
         let in_place = Panels { count, first: from, pitches: [along, pitch].map(|stride| stride * size as isize) };
         let (from, columns) = (from.offset(count as isize * along, copier.size), columns - count * wide);
-        let (whole, rest, panel, packed) =
-            (columns / wide, columns % wide, terms * parts * wide, scratch + self.scratch.right);
-        let (by_term, by_column) = if transposed { (1, terms as isize) } else { ((parts * wide) as isize, 1) };
+        let (whole, rest, panel, packed) = (columns / wide, columns % wide, terms * wide, scratch + self.scratch.right);
+        let (by_term, by_column) = if transposed { (1, terms as isize) } else { (wide as isize, 1) };
         let copy = |from, to, [panels, terms, columns]: [usize; 3]| {
-            let (panels, twice) = (Dim::new(panels, along, panel as isize), Dim::new(parts, 0, wide as isize));
-            copier.copy(
-                from,
-                to,
-                &mut [panels, Dim::new(terms, right.row, by_term), twice, Dim::new(columns, right.column, by_column)],
-            )
+            let (panels, terms) = (Dim::new(panels, along, panel as isize), Dim::new(terms, right.row, by_term));
+            copier.copy(from, to, &mut [panels, terms, Dim::new(columns, right.column, by_column)])
         };
         let count = columns.div_ceil(wide);
         if count > 0 {
@@ -109,11 +108,6 @@ impl Rectangles {
                     copy(from.offset(whole as isize * along, copier.size), to, [1, terms, rest]);
                 }
             });
-        }
-        match (parts, size) {
-            (2, 8) => times_i::<f32>(packed, count * terms, wide),
-            (2, _) => times_i::<f64>(packed, count * terms, wide),
-            _ => {}
         }
         let pitches = [panel, if transposed { terms } else { wide }].map(|stride| (stride * size) as isize);
         [in_place, Panels { count, first: packed.read_only(), pitches }]

@@ -5,17 +5,18 @@ use std::ops::Range;
 use sateen_math::reduce::PRODUCT_BLOCK;
 use sateen_plan::backend::Address;
 use sateen_plan::task::{Epilogue, Matmul};
+use smallvec::SmallVec;
 
-use super::factors::{Panels, corner};
+use super::factors::{Panels, corner, position};
 use crate::hardware::cache::{ENTRY, FAR_BYTES, PrefetchQueue};
 use crate::hardware::span::{Span, SpanMut};
+use crate::launch::Launch;
 use crate::loops::BLOCK;
 use crate::loops::block::{Blocks, Operands};
 use crate::loops::copy::Dim;
 use crate::loops::product::{GROUP, Patches};
-use crate::prepare::product::rectangles::{MAX_PREFETCHES, Rectangles, SMALL_BYTES};
+use crate::prepare::product::rectangles::{MAX_PREFETCHES, Rectangles, SMALL_BYTES, Stream};
 use crate::run::machine::Machine;
-use crate::workers::Launch;
 
 /// A matrix to prefetch: its first element, the size of each, and for each axis an extent and a stride in elements.
 type Upcoming<'a> = (Span<'a>, usize, [(usize, isize); 2]);
@@ -102,7 +103,11 @@ impl<'a> Rectangle<'a> {
             // With few rows, fetching the right factor is much of the work.
             self.later = match (left.batch.last(), right.batch.last()) {
                 _ if !product.prefetches || self.rows > 256 => PrefetchQueue::default(),
-                _ if terms.end < k => list(to, &[next_right(terms.end as isize * right.row)]),
+                _ if terms.end < k => {
+                    let next = a.offset(terms.end as isize * left.column, size);
+                    let next_left = (next, size, [(self.rows, left.row), (product.depth, left.column)]);
+                    list(to, &[next_right(terms.end as isize * right.row), next_left][..1 + usize::from(left.row == 1)])
+                }
                 _ if along > 1 => list(to, &[next_right(self.columns as isize * right.column)]),
                 (Some(&to_left), Some(&to_right)) if down == 1 && first == 0 => {
                     let next_left = (a.offset(to_left, size), size, [(m, left.row), (k, left.column)]);
@@ -128,31 +133,59 @@ impl<'a> Rectangle<'a> {
         }
     }
 
+    /// What to prefetch while some `rows` take some `terms`: the left factor and the sums of the next rows, and what the
+    /// epilogue will need for these.
+    fn upcoming(
+        &self,
+        rows: Range<usize>,
+        terms: Range<usize>,
+        first: Span<'a>,
+        sums: (Span<'a>, usize),
+    ) -> PrefetchQueue<'a> {
+        let (product, tall, mut matrices) = (self.product, rows.len(), SmallVec::<[Upcoming<'_>; 4]>::new());
+        let (Matmul { batch, left, k, .. }, stored) = (&product.matmul, product.copiers[0].size);
+        for &Stream { pointer, size, ref access } in product.streams.iter().filter(|_| terms.end == *k) {
+            let (pitch, corner) = (access.strides[batch.len()], position(batch, &access.strides, self.matrix));
+            let start =
+                access.offset + corner + (self.origin[0] + rows.start) as isize * pitch + self.origin[1] as isize;
+            matrices.push((
+                self.launch.readable(pointer).offset(start, size),
+                size,
+                [(tall, pitch), (self.columns, 1)],
+            ));
+        }
+        // Dense columns serve the rows of several patches with each line, which is fetched only once.
+        let ahead = if left.row == 1 { tall.max(FAR_BYTES / stored) } else { tall };
+        if rows.start % ahead < tall && rows.start + ahead < self.rows {
+            let next = first.offset((rows.start + ahead) as isize * left.row, stored);
+            matrices.push((next, stored, [(tall, left.row), (terms.len(), left.column)]));
+        }
+        // If all the terms are taken at once, each band has its sums where the last one had.
+        if rows.end < self.rows && (*k > product.depth || product.scratch.sums.is_empty()) {
+            matrices.push((sums.0, product.size, [(tall, sums.1 as isize), (self.columns, 1)]));
+        }
+        list(self.scratch + product.scratch.prefetch_lists[0], &matrices)
+    }
+
     /// Runs the chains of a band's `rows` through some `terms`. `first` is the left factor's first of those in row 0.
     #[inline]
     fn add_terms(&mut self, rows: Range<usize>, terms: Range<usize>, first: Span<'a>, panels: &[Panels<'a>; 2]) {
         let (product, count) = (self.product, terms.len());
-        let (&Rectangles { size, parts, wide, ref matmul, .. }, stored) = (product, product.copiers[0].size);
+        let (&Rectangles { size, wide, ref matmul, .. }, stored) = (product, product.copiers[0].size);
         // The stack has a subtree for each bit of the number of blocks so far.
         let (band, pitch) = self.sums((terms.start / PRODUCT_BLOCK).count_ones() as usize, rows.start);
         let (from, sums) = (
             |row: usize| first.offset(row as isize * matmul.left.row, stored),
             |row| band + (row - rows.start) * pitch * size,
         );
-        let (mut row, groups, fresh) =
-            (rows.start, (count * parts).div_ceil(GROUP), terms.start.is_multiple_of(PRODUCT_BLOCK));
+        let (mut row, groups, fresh) = (rows.start, count.div_ceil(GROUP), terms.start.is_multiple_of(PRODUCT_BLOCK));
         for (number, &(tall, micro_kernel)) in product.micro_kernels.loops.iter().enumerate() {
             while row + tall <= rows.end {
-                let ((left, strides), mut soon) =
-                    (product.left(self.scratch, from(row), number, count), PrefetchQueue::default());
-                if product.prefetches
-                    && row + tall < self.rows
-                    && self.rows * (count + self.columns) * size > SMALL_BYTES
-                {
-                    let next_sums = (sums(row + tall).read_only(), size, [(tall, pitch as isize), (self.columns, 1)]);
-                    let next_left = (from(row + tall), stored, [(tall, matmul.left.row), (count, matmul.left.column)]);
-                    soon = list(self.scratch + product.scratch.prefetch_lists[0], &[next_left, next_sums]);
-                }
+                let (left, strides) = product.left(self.scratch, from(row), number, count);
+                let mut soon = match product.prefetches && self.rows * (count + self.columns) * size > SMALL_BYTES {
+                    true => self.upcoming(row..row + tall, terms.clone(), first, (sums(row + tall).read_only(), pitch)),
+                    false => PrefetchQueue::default(),
+                };
                 // What these rows prefetch is spread over their patches, and the rest over all the rows that are left.
                 let all = groups * (panels[0].count + panels[1].count);
                 let rate = |queue: &PrefetchQueue<'_>, groups: usize| {
@@ -167,7 +200,7 @@ impl<'a> Rectangle<'a> {
                     let pitches = [pitches[0], pitches[1], (pitch * size) as isize];
                     micro_kernel.run(&Patches {
                         count: patches,
-                        terms: count * parts,
+                        terms: count,
                         left,
                         right,
                         sums,

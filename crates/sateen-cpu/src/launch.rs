@@ -3,8 +3,8 @@
 use sateen_math::Scalar;
 use sateen_plan::Result;
 
-use super::{Jobs, Workers};
 use crate::hardware::span::{Pointer, Span, SpanMut};
+use crate::workers::{Jobs, Workers};
 
 /// What a program runs on. Its spans keep it on its thread, unless it is [shared](Launch::share).
 #[derive(Clone, Copy)]
