@@ -4,7 +4,7 @@ use sateen_plan::Result;
 use sateen_plan::fourier::Array;
 
 use crate::fourier::FourierProgram;
-use crate::workers::Launch;
+use crate::launch::Launch;
 
 pub fn run(program: &FourierProgram, launch: Launch<'_>) -> Result<()> {
     program.passes.iter().try_for_each(|pass| {
