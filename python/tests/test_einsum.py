@@ -57,8 +57,8 @@ def multiplications(subscripts, *shapes):
 
 def test_the_order_has_the_fewest_multiplications():
     # The least for this chain of six matrices, by the usual dynamic programme.
-    extents = [30, 35, 15, 5, 10, 20, 25]
-    assert multiplications("ab,bc,cd,de,ef,fg", *zip(extents, extents[1:], strict=False)) == 15_125
+    extents = [60, 70, 30, 10, 20, 40, 50]
+    assert multiplications("ab,bc,cd,de,ef,fg", *zip(extents, extents[1:], strict=False)) == 121_000
 
 
 def test_a_long_chain_that_ends_in_a_vector_multiplies_no_two_matrices():
