@@ -69,6 +69,17 @@ def test_simulations_with_a_policy_and_draws_are_one_kernel(device, worlds):
     alike(results, python_loop(*pendulums(device, worlds), length=20))
 
 
+@pytest.mark.parametrize("dtype", [st.float32, st.float64])
+@pytest.mark.parametrize("worlds", [1, 2, 4, 5])
+def test_a_deep_policy_in_few_worlds_matches_too(device, worlds, dtype):
+    w, v, bias, x = (noise(device, *shape).astype(dtype) / 3 for shape in ((2, 17), (17, 93), (93,), (worlds, 2)))
+
+    def step(x, _):
+        return 0.5 * x + st.maximum(st.maximum(x @ w + bias[:17], 0) @ v + bias, 0)[:, 1:] @ v.T[1:, :2], x
+
+    alike(st.scan(step, x, length=4), python_loop(step, x, length=4))
+
+
 def test_a_large_policy_in_few_worlds_matches_too(device):
     alike(st.scan(*pendulums(device, 4, 700), length=5), python_loop(*pendulums(device, 4, 700), length=5))
 
@@ -194,6 +205,12 @@ def test_a_python_number_in_the_carry_takes_the_dtype_and_the_shape_that_the_ste
         expected, _ = step(expected, x)
     alike((total, product), expected[::2])
     assert (count.item(), twos.tolist()) == (5, [2] * 5)
+
+
+def test_a_python_number_that_only_a_later_step_turns_into_an_array_takes_that_form():
+    x = st.asarray([1, 2], dtype=st.float32)
+    (a, b), _ = st.scan(lambda pair, i: ((pair[1], pair[0] + x * i.astype(x.dtype)), None), (0, 1), range(4))
+    assert (a.dtype, a.tolist(), b.tolist()) == (x.dtype, [2, 4], [5, 9])
 
 
 def test_no_steps_and_empty_arrays(device):

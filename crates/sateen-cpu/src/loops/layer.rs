@@ -1,9 +1,11 @@
 //! Each lane's row of terms times a matrix of weights that all lanes share, as in a layer of a policy.
 //!
 //! Each term and each column of the result is a value of its own, with the lanes side by side. A column is one chain of
-//! `fma` from +0, and several columns stay in registers through all the terms.
+//! `fma` from +0, and several columns stay in registers through all the terms. Where so few lanes would leave half of each
+//! register empty, as for a single simulation, a register holds neighbouring columns of one lane instead.
 
 use sateen_math::DType;
+use smallvec::SmallVec;
 
 use super::BLOCK;
 use super::block::Blocks;
@@ -31,6 +33,9 @@ pub struct Slot<'a> {
     pub buffer: SpanMut<'a>,
 }
 
+/// With fewer terms, handing each column's lanes to its slot one by one costs more than full registers save.
+const MIN_TERMS_ACROSS: usize = 16;
+
 loop_type!(LayerLoop(Layer));
 
 /// `None` if there is no loop for `dtype`.
@@ -38,15 +43,26 @@ pub fn function(dtype: DType, isa: Isa) -> Option<LayerLoop> {
     with_vector!(isa, dtype, s, V => {
         // The sums take half of 32 registers, or of 16.
         const SUMS: usize = if size_of::<V>() == 64 { 16 } else { 8 };
-        Some::<LayerLoop>(compile!(on s, multiply::<V, SUMS, { SUMS / 2 }>))
+        const FEW: usize = if V::LANES >= 8 { 4 } else { V::LANES / 2 };
+        Some::<LayerLoop>(compile!(on s, multiply::<V, SUMS, { SUMS / 2 }, FEW, { SUMS / FEW }>))
     })
 }
 
 #[inline(always)]
-fn multiply<V: Vector, const SUMS: usize, const HALF: usize>(s: V::Target, layer: &Layer<'_>) {
+fn multiply<V: Vector, const SUMS: usize, const HALF: usize, const FEW: usize, const WIDE: usize>(
+    s: V::Target,
+    layer: &Layer<'_>,
+) {
     let (columns, lanes) = (layer.columns.len(), layer.lanes.next_multiple_of(BLOCK));
     if layer.lanes <= V::LANES {
-        let done = patches::<V, 1, SUMS>(s, layer, 0, 0);
+        let mut done = 0;
+        if layer.lanes <= FEW && layer.terms.len() >= MIN_TERMS_ACROSS && columns >= V::LANES {
+            let terms = layer.terms.iter().map(|&term| layer.slots[term].lanes.span.read());
+            let terms = &SmallVec::<[[V::Element; FEW]; 64]>::from_iter(terms)[..];
+            done = across::<V, FEW, WIDE>(s, layer, terms, done);
+            done = across::<V, FEW, 1>(s, layer, terms, done);
+        }
+        let done = patches::<V, 1, SUMS>(s, layer, 0, done);
         let done = patches::<V, 1, 4>(s, layer, 0, done);
         patches::<V, 1, 1>(s, layer, 0, done);
         return;
@@ -92,6 +108,48 @@ fn patches<V: Vector, const VECTORS: usize, const COLUMNS: usize>(
             }
         }
         first += COLUMNS;
+    }
+    first
+}
+
+/// Computes the first `FEW` lanes, whose `terms` are given, for `VECTORS` vectors of columns at a time from `first` on.
+/// Gives the first column that is left.
+#[inline(always)]
+fn across<V: Vector, const FEW: usize, const VECTORS: usize>(
+    s: V::Target,
+    &Layer { slots, columns, weights, .. }: &Layer<'_>,
+    terms: &[[V::Element; FEW]],
+    mut first: usize,
+) -> usize {
+    while let Some(wanted) = columns.get(first..first + VECTORS * V::LANES) {
+        let rows = [(terms.len(), (columns.len() * V::SIZE) as isize), (VECTORS, size_of::<V>() as isize)];
+        let (weights, mut sums) = ((weights + first * V::SIZE).grid(rows), [[V::constant(s, 0.0); VECTORS]; FEW]);
+        for (row, term) in terms.iter().enumerate() {
+            for (sums, &term) in sums.iter_mut().zip(term) {
+                let term = V::splat(s, term);
+                for (vector, sum) in sums.iter_mut().enumerate() {
+                    *sum = term.fma(V::new(s, weights.get([row, vector])), *sum);
+                }
+            }
+        }
+        let mut stored = [[V::constant(s, 0.0).lanes(); VECTORS]; FEW];
+        for (stored, sum) in stored.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
+            *stored = sum.lanes();
+        }
+        let by_lane = [(FEW, (VECTORS * size_of::<V>()) as isize), (VECTORS * V::LANES, V::SIZE as isize)];
+        let stored = Span::of(&stored).grid::<V::Element, 2>(by_lane);
+        for (column, slot) in wanted.iter().enumerate() {
+            if let Some(slot) = slot {
+                // The lanes past the last are like the first, and so no slower.
+                let to = slots[*slot].buffer;
+                V::splat(s, stored.get([0, column])).write(to);
+                let lanes = to.items(V::LANES);
+                for lane in 1..FEW {
+                    lanes.set([lane], stored.get([lane, column]));
+                }
+            }
+        }
+        first += VECTORS * V::LANES;
     }
     first
 }

@@ -44,6 +44,9 @@ pub enum Operation {
     Negative,
     Abs,
     Copy,
+    /// `a * b + c` with two roundings, and `maximum(a + b, c)`: see [`Instruction::joined`].
+    MultiplyThenAdd,
+    AddThenMaximum,
     /// Reads or writes the register, as the transfer does whose number is the first operand.
     Load,
     Store,
@@ -83,6 +86,20 @@ pub struct Instruction {
     pub operation: Operation,
     pub register: u32,
     pub operands: [u32; 3],
+}
+
+impl Instruction {
+    /// One instruction for this and the `next`, if that takes its result and overwrites it, and they are a common pair.
+    pub fn joined(self, next: Instruction) -> Option<Instruction> {
+        let operation = match (self.operation, next.operation) {
+            (Operation::Multiply, Operation::Add) => Operation::MultiplyThenAdd,
+            (Operation::Add, Operation::Maximum) => Operation::AddThenMaximum,
+            _ => return None,
+        };
+        let ([a, b, _], [c, d, _], own) = (self.operands, next.operands, self.register);
+        let operands = [a, b, if c == own { d } else { c }];
+        (next.register == own && (c == own) != (d == own)).then_some(Instruction { operation, register: own, operands })
+    }
 }
 
 /// The instructions for even steps and for odd ones, which find the carried values in other registers.
@@ -139,6 +156,8 @@ fn interpret<V: Vector>(s: V::Target, work: &Steps<'_>) {
                 Operation::Negative => with!(a => a.negative()),
                 Operation::Abs => with!(a => a.abs()),
                 Operation::Copy => with!(a => a),
+                Operation::MultiplyThenAdd => with!(a b c => a * b + c),
+                Operation::AddThenMaximum => with!(a b c => (a + b).maximum(c)),
                 Operation::Load => {
                     let (pointer, positions) = code.transfers[a as usize];
                     let from = pointers[pointer].readable().offset(positions.at(first, step), V::SIZE);

@@ -96,7 +96,10 @@ fn code(calls: &[Call], buffers: &[Vec<(usize, usize)>; 2], bytes: usize) -> Cod
         for (instructions, buffers) in code.instructions.iter_mut().zip(buffers) {
             let register = |slot: &Id| (buffers[*slot].0 / bytes) as u32;
             let operands = std::array::from_fn(|operand| slots.get(operand).map_or(number as u32, register));
-            instructions.push(Instruction { operation, register: register(slot), operands });
+            let next = Instruction { operation, register: register(slot), operands };
+            let joined = instructions.last().and_then(|last| last.joined(next));
+            instructions.truncate(instructions.len() - usize::from(joined.is_some()));
+            instructions.push(joined.unwrap_or(next));
         }
     }
     code
