@@ -28,6 +28,7 @@ class Layer:
     bias: st.Array | None
 
 
+RNG = st.random.Generator(0)
 Pair = collections.namedtuple("Pair", "first second")
 
 
@@ -221,6 +222,7 @@ def replaying(x):
         (lambda x: st.grad(squares)(x * 1j), TypeError, "real float, not complex128"),
         (lambda x: st.grad(squares)(st.arange(2)), TypeError, "an argument is int64"),
         (lambda x: st.grad(squares, 1)(x), TypeError, "argument 1, but the call has 1"),
+        (lambda x: st.grad(squares, "x")(x), TypeError, "argnums has a str"),
         (lambda x: st.grad(squares, (0, -1))(x), ValueError, "twice"),
         (lambda x: st.grad(x), TypeError, "not a function"),
         (lambda x: st.grad(replaying)(x), ValueError, "a replay has no gradient"),
@@ -235,6 +237,9 @@ def replaying(x):
         (lambda x: st.vmap(st.sin)(x[0]), ValueError, "0-d"),
         (lambda x: st.vmap(st.sin, None)(x), ValueError, "no argument is mapped"),
         (lambda x: st.vmap(st.sin, (0, 0))(x), ValueError, "in_axes"),
+        (lambda x: st.vmap(st.sin, 1)(x), IndexError, r"in_axes names axis 1 of an array of shape \(2,\)"),
+        (lambda x: st.vmap(st.sin, 0, "last")(x), TypeError, "out_axes has a str"),
+        (lambda x: st.vmap(lambda x, rng=RNG: x + rng.split().normal())(x), ValueError, "splits a generator"),
         (lambda x: st.vmap(st.sin, out_axes=None)(x), ValueError, "differs from row to row"),
         (lambda x: st.vmap(lambda row: row if row > 0 else -row)(x), ValueError, "vmap.* no values"),
         (lambda x: st.vmap(lambda row: row.fill(0))(x[None]), ValueError, "write to its row"),
@@ -319,6 +324,12 @@ def test_vmap_takes_axes_nests_and_shared_arguments():
     assert (result["one"].tolist(), result["number"].tolist()) == ([1, 2], [2, 2, 2])
 
 
+def test_a_traced_array_prints_its_dtype_and_shape(capsys):
+    captured = floats(1, 2)
+    st.vmap(lambda row: print(row, [row.sum()], captured))(st.ones((2, 3), st.float32))
+    assert capsys.readouterr().out == "<traced float32 of shape (3,)> [<traced float32 of shape ()>] [1. 2.]\n"
+
+
 def test_vmap_draws_what_the_loop_over_its_rows_draws(device):
     def results(mapping):
         rng = st.random.Generator(7)
@@ -347,6 +358,16 @@ def test_a_warm_step_plans_nothing_and_runs_the_forward_pass_once(device):
         for start in (4, 8, 100):
             st.fuse(step)(w, start, 1 / start)
     assert counts.plans == 0
+
+
+def test_a_costly_rate_is_computed_once_for_all_the_weights(device):
+    def update(count, *weights):
+        rate = 0.5**count
+        return [w * rate for w in weights]
+
+    arrays = [st.ones(shape, device=device) for shape in ((), 2, 3, 5, 7)]
+    assert st.fuse(update).explain(*arrays).count("pow(") == 1
+    assert st.fuse(update)(*arrays)[1].tolist() == [0.5] * 3
 
 
 def test_a_gradient_can_be_recorded(device):
@@ -379,6 +400,28 @@ def test_checkpoints_save_memory():
     (plain, stored), (again, kept) = run(block), run(st.checkpoint(block))
     same(again, plain)
     assert stored > 35 and kept < 18
+
+
+def test_the_gradient_of_a_loop_keeps_no_copies_of_weights_that_it_only_carries_along():
+    rng = st.random.Generator(0)
+    x, w = rng.normal(size=(2, 100)), rng.normal(size=(100, 100)) / 10
+
+    def carrying(w):
+        return squares(st.scan(lambda c, _: ((st.tanh(c[0] @ c[1]), c[1]), None), (x, w), length=50)[0][0])
+
+    with counting("cpu") as counts:
+        slope = st.grad(carrying)(w)
+    assert counts.allocated_bytes < 10 * w.nbytes
+    capturing = st.grad(lambda w: squares(st.scan(lambda x, _: (st.tanh(x @ w), None), x, length=50)[0]))
+    np.testing.assert_allclose(slope, capturing(w), rtol=1e-12)
+
+
+def test_a_mapped_matrix_times_a_vector_is_one_plain_product(device):
+    rng = st.random.Generator(0)
+    w, xs = rng.normal(size=(30, 40), device=device), rng.normal(size=(50, 40), device=device)
+    layer = lambda x: st.tanh(w @ x + w[:, 0])  # noqa: E731
+    assert "[50, 40] by [40, 30], in a batch of []" in st.fuse(st.vmap(layer)).explain(xs)
+    same(st.vmap(layer)(xs).to_device("cpu"), st.stack([layer(x) for x in xs]).to_device("cpu"))
 
 
 def test_a_loop_of_a_million_steps_has_a_gradient():

@@ -94,6 +94,22 @@ impl Matmul {
         Some(kernel)
     }
 
+    /// Turns one matrix times a batch of columns, as in `vmap(lambda x: w @ x)`, into a batch of rows times its transpose,
+    /// which [folds](Matmul::fold_batch). Tells whether it has exchanged the factors. A complex `fma` would round otherwise.
+    pub(crate) fn turn_columns(&mut self) -> bool {
+        let inner = self.batch.iter().rposition(|&extent| extent > 1);
+        let is_shared = inner.is_some_and(|axis| self.left.batch[axis] == 0 && self.right.batch[axis] != 0);
+        let turns = is_shared && self.n == 1 && !self.dtype.is_complex();
+        if turns {
+            (self.m, self.n) = (1, self.m);
+            std::mem::swap(&mut self.left, &mut self.right);
+            for factor in [&mut self.left, &mut self.right] {
+                (factor.row, factor.column) = (factor.column, factor.row);
+            }
+        }
+        turns
+    }
+
     /// Joins to the rows the inner batch axes along which the right operand repeats and the left one's rows run on.
     /// One tall product reads the right operand once, and each element keeps its order.
     pub(crate) fn fold_batch(mut self) -> Matmul {

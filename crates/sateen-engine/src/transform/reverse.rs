@@ -292,7 +292,12 @@ fn pull_back_loop(
     let totals = numbers.iter().map(total).collect::<Result<Vec<_>>>()?;
     let states = parameters.iter().cloned().zip(results[outputs..].iter().chain(&operands[carried..]).cloned());
     let mut rows: Vec<(Term, Term)> = states.collect();
-    let whole = rows.split_off(carried + sliced);
+    let mut whole = rows.split_off(carried + sliced);
+    // A value that is only passed along, as weights often are, needs no copy for each step.
+    let is_constant = |&number: &usize| body.nodes()[body.results()[number]].operation == Operation::Parameter(number);
+    for number in (0..carried).rev().filter(is_constant) {
+        whole.push((rows.remove(number).0, operands[number].clone()));
+    }
     rows.extend(seeds.into_iter().zip(cotangents).skip(carried).filter_map(|(seed, rows)| seed.zip(rows.clone())));
 
     let mut pulled = vec![None; operands.len()];

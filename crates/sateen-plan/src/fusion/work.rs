@@ -263,8 +263,9 @@ impl List {
                 let (batch, m, n, k) =
                     (&node.shape[..rank - 2], node.shape[rank - 2], node.shape[rank - 1], first.shape[rank - 1]);
                 let (dtype, result, batch) = (first.dtype, node.dtype, batch.into());
-                let matmul = Matmul { dtype, result, exact, batch, m, n, k, left, right, epilogue: None }.fold_batch();
-                let (inputs, product) = (inputs([&a, &b]), Product::new(id, matmul, [a, b]));
+                let mut matmul = Matmul { dtype, result, exact, batch, m, n, k, left, right, epilogue: None };
+                let factors = if matmul.turn_columns() { [b, a] } else { [a, b] };
+                let (inputs, product) = (inputs(&factors), Product::new(id, matmul.fold_batch(), factors));
                 self.push(Work { kind: Kind::Product(Box::new(product)), reads, inputs, ..Work::default() })
             }
             &Operation::Linalg(routine) => {
