@@ -360,16 +360,6 @@ def test_a_warm_step_plans_nothing_and_runs_the_forward_pass_once(device):
     assert counts.plans == 0
 
 
-def test_a_costly_rate_is_computed_once_for_all_the_weights(device):
-    def update(count, *weights):
-        rate = 0.5**count
-        return [w * rate for w in weights]
-
-    arrays = [st.ones(shape, device=device) for shape in ((), 2, 3, 5, 7)]
-    assert st.fuse(update).explain(*arrays).count("pow(") == 1
-    assert st.fuse(update)(*arrays)[1].tolist() == [0.5] * 3
-
-
 def test_a_gradient_can_be_recorded(device):
     w = st.ones(3, device=device)
     step, _ = st.record(lambda: st.subtract(w, 0.25 * st.grad(squares)(w), out=w), device=device)

@@ -5,9 +5,6 @@
 //! | `u = u[:-2] + u[2:]`, a stencil | compute step `k - j` at `j + 1` indices | a costly node that several views read |
 //! | `x = f(x); history.append(x)` | run steps 1 to `k` again for its result | every dozenth step |
 //! | `x = roll(x, 1) + 1` | be cut into `k + 1` pieces | every third step |
-//!
-//! It also stores a costly number that many arrays are computed from, such as an optimiser's rate. Each of their kernels
-//! would compute it again, and on a GPU each thread.
 
 use super::lower::small_product_terms;
 use super::storage::Storage;
@@ -19,9 +16,6 @@ const MAX_RECOMPUTED: f32 = 32.0;
 const MAX_FORKS: u32 = 12;
 /// The most `Concat` nodes on one path through a kernel: enough to roll along three axes.
 const MAX_CONCATS: u32 = 3;
-/// A number is stored if it takes this many operations, as `pow` does, and this many arrays read it.
-const COSTLY_NUMBER: u32 = 100;
-const MANY_READERS: u32 = 4;
 
 /// What computing one element of a node involves, back to the stored nodes.
 #[derive(Clone, Copy, Default)]
@@ -36,8 +30,6 @@ struct Lineage {
 pub fn store_repeated(storage: &mut Storage<'_>) {
     let (nodes, reads, sinks) = (storage.nodes, reads(storage), sinks(storage));
     let mut lineages: Vec<Lineage> = Vec::with_capacity(nodes.len());
-    let mut array_readers = vec![0; nodes.len()];
-    nodes.iter().filter(|node| node.size() > 1).flat_map(|node| &node.operands).for_each(|&id| array_readers[id] += 1);
     for (id, node) in nodes.iter().enumerate() {
         if matches!(node.operation, Operation::Concat(_)) {
             let nested = |&operand: &NodeId| lineages[operand].concats >= MAX_CONCATS;
@@ -63,8 +55,7 @@ pub fn store_repeated(storage: &mut Storage<'_>) {
             (Some((added, times)), _) => {
                 [lineage.work, cost] = [lineage.work, cost].map(|sum| sum.saturating_add(added).saturating_mul(times));
                 let recomputed = (reads[id] / node.size().max(1) as f32 - 1.0).max(0.0) * lineage.work as f32;
-                let is_shared_number = node.size() == 1 && cost >= COSTLY_NUMBER && array_readers[id] >= MANY_READERS;
-                if recomputed >= MAX_RECOMPUTED || lineage.forks >= MAX_FORKS || is_shared_number {
+                if recomputed >= MAX_RECOMPUTED || lineage.forks >= MAX_FORKS {
                     storage.store(id);
                 }
             }
