@@ -83,9 +83,18 @@ def new_network(rng: st.random.Generator, device: st.Device) -> Network:
     return [(draw(m, m, n), draw(m, n)) for m, n in itertools.pairwise([3, HIDDEN, HIDDEN, 1])]
 
 
+@st.custom_vjp
+def relu(x: st.Array) -> st.Array:
+    """Its slope at 0 is 0, where that of `maximum` is ½. So a gradient needs only its result, and not `x` too."""
+    return st.maximum(x, 0)
+
+
+relu.defvjp(lambda x: (y := relu(x), y), lambda y, cotangent: (st.where(y > 0, cotangent, 0),))
+
+
 def apply(network: Network, x: st.Array) -> st.Array:
     for weight, bias in network[:-1]:
-        x = st.maximum(x @ weight + bias, 0)
+        x = relu(x @ weight + bias)
     return (x @ network[-1][0] + network[-1][1])[..., 0]
 
 
