@@ -249,6 +249,18 @@ def test_one_header_serves_two_files_and_its_check_notices_other_bits(tmp_path):
         assert subprocess.run(tmp_path / "both").returncode == status
 
 
+def test_small_solves_and_factors_have_the_hosts_bits_and_give_nan_where_it_would_raise(tmp_path):
+    def f(a, b):
+        return [st.linalg.solve(a, b), st.linalg.cholesky(a @ a.T), st.linalg.det(a), *st.linalg.eigh(a[:3, :3])]
+
+    arguments = [st.random.default_rng(0).normal(size=shape) for shape in ((4, 4), (4, 2))]
+    header = st.export(f, st.eye(4), st.ones((4, 2)), name="f")
+    singular = st.export(st.linalg.inv, st.eye(2), name="g")
+    compiled = library(tmp_path, {"f": header, "g": singular})
+    agrees(compiled, "f", header, f, arguments)
+    agrees(compiled, "g", singular, lambda a: [a + st.nan], [st.ones((2, 2))])
+
+
 @pytest.mark.parametrize("compiler", ["gcc -ffast-math", "clang -Ofast", "gcc -funsafe-math-optimizations"])
 def test_the_header_refuses_fast_math(compiler, tmp_path):
     with pytest.raises(AssertionError, match="keeps its bits only without -ffast-math"):
@@ -271,6 +283,7 @@ REFUSED = {
     "generator that it captures": lambda x, rng: x + CAPTURED.normal(size=3),
     "no state to save": lambda x, rng: x + pickle.loads(pickle.dumps(rng)).normal(size=3),
     "cannot write to an array that it captures": lambda x, rng, kept=st.ones(3): kept.__iadd__(x),  # noqa: B008
+    "export: expm of shape": lambda x, rng: st.linalg.expm(x[:, None] * x),
     "result 0 has no elements": lambda x, rng: x[:0],
     "over the limit": lambda x, rng: st.zeros((2**20, 2**20)) + x[0],
     "bytes of scratch memory": lambda x, rng: st.sort(st.arange(2**34) * x[0])[0],

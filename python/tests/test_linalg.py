@@ -10,7 +10,8 @@ from sateen import linalg
 DTYPES = ["float32", "float64", "complex64", "complex128"]
 # On both sides of each change of method.
 SIDES = [1, 2, 3, 4, 8, 9, 25, 50, 101]
-SHAPES = [(1, 1), (3, 2), (2, 5), (1, 20), (20, 1), (9, 9), (40, 17), (17, 40), (70, 70), (130, 99), (99, 200)]
+SHAPES = [(1, 1), (3, 2), (3, 3), (3, 4), (2, 5), (6, 5), (1, 20), (20, 1), (9, 9), (40, 17), (17, 40), (70, 70)]
+SHAPES += [(300, 99), (99, 200)]
 
 
 def draw(shape, dtype="float64", seed=0):
@@ -207,7 +208,7 @@ def test_a_singular_matrix_is_named_where_that_can_be_raised_and_else_is_nan(dev
             with pytest.raises(linalg.LinAlgError, match=r"matrix \[1, 1\] of the batch is (singular|not positive)"):
                 transformed(x)
         expected = np.where(a[..., -1:, -1:] == 0, np.nan, a)
-        np.testing.assert_array_equal(np.asarray(st.scan(lambda _, x, f=f: (_, f(x)), 0.0, x)[1]), expected)
+        np.testing.assert_array_equal(np.asarray(st.scan(lambda _, x, f=f: (_, f(x)), None, x)[1]), expected)
         out = st.zeros_like(x)
         recording, _ = st.record(lambda f=f, out=out: out.__setitem__(..., f(x)), device)
         out[...] = 0
@@ -238,7 +239,14 @@ def test_the_bits_do_not_depend_on_the_batch_the_strides_or_the_device(device, n
 
     def everything(x):
         definite = x @ st.conj(x.mT)
-        return [linalg.inv(x), linalg.cholesky(definite), *linalg.lu(x[..., 1:]), *linalg.eigh(x), *linalg.svd(x)]
+        return [
+            linalg.inv(x),
+            linalg.cholesky(definite),
+            *linalg.lu(x[..., 1:]),
+            *linalg.eigh(x),
+            *linalg.qr(x),
+            *linalg.svd(x),
+        ]
 
     strided = on(device, a[:, ::-1].mT.copy())[0].mT[:, ::-1]
     alone = everything(st.asarray(a[1]))
@@ -264,7 +272,7 @@ def test_a_filter_in_a_loop_has_the_bits_of_its_steps(device):
 def test_a_large_decomposition_on_the_host_is_refused_by_name_in_a_loop_or_a_recording(device):
     (x,) = on(device, draw((2, 40, 40)))
     with pytest.raises(ValueError, match="scan: svd of a matrix larger than 32 × 32"):
-        st.scan(lambda _, x: (_, linalg.pinv(x)), 0.0, x)
+        st.scan(lambda _, x: (_, linalg.pinv(x)), None, x)
     with pytest.raises(ValueError, match="record: eigh of a matrix larger"):
         st.record(lambda: linalg.eigh(x), device)
 

@@ -125,7 +125,7 @@ fn refuse_decompositions(plan: &sateen_plan::Plan) -> Result<()> {
     plan.steps.iter().try_for_each(|step| match step {
         Step::Launch { task: sateen_plan::Task::Linalg(task), .. } => Err(sateen_plan::error!(
             Value,
-            "export: {} of shape {:?} cannot be exported; solves and triangular factors can up to 8 × 8, and eigh up to 3 × 3",
+            "export: {} of shape {:?} cannot be exported; eliminations can up to 8 × 8, qr up to 6 × 6, and eigh and svd up to 3 × 3",
             task.routine.name(),
             task.extents
         )),

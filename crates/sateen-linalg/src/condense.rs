@@ -49,7 +49,7 @@ fn add_pieces<T: Number>(
         sum.fill(T::ZERO);
         piece(team, number, sum.row(0))
     });
-    team.add_rows(y, &[T::ONE; MAX_PIECES][..spare.rows()], spare.view())
+    team.add_rows(y, &[T::ONE; MAX_PIECES + 1][..spare.rows()], spare.view())
 }
 
 /// The `T` and `Q` for which `A = Q T Qᴴ`. Row `j` of `w` has column `j` of `A` from the diagonal down, and then zeros up
@@ -61,7 +61,8 @@ pub fn tridiagonal<T: Number>(team: Team<'_>, mut w: Matrix<T>) -> (Band, Reflec
     let (n, padded) = (w.view().rows(), w.view().columns());
     let (mut diagonal, mut off, mut taus) = (vec![T::Real::ZERO; n], Vec::new(), Vec::new());
     // The pending update is the sum of `v wᴴ + w vᴴ`. The panel has each `v` and then its `w`.
-    let (mut panel, mut spare) = (Matrix::zeros(2 * PANEL.min(n), padded), Matrix::zeros(pieces::<T>(n), padded));
+    let (mut panel, mut spare) =
+        (Matrix::zeros(team, 2 * PANEL.min(n), padded), Matrix::zeros(team, pieces::<T>(n) + 1, padded));
     for start in (0..n).step_by(PANEL) {
         team.poll();
         let (end, mut w) = (n.min(start + PANEL), w.all());
@@ -85,10 +86,16 @@ pub fn tridiagonal<T: Number>(team: Team<'_>, mut w: Matrix<T>) -> (Band, Reflec
             let [v, y] = new.two_rows([0, 1]);
             v.copy_from_slice(&row[left..]);
             let (v, rest, count) = (&*v, w.view().part(left.., left..), pieces::<T>(n - j));
-            add_pieces(team, y, spare.all().into_part(..count, left..), &|team, piece, y| {
+            // The last job makes the correction: beside the last piece, or as a job of its own where there are many.
+            let jobs = count + usize::from(count > 4);
+            add_pieces(team, y, spare.all().into_part(..jobs, left..), &|team, piece, y| {
+                if piece + 1 == jobs {
+                    let dots = dots_of_panel(team, earlier, v);
+                    subtract_rows(team, y, earlier, &|other| dots[other ^ 1]);
+                }
                 // Each piece has about as many elements of the triangle.
                 let bound = |piece: usize| {
-                    let below = ((count - piece) as f64 / count as f64).sqrt() * rest.rows() as f64;
+                    let below = (count.saturating_sub(piece) as f64 / count as f64).sqrt() * rest.rows() as f64;
                     (rest.rows() - below as usize).next_multiple_of(T::LINE).min(rest.rows())
                 };
                 for first in (bound(piece)..bound(piece + 1)).step_by(T::LINE) {
@@ -98,19 +105,16 @@ pub fn tridiagonal<T: Number>(team: Team<'_>, mut w: Matrix<T>) -> (Band, Reflec
                     rows.zip(dots).for_each(|(i, dot)| y[i] = y[i] + *dot + v[i].times(diagonal[left + i]));
                 }
             });
-            let dots = dots_of_panel(team, earlier, v);
-            subtract_rows(team, y, earlier, &|other| dots[other ^ 1]);
             y[..j + 1 - left].fill(T::ZERO);
             y.iter_mut().for_each(|y| *y = *y * tau);
             let weight = (tau * team.dot(y, v)).times(T::Real::narrow(-0.5));
             team.add_multiple(y, weight, v);
         }
         if end < n {
-            let (mut partners, panel) = (Matrix::zeros(n - end, 2 * PANEL), panel.view().part(.., end..n));
-            let mut partners = partners.all();
-            for i in 0..n - end {
-                partners.row(i).iter_mut().enumerate().for_each(|(other, x)| *x = panel.get(other ^ 1, i).conj());
-            }
+            let (mut partners, panel) = (Matrix::zeros(team, n - end, 2 * PANEL), panel.view().part(.., end..n));
+            partners.all().each_row(team, &|i, row| {
+                row.iter_mut().enumerate().for_each(|(other, x)| *x = panel.get(other ^ 1, i).conj())
+            });
             multiply(team, w.part(end.., end..n), Effect::SubtractAbove, partners.view(), panel);
         }
     }
@@ -124,10 +128,10 @@ pub fn bidiagonal<T: Number>(team: Team<'_>, mut a: Matrix<T>) -> (Band, [Reflec
     let n = a.view().rows();
     let mut band = Band { diagonal: Vec::new(), off: Vec::new(), is_symmetric: false };
     let (mut q, mut right_taus) =
-        (Reflections { vectors: Matrix::zeros(n, n), taus: Vec::new(), shift: 0 }, Vec::new());
+        (Reflections { vectors: Matrix::zeros(team, n, n), taus: Vec::new(), shift: 0 }, Vec::new());
     // The pending update is the sum of each row of the one, as a column, times that row of the other.
-    let [mut columns, mut rows] = [(); 2].map(|()| Matrix::zeros(2 * PANEL.min(n), n));
-    let (mut spare, mut weights) = (Matrix::zeros(pieces::<T>(n), n), vec![T::ZERO; n]);
+    let [mut columns, mut rows] = [(); 2].map(|()| Matrix::zeros(team, 2 * PANEL.min(n), n));
+    let (mut spare, mut weights) = (Matrix::zeros(team, pieces::<T>(n), n), vec![T::ZERO; n]);
     for start in (0..n).step_by(PANEL) {
         team.poll();
         let (end, mut a, mut columns, mut rows) = (n.min(start + PANEL), a.all(), columns.all(), rows.all());

@@ -35,7 +35,7 @@ fn halvings(ratio: f64, degree: u32) -> i32 {
 pub fn expm<T: Number<Real = f64>>(team: Team<'_>, a: View<'_, T>, mut result: Part<'_, T>) -> Option<()> {
     let (n, mut a) = (a.rows(), Matrix::copy_of(team, a));
     let product = |left: &Matrix<T>, right: &Matrix<T>| {
-        let mut product = Matrix::zeros(n, n);
+        let mut product = Matrix::zeros(team, n, n);
         multiply(team, product.all(), Effect::Set, left.view(), right.view());
         product
     };
@@ -43,7 +43,7 @@ pub fn expm<T: Number<Real = f64>>(team: Team<'_>, a: View<'_, T>, mut result: P
         |matrix: &mut Matrix<T>, times: i32| (0..n).for_each(|row| scale(matrix.all().row(row), power_of_two(-times)));
 
     // A huge matrix is halved first, so that its powers can be found. A tiny one is put back as it was.
-    let first = exponent_of(normalise(a.all(), 100)?);
+    let first = exponent_of(normalise(team, a.all(), 100)?);
     halve(&mut a, -first.min(0));
     let second = product(&a, &a);
     let fourth = product(&second, &second);
@@ -54,8 +54,8 @@ pub fn expm<T: Number<Real = f64>>(team: Team<'_>, a: View<'_, T>, mut result: P
     let mut more = halvings(of_fourth, 4).max(halvings(of_sixth / (REACH * REACH), 6));
     halve(&mut a, more);
     let norm = norm_of_power(a.view(), 1);
-    if norm > REACH {
-        // Where terms cancel, the error is that of `|A|`.
+    if norm > REACH * 1.25 {
+        // Where terms cancel, the error is that of `|A|`. For a smaller norm, that too is below a rounding.
         let extra = halvings(FIRST_ERROR * norm_of_power(a.view(), 27) / (norm * f64::EPSILON / 2.0), 26);
         halve(&mut a, extra);
         more += extra;
@@ -67,13 +67,16 @@ pub fn expm<T: Number<Real = f64>>(team: Team<'_>, a: View<'_, T>, mut result: P
     (1..14).for_each(|k| coefficients[k] = coefficients[k - 1] * (14 - k) as f64 / ((27 - k) * k) as f64);
     // Adds the three powers, times every other coefficient after `start`.
     let with_powers = |mut sum: Matrix<T>, start: usize| {
-        for (row, (power, k)) in (0..n).flat_map(|row| powers.iter().zip([2, 4, 6]).rev().map(move |it| (row, it))) {
-            team.add_multiple(sum.all().row(row), T::real(coefficients[start + k]), power.view().row(row));
+        for (power, k) in powers.iter().zip([2, 4, 6]).rev() {
+            for row in 0..n {
+                let add = |(sum, x): (&mut T, &T)| *sum = *sum + x.times(coefficients[start + k]);
+                sum.all().row(row).iter_mut().zip(power.view().row(row)).for_each(add);
+            }
         }
         sum
     };
     let [even, odd] = [0, 1].map(|start| {
-        let mut sum = with_powers(product(&powers[2], &with_powers(Matrix::zeros(n, n), start + 6)), start);
+        let mut sum = with_powers(product(&powers[2], &with_powers(Matrix::zeros(team, n, n), start + 6)), start);
         let mut all = sum.all();
         (0..n).for_each(|i| all[[i, i]] = all[[i, i]] + T::real(coefficients[start]));
         sum

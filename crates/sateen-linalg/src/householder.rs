@@ -1,6 +1,7 @@
 //! Householder reflections `H = I − τ v vᴴ`, and the QR decomposition. The vectors that they act on are rows.
 //!
-//! A block of them is applied as `I − V T Vᴴ` (Schreiber and Van Loan, 1989), which is three products.
+//! A block of them is applied as `I − V T Vᴴ` (Schreiber and Van Loan, 1989), which is three products. `qr.cu` in
+//! `sateen-cuda` takes the same steps in the same order, so change the two together.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -10,23 +11,37 @@ use crate::number::{Number, Real, largest_part, power_of_two, scale, scale_withi
 use crate::product::{Effect, multiply};
 use crate::team::Team;
 
-/// The reflections of a block, and the most that are applied one by one.
+/// The reflections of a block, and the most that are found one by one.
 const BLOCK: usize = 32;
-const LEAF: usize = 8;
+const LEAF: usize = 16;
+/// The lines of a vector whose dot product is found on its own, which gives a GPU's threads short chains.
+const STRETCH: usize = 32;
+
+/// The sums of `conj(row) × x` for at most 4 rows, each as the sum of its stretches in their order.
+#[inline(never)]
+fn long_dots<T: Number>(team: Team<'_>, rows: View<'_, T>, x: &[T]) -> [T; 4] {
+    let (mut sums, mut dots) = ([T::ZERO; 4], [T::ZERO; 4]);
+    for (x, start) in x.chunks(STRETCH * T::LINE).zip((0..).step_by(STRETCH * T::LINE)) {
+        team.dots(&mut dots[..rows.rows()], rows.part(.., start..start + x.len()), x);
+        sums.iter_mut().zip(dots).for_each(|(sum, dot)| *sum = *sum + dot);
+    }
+    sums
+}
 
 /// Replaces `x` by the `v` of the reflection for which `Hᴴ x = (β, 0, …)`, and gives `τ` and the real `β`.
 /// `v` starts with 1, and `β` has the sign that LAPACK chooses.
 #[inline(never)]
 pub fn reflector<T: Number>(team: Team<'_>, x: &mut [T]) -> (T, T::Real) {
     let (zero, limit) = (T::Real::ZERO, T::Real::SAFE_EXPONENT);
-    let (mut tail, mut factor) = (team.dot(&x[1..], &x[1..]).re(), T::Real::ONE);
+    let squared_tail = |x: &[T]| long_dots(team, View::of_row(&x[1..]), &x[1..])[0].re();
+    let (mut tail, mut factor) = (squared_tail(x), T::Real::ONE);
     if tail.widen() < power_of_two(-2 * limit) {
         if x[0].im() == zero && largest_part(&x[1..]) == zero {
             return (T::ZERO, std::mem::replace(&mut x[0], T::ONE).re());
         }
         factor = scale_within(largest_part(x), limit);
         scale(x, factor);
-        tail = team.dot(&x[1..], &x[1..]).re();
+        tail = squared_tail(x);
     }
     let (first, norm) = (x[0], (x[0].squared_magnitude() + tail).sqrt());
     let beta = if first.re() < zero { norm } else { -norm };
@@ -40,9 +55,9 @@ pub fn reflector<T: Number>(team: Team<'_>, x: &mut [T]) -> (T, T::Real) {
 #[inline(never)]
 pub fn reflect<T: Number>(team: Team<'_>, mut rows: Part<'_, T>, v: &[T], tau: T) {
     for top in (0..rows.rows()).step_by(4).filter(|_| tau != T::ZERO) {
-        let dots = &mut [T::ZERO; 4][..4.min(rows.rows() - top)];
-        team.dots(dots, rows.view().part(top..top + dots.len(), ..), v);
-        dots.iter().zip(top..).for_each(|(dot, row)| team.add_multiple(rows.row(row), -(tau * dot.conj()), v));
+        let end = rows.rows().min(top + 4);
+        let dots = long_dots(team, rows.view().part(top..end, ..), v);
+        (top..end).zip(dots).for_each(|(row, dot)| team.add_multiple(rows.row(row), -(tau * dot.conj()), v));
     }
 }
 
@@ -50,7 +65,7 @@ pub fn reflect<T: Number>(team: Team<'_>, mut rows: Part<'_, T>, v: &[T], tau: T
 #[inline(never)]
 fn triangle<T: Number>(team: Team<'_>, vectors: View<'_, T>, taus: &[T]) -> Matrix<T> {
     let count = taus.len();
-    let (mut overlaps, mut triangle) = (Matrix::zeros(count, count), Matrix::zeros(count, count));
+    let (mut overlaps, mut triangle) = (Matrix::zeros(team, count, count), Matrix::zeros(team, count, count));
     // The upper triangle of `−VᴴV`.
     multiply(team, overlaps.all(), Effect::SubtractAbove, vectors.conj(), vectors.transpose());
     for (j, &tau) in taus.iter().enumerate() {
@@ -66,7 +81,7 @@ fn triangle<T: Number>(team: Team<'_>, vectors: View<'_, T>, taus: &[T]) -> Matr
 /// Applies a block to each row, given its `Tᵀ`; or given the adjoint of that, the block's adjoint.
 #[inline(never)]
 fn reflect_block<T: Number>(team: Team<'_>, rows: Part<'_, T>, vectors: View<'_, T>, triangle: View<'_, T>) {
-    let [mut dots, mut weights] = [(); 2].map(|()| Matrix::zeros(rows.rows(), vectors.rows()));
+    let [mut dots, mut weights] = [(); 2].map(|()| Matrix::zeros(team, rows.rows(), vectors.rows()));
     multiply(team, dots.all(), Effect::Set, rows.view(), vectors.adjoint());
     multiply(team, weights.all(), Effect::Set, dots.view(), triangle);
     multiply(team, rows, Effect::Subtract, weights.view(), vectors);
@@ -95,9 +110,9 @@ impl<T: Number> Reflections<T> {
     pub fn apply(&self, team: Team<'_>, action: Action, mut rows: Part<'_, T>) {
         let (count, length) = (self.taus.len(), rows.columns());
         if action == Action::Form {
-            rows.set_identity();
+            rows.set_identity(team);
         }
-        let width = if count <= LEAF || length <= 2 * LEAF { 1 } else { BLOCK };
+        let width = if length <= LEAF { 1 } else { BLOCK };
         let block = |number: usize| {
             let (start, end) = (number * width, count.min((number + 1) * width));
             (self.vectors.view().part(start..end, start + self.shift..length), &self.taus[start..end])
@@ -140,7 +155,7 @@ impl<T: Number> Reflections<T> {
     /// Turns some columns, to which all earlier reflections have been applied, into their own reflections.
     #[inline(never)]
     fn factor(&mut self, team: Team<'_>, Range { mut start, end }: Range<usize>, r: &mut Part<'_, T>) {
-        while end - start > LEAF && self.vectors.view().columns() - start > 2 * LEAF {
+        while end - start > LEAF {
             let width = ((end - start) / 2).next_multiple_of(LEAF).min(BLOCK);
             self.factor(team, start..start + width, r);
             let [block, rest] = self.vectors.all().into_part(start..end, start..).split_rows(width);

@@ -11,6 +11,8 @@ use crate::triangular::{Diagonal, substitute};
 /// The columns that are factored before the rest of the matrix is updated, and the most that are eliminated one by one.
 const PANEL: usize = 96;
 const LEAF: usize = 8;
+/// The longest side of a matrix that is not worth cutting up.
+const PLAIN: usize = 32;
 
 /// Replaces `a` by its two factors, and gives the row that was exchanged with each of the first rows in turn.
 ///
@@ -18,6 +20,14 @@ const LEAF: usize = 8;
 #[inline(never)]
 pub fn factor<T: Number>(team: Team<'_>, mut a: Part<'_, T>) -> Vec<usize> {
     let (m, steps) = (a.rows(), a.rows().min(a.columns()));
+    if m.max(a.columns()) <= PLAIN {
+        let mut pivots = vec![0; steps];
+        team.vectorised(
+            #[inline(always)]
+            || eliminate_rows(a, &mut pivots),
+        );
+        return pivots;
+    }
     let factored = |team: Team<'_>, mut columns: Part<'_, T>| {
         let mut columns = columns.part(.., ..columns.columns().min(columns.rows()).min(PANEL));
         let (mut panel, mut pivots) = (Matrix::copy_of(team, columns.view()), vec![0; columns.columns()]);
@@ -78,6 +88,32 @@ fn factor_panel<T: Number>(team: Team<'_>, mut a: Part<'_, T>, pivots: &mut [usi
     factor_panel(team, bottom, second);
     exchange(&mut left.part(half.., ..), second, 0);
     second.iter_mut().for_each(|pivot| *pivot += half);
+}
+
+/// The plain loop.
+#[inline(always)]
+fn eliminate_rows<T: Number>(mut a: Part<'_, T>, pivots: &mut [usize]) {
+    for (k, pivot) in pivots.iter_mut().enumerate() {
+        let mut greatest = -T::Real::ONE;
+        *pivot = k;
+        for row in k..a.rows() {
+            (greatest, *pivot) =
+                if a[[row, k]].size() > greatest { (a[[row, k]].size(), row) } else { (greatest, *pivot) };
+        }
+        if *pivot != k {
+            let [upper, lower] = a.two_rows([k, *pivot]);
+            upper.swap_with_slice(lower);
+        }
+        let (divide, is_zero) = (a[[k, k]].divider(), a[[k, k]] == T::ZERO);
+        for i in k + 1..a.rows() {
+            let [above, row] = a.two_rows([k, i]);
+            let multiplier = if is_zero { row[k] } else { divide(row[k]) };
+            row[k] = multiplier;
+            for (x, above) in row[k + 1..].iter_mut().zip(&above[k + 1..]) {
+                *x = x.plus_product(-multiplier, *above);
+            }
+        }
+    }
 }
 
 /// The plain loop, on the transposed matrix.

@@ -1,6 +1,7 @@
 //! Matrices, and views of them whose bounds are checked.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::{Bound, Index, IndexMut, Range, RangeBounds};
 
 use crate::number::Number;
@@ -211,9 +212,20 @@ impl<'a, T: Number> Part<'a, T> {
         (0..self.rows()).for_each(|row| self.row(row).fill(value));
     }
 
+    /// Calls `write` with each row and its number, on any thread.
+    #[inline(never)]
+    pub fn each_row(&mut self, team: Team<'_>, write: &(dyn Fn(usize, &mut [T]) + Sync)) {
+        match team.for_work(4 * self.rows() * self.columns()).threads() {
+            1 => (0..self.rows()).for_each(|row| write(row, self.row(row))),
+            threads => team.each(self.part(.., ..).bands(threads, T::LINE), |_, _, ([top, _], mut band)| {
+                (0..band.rows()).for_each(|row| write(top + row, band.row(row)))
+            }),
+        }
+    }
+
     /// Ones on the diagonal, and zeros elsewhere.
-    pub fn set_identity(&mut self) {
-        self.fill(T::ZERO);
+    pub fn set_identity(&mut self, team: Team<'_>) {
+        self.each_row(team, &|_, row| row.fill(T::ZERO));
         (0..self.rows().min(self.columns())).for_each(|i| self[[i, i]] = T::ONE);
     }
 
@@ -236,11 +248,20 @@ impl<'a, T: Number> Part<'a, T> {
         if source.strides[1] == 1 && !source.is_conjugated {
             return (0..rows).for_each(|row| self.row(row).copy_from_slice(source.row(row)));
         }
+        let sign = if source.is_conjugated { -T::Real::ONE } else { T::Real::ONE };
         for top in (0..rows).step_by(SQUARE) {
             for left in (0..columns).step_by(SQUARE) {
-                for row in top..rows.min(top + SQUARE) {
-                    let elements = self.row(row)[left..].iter_mut().take(SQUARE);
-                    elements.zip(left..).for_each(|(element, column)| *element = source.get(row, column));
+                let (to, pitch, from) = (self.address(top, left), self.pitch, source.part(top.., left..));
+                // SAFETY: each caller below names an element that both matrices have.
+                let copy = |row: usize, column: usize| unsafe {
+                    let element = *from.address(row, column);
+                    *to.add(row * pitch + column) = T::new(element.re(), element.im() * sign);
+                };
+                for row in 0..SQUARE.min(rows - top) {
+                    match columns - left {
+                        SQUARE.. => (0..SQUARE).for_each(|column| copy(row, column)),
+                        rest => (0..rest).for_each(|column| copy(row, column)),
+                    }
                 }
             }
         }
@@ -274,20 +295,27 @@ pub struct Matrix<T> {
 impl<T: Number> Matrix<T> {
     /// Abandons the work if there is no memory.
     #[inline(never)]
-    pub fn zeros(rows: usize, columns: usize) -> Matrix<T> {
+    pub fn zeros(team: Team<'_>, rows: usize, columns: usize) -> Matrix<T> {
         let lines = columns.div_ceil(T::LINE);
         let pitch = if lines > 1 { (lines + usize::from(lines.is_multiple_of(4))) * T::LINE } else { columns };
         let (mut elements, length) = (Vec::<T>::new(), rows.saturating_mul(pitch).saturating_add(T::LINE));
         if elements.try_reserve_exact(length).is_err() {
             abandon(Abandoned::OutOfMemory)
         }
-        elements.resize(length, T::ZERO);
+        let zero = |memory: &mut [MaybeUninit<T>]| memory.fill(MaybeUninit::new(T::ZERO));
+        let (memory, team) = (&mut elements.spare_capacity_mut()[..length], team.for_work(2 * length));
+        match team.threads() {
+            1 => zero(memory),
+            threads => team.each(memory.chunks_mut(length.div_ceil(threads)).collect(), |_, _, memory| zero(memory)),
+        }
+        // SAFETY: so many elements have just been written.
+        unsafe { elements.set_len(length) };
         let start = elements.as_ptr().addr().wrapping_neg() % 64 / size_of::<T>();
         Matrix { elements, start, extents: [rows, columns], pitch }
     }
 
     pub fn copy_of(team: Team<'_>, source: View<'_, T>) -> Matrix<T> {
-        let mut copy = Matrix::zeros(source.rows(), source.columns());
+        let mut copy = Matrix::zeros(team, source.rows(), source.columns());
         copy.all().copy_from(team, source);
         copy
     }

@@ -15,6 +15,8 @@ use crate::team::Team;
 /// The real terms of a block of the right factor, and the bytes of each of its rows.
 const DEPTH: usize = 256;
 const ROW_BYTES: usize = 1024;
+/// The longest side of a product that is not worth packing.
+const TINY: usize = 5;
 /// The most rows of a tile, and the most real numbers in each.
 const TILE_ROWS: usize = 8;
 const TILE_WIDTH: usize = 32;
@@ -45,6 +47,12 @@ pub fn multiply<T: Number>(team: Team<'_>, c: Part<'_, T>, effect: Effect, a: Vi
     let (m, n, k) = (c.rows(), c.columns(), a.columns());
     assert!((a.rows(), b.rows(), b.columns()) == (m, k, n));
     let (team, kernels) = (team.for_work(m * n.max(8) * k * T::PARTS * T::PARTS), team.kernels::<T::Real>());
+    if m.max(n).max(k) <= TINY {
+        return team.vectorised(
+            #[inline(always)]
+            || plain(c, effect, a, b),
+        );
+    }
     let (mut down, mut along, threads) = (1, n.div_ceil(ROW_BYTES / size_of::<T>()).max(1), team.threads());
     if threads * along == 1 {
         return block(team, c, effect, [0, 0], a, b);
@@ -60,6 +68,20 @@ pub fn multiply<T: Number>(team: Team<'_>, c: Part<'_, T>, effect: Effect, a: Vi
         let (a, b) = (a.part(top..top + c.rows(), ..), b.part(.., left..left + c.columns()));
         block(team, c, effect, [top, left], a, b)
     })
+}
+
+/// The same, one element at a time.
+#[inline(always)]
+fn plain<T: Number>(mut c: Part<'_, T>, effect: Effect, a: View<'_, T>, b: View<'_, T>) {
+    for i in 0..c.rows() {
+        for (j, element) in c.row(i).iter_mut().enumerate() {
+            let mut sum = if effect == Effect::Set { T::ZERO } else { *element };
+            for k in 0..a.columns() {
+                sum = sum.plus_product(if effect == Effect::Set { a.get(i, k) } else { -a.get(i, k) }, b.get(k, j));
+            }
+            *element = sum;
+        }
+    }
 }
 
 /// The same on one thread, for the rows of at most [`ROW_BYTES`] whose corner is at this position of the whole.

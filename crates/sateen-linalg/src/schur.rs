@@ -27,15 +27,15 @@ pub fn eig<T: Number<Real = f64>>(
     values: &mut [Z],
     vectors: Part<'_, Z>,
 ) -> Option<()> {
-    let (n, mut h, mut basis) = (a.rows(), Matrix::copy_of(team, a), Matrix::zeros(vectors.rows(), a.rows()));
-    let factor = normalise(h.all(), 0)?;
+    let (n, mut h, mut basis) = (a.rows(), Matrix::copy_of(team, a), Matrix::zeros(team, vectors.rows(), a.rows()));
+    let factor = normalise(team, h.all(), 0)?;
     let reflections = hessenberg(team, h.all());
     if vectors.rows() > 0 {
         reflections.apply(team, Action::Form, basis.all());
     }
     iterate(team, h.all(), basis.all())?;
     let [mut h, mut basis] = [h, basis].map(|matrix| {
-        let mut copy = Matrix::zeros(matrix.view().rows(), n);
+        let mut copy = Matrix::zeros(team, matrix.view().rows(), n);
         for row in 0..matrix.view().rows() {
             copy.all().row(row).iter_mut().zip(matrix.view().row(row)).for_each(|(z, x)| *z = Z::new(x.re(), x.im()));
         }
@@ -53,7 +53,7 @@ pub fn eig<T: Number<Real = f64>>(
 fn hessenberg<T: Number>(team: Team<'_>, mut a: Part<'_, T>) -> Reflections<T> {
     let n = a.rows();
     let (mut q, mut spare) =
-        (Reflections { vectors: Matrix::zeros(n, n), taus: Vec::new(), shift: 1 }, Matrix::zeros(2, n));
+        (Reflections { vectors: Matrix::zeros(team, n, n), taus: Vec::new(), shift: 1 }, Matrix::zeros(team, 2, n));
     for j in 0..n.saturating_sub(2) {
         team.poll();
         let (mut vectors, mut spare) = (q.vectors.all(), spare.all().into_part(.., j + 1..));
@@ -100,12 +100,16 @@ fn iterate<T: Number<Real = f64>>(team: Team<'_>, mut h: Part<'_, T>, mut basis:
         let below = at(1, 0).times(unit);
         let first = p.times(unit) * q - b.times(unit) * c + below * at(0, 1);
         let bulge = [first, below * (at(1, 1) - at(0, 0) - p - q), below * at(2, 1)];
-        chase(team, &mut h, &mut basis, [start, end], bulge);
+        team.vectorised(
+            #[inline(always)]
+            || chase(team, &mut h, &mut basis, [start, end], bulge),
+        );
     }
     Some(())
 }
 
 /// One sweep over the rows from `start` to `end`, whose first reflection is that of the vector `v`.
+#[inline(always)]
 fn chase<T: Number>(
     team: Team<'_>,
     h: &mut Part<'_, T>,
@@ -137,9 +141,12 @@ fn chase<T: Number>(
             let [mut pair, mut third] = rows.split_rows(2);
             let [x, y] = pair.two_rows([0, 1]);
             let pairs = x.iter_mut().zip(y);
-            match count {
-                3 => pairs.zip(third.row(0)).for_each(|((x, y), z)| mix(x, y, z)),
-                _ => pairs.for_each(|(x, y)| mix(x, y, &mut { T::ZERO })),
+            if count == 3 {
+                for ((x, y), z) in pairs.zip(third.row(0)) {
+                    mix(x, y, z);
+                }
+            } else {
+                pairs.for_each(|(x, y)| mix(x, y, &mut { T::ZERO }));
             }
         }
         for i in top..end.min(k + 4) {
@@ -199,7 +206,7 @@ fn split_block(mut h: Part<'_, Z>, mut basis: Part<'_, Z>, k: usize, is_real: bo
 /// Finds the eigenvectors of the triangular `t` by back substitution, and writes them in terms of the `basis`.
 fn eigenvectors(team: Team<'_>, t: View<'_, Z>, basis: View<'_, Z>, mut vectors: Part<'_, Z>, is_real: bool) {
     let n = t.rows();
-    let mut conjugates = Matrix::zeros(n, n);
+    let mut conjugates = Matrix::zeros(team, n, n);
     team.for_work(n * n * n).each(conjugates.all().tiles([1, n]), |team, k, (_, mut row)| {
         team.poll();
         let (x, value) = (&mut row.row(0)[..=k], t.get(k, k));

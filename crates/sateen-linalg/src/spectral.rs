@@ -3,6 +3,8 @@
 //! Each works on a copy that is scaled by a power of two if it is near overflow or underflow, and gives `None` for a matrix
 //! with a NaN or an infinity.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use crate::condense::{bidiagonal, tridiagonal};
 use crate::householder::{Action, Reflections};
 use crate::matrix::{Matrix, Part, View};
@@ -11,9 +13,16 @@ use crate::team::Team;
 
 /// Scales `a` to between 2 to the powers `-limit` and `limit + 1`, and gives the factor that undoes that.
 #[inline(never)]
-pub fn normalise<T: Number>(mut a: Part<'_, T>, limit: i32) -> Option<T::Real> {
-    let rows = (0..a.rows()).map(|row| largest_part(a.view().row(row)));
-    let largest = rows.fold(T::Real::ZERO, |a, b| if b > a { b } else { a });
+pub fn normalise<T: Number>(team: Team<'_>, mut a: Part<'_, T>, limit: i32) -> Option<T::Real> {
+    // The bits of numbers that are not negative are in their order.
+    let largest = AtomicU64::new(0);
+    a.each_row(team, &|_, row| {
+        let bits = largest_part(row).widen().to_bits();
+        if bits > largest.load(Ordering::Relaxed) {
+            largest.fetch_max(bits, Ordering::Relaxed);
+        }
+    });
+    let largest = T::Real::narrow(f64::from_bits(largest.into_inner()));
     let factor = (largest < T::Real::INFINITY).then(|| scale_within(largest, limit))?;
     (0..a.rows()).filter(|_| factor != T::Real::ONE).for_each(|row| scale(a.row(row), factor));
     Some(T::Real::ONE / factor)
@@ -22,7 +31,7 @@ pub fn normalise<T: Number>(mut a: Part<'_, T>, limit: i32) -> Option<T::Real> {
 /// Writes `Rᵀ`, and as many columns of `Q` as `q` has rows.
 pub fn qr<T: Number>(team: Team<'_>, a: View<'_, T>, mut r: Part<'_, T>, q: Part<'_, T>) -> Option<()> {
     let mut columns = Matrix::copy_of(team, a.transpose());
-    let factor = normalise(columns.all(), T::Real::SAFE_EXPONENT)?;
+    let factor = normalise(team, columns.all(), T::Real::SAFE_EXPONENT)?;
     let reflections = Reflections::qr(team, columns, r.part(.., ..));
     (0..r.rows()).for_each(|row| scale(r.row(row), factor));
     if q.rows() > 0 {
@@ -49,23 +58,23 @@ fn restore<T: Number>(
     order: &[usize],
     reflections: &Reflections<T>,
 ) {
-    for (place, &row) in order.iter().enumerate() {
-        to.row(place).iter_mut().zip(from.view().row(row)).for_each(|(to, &from)| *to = T::real(T::Real::narrow(from)));
-    }
+    to.each_row(team, &|place, to| {
+        to.iter_mut().zip(from.view().row(order[place])).for_each(|(to, &from)| *to = T::real(T::Real::narrow(from)))
+    });
     reflections.apply(team, Action::Forward, to);
 }
 
 /// Writes the eigenvalues of the Hermitian matrix with this lower triangle, and the eigenvectors unless there is no room.
 pub fn eigh<T: Number>(team: Team<'_>, a: View<'_, T>, values: &mut [T], vectors: Part<'_, T>) -> Option<()> {
     let n = a.rows();
-    let mut columns = Matrix::zeros(n, n.next_multiple_of(T::LINE));
+    let mut columns = Matrix::zeros(team, n, n.next_multiple_of(T::LINE));
     let mut copy = columns.all().into_part(.., ..n);
     copy.copy_from(team, a.transpose());
-    for j in 0..n {
-        copy.row(j)[..j].fill(T::ZERO);
-        copy[[j, j]] = T::real(copy[[j, j]].re());
-    }
-    let factor = normalise(copy, T::Real::SAFE_EXPONENT)?.widen();
+    copy.each_row(team, &|j, row| {
+        row[..j].fill(T::ZERO);
+        row[j] = T::real(row[j].re());
+    });
+    let factor = normalise(team, copy, T::Real::SAFE_EXPONENT)?.widen();
     let (band, reflections) = tridiagonal(team, columns);
     let spectrum = band.solve(team, vectors.rows() > 0);
     let order = sorted(&spectrum.values, false, &mut |at, value| values[at] = T::real(T::Real::narrow(value * factor)));
@@ -84,9 +93,9 @@ pub fn svd<T: Number>(
 ) -> Option<()> {
     let (n, is_tall) = (a.columns(), a.rows() > a.columns());
     let mut square = Matrix::copy_of(team, if is_tall { a.transpose() } else { a });
-    let (factor, mut q) = (normalise(square.all(), T::Real::SAFE_EXPONENT)?.widen(), None);
+    let (factor, mut q) = (normalise(team, square.all(), T::Real::SAFE_EXPONENT)?.widen(), None);
     if is_tall {
-        let mut r = Matrix::zeros(n, n);
+        let mut r = Matrix::zeros(team, n, n);
         q = Some(Reflections::qr(team, square, r.all()));
         square = Matrix::copy_of(team, r.view().transpose());
     }
@@ -94,7 +103,7 @@ pub fn svd<T: Number>(
     let spectrum = band.solve(team, right.rows() > 0);
     let order = sorted(&spectrum.values, true, &mut |at, value| values[at] = T::real(T::Real::narrow(value * factor)));
     if let Some(vectors) = &spectrum.left {
-        left.set_identity();
+        left.set_identity(team);
         restore(team, left.part(..n, ..n), vectors, &order, &from_left);
         restore(team, right, &spectrum.right, &order, &from_right);
         q.inspect(|q| q.apply(team, Action::Forward, left));

@@ -1,7 +1,7 @@
 //! The tasks that factor matrices or solve with them, and the errors for matrices that have no such result.
 //!
 //! The first three [`Routine`]s are defined by a plain loop, in which each element takes its `fma`s in the order of `k`.
-//! Any blocking keeps that order, so each device has its own. The others always run on the host.
+//! Any blocking keeps that order, so each device has its own. A GPU also follows the host's steps for a large QR.
 
 use sateen_math::DType;
 
@@ -82,16 +82,20 @@ impl Routine {
         }
     }
 
-    /// Whether the host computes it for a GPU too.
-    pub fn needs_host(self) -> bool {
-        !matches!(self, Routine::Cholesky | Routine::Lu | Routine::Substitute { .. })
+    /// Whether the host computes it for a GPU too, for a matrix of these extents.
+    pub fn needs_host(self, [rows, columns]: [usize; 2]) -> bool {
+        match self {
+            Routine::Cholesky | Routine::Lu | Routine::Substitute { .. } => false,
+            Routine::Qr(_) => rows <= Routine::MAX_REPEATED_ON_HOST || rows < columns,
+            _ => true,
+        }
     }
 
     /// Refuses a large decomposition on the host within `place`, which is a loop or a recording.
     pub fn check_repeatable(self, place: &str, [rows, columns]: [usize; 2]) -> crate::Result<()> {
         let (name, most) = (self.name(), Routine::MAX_REPEATED_ON_HOST);
         crate::ensure!(
-            !self.needs_host() || rows.max(columns) <= most,
+            !self.needs_host([rows, columns]) || rows.max(columns) <= most,
             Value,
             "{place}: {name} of a matrix larger than {most} × {most} waits for the host; do it before or after"
         );

@@ -78,12 +78,13 @@ fn f64_products_use_the_tensor_cores_from_compute_capability_8() {
 }
 
 #[test]
-fn eliminations_compile() {
-    use sateen_plan::linalg::{Linalg, Routine};
+fn decompositions_compile() {
+    use sateen_plan::linalg::{Linalg, Routine, Vectors};
     let factor = sateen_plan::task::Factor { offset: 0, batch: vec![0], row: 70, column: 1, conjugate: false };
     let cases = [
         (Routine::Cholesky, DType::Complex64, 1),
         (Routine::Lu, DType::F64, 1),
+        (Routine::Qr(Vectors::Reduced), DType::Complex64, 1),
         (Routine::Substitute { unit: false }, DType::F32, 2),
     ];
     for ((routine, dtype, count), &architecture) in cases.into_iter().zip(architectures().iter().cycle()) {

@@ -28,7 +28,7 @@ impl Prepared for OnHost {
 /// As `Backend::prepare`, for any task.
 pub(super) fn prepare(device: &Device, task: &Task, alignments: &[usize]) -> Result<Box<dyn Prepared>> {
     match task {
-        Task::Linalg(task) if device.is_cpu() || task.routine.needs_host() => {
+        Task::Linalg(task) if device.is_cpu() || task.routine.needs_host(task.extents) => {
             let (name, extents) = (task.routine.name(), task.extents);
             let is_built = cfg!(feature = "linalg");
             sateen_plan::ensure!(is_built, Value, "{name}: shape {extents:?} needs Sateen's feature `linalg`");

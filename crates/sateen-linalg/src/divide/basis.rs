@@ -1,6 +1,7 @@
 //! The vectors of two halves of a band matrix, as they become those of the whole.
 
 use super::secular::Secular;
+use super::sweeps::rotate;
 use crate::matrix::{Matrix, View};
 use crate::product::{Effect, multiply};
 use crate::team::Team;
@@ -25,7 +26,7 @@ impl Basis {
     /// column lies between them.
     pub fn join(team: Team<'_>, [first, second]: [View<'_, f64>; 2], between: bool) -> Basis {
         let (top, split) = (first.rows() + usize::from(between), first.columns() + usize::from(between));
-        let mut vectors = Matrix::zeros(top + second.rows(), split + second.columns());
+        let mut vectors = Matrix::zeros(team, top + second.rows(), split + second.columns());
         let mut all = vectors.all();
         all.part(..first.rows(), ..first.columns()).copy_from(team, first);
         all.part(first.rows()..top, first.columns()..split).fill(1.0);
@@ -34,11 +35,8 @@ impl Basis {
         Basis { vectors, supports, split }
     }
 
-    /// Makes `cos × a + sin × b` of row `a`, and `cos × b − sin × a` of row `b`.
-    pub fn rotate(&mut self, [a, b]: [usize; 2], [cos, sin]: [f64; 2]) {
-        let mut vectors = self.vectors.all();
-        let [first, second] = vectors.two_rows([a, b]);
-        first.iter_mut().zip(second).for_each(|(x, y)| (*x, *y) = (cos * *x + sin * *y, cos * *y - sin * *x));
+    pub fn rotate(&mut self, [a, b]: [usize; 2], rotation: [f64; 2]) {
+        rotate(&mut self.vectors.all(), [a, b], rotation);
         if self.supports[a] != self.supports[b] {
             (self.supports[a], self.supports[b]) = (Support::Both, Support::Both);
         }
@@ -61,10 +59,9 @@ impl Basis {
             order.len()
         });
         let (weights, mut result) = (secular.vectors(team, &order, are_left), vectors);
-        let mut rows = Matrix::zeros(result.view().rows(), result.view().columns());
-        for (place, row) in order.iter().map(|&i| poles[i]).chain(deflated.iter().copied()).enumerate() {
-            rows.all().row(place).copy_from_slice(result.view().row(row));
-        }
+        let mut rows = Matrix::zeros(team, result.view().rows(), result.view().columns());
+        let source = |place: usize| order.get(place).map_or_else(|| deflated[place - count], |&i| poles[i]);
+        rows.all().each_row(team, &|place, row| row.copy_from_slice(result.view().row(source(place))));
         let ([mixed, mut kept], rows, weights) = (result.all().split_rows(count), rows.view(), weights.view());
         kept.copy_from(team, rows.part(count.., ..));
         let [first, second] = mixed.split_columns(split);

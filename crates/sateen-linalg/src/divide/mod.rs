@@ -2,23 +2,27 @@
 //!
 //! In the bases of its two halves, the matrix is diagonal but for one vector `z`. Values whose `z` is negligible, or can be
 //! rotated into a close neighbour's, are *deflated*: they stay as they are. The others are the poles of a [`secular`]
-//! equation, whose vectors mix theirs in a [`basis`] (Cuppen, 1981; Gu and Eisenstat, 1995).
+//! equation, whose vectors mix theirs in a [`basis`] (Cuppen, 1981; Gu and Eisenstat, 1995). A few rows are solved by [`sweeps`].
 
 mod basis;
 mod secular;
+mod sweeps;
 
 use std::ops::Range;
 use std::sync::Mutex;
 
 use basis::Basis;
 use secular::Secular;
+use sweeps::rotation;
 
 use crate::matrix::Matrix;
-use crate::number::{largest_part, scale_within};
+use crate::number::{largest_part, scale, scale_within};
 use crate::team::Team;
 
 /// What may be neglected beside 1.
 const NEGLIGIBLE: f64 = 2.0 * f64::EPSILON;
+/// The most rows that are not halved.
+const LEAF: usize = 24;
 /// The fewest rows of a half that is one thread's job.
 const MIN_JOB: usize = 32;
 
@@ -37,20 +41,6 @@ pub struct Spectrum {
     pub right: Matrix<f64>,
     /// The left singular vectors, if they are wanted.
     pub left: Option<Matrix<f64>>,
-}
-
-fn matrix_of<const N: usize>(rows: [[f64; N]; N]) -> Matrix<f64> {
-    let mut matrix = Matrix::zeros(N, N);
-    (0..N).for_each(|row| matrix.all().row(row).copy_from_slice(&rows[row]));
-    matrix
-}
-
-/// The cosine and sine that rotate `(a, b)` to `(r, 0)`, and `r`, which has the sign of `a`.
-fn rotation(a: f64, b: f64) -> ([f64; 2], f64) {
-    let scale = scale_within(a.abs().max(b.abs()), 300);
-    let (x, y) = (a * scale, b * scale);
-    let r = (x * x + y * y).sqrt().copysign(a);
-    if r == 0.0 { ([1.0, 0.0], 0.0) } else { ([x / r, y / r], r / scale) }
 }
 
 impl Band {
@@ -88,7 +78,9 @@ impl Band {
         with_vectors: bool,
         known: &mut dyn FnMut(&Range<usize>) -> Option<Spectrum>,
     ) -> Spectrum {
-        if let Some(spectrum) = known(&rows).or_else(|| self.leaf(&rows, with_vectors)) {
+        if let Some(spectrum) =
+            known(&rows).or_else(|| (rows.len() <= LEAF).then(|| self.leaf(team, rows.clone(), with_vectors)))
+        {
             return spectrum;
         }
         let middle = self.halves(&rows)[0].end;
@@ -96,11 +88,11 @@ impl Band {
         let (upper, lower) = (first.right.view(), second.right.view());
         let factors = match self.is_symmetric {
             true => [1.0, self.off[middle - 1].signum()],
-            false => [self.diagonal[middle], self.off.get(middle).copied().unwrap_or(0.0)],
+            false => [self.diagonal[middle], self.off[middle]],
         };
         let above = (0..upper.rows()).map(|row| factors[0] * upper.get(row, upper.columns() - 1));
         let z = above.chain((0..lower.rows()).map(|row| factors[1] * lower.get(row, 0))).collect();
-        let ends = [upper.part(.., ..1), lower.part(.., lower.columns().max(1) - 1..)];
+        let ends = [upper.part(.., ..1), lower.part(.., lower.columns() - 1..)];
         let right = Basis::join(team, if with_vectors { [upper, lower] } else { ends }, false);
         let left =
             first.left.zip(second.left).map(|(upper, lower)| Basis::join(team, [upper.view(), lower.view()], true));
@@ -114,28 +106,35 @@ impl Band {
     }
 
     /// The spectrum of rows that are too few to halve.
-    fn leaf(&self, rows: &Range<usize>, with_vectors: bool) -> Option<Spectrum> {
-        // What couples two halves of a symmetric matrix includes a part of the diagonal elements that meet there.
-        let coupling = |before: usize| self.off.get(before).map_or(0.0, |off| off.abs());
-        let first = || self.diagonal[rows.start] - coupling(rows.start.wrapping_sub(1));
-        let (values, right) = match (self.is_symmetric, rows.len()) {
-            (false, 0) if rows.end < self.diagonal.len() => (vec![], matrix_of([[1.0]])),
-            (false, 0) => (vec![], matrix_of([])),
-            (true, 1) => (vec![first() - coupling(rows.start)], matrix_of([[1.0]])),
-            (true, 2) => {
-                let (a, b, c) = (first(), self.off[rows.start], self.diagonal[rows.end - 1] - coupling(rows.end - 1));
-                let cotangent = (c - a) / (2.0 * b);
-                let tangent = if b == 0.0 {
-                    0.0
-                } else {
-                    1.0 / (cotangent + (1.0 + cotangent * cotangent).sqrt().copysign(cotangent))
-                };
-                let cos = 1.0 / (1.0 + tangent * tangent).sqrt();
-                (vec![a - tangent * b, c + tangent * b], matrix_of([[cos, -tangent * cos], [tangent * cos, cos]]))
-            }
-            _ => return None,
-        };
-        Some(Spectrum { values, right, left: (with_vectors && !self.is_symmetric).then(|| matrix_of([])) })
+    fn leaf(&self, team: Team<'_>, Range { start, end }: Range<usize>, with_vectors: bool) -> Spectrum {
+        let (count, is_last) = (end - start, end == self.diagonal.len());
+        let columns = count + usize::from(!self.is_symmetric && !is_last);
+        let (mut values, off) = (self.diagonal[start..end].to_vec(), &mut [0.0; LEAF][..columns - 1]);
+        off.copy_from_slice(&self.off[start..start + columns - 1]);
+        if self.is_symmetric {
+            // What couples two halves includes a part of the diagonal elements that meet there.
+            let coupling = |before: usize| self.off.get(before).map_or(0.0, |off| off.abs());
+            values[0] -= coupling(start.wrapping_sub(1));
+            values[count - 1] -= coupling(end - 1);
+        }
+        let factor = scale_within(largest_part(&values).max(largest_part(off)), 0);
+        scale(&mut values, factor);
+        scale(off, factor);
+        let has_left = with_vectors && !self.is_symmetric;
+        let mut left = Matrix::zeros(team, count, if has_left { count } else { 0 });
+        let mut right = Matrix::zeros(team, columns, if with_vectors { columns } else { 2 });
+        left.all().set_identity(team);
+        if with_vectors {
+            right.all().set_identity(team);
+        } else {
+            [[0, 0], [columns - 1, 1]].into_iter().for_each(|end| right.all()[end] = 1.0);
+        }
+        match self.is_symmetric {
+            true => sweeps::tridiagonal(&mut values, off, right.all()),
+            false => sweeps::bidiagonal(&mut values, off, [left.all(), right.all()]),
+        }
+        scale(&mut values, 1.0 / factor);
+        Spectrum { values, right, left: has_left.then_some(left) }
     }
 }
 

@@ -165,7 +165,7 @@ impl Secular {
         let (count, are_squared) = (order.len(), self.are_squared);
         let pair = |&i: &usize| (self.values[i], if are_left { self.values[i] * self.z[i] } else { self.z[i] });
         let (values, numerators): (Vec<f64>, Vec<f64>) = order.iter().map(pair).unzip();
-        let (mut vectors, first) = (Matrix::zeros(count, count), order.iter().position(|&i| i == 0 && are_left));
+        let (mut vectors, first) = (Matrix::zeros(team, count, count), order.iter().position(|&i| i == 0 && are_left));
         team.for_work(16 * count * count).each(vectors.all().tiles([JOB, count]), |team, _, ([top, _], mut rows)| {
             for (row, root) in self.roots[top..][..rows.rows()].iter().enumerate() {
                 let row = rows.row(row);

@@ -113,6 +113,30 @@ pub mod x86 {
         }
     }
 
+    /// Stores what those 32 bytes have of the first `bytes`. On some processors a masked store takes several times as long.
+    #[inline(always)]
+    unsafe fn store_bytes(mut to: *mut f32, bytes: usize, half: usize, value: __m256) {
+        let left = bytes.saturating_sub(32 * half);
+        // SAFETY: the caller has AVX2, and those bytes.
+        unsafe {
+            if left >= 32 {
+                return _mm256_storeu_ps(to, value);
+            }
+            let mut rest = _mm256_castps256_ps128(value);
+            if left & 16 != 0 {
+                _mm_storeu_ps(to, rest);
+                (to, rest) = (to.add(4), _mm256_extractf128_ps::<1>(value));
+            }
+            if left & 8 != 0 {
+                to.cast::<f64>().write_unaligned(_mm_cvtsd_f64(_mm_castps_pd(rest)));
+                (to, rest) = (to.add(2), _mm_movehl_ps(rest, rest));
+            }
+            if left & 4 != 0 {
+                _mm_store_ss(to, rest);
+            }
+        }
+    }
+
     /// Each row has the intrinsics for one register, with `$at` as its address and `$i` as its number.
     macro_rules! lines {
         ($($real:ty, $vector:ty, [$($number:literal),*], $splat:ident $load:ident $store:ident $fma:ident $pairs:ident,
@@ -160,10 +184,10 @@ pub mod x86 {
     lines! {
         f32, __m256, [0, 1], _mm256_set1_ps _mm256_loadu_ps _mm256_storeu_ps _mm256_fmadd_ps _mm256_unpacklo_ps,
             _mm256_permute_ps::<0b1011_0001>, |at, count, i, value|
-            _mm256_maskload_ps(at, mask(4 * count, i)), _mm256_maskstore_ps(at, mask(4 * count, i), value);
+            _mm256_maskload_ps(at, mask(4 * count, i)), store_bytes(at.cast(), 4 * count, i, value);
         f64, __m256d, [0, 1], _mm256_set1_pd _mm256_loadu_pd _mm256_storeu_pd _mm256_fmadd_pd _mm256_unpacklo_pd,
             _mm256_permute_pd::<0b0101>, |at, count, i, value|
-            _mm256_maskload_pd(at, mask(8 * count, i)), _mm256_maskstore_pd(at, mask(8 * count, i), value);
+            _mm256_maskload_pd(at, mask(8 * count, i)), store_bytes(at.cast(), 8 * count, i, _mm256_castpd_ps(value));
         f32, __m512, [0], _mm512_set1_ps _mm512_loadu_ps _mm512_storeu_ps _mm512_fmadd_ps _mm512_unpacklo_ps,
             _mm512_permute_ps::<0b1011_0001>, |at, count, _i, value|
             _mm512_maskz_loadu_ps(!(!0 << count), at), _mm512_mask_storeu_ps(at, !(!0 << count), value);

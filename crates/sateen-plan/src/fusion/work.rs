@@ -270,10 +270,11 @@ impl List {
             }
             &Operation::Linalg(routine) => {
                 let (mut reads, last) = (Vec::new(), &storage.nodes[node.operands[node.operands.len() - 1]]);
+                let (dtype, batch, extents) = (last.dtype, last.shape[0], [last.shape[1], last.shape[2]]);
                 let operand = |&id: &NodeId| {
                     // All that lies between an operand's first and last elements is copied to the host.
                     let is_sparse = |place: Place| place.layout.reach().len() / 2 > place.layout.size();
-                    if routine.needs_host()
+                    if routine.needs_host(extents)
                         && storage.binding.machine == Machine::Gpu
                         && is_sparse(storage.demand(id).0)
                     {
@@ -283,7 +284,6 @@ impl List {
                 };
                 let (operands, mut pointers): (Vec<_>, Vec<_>) = node.operands.iter().map(operand).unzip();
                 pointers.push(home.pointer);
-                let (dtype, batch, extents) = (last.dtype, last.shape[0], [last.shape[1], last.shape[2]]);
                 let task = Task::Linalg(Linalg { routine, dtype, batch, extents, operands });
                 self.launch(task, pointers, reads, Vec::new())
             }

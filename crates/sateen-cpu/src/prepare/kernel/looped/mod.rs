@@ -112,7 +112,8 @@ impl LoopProgram {
         let Lists { calls, buffers, slots, carried } = Lists::new(looped, &step, isa, chosen.is_some());
 
         let (lanes, threads) = (looped.lanes(), config.threads_for(cycles::of_loop(looped)));
-        let lane_bytes: usize = buffers.iter().filter(|it| it.is_busy && !it.is_uniform).map(|it| it.size).sum();
+        let lane_bytes: usize =
+            buffers.iter().filter(|it| (it.is_busy || looped.steps() == 1) && !it.is_uniform).map(|it| it.size).sum();
         let tiles = lanes.div_ceil((TILE_BYTES / lane_bytes.max(1)).max(MIN_LANES)).next_multiple_of(threads);
         let even = lanes.div_ceil(tiles);
         let tile =

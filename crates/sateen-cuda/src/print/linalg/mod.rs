@@ -1,4 +1,6 @@
-//! Lists the launches of `linalg.cu` that eliminate a batch of matrices, a panel at a time.
+//! Lists the launches of `cu/linalg/` that decompose a batch of matrices, a panel at a time.
+
+mod qr;
 
 use sateen_math::DType;
 use sateen_plan::linalg::{Linalg, Routine};
@@ -14,7 +16,7 @@ const PANEL: usize = 32;
 const TILE: usize = 64;
 const COLUMNS: usize = 128;
 
-/// The `Matrices` of `linalg.cu`.
+/// The `Matrices` of `matrices.cu`.
 #[derive(Clone, Copy)]
 struct Matrices {
     first: Place,
@@ -30,10 +32,23 @@ impl Matrices {
         Matrices { first: self.first.advanced(elements, self.dtype), ..self }
     }
 
-    fn adjoint(self) -> Matrices {
+    fn transpose(self) -> Matrices {
         let [by_matrix, by_row, by_column] = self.strides;
-        Matrices { strides: [by_matrix, by_column, by_row], is_conjugated: !self.is_conjugated, ..self }
+        Matrices { strides: [by_matrix, by_column, by_row], ..self }
     }
+
+    fn adjoint(self) -> Matrices {
+        Matrices { is_conjugated: !self.is_conjugated, ..self.transpose() }
+    }
+}
+
+/// What a product does to its destination.
+#[derive(Clone, Copy, PartialEq)]
+enum Effect {
+    Set,
+    Subtract,
+    /// Only the tiles on and above the diagonal change.
+    SubtractAbove,
 }
 
 /// A call whose first arguments are these.
@@ -75,8 +90,18 @@ impl Launches<'_> {
         self.add(call, "copy_matrices", [rows.div_ceil(PANEL) * columns.div_ceil(PANEL), 256])
     }
 
-    fn subtract_product(&mut self, operands: [Matrices; 3], [rows, columns]: [usize; 2], is_upper: bool) -> Result<()> {
-        let call = call(&operands).size("rows", rows).size("columns", columns).constant(is_upper.to_string());
+    /// Scratch memory for a dense matrix of these extents for each of the batch.
+    fn reserve(&mut self, dtype: DType, [rows, columns]: [usize; 2]) -> Matrices {
+        let first = self.program.reserve(self.batch * rows * columns * dtype.size());
+        Matrices { first, dtype, strides: [(rows * columns) as isize, columns as isize, 1], is_conjugated: false }
+    }
+
+    /// Combines the product of the first two operands, of at most a panel of terms, with the third.
+    fn multiply(&mut self, operands: [Matrices; 3], [rows, columns, terms]: [usize; 3], effect: Effect) -> Result<()> {
+        let call = call(&operands).size("rows", rows).size("columns", columns).size("terms", terms);
+        let call = call
+            .size("is_upper", (effect == Effect::SubtractAbove).into())
+            .size("is_fresh", (effect == Effect::Set).into());
         self.add(call, "subtract_product", [rows.div_ceil(TILE) * columns.div_ceil(TILE), 256])
     }
 
@@ -85,7 +110,7 @@ impl Launches<'_> {
         let (width, function) = (rows.min(PANEL), format!("substitute_panel<{}, {unit}>", type_of(b.dtype)));
         let call = call(&[l, b]).size("width", width).size("columns", columns);
         self.add(call, &function, [columns.div_ceil(COLUMNS), COLUMNS])?;
-        self.subtract_product([l.from(width, 0), b, b.from(width, 0)], [rows - width, columns], false)
+        self.multiply([l.from(width, 0), b, b.from(width, 0)], [rows - width, columns, width], Effect::Subtract)
     }
 }
 
@@ -107,13 +132,14 @@ pub fn print(program: &mut Program, task: &Linalg, places: &[Place]) -> Result<(
         is_conjugated: false,
     };
     let (last, result) = (operand(operands.len() - 1), dense(places[operands.len()], routine.length([m, n]), n));
-    program.include(include_str!("../cu/linalg.cu"));
+    program.include(include_str!("../../cu/linalg/matrices.cu"));
+    program.include(include_str!("../../cu/linalg/eliminate.cu"));
     program.strategies.push(format!("{}: panels of {PANEL} steps", routine.name()));
     let mut launches = Launches { program, batch };
     match routine {
         Routine::Cholesky => {
             // Every block reads a panel's corner, so the factor goes elsewhere.
-            let rest = dense(launches.program.reserve(batch * n * n * dtype.size()), n * n, n);
+            let rest = launches.reserve(dtype, [n, n]);
             launches.copy(last, rest, [n, n])?;
             for start in (0..n).step_by(PANEL) {
                 let (width, end, threads) =
@@ -125,13 +151,16 @@ pub fn print(program: &mut Program, task: &Linalg, places: &[Place]) -> Result<(
                     [(n - end).div_ceil(COLUMNS - PANEL).max(1), threads],
                 )?;
                 let panel = result.from(start, end);
-                launches.subtract_product([panel.adjoint(), panel, rest.from(end, end)], [n - end; 2], true)?;
+                launches.multiply(
+                    [panel.adjoint(), panel, rest.from(end, end)],
+                    [n - end, n - end, width],
+                    Effect::SubtractAbove,
+                )?;
             }
         }
         Routine::Lu => {
-            let (length, threads) =
-                (m * PANEL.min(n), m.next_power_of_two().clamp(32, if dtype.size() > 8 { 512 } else { 1024 }));
-            let copy = dense(launches.program.reserve(batch * length * dtype.size()), length, m);
+            let threads = m.next_power_of_two().clamp(32, if dtype.size() > 8 { 512 } else { 1024 });
+            let copy = launches.reserve(dtype, [PANEL.min(n), m]);
             let pivots = launches.program.reserve(batch * PANEL * size_of::<i32>());
             let order = dense(result.from(m, 0).first, routine.length([m, n]), 1);
             launches.copy(last, result, [m, n])?;
@@ -152,6 +181,9 @@ pub fn print(program: &mut Program, task: &Linalg, places: &[Place]) -> Result<(
             for start in (0..m).step_by(PANEL) {
                 launches.substitute(operand(0).from(start, start), result.from(start, 0), [m - start, n], unit)?;
             }
+        }
+        Routine::Qr(vectors) if !routine.needs_host([m, n]) => {
+            qr::print(&mut launches, last, result, [m, n], vectors.count(m, n))?
         }
         _ => return Err(error!(Device, "{}: only the host computes it", routine.name())),
     }
