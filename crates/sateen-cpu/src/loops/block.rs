@@ -6,8 +6,9 @@ use crate::hardware::span::{Grid, Plain, Span, SpanMut};
 use crate::hardware::target::{Target, loop_type};
 use crate::isa::Isa;
 
-/// The blocks that a loop writes before it prefetches and streams, which for cheap loops would be most of the work.
-const STRETCH: usize = 4;
+/// The blocks that a loop writes before it prefetches and streams. With fewer, that is most of a cheap loop's work. With
+/// more, the requests come in bursts that the memory cannot take.
+const STRETCH: usize = 2;
 
 /// The lanes of a value.
 #[derive(Clone, Copy, Default)]

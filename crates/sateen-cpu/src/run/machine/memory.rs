@@ -1,5 +1,7 @@
 //! The steps between a tile and the tensors' memory.
 
+use smallvec::SmallVec;
+
 use super::Machine;
 use crate::hardware::cache::{ENTRY, NEAR_BYTES, PrefetchQueue, Streamer};
 use crate::loops::block::Output;
@@ -17,19 +19,25 @@ impl<'a> Machine<'a> {
     /// Lists what to prefetch during this tile.
     #[inline(never)]
     pub fn prefetch(&mut self, &Prefetch { ref accesses, queue, length }: &Prefetch) {
-        let (mut addresses, queue, mut listed, mut skipped) = ([0; MAX_ACCESSES], self.scratch + queue, 0, 0);
+        let (mut addresses, queue, mut skipped) = ([0; MAX_ACCESSES], self.scratch + queue, 0);
         for (address, Upcoming { pointer, pattern, size, .. }) in addresses.iter_mut().zip(accesses) {
             *address = self.pointers[*pointer].readable().offset(self.tile.position(pattern), *size).address();
         }
-        for (&Upcoming { distance, entries: count, .. }, &address) in accesses.iter().zip(&addresses) {
-            if addresses[..accesses.len()].iter().any(|other| (1..=BEHIND).contains(&other.wrapping_sub(address))) {
-                skipped += count;
-                continue;
+        let mut stretches = SmallVec::<[(usize, usize); MAX_ACCESSES]>::new();
+        for (&Upcoming { distance, entries, .. }, &address) in accesses.iter().zip(&addresses) {
+            match addresses[..accesses.len()].iter().any(|other| (1..=BEHIND).contains(&other.wrapping_sub(address))) {
+                true => skipped += entries,
+                false => stretches.push((address.wrapping_add_signed(distance) & !(LINE - 1), entries)),
             }
-            let (entries, first) =
-                ((queue + listed * ENTRY).items(count), address.wrapping_add_signed(distance) & !(LINE - 1));
-            (0..count).for_each(|entry| entries.set([entry], first.wrapping_add(entry * NEAR_BYTES)));
-            listed += count;
+        }
+        // Stretches of one length take turns, since memory serves several streams together faster than one by one.
+        let mut listed = 0;
+        for turns in stretches.chunk_by(|a, b| a.1 == b.1) {
+            for (turn, &(first, count)) in turns.iter().enumerate() {
+                let entries = (queue + (listed + turn) * ENTRY).grid([(count, (turns.len() * ENTRY) as isize)]);
+                (0..count).for_each(|entry| entries.set([entry], first.wrapping_add(entry * NEAR_BYTES)));
+            }
+            listed += turns.len() * turns[0].1;
         }
         // The entries that rounding added fetch a line that is in the cache already.
         (listed..length - skipped).for_each(|entry| (queue + entry * ENTRY).write(queue.address()));
