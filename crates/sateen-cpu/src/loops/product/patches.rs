@@ -13,10 +13,11 @@ pub const PACKED_TERMS: usize = 256;
 /// The terms from one prefetch to the next.
 pub const GROUP: usize = 16;
 
-/// `count` patches side by side, each with its own *panel* of the right factor.
+/// `count` patches side by side, each with its own *panel* of the right factor, and so many `down` from each of those.
 #[derive(Clone, Copy)]
 pub struct Patches<'a> {
     pub count: usize,
+    pub down: usize,
     pub terms: usize,
     pub left: Span<'a>,
     pub right: Span<'a>,
@@ -47,6 +48,16 @@ pub fn patches<A: Accumulator, const ROWS: usize, const WIDE: usize, const STRID
     abreast::<A, ROWS, WIDE, STRIDED, 1>(s, work, first, &mut prefetchers);
 }
 
+/// The terms of one trip through a micro-kernel's loop. The largest patches do most of the work, so they take 48 `fma`.
+const fn unrolled<A: Accumulator, const ROWS: usize, const WIDE: usize>() -> usize {
+    match ROWS * WIDE * A::PARTS {
+        _ if ROWS <= 4 || WIDE == 1 => 1,
+        ..=12 => 4,
+        ..=24 => 2,
+        _ => 1,
+    }
+}
+
 /// Takes the patches from the `first` on, `N` at a time. Gives the first that is left.
 #[inline(always)]
 fn abreast<A: Accumulator, const ROWS: usize, const WIDE: usize, const STRIDED: bool, const N: usize>(
@@ -55,71 +66,87 @@ fn abreast<A: Accumulator, const ROWS: usize, const WIDE: usize, const STRIDED: 
     first: usize,
     [soon, later]: &mut [Prefetcher<'_>; 2],
 ) -> usize {
-    let Patches { terms, pitches: [panel, pitch, sums_pitch], fresh, .. } = *work;
+    let Patches { down, terms, pitches: [panel, pitch, sums_pitch], fresh, .. } = *work;
     let (size, vectors) = (size_of::<A::Element>() as isize, (WIDE, size_of::<A>() as isize));
     let [by_row, by_term] = if STRIDED { work.strides } else { [PACKED_TERMS, A::PARTS].map(|n| n as isize * size) };
     let (count, width) = ((work.count - first) / N, size_of::<[A; WIDE]>() as isize);
-    let sums = work.sums.offset(width, first);
-    let sums = sums.grid([(count, N as isize * width), (N, width), (ROWS, sums_pitch), vectors]);
-    // The tallest patches do most of the work, so their loop is unrolled. The terms that are left make one short trip.
-    let unroll = const { if ROWS > 4 { 4 / A::PARTS } else { 1 } };
+    let (sums, lower) = (work.sums.offset(width, first), |stride: isize| (down, stride.wrapping_mul(ROWS as isize)));
+    let sums = sums.grid([lower(sums_pitch), (count, N as isize * width), (N, width), (ROWS, sums_pitch), vectors]);
+    let unroll = const { unrolled::<A, ROWS, WIDE>() };
     let (trips, rest) = (terms / unroll, terms % unroll);
     macro_rules! factors {
         ($first:expr, $trips:expr, $each:expr) => {{
             let (left, right) =
                 (work.left.offset(by_term, $first), work.right.offset(panel, first).offset(pitch, $first));
-            let [down, along] = [pitch, by_term].map(|stride| ($trips, stride.wrapping_mul(unroll as isize)));
-            let right = right.grid([(count, N as isize * panel), (N, panel), down, ($each, pitch), vectors]);
-            (left.grid([along, ($each, by_term), (ROWS, by_row), (A::PARTS, size)]), right)
+            let [in_right, in_left] = [pitch, by_term].map(|stride| ($trips, stride.wrapping_mul(unroll as isize)));
+            let right = right.grid([(count, N as isize * panel), (N, panel), in_right, ($each, pitch), vectors]);
+            (left.grid([lower(by_row), in_left, ($each, by_term), (ROWS, by_row), (A::PARTS, size)]), right)
         }};
     }
-    let (whole, last) = (factors!(0, trips, unroll), factors!(terms - rest, 1, rest));
-    for number in 0..count {
-        let (mut patches, mut trip) = ([[[A::zero(s); WIDE]; ROWS]; N], 0);
-        macro_rules! each {
-            (|$at:pat_param, $sum:ident| $body:expr) => {
-                for patch in 0..N {
-                    for row in 0..ROWS {
-                        for vector in 0..WIDE {
-                            let ($at, $sum) = ([patch, row, vector], &mut patches[patch][row][vector]);
-                            $body
+    let whole = factors!(0, trips, unroll);
+    for below in 0..down {
+        for number in 0..count {
+            let (mut patches, mut trip) = ([[[A::zero(s); WIDE]; ROWS]; N], 0);
+            macro_rules! each {
+                (|$at:pat_param, $sum:ident| $body:expr) => {
+                    for patch in 0..N {
+                        for row in 0..ROWS {
+                            for vector in 0..WIDE {
+                                let ($at, $sum) = ([patch, row, vector], &mut patches[patch][row][vector]);
+                                $body
+                            }
                         }
                     }
-                }
-            };
-        }
-        macro_rules! add {
-            ($factors:ident, $trip:expr, $terms:expr) => {
-                for term in 0..$terms {
-                    for part in 0..A::PARTS {
-                        each!(|[patch, row, vector], sum| {
-                            let b = $factors.1.get([number, patch, $trip, term, vector]);
-                            *sum = sum.plus_product(s, part, $factors.0.get([$trip, term, row, part]), b)
-                        });
-                    }
-                }
-            };
-        }
-        if !fresh {
-            each!(|[patch, row, vector], sum| *sum = A::of(s, sums.get([number, patch, row, vector])));
-        }
-        while trip < trips {
-            soon.prefetch_far(N * BLOCK);
-            later.prefetch_far(N * BLOCK);
-            let end = trips.min(trip + GROUP / unroll);
-            while trip < end {
-                add!(whole, trip, unroll);
-                trip += 1;
+                };
             }
+            // Terms and parts are written out. As loops they may stay loops, with the sums in memory.
+            macro_rules! add {
+                ($factors:ident, $trip:expr, $term:expr) => {
+                    add!($factors, $trip, $term, 0);
+                    if const { A::PARTS == 2 } {
+                        add!($factors, $trip, $term, 1);
+                    }
+                };
+                ($factors:ident, $trip:expr, $term:expr, $part:literal) => {
+                    each!(|[patch, row, vector], sum| {
+                        let b = $factors.1.get([number, patch, $trip, $term, vector]);
+                        *sum = sum.plus_product(s, $part, $factors.0.get([below, $trip, $term, row, $part]), b)
+                    })
+                };
+            }
+            if !fresh {
+                each!(|[patch, row, vector], sum| *sum = A::of(s, sums.get([below, number, patch, row, vector])));
+            }
+            while trip < trips {
+                soon.prefetch_far(N * BLOCK);
+                later.prefetch_far(N * BLOCK);
+                let end = trips.min(trip + GROUP / unroll);
+                while trip < end {
+                    add!(whole, trip, 0);
+                    if const { unrolled::<A, ROWS, WIDE>() > 1 } {
+                        add!(whole, trip, 1);
+                    }
+                    if const { unrolled::<A, ROWS, WIDE>() > 2 } {
+                        add!(whole, trip, 2);
+                        add!(whole, trip, 3);
+                    }
+                    trip += 1;
+                }
+            }
+            if rest > 0 {
+                let last = factors!(terms - rest, 1, rest);
+                for term in 0..rest {
+                    add!(last, 0, term);
+                }
+            }
+            each!(|[patch, row, vector], sum| sums.set([below, number, patch, row, vector], sum.to_lanes()));
         }
-        add!(last, 0, rest);
-        each!(|[patch, row, vector], sum| sums.set([number, patch, row, vector], sum.to_lanes()));
     }
     first + count * N
 }
 
 /// The micro-kernel for one dense row of one or two vectors, whose right factor has dense columns. It transposes `N` terms at
-/// a time, which fill a vector or half of one. It does not prefetch.
+/// a time, which fill a vector or half of one. It does not prefetch, nor go `down`.
 #[inline(always)]
 pub fn transposing<V: Vector, const N: usize, const WIDE: usize>(s: V::Target, work: &Patches<'_>) {
     let Patches { count, terms, left, pitches: [panel, pitch, _], fresh, .. } = *work;

@@ -204,7 +204,9 @@ impl Rectangles {
             _ if left_in_place && left.column == 1 && columns == wide => PRODUCT_BLOCK,
             _ => PACKED_TERMS / parts,
         };
-        let band = tall * (SMALL_BYTES / size / columns / tall).clamp(1, m.div_ceil(down).div_ceil(4 * tall));
+        // Rounding up to whole bands must not leave the last rectangle with too few rows.
+        let most_patches = if down == 1 { m.div_ceil(tall) } else { m.div_ceil(down).div_ceil(4 * tall) };
+        let band = tall * (SMALL_BYTES / size / columns / tall).clamp(1, most_patches);
         let rows = m.div_ceil(down).next_multiple_of(band);
         let fuses = !swapped && m * n >= MIN_FUSED;
         let epilogue = fuses.then(|| tiled_epilogue(&matmul, [band, columns], config)).flatten();

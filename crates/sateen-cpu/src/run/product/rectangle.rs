@@ -179,10 +179,13 @@ impl<'a> Rectangle<'a> {
             |row| band + (row - rows.start) * pitch * size,
         );
         let (mut row, groups, fresh) = (rows.start, count.div_ceil(GROUP), terms.start.is_multiple_of(PRODUCT_BLOCK));
+        let looks_ahead = product.prefetches && self.rows * (count + self.columns) * size > SMALL_BYTES;
         for (number, &(tall, micro_kernel)) in product.micro_kernels.loops.iter().enumerate() {
             while row + tall <= rows.end {
                 let (left, strides) = product.left(self.scratch, from(row), number, count);
-                let mut soon = match product.prefetches && self.rows * (count + self.columns) * size > SMALL_BYTES {
+                // One call takes all the rows that it can, unless each patch's must be packed or prefetched first.
+                let down = if looks_ahead || !product.plans.is_empty() { 1 } else { (rows.end - row) / tall };
+                let mut soon = match looks_ahead {
                     true => self.upcoming(row..row + tall, terms.clone(), first, (sums(row + tall).read_only(), pitch)),
                     false => PrefetchQueue::default(),
                 };
@@ -195,11 +198,12 @@ impl<'a> Rectangle<'a> {
                 let mut sums = sums(row);
                 for &Panels { count: patches, first: right, pitches } in panels.iter().filter(|panels| panels.count > 0)
                 {
-                    let lanes = patches * groups * BLOCK;
+                    let lanes = down * patches * groups * BLOCK;
                     let prefetchers = [soon.take(lanes, rates[0]), self.later.take(lanes, rates[1])];
                     let pitches = [pitches[0], pitches[1], (pitch * size) as isize];
                     micro_kernel.run(&Patches {
                         count: patches,
+                        down,
                         terms: count,
                         left,
                         right,
@@ -211,7 +215,7 @@ impl<'a> Rectangle<'a> {
                     });
                     sums = sums + patches * wide * size;
                 }
-                row += tall;
+                row += down * tall;
             }
         }
     }
