@@ -2,7 +2,7 @@
 
 use sateen_math::Element;
 
-use super::{covering, starts};
+use super::cover::{covering, starts};
 use crate::hardware::complex::{MAX_LANES, Packed};
 use crate::hardware::inline::prefetch;
 use crate::hardware::span::{Span, SpanMut};

@@ -4,6 +4,7 @@
 //! After the first stage neighbouring elements share factors too, so even a single row fills the registers.
 
 mod copy;
+mod cover;
 mod sweep;
 
 use sateen_math::{Complex, DType};
@@ -202,20 +203,4 @@ fn table(step: &mut Step, part: DType, is_across: bool) -> Vec<u8> {
         DType::F32 => parts.flat_map(|&part| (part as f32).to_ne_bytes()).collect(),
         _ => parts.flat_map(|part| part.to_ne_bytes()).collect(),
     }
-}
-
-/// The positions at which a register can start within `count` numbers, or the first if it is longer than they are.
-#[inline(always)]
-fn starts<V: Packed>(count: usize) -> usize {
-    count.saturating_sub(V::LANES) + 1
-}
-
-/// The starts of the registers that cover `count` numbers. The last may overlap the one before.
-#[inline(always)]
-fn covering<V: Packed>(count: usize) -> impl Iterator<Item = usize> {
-    let last = starts::<V>(count) - 1;
-    (0..count.div_ceil(V::LANES)).map(
-        #[inline(always)]
-        move |number| (number * V::LANES).min(last),
-    )
 }

@@ -5,7 +5,7 @@
 
 use sateen_plan::fourier::{Factors, MAX_RADIX, Stage, Step, butterfly};
 
-use super::{covering, starts};
+use super::cover::{covering, starts};
 use crate::hardware::complex::Packed;
 use crate::hardware::span::{Grid, Span, SpanMut};
 use crate::hardware::target::{Target, loop_type};

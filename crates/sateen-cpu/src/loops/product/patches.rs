@@ -53,7 +53,7 @@ const fn unrolled<A: Accumulator, const ROWS: usize, const WIDE: usize>() -> usi
     match ROWS * WIDE * A::PARTS {
         _ if ROWS <= 4 || WIDE == 1 => 1,
         ..=12 => 4,
-        ..=24 => 2,
+        13..=24 => 2,
         _ => 1,
     }
 }
