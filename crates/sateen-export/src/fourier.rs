@@ -118,7 +118,8 @@ impl<'r, 'w, 'a> Row<'r, 'w, 'a> {
 
     /// A loop, whose body gets its index.
     fn each(self, count: usize, body: impl FnOnce(&str)) {
-        let (index, syntax) = (self.writer.borrow_mut().name("i"), self.writer.borrow().syntax);
+        let syntax = self.writer.borrow().syntax;
+        let index = self.writer.borrow_mut().name("i");
         self.writer.borrow_mut().text.line(syntax.counting(&index, &count.to_string()));
         body(&index);
         self.writer.borrow_mut().text.line("}");

@@ -56,8 +56,11 @@ impl Block {
             |&threads: &usize| threads * held(threads).sum::<usize>() * (32 + most_held(threads).abs_diff(ELEMENTS));
         let registers = |threads| (32 + most_held(threads) * size / 4).clamp(64, 255).next_multiple_of(8);
         let most_threads = |threads| REGISTERS / registers(threads) / 128 * 128;
-        let choices = (1..=(length / 4).clamp(1, MANY_THREADS)).filter(|&threads| threads <= most_threads(threads));
-        let threads = choices.min_by_key(cost).expect("one thread is a choice");
+        // A short row's threads should fill a sector with each access, unless it is a single butterfly.
+        let fewest = if stages(pass).count() > 1 { (SECTOR / size).min(length / 4).max(1) } else { 1 };
+        let choices =
+            (fewest..=(length / 4).clamp(1, MANY_THREADS)).filter(|&threads| threads <= most_threads(threads));
+        let threads = choices.min_by_key(cost).expect("the fewest threads fit");
 
         let inner = pass.axes[pass.axes.len() - 1];
         let across = [0, 1].map(|side| {
