@@ -1,8 +1,8 @@
 """Discrete Fourier transforms, with the same bits on every device and in any batch.
 
 This is the Array API's `fft` extension, and its arguments may also be given by position, as in NumPy. An axis is cut or
-padded with zeros to its length in `n` or `s`. `norm` says what is divided by that: the inverse (`"backward"`), the forward
-transform (`"forward"`), or each by its square root (`"ortho"`).
+padded with zeros to its length in `n` or `s`. `norm` says what is divided by that: the inverse (`"backward"`), the
+forward transform (`"forward"`), or each by its square root (`"ortho"`).
 """
 
 from __future__ import annotations

@@ -193,5 +193,5 @@ fn roots_are_exact_where_they_can_be() {
     let half = std::f64::consts::FRAC_1_SQRT_2;
     let roots = [root(0, 7), root(3, 12), root(9, 8), root(2, 4)].map(|root| [root.re, root.im].map(f64::to_bits));
     assert_eq!(roots, [[1.0, 0.0], [0.0, -1.0], [half, -half], [-1.0, 0.0]].map(|root| root.map(f64::to_bits)));
-    assert_eq!(root(1, 3), Complex::new(-0.5, -(0.75f64.sqrt())));
+    assert_eq!([root(1, 3).re, root(1, 6).re, root(1, 12).im], [-0.5, 0.5, -0.5]);
 }

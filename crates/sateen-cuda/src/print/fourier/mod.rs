@@ -217,7 +217,7 @@ impl Printer<'_> {
                     // A read that no branch guards can start beside the others.
                     true => format!(
                         "const int i = least(j, {count} - 1); const P y = {x}(i) * factor({factors} + i); \
-                         return j < {count} ? y : P{{}};"
+                         return j < {count} ? y : P{{0, 0}};"
                     ),
                     false => format!("return {x}(j) * factor({factors} + j);"),
                 }
@@ -238,19 +238,14 @@ impl Printer<'_> {
         self.function(&body);
     }
 
-    /// The address of these factors in the table. Those of Bluestein's second transform are the first one's again.
+    /// Adds factors to the table, and gives their address. Bluestein's second transform does not share the first one's:
+    /// the compiler would keep those from one to the other, and run out of registers.
     fn stored(&mut self, factors: Vec<Complex<f64>>) -> String {
         /// A warp's read starts at a cache line.
         const ALIGNMENT: usize = 16;
-        let mut starts = (0..self.table.len()).step_by(ALIGNMENT);
-        let bits = |factor: &Complex<f64>| [factor.re, factor.im].map(f64::to_bits);
-        let known =
-            starts.find(|&start| self.table[start..].iter().take(factors.len()).map(bits).eq(factors.iter().map(bits)));
-        let start = known.unwrap_or(self.table.len());
-        if known.is_none() {
-            self.table.extend(factors);
-            self.table.resize(self.table.len().next_multiple_of(ALIGNMENT), Complex::default());
-        }
+        let start = self.table.len();
+        self.table.extend(factors);
+        self.table.resize(self.table.len().next_multiple_of(ALIGNMENT), Complex::default());
         format!("table + {start}")
     }
 }
