@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _native
 from ._native import Array
-from ._nests import leaves, leaves_like, outline, rebuild, require_function
+from ._nests import leaves, leaves_like, outline, position, rebuild, require_function
 
 Function = Callable[..., Any]
 
@@ -27,7 +26,9 @@ class _Call:
         kwargs: dict[str, Any],
     ) -> None:
         self.is_single = not isinstance(argnums, (tuple, list, range))
-        numbers = [_position(name, number, len(args)) for number in ([argnums] if self.is_single else argnums)]
+        numbers = [
+            position(f"{name}: argnums", number, len(args)) for number in ([argnums] if self.is_single else argnums)
+        ]
         if len(set(numbers)) < len(numbers):
             raise ValueError(f"{name}: argnums={argnums!r} names an argument twice")
         chosen = tuple([args[number] for number in numbers])
@@ -66,14 +67,6 @@ class _Call:
         """The next of `arrays`, as a nest like each argument."""
         gradients = rebuild(self.arguments, iter(arrays))
         return gradients[0] if self.is_single else gradients
-
-
-def _position(name: str, number: Any, count: int) -> int:
-    if not hasattr(number, "__index__"):
-        raise TypeError(f"{name}: argnums has a {type(number).__name__} where it needs an integer")
-    if not -count <= operator.index(number) < count:
-        raise TypeError(f"{name}: argnums names argument {number}, but the call has {count} positional arguments")
-    return operator.index(number) % count
 
 
 def _without_arrays(nest: Any) -> Any:

@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -126,3 +127,12 @@ def require_function(name: str, function: object) -> None:
     """Refuse, for the transform `name`, what cannot be called."""
     if not callable(function):
         raise TypeError(f"{name}: a {type(function).__name__} is not a function")
+
+
+def position(name: str, number: Any, count: int) -> int:
+    """Which of `count` positional arguments `number` is, from the end if negative. `name` starts any error."""
+    if not hasattr(number, "__index__"):
+        raise TypeError(f"{name} has a {type(number).__name__} where it needs an integer")
+    if not -count <= operator.index(number) < count:
+        raise TypeError(f"{name} names argument {number}, but the call has {count} positional arguments")
+    return operator.index(number) % count

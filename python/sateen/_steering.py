@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from . import _native
 from ._native import Array
-from ._nests import leaves, leaves_like, outline, rebuild, require_function, tree_map
+from ._nests import leaves, leaves_like, outline, position, rebuild, require_function, tree_map
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -54,7 +54,7 @@ class custom_vjp:  # noqa: N801
     def __init__(self, f: Callable[..., Any], /, nondiff_argnums: Sequence[int] = ()) -> None:
         require_function("custom_vjp", f)
         functools.update_wrapper(self, f, updated=())
-        self._function, self._fixed = f, sorted(nondiff_argnums)
+        self._function, self._fixed = f, tuple(nondiff_argnums)
         self._rule: tuple[Callable[..., Any], Callable[..., Any]] | None = None
 
     def defvjp(self, fwd: Callable[..., tuple[Any, Any]], bwd: Callable[..., Sequence[Any]]) -> None:
@@ -62,7 +62,7 @@ class custom_vjp:  # noqa: N801
 
         `bwd(*nondiff_args, residuals, cotangent)` returns a tuple with a gradient for each other argument, where `None`
         stands for zeros. Under `grad` and `vjp` both may branch on values and use NumPy. Within `vmap` or `scan` they
-        are traced, as `bwd` also is for `jvp` and `jacobian`.
+        are traced, as `bwd` also is for `jvp` and `jacobian`. Those two need it to be linear in the cotangent.
         """
         require_function("defvjp", fwd)
         require_function("defvjp", bwd)
@@ -73,7 +73,8 @@ class custom_vjp:  # noqa: N801
             bound = inspect.signature(self._function).bind(*args, **kwargs)
             bound.apply_defaults()
             args, kwargs = bound.args, bound.kwargs
-        free = [number for number in range(len(args)) if number not in self._fixed]
+        nondiff = sorted({position("custom_vjp: nondiff_argnums", number, len(args)) for number in self._fixed})
+        free = [number for number in range(len(args)) if number not in nondiff]
         arguments, shapes = tuple(args[number] for number in free), []
 
         def forward(arrays: list[Array]) -> tuple[list[Any], Callable[[list[Array]], list[Any]]]:
@@ -85,7 +86,7 @@ class custom_vjp:  # noqa: N801
             pair = fwd(*given, **kwargs)
             if not isinstance(pair, tuple | list) or len(pair) != 2:
                 raise TypeError("custom_vjp: the forward function must return a pair (result, residuals)")
-            fixed, residuals = [args[number] for number in self._fixed], pair[1]
+            fixed, residuals = [args[number] for number in nondiff], pair[1]
             shape, is_array = outline(pair[0]), tree_map(lambda leaf: type(leaf) is Array, arguments)
             shapes.append(shape)
 

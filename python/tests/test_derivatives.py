@@ -1,12 +1,14 @@
 """Every row of the table of operations, against finite differences, in both modes, to second order, and bit for bit."""
 
+import functools
+import random
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from checks import same
-from operations import ELEMENTWISE, TABLE
+from operations import ELEMENTWISE, TABLE, Row
 
 import sateen as st
 
@@ -192,3 +194,47 @@ def test_second_derivatives_are_right_beside_kinks_and_zeros(f, x, expected):
     x = st.asarray(x)
     np.testing.assert_array_equal(st.hessian(f)(x), expected)
     np.testing.assert_array_equal(st.vmap(lambda v: st.jvp(st.grad(f), (x,), (v,))[1])(st.eye(x.size)), expected)
+
+
+def random_view(choose, x):
+    """Up to two slices, transposes or reshapes of `x`, or its real part. It keeps at least one axis."""
+    for _ in range(choose.randrange(3)):
+        axis = choose.randrange(x.ndim)
+        start = choose.randrange(x.shape[axis])
+        part = choose.choice([slice(start, None), slice(start + 1), slice(start, None, -2), None])
+        x = choose.choice([x[(slice(None),) * axis + (part,)]] * 3 + [x.swapaxes(0, -1), x.reshape(-1), x.real])
+    return x
+
+
+def random_writes(seed, x, y):
+    """A number from arrays that have been written through views of each other, which may overlap."""
+    choose, arrays = random.Random(seed), [x * 1, y * 1, st.zeros_like(x)]
+    for _ in range(6):
+        target, source = (random_view(choose, choose.choice(arrays)) for _ in range(2))
+        source = source if target.dtype.kind == "c" else source.real
+        rows, kind = st.asarray(choose.choices(range(len(target)), k=len(target))), choose.randrange(5)
+        value = st.tile(source.ravel(), target.size)[: target.size].reshape(target.shape)
+        value = source if source.shape == target.shape else value
+        if kind == 0:
+            target[...] = value
+        elif kind == 1:
+            target *= value
+        elif kind == 2:
+            target[rows] = value
+        elif kind == 3:
+            st.add_at(target, rows, value / 2)
+        else:
+            arrays.append(st.scan(lambda c, row: (c * row / 2, c + row), value[0].astype(target.dtype), target)[1])
+    return sum(st.sum(st.sin(a.real + 2 * a.imag + st.arange(a.size).reshape(a.shape))) for a in arrays)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_writes_through_views_have_the_right_gradient_mapped_or_not(seed):
+    f = functools.partial(random_writes, seed)
+    arguments = Row(f, ((3, 4), (6,)), -0.8, 0.8).arguments(seed, "complex128" if seed % 2 else "float64")
+    gradient, direction = st.grad(f, (0, 1)), like(arguments, 1)
+    _, tangent = st.jvp(f, arguments, direction)
+    near(tangent, difference(f, arguments, direction), 1e-6)
+    near(dot(gradient(*arguments), direction), tangent, 1e-11)
+    mapped = st.vmap(gradient, (0, None))(st.stack([direction[0], arguments[0]]), arguments[1])
+    identical([rows[1] for rows in mapped], gradient(*arguments))

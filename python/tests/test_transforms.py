@@ -245,6 +245,7 @@ def replaying(x):
         (lambda x: st.vmap(lambda row: row.fill(0))(x[None]), ValueError, "write to its row"),
         (lambda x: st.vmap(lambda row: x.fill(row))(x), ValueError, "captures"),
         (lambda x: st.vmap(lambda i: st.take(x, i))(st.asarray([0, 5])), IndexError, "index 5"),
+        (lambda x: st.custom_vjp(squares, (1,))(x), TypeError, "nondiff_argnums names argument 1"),
         (lambda x: st.grad(lambda x: st.custom_vjp(squares)(x))(x), TypeError, "defvjp"),
     ],
 )
@@ -286,7 +287,7 @@ def test_a_rule_holds_in_every_transform():
         lambda limit, x, unused=None: x,
         lambda limit, x, unused=None: (x, None),
         lambda limit, _, g: (st.clip(g, -limit, limit), None),
-        nondiff_argnums=(0,),
+        nondiff_argnums=(-3,),
     )
     f, x = lambda x: clipped(3, x=x) ** 2, floats(1, 2)
     same(st.grad(lambda x: f(x).sum())(x), [2.0, 3.0])
