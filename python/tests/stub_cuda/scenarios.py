@@ -334,5 +334,10 @@ def scenario_evicted_code_is_unloaded_after_it_has_run():
     assert calls("cuModuleUnload") >= 512 and calls("cuCtxSynchronize") < 5
 
 
+def scenario_a_number_in_a_carry_joins_the_rows_on_their_device():
+    total, _ = st.scan(lambda total, row: (total + row, None), 0.0, st.ones(3, device=gpu))
+    assert total.device == gpu
+
+
 if __name__ == "__main__":
     globals()[f"scenario_{sys.argv[1]}"]()

@@ -20,7 +20,9 @@ impl Term {
         let result = |(number, result): (usize, Term)| match shape::check("scan", result.shape())? {
             0 => {
                 let zero = Operation::Constant(Scalar::new(false).cast(result.dtype()));
-                Term::leaf(source(zero), result.dtype(), &[]).stretched("scan", result.shape())
+                // It reads no operand, so only this keeps it on their device.
+                let device = operands.iter().find_map(Term::device).or_else(|| device.cloned());
+                Term::leaf(Source::Operation(zero, device), result.dtype(), &[]).stretched("scan", result.shape())
             }
             _ => Ok(if repeat.count == 0 { operands[number].clone() } else { result }),
         };

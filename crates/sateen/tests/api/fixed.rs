@@ -117,7 +117,7 @@ fn kept_axes_real_factors_and_wider_sums_have_the_same_bits() {
         same("kept middle", small / spread.sqrt(), &large / (large.var(keepdims(1)) + 1e-5).sqrt())?;
         same("kept first", small - small.max(fixed::keepdims(Axis::<0>)), &large - large.max(keepdims(0)))?;
         same("kept last", small - small.sum(fixed::keepdims(Axis::<2>)), &large - large.sum(keepdims(2)))?;
-        same("swap_axes", small.swap_axes(Axis::<2>, Axis::<0>).to_owned(), large.swap_axes(2, 0)?.into())?;
+        same("swap_axes", small.swap_axes(Axis::<2>, Axis::<0>).to_owned(), large.expr().swap_axes(2, 0))?;
         same("sum_as", small.sum_as::<f16, _>(Axis::<1>), large.sum_as::<f16>(1))?;
         same("sum_as", small.sum_as::<i8, _>(Axis::<1>), large.sum_as::<i8>(1))?;
         let (mut z, wide) = (small.cast::<Complex<f32>>().sqrt(), large.cast::<Complex<f32>>().sqrt());
