@@ -255,9 +255,10 @@ def test_small_solves_and_factors_have_the_hosts_bits_and_give_nan_where_it_woul
 
     arguments = [st.random.default_rng(0).normal(size=shape) for shape in ((4, 4), (4, 2))]
     header = st.export(f, st.eye(4), st.ones((4, 2)), name="f")
-    singular = st.export(st.linalg.inv, st.eye(2), name="g")
+    singular = st.export(st.linalg.inv, st.zeros((2, 2)), name="g")
     compiled = library(tmp_path, {"f": header, "g": singular})
     agrees(compiled, "f", header, f, arguments)
+    assert compiled.check_g() == 1
     agrees(compiled, "g", singular, lambda a: [a + st.nan], [st.ones((2, 2))])
 
 

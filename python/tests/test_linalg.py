@@ -285,6 +285,14 @@ def test_a_batch_of_small_matrices_is_one_kernel(device):
     assert counts.launches == 3  # One of them looks for singular matrices.
 
 
+def test_each_column_of_a_wide_right_side_has_a_lane_and_its_own_bits(device):
+    a, b = on(device, draw((30, 5, 5)), draw((30, 5, 100)))
+    with counting(device) as counts:
+        x = linalg.solve(a, b)
+    assert counts.launches < 10
+    same(x[..., 7:9], linalg.solve(a, b[..., 7:9]))
+
+
 def squared(x):
     return st.abs(x) ** 2
 

@@ -2,6 +2,7 @@
 
 use sateen_export::{Data, Port, Program};
 use sateen_math::{DType, Op};
+use sateen_plan::function::Loop;
 use sateen_plan::{Result, ensure, error};
 
 use crate::defer::{self, Trace, trace_terms};
@@ -83,9 +84,18 @@ pub fn export(
     }
     operands.extend(numbers.iter().filter_map(Term::as_number).map(Term::scalar));
     let run_example = || {
-        let results =
-            Term::call(traced.callee(), operands, Some(Device::cpu())).map(|result| Assignment::fresh(&result));
-        evaluate(&Vec::from_iter(results))?.iter().map(|result| result.with_bytes(<[u8]>::to_vec)).collect()
+        // A loop checks no matrix, so an example that is singular gives NaN, as the exported code does.
+        let results: Vec<Term> = match traced.callee().checks_values() {
+            true => {
+                let once = Loop { body: traced.callee().clone(), count: 1, carried: 0, sliced: 0, reverse: false };
+                Term::looped(once, &operands, Some(&Device::cpu()))?
+            }
+            false => Term::call(traced.callee(), operands, Some(Device::cpu())).collect(),
+        };
+        evaluate(&Vec::from_iter(results.iter().map(Assignment::fresh)))?
+            .iter()
+            .map(|result| result.with_bytes(<[u8]>::to_vec))
+            .collect()
     };
     let like = |term: &Term| Data { dtype: term.dtype(), shape: term.shape().into(), bytes: Vec::new() };
     let mut ports = Vec::new();

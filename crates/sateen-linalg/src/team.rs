@@ -125,6 +125,7 @@ impl Crew {
 #[derive(Clone, Copy)]
 pub struct Team<'a> {
     /// The widest vectors to use, if the processor has them.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     pub vector_bits: usize,
     crew: Option<&'a Crew>,
     stop: Stop<'a>,

@@ -17,7 +17,8 @@
 //! A singular or indefinite matrix is an error of the kind [`LinAlg`](crate::ErrorKind::LinAlg), and finding that out waits
 //! for the device. In a loop or a recording its result is NaN instead.
 //!
-//! Without the feature `linalg`, only eliminations up to 8 × 8 and `eigh` up to 3 × 3 run on the CPU.
+//! Without the feature `linalg`, the CPU runs only eliminations up to 8 × 8, `qr` up to 6 × 6, and `eigh` and `svd` up to
+//! 3 × 3.
 
 pub use sateen_engine::linalg::Norm;
 use sateen_engine::{Term, linalg};

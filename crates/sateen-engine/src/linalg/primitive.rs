@@ -123,7 +123,7 @@ impl Primitive {
                     &(projected / values.as_row().transpose().or_where(&is_kept.unary(Op::LogicalNot), f64::INFINITY)),
                 )])
             }
-            _ if small::takes(self, extents(&operands[0])) => small::results(self, operands),
+            _ if small::takes(self, operands) => small::results(self, operands),
             _ => large::results(self, operands),
         }
     }

@@ -46,8 +46,8 @@ pub fn eliminate(a: &mut Elements, n: usize, updated: usize) -> Value {
     sign
 }
 
-/// Solves with one triangle of `a`, given the rows of the right side.
-pub fn substitute(a: &Elements, mut x: Vec<Value>, upper: bool, unit: bool) -> Value {
+/// Solves with one triangle of `a`, given the rows of the right side, and gives those of the solution.
+pub fn substitute(a: &Elements, mut x: Vec<Value>, upper: bool, unit: bool) -> Vec<Value> {
     let n = x.len();
     for k in (0..n).map(|step| if upper { n - 1 - step } else { step }) {
         if !unit {
@@ -57,5 +57,5 @@ pub fn substitute(a: &Elements, mut x: Vec<Value>, upper: bool, unit: bool) -> V
             x[i] = x[i].plus_product(&-&a[i][k], &x[k]);
         }
     }
-    Value::join(&x, -2)
+    x
 }

@@ -19,9 +19,15 @@ use crate::node::Term;
 use crate::term::Traced;
 use crate::views::Views;
 
-/// Whether matrices of these extents count as small. A kernel for larger ones would take seconds to compile.
-pub fn takes(primitive: Primitive, [m, n]: [usize; 2]) -> bool {
+/// The most columns of a right side that share a lane. Each column of a wider one has its own.
+const MAX_COLUMNS: usize = 8;
+
+/// Whether the operands count as small. A kernel for larger ones would take seconds to compile.
+pub fn takes(primitive: Primitive, operands: &[Term]) -> bool {
+    let [m, n] = extents(&operands[0]);
     match primitive {
+        // Each lane would factor the matrix again, so that is done on its own, as for a large one.
+        Primitive::Solve { .. } if extents(&operands[1])[1] > MAX_COLUMNS => false,
         Primitive::Cholesky | Primitive::Lu | Primitive::Solve { .. } | Primitive::Substitute { .. } => m.max(n) <= 8,
         Primitive::Qr(_) => m.max(n) <= 6,
         Primitive::Eigh(_) | Primitive::Svd(_) => m.min(n) <= 3 && m.max(n) <= 4,
@@ -35,7 +41,10 @@ pub fn results(primitive: Primitive, operands: &[Term]) -> Result<Vec<Term>> {
     let (whole, last) = (Value::from(matrix), Value::from(&parameters[parameters.len() - 1]));
     let whole = if primitive == (Primitive::Solve { adjoint: true }) { whole.adjoint() } else { whole };
     let mut a: Elements = (0..m).map(|i| (0..n).map(|j| whole.block(i..i + 1, j..j + 1)).collect()).collect();
-    let right_side = || (0..m).map(|i| last.map(|b| b.narrow(-2, i, 1)));
+    // Lanes are leading axes, so the columns of a wide right side come before its rows.
+    let is_wide = extents(last.term()?)[1] > MAX_COLUMNS;
+    let (last, down) = if is_wide { (last.transpose(), -1) } else { (last, -2) };
+    let right_side = || (0..m).map(|i| last.map(|b| b.narrow(down, i, 1)));
     // A result that is one number, or a vector of them, for each matrix.
     let each = |value: Value, last: &[usize]| {
         value.map(|term| {
@@ -59,12 +68,15 @@ pub fn results(primitive: Primitive, operands: &[Term]) -> Result<Vec<Term>> {
             a.iter_mut().zip(right_side()).for_each(|(row, b)| row.push(b));
             eliminate(&mut a, n, n + 1);
             let failed = (1..n).fold(a[0][0].is_zero(), |failed, k| failed | a[k][k].is_zero());
-            let x = substitute(&a, a.iter().map(|row| row[n].clone()).collect(), true, false);
+            let x = Value::join(&substitute(&a, a.iter().map(|row| row[n].clone()).collect(), true, false), down);
             vec![x.or_where(&failed, f64::NAN), each(failed, &[])]
         }
         Primitive::Substitute { upper, unit } => {
-            let shape = sateen_plan::shape::broadcast("solve", &batched(matrix, &[n, 1]), last.term()?.shape())?;
-            vec![substitute(&a, right_side().collect(), upper, unit).map(|x| x.stretched("solve", &shape))]
+            let shape = sateen_plan::shape::broadcast("solve", &batched(matrix, &[1, 1]), last.term()?.shape())?;
+            vec![
+                Value::join(&substitute(&a, right_side().collect(), upper, unit), down)
+                    .map(|x| x.stretched("solve", &shape)),
+            ]
         }
         Primitive::Qr(vectors) => {
             let failed = elements::is_spoilt(a.iter().flatten());
@@ -87,5 +99,6 @@ pub fn results(primitive: Primitive, operands: &[Term]) -> Result<Vec<Term>> {
         _ => unreachable!("it is never small"),
     };
     let stacked = Traced::new("linalg", &parameters, &terms(results)?).looped(1, false, [&[], &[], operands])?;
-    Ok(stacked.iter().map(|result| result.reshaped(result.shape()[1..].into())).collect())
+    let results = stacked.iter().map(|result| result.reshaped(result.shape()[1..].into()));
+    results.map(|result| if is_wide { result.matrix_transpose() } else { Ok(result) }).collect()
 }
