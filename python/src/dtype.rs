@@ -5,12 +5,12 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyString, PyType};
-use sateen_engine::error;
+use sateen_engine::{cast_to_number, error};
 use sateen_math::{DType, Kind};
 
 use crate::array::PyArray;
 use crate::error::{Raised, Result};
-use crate::{Object, host, numpy};
+use crate::{Object, host, numpy, operand};
 
 /// An element type, such as `sateen.float32`. It equals whatever else names it: `"float32"` or `numpy.float32`.
 #[pyclass(frozen, module = "sateen", name = "DType")]
@@ -147,6 +147,9 @@ impl PyDType {
     /// `value` as a new array of this dtype: `float32(1.5)` has no axes.
     #[pyo3(signature = (value, /))]
     fn __call__(&self, value: &Object<'_>) -> Result<PyArray> {
+        if let Some(number) = operand::known(value).and_then(|(number, weak)| cast_to_number(number, weak, self.0)) {
+            return Ok(number.into());
+        }
         Ok(PyArray::computed(host::asarray(value, Some(self.0), None, Some(true))?))
     }
 

@@ -4,7 +4,7 @@
 
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PyInt};
 use sateen_engine::{Array, Views, cast_scalar};
 use sateen_math::{Complex, DType, Kind, Scalar};
 use sateen_plan::shape;
@@ -12,7 +12,17 @@ use sateen_plan::shape;
 use crate::error::Result;
 use crate::{Object, run};
 
+/// The value of an `int`, if an `i64` holds it.
+#[inline(always)]
+pub fn small_integer(integer: &Bound<'_, PyInt>) -> Option<i64> {
+    let mut overflow = 0;
+    // SAFETY: the GIL is held, and for an `int` the call raises nothing.
+    let value = unsafe { ffi::PyLong_AsLongLongAndOverflow(integer.as_ptr(), &mut overflow) };
+    (overflow == 0).then_some(value)
+}
+
 /// The Python number with a scalar's value.
+#[inline]
 pub fn number(py: Python<'_>, value: Scalar) -> PyResult<Object<'_>> {
     // SAFETY: the GIL is held, and each call gives a new reference, or null with an exception.
     unsafe {

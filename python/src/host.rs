@@ -4,7 +4,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyFloat, PyInt, PyList, PyRange, PyTuple, PyType};
-use sateen_engine::{Array, Device, MAX_RANK, Shape, Term, Views, error, promote};
+use sateen_engine::{Array, Computed, Device, MAX_RANK, Shape, Term, Views, cast_scalar, error, promote};
 use sateen_math::{DType, Scalar};
 use sateen_plan::shape;
 
@@ -56,7 +56,11 @@ pub fn convert(
     if unchanged && copy != Some(true) {
         return Ok(array);
     }
-    run::sized(py, array.size(), || array.term().cast(dtype)?.eval())
+    let cast = array.term().cast(dtype)?;
+    match (array.rank() > 0).then(|| cast.eval_small()).flatten().transpose()? {
+        Some(Computed::Array(small)) => Ok(small),
+        _ => run::sized(py, array.size(), || cast.eval()),
+    }
 }
 
 /// The elements of any object that has some. Python's numbers are made in `dtype`, if there is one.
@@ -127,7 +131,7 @@ fn nested(object: &Object<'_>, dtype: Option<DType>) -> Result<Array> {
     }
     let (size, mut numbers) = (shape::check("asarray", &shape)?, Vec::new());
     numbers.try_reserve_exact(size).map_err(|_| error!(Memory, "out of memory: cannot hold {size} numbers"))?;
-    let mut reader = Reader { shape: &shape, numbers, as_float: dtype.is_some_and(DType::is_float) };
+    let mut reader = Reader { shape: &shape, numbers, dtype };
     if !reader.read(object, 0)? {
         require_room("asarray", size, operand::PIECE)?;
         return stacked(object, dtype);
@@ -162,7 +166,7 @@ fn inferred(numbers: &[Scalar]) -> DType {
 struct Reader<'a> {
     shape: &'a [usize],
     numbers: Vec<Scalar>,
-    as_float: bool,
+    dtype: Option<DType>,
 }
 
 impl Reader<'_> {
@@ -170,10 +174,18 @@ impl Reader<'_> {
     fn read(&mut self, object: &Object<'_>, depth: usize) -> Result<bool> {
         let shape = self.shape;
         let ragged = || error!(Shape, "asarray: the nested sequences do not all have shape {shape:?}").into();
-        let number = match operand::number(object) {
-            None if object.is_exact_instance_of::<PyInt>() => Some(operand::huge_integer(object, self.as_float)?),
+        let number = match operand::known(object) {
+            Some((number, true)) => Some(number),
+            // An array's element is cast as an array is, so it wraps where Python's integer would be refused.
+            Some((number, false)) => Some(
+                self.dtype.filter(|_| number.dtype().is_integer()).map_or(number, |dtype| cast_scalar(number, dtype)),
+            ),
+            None if object.is_exact_instance_of::<PyArray>() => return Ok(false),
+            None if object.is_exact_instance_of::<PyInt>() => {
+                Some(operand::huge_integer(object, self.dtype.is_some_and(DType::is_float))?)
+            }
             None if !is_sequence(object)? => operand::other_number(object)?.map(|(number, _)| number),
-            number => number,
+            None => None,
         };
         if let Some(number) = number {
             self.numbers.push(number);
@@ -185,12 +197,14 @@ impl Reader<'_> {
         if shape.get(depth) != argument::length(object)?.as_ref() {
             return Err(ragged());
         }
-        for position in 0..shape[depth] {
-            if !self.read(&object.get_item(position)?, depth + 1)? {
+        let before = self.numbers.len();
+        for item in object.try_iter()?.take(shape[depth]) {
+            if !self.read(&item?, depth + 1)? {
                 return Ok(false);
             }
         }
-        Ok(true)
+        // Reading an item may run code that shortens the sequence.
+        if self.numbers.len() - before == shape::size(&shape[depth..]) { Ok(true) } else { Err(ragged()) }
     }
 }
 
@@ -209,8 +223,18 @@ fn stacked(sequence: &Object<'_>, dtype: Option<DType>) -> Result<Array> {
             Ok(term.cast(dtype.unwrap_or(term.dtype()))?)
         };
         let terms = items.iter().map(piece).collect::<Result<Vec<_>>>()?;
-        Ok(Term::stack(&terms.iter().collect::<Vec<_>>(), 0)?)
+        let terms: Vec<&Term> = terms.iter().collect();
+        let first = terms[0].shape();
+        // Joining the rows end to end needs no view of each.
+        if depth == 0 && !first.is_empty() && terms.iter().all(|term| term.shape() == first) {
+            let shape = [terms.len()].into_iter().chain(first.iter().copied()).map(|extent| extent as isize);
+            return Ok(Term::concat(&terms, 0)?.reshape(&shape.collect::<Vec<_>>())?);
+        }
+        Ok(Term::stack(&terms, 0)?)
+    }
+    if let Some(joined) = numpy::joined("asarray", sequence, None)? {
+        return asarray(&joined, dtype, None, Some(true));
     }
     let term = pieces(sequence, dtype, 0)?;
-    run::sized(sequence.py(), term.size(), || term.eval())
+    Ok(run::eval(sequence.py(), &term, 0)?.array()?.clone())
 }

@@ -2,10 +2,11 @@
 //!
 //! NumPy is never imported here. Until the program has imported it, no object can be one of its arrays.
 
+use pyo3::exceptions::PyException;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyType};
+use pyo3::types::{PyDict, PyList, PyType};
 use sateen_engine::error;
 
 use crate::error::{Result, require, type_name};
@@ -70,6 +71,25 @@ fn has_dtype_of(object: &Object<'_>) -> PyResult<bool> {
 /// more: a mask, a unit, or `*` as the matrix product.
 pub fn is_plain(object: &Object<'_>) -> PyResult<bool> {
     Ok((ARRAY.is_type_of(object)? || MAPPED.is_type_of(object)? || SCALAR.includes(object)?) && has_dtype_of(object)?)
+}
+
+/// What NumPy's `function` makes of a long list of its plain arrays of one dtype, if that is what `sequence` is and NumPy
+/// can join them. Copying them there is many times quicker than viewing each.
+pub fn joined<'py>(function: &str, sequence: &Object<'py>, axis: Option<isize>) -> Result<Option<Object<'py>>> {
+    let py = sequence.py();
+    let Some(list) = sequence.cast_exact::<PyList>().ok().filter(|list| list.len() >= 8) else { return Ok(None) };
+    let mut first = None;
+    for item in list {
+        let dtype = if ARRAY.is_type_of(&item)? { item.getattr(intern!(py, "dtype"))? } else { return Ok(None) };
+        if !dtype.is(&*first.get_or_insert_with(|| dtype.clone())) {
+            return Ok(None);
+        }
+    }
+    let function = py.import("numpy")?.getattr(function)?;
+    match axis.map_or_else(|| function.call1((list,)), |axis| function.call1((list, axis))) {
+        Err(error) if error.is_instance_of::<PyException>(py) => Ok(None),
+        joined => Ok(Some(joined?)),
+    }
 }
 
 /// Refuses a masked array, which shares its memory as if no element were hidden.

@@ -3,27 +3,49 @@
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt};
-use sateen_engine::{Array, Device, Term, Views, error};
+use sateen_engine::{Array, Device, Term, Views, Word, error, takes_numbers};
 use sateen_math::{Complex, Scalar};
 use smallvec::SmallVec;
 
 use crate::array::PyArray;
 use crate::error::{Raised, Result, require, type_name};
-use crate::{Object, argument, dtype, host, run};
+use crate::{Object, argument, dtype, elements, host, run};
 
 pub type Terms = SmallVec<[Term; 3]>;
 
 /// The value of a `bool`, a `float`, a `complex` or an `int` of up to 64 bits, and of no subclass.
-#[inline]
+#[inline(always)]
 pub fn number(object: &Object<'_>) -> Option<Scalar> {
     if let Ok(float) = object.cast_exact::<PyFloat>() {
         Some(float.value().into())
-    } else if object.is_exact_instance_of::<PyInt>() {
-        object.extract::<i64>().map(Scalar::new).or_else(|_| object.extract::<u64>().map(Scalar::new)).ok()
+    } else if let Ok(integer) = object.cast_exact::<PyInt>() {
+        elements::small_integer(integer).map(Scalar::new).or_else(|| object.extract::<u64>().map(Scalar::new).ok())
     } else if let Ok(truth) = object.cast_exact::<PyBool>() {
         Some(truth.is_true().into())
     } else {
         object.cast_exact::<PyComplex>().ok().map(|value| Complex { re: value.real(), im: value.imag() }.into())
+    }
+}
+
+/// The value of one of Python's numbers, which is weak, or of an array with no axes that is [known](PyArray::known).
+#[inline(always)]
+pub fn known(object: &Object<'_>) -> Option<(Scalar, bool)> {
+    match object.cast_exact::<PyArray>() {
+        Ok(array) => Some((array.get().known()?, false)),
+        Err(_) => Some((number(object)?, true)),
+    }
+}
+
+/// The value of a `float`, an `int`, or a computed number that has no memory, if it is a [`Word`]. The last may stand for
+/// its array only where the engine [`takes_numbers`].
+#[inline(always)]
+pub fn word(object: &Object<'_>) -> Option<Word> {
+    if let Ok(array) = object.cast_exact::<PyArray>() {
+        Word::of(&array.get().term.number()?)
+    } else if let Ok(integer) = object.cast_exact::<PyInt>() {
+        elements::small_integer(integer).map(Word::Whole)
+    } else {
+        object.cast_exact::<PyFloat>().ok().map(|float| Word::Real(float.value()))
     }
 }
 
@@ -54,7 +76,7 @@ pub fn other_number(object: &Object<'_>) -> Result<Option<(Scalar, bool)>> {
 
 /// Any one number: Python's, NumPy's or a 0-d array, which is read on the host.
 pub fn scalar(name: &str, object: &Object<'_>) -> Result<Scalar> {
-    if let Some(value) = number(object) {
+    if let Some((value, _)) = known(object) {
         return Ok(value);
     }
     if object.is_exact_instance_of::<PyInt>() {
@@ -102,6 +124,28 @@ fn plain(object: &Object<'_>) -> Option<Term> {
     }
 }
 
+/// As [`terms`], for an operation that does with a number just what it does with an array that holds it. A computed number
+/// then needs no memory.
+#[inline]
+pub fn values(objects: &[&Object<'_>]) -> Result<Terms> {
+    let mut values = Terms::new();
+    for object in objects {
+        values.push(match object.cast_exact::<PyArray>().map(Bound::get) {
+            // A number would suit any device, while the array that it stands for lies on the CPU.
+            Ok(array) => match array.term.number().filter(|_| takes_numbers()) {
+                Some(value) => Term::scalar(value),
+                None if array.term().as_array().is_some_and(|array| array.device().is_cpu()) => array.term().clone(),
+                _ => return terms(objects),
+            },
+            Err(_) => match number(object) {
+                Some(value) => Term::weak(value),
+                None => return terms(objects),
+            },
+        });
+    }
+    Ok(values)
+}
+
 /// What an operand needs to know of all the operands.
 struct Company {
     device: Option<Device>,
@@ -111,7 +155,7 @@ struct Company {
 impl Company {
     fn of(objects: &[&Object<'_>]) -> Company {
         let is_float = |object: &&Object<'_>| match object.cast_exact::<PyArray>() {
-            Ok(array) => array.get().term().dtype().is_float(),
+            Ok(array) => array.get().element_type().is_float(),
             Err(_) => object.is_instance_of::<PyFloat>(),
         };
         Company { device: first_device(objects), has_float: objects.iter().any(is_float) }

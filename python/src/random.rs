@@ -2,7 +2,8 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
-use sateen_engine::{Rng, Shape, Term, Views, error};
+use sateen_engine::{Rng, Shape, Term, Views, cast_scalar, error, promote};
+use sateen_math::{DType, Scalar};
 use sateen_plan::shape;
 
 use crate::argument::{Int, Ints};
@@ -15,6 +16,24 @@ use crate::run;
 
 #[pyclass(frozen, module = "sateen._native", name = "_Rng")]
 pub struct PyRng(pub Rng);
+
+impl PyRng {
+    /// One draw whose two parameters are numbers, if the engine has a short way for it.
+    #[inline]
+    fn number(&self, name: &str, parameters: &Bound<'_, PyTuple>, dtype: DType) -> Option<Scalar> {
+        let parameter = |number: usize| {
+            let (value, _) = operand::known(&*parameters.get_borrowed_item(number).ok()?)?;
+            promote::can_cast(value.dtype(), dtype).then(|| cast_scalar(value, dtype))
+        };
+        let (a, b) = (parameters.len() == 2).then(|| parameter(0).zip(parameter(1)))??;
+        match (name, dtype) {
+            ("uniform", DType::F64) => self.0.uniform_number(a.to(), b.to()).map(Scalar::new),
+            ("normal", DType::F64) => self.0.normal_number(a.to(), b.to()).map(Scalar::new),
+            ("integers", DType::I64) => self.0.integer_number(a.to(), b.to()).map(Scalar::new),
+            _ => None,
+        }
+    }
+}
 
 #[pymethods]
 impl PyRng {
@@ -45,6 +64,11 @@ impl PyRng {
         dtype: AnyDType,
         device: Option<AnyDevice>,
     ) -> Result<PyArray> {
+        if let Some(value) =
+            (size.is_none() && device.is_none()).then(|| self.number(name, parameters, dtype.0)).flatten()
+        {
+            return Ok(value.into());
+        }
         let (py, mut terms) = (parameters.py(), operand::listed(name, parameters)?);
         let device =
             device.map(|device| device.0).or_else(|| terms.iter().find_map(|term| term.device())).unwrap_or_default();

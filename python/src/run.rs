@@ -7,8 +7,10 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use pyo3::prelude::*;
-use sateen_engine::{Array, Assignment, Fusing, Plain, Term, Views, apply_directly, forget_unused, promote, try_defer};
-use sateen_math::Op;
+use sateen_engine::{Array, Assignment, Fusing, Plain, Term, Views, apply_directly, apply_to_numbers};
+use sateen_engine::{forget_unused, promote, takes_numbers, try_defer};
+use sateen_math::{Op, Scalar};
+use sateen_plan::shape;
 
 use crate::array::PyArray;
 use crate::error::{Result, require};
@@ -91,23 +93,44 @@ pub fn reading<T: Send>(
     sized(py, if array.device().is_cpu() { array.size() } else { LONG }, work)
 }
 
-/// `op` of small or deferred arrays and Python's numbers by the engine's shortest way, if they are a case that it takes.
+/// `op` of numbers alone, Python's or computed ones, if the engine has a short way for them.
+#[inline(always)]
+pub fn on_numbers(op: Op, operands: &[&Object<'_>]) -> Option<Scalar> {
+    let mut numbers = [(Scalar::new(false), false); 3];
+    for (number, operand) in numbers.iter_mut().zip(operands) {
+        *number = operand::known(operand)?;
+    }
+    let are_pythons = numbers[..operands.len()].iter().all(|&(_, weak)| weak);
+    (!are_pythons || takes_numbers()).then(|| apply_to_numbers(op, &numbers[..operands.len()]))?
+}
+
+/// `op` of small or deferred arrays and numbers by the engine's shortest way, if they are a case that it takes.
 #[inline]
 pub fn directly(op: Op, operands: &[&Object<'_>], in_place: bool) -> Option<Result<Option<Array>>> {
-    let (mut plain, mut size) = ([Plain::Number(false.into()); 3], 1usize);
-    let mut shape: &[usize] = &[];
-    for (place, operand) in plain.iter_mut().zip(operands) {
-        *place = match operand.cast_exact::<PyArray>() {
+    let (mut plain, mut size, mut computed) = ([Plain::Number(false.into()); 3], 1usize, None);
+    let (mut shape, mut last): (&[usize], _) = (&[], None);
+    for (number, (place, operand)) in plain.iter_mut().zip(operands).enumerate() {
+        *place = match operand.cast_exact::<PyArray>().map(Bound::get) {
+            Ok(array) if array.term.number().is_some() && !(in_place && number == 0) && takes_numbers() => {
+                let value = array.term.number()?;
+                computed = Some(computed.map_or(value.dtype(), |dtype| promote::promote(dtype, value.dtype())));
+                Plain::Number(value)
+            }
             Ok(array) => {
-                let array = array.get().term().as_array()?;
+                let array = last.insert(array.term().as_array()?);
                 // The product of the sizes of unlike shapes bounds the size that they broadcast to.
-                if !array.shape().iter().eq(shape) {
+                if !shape::same(array.shape(), shape) {
                     (size, shape) = (size.saturating_mul(array.size()), array.shape());
                 }
                 Plain::Array(array)
             }
             Err(_) => Plain::Number(operand::number(operand)?),
         };
+    }
+    // A computed number has a dtype and a device of its own, which must not matter if it is to go as Python's do.
+    let last = last?;
+    if computed.is_some_and(|dtype| !last.device().is_cpu() || !promote::can_cast(dtype, last.dtype())) {
+        return None;
     }
     let is_quick = (is_short(size) || Fusing::is_active()) && !MERGING.get();
     let result = is_quick.then(|| apply_directly(op, &plain[..operands.len()], in_place))??;
@@ -122,11 +145,22 @@ pub fn eval(py: Python<'_>, term: &Term, size: usize) -> Result<PyArray> {
         return Ok(PyArray::lazy(term.clone()));
     }
     let size = size.max(term.size());
+    if let Some(computed) = (size < LONG).then(|| term.eval_small()).flatten() {
+        return Ok(computed?.into());
+    }
     if let Some(mut arrays) = Fusing::is_active().then(|| try_defer(&[Assignment::fresh(term)])).flatten() {
         note_deferred(size);
         return Ok(PyArray::computed(arrays.remove(0)));
     }
     sized(py, size, || term.eval()).map(PyArray::computed)
+}
+
+/// Defers what `build` makes of one array by the engine's shortest way, if this thread is fusing and nothing is in the way.
+#[inline(always)]
+pub fn defer_from(operand: &Term, build: impl FnOnce(&Term) -> sateen_engine::Result<Term>) -> Option<PyArray> {
+    let array = (!MERGING.get()).then(|| sateen_engine::try_defer_from(operand.as_array()?, build))??;
+    note_deferred(operand.size());
+    Some(PyArray::computed(array))
 }
 
 /// Computes several terms together. `size` is as for [`eval`].
@@ -143,6 +177,9 @@ pub fn together(py: Python<'_>, terms: &[Term], size: usize) -> Result<Vec<PyArr
 #[inline]
 pub fn assign(py: Python<'_>, array: &Array, term: &Term, size: usize) -> Result<()> {
     let (assignment, size) = ([Assignment::to(array.clone(), term.clone())?], size.max(array.size()));
+    if let Some(written) = (size < LONG).then(|| assignment[0].run_small()).flatten() {
+        return Ok(written?);
+    }
     match try_defer(&assignment) {
         Some(_) => note_deferred(size),
         None => drop(sized(py, size, || sateen_engine::evaluate(&assignment))?),

@@ -64,8 +64,46 @@ def test_shifts_rebind_too_and_a_number_spreads_over_an_array(device):
     total >>= 1
     total += st.arange(2, device=device)
     assert (first.item(), total.tolist()) == (6, [12, 13])
-    with pytest.raises(TypeError, match="cannot write a float64 result"):
-        first /= 2
+    first /= 4
+    assert (first.item(), first.dtype) == (1.5, st.float64)
+
+
+def test_a_computed_number_is_a_key_a_count_and_a_position(device):
+    x = st.asarray([[0, 1], [2, 1]], device=device)
+    assert {x[0, 1]: "one"}[x[1, 1]] == {1.0: "one"}[x[1, 1]] == "one" and len({*x.ravel()}) == 3
+    assert [7] * x[1, 0] == x[1, 0] * [7] == [7, 7] and list(range(x[1, 0])) == [0, 1]
+    for write in (lambda: x[x[0, 1]].fill(5), st.fuse(lambda: x[x.argmin()].fill(6))):
+        write()
+    assert x.tolist() == [[6, 6], [5, 5]]
+    for array in (x, x[0, 0, ...]):
+        with pytest.raises(TypeError, match="unhashable"):
+            hash(array)
+
+
+def test_a_number_that_has_been_written_to_has_its_new_value_everywhere():
+    x = st.ones(2)
+    number = x[0] + 1
+    view = number[...]
+    view += 1
+    assert (float(number), (number * 2).item(), (x * number).tolist(), hash(number)) == (3, 6, [3, 3], 3)
+
+
+def test_a_replay_reads_the_present_value_of_a_computed_number():
+    x = st.ones(2)
+    rate = x[0] * 2
+    recording, y = st.record(lambda: x * (rate + 1))
+    rate[...] = 4
+    recording.replay()
+    assert y.tolist() == [5, 5]
+
+
+def test_a_computed_number_takes_a_gradient_and_no_allocation():
+    x = st.asarray([3.0, 4.0])
+    assert st.grad(lambda a: a * a)(x[0]).item() == 6
+    number = x[1]
+    with st.no_allocation():
+        st.add_scaled(x, number, x)
+    assert x.tolist() == [15, 20]
 
 
 def test_an_index_and_out_still_write_to_a_computed_number(device):

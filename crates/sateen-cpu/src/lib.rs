@@ -8,6 +8,7 @@
 //! | Module | Job | `unsafe` |
 //! |---|---|---|
 //! | `backend` | Implements `Backend`: gives each address its bounds, and deals jobs out to threads | yes |
+//! | `immediate` | Runs one small operation with no plan | yes |
 //! | `run` | What one thread does with its jobs | no |
 //! | `device` | The [`Cpu`] and its settings | no |
 //! | `prepare` | Decides how a task runs: its tiles, steps, buffers and threads | no |
@@ -27,6 +28,8 @@ mod device;
 mod fourier;
 #[allow(unsafe_code)]
 mod hardware;
+#[allow(unsafe_code)]
+mod immediate;
 pub mod interrupt;
 mod isa;
 #[allow(unsafe_code)]
@@ -45,5 +48,6 @@ mod run;
 mod workers;
 
 pub use device::Cpu;
+pub use immediate::{Immediate, Input, Strided};
 pub use isa::Isa;
 pub use workers::mode::DefaultMode;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use sateen_math::DType;
-use sateen_plan::{Layout, Result, View, ensure, error, shape};
+use sateen_plan::{Index, Layout, Result, View, ensure, error, shape};
 
 use crate::buffer::{Buffer, Memory};
 use crate::device::Device;
@@ -25,8 +25,8 @@ impl Array {
     #[inline(always)]
     pub(crate) fn filling(buffer: Arc<Buffer>, shape: &[usize], dtype: DType, device: &Device) -> Array {
         buffer.holds_complex.store(dtype.is_complex(), Ordering::Relaxed);
-        Elements { buffer, offset: 0, dtype, layout: Layout::dense(shape), writable: true, device: device.clone() }
-            .into()
+        let layout = Layout::dense(shape);
+        Array::from(Elements { buffer, offset: 0, dtype, layout, writable: true, device: device.clone() })
     }
 
     /// All the elements of a buffer that Sateen made, along one axis.
@@ -133,6 +133,15 @@ impl Array {
         Ok(layout.map(|layout| self.with_layout(layout, 0)))
     }
 
+    /// A read-only view with any layout whose elements lie between this array's lowest and highest. They may overlap, and
+    /// may be those of the gaps between its own.
+    pub fn restrided(&self, layout: Layout) -> Result<Array> {
+        let (own, reach, shape, strides) = (self.layout.reach(), layout.reach(), layout.shape(), layout.strides());
+        let fits = reach.is_empty() || (own.start <= reach.start && reach.end <= own.end);
+        ensure!(fits, Shape, "as_strided: shape {shape:?} with strides {strides:?} reaches outside the array");
+        Ok(Elements { writable: false, layout, ..self.elements() }.into())
+    }
+
     /// A view of the real parts. An array that is not complex is its own.
     pub fn real_part(&self) -> Result<Array> {
         let layout = if self.dtype.is_complex() { self.layout.parts()? } else { self.layout.clone() };
@@ -159,12 +168,12 @@ impl Array {
     }
 
     /// Other elements of the same buffer; the caller sees to that.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_layout(&self, layout: Layout, offset: isize) -> Array {
-        self.other_elements(layout, offset).into()
+        Array::from(self.other_elements(layout, offset))
     }
 
-    #[inline]
+    #[inline(always)]
     fn other_elements(&self, layout: Layout, offset: isize) -> Elements {
         let Elements { buffer, dtype, writable, device, .. } = &**self;
         let offset = self.offset.wrapping_add_signed(offset * dtype.size() as isize);
@@ -195,12 +204,35 @@ impl Views for Array {
         self.layout.shape()
     }
 
+    /// One position of a dense array's first axis, or a range of them, is dense too and needs no [`View`].
+    #[inline(always)]
+    fn slice(&self, indices: &[Index]) -> Result<Array> {
+        if let ([index], [extent, inner @ ..], true) =
+            (indices, self.shape(), self.layout.is_dense() && self.size() > 0)
+        {
+            let (pitch, end) = (shape::size(inner) as isize, *extent as isize);
+            let clamp = |bound: isize| (if bound < 0 { bound + end } else { bound }).clamp(0, end);
+            match *index {
+                Index::At(at) if (-end..end).contains(&at) => {
+                    return Ok(self.with_layout(Layout::dense(inner), clamp(at) * pitch));
+                }
+                Index::Range { start: Some(start), stop: Some(stop), step: 1 } if clamp(start) < clamp(stop) => {
+                    let mut extents = shape::copy(self.shape());
+                    extents[0] = (clamp(stop) - clamp(start)) as usize;
+                    return Ok(self.with_layout(Layout::dense(&extents), clamp(start) * pitch));
+                }
+                _ => {}
+            }
+        }
+        Ok(self.view(View::slice(self.shape(), indices)?))
+    }
+
     #[inline]
     fn view(&self, view: View) -> Array {
         let (layout, offset) = self.layout.view(&view);
         let mut elements = self.other_elements(layout, offset);
         elements.writable &= !view.repeats();
-        elements.into()
+        Array::from(elements)
     }
 }
 

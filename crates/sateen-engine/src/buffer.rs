@@ -104,6 +104,14 @@ impl Buffer {
         Ok(Buffer::new(device, Owner::Device(usize::MAX), start, bytes, Marks::default()))
     }
 
+    /// As [`Buffer::allocate`] for 1 byte or more, but uncounted, and as if it had been made at the start of the process.
+    pub fn long_made(device: &Device, bytes: usize) -> Result<Arc<Buffer>> {
+        let start = device.backend()?.allocate(bytes)?;
+        let mut buffer = Buffer::new(device, Owner::Device(usize::MAX), start, bytes, Marks::default());
+        Arc::get_mut(&mut buffer).expect("it is new").made_at = 0;
+        Ok(buffer)
+    }
+
     /// The buffer of a deferred result of 1 byte or more, with no memory yet. Its maker finds it again by `number`.
     #[inline]
     pub fn promised(device: &Device, bytes: usize, number: usize, marks: Marks) -> Arc<Buffer> {
@@ -222,6 +230,23 @@ impl Buffer {
         self.shared_at.store(tick(), Ordering::Relaxed);
     }
 
+    /// Calls `act`, which must not panic, under a claim on this one buffer of the CPU's, unless it has no values.
+    #[inline(always)]
+    pub fn briefly<R>(&self, exclusive: bool, act: impl FnOnce() -> R) -> Option<R> {
+        if !self.has_values() {
+            return None;
+        }
+        if exclusive {
+            self.lock.lock_exclusive()
+        } else {
+            self.lock.lock_shared()
+        }
+        let result = act();
+        // SAFETY: it was just locked in this way.
+        unsafe { if exclusive { self.lock.unlock_exclusive() } else { self.lock.unlock_shared() } }
+        Some(result)
+    }
+
     /// Orders `device`'s later work after every earlier use of this buffer.
     pub fn move_to(&self, device: &Device) -> Result<()> {
         let mut queue = self.queue.lock();
@@ -261,7 +286,12 @@ impl<'a, 'b> Claim<'a, 'b> {
     /// every claim is exclusive, since a buffer follows one queue at a time.
     #[inline(always)]
     pub fn new(device: &Device, buffers: &'a mut [(&'b Buffer, bool)]) -> Result<Self> {
-        buffers.sort_unstable_by_key(|&(buffer, _)| std::ptr::from_ref(buffer));
+        let address = |&(buffer, _): &(&Buffer, bool)| std::ptr::from_ref(buffer);
+        match buffers {
+            [a, b] if address(a) > address(b) => std::mem::swap(a, b),
+            [] | [_] | [_, _] => {}
+            _ => buffers.sort_unstable_by_key(address),
+        }
         let (mut claim, queued) = (Claim { buffers, locked: 0 }, !device.is_cpu());
         let buffers = &mut *claim.buffers;
         for next in 0..buffers.len() {

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
-use sateen_cpu::{Cpu, Isa, interrupt};
+use sateen_cpu::{Cpu, Immediate, Isa, interrupt};
 #[cfg(feature = "cuda")]
 use sateen_cuda::Cuda;
 use sateen_plan::backend::Address;
@@ -46,6 +46,8 @@ struct Queue {
     /// An error here is a bad setting in the environment, which every use reports.
     backend: Result<Arc<dyn Backend>>,
     gpu: Option<usize>,
+    /// The loops for small work that has no plan. Only the CPU's default queue has them.
+    immediate: Option<Immediate>,
     plans: Arc<PlanCache>,
     counters: [AtomicU64; 5],
     /// The scratch memory of the last launch that needed some, kept for the next.
@@ -119,10 +121,14 @@ impl Device {
     }
 
     fn lasting(backend: Result<Arc<dyn Backend>>, gpu: Option<usize>) -> Device {
-        Device(Reference::Lasting(Box::leak(Box::new(Queue::new(backend, gpu, Arc::default())))))
+        let mut queue = Box::new(Queue::new(backend, gpu, Arc::default()));
+        queue.immediate =
+            queue.backend.as_deref().ok().and_then(|it| (it as &dyn Any).downcast_ref()).map(Immediate::new);
+        Device(Reference::Lasting(Box::leak(queue)))
     }
 
     /// The CPU, with the threads and the instruction set that `SATEEN_THREADS` and `SATEEN_ISA` choose.
+    #[inline]
     pub fn cpu() -> Device {
         static CPU: LazyLock<Device> =
             LazyLock::new(|| Device::lasting(Cpu::new().map(|cpu| Arc::new(cpu) as _), None));
@@ -285,12 +291,14 @@ impl Device {
         ALLOCATION_FORBIDDEN.replace(forbidden)
     }
 
+    #[inline]
     pub(crate) fn forbids_allocation() -> bool {
         ALLOCATION_FORBIDDEN.get()
     }
 
     /// Whether both are the same stream of the same device.
     #[doc(hidden)]
+    #[inline]
     pub fn is_same_queue(&self, other: &Device) -> bool {
         std::ptr::eq::<Queue>(&*self.0, &*other.0)
     }
@@ -298,6 +306,11 @@ impl Device {
     #[inline]
     pub(crate) fn backend(&self) -> Result<&dyn Backend> {
         self.0.backend.as_deref().map_err(Error::clone)
+    }
+
+    #[inline]
+    pub(crate) fn immediate(&self) -> Option<&Immediate> {
+        self.0.immediate.as_ref()
     }
 
     #[inline]
@@ -368,7 +381,7 @@ impl Device {
 
 impl Queue {
     fn new(backend: Result<Arc<dyn Backend>>, gpu: Option<usize>, plans: Arc<PlanCache>) -> Queue {
-        Queue { backend, gpu, plans, counters: Default::default(), workspace: Mutex::new(None) }
+        Queue { backend, gpu, immediate: None, plans, counters: Default::default(), workspace: Mutex::new(None) }
     }
 
     fn free_workspace(&self, workspace: Option<(Address, usize)>) {

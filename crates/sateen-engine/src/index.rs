@@ -1,7 +1,11 @@
 //! NumPy's indexing, in which arrays of integers and masks may stand among the slices.
 
+#[allow(unsafe_code)]
+mod listed;
+
 use sateen_math::{DType, Op};
 use sateen_plan::{Index, Result, Shape, ensure, error, shape};
+use smallvec::SmallVec;
 
 use crate::term::{Selection, name_of};
 use crate::{Along, Array, Assignment, Combine, IndexMode, Term, Views, evaluate};
@@ -28,9 +32,9 @@ impl Key {
 
 /// An index as a view, in which the arrays then pick.
 struct Split<'k> {
-    view: Vec<Index>,
+    view: SmallVec<[Index; 4]>,
     /// Each array, with the first axis of the view that it indexes.
-    arrays: Vec<(usize, &'k Term)>,
+    arrays: SmallVec<[(usize, &'k Term); 2]>,
     /// Where the axes of the broadcast arrays go in the result: in their place, or first if a slice parts them.
     position: usize,
 }
@@ -39,7 +43,7 @@ impl<'k> Split<'k> {
     fn new(shape: &[usize], keys: &'k [Key]) -> Result<Split<'k>> {
         let used: usize = keys.iter().map(Key::axes).sum();
         ensure!(used <= shape.len(), Index, "index: {used} indices are too many for shape {shape:?}");
-        let (mut view, mut arrays, mut source, mut axis) = (Vec::new(), Vec::new(), 0, 0);
+        let (mut view, mut arrays, mut source, mut axis) = (SmallVec::new(), SmallVec::<[_; 2]>::new(), 0, 0);
         for key in keys {
             let (taken, made) = match key {
                 Key::Basic(Index::Ellipsis) => (shape.len() - used, shape.len() - used),

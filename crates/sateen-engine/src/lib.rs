@@ -58,13 +58,17 @@ mod record;
 mod sample;
 mod scan;
 mod search;
+#[allow(unsafe_code)]
+mod small;
 mod statistics;
 mod transform;
 
 pub use defer::tape::Pullback;
-pub use defer::{Explanation, Fusing, apply_directly, evaluate, flush, forget_unused, trace, try_defer};
+pub use defer::try_defer_from;
+pub use defer::{Explanation, Fusing, apply_directly, evaluate, flush, forget_unused, is_tracing, trace, try_defer};
 pub use device::{Device, Stats, opened_gpus};
 pub use evaluate::direct::Plain;
+pub use evaluate::immediate::Computed;
 pub use evaluate::{explain, tasks};
 #[cfg(feature = "export")]
 pub use export::{Argument, export};
@@ -86,6 +90,7 @@ pub use sateen_plan::shape::{MAX_RANK, Shape};
 pub use sateen_plan::{Error, ErrorKind, Index, Layout, Result, View, ensure, error};
 pub use scan::scan;
 pub use search::Unique;
+pub use small::{Word, apply_to_numbers, cast_to_number, takes_numbers};
 pub use statistics::{Bins, Interpolation};
 pub use term::{Along, Assignment, Destination, IndexMode, Over, Overlap, Padding, Side, Traced, cast_number};
 pub use term::{FourierOptions, Norm, Signal};

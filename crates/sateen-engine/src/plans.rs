@@ -21,6 +21,8 @@ const WORDS_PER_LAUNCH: usize = 16;
 const BYTES_PER_WORD: usize = 64;
 /// The longest key, and the most launches, of a plan that stays with a thread.
 const RECENT_WORDS: usize = 64;
+/// How often small work is done without a plan before one is made for it. A loop over `x[:i]` never gets that far.
+const UNPLANNED_USES: u64 = 6;
 
 /// A plan, prepared for one device.
 pub(crate) struct Executable {
@@ -57,6 +59,18 @@ struct Recent {
 thread_local! {
     /// By their keys' hashes. A plan found here costs no lock and no count, which threads would contend for.
     static RECENT: [Cell<Option<Box<Recent>>>; 64] = const { [const { Cell::new(None) }; 64] };
+    /// The hashes of keys that had no plan lately, each with its count of uses in place of its lowest byte.
+    static UNPLANNED: [Cell<u64>; 64] = const { [const { Cell::new(0) }; 64] };
+}
+
+/// Counts a use of the key with this hash, and tells whether it is one of the first few.
+fn is_rare(hash: u64) -> bool {
+    UNPLANNED.with(|all| {
+        let seen = &all[(hash >> 58) as usize];
+        let uses = if seen.get() >> 8 == hash >> 8 { seen.get() & 0xff } else { 0 };
+        seen.set(hash & !0xff | UNPLANNED_USES.min(uses + 1));
+        uses < UNPLANNED_USES
+    })
 }
 
 impl Default for PlanCache {
@@ -68,11 +82,14 @@ impl Default for PlanCache {
 
 impl PlanCache {
     /// Calls `run` with the plan of `key`. Only small plans of the CPU stay with the thread, as they hold next to nothing.
+    ///
+    /// Until a short key has come [a few times](UNPLANNED_USES), `unplanned` may do the work in a plan's place.
     #[inline(always)]
     pub fn with<R>(
         &self,
         on_cpu: bool,
         key: &[u64],
+        unplanned: impl FnOnce() -> Option<Result<R>>,
         make: impl FnOnce() -> Result<Executable>,
         run: impl FnOnce(&Arc<Executable>) -> Result<R>,
     ) -> Result<R> {
@@ -80,12 +97,18 @@ impl PlanCache {
         let hash = key.iter().fold(0, |hash: u64, word| hash.rotate_left(5) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let swap = |recent| RECENT.try_with(|all| all[(hash >> 58) as usize].replace(recent)).ok().flatten();
         let is_it = |recent: &Recent| recent.cache == cache.number && *recent.key == *key;
-        let recent = match kept.then(|| swap(None)).flatten().filter(|recent| is_it(recent)) {
-            Some(recent) => recent,
-            None if kept => {
-                Box::new(Recent { cache: cache.number, key: key.into(), executable: cache.find_or(key, make)? })
+        let recent = match kept.then(|| swap(None)).flatten() {
+            Some(recent) if is_it(&recent) => recent,
+            other if kept => {
+                let found = cache.plans.lock().young.get(key).cloned();
+                if let Some(result) = (found.is_none() && is_rare(hash)).then(unplanned).flatten() {
+                    swap(other);
+                    return result;
+                }
+                let executable = found.map_or_else(|| cache.add(key, make), Ok)?;
+                Box::new(Recent { cache: cache.number, key: key.into(), executable })
             }
-            None => return run(&cache.find_or(key, make)?),
+            _ => return run(&cache.find_or(key, make)?),
         };
         let result = run(&recent.executable);
         swap((recent.executable.prepared.len() <= RECENT_WORDS).then_some(recent));

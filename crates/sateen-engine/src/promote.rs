@@ -27,6 +27,7 @@ pub fn float_of(dtype: DType) -> DType {
 }
 
 /// The least dtype that holds the values of both; `f64` where no integer does.
+#[inline]
 pub fn promote(a: DType, b: DType) -> DType {
     let (low, high) = if (a.kind(), a.size()) <= (b.kind(), b.size()) { (a, b) } else { (b, a) };
     match (low.kind(), high.kind()) {
@@ -46,6 +47,7 @@ pub fn promote(a: DType, b: DType) -> DType {
 
 /// The dtype of an array of `strong` with a number that has no dtype of its own, and is held as `weak`. The array's
 /// dtype stands unless the number is of a higher kind.
+#[inline]
 pub fn promote_weak(strong: DType, weak: DType) -> DType {
     match (strong.kind(), weak.kind()) {
         (Kind::Bool, _) | (Kind::Signed | Kind::Unsigned, Kind::Real | Kind::Complex) => weak,
@@ -75,6 +77,7 @@ pub fn computes_in(op: Op, dtype: DType) -> bool {
 }
 
 /// The dtype that `op` computes in when its operands promote to `dtype`; `None` if it takes no such operands.
+#[inline]
 pub fn operand_type(op: Op, dtype: DType) -> Option<DType> {
     let candidate = match dtype {
         _ if computes_in(op, dtype) => dtype,

@@ -1,15 +1,18 @@
 //! Seeded random numbers. Element `i` of draw number `d` is Philox4x32-10 of the counter (i, d) under the seed, so a draw
 //! is an expression like any other: it fuses, and is the same on every device.
 
+use std::array::from_fn;
+use std::hint::black_box;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use sateen_math::{DType, Distribution, Kind, Op, Pointwise, Scalar};
+use sateen_math::{DType, Distribution, Kind, Op, Pointwise, Scalar, scalar};
 use sateen_plan::{Result, ensure, error};
 
 use crate::node::Source;
+use crate::small::is_unobserved;
 use crate::term::whole_number;
-use crate::{Device, Term, buffer, draws, record};
+use crate::{DefaultMode, Device, Term, buffer, draws, record};
 
 /// What a saved generator starts with: a name, and the version of the format.
 const STATE_HEADER: &[u8; 8] = b"SATRNG\0\x01";
@@ -191,5 +194,45 @@ impl Rng {
         let carry = middle.binary(Op::Add, &high_half(&lower)?)?.binary(Op::Less, &middle)?;
         // A count of 0 is all 2^64 values.
         count.select(&high_half(&upper)?.binary(Op::Add, &carry)?, &upper)?.binary(Op::Add, &low)?.cast(dtype)
+    }
+}
+
+/// Single draws with no term, of `f64` or `i64`. Each has the bits of the draw above with no axes, and gives `None`, having
+/// drawn nothing, for bad arguments and wherever the draw must be a term.
+impl Rng {
+    /// What `finish` makes of the next `N` draws.
+    #[inline(always)]
+    fn numbers<const N: usize, R>(&self, from: Distribution, finish: impl FnOnce([Scalar; N]) -> R) -> Option<R> {
+        (is_unobserved() && Device::cpu().immediate().is_some()).then(|| {
+            let (first, _mode) = (self.draws.fetch_add(N as u64, Relaxed), DefaultMode::enter());
+            let position = |later: usize| black_box([0, first.wrapping_add(later as u64), self.seed].map(Scalar::new));
+            black_box(finish(from_fn(|later| {
+                Pointwise::Draw(from).evaluate(&position(later)).expect("it takes `u64`")
+            })))
+        })
+    }
+
+    /// As [`Rng::uniform`].
+    pub fn uniform_number(&self, low: f64, high: f64) -> Option<f64> {
+        (high - low).is_finite().then_some(())?;
+        self.numbers(Distribution::UniformF64, |[unit]| {
+            let value = scalar::fma(unit.to(), black_box(high) - low, low);
+            if value == high { low } else { value }
+        })
+    }
+
+    /// As [`Rng::normal`].
+    pub fn normal_number(&self, mean: f64, deviation: f64) -> Option<f64> {
+        deviation.is_sign_positive().then_some(())?;
+        self.numbers(Distribution::NormalF64, |[unit]| scalar::fma(unit.to(), deviation, mean))
+    }
+
+    /// As [`Rng::integers`].
+    pub fn integer_number(&self, low: i64, last: i64) -> Option<i64> {
+        let count = (low <= last).then(|| u128::from(last.abs_diff(low)) + 1)?;
+        self.numbers(Distribution::Bits, |halves: [Scalar; 2]| {
+            let [upper, lower] = halves.map(|half| u128::from(half.to::<u64>()) * count);
+            low.wrapping_add(((upper + (lower >> 64)) >> 64) as i64)
+        })
     }
 }

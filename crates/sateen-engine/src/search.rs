@@ -61,6 +61,9 @@ impl Term {
 impl Array {
     /// [`Term::nonzero`], computed.
     pub fn nonzero(&self) -> Result<Vec<Array>> {
+        if let Some(positions) = self.nonzero_small() {
+            return positions;
+        }
         let assignments: Vec<_> = self.term().nonzero()?.iter().map(crate::Assignment::fresh).collect();
         Ok(crate::evaluate(&assignments)?.into_vec())
     }

@@ -1,4 +1,4 @@
-//! Makes functions of the namespace serve as methods of the array, so that `x.sum(0)` is `sum(x, 0)`.
+//! Makes functions of the namespace serve as methods of the array, so that `x.std(0)` is `std(x, 0)`.
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -8,8 +8,8 @@ use crate::Object;
 use crate::array::PyArray;
 
 /// Each method's name and its function's, where they differ.
-const METHODS: &str = "all any argmax argmin argsort astype clip conj conjugate=conj cumprod cumsum \
-                       diagonal max mean min nonzero prod put repeat round searchsorted squeeze std sum swapaxes take var";
+const METHODS: &str = "astype clip conj conjugate=conj cumprod cumsum \
+                       diagonal nonzero put repeat round searchsorted squeeze std swapaxes take var";
 
 #[pyclass(frozen, module = "sateen._native")]
 struct Method(Py<PyAny>);

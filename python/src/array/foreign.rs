@@ -2,6 +2,7 @@
 
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
 
 use super::PyArray;
 use crate::error::Result;
@@ -47,10 +48,21 @@ fn computer_of_other(object: &Object<'_>) -> PyResult<Computer> {
     })
 }
 
+/// Whether these are a list or a tuple and a computed integer. As with NumPy's scalars, `[0] * x.sum()` repeats the list.
+#[inline]
+fn is_repetition(sequence: &Object<'_>, count: &Object<'_>) -> bool {
+    let is_count = |count: &PyArray| count.is_rebound() && count.element_type().is_integer();
+    (sequence.is_instance_of::<PyList>() || sequence.is_instance_of::<PyTuple>())
+        && count.cast_exact::<PyArray>().is_ok_and(|count| is_count(count.get()))
+}
+
 /// The result of the operator that the function `name` is, unless Sateen is to compute it.
 #[inline]
 pub fn operator<'py>(name: &str, a: &Object<'py>, b: &Object<'py>) -> Result<Option<Object<'py>>> {
     let py = a.py();
+    if name == "multiply" && (is_repetition(a, b) || is_repetition(b, a)) {
+        return Ok(Some(py.NotImplemented().into_bound(py)));
+    }
     Ok(match computer(a)?.max(computer(b)?) {
         Computer::Sateen => None,
         Computer::Numpy => Some(py.import("sateen._numpy")?.call_method1("operate", (name, a, b))?),

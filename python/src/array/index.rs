@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyEllipsis, PyInt, PyList, PySlice, PyTuple};
-use sateen_engine::{Index, Key, MAX_RANK, Term, Views, error};
+use sateen_engine::{Array, Index, Key, MAX_RANK, Term, Views, Word, error, is_tracing};
 use sateen_math::DType;
 use smallvec::SmallVec;
 
@@ -38,9 +38,22 @@ fn range(slice: &Bound<'_, PySlice>) -> PyResult<Index> {
     }
 }
 
-fn other_key(entry: &Object<'_>, array: &Object<'_>) -> Result<Key> {
-    if let Ok(positions) = entry.cast_exact::<PyArray>() {
-        return Ok(Key::Array(positions.get().term().clone()));
+/// When a computed integer in an index, such as `x.argmax()`, is read, to be a position as Python's integers are.
+#[derive(Clone, Copy, PartialEq)]
+enum Reads {
+    Never,
+    IfAtHand,
+    /// Wherever it has a value, so that `x[i]` is a view as it is in NumPy.
+    Always,
+}
+
+fn other_key(entry: &Object<'_>, array: &Object<'_>, reads: Reads) -> Result<Key> {
+    if let Ok(positions) = entry.cast_exact::<PyArray>().map(Bound::get) {
+        let is_position = reads != Reads::Never && positions.is_rebound() && positions.element_type().is_integer();
+        return Ok(match is_position && (positions.known().is_some() || (reads == Reads::Always && !is_tracing())) {
+            true => Key::Basic(Index::At(Int::of(entry)?.0)),
+            false => Key::Array(positions.term().clone()),
+        });
     }
     if !entry.is_exact_instance_of::<PyBool>()
         && let Some(Int(position)) = Int::if_integer(entry)?
@@ -63,12 +76,16 @@ pub fn positions(entry: &Object<'_>, array: &Object<'_>) -> Result<Term> {
 
 /// Reads an index into `indices` if it makes a view, and otherwise gives its keys.
 #[inline]
-fn read(index: &Object<'_>, array: &Object<'_>, indices: &mut Indices) -> Result<Option<Vec<Key>>> {
+fn read(index: &Object<'_>, array: &Object<'_>, indices: &mut Indices, reads: Reads) -> Result<Option<Vec<Key>>> {
     let mut keys: Option<Vec<Key>> = None;
     let mut add = |entry: &Object<'_>| {
         let key = match plain(entry)? {
+            Some(index) if keys.is_none() => {
+                indices.push(index);
+                return Ok(());
+            }
             Some(index) => Key::Basic(index),
-            None => other_key(entry, array)?,
+            None => other_key(entry, array, reads)?,
         };
         match (key, &mut keys) {
             (Key::Basic(index), None) => indices.push(index),
@@ -89,28 +106,98 @@ fn read(index: &Object<'_>, array: &Object<'_>, indices: &mut Indices) -> Result
 /// The keys of any index into `array`.
 pub fn keys(index: &Object<'_>, array: &Object<'_>) -> Result<Vec<Key>> {
     let mut indices = Indices::new();
-    Ok(read(index, array, &mut indices)?.unwrap_or_else(|| indices.into_iter().map(Key::Basic).collect()))
+    Ok(read(index, array, &mut indices, Reads::Never)?.unwrap_or_else(|| indices.into_iter().map(Key::Basic).collect()))
 }
 
-pub fn get(this: &Bound<'_, PyArray>, index: &Object<'_>) -> Result<PyArray> {
-    let (term, array, mut indices) = (this.get().term(), this.get().array()?, Indices::new());
-    if let Some(keys) = read(index, this, &mut indices)? {
-        return run::detached(this.py(), || term.index(&keys)?.eval()).map(PyArray::computed);
+/// The most axes of an array whose single elements take the short way.
+const SHORT_RANK: usize = 6;
+
+/// Calls `act` on an index that is an integer for each of `rank` axes, if it is one and its values are at hand.
+#[inline(always)]
+fn at_element<R>(index: &Object<'_>, rank: usize, act: impl FnOnce(&[isize]) -> Option<R>) -> Option<R> {
+    #[inline(always)]
+    fn position(entry: &Object<'_>) -> Option<isize> {
+        match (operand::word(entry), entry.cast_exact::<PyArray>()) {
+            // Where `act` can do anything, a computed number may stand for its array.
+            (Some(Word::Whole(position)), _) => position.try_into().ok(),
+            (None, Ok(array)) => {
+                array.get().known().filter(|value| value.dtype() == DType::I64)?.to::<i64>().try_into().ok()
+            }
+            _ => None,
+        }
     }
-    let view = array.slice(&indices)?;
+    let Ok(entries) = index.cast_exact::<PyTuple>() else {
+        return if rank == 1 { act(&[position(index)?]) } else { None };
+    };
+    let positions = &mut [0; SHORT_RANK];
+    let positions = positions.get_mut(..rank).filter(|_| entries.len() == rank)?;
+    for (place, entry) in positions.iter_mut().zip(entries.iter_borrowed()) {
+        *place = position(&entry)?;
+    }
+    act(positions)
+}
+
+#[inline(always)]
+pub fn get<'py>(this: &Bound<'py, PyArray>, index: &Object<'_>) -> Result<Bound<'py, PyArray>> {
+    let (py, array) = (this.py(), this.get().array()?);
+    if let Some(value) = at_element(
+        index,
+        array.rank(),
+        #[inline(always)]
+        |positions| array.element(positions),
+    ) {
+        return Ok(Bound::new(py, PyArray::from(value))?);
+    }
+    let picked = match plain(index)? {
+        Some(entry) => viewed(py, array, &[entry])?,
+        None => get_any(this, array, index)?,
+    };
+    Ok(Bound::new(py, picked)?)
+}
+
+#[inline(never)]
+fn get_any(this: &Bound<'_, PyArray>, array: &Array, index: &Object<'_>) -> Result<PyArray> {
+    let mut indices = Indices::new();
+    let Some(keys) = read(index, this, &mut indices, Reads::Always)? else { return viewed(this.py(), array, &indices) };
+    match array.index_small(&keys, false) {
+        Some(picked) => Ok(PyArray::computed(picked?)),
+        None => {
+            let general = || array.term().index(&keys)?.eval();
+            run::detached(this.py(), || array.index_small(&keys, true).unwrap_or_else(general)).map(PyArray::computed)
+        }
+    }
+}
+
+/// What an index with no arrays gives.
+#[inline(always)]
+pub fn viewed(py: Python<'_>, array: &Array, indices: &[Index]) -> Result<PyArray> {
+    let view = array.slice(indices)?;
     // One element is a value, as in NumPy, so that `x[i], x[j] = x[j], x[i]` swaps.
     Ok(if view.rank() == 0 && !indices.contains(&Index::Ellipsis) {
-        run::eval(this.py(), &view.into(), 0)?
+        run::eval(py, &view.into(), 0)?
     } else {
         view.into()
     })
 }
 
+#[inline(always)]
 pub fn set(this: &Bound<'_, PyArray>, index: &Object<'_>, value: &Object<'_>) -> Result<()> {
-    let (py, array, mut indices) = (this.py(), this.get().array()?, Indices::new());
-    let (keys, value) = (read(index, this, &mut indices)?, assigned(value, this)?);
+    let array = this.get().array()?;
+    let write =
+        |positions: &[isize]| operand::known(value).and_then(|(value, weak)| array.set_element(positions, value, weak));
+    at_element(index, array.rank(), write).map_or_else(|| set_any(this, array, index, value), Ok)
+}
+
+fn set_any(this: &Bound<'_, PyArray>, array: &Array, index: &Object<'_>, value: &Object<'_>) -> Result<()> {
+    let (py, mut indices) = (this.py(), Indices::new());
+    let (keys, value) = (read(index, this, &mut indices, Reads::IfAtHand)?, assigned(value, this)?);
     if let Some(keys) = keys {
-        return run::detached(py, || array.assign_at(&keys, &value));
+        return match array.assign_at_small(&keys, &value, false) {
+            Some(written) => Ok(written?),
+            None => run::detached(py, || {
+                array.assign_at_small(&keys, &value, true).unwrap_or_else(|| array.assign_at(&keys, &value))
+            }),
+        };
     }
     let view = if indices[..] == [Index::Ellipsis] { array.clone() } else { array.slice(&indices)? };
     // `x[a:b] += y` ends by assigning the updated view to itself.
@@ -126,7 +213,9 @@ pub fn set(this: &Bound<'_, PyArray>, index: &Object<'_>, value: &Object<'_>) ->
 /// A value to write to an array. The numbers in a list are made in the array's dtype, so that they round only once.
 pub fn assigned(value: &Object<'_>, to: &Bound<'_, PyArray>) -> Result<Term> {
     if !value.is_instance_of::<PyList>() && !value.is_instance_of::<PyTuple>() {
-        return operand::beside(value, to);
+        let known =
+            operand::known(value).filter(|&(_, weak)| !weak && to.get().array().is_ok_and(|to| to.device().is_cpu()));
+        return known.map_or_else(|| operand::beside(value, to), |(value, _)| Ok(Term::scalar(value)));
     }
     let array = to.get().array()?;
     Ok(crate::host::asarray(value, Some(array.dtype()), Some(array.device().clone()), None)?.into())

@@ -1,18 +1,19 @@
-//! The array class, with its attributes and conversions. Its modules add indexing, operators and further methods.
+//! The array class, with its attributes. Its modules add conversions, indexing, operators and further methods.
 
 pub mod borrowed;
+pub mod convert;
 pub mod foreign;
 pub mod index;
+mod iterate;
 pub mod operators;
 
 use pyo3::basic::CompareOp;
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyComplex, PyFloat, PyInt, PyRange, PyTuple};
-use sateen_engine::{Array, Term, Views, cast_scalar, error, print};
-use sateen_math::{DType, Op};
+use pyo3::types::{PyBytes, PyTuple};
+use sateen_engine::{Array, Computed, Term, Views, apply_to_numbers, error, takes_numbers};
+use sateen_math::{DType, Op, Scalar};
 
-use crate::argument::{Int, Ints};
+use crate::argument::Ints;
 use crate::device::{AnyDevice, PyDevice};
 use crate::dtype::{self, PyDType};
 use crate::error::{Result, require};
@@ -34,6 +35,24 @@ impl From<Array> for PyArray {
     #[inline]
     fn from(array: Array) -> PyArray {
         PyArray { term: Term::from(array).into(), computed: false }
+    }
+}
+
+impl From<Scalar> for PyArray {
+    /// A computed number on the CPU.
+    #[inline(always)]
+    fn from(value: Scalar) -> PyArray {
+        PyArray { term: value.into(), computed: true }
+    }
+}
+
+impl From<Computed> for PyArray {
+    #[inline(always)]
+    fn from(computed: Computed) -> PyArray {
+        match computed {
+            Computed::Number(value) => value.into(),
+            Computed::Array(array) => PyArray::computed(array),
+        }
     }
 }
 
@@ -65,7 +84,29 @@ impl PyArray {
     /// Whether `+=` gives a new array, and leaves this one as it is.
     #[inline]
     pub fn is_rebound(&self) -> bool {
-        self.computed && self.term.rank() == 0
+        self.computed && self.extents().is_empty()
+    }
+
+    /// The shape. Unlike the term's, this gives no memory to a number that has none.
+    #[inline(always)]
+    pub fn extents(&self) -> &[usize] {
+        if self.term.number().is_some() { &[] } else { self.term.shape() }
+    }
+
+    /// The dtype, likewise.
+    #[inline(always)]
+    pub fn element_type(&self) -> DType {
+        self.term.number().map_or_else(|| self.term.dtype(), Scalar::dtype)
+    }
+
+    /// The value of an array with no axes on the CPU, if that is at hand and may be used in the array's place.
+    #[inline(always)]
+    pub fn known(&self) -> Option<Scalar> {
+        match self.term.number() {
+            Some(value) => takes_numbers().then_some(value),
+            None if self.term.rank() == 0 => self.term.as_array()?.element(&[]),
+            None => None,
+        }
     }
 
     /// The same array, which with no axes is rebound by `+=` or else written in place.
@@ -83,19 +124,10 @@ impl PyArray {
         stored(&self.term)
     }
 
-    /// The array as text. A state in a user's merge has no values to show.
-    fn text(&self, py: Python<'_>, show: fn(&Array) -> sateen_engine::Result<String>) -> Result<String> {
-        match self.term.as_array() {
-            Some(array) => run::detached(py, || show(array)),
-            None => Ok(format!("<{} state of shape {:?}>", self.term.dtype(), self.term.shape())),
-        }
-    }
-
-    /// The element of a 0-d array, for a conversion to a Python number.
-    fn only<'py>(&self, py: Python<'py>, to: &str) -> Result<Object<'py>> {
-        let shape = self.term.shape();
-        require!(self.term.size() == 1, DType, "{to}: shape {shape:?} does not have exactly one element");
-        elements::item(py, self.array()?)
+    /// The real or the imaginary parts: a view, but of a computed number another number.
+    fn part(&self, py: Python<'_>, op: Op) -> Result<PyArray> {
+        let number = self.known().filter(|_| self.computed).and_then(|value| apply_to_numbers(op, &[(value, false)]));
+        number.map_or_else(|| elementwise::part(py, op, &self.term, self.is_rebound()), |part| Ok(part.into()))
     }
 }
 
@@ -104,7 +136,7 @@ impl PyArray {
     /// The element type.
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDType>> {
-        dtype::object(py, self.term.dtype())
+        dtype::object(py, self.element_type())
     }
 
     /// The device, with the stream that work on this array goes to.
@@ -116,7 +148,7 @@ impl PyArray {
     /// The extent of each axis.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, self.term.shape())
+        PyTuple::new(py, self.extents())
     }
 
     /// The step in bytes along each axis.
@@ -128,13 +160,13 @@ impl PyArray {
     /// The number of axes.
     #[getter]
     fn ndim(&self) -> usize {
-        self.term.rank()
+        self.extents().len()
     }
 
     /// The number of elements.
     #[getter]
     fn size(&self) -> usize {
-        self.term.size()
+        self.extents().iter().product()
     }
 
     /// The size of one element in bytes.
@@ -170,7 +202,7 @@ impl PyArray {
     /// A view of the real parts.
     #[getter]
     fn real(&self, py: Python<'_>) -> Result<PyArray> {
-        elementwise::part(py, Op::Real, &self.term, self.is_rebound())
+        self.part(py, Op::Real)
     }
 
     #[setter]
@@ -181,7 +213,7 @@ impl PyArray {
     /// A view of the imaginary parts, or zeros if the dtype has none.
     #[getter]
     fn imag(&self, py: Python<'_>) -> Result<PyArray> {
-        elementwise::part(py, Op::Imag, &self.term, self.is_rebound())
+        self.part(py, Op::Imag)
     }
 
     #[setter]
@@ -189,10 +221,11 @@ impl PyArray {
         PyArray::fill(&Bound::new(this.py(), PyArray::from(this.get().array()?.imaginary_part()?))?, value)
     }
 
-    /// The elements under another shape: a view if the strides allow. `copy` demands or forbids a copy.
-    #[pyo3(signature = (*shape, copy=None))]
-    fn reshape(&self, shape: &Bound<'_, PyTuple>, copy: Option<bool>) -> Result<PyArray> {
-        manipulate::reshaped(shape.py(), self.array()?, &Ints::spread(shape)?.0, copy)
+    /// The elements under another shape: a view if the strides allow. `copy` demands or forbids a copy. With `order="F"` the
+    /// elements are read and placed with the first index moving fastest.
+    #[pyo3(signature = (*shape, order="C", copy=None))]
+    fn reshape(&self, shape: &Bound<'_, PyTuple>, order: &str, copy: Option<bool>) -> Result<PyArray> {
+        manipulate::reshaped_in(shape.py(), self.array()?, &Ints::spread(shape)?.0, order, copy)
     }
 
     /// A view with the axes in the given order, or by default reversed.
@@ -205,18 +238,26 @@ impl PyArray {
     }
 
     /// The elements along one axis: a view if the strides allow.
-    fn ravel(&self, py: Python<'_>) -> Result<PyArray> {
-        manipulate::reshaped(py, self.array()?, &[-1], None)
+    #[pyo3(signature = (order="C"))]
+    fn ravel(&self, py: Python<'_>, order: &str) -> Result<PyArray> {
+        manipulate::reshaped_in(py, self.array()?, &[-1], order, None)
     }
 
     /// A copy of the elements along one axis.
-    fn flatten(&self, py: Python<'_>) -> Result<PyArray> {
-        manipulate::reshaped(py, self.array()?, &[-1], Some(true))
+    #[pyo3(signature = (order="C"))]
+    fn flatten(&self, py: Python<'_>, order: &str) -> Result<PyArray> {
+        manipulate::reshaped_in(py, self.array()?, &[-1], order, Some(true))
     }
 
-    /// A dense copy.
-    fn copy(&self, py: Python<'_>) -> Result<PyArray> {
-        Ok(run::eval(py, &self.term, 0)?.rebound_if(self.is_rebound()))
+    /// A dense copy, in column-major order if that is `"F"`.
+    #[pyo3(signature = (order="C"))]
+    fn copy(&self, py: Python<'_>, order: &str) -> Result<PyArray> {
+        require!(matches!(order, "C" | "F" | "A" | "K"), Value, "copy: the order is \"C\" or \"F\", not {order:?}");
+        if order == "F" && self.extents().len() > 1 {
+            return run::eval(py, &self.term.transpose()?, 0)?.reversed_axes();
+        }
+        let copy = self.known().map_or_else(|| run::eval(py, &self.term, 0), |value| Ok(value.into()))?;
+        Ok(copy.rebound_if(self.is_rebound()))
     }
 
     /// Writes `value` to every element.
@@ -227,6 +268,9 @@ impl PyArray {
     /// One element as a Python number: the only one, that at a row-major position, or that at an index for each axis.
     #[pyo3(signature = (*index))]
     fn item<'py>(&self, index: &Bound<'py, PyTuple>) -> Result<Object<'py>> {
+        if let Some(value) = self.known().filter(|_| index.is_empty()) {
+            return Ok(elements::number(index.py(), value)?);
+        }
         let (array, positions) = (self.array()?, Ints::spread(index)?.0);
         let element = match positions[..] {
             [flat] => {
@@ -262,7 +306,7 @@ impl PyArray {
         Ok(PyArray::from(moved).rebound_if(self.is_rebound()))
     }
 
-    fn __getitem__(this: &Bound<'_, Self>, key: &Object<'_>) -> Result<PyArray> {
+    fn __getitem__<'py>(this: &Bound<'py, Self>, key: &Object<'_>) -> Result<Bound<'py, PyArray>> {
         index::get(this, key)
     }
 
@@ -275,22 +319,17 @@ impl PyArray {
     }
 
     fn __len__(&self) -> Result<usize> {
-        Ok(*self
-            .term
-            .shape()
-            .first()
-            .ok_or_else(|| error!(DType, "a 0-d array has no length, and cannot be iterated"))?)
+        Ok(*self.extents().first().ok_or_else(|| error!(DType, "a 0-d array has no length, and cannot be iterated"))?)
     }
 
-    fn __iter__<'py>(this: &Bound<'py, Self>) -> Result<Object<'py>> {
-        let (py, length) = (this.py(), this.get().__len__()?);
-        let arguments = (this.getattr(intern!(py, "__getitem__"))?, PyRange::new(py, 0, length as isize)?);
-        Ok(py.import("builtins")?.call_method1("map", arguments)?)
+    fn __iter__(this: Bound<'_, Self>) -> Result<iterate::Rows> {
+        this.get().__len__()?;
+        Ok(iterate::Rows::new(this.unbind()))
     }
 
-    fn __reversed__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+    fn __reversed__(&self, py: Python<'_>) -> Result<iterate::Rows> {
         self.__len__()?;
-        PyArray::__iter__(&Bound::new(py, PyArray::from(self.array()?.flip(Some(&[0]))?))?)
+        PyArray::__iter__(Bound::new(py, PyArray::from(self.array()?.flip(Some(&[0]))?))?)
     }
 
     fn __contains__(this: &Bound<'_, Self>, value: &Object<'_>) -> Result<bool> {
@@ -298,67 +337,11 @@ impl PyArray {
         Ok(equal.getattr_opt("any")?.map_or(Ok(equal), |any| any.call0())?.is_truthy()?)
     }
 
-    fn __bool__(&self, py: Python<'_>) -> Result<bool> {
-        let shape = self.term.shape();
-        require!(
-            self.term.size() == 1,
-            Value,
-            "the truth of an array of shape {shape:?} is ambiguous; use any() or all()"
-        );
-        let array = &self.array()?.to_inspect()?;
-        Ok(cast_scalar(run::reading(py, array, || array.item())?, DType::Bool).to())
-    }
-
-    fn __int__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        Ok(py.get_type::<PyInt>().call1((self.only(py, "int")?,))?)
-    }
-
-    fn __trunc__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        self.__int__(py)
-    }
-
-    fn __float__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        Ok(py.get_type::<PyFloat>().call1((self.only(py, "float")?,))?)
-    }
-
-    fn __complex__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        Ok(py.get_type::<PyComplex>().call1((self.only(py, "complex")?,))?)
-    }
-
-    fn __index__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        let (dtype, shape) = (self.term.dtype(), self.term.shape());
-        require!(dtype.is_integer() && shape.is_empty(), DType, "{dtype} of shape {shape:?} is not one integer");
-        self.only(py, "index")
-    }
-
-    #[pyo3(signature = (ndigits=None))]
-    fn __round__<'py>(&self, py: Python<'py>, ndigits: Option<Int>) -> Result<Object<'py>> {
-        Ok(self.only(py, "round")?.call_method1("__round__", (ndigits.map(|digits| digits.0),))?)
-    }
-
-    fn __repr__(&self, py: Python<'_>) -> Result<String> {
-        self.text(py, |array| print::repr(array, "Array"))
-    }
-
-    fn __str__(&self, py: Python<'_>) -> Result<String> {
-        self.text(py, print::values)
-    }
-
-    fn __format__<'py>(&self, py: Python<'py>, format: &str) -> Result<String> {
-        match format {
-            "" => self.__str__(py),
-            _ => Ok(PyArray::from(self.array()?.to_inspect()?)
-                .only(py, "format")?
-                .call_method1("__format__", (format,))?
-                .extract()?),
-        }
-    }
-
     fn __copy__(&self, py: Python<'_>) -> Result<PyArray> {
-        self.copy(py)
+        self.copy(py, "C")
     }
 
     fn __deepcopy__(&self, memo: &Object<'_>) -> Result<PyArray> {
-        self.copy(memo.py())
+        self.copy(memo.py(), "C")
     }
 }

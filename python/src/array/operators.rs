@@ -18,9 +18,6 @@ impl PyArray {
         100.0
     }
 
-    #[classattr]
-    const __hash__: Option<Py<PyAny>> = None;
-
     fn __neg__<'py>(this: &Bound<'py, Self>) -> Result<Bound<'py, PyArray>> {
         computed(Op::Negative, &[this])
     }

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyInt;
-use sateen_engine::{Term, Views, promote};
+use sateen_engine::{Term, Views, Word, takes_numbers};
 use sateen_math::{DType, Op, Scalar, Yields};
 use smallvec::SmallVec;
 
@@ -15,11 +15,16 @@ use crate::operand::{self, AnyArray, Terms};
 use crate::run::{self, Out};
 use crate::{Object, export};
 
+/// The term of an array, unless that is a number with no memory.
+#[inline(always)]
+fn with_memory<'a>(object: &'a Object<'_>) -> Option<&'a Term> {
+    object.cast_exact::<PyArray>().ok().map(Bound::get).filter(|array| array.term.number().is_none()).map(PyArray::term)
+}
+
 /// `op` of some objects. With a `dtype`, they are cast to it first.
 #[inline]
 fn applied(op: Op, operands: &[&Object<'_>], dtype: Option<DType>) -> Result<Term> {
-    let arrays: Option<SmallVec<[&Term; 3]>> =
-        operands.iter().map(|operand| operand.cast_exact::<PyArray>().ok().map(|array| array.get().term())).collect();
+    let arrays: Option<SmallVec<[&Term; 3]>> = operands.iter().map(|operand| with_memory(operand)).collect();
     let apply = |terms: &[&Term]| match dtype {
         Some(dtype) => Term::apply_in(op, terms, dtype),
         None => Term::apply(op, terms),
@@ -27,7 +32,7 @@ fn applied(op: Op, operands: &[&Object<'_>], dtype: Option<DType>) -> Result<Ter
     Ok(match arrays {
         Some(arrays) => apply(&arrays)?,
         None => {
-            let terms = match operand::terms(operands) {
+            let terms = match operand::values(operands) {
                 Err(error) if error.is_value_error(operands[0].py()) => beyond_integers(op, operands)?.ok_or(error)?,
                 terms => terms?,
             };
@@ -48,15 +53,24 @@ fn beyond_integers(op: Op, operands: &[&Object<'_>]) -> Result<Option<Terms>> {
     (op.yields() == Yields::Bool && op.arity() == 2).then(|| operands.iter().map(term).collect()).transpose()
 }
 
+/// `op` of some objects in a new array, if they are Sateen's and Python's own and there is a short way for them.
+#[inline(always)]
+fn shortly(op: Op, operands: &[&Object<'_>]) -> Result<Option<PyArray>> {
+    Ok(match run::on_numbers(op, operands) {
+        Some(value) => Some(value.into()),
+        None => run::directly(op, operands, false).transpose()?.flatten().map(PyArray::computed),
+    })
+}
+
+#[inline(never)]
+fn through_terms(op: Op, operands: &[&Object<'_>]) -> Result<PyArray> {
+    run::eval(operands[0].py(), &applied(op, operands, None)?, 0)
+}
+
 /// `op` of some objects in a new array.
-#[inline]
 pub fn computed<'py>(op: Op, operands: &[&Object<'py>]) -> Delivered<'py> {
-    let py = operands[0].py();
-    let array = match run::directly(op, operands, false).transpose()?.flatten() {
-        Some(array) => PyArray::computed(array),
-        None => run::eval(py, &applied(op, operands, None)?, 0)?,
-    };
-    Ok(Bound::new(py, array)?)
+    let array = shortly(op, operands)?.map_or_else(|| through_terms(op, operands), Ok)?;
+    Ok(Bound::new(operands[0].py(), array)?)
 }
 
 fn call<'py>(
@@ -72,13 +86,32 @@ fn call<'py>(
     Out { array: out, accumulate: false }.deliver(operands[0].py(), op.name(), &term, 0)
 }
 
+/// `a op b` in the commonest case of a loop over elements, where one of them is a computed number.
+#[inline(always)]
+fn on_words(op: Op, a: &Object<'_>, b: &Object<'_>) -> Option<Scalar> {
+    let (a, b) = (operand::word(a)?, operand::word(b)?);
+    if takes_numbers() { Word::apply(op, a, b) } else { None }
+}
+
 /// `a op b`, where one of them is an array.
-#[inline]
+#[inline(always)]
 pub fn operator<'py>(op: Op, a: &Object<'py>, b: &Object<'py>) -> Result<Object<'py>> {
-    match foreign::operator(op.name(), a, b)? {
-        Some(result) => Ok(result),
-        None => Ok(computed(op, &[a, b])?.into_any()),
+    match on_words(op, a, b) {
+        Some(value) => Ok(Bound::new(a.py(), PyArray::from(value))?.into_any()),
+        None => any_operator(op, a, b),
     }
+}
+
+#[inline(never)]
+fn any_operator<'py>(op: Op, a: &Object<'py>, b: &Object<'py>) -> Result<Object<'py>> {
+    let array = match shortly(op, &[a, b])? {
+        Some(array) => array,
+        None => match foreign::operator(op.name(), a, b)? {
+            Some(result) => return Ok(result),
+            None => through_terms(op, &[a, b])?,
+        },
+    };
+    Ok(Bound::new(a.py(), array)?.into_any())
 }
 
 /// `this op= other`, which gives the object to bind to the name: `this`, unless it stands for a number.
@@ -93,11 +126,17 @@ pub fn in_place<'py>(op: Op, this: &Bound<'py, PyArray>, other: &Object<'py>) ->
     Ok(this.clone())
 }
 
-/// `this op other` in a new array of `this`'s dtype.
+/// `this op other` in a new array of `this`'s dtype, unless the result is of a higher kind.
 fn rebound<'py>(op: Op, this: &Bound<'py, PyArray>, other: &Object<'py>) -> Delivered<'py> {
-    let (term, dtype) = (applied(op, &[this, other], None)?, this.get().term().dtype());
-    promote::check_write(op.name(), term.dtype(), false, dtype)?;
-    Ok(Bound::new(this.py(), run::eval(this.py(), &term.cast(dtype)?, 0)?)?)
+    let own = this.get().element_type();
+    if let Some(value) =
+        on_words(op, this, other).or_else(|| run::on_numbers(op, &[this, other])).filter(|value| value.dtype() == own)
+    {
+        return Ok(Bound::new(this.py(), PyArray::from(value))?);
+    }
+    let term = applied(op, &[this, other], None)?;
+    let term = if term.dtype().kind() <= own.kind() { term.cast(own)? } else { term };
+    Ok(Bound::new(this.py(), run::eval(this.py(), &term, 0)?)?)
 }
 
 mod rows {
@@ -181,7 +220,7 @@ fn clip<'a, 'py>(
     out: Option<&Bound<'py, PyArray>>,
     dtype: Option<AnyDType>,
 ) -> Delivered<'py> {
-    let working = given(dtype).or_else(|| Some(x.cast_exact::<PyArray>().ok()?.get().term().dtype()));
+    let working = given(dtype).or_else(|| Some(x.cast_exact::<PyArray>().ok()?.get().element_type()));
     for (bound, end) in [(&mut min, f64::NEG_INFINITY), (&mut max, f64::INFINITY)] {
         if bound.zip(working).map_or(Ok(false), |(bound, dtype)| is_idle(bound, dtype, end))? {
             *bound = None;
@@ -219,7 +258,7 @@ fn select<'py>(
     out: Option<&Bound<'py, PyArray>>,
     dtype: Option<AnyDType>,
 ) -> Delivered<'py> {
-    let terms = operand::terms(&[condition, x1, x2])?;
+    let terms = operand::values(&[condition, x1, x2])?;
     let term = match given(dtype) {
         Some(dtype) => terms[0].select(&terms[1].cast(dtype)?, &terms[2].cast(dtype)?)?,
         None => terms[0].select(&terms[1], &terms[2])?,

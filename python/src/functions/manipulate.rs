@@ -10,7 +10,7 @@ use crate::argument::{Int, Ints, axes, items};
 use crate::array::PyArray;
 use crate::error::{Result, require, require_room};
 use crate::operand::{self, AnyArray};
-use crate::{Object, export, run};
+use crate::{Object, export, host, numpy, run};
 
 pub fn reshaped(py: Python<'_>, array: &Array, shape: &[isize], copy: Option<bool>) -> Result<PyArray> {
     if let Some(view) = array.reshape_view(shape)?.filter(|_| copy != Some(true)) {
@@ -23,6 +23,18 @@ pub fn reshaped(py: Python<'_>, array: &Array, shape: &[isize], copy: Option<boo
         "reshape: shape {from:?} with strides {strides:?} needs a copy to be {shape:?}"
     );
     Ok(run::eval(py, &array.term().reshape(shape)?, 0)?.rebound_if(false))
+}
+
+/// As [`reshaped`], in one of NumPy's orders.
+#[inline]
+pub fn reshaped_in(py: Python<'_>, array: &Array, shape: &[isize], order: &str, copy: Option<bool>) -> Result<PyArray> {
+    if order == "C" {
+        return reshaped(py, array, shape, copy);
+    }
+    require!(order == "F", DType, "reshape: the order is \"C\" or \"F\", not {order:?}");
+    shape::resolve(array.shape(), shape)?;
+    let reversed: Vec<isize> = shape.iter().rev().copied().collect();
+    Ok(reshaped(py, &array.transpose()?, &reversed, copy)?.array()?.transpose()?.into())
 }
 
 /// The elements in row-major order under another shape: a view if the strides allow. `copy` demands or forbids a copy.
@@ -171,7 +183,13 @@ fn split<'py>(x: AnyArray, indices_or_sections: &Object<'py>, axis: Int) -> Resu
 #[pyfunction]
 #[pyo3(signature = (arrays, /, axis=Some(Int(0))), text_signature = "(arrays, /, axis=0)")]
 fn concat(arrays: &Object<'_>, axis: Option<Int>) -> Result<PyArray> {
-    let terms: Vec<Term> = operand::listed("concat", arrays)?.iter().map(|term| along_or_flat(term, axis).0).collect();
+    if let Some(joined) = axis.map_or(Ok(None), |axis| numpy::joined("concatenate", arrays, Some(axis.0)))? {
+        return Ok(PyArray::computed(host::asarray(&joined, None, None, Some(true))?));
+    }
+    let mut terms = operand::listed("concat", arrays)?;
+    if axis.is_none() {
+        terms.iter_mut().for_each(|term| *term = term.flatten());
+    }
     run::eval(arrays.py(), &Term::concat(&terms.iter().collect::<Vec<_>>(), axis.map_or(0, |axis| axis.0))?, 0)
 }
 

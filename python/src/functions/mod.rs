@@ -6,6 +6,7 @@ mod files;
 mod fourier;
 mod linalg;
 pub mod manipulate;
+mod numpy;
 pub mod product;
 mod reduce;
 mod search;
@@ -30,6 +31,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     fourier::register(module)?;
     linalg::register(module)?;
     manipulate::register(module)?;
+    numpy::register(module)?;
     product::register(module)?;
     reduce::register(module)?;
     search::register(module)?;

@@ -19,11 +19,17 @@ fn multiply<'py>(
     dtype: Option<AnyDType>,
     out: Out<'_, 'py>,
 ) -> Delivered<'py> {
-    let terms = operand::terms(&[a, b])?;
+    let (py, terms) = (a.py(), operand::terms(&[a, b])?);
+    if let (None, None, false, Some(a), Some(b)) =
+        (dtype, out.array, out.accumulate, terms[0].as_array(), terms[1].as_array())
+        && let Some(product) = a.matmul_small(b)
+    {
+        return Ok(Bound::new(py, PyArray::from(product?))?);
+    }
     let product = terms[0].matmul(&terms[1], exact, given(dtype))?;
     // A multiply-add takes about a sixteenth of the time of an element of other work.
     let size = product.size().saturating_mul(terms[0].shape().last().map_or(1, |&inner| inner)) / 16;
-    out.deliver_exact(a.py(), "matmul", &product, size)
+    out.deliver_exact(py, "matmul", &product, size)
 }
 
 /// `a @ b`, written to `out` if there is one.

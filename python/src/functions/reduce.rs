@@ -20,6 +20,20 @@ fn cast(term: &Term, dtype: Option<DType>) -> sateen_engine::Result<Term> {
     term.cast(dtype.unwrap_or(term.dtype()))
 }
 
+/// The reduction that `build` makes of `x`.
+fn reduced<'py>(
+    py: Python<'py>,
+    name: &str,
+    x: &Term,
+    build: &dyn Fn(&Term) -> sateen_engine::Result<Term>,
+    out: Out<'_, 'py>,
+) -> Delivered<'py> {
+    match (out.array.is_none() && !out.accumulate).then(|| run::defer_from(x, build)).flatten() {
+        Some(deferred) => Ok(Bound::new(py, deferred)?),
+        None => out.deliver_exact(py, name, &build(x)?, x.size()),
+    }
+}
+
 /// Declares a function for each of the engine's reductions of one operand.
 macro_rules! reductions {
     (@term $name:ident, $x:expr, $over:expr, $dtype:expr) => { cast($x, $dtype)?.$name($over)? };
@@ -38,8 +52,8 @@ macro_rules! reductions {
                 out: Target<'_, 'py>,
                 accumulate: bool,
             ) -> Delivered<'py> {
-                let term = reductions!(@term $name, &x.0, over(&axis, keepdims), given(dtype) $(, $widening)?);
-                Out { array: out, accumulate }.deliver_exact(py, stringify!($name), &term, x.0.size())
+                let build = |x: &Term| Ok(reductions!(@term $name, x, over(&axis, keepdims), given(dtype) $(, $widening)?));
+                reduced(py, stringify!($name), &x.0, &build, Out { array: out, accumulate })
             }
         )*
 
@@ -90,6 +104,30 @@ reductions! {
     /// Whether every element is finite.
     all_finite;
 }
+
+/// Makes some of those methods of the array too. They are called so often that a bound method would be felt.
+macro_rules! methods {
+    ($($name:ident)*) => {
+        #[pymethods]
+        impl PyArray {$(
+            #[doc = concat!("The function `", stringify!($name), "` of this array.")]
+            #[pyo3(signature = (axis=None, *, dtype=None, keepdims=false, out=None, accumulate=false))]
+            fn $name<'py>(
+                &self,
+                py: Python<'py>,
+                axis: Option<Ints>,
+                dtype: Option<AnyDType>,
+                keepdims: bool,
+                out: Target<'_, 'py>,
+                accumulate: bool,
+            ) -> Delivered<'py> {
+                $name(py, AnyArray(self.term().clone()), axis, dtype, keepdims, out, accumulate)
+            }
+        )*}
+    };
+}
+
+methods!(all any argmax argmin max mean min prod sum);
 
 macro_rules! spreads {
     ($($(#[$doc:meta])* $function:ident $name:literal $method:ident;)*) => {$(

@@ -151,4 +151,4 @@ macro_rules! lanewise {
         fill!($s, output, number => lanes!([BLOCK] lane => { $(let $input = $input.get([number, lane]);)* $value }))
     }};
 }
-pub(super) use {fill, lanes, lanewise};
+pub(crate) use {fill, lanes, lanewise};

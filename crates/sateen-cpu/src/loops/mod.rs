@@ -17,7 +17,7 @@ pub mod copy;
 pub mod cumulative;
 pub mod layer;
 pub mod map;
-mod numbers;
+pub mod numbers;
 pub mod product;
 pub mod reduce;
 pub mod registers;

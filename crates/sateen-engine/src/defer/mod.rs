@@ -17,7 +17,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sateen_math::{DType, Op};
+use sateen_math::{DType, Kind, Op};
 use sateen_plan::function::Operation;
 use sateen_plan::linalg::Check;
 use sateen_plan::{Result, Shape};
@@ -54,8 +54,16 @@ thread_local! {
     static MODE: Cell<Mode> = const { Cell::new(Mode::AtOnce) };
 }
 
-pub(crate) fn is_tracing() -> bool {
+/// Whether this thread's operations only build a function, so that its arrays have no values.
+#[inline]
+pub fn is_tracing() -> bool {
     MODE.get() == Mode::Tracing
+}
+
+/// Whether this thread's operations are neither deferred nor traced.
+#[inline]
+pub(crate) fn is_at_once() -> bool {
+    MODE.get() == Mode::AtOnce
 }
 
 /// A scope in which this thread's operations are deferred. They mean just what they do outside it.
@@ -178,13 +186,28 @@ pub fn try_defer(assignments: &[Assignment]) -> Option<Arrays> {
     can_defer.then(|| threads::with_own(|own| own.add(assignments, false)).ok())?
 }
 
+/// As [`try_defer`], for a new array of a few operations that `build` makes of `array` alone, such as a reduction.
+#[inline]
+pub fn try_defer_from(array: &Array, build: impl FnOnce(&Term) -> Result<Term>) -> Option<Array> {
+    let can_defer = Fusing::is_active() && differentiations() == 0;
+    can_defer.then(|| threads::with_own(|own| own.derive(array, build)))?
+}
+
 /// Does what evaluating [`Term::apply`] does, into a new array or with `in_place` into the first operand, but builds no
 /// term. While this thread is fusing, it never takes long.
 ///
-/// Gives `None`, having done nothing, unless the case is a plain one: the arrays have one real or integer dtype, which
+/// Gives `None`, having done nothing, unless the case is a plain one: the arrays have one dtype, which
 /// the operation and the numbers keep, and nothing stands in its way.
 #[inline]
 pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<Result<Option<Array>>> {
+    let (op, operands) = match (op, operands) {
+        (Op::Pow, [Plain::Array(base), Plain::Number(exponent)])
+            if *exponent == 2i64.into() && base.dtype.kind() != Kind::Complex =>
+        {
+            (Op::Square, &operands[..1])
+        }
+        _ => (op, operands),
+    };
     let first = direct::plain_case(op, operands, in_place).filter(|_| differentiations() == 0)?;
     match MODE.get() {
         Mode::AtOnce => direct::apply(op, operands, first, in_place),

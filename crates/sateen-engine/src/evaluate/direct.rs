@@ -5,6 +5,7 @@ use std::sync::Arc;
 use sateen_math::{DType, Op, Scalar};
 use sateen_plan::Result;
 
+use super::immediate::{self, Choice};
 use super::{Arrays, Flat};
 use crate::node::{Array, Term};
 use crate::plans::Executable;
@@ -24,15 +25,16 @@ pub enum Plain<'a> {
     Number(Scalar),
 }
 
-/// The first array, if the operation keeps that array's real or integer dtype as it is, and with
-/// `in_place` can write to it.
+/// The first array, if the operation keeps that array's dtype as it is, and with `in_place` can write to it. Numbers go only
+/// with real and integer dtypes.
 #[inline(always)]
 pub fn plain_case<'a>(op: Op, operands: &[Plain<'a>], in_place: bool) -> Option<&'a Array> {
     let first =
         operands.iter().find_map(|operand| if let Plain::Array(array) = operand { Some(*array) } else { None })?;
     let (dtype, result) = (first.dtype, plain_result(op, operands.len(), first.dtype)?);
     let can_write = matches!(operands[0], Plain::Array(_)) && first.writable && result == dtype;
-    (!dtype.is_complex() && dtype != DType::Bool && (can_write || !in_place)).then_some(first)
+    let has_no_number = || operands.iter().all(|operand| matches!(operand, Plain::Array(_)));
+    (((!dtype.is_complex() && dtype != DType::Bool) || has_no_number()) && (can_write || !in_place)).then_some(first)
 }
 
 /// A weak number as a value of `dtype`, if it keeps that dtype and fits it.
@@ -45,7 +47,9 @@ pub fn plain_number(value: Scalar, dtype: DType) -> Option<Scalar> {
 /// in dtype or device, one partly overlaps the destination, or deferred work touches one.
 #[inline]
 pub fn apply<'a>(op: Op, operands: &[Plain<'a>], first: &'a Array, in_place: bool) -> Option<Result<Option<Array>>> {
-    Flat::with(|flat| run(op, operands, first, in_place, flat)).map(|result| result.map(|mut arrays| arrays.pop()))
+    immediate::apply(op, operands, first, in_place, Choice::NoSlower).or_else(|| {
+        Flat::with(|flat| run(op, operands, first, in_place, flat)).map(|result| result.map(|mut arrays| arrays.pop()))
+    })
 }
 
 #[inline(always)]
@@ -96,5 +100,6 @@ fn run<'a>(
         Executable::new(&flat, device)
     };
     let run = |executable: &Arc<Executable>| executable.run(device, memory, scalars, &memory[..usize::from(in_place)]);
-    Some(device.plans().with(device.is_cpu(), &key.0, plan, run))
+    let unplanned = || Some(immediate::apply(op, operands, first, in_place, Choice::AnySmall)?.map(Arrays::from_iter));
+    Some(device.plans().with(device.is_cpu(), &key.0, unplanned, plan, run))
 }

@@ -1,12 +1,15 @@
 //! Runs terms at once: [`flatten`] lists their nodes and operands, [`prepare`] makes the plan unless the device has it,
 //! and [`launch`] runs it, telling any recording or explanation that keeps [`watch`]. A single operation can take the
-//! shorter way of [`direct`]. [`decompose`] runs the linear algebra that is left to the host.
+//! shorter way of [`direct`], and a small one on the CPU the [`immediate`] way, with no plan.
+//! [`decompose`] runs the linear algebra that is left to the host.
 
 #[allow(unsafe_code)]
 pub(crate) mod decompose;
 pub(crate) mod direct;
 #[allow(unsafe_code)]
 mod flatten;
+#[allow(unsafe_code)]
+pub(crate) mod immediate;
 #[allow(unsafe_code)]
 mod launch;
 mod prepare;
@@ -20,13 +23,14 @@ use sateen_plan::{Result, Task};
 use smallvec::SmallVec;
 
 pub(crate) use flatten::{Flat, are_apart};
+use immediate::{Choice, Computed};
 
 use crate::buffer::Memory;
 use crate::device::Device;
 use crate::marks::{Access, SHARED_MARKS};
 use crate::node::Array;
 use crate::plans::Executable;
-use crate::term::Assignment;
+use crate::term::{Assignment, Destination};
 
 /// The new arrays of an evaluation.
 pub type Arrays = SmallVec<[Array; 1]>;
@@ -58,7 +62,28 @@ impl Flat<'_> {
         let run = |executable: &std::sync::Arc<Executable>| {
             executable.run(device, inputs, &self.scalars, outputs.unwrap_or(destinations))
         };
-        device.plans().with(device.is_cpu(), &self.key.0, || Executable::new(self, device), run)
+        let unplanned = || if outputs.is_none() { self.run_unplanned() } else { None };
+        device.plans().with(device.is_cpu(), &self.key.0, unplanned, || Executable::new(self, device), run)
+    }
+
+    /// Runs a single small assignment with no plan, if it is one.
+    #[inline(never)]
+    fn run_unplanned(&self) -> Option<Result<Arrays>> {
+        let ([Assignment { value, destination }], true) = (self.assignments, immediate::is_allowed()) else {
+            return None;
+        };
+        match destination {
+            Destination::Fresh => {
+                Some(immediate::compute(value, Choice::AnySmall, false)?.map(|computed| match computed {
+                    Computed::Array(array) => Arrays::from([array]),
+                    Computed::Number(_) => unreachable!("an array was asked for"),
+                }))
+            }
+            Destination::Existing(array) => {
+                Some(immediate::assign(array, value, Choice::AnySmall)?.map(|()| Arrays::new()))
+            }
+            Destination::Scatter(..) => None,
+        }
     }
 }
 
@@ -69,7 +94,7 @@ pub fn explain(assignments: &[Assignment]) -> Result<String> {
     flat.fill(assignments)?;
     let device = flat.device();
     let describe = |executable: &std::sync::Arc<Executable>| Ok(executable.describe(&device));
-    device.plans().with(device.is_cpu(), &flat.key.0, || Executable::new(&flat, &device), describe)
+    device.plans().with(device.is_cpu(), &flat.key.0, || None, || Executable::new(&flat, &device), describe)
 }
 
 /// The tasks that [`evaluate`](crate::evaluate) would launch on a GPU, each with its pointers' alignments. They suit any

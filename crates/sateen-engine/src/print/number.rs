@@ -2,6 +2,8 @@
 
 use sateen_math::{Complex, DType, Kind, Scalar};
 
+use super::options::Options;
+
 /// The magnitude from which a dtype's values are written with an exponent, as it has no more digits than that.
 fn exponent_threshold(dtype: DType) -> f64 {
     match dtype {
@@ -65,14 +67,14 @@ fn not_finite(value: f64) -> &'static str {
 }
 
 /// Real values of `dtype` in one notation and width, with their points in line.
-fn column(values: &[f64], dtype: DType, precision: usize, plus: bool) -> Vec<String> {
+fn column(values: &[f64], dtype: DType, options: &Options, plus: bool) -> Vec<String> {
     let finite = || values.iter().copied().filter(|value| value.is_finite());
     let magnitudes = || finite().map(f64::abs).filter(|&magnitude| magnitude > 0.0);
     let (least, greatest) = (magnitudes().fold(f64::INFINITY, f64::min), magnitudes().fold(0.0, f64::max));
     let rounded = |value: f64| Scalar::new(value).cast(dtype).to::<f64>();
-    let scientific =
-        greatest >= exponent_threshold(dtype).min(1e8) || least < rounded(1e-4) || rounded(greatest / least) > 1000.0;
-    let brief = |value| Digits::brief(value, dtype, scientific, precision);
+    let has_small = !options.suppress && (least < rounded(1e-4) || rounded(greatest / least) > 1000.0);
+    let scientific = greatest >= exponent_threshold(dtype).min(1e8) || has_small;
+    let brief = |value| Digits::brief(value, dtype, scientific, options.precision);
     let widest = |width: &dyn Fn(Digits) -> usize| finite().map(brief).map(width).max().unwrap_or(0);
     let (left, places) = (widest(&|digits| signed(&digits.whole, plus).len()), widest(&|digits| digits.fraction.len()));
     let exponent_width = widest(&|digits| format!("{:+03}", digits.exponent).len());
@@ -103,7 +105,7 @@ fn exact(value: Scalar) -> String {
 }
 
 /// Words of equal width for one or more elements of one dtype. `single` says that they are a 0-d array's.
-pub fn aligned(elements: &[Scalar], precision: usize, single: bool) -> Vec<String> {
+pub fn aligned(elements: &[Scalar], options: &Options, single: bool) -> Vec<String> {
     let dtype = elements[0].dtype();
     if !dtype.is_float() {
         let words: Vec<String> = elements.iter().copied().map(exact).collect();
@@ -112,9 +114,9 @@ pub fn aligned(elements: &[Scalar], precision: usize, single: bool) -> Vec<Strin
         return words.iter().map(|word| format!("{word:>width$}")).collect();
     }
     let (re, im): (Vec<f64>, Vec<f64>) = elements.iter().map(|z| z.to::<Complex<f64>>()).map(|z| (z.re, z.im)).unzip();
-    let mut words = column(&re, dtype.real(), precision, false);
+    let mut words = column(&re, dtype.real(), options, false);
     if dtype.is_complex() {
-        for (word, im) in words.iter_mut().zip(column(&im, dtype.real(), precision, true)) {
+        for (word, im) in words.iter_mut().zip(column(&im, dtype.real(), options, true)) {
             let (digits, padding) = im.split_at(im.trim_end().len());
             word.extend([digits, "j", padding]);
         }

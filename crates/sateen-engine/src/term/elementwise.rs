@@ -30,7 +30,8 @@ pub fn cast_number(value: Scalar, weak: bool, dtype: DType) -> Result<Scalar> {
     Ok(cast_scalar(value, dtype))
 }
 
-fn is_comparison(op: Op) -> bool {
+#[inline]
+pub(crate) fn is_comparison(op: Op) -> bool {
     matches!(op, Op::Equal | Op::NotEqual | Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual)
 }
 
@@ -175,6 +176,16 @@ impl Term {
     pub fn select(&self, a: &Term, b: &Term) -> Result<Term> {
         let dtype = Term::result_type(&[a, b]).unwrap_or(a.dtype());
         Term::function("where", Pointwise::Select, [self.cast(DType::Bool)?, a.cast(dtype)?, b.cast(dtype)?], dtype)
+    }
+
+    /// Whether each element equals that of `other`, or that is finite and at most `absolute + relative × |other|` away.
+    pub fn isclose(&self, other: &Term, relative: &Term, absolute: &Term) -> Result<Term> {
+        shape::broadcast("isclose", self.shape(), other.shape())?;
+        let dtype = Term::result_type(&[self, other]).filter(|dtype| dtype.is_float()).unwrap_or(DType::F64);
+        let (a, b) = (self.cast(dtype)?, other.cast(dtype)?);
+        let bound = b.unary(Op::Abs)?.binary(Op::Multiply, relative)?.binary(Op::Add, absolute)?;
+        let is_near = a.binary(Op::Subtract, &b)?.unary(Op::Abs)?.binary(Op::LessEqual, &bound)?;
+        is_near.binary(Op::BitwiseAnd, &b.unary(Op::IsFinite)?)?.binary(Op::BitwiseOr, &a.binary(Op::Equal, &b)?)
     }
 
     /// The nearest multiples of `10^-decimals`, by scaling, rounding ties to even and scaling back, as NumPy finds them.

@@ -28,7 +28,7 @@ pub use assignment::{Assignment, Destination};
 pub use call::Traced;
 pub(crate) use call::function_of;
 pub use elementwise::cast_number;
-pub(crate) use elementwise::{plain_result, whole_number};
+pub(crate) use elementwise::{is_comparison, plain_result, whole_number};
 pub use fourier::{FourierOptions, Norm, Signal};
 pub(crate) use gather::Selection;
 pub use gather::{Along, IndexMode};

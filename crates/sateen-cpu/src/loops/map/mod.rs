@@ -1,5 +1,6 @@
 //! Elementwise loops: one for each formula of `sateen-math`, and those that convert between dtypes.
 
+mod complex;
 pub mod convert;
 pub mod divisor;
 mod formula;
@@ -18,7 +19,21 @@ pub fn function(function: Pointwise, dtype: DType, isa: Isa) -> Map {
         (Pointwise::Cast(DType::F16), DType::F32) if isa != Isa::Scalar => convert::round_to_half(isa),
         (Pointwise::Op(Op::Pow), DType::F32) if isa != Isa::Scalar => compile!(isa, power::apply::<_, f32>),
         (Pointwise::Op(Op::Pow), DType::F64) if isa != Isa::Scalar => compile!(isa, power::apply::<_, f64>),
+        (Pointwise::Op(op @ (Op::Multiply | Op::Square | Op::Pow)), DType::Complex64) if isa != Isa::Scalar => {
+            of_complex::<f32>(op, isa)
+        }
+        (Pointwise::Op(op @ (Op::Multiply | Op::Square | Op::Pow)), DType::Complex128) if isa != Isa::Scalar => {
+            of_complex::<f64>(op, isa)
+        }
         _ => function.dispatch(dtype, isa).expect("a kernel is well typed"),
+    }
+}
+
+fn of_complex<T: complex::Part>(op: Op, isa: Isa) -> Map {
+    match op {
+        Op::Multiply => compile!(narrow isa, complex::multiply::<_, T, false>),
+        Op::Square => compile!(narrow isa, complex::multiply::<_, T, true>),
+        _ => compile!(narrow isa, complex::power::<_, T>),
     }
 }
 

@@ -156,6 +156,17 @@ impl Pending {
         if let Destination::Existing(first) = destination { Some(first) } else { None }
     }
 
+    /// As [`Pending::add`], for a new array of what `build` makes of one array. Built from what that array holds by now,
+    /// the nodes need not be built again. Gives `None` at any obstacle or error.
+    #[inline(always)]
+    pub fn derive(&mut self, array: &Array, build: impl FnOnce(&Term) -> Result<Term>) -> Option<Array> {
+        self.review().ok()?;
+        let value = build(&self.read(array, false).ok()?).ok()?;
+        self.enter(&array.device).ok()?;
+        self.nodes += 2;
+        self.variable(value, &array.device)
+    }
+
     /// An operand of a plain case, if it is like the `first` array.
     #[inline(never)]
     fn operand(&mut self, operand: &Plain<'_>, first: &Array) -> Option<Term> {

@@ -154,7 +154,9 @@ fn gpus() -> Vec<(String, Device)> {
 
 #[test]
 fn small_expressions_have_the_naive_bits_on_every_cpu() {
-    compare(&crate::cpus(), setting("SATEEN_CASES", CASES), 1500);
+    // Only the default queue runs small work without a plan.
+    let devices = [crate::cpus(), vec![("the default queue".into(), Device::cpu())]].concat();
+    compare(&devices, setting("SATEEN_CASES", CASES), 1500);
 }
 
 #[test]

@@ -1,0 +1,220 @@
+//! Runs a small term on the CPU node by node, with no plan. The bits are those of its plan.
+//!
+//! That suits what is too small to gain by a plan, and shapes that do not come again, as in a loop over `x[:i]`.
+//! [`survey`] decides whether a term is such a case, and [`interpret`] runs it.
+
+mod interpret;
+mod survey;
+
+use sateen_cpu::{DefaultMode, Immediate, Input, Strided};
+use sateen_math::{DType, Op, Pointwise, Scalar, with_element};
+use sateen_plan::function::Operation;
+use sateen_plan::{Result, shape};
+
+use super::direct::{Plain, plain_number};
+use super::{is_settled, watch};
+use crate::buffer::Claim;
+use crate::device::{Counter, Device};
+use crate::node::{Array, Term};
+use crate::term::plain_result;
+use crate::views::Views;
+use interpret::Interpreter;
+use survey::Survey;
+
+/// Work of up to this many cycles takes longer to find the plan for than it could gain by one.
+const TINY_CYCLES: usize = 600;
+/// From this many cycles on, about 15 µs, a plan is worth making even for one use, as it can take several threads.
+const MAX_CYCLES: usize = 50_000;
+
+/// What a term comes to.
+pub enum Computed {
+    /// The value of a term with no axes, which has been given no memory.
+    Number(Scalar),
+    /// A new array.
+    Array(Array),
+}
+
+/// Which terms are to run without a plan.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Choice {
+    /// Those that a plan would not make quicker.
+    NoSlower,
+    /// Those that take less time than to make a plan.
+    AnySmall,
+}
+
+/// Whether this thread may run work that no plan describes, with temporaries that no device counts.
+#[inline(always)]
+pub(crate) fn is_allowed() -> bool {
+    !watch::is_watched() && !Device::forbids_allocation()
+}
+
+/// A rough count of the cycles of an elementwise function, with its loads and its store.
+#[inline(always)]
+fn cycles(function: Pointwise, dtype: DType, size: usize) -> usize {
+    size.saturating_mul((function.cost() as usize + 14) * dtype.size().max(4)) / 64
+}
+
+/// The element at an address.
+///
+/// # Safety
+/// An element of that dtype lies there, and no other thread writes it.
+#[inline(always)]
+pub(crate) unsafe fn read(address: usize, dtype: DType) -> Scalar {
+    // SAFETY: the caller's promise. Apart from `bool`, any bits are an element.
+    unsafe {
+        if dtype == DType::Bool {
+            return Scalar::new((address as *const u8).read() != 0);
+        }
+        with_element!(dtype, T => Scalar::new((address as *const T).read_unaligned()))
+    }
+}
+
+impl Array {
+    /// Its elements, for the loops.
+    ///
+    /// # Safety
+    /// It lies on the CPU, and while the result is used it is new or claimed, if `writable` for writing.
+    #[inline(always)]
+    pub(crate) unsafe fn strided(&self, writable: bool) -> Strided<'_> {
+        // SAFETY: every position of an array is valid, and the caller keeps other threads off.
+        unsafe { Strided::new(self.address(), self.dtype, &self.layout, writable) }
+    }
+}
+
+/// Computes a term into a new array, or with no axes and `as_number` into a number. Gives `None`, having done nothing,
+/// if it is not a case for that.
+pub(crate) fn compute(term: &Term, choice: Choice, as_number: bool) -> Option<Result<Computed>> {
+    let device = Device::cpu();
+    let (loops, mut survey) = (device.immediate()?, Survey::new(None));
+    survey.admit(term, if term.rank() == 0 && as_number { Choice::AnySmall } else { choice })?;
+    let mut run = || {
+        let array = (term.rank() > 0 || !as_number).then(|| Array::unwritten(term.shape(), term.dtype(), &device));
+        let (array, _claim, _mode) =
+            (array.transpose()?, Claim::new(&device, &mut survey.buffers)?, DefaultMode::enter());
+        device.count(Counter::Launches, 1);
+        // SAFETY: the term's arrays lie on the CPU and are claimed, and the destination is new.
+        unsafe {
+            let mut interpreter = Interpreter::new(loops);
+            Ok(match array {
+                Some(array) => {
+                    interpreter.assign(term, &array, false);
+                    Computed::Array(array)
+                }
+                None => Computed::Number(interpreter.number(term)),
+            })
+        }
+    };
+    Some(run())
+}
+
+/// The same, into an existing array that has the term's shape and dtype.
+pub(crate) fn assign(array: &Array, term: &Term, choice: Choice) -> Option<Result<()>> {
+    let (loops, mut survey) = (array.device.immediate()?, Survey::new(Some(array)));
+    survey.admit(term, choice)?;
+    let is_elementwise = matches!(term.operation(), Some(Operation::Apply(_)));
+    let is_indirect = survey.reads_others_of_destination || (survey.reads_destination && !is_elementwise);
+    Some(Claim::new(&array.device, &mut survey.buffers).map(|_claim| {
+        let _mode = DefaultMode::enter();
+        array.device.count(Counter::Launches, 1);
+        // SAFETY: the arrays lie on the CPU and are claimed, the destination for writing.
+        unsafe { Interpreter::new(loops).assign(term, array, is_indirect) }
+    }))
+}
+
+/// The same for a [plain case](super::direct::plain_case) of one operation, which needs no term.
+#[inline(always)]
+pub(super) fn apply(
+    op: Op,
+    operands: &[Plain<'_>],
+    first: &Array,
+    in_place: bool,
+    choice: Choice,
+) -> Option<Result<Option<Array>>> {
+    let (loops, dtype, device) = (first.device.immediate()?, first.dtype, &first.device);
+    let (mut shape, mut is_flat, mut buffers, mut count) = (first.shape(), true, [(&*first.buffer, in_place); 3], 0);
+    let mut widened: shape::Shape;
+    for operand in operands {
+        let Plain::Array(array) = *operand else { continue };
+        let is_overwritten = in_place && !array.is_same_view(first) && array.may_overlap(first);
+        let written = &[array.memory()][..usize::from(in_place && count == 0)];
+        if array.dtype != dtype
+            || !array.device.is_same_queue(device)
+            || is_overwritten
+            || !is_settled(&[array.memory()], written)
+        {
+            return None;
+        }
+        if !shape::same(array.shape(), shape) {
+            is_flat = false;
+            widened = shape::broadcast("", shape, array.shape())
+                .ok()
+                .filter(|both| !in_place || both[..] == *first.shape())?;
+            shape = &widened;
+        }
+        is_flat &= array.rank() <= 1 || array.layout.is_dense();
+        (buffers[count].0, buffers[count].1, count) = (&*array.buffer, in_place && count == 0, count + 1);
+    }
+    let (function, size) = (Pointwise::of(op, dtype), shape::size(shape));
+    let most = if is_flat || choice == Choice::AnySmall { MAX_CYCLES } else { TINY_CYCLES };
+    if size == 0 || cycles(function, dtype, size) > most || !is_allowed() {
+        return None;
+    }
+    let mut inputs = [(Input::Number(false.into()), dtype); 3];
+    for ((input, _), operand) in inputs.iter_mut().zip(operands) {
+        *input = match operand {
+            Plain::Number(value) => Input::Number(plain_number(*value, dtype)?),
+            // SAFETY: it lies on the CPU, and is claimed before the loops run.
+            Plain::Array(array) => Input::Elements(unsafe { array.strided(false) }),
+        };
+    }
+    let result = plain_result(op, operands.len(), dtype)?;
+    let mut run = |loops: &Immediate| {
+        let fresh = if in_place { None } else { Some(Array::unwritten(shape, result, device)?) };
+        let (_claim, _mode) = (Claim::new(device, &mut buffers[..count])?, DefaultMode::enter());
+        device.count(Counter::Launches, 1);
+        // SAFETY: the destination is new, or claimed for writing.
+        loops.map(function, &inputs[..operands.len()], unsafe { fresh.as_ref().unwrap_or(first).strided(true) });
+        Ok(fresh)
+    };
+    Some(run(loops))
+}
+
+/// The same for the matrix product of two vectors or matrices of one compute dtype, where a plan would be no quicker.
+pub(crate) fn product(left: &Array, right: &Array) -> Option<Result<Computed>> {
+    let (loops, dtype, device) = (left.device.immediate()?, left.dtype, &left.device);
+    let (([rows @ .., k], [inner, columns @ ..]), is_alike) = ((left.shape(), right.shape()), right.dtype == dtype)
+    else {
+        return None;
+    };
+    let (shape, is_plain) =
+        (rows.iter().chain(columns).copied().collect::<shape::Shape>(), survey::has_products(dtype));
+    let fits = is_alike && is_plain && k == inner && rows.len() <= 1 && columns.len() <= 1;
+    let work = shape.iter().fold(*k, |work, &extent| work.saturating_mul(extent));
+    let most = if shape.is_empty() { MAX_CYCLES / 2 } else { TINY_CYCLES };
+    if !fits
+        || !(1..=most).contains(&work)
+        || !right.device.is_same_queue(device)
+        || !is_settled(&[left.memory(), right.memory()], &[])
+    {
+        return None;
+    }
+    let run = || {
+        let fresh = if shape.is_empty() { None } else { Some(Array::unwritten(&shape, dtype, device)?) };
+        let buffers = &mut [(&*left.buffer, false), (&*right.buffer, false)];
+        let (_claim, _mode) = (Claim::new(device, buffers)?, DefaultMode::enter());
+        device.count(Counter::Launches, 1);
+        // SAFETY: the factors are claimed, and the destination is new.
+        unsafe {
+            let multiply = |output: Strided<'_>| loops.product(left.strided(false), right.strided(false), output);
+            Ok(match fresh {
+                Some(fresh) => {
+                    multiply(fresh.strided(true));
+                    Computed::Array(fresh)
+                }
+                None => Computed::Number(interpret::written(dtype, multiply)),
+            })
+        }
+    };
+    Some(run())
+}

@@ -1,0 +1,132 @@
+//! Looks a term over: whether it can run without a plan, what that costs, and which buffers it uses.
+
+use sateen_math::{DType, Pointwise};
+use sateen_plan::function::Operation;
+use sateen_plan::reducer::Reducer;
+use smallvec::SmallVec;
+
+use super::{Choice, MAX_CYCLES, TINY_CYCLES, cycles};
+use crate::buffer::Buffer;
+use crate::evaluate::is_settled;
+use crate::node::{Array, Source, Term};
+use crate::views::Views;
+
+/// The most operations, apart from the pieces of a join. One that is shared counts each time, as it runs each time.
+const MAX_OPERATIONS: usize = 24;
+/// The most passes over elements. A longer expression is worth fusing.
+const MAX_PASSES: usize = 2;
+/// A plan launches each piece of a long join, which costs as much as copying a piece of about this many cycles.
+const PIECE_CYCLES: usize = 100;
+
+pub(super) struct Survey<'t> {
+    destination: Option<&'t Array>,
+    /// As a `Claim` takes them.
+    pub buffers: SmallVec<[(&'t Buffer, bool); 4]>,
+    /// Whether the term reads the destination's elements as they lie, and whether it reads them in any other way.
+    pub reads_destination: bool,
+    pub reads_others_of_destination: bool,
+    operations: usize,
+    passes: usize,
+    cycles: usize,
+    most_cycles: usize,
+}
+
+/// Whether the loops multiply matrices of this dtype.
+pub(super) fn has_products(dtype: DType) -> bool {
+    dtype == dtype.compute() && dtype != DType::Bool
+}
+
+/// The operand of a cast that an elementwise pass can do as it loads, or else the term.
+pub(super) fn uncast(term: &Term) -> &Term {
+    match term.operation() {
+        Some(Operation::Apply(Pointwise::Cast(_))) if term.rank() > 0 => &term.0.operands[0],
+        _ => term,
+    }
+}
+
+impl<'t> Survey<'t> {
+    #[inline(always)]
+    pub fn new(destination: Option<&'t Array>) -> Survey<'t> {
+        Survey {
+            destination,
+            buffers: SmallVec::new(),
+            reads_destination: false,
+            reads_others_of_destination: false,
+            operations: 0,
+            passes: 0,
+            cycles: 0,
+            most_cycles: 0,
+        }
+    }
+
+    /// Gives `None` unless the term is to run without a plan.
+    #[inline]
+    pub fn admit(&mut self, term: &'t Term, choice: Choice) -> Option<()> {
+        self.most_cycles = if choice == Choice::AnySmall { MAX_CYCLES } else { TINY_CYCLES };
+        if let Some(array) = self.destination {
+            (array.buffer.has_values() && is_settled(&[], &[array.memory()])).then_some(())?;
+            self.buffers.push((&array.buffer, true));
+        }
+        let inside = if let Some(Operation::Reshape) = term.operation() { &term.0.operands[0] } else { term };
+        if let Some(Operation::Concat(_)) = inside.operation() {
+            self.most_cycles += inside.0.operands.len() * PIECE_CYCLES;
+        }
+        self.spend(term.size().saturating_mul(term.dtype().size()) / 32)?;
+        self.visit(term)
+    }
+
+    #[inline(always)]
+    fn spend(&mut self, cycles: usize) -> Option<()> {
+        self.cycles = self.cycles.saturating_add(cycles);
+        (self.cycles <= self.most_cycles).then_some(())
+    }
+
+    fn visit(&mut self, term: &'t Term) -> Option<()> {
+        let (node, size) = (&*term.0, term.size());
+        (size > 0 && node.device().is_none_or(|device| device.immediate().is_some())).then_some(())?;
+        let operation = match &node.source {
+            Source::Number(_) => return Some(()),
+            Source::Placeholder(_, lease) if lease.is_over() => return None,
+            Source::Array(_) | Source::Placeholder(..) => return self.read(term.read()?),
+            Source::Operation(operation, _) => operation,
+        };
+        let operands = &node.operands[..];
+        let (is_pass, cycles) = match operation {
+            Operation::Constant(_) | Operation::Size(_) | Operation::View(_) => (false, 0),
+            Operation::Iota | Operation::Reshape => (false, size / 2),
+            Operation::Apply(function) => (size > 1, cycles(*function, operands[operands.len() - 1].dtype(), size)),
+            Operation::Concat(_) => (true, size / 4),
+            Operation::Reduce { reducer: Reducer::Fold(_), .. } if !node.dtype.is_complex() => {
+                (true, operands[0].size())
+            }
+            Operation::Reduce { reducer: Reducer::Fold(_), .. } => (true, operands[0].size().saturating_mul(16)),
+            Operation::Reduce { reducer: Reducer::ArgMin | Reducer::ArgMax, part: 1, .. } => {
+                (true, operands[0].size().saturating_mul(4))
+            }
+            Operation::Matmul { .. } if term.rank() == 2 && has_products(operands[0].dtype()) => {
+                (true, size.saturating_mul(operands[0].shape()[1]))
+            }
+            _ => return None,
+        };
+        (self.operations, self.passes) = (self.operations + 1, self.passes + usize::from(is_pass));
+        (self.operations <= MAX_OPERATIONS && self.passes <= MAX_PASSES).then(|| self.spend(cycles))??;
+        match operation {
+            Operation::Apply(_) => operands.iter().try_for_each(|operand| self.visit(uncast(operand))),
+            // Each piece is written where it belongs, so its cast is no further pass.
+            Operation::Concat(_) => operands.iter().try_for_each(|piece| self.visit(uncast(piece))),
+            _ => operands.iter().try_for_each(|operand| self.visit(operand)),
+        }
+    }
+
+    #[inline(always)]
+    fn read(&mut self, array: &'t Array) -> Option<()> {
+        (array.buffer.has_values() && is_settled(&[array.memory()], &[])).then_some(())?;
+        self.buffers.push((&array.buffer, false));
+        match self.destination {
+            Some(destination) if destination.is_same_view(array) => self.reads_destination = true,
+            Some(destination) if destination.may_overlap(array) => self.reads_others_of_destination = true,
+            _ => {}
+        }
+        Some(())
+    }
+}

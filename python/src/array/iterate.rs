@@ -1,0 +1,46 @@
+//! Iteration over an array's first axis.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use pyo3::prelude::*;
+use sateen_engine::{Index, Views};
+
+use super::{PyArray, index};
+use crate::error::Result;
+
+/// Gives `x[0]`, `x[1]` and so on, each as it is when its turn comes.
+#[pyclass(frozen, module = "sateen._native", name = "_Rows")]
+pub struct Rows {
+    array: Py<PyArray>,
+    next: AtomicUsize,
+}
+
+impl Rows {
+    /// For an array that has an axis.
+    pub fn new(array: Py<PyArray>) -> Rows {
+        Rows { array, next: 0.into() }
+    }
+}
+
+#[pymethods]
+impl Rows {
+    fn __iter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
+        this
+    }
+
+    fn __next__(&self, py: Python<'_>) -> Result<Option<PyArray>> {
+        let (array, position) = (self.array.get().array()?, self.next.load(Relaxed));
+        if position == array.shape()[0] {
+            return Ok(None);
+        }
+        self.next.store(position + 1, Relaxed);
+        match array.element(&[position as isize]) {
+            Some(value) => Ok(Some(value.into())),
+            None => index::viewed(py, array, &[Index::At(position as isize)]).map(Some),
+        }
+    }
+
+    fn __length_hint__(&self) -> usize {
+        self.array.get().term().shape()[0] - self.next.load(Relaxed)
+    }
+}

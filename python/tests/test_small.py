@@ -1,0 +1,147 @@
+"""Small work on the CPU's default queue takes short ways with no plan. They have the bits and the errors of the planned
+way, which any other stream takes."""
+
+import random
+import threading
+
+import numpy as np
+import pytest
+from checks import counting, same
+
+import sateen as st
+
+PLANNED = st.Device("cpu").new_stream()
+DTYPES = [each for each in vars(st).values() if isinstance(each, st.DType)]
+SPECIAL = [0.0, -0.0, 1.0, -1.0, 2.0, 0.5, np.inf, -np.inf, np.nan, 1e-310, 1e300, 3e38]
+NUMBERS = [0, 1, 2, -3, 300, 2**63, True, 0.5, 2.0, -1e30, 1.5 - 2j]
+EXTENTS = [1, 2, 3, 5, 31, 32, 33, 64, 127, 129, 257, 300, 1025, 2100, 5200]
+
+
+def split(calls):
+    return [call.strip() for line in calls.strip().splitlines() for call in line.split(";")]
+
+
+def shape_of(rng, rank):
+    shape = [rng.choice(EXTENTS[: 15 if rank == 1 else 11])] + [rng.choice(EXTENTS[:5]) for _ in range(rank - 1)]
+    return tuple(rng.sample(shape, rank)) if rank and np.prod(shape) < 6000 else (2,) * rank
+
+
+def twins(rng, shape, dtype):
+    """One view of random values on the default queue, and one of a copy on the other stream."""
+    order, steps = rng.sample(range(len(shape)), len(shape)), [rng.choice([1, -1, 2]) for _ in shape]
+    if rng.random() < 0.6:
+        order, steps = sorted(order), [1] * len(shape)
+    values = np.random.default_rng(rng.getrandbits(32))
+    parts = values.normal(0, rng.choice([1, 200]), (2, *(shape[axis] * abs(steps[axis]) for axis in order)))
+    if rng.random() < 0.3:
+        parts = np.where(values.random(parts.shape) < 0.1, values.choice(SPECIAL, parts.shape), parts)
+    room = st.asarray(np.moveaxis(parts, 0, -1).copy().view(complex)[..., 0] if dtype.kind == "c" else parts[0, ...])
+    room = (room > 0 if dtype == st.bool else room).astype(dtype)
+    index = (*(slice(None, None, step) for step in steps), ...)
+    return [st.permute_dims(each, np.argsort(order).tolist())[index] for each in (room.copy(), room.to_device(PLANNED))]
+
+
+def outcome(code, names):
+    try:
+        exec(code, names)
+    except (TypeError, ValueError, IndexError) as error:
+        return type(error), names["x"].digest()
+    results = names["r"] if isinstance(names.get("r"), tuple) else (names.get("r", names["x"]),)
+    return [(each.dtype, each.shape, each.digest()) for each in (*results, names["x"])]
+
+
+def compare(call, rounds, rank=None, more=lambda rng, shape: {}):
+    code, rng = compile(call, call, "exec"), random.Random(call)
+    for _ in range(rounds):
+        shape = shape_of(rng, rng.choice([0, 1, 1, 2, 2, 3]) if rank is None else rng.choice(rank))
+        dtype = rng.choice([*DTYPES, st.float64, st.float32, st.int64])
+        other = shape if rng.random() < 0.6 else [rng.choice([n, 1]) for n in shape[rng.randint(0, len(shape)) :]]
+        operands = {"x": twins(rng, shape, dtype), "y": twins(rng, other, rng.choice([dtype, rng.choice(DTYPES)]))}
+        operands |= {"c": [each[()] for each in twins(rng, (), rng.choice([dtype, rng.choice(DTYPES)]))]}
+        operands |= {"mask": twins(rng, shape, st.bool)} | more(rng, shape)
+        common = {"st": st, "n": rng.choice(NUMBERS), "t": rng.choice(DTYPES), "k": rng.randrange(len(shape) or 1)}
+        short, planned = (outcome(code, common | {k: v[side] for k, v in operands.items()}) for side in (0, 1))
+        assert short == planned, {k: (v[0].dtype, v[0].shape, v[0].strides) for k, v in operands.items()} | common
+
+
+@pytest.mark.parametrize(
+    "call",
+    split("""
+        r = x + y; r = y * x; r = x / y; r = x // y; r = x ** y; r = x < y; r = x == y; r = x & y; r = x << y; r = -x
+        r = x * n; r = n - x; r = x ** n; r = x >= n; r = x * c; r = c / x; r = x > c; r = abs(x); r = st.exp(x)
+        r = c * n; r = n / c; r = c - n; r = n >= c; r = c / c; r = x[1:]; r = x[-40:4]; r = x[-2]
+        r = c + n; r = c < n; r = c + x[(0,) * x.ndim]; r = c == x[(-1,) * x.ndim]; r = st.sqrt(c)
+        r = st.fma(x, y, c); r = st.where(mask, x, y); r = st.where(mask, n, c); r = st.clip(x, y, c); r = x.astype(t)
+        x += y; x *= n; x -= c; x[...] = y; x[...] = n; x[...] = c; x += st.flip(x); x[...] = st.flip(x); r = x.copy()
+        x[(0,) * x.ndim] = n; x[(-1,) * x.ndim] = c; x[(2,) * x.ndim] += c; st.multiply(y, c, out=x); r = x.flatten()
+        r = x.sum(); r = x.prod(); r = x.max(); r = x.min(); r = x.mean(); r = x.argmax(); r = x.argmin(); r = x.any()
+        r = x.all(); r = x.sum(k); r = x.max(k, keepdims=True); r = x.argmin(k); r = x.mean(k); r = x.sum((0, -1))
+        r = st.vecdot(x, y); r = st.concat([x, y, x], k); r = st.stack([x, x], k); r = st.asarray([x, x]); r = x[mask]
+        r = st.asarray([c, c], t); r = st.roll(x, 2, k); r = st.nonzero(x); x[mask] = c; x[mask] = y[mask]; r = x.T @ x
+        x[mask] = n; r = st.arange(x.size, dtype=t, device=x.device); r = st.zeros_like(x); x[mask] += 1; r = x @ y.T
+    """),
+)
+def test_a_short_way_has_the_planned_bits(call):
+    compare(call, 20)
+
+
+def positions(rng, shape):
+    rows, dtype = [rng.randint(-shape[0], shape[0] - (rng.random() > 0.02)) for _ in range(4)], rng.choice(["i8", "i2"])
+    given = {"i": st.asarray(rows, dtype), "j": st.asarray([[rng.randrange(shape[-1])] for _ in range(3)])}
+    given["row"] = st.asarray([rng.random() < 0.5 for _ in range(shape[0])])
+    return {name: (each, each.to_device(PLANNED)) for name, each in given.items()}
+
+
+@pytest.mark.parametrize(
+    "index", split("i; row; i, ..., j; ..., j; i, ::-1; None, i, None; row, ..., 0; 0, ..., j; i, :, j")
+)
+@pytest.mark.parametrize("use", ["r = x[{}]", "x[{}] = c", "x[{0}] = st.flip(x[{0}])"])
+def test_listed_positions_are_the_planned_ones(index, use):
+    compare(use.format(index), 12, (1, 2, 3), positions)
+
+
+@pytest.mark.parametrize("dtype", [st.complex64, st.complex128])
+@pytest.mark.parametrize("exponent", [2, 3, 4, 7, 32, -1, -2, -5])
+def test_whole_complex_powers_are_accurate_and_the_same_among_other_exponents(device, dtype, exponent):
+    rng = st.random.default_rng(exponent % 50)
+    z = (rng.normal(size=200, device=device) + 1j * rng.normal(size=200, device=device)).astype(dtype)
+    exact = np.asarray(z).astype(np.clongdouble) ** exponent
+    assert np.max(abs(np.asarray(z**exponent) - exact) / abs(exact)) <= 4 * st.finfo(dtype).eps
+    z[::40] = st.asarray([0, 1e200, 1e-200j, np.inf, np.nan], dtype, device=device)
+    mixed = st.where(st.arange(200, device=device) % 2 == 0, exponent, 0.3).astype(dtype)
+    assert (z**exponent)[::2].digest() == (z**mixed)[::2].digest()
+
+
+@pytest.mark.parametrize(
+    "call", split("random(); uniform(-1, 2.5); normal(3, 2); integers(7); integers(-2**63, 2**63 - 1, endpoint=True)")
+)
+def test_a_single_draw_has_the_bits_of_a_kernels(call):
+    short, planned = st.random.default_rng(1), st.random.default_rng(1)
+    for _ in range(50):
+        same(eval(f"short.{call}"), eval(f"planned.{call[:-1]}{',' * (call[-2] != '(')} device=PLANNED)"))
+    assert short.__getstate__() == planned.__getstate__()
+
+
+def test_slices_whose_bounds_move_make_no_plans():
+    x, m = st.linspace(0, 1, 300), st.ones((60, 60))
+    with counting("cpu") as counts:
+        for i in range(2, 60):
+            x[i:] += x[:-i] * 0.5 if i % 2 else x[:i].sum() + x[:i] @ x[-i:] + x[x > i / 100].max()
+            m[i:, i:] -= m[i:, i, None] * m[i, i:] / (m[:i, :i] @ x[:i]).mean()
+    assert counts.plans == 0
+
+
+def test_no_thread_reads_an_element_in_the_middle_of_anothers_write():
+    x, is_done = st.zeros(1 << 18), threading.Event()
+
+    def write():
+        while not is_done.is_set():
+            x[...] += 1
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        assert all(x[0] <= x[-1] <= x[0] for _ in range(2000))
+    finally:
+        is_done.set()
+        writer.join()
