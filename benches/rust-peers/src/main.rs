@@ -172,3 +172,33 @@ fn matmul_exact(bencher: Bencher) {
     let (a, b) = (&tensor(MATRIX), &tensor(MATRIX));
     time(bencher, || a.matmul_exact(b).eval().unwrap());
 }
+
+/// A stencil written element by element, with an index for each axis.
+mod indexed_loop {
+    use super::*;
+
+    macro_rules! stencil {
+        ($from:ident, $to:ident) => {
+            for i in 1..divan::black_box(MATRIX[0]) - 1 {
+                for j in 1..divan::black_box(MATRIX[1]) - 1 {
+                    $to[[i, j]] = $from[[i - 1, j]] + $from[[i + 1, j]] + $from[[i, j - 1]] + $from[[i, j + 1]];
+                }
+            }
+        };
+    }
+
+    #[divan::bench]
+    fn sateen(bencher: Bencher) {
+        let (a, mut b) = (tensor(MATRIX), tensor(MATRIX));
+        time(bencher, || {
+            let (from, mut to) = (a.elements().unwrap(), b.elements_mut().unwrap());
+            stencil!(from, to);
+        });
+    }
+
+    #[divan::bench]
+    fn ndarray(bencher: Bencher) {
+        let (from, mut to) = (array(MATRIX), array(MATRIX));
+        time(bencher, || stencil!(from, to));
+    }
+}

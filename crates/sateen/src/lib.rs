@@ -18,6 +18,7 @@
 //! | To | See |
 //! |---|---|
 //! | Make, view, read and write elements | [`Tensor`], [`TensorView`], [`TensorViewMut`], [`s!`] |
+//! | Loop over elements or rows, and compare | [`Tensor::elements`], [`Tensor::rows`], `==`, [`Tensor::allclose`] |
 //! | Index by masks and tensors of positions | [`Ops::index`], [`Tensor::assign_at`], [`keys!`] |
 //! | Sort, and sum by index | [`Tensor::sorted`], [`Ops::top_k`], [`Ops::segment_sum`], [`Tensor::add_at`] |
 //! | Compute | [`Ops`] and the operators, which build an [`Expr`] |
@@ -71,7 +72,7 @@ pub use sateen_engine::{Interpolation, Overlap, Padding};
 pub use sateen_fixed as fixed;
 pub use sateen_math::{Bits, Complex, DType, Element, Float, Integer, Kind, Numeric, Ordered, Real, bf16, f16, scalar};
 pub use scan::{Steps, reversed, scan};
-pub use tensor::{Nested, Tensor, TensorView, TensorViewMut, UniqueAll, storage};
+pub use tensor::{Elements, ElementsMut, Nested, Tensor, TensorView, TensorViewMut, UniqueAll, storage};
 pub use together::{Destinations, Nest, Sources, Values, assign, eval, explain, update};
 pub use transforms::{Pullback, checkpoint, custom_vjp, grad, hessian, jacobian, jvp, value_and_grad, vjp, vmap};
 #[cfg(feature = "export")]

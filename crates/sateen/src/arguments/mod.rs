@@ -24,7 +24,8 @@ mod sealed {
 /// An `i32`, `i64`, `isize` or `usize` that names an axis or a position. A negative one counts from the end.
 pub trait Position: sealed::Position {}
 
-/// One [`Position`], or an array, slice or `Vec` of them, owned or borrowed.
+/// One [`Position`], or an array, slice or `Vec` of them, owned or borrowed; or a tuple of 2 to 6, whose types may
+/// differ, as in `x.reshape((rows, -1))` where `rows` is a `usize`.
 pub trait Indices: sealed::Indices {}
 
 impl<I: sealed::Indices> Indices for I {}
@@ -72,4 +73,22 @@ lists! {
     [const N: usize] &[P; N];
     [] Vec<P>;
     [] &Vec<P>;
+}
+
+macro_rules! tuples {
+    ($($($P:ident $field:tt)+;)*) => {$(
+        impl<$($P: Position),+> sealed::Indices for ($($P),+) {
+            fn list(&self) -> List {
+                [$(self.$field.signed()),+].list()
+            }
+        }
+    )*};
+}
+
+tuples! {
+    A 0 B 1;
+    A 0 B 1 C 2;
+    A 0 B 1 C 2 D 3;
+    A 0 B 1 C 2 D 3 E 4;
+    A 0 B 1 C 2 D 3 E 4 F 5;
 }

@@ -19,7 +19,7 @@ fn increment(element: Array, amount: Term) -> Result<()> {
     element.assign(&element.term().binary(Op::Add, &amount)?)
 }
 
-/// Single elements. Reading waits for the device, and in a loop [`as_slice`](Tensor::as_slice) is far quicker.
+/// Single elements. Reading waits for the device, and in a loop [`elements`](Tensor::elements) is far quicker.
 impl<T: Element, S: Storage> Tensor<T, S> {
     /// The only element.
     pub fn item(&self) -> Result<T> {
@@ -28,7 +28,8 @@ impl<T: Element, S: Storage> Tensor<T, S> {
 
     /// The element at one position on each axis. A negative one counts from the end.
     pub fn get(&self, index: impl Indices) -> Result<T> {
-        Ok(at("get", &self.array, &index.list())?.item()?.to())
+        let index = index.list();
+        Ok(self.array.element(&index).map_or_else(|| at("get", &self.array, &index)?.item(), Ok)?.to())
     }
 
     /// The element at a position in row-major order.
@@ -51,7 +52,9 @@ impl<T: Element, S: Storage> Tensor<T, S> {
 impl<T: Element, S: Writable> Tensor<T, S> {
     /// Writes the element at one position on each axis.
     pub fn set(&mut self, index: impl Indices, value: T) -> Result<()> {
-        at("set", &self.array, &index.list())?.assign(&Term::scalar(value))
+        let index = index.list();
+        let general = || at("set", &self.array, &index)?.assign(&Term::scalar(value));
+        self.array.set_element(&index, value.into(), false).map_or_else(general, Ok)
     }
 
     /// Writes the element at a position in row-major order.

@@ -2,12 +2,16 @@
 
 #[allow(unsafe_code)]
 mod borrow;
+mod compare;
 mod create;
 mod elements;
 mod fixed;
+#[allow(unsafe_code)]
+mod guard;
 #[cfg(feature = "ndarray")]
 #[allow(unsafe_code)]
 mod ndarray;
+mod rows;
 mod search;
 pub mod storage;
 mod views;
@@ -17,6 +21,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 pub use create::Nested;
+pub use guard::{Elements, ElementsMut};
 use sateen_engine::{Array, Views, print};
 pub use search::UniqueAll;
 use storage::{Exclusive, Owned, Shared, Storage, Writable};

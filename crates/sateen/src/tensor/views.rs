@@ -6,9 +6,9 @@ use super::storage::{Storage, Writable};
 use crate::{AnyElement, Axes, Complex, Element, Expr, Indices, Position, Real, Result, Slice};
 use crate::{Tensor, TensorView, TensorViewMut};
 
-/// A row reads `name [name_mut](arguments) = |source| view;`, and has no `name_mut` if the view may repeat or copy.
+/// A row reads `name [name_mut name_move](arguments) = |source| view;`, with no brackets if the view may repeat or copy.
 macro_rules! views {
-    ($($(#[$doc:meta])* $name:ident $([$name_mut:ident])? ($($argument:tt)*) = |$x:ident| $view:expr;)*) => {
+    ($($(#[$doc:meta])* $name:ident $([$name_mut:ident $name_move:ident])? ($($argument:tt)*) = |$x:ident| $view:expr;)*) => {
         /// Views, which copy nothing. A negative axis or position counts from the end.
         ///
         /// ```
@@ -29,6 +29,20 @@ macro_rules! views {
             views!(@method $(#[$doc])* $name [] ($($argument)*) -> TensorView<'a, T> = |$x| $view);
         )*}
 
+        /// Views that take a mutable view's place, so that a chain of them can be kept.
+        ///
+        /// ```
+        /// # use sateen::prelude::*;
+        /// let mut x = Tensor::<i32>::zeros([2, 3], &Device::cpu())?;
+        /// let mut end = x.row_mut(1)?.flip_move(0)?.slice_move(s![..2])?;
+        /// end.set(0, 7)?;
+        /// assert_eq!(x.to_vec()?, [0, 0, 0, 0, 0, 7]);
+        /// # Ok::<(), sateen::Error>(())
+        /// ```
+        impl<T: AnyElement> TensorViewMut<'_, T> {$(
+            views!(@moving $($name_move)?, $name ($($argument)*) = |$x| $view);
+        )*}
+
         /// Views, which fuse. A negative axis or position counts from the end.
         impl<T: AnyElement> Expr<'_, T> {$(
             views!(@lazy $(#[$doc])* $name ($($argument)*) = |$x| $view);
@@ -38,6 +52,14 @@ macro_rules! views {
     (@mutable $name_mut:ident, $name:ident $arguments:tt = |$x:ident| $view:expr) => {
         views!(@method #[doc = concat!("As `", stringify!($name), "`, for writing.")]
             $name_mut [mut] $arguments -> TensorViewMut<'_, T> = |$x| $view);
+    };
+    (@moving , $($rest:tt)*) => {};
+    (@moving $name_move:ident, $name:ident ($($argument:tt)*) = |$x:ident| $view:expr) => {
+        #[doc = concat!("As `", stringify!($name), "_mut`, for as long as this view's borrow lasts.")]
+        pub fn $name_move(self, $($argument)*) -> Result<Self> {
+            let $x = &self.array;
+            $view.map(Tensor::wrap)
+        }
     };
     (@method $(#[$doc:meta])* $name:ident [$($mut:tt)?] ($($argument:tt)*) -> $result:ty = |$x:ident| $view:expr) => {
         $(#[$doc])*
@@ -57,36 +79,36 @@ macro_rules! views {
 
 views! {
     /// Indexes and slices the leading axes: see [`s!`](crate::s).
-    slice [slice_mut](entries: impl AsRef<[Slice]>) = |x| x.slice(&Slice::indices(entries.as_ref()));
+    slice [slice_mut slice_move](entries: impl AsRef<[Slice]>) = |x| x.slice(&Slice::indices(entries.as_ref()));
     /// Indexes one axis with a position, which removes it, or slices it with a range.
-    slice_axis [slice_axis_mut](axis: impl Position, entry: impl Into<Slice>) =
+    slice_axis [slice_axis_mut slice_axis_move](axis: impl Position, entry: impl Into<Slice>) =
         |x| x.slice_axis(axis.signed(), entry.into().index());
     /// One position of the last axis but one: a row of a matrix.
-    row [row_mut](index: impl Position) = |x| x.slice_axis(-2, Index::At(index.signed()));
+    row [row_mut row_move](index: impl Position) = |x| x.slice_axis(-2, Index::At(index.signed()));
     /// One position of the last axis: a column of a matrix.
-    column [column_mut](index: impl Position) = |x| x.slice_axis(-1, Index::At(index.signed()));
+    column [column_mut column_move](index: impl Position) = |x| x.slice_axis(-1, Index::At(index.signed()));
     /// `length` positions of one axis from `start`. Unlike a slice, it must lie within the axis.
-    narrow [narrow_mut](axis: impl Position, start: usize, length: usize) = |x| x.narrow(axis.signed(), start, length);
+    narrow [narrow_mut narrow_move](axis: impl Position, start: usize, length: usize) = |x| x.narrow(axis.signed(), start, length);
     /// The block of the last two axes that starts at `corner` and has `shape`. It must lie within them.
-    block [block_mut](corner: [usize; 2], shape: [usize; 2]) =
+    block [block_mut block_move](corner: [usize; 2], shape: [usize; 2]) =
         |x| x.narrow(-2, corner[0], shape[0]).and_then(|rows| rows.narrow(-1, corner[1], shape[1]));
     /// Reorders the axes: the result's axis `i` is `axes[i]`.
-    permute_dims [permute_dims_mut](axes: impl Indices) = |x| x.permute_dims(&axes.list());
+    permute_dims [permute_dims_mut permute_dims_move](axes: impl Indices) = |x| x.permute_dims(&axes.list());
     /// Exchanges two axes.
-    swap_axes [swap_axes_mut](a: impl Position, b: impl Position) = |x| x.swap_axes(a.signed(), b.signed());
+    swap_axes [swap_axes_mut swap_axes_move](a: impl Position, b: impl Position) = |x| x.swap_axes(a.signed(), b.signed());
     /// Moves each axis of `source` to the position in `destination`, and keeps the others in order.
-    moveaxis [moveaxis_mut](source: impl Indices, destination: impl Indices) =
+    moveaxis [moveaxis_mut moveaxis_move](source: impl Indices, destination: impl Indices) =
         |x| x.moveaxis(&source.list(), &destination.list());
     /// Exchanges the last two axes, which transposes each matrix of a batch.
-    matrix_transpose [matrix_transpose_mut]() = |x| x.matrix_transpose();
+    matrix_transpose [matrix_transpose_mut matrix_transpose_move]() = |x| x.matrix_transpose();
     /// Reverses the order of the elements along some axes.
-    flip [flip_mut](axes: impl Axes) = |x| x.flip(axes.chosen().over().axes);
+    flip [flip_mut flip_move](axes: impl Axes) = |x| x.flip(axes.chosen().over().axes);
     /// Removes some axes of extent 1, or with `..` all of them.
-    squeeze [squeeze_mut](axes: impl Axes) = |x| x.squeeze(axes.chosen().over().axes);
+    squeeze [squeeze_mut squeeze_move](axes: impl Axes) = |x| x.squeeze(axes.chosen().over().axes);
     /// Inserts axes of extent 1, at these positions of the result.
-    expand_dims [expand_dims_mut](axes: impl Indices) = |x| x.expand_dims(&axes.list());
+    expand_dims [expand_dims_mut expand_dims_move](axes: impl Indices) = |x| x.expand_dims(&axes.list());
     /// Replaces the last two axes by the diagonal that lies `offset` places above the main one.
-    diagonal [diagonal_mut](offset: impl Position) = |x| x.diagonal(offset.signed());
+    diagonal [diagonal_mut diagonal_move](offset: impl Position) = |x| x.diagonal(offset.signed());
     /// Repeats the elements to fill `shape`.
     broadcast_to(shape: impl AsRef<[usize]>) = |x| x.broadcast_to(shape.as_ref());
     /// The elements in row-major order under another shape, in which one extent may be −1 for whatever is left. They
@@ -191,6 +213,18 @@ impl<T: AnyElement, S: Writable> Tensor<T, S> {
             Ok(lengths.to_vec())
         })?;
         Ok(parts.into_iter().map(Tensor::wrap).collect())
+    }
+}
+
+impl<T: AnyElement> TensorViewMut<'_, T> {
+    /// As `t_mut`, for as long as this view's borrow lasts.
+    pub fn t_move(self) -> Self {
+        Tensor::wrap(transposed(&self.array))
+    }
+
+    /// As `reshape_mut`, for as long as this view's borrow lasts.
+    pub fn reshape_move(self, shape: impl Indices) -> Result<Self> {
+        reshaped(&self.array, &shape.list()).map(Tensor::wrap)
     }
 }
 

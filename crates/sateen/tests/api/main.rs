@@ -8,6 +8,7 @@ mod expressions;
 mod files;
 mod fixed;
 mod formats;
+mod host_loops;
 mod indexing;
 mod kmeans;
 mod linalg;
