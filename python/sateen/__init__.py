@@ -3,12 +3,14 @@
 This namespace follows the Array API standard. `fuse` makes a function of arrays run as few kernels as possible.
 """
 
+import importlib as _importlib
+import typing as _typing
 from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
-from . import _numpy, _runtime
+from . import _methods, _numpy, _runtime
 from . import fft as fft
 from . import linalg as linalg
 from . import random as random
@@ -45,4 +47,16 @@ __array_api_version__ = "2025.12"
 newaxis = None
 
 _runtime.install()
+_methods.install()
 _numpy.install()
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _typing.Any:
+        """Import `sateen.numpy` when it is first named, and send those who look here for NumPy's names there."""
+        numpy = None if name.startswith("_") else _importlib.import_module("sateen.numpy")
+        if name == "numpy":
+            return numpy
+        advice = f"; it is NumPy's name, so use sateen.numpy.{name}" if numpy and hasattr(numpy, name) else ""
+        # With a name of its own, the error gets no guess from Python at a similar one.
+        raise AttributeError(f"module 'sateen' has no attribute {name!r}{advice}", name="" if advice else name)

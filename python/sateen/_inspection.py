@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +45,16 @@ class FloatInfo:
     def tiny(self) -> float:
         """NumPy's other name for `smallest_normal`."""
         return self.smallest_normal
+
+    @property
+    def precision(self) -> int:
+        """The decimal digits that are always kept."""
+        return int(-math.log10(self.eps))
+
+    @property
+    def resolution(self) -> float:
+        """Ten to the power of minus `precision`."""
+        return 10.0**-self.precision
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pytest
 from checks import counting, same
 
 import sateen as st
-from sateen import _numpy
+import sateen.numpy
 
 #: Small whole numbers, whose sums and products are exact in any order.
 A = np.array([[3, -1, 4, 1], [-5, 9, 2, 6], [5, 3, -5, 0]], np.float32)
@@ -30,7 +30,9 @@ CALLS = """
     np.full_like(x, 7, shape=(1, 2)); np.empty_like(x)[:0]; np.arange(3, like=x); np.asarray([1.5], like=x)
     np.ones((2, 1), "i2", like=x); np.eye(2, like=x); np.add.reduce(x); np.maximum.reduce(x, axis=None)
     np.logical_or.reduce(x, 1, keepdims=True); np.add.accumulate(x); np.multiply(x, 2, dtype="f8"); A + x
-    np.float64(2) * x; A < x; A.T @ x
+    np.float64(2) * x; A < x; A.T @ x; np.median(x, 0); np.linalg.norm(x, 1, 0); np.linalg.outer(x[0], x[1])
+    np.sum(x, 0, where=x > 0); np.sum(x, 0, initial=5); np.reshape(x, -1, order="F"); np.where(x)[0]; np.fmod(x, 2)
+    np.modf(x / 2)[0]; np.subtract.outer(x, x); np.hstack([x, A]); np.fft.fftshift(x); np.nanmax(x, 0)
 """
 
 
@@ -41,11 +43,13 @@ def test_numpys_functions_give_sateens_arrays_on_the_same_device(device, call):
     assert got.device == st.Device(device)
 
 
-@pytest.mark.parametrize("name", sorted(_numpy._UFUNCS))
+@pytest.mark.parametrize(
+    "name", [name for name in dir(np) if isinstance(getattr(sateen.numpy, name, None), sateen.numpy.ufunc)]
+)
 def test_each_ufunc_is_the_function_of_the_same_meaning(name):
     ufunc = getattr(np, name)
     a = np.array([[0.25, 0.75], [1.5, -2]]) if any("d" in loop for loop in ufunc.types) else np.array([[1, 6], [3, 2]])
-    operands = [a, a.T][: ufunc.nin]
+    operands = [a, a.T.astype(int) if name == "ldexp" else a.T][: ufunc.nin]
     got = ufunc(*map(st.asarray, operands))
     assert isinstance(got, st.Array)
     with np.errstate(all="ignore"):
@@ -73,17 +77,11 @@ def test_numpys_functions_fuse(device):
 @pytest.mark.parametrize(
     "call",
     [
-        "np.median(x, 0)",
-        "np.linalg.norm(x, 1, 0)",
-        "np.linalg.outer(x[0], x[1])",
-        "np.sum(x, 0, where=x > 0)",
-        "np.sum(x, 0, initial=5)",
-        "np.reshape(x, -1, order='F')",
-        "np.where(x)[0]",
-        "np.fmod(x, 2)",
-        "np.modf(x / 2)[0]",
+        "np.pad(x, 1, 'maximum')",
+        "np.packbits(x > 0)",
+        "np.reshape(x, -1, order='A')",
+        "np.histogram(x, 'auto')[0]",
         "np.equal(x, 2 * x, dtype=bool)",
-        "np.subtract.outer(x, x)",
         "np.add(x, A.astype(object))",
         "np.full_like(x, 'a', 'U1')",
         "np.add(x, np.ma.masked_less(A, 0)).filled(7)",
@@ -112,9 +110,14 @@ def test_numpy_writes_to_an_array_on_the_cpu():
     assert x.tolist() == [[1, 1], [0, 1]]
 
 
+def test_numpys_own_error_comes_from_a_singular_matrix():
+    with pytest.raises(np.linalg.LinAlgError, match="singular"):
+        np.linalg.inv(st.zeros((2, 2)))
+
+
 def test_a_write_by_numpy_to_an_array_on_a_gpu_is_refused_and_not_lost(gpu):
     x = st.zeros((2, 2), device=gpu)
-    for write in (lambda: np.fill_diagonal(x, 1), lambda: np.fmod(x, 3, out=x), lambda: np.add.at(x, 0, 1)):
+    for write in (lambda: np.fill_diagonal(x, 1, wrap=True), lambda: np.add(x, 3, out=x, order="F")):
         with pytest.raises((TypeError, ValueError), match="read-only"):
             write()
 

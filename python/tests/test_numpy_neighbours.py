@@ -42,8 +42,8 @@ def test_masks_times_and_text_are_never_read_as_numbers(value, use):
         np.longdouble(2) in x; m * np.ones((2, 2)).view(np.matrix); MATRIX @ x; x @ MATRIX; m @ MATRIX; MATRIX.dot(x)
         m + MATRIX; MATRIX - m; (MATRIX / x[1]).toarray(); np.where(x > 1, "a", "b"); np.where(x > 1, None, x)
         np.equal(x, None); np.add(x, np.longdouble(1)); np.concatenate([x, ["a"]]); np.broadcast_arrays(x, None)[0]
-        np.take(x, [True, False]); np.max(x * 1j); np.sum(x, keepdims=1); np.empty_like(x, object)
-        np.result_type(x, "U1").kind; np.mean(x, dtype=int); np.add(x / 2, x, dtype="i4", casting="unsafe")
+        np.take(x, [True, False]); np.max(x * 1j); np.empty_like(x, object)
+        np.result_type(x, "U1").kind; np.mean(x, dtype=int)
     """),
 )
 def test_numpy_computes_what_sateen_cannot(device, call):

@@ -1,0 +1,203 @@
+"""Reading and writing by index, arrays of indices, and loops over indices."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from .. import _native as st
+from .._native import Array
+from ._arguments import ArrayLike, DTypeLike, Ints, deliver, integers, plain, position, together, unsupported
+from ._making import asarray, tri
+from ._shaping import resize
+
+__all__ = [
+    "apply_along_axis", "choose", "compress", "copyto", "diag_indices", "diag_indices_from", "extract", "fill_diagonal",
+    "ndenumerate", "ndindex", "piecewise", "place", "put", "put_along_axis", "putmask", "ravel_multi_index", "take",
+    "take_along_axis", "tril_indices", "tril_indices_from", "triu_indices", "triu_indices_from", "unravel_index",
+    "vectorize",
+]  # fmt: skip
+
+
+def take(a: ArrayLike, indices: ArrayLike, axis: int | None = None, out: Any = None, mode: Any = "raise") -> Array:
+    return deliver(st.take(a, indices, axis, mode=mode), out)
+
+
+def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int | None = -1) -> Array:
+    return st.take(arr, indices) if axis is None else st.take_along_axis(arr, indices, axis)
+
+
+def put(a: Array, ind: ArrayLike, v: ArrayLike, mode: Any = "raise") -> None:
+    where = asarray(ind).ravel()
+    st.put(
+        st.asarray(a, copy=False), where if where.size else [], resize(st.asarray(v, a.dtype), where.size), mode=mode
+    )
+
+
+def put_along_axis(arr: Array, indices: ArrayLike, values: ArrayLike, axis: int | None) -> None:
+    arr = st.asarray(arr, copy=False)
+    if axis is None:
+        return st.put(arr, indices, values)
+    index: list[Any] = [
+        st.arange(n, device=arr.device).reshape((n,) + (1,) * (arr.ndim - 1 - i)) for i, n in enumerate(arr.shape)
+    ]
+    index[position("put_along_axis", axis, arr.ndim)] = indices
+    arr[tuple(index)] = values
+
+
+def copyto(dst: Array, src: ArrayLike, casting: str = "same_kind", where: ArrayLike = True) -> None:
+    dtype = st.DType(dst.dtype)
+    values = st.asarray(src, dtype) if casting == "unsafe" or st.result_type(dtype, src) == dtype else asarray(src)
+    deliver(values if where is True else st.where(where, values, dst), dst)
+
+
+def putmask(a: Array, mask: ArrayLike, values: ArrayLike) -> None:
+    copyto(a, resize(values, a.shape), "unsafe", asarray(mask).reshape(a.shape))
+
+
+def place(arr: Array, mask: ArrayLike, vals: ArrayLike) -> None:
+    put(arr, asarray(mask).ravel().nonzero()[0], vals)
+
+
+def fill_diagonal(a: Array, val: ArrayLike, wrap: bool = False) -> None:
+    a = st.asarray(a, copy=False)
+    if a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
+        raise ValueError(f"fill_diagonal: shape {list(a.shape)} has no diagonal")
+    if wrap:
+        raise unsupported("fill_diagonal", "way to wrap")
+    while a.ndim > 1:
+        a = a.diagonal()
+    a[...] = val if type(val) in (int, float) else resize(st.asarray(val, a.dtype, device=a.device), a.size)
+
+
+def compress(condition: ArrayLike, a: ArrayLike, axis: int | None = None, out: Any = None) -> Array:
+    condition, a = together((condition, a))
+    return take(a, condition.nonzero()[0], axis, out)
+
+
+def extract(condition: ArrayLike, arr: ArrayLike) -> Array:
+    return compress(asarray(condition).ravel(), arr)
+
+
+def choose(a: ArrayLike, choices: ArrayLike, out: Any = None, mode: Any = "raise") -> Array:
+    index, *options = st.broadcast_arrays(*together((a, *choices)))
+    if mode == "raise" and ((index < 0) | (index >= len(options))).any():
+        raise ValueError(f"choose: an index is out of range for {len(options)} choices")
+    chosen = st.take_along_axis(
+        st.stack(options), index.astype(st.int64)[None], 0, mode="wrap" if mode == "wrap" else "clip"
+    )
+    return deliver(chosen[0], out)
+
+
+def unravel_index(indices: ArrayLike, shape: Ints, order: str = "C") -> tuple[Array, ...]:
+    rest, extents, found = plain(asarray(indices)), integers(shape), []
+    if rest.dtype.kind not in "iu":
+        raise TypeError(f"unravel_index: indices must be integers, not {rest.dtype}")
+    if ((rest < 0) | (rest >= math.prod(extents))).any():
+        raise ValueError(f"unravel_index: an index is out of range for shape {list(extents)}")
+    rest = rest.astype(st.int64)
+    for extent in extents if order == "F" else extents[::-1]:
+        rest, on_axis = divmod(rest, extent)
+        found.append(on_axis)
+    return tuple(found if order == "F" else found[::-1])
+
+
+def ravel_multi_index(multi_index: ArrayLike, dims: Ints, mode: Any = "raise", order: str = "C") -> Array:
+    indices, extents, flat = together(multi_index), integers(dims), st.int64(0)
+    modes = [mode] * len(extents) if isinstance(mode, str) else mode
+    axes = list(zip(indices, extents, modes, strict=True))
+    for number, (index, extent, rule) in enumerate(axes[::-1] if order == "F" else axes):
+        if rule == "raise" and ((index < 0) | (index >= extent)).any():
+            raise ValueError(f"ravel_multi_index: an index is out of range for an axis of extent {extent}")
+        within = index.astype(st.int64) % extent if rule == "wrap" else index.astype(st.int64).clip(0, extent - 1)
+        flat = flat * extent + within if number else within
+    return flat
+
+
+def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, ...]:
+    return tri(n, m, k, st.bool).nonzero()
+
+
+def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, ...]:
+    return (~tri(n, m, k - 1, st.bool)).nonzero()
+
+
+def tril_indices_from(arr: Array, k: int = 0) -> tuple[Array, ...]:
+    return st.tril(st.ones_like(arr, st.bool), k).nonzero()
+
+
+def triu_indices_from(arr: Array, k: int = 0) -> tuple[Array, ...]:
+    return st.triu(st.ones_like(arr, st.bool), k).nonzero()
+
+
+def diag_indices(n: int, ndim: int = 2) -> tuple[Array, ...]:
+    return (st.arange(n),) * ndim
+
+
+def diag_indices_from(arr: Array) -> tuple[Array, ...]:
+    return (st.arange(len(arr), device=asarray(arr).device),) * arr.ndim
+
+
+def ndindex(*shape: Any) -> Iterator[tuple[int, ...]]:
+    return itertools.product(*map(range, integers(shape[0] if len(shape) == 1 else shape)))
+
+
+def ndenumerate(arr: ArrayLike) -> Iterator[tuple[tuple[int, ...], Array]]:
+    arr = asarray(arr)
+    return ((index, arr[index]) for index in ndindex(arr.shape))
+
+
+def apply_along_axis(func1d: Callable[..., Any], axis: int, arr: ArrayLike, *args: Any, **kwargs: Any) -> Array:
+    rows = st.moveaxis(arr, axis, -1)
+    if 0 in rows.shape[:-1]:
+        raise ValueError("apply_along_axis: there is no slice to apply the function to")
+    results = st.asarray([func1d(rows[index], *args, **kwargs) for index in ndindex(rows.shape[:-1])])
+    added, start = results.ndim - 1, position("apply_along_axis", axis, rows.ndim)
+    results = results.reshape(rows.shape[:-1] + results.shape[1:])
+    return st.moveaxis(results, range(-added, 0), range(start, start + added))
+
+
+def piecewise(x: ArrayLike, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> Array:
+    x = asarray(x)
+    conditions = st.asarray(condlist, st.bool, device=x.device)
+    masks = list(conditions if conditions.ndim > x.ndim else conditions[None])
+    if len(funclist) == len(masks) + 1:
+        masks.append(~st.stack(masks).any(0))
+    result = st.zeros_like(x)
+    for mask, piece in zip(masks, funclist, strict=True):
+        if mask.any():
+            result[mask] = piece(x[mask], *args, **kw) if callable(piece) else piece
+    return result
+
+
+def vectorize(
+    pyfunc: Callable[..., Any] | None = None, otypes: Sequence[DTypeLike] | None = None, *, excluded: Any = ()
+) -> Callable[..., Any]:
+    """Makes a function of numbers take arrays, by a loop in Python. `sateen.vmap` has no such loop."""
+    if pyfunc is None:
+        return functools.partial(vectorize, otypes=otypes, excluded=excluded)
+
+    @functools.wraps(pyfunc)
+    def looped(*args: Any, **kwargs: Any) -> Any:
+        given: dict[Any, Any] = dict(enumerate(args)) | kwargs
+        varying = [key for key in given if key not in (excluded or ()) and not isinstance(given[key], str | None)]
+        arrays = st.broadcast_arrays(*together(given[key] for key in varying))
+        results = []
+        for values in zip(*(each.ravel().tolist() for each in arrays), strict=True):
+            given.update(zip(varying, values, strict=True))
+            results.append(pyfunc(*(given[i] for i in range(len(args))), **{key: given[key] for key in kwargs}))
+        if not results and otypes is None:
+            raise ValueError("vectorize: with no elements it needs otypes")
+        several = isinstance(results[0], tuple) if results else len(otypes or ()) > 1
+        columns = list(zip(*results, strict=True)) if several and results else [results] * len(otypes or "1")
+        # As in NumPy, the first result gives the dtype.
+        dtypes = otypes or [st.result_type(column[0]) for column in columns]
+        outputs = [
+            st.asarray(column, dtype).reshape(arrays[0].shape) for column, dtype in zip(columns, dtypes, strict=True)
+        ]
+        return tuple(outputs) if several else outputs[0]
+
+    return looped

@@ -1,0 +1,141 @@
+"""Searching, sorting and sets."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _native as st
+from .._native import Array
+from ._arguments import ArrayLike, Ints, integers, position, together
+from ._making import asarray
+
+__all__ = [
+    "argpartition", "argsort", "argwhere", "flatnonzero", "intersect1d", "isin", "lexsort", "nonzero", "partition",
+    "searchsorted", "select", "setdiff1d", "setxor1d", "sort", "union1d", "unique", "where",
+]  # fmt: skip
+
+
+def where(condition: ArrayLike, /, *choices: ArrayLike) -> Any:
+    if len(choices) not in (0, 2):
+        raise ValueError("where: give both x and y, or neither")
+    return st.where(condition, *choices) if choices else nonzero(condition)
+
+
+def nonzero(a: ArrayLike) -> tuple[Array, ...]:
+    return st.nonzero(a)
+
+
+def flatnonzero(a: ArrayLike) -> Array:
+    return st.nonzero(asarray(a).ravel())[0]
+
+
+def argwhere(a: ArrayLike) -> Array:
+    a = asarray(a)
+    return st.stack(st.nonzero(a), 1) if a.ndim else argwhere(a[None])[:, :0]
+
+
+def select(condlist: Sequence[ArrayLike], choicelist: Sequence[ArrayLike], default: ArrayLike = 0) -> Array:
+    if len(condlist) != len(choicelist) or not len(condlist):
+        raise ValueError(f"select: {len(condlist)} conditions and {len(choicelist)} choices do not make pairs")
+    conditions = together(condlist)
+    result = st.asarray(default, st.result_type(*choicelist, default), device=conditions[0].device)
+    for condition, choice in zip(conditions[::-1], choicelist[::-1], strict=True):
+        result = st.where(condition, choice, result)
+    return result
+
+
+def searchsorted(a: ArrayLike, v: ArrayLike, side: Any = "left", sorter: ArrayLike = None) -> Array:
+    return st.searchsorted(a, v, side, sorter=sorter)
+
+
+def sort(a: ArrayLike, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
+    return st.sort(a, axis)
+
+
+def argsort(a: ArrayLike, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
+    return st.argsort(a, axis)
+
+
+def lexsort(keys: ArrayLike, axis: int = -1) -> Array:
+    first, *others = together(keys)
+    order = st.argsort(first, axis)
+    for key in others:
+        order = st.take_along_axis(order, st.argsort(st.take_along_axis(key, order, axis), axis), axis)
+    return order
+
+
+def _with_ranks(name: str, a: ArrayLike, kth: Ints, axis: int | None) -> Array:
+    array = asarray(a)
+    extent = array.size if axis is None else array.shape[position(name, axis, array.ndim)]
+    if array.size and not all(-extent <= rank < extent for rank in integers(kth)):
+        raise ValueError(f"{name}: kth is out of range for an axis of extent {extent}")
+    return array
+
+
+def partition(a: ArrayLike, kth: Ints, axis: int | None = -1, kind: str = "introselect") -> Array:
+    """Sorts, which is one of the orders that NumPy allows."""
+    return st.sort(_with_ranks("partition", a, kth, axis), axis)
+
+
+def argpartition(a: ArrayLike, kth: Ints, axis: int | None = -1, kind: str = "introselect") -> Array:
+    """Sorts, which is one of the orders that NumPy allows."""
+    return st.argsort(_with_ranks("argpartition", a, kth, axis), axis)
+
+
+def _unique_slices(rows: Array, equal_nan: bool) -> tuple[Array, Array, Array]:
+    """For the distinct slices along the first axis: where each is first, each slice's number, and their counts."""
+    table = rows.reshape(len(rows), math.prod(rows.shape[1:]))
+    order = lexsort(table.T[::-1]) if table.size else st.arange(len(rows), device=rows.device)
+    table, begins = table[order], st.ones(len(rows), st.bool, device=rows.device)
+    differs = table[1:] != table[:-1]
+    begins[1:] = (differs & ~(st.isnan(table[1:]) & st.isnan(table[:-1])) if equal_nan else differs).any(1)
+    starts, inverse = begins.nonzero()[0], st.empty_like(order)
+    inverse[order] = begins.cumsum() - 1
+    return order[starts], inverse, st.diff(starts, append=len(rows))
+
+
+def unique(
+    ar: ArrayLike,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    *,
+    equal_nan: bool = True,
+    sorted: bool = True,
+) -> Any:
+    ar, wanted = asarray(ar), (bool(return_index), bool(return_inverse), bool(return_counts))
+    if axis is None and not (equal_nan and ar.dtype.kind in "fc" and st.any_nan(ar)):
+        values, *extras = st._unique(ar, *wanted)
+    else:
+        rows = ar.ravel() if axis is None else st.moveaxis(ar, axis, 0)
+        firsts, inverse, counts = _unique_slices(rows, equal_nan and rows.ndim == 1)
+        values, inverse = st.moveaxis(rows[firsts], 0, axis or 0), inverse.reshape(ar.shape if axis is None else -1)
+        extras = [each for each, is_wanted in zip((firsts, inverse, counts), wanted, strict=True) if is_wanted]
+    return (values, *extras) if extras else values
+
+
+def isin(element: ArrayLike, test_elements: ArrayLike, assume_unique: bool = False, invert: bool = False) -> Array:
+    return st.isin(*together((element, test_elements)), invert=invert)
+
+
+def union1d(ar1: ArrayLike, ar2: ArrayLike) -> Array:
+    return unique(st.concat(together((ar1, ar2)), None))  # type: ignore[no-any-return]
+
+
+def intersect1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False, return_indices: bool = False) -> Any:
+    (a, in_first), (b, in_second) = (unique(each, return_index=True) for each in together((ar1, ar2)))
+    shared = isin(a, b)
+    common = a[shared].astype(st.result_type(a, b))
+    return (common, in_first[shared], in_second[isin(b, a)]) if return_indices else common
+
+
+def setdiff1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
+    a = asarray(ar1).ravel() if assume_unique else unique(ar1)
+    return a[isin(a, ar2, invert=True)]
+
+
+def setxor1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
+    return st.sort(st.concat([setdiff1d(ar1, ar2), setdiff1d(ar2, ar1)]))

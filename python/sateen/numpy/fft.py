@@ -1,0 +1,3 @@
+"""`numpy.fft`, all of which is `sateen.fft`."""
+
+from ..fft import *

@@ -1,0 +1,279 @@
+"""`sateen.numpy` against NumPy: the same call on random operands gives the same result, or an error in both."""
+
+import io
+import pickle
+import runpy
+import warnings
+from pathlib import Path
+
+import hypothesis.extra.numpy as hnp
+import numpy
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as draws
+
+import sateen as st
+import sateen.numpy
+
+#: `v` and `w` are vectors of one length, `m` a matrix with rows of that length, and `t` has three axes. `n` is `m`
+#: with some NaNs, `z` is a complex vector, and `i` and `j` hold integers from 0 to 4. `k` is a small integer, and `x`
+#: an axis of `m`.
+CALLS = {
+    "making": """
+        array([["1", "2.5"]], float); asarray(["3"], int); array(["a"], int); finfo(float32).precision
+        array(m, int, ndmin=3); array([v, w]); array([v[0], 1]); asarray(i, float); ascontiguousarray(m.T); copy(t)
+        asfortranarray(m).strides[0]; atleast_1d(k); atleast_2d(v, m); atleast_3d(m); identity(3); eye(3, 4, k, int)
+        tri(3, 4, k); diag(v, k); diag(m, k); diagflat(m); vander(v, 3); vander(i, increasing=True); ndarray((2, 0))
+        arange(k, 7, 2); arange(stop=3.5); linspace(v[0], 2, 4, False); linspace(0, 1, 5, retstep=True); full((2,), k)
+        linspace(v, w, 3, axis=1); linspace(0, 9, 4, dtype=int); logspace(0, k, 4); geomspace(-1, -100, 3); zeros(i[0])
+        indices((2, 3)); indices((2, 3), sparse=True); fromfunction(lambda a, b: a * b, (2, 3)); mgrid[:2, 0:1:3j]
+        ogrid[:2, :3]; mgrid[1:3:0.5]; r_[v, 0, 1:3]; r_[i, 0.5]; c_[v, w]; c_[m.T, v]; meshgrid(v, i); ix_(i, v > 0)
+        meshgrid(v, i, w, sparse=True); fromiter(range(5), float, 3); frombuffer(b"abcd", uint16); m[s_[::2, 1:]]
+        zeros_like(m, int); ones_like(i, shape=2); full_like(i, 2.5); float32(k) * v.astype(float32); uint8(i)
+    """,
+    "shaping": """
+        shape(t); ndim(k); size(m, x); reshape(t, (-1, 1), "F"); ravel(m, "F"); transpose(t, (1, 2, 0))
+        squeeze(m[None]); swapaxes(t, 0, 2); moveaxis(t, 0, -1); rollaxis(t, 2, 1); expand_dims(v, (0, 2))
+        diagonal(t, k); tril(v); triu(m, k); concatenate((m, m), x); concatenate([v, i], dtype=float32)
+        stack([v, i], -1); vstack((v, m)); hstack((v, k, i)); hstack((m, m)); dstack((v, w)); column_stack((v, m.T))
+        block([[m, m], [v, w]]); append(m, v); append(m, [v], 0); insert(v, k, 9); insert(v, i, w); insert(m, 1, 5, x)
+        insert(m, [0], [[1]], 1); delete(v, k); insert(m, 0, v, 0); delete(m, [0], x); delete(v, slice(None, None, 2))
+        delete(v, w > 0); array_split(v, 3); split(m, [1], x); hsplit(m, 1); vsplit(m, [1]); dsplit(t, 1); flip(t, x)
+        fliplr(m); flipud(m); rot90(t, k); roll(m, k, x); repeat(v, i); tile(m, 2); resize(v, (2, 5)); trim_zeros(i)
+        pad(m, 1, "edge"); broadcast_to(v, m.shape)
+    """,
+    "ufuncs": """
+        arctan2(v, w); power(abs(v), w); absolute(z); mod(v, 3); fmod(i - 2, -2); fmod(v, 1.5); fabs(i); rint(i); fix(v)
+        reciprocal(i + 1); float_power(i, 2); fmax(n, v); fmin(v, n); heaviside(v, 0.5); logaddexp2(v, w)
+        gcd(i * 6, j * 4); lcm(i, j); ldexp(v, i); frexp(v); modf(v); divmod(v, 2); spacing(v); bitwise_count(i - 2)
+        deg2rad(i); degrees(v); angle(z, deg=True); real(z); imag(v); isreal(z); real_if_close(v + 0j); around(v, 1)
+        clip(i, 1, None); sinc(v); nan_to_num(n / m); isposinf(n / m); isclose(n, m, equal_nan=True)
+        isclose(i, j, atol=1); allclose(v, v + 1e-9); array_equal(n, n); array_equiv(v, m); add(v, w, m[0].copy())
+        divide(v, i, out=zeros_like(v), where=i > 0); add(i, 1, dtype=float32)
+        add(i, v, out=i.copy(), casting="unsafe"); add(i, v, out=i.copy()); negative(k); add.reduce(t, (0, 2))
+        subtract.reduce(m, x); maximum.reduce(m, x, initial=1); bitwise_or.reduce(i); gcd.reduce(i)
+        logaddexp.reduce(t, None); logical_xor.reduce(m > 0, x, keepdims=True); minimum.reduce(v[:0])
+        hypot.reduce(v[:0]); add.accumulate(m, x); maximum.accumulate(m, x); subtract.accumulate(i)
+        logical_or.accumulate(v > 0); multiply.outer(v, m); add.reduceat(v, [0, 0]); at(add, v, i, w)
+        at(subtract, v, i, 1); at(multiply, v, i, w); at(negative, v, i); at(maximum, m, (0, i), w)
+    """,
+    "statistics": """
+        sum(m, x, float32); sum(i, initial=k, where=v > 0); prod(m, x, keepdims=True); max(t, (0, 1)); amin(n, x)
+        ptp(m, x); min(v, where=w > 0, initial=9); any(m > 1, x); all(i, where=v > 0); argmax(m, x, keepdims=True)
+        argmin(n); count_nonzero(m, x); cumsum(m); cumprod(i); mean(i); mean(m, x, where=v > 0); var(m, x, ddof=1)
+        std(z); mean([v[0], 1]); nansum(n, x); nanprod(n); nanmean(n, x); nanvar(n, x); nanstd(n, ddof=1); nanmax(n, x)
+        nanmin(n); nanargmax(n, x); nanargmin(n); nancumsum(n); nancumprod(n, x); nanmedian(n); nanmedian(n, x)
+        nanpercentile(n, [10, 60], x); nanquantile(n, 0.3, keepdims=True); median(t, x); percentile(m, 30)
+        quantile(v, [0.1, 0.5], method="lower"); average(m, x); average(m, 1, i + 1, True); average(v, weights=j)
+        cov(m); cov(v, w, bias=True); cov(m, rowvar=False); cov(z, fweights=i + 1, aweights=j + 1)
+        corrcoef(v + arange(len(v)) * 9, arange(len(v)) ** 2); bincount(i, v); histogram(m, 4, (-3, 3))
+        histogram2d(v, w, [2, 3]); histogramdd(m.T[:, :2], 2, density=True); digitize(v, [-1, 0, 2])
+        digitize(v, [2, 0], right=True)
+    """,
+    "searching": """
+        where(m > 0); where(i, v, 0); nonzero(i); argwhere(t > 0); flatnonzero(m); select([v > 1, v < 0], [i, w], k)
+        searchsorted(sort(v), w, "right"); sort(m, x); argsort(m, x, kind="stable"); lexsort((v, i)); partition(v, k)[k]
+        v[argpartition(v, k)[k]]; unique(n); unique(i, True, True, True); unique(m > 0, True, True, True, axis=x)
+        isin(m, i); unique(n, return_counts=True); union1d(i, v); intersect1d(i, j, return_indices=True)
+        setdiff1d(i, j); setxor1d(i, j); take(m, i, 1, mode="wrap"); take_along_axis(m, argsort(m, x), x)
+        compress(v > 0, m, 1); extract(m > 0, m); choose(i % 2, [v, w]); unravel_index(i, (2, 3))
+        unravel_index(m.argmax(), m.shape); ravel_multi_index((i, j), (5, 5)); triu_indices(3, k, 4); tril_indices(3, k)
+        triu_indices_from(m); diag_indices(2); list(ndindex(2, 2)); list(ndenumerate(m)); apply_along_axis(cumsum, x, t)
+        apply_along_axis(sum, 0, m); vectorize(lambda a, b: a if b else 0.5)(v, i); piecewise(v, [v < 0], [abs, 2])
+        changed(put, v, [0], 9); changed(fill_diagonal, m, [1, 2]); changed(copyto, m, v); changed(putmask, m, m > 0, w)
+        changed(place, v, v > 0, [1, 2]); changed(put_along_axis, m, argmax(m, 1)[:, None], 9, 1)
+    """,
+    "products": """
+        dot(v, w); dot(m, v); dot(k, v); dot(t, t.mT); vdot(z, z); inner(m, m); outer(m, i); kron(m, v); matvec(m, v)
+        cross(resize(v, 3), resize(m, (2, 3))); cross(resize(v, 3), [1, 2, 3]); trace(t, k); tensordot(m, m)
+        vecmat(z, m.T); einsum("ij,j", m, v); matmul(m, m.T); linalg.norm(v); linalg.norm(m, axis=x); linalg.norm(m, 1)
+        linalg.norm(z, inf); linalg.solve(square, w); linalg.inv(square); linalg.det(square); linalg.slogdet(square)
+        linalg.cholesky(square); linalg.eigvalsh(square); sort(linalg.eigvals(square + diag(arange(len(v)))))
+        linalg.svd(m, compute_uv=False); linalg.lstsq(vstack([square, m]), r_[v, m[:, 0]]); linalg.pinv(square)
+        linalg.matrix_rank(m, 1e-6); linalg.inv(t[0, 0]); linalg.matrix_power(square, k)
+        linalg.multi_dot([v, square, m.T]); fft.ifft(z); fft.rfft(m, 6, 0); fft.fftfreq(4, 0.5)
+    """,
+    "signals": """
+        diff(m, 1, x, prepend=0); ediff1d(m, 1); gradient(m); gradient(v, 0.5, edge_order=2); gradient(v, cumsum(i + 1))
+        gradient(m, cumsum(i + 1), axis=1, edge_order=2); trapezoid(m, axis=x); trapezoid(v, w); unwrap(v * 3)
+        unwrap(i, period=3); interp(v, [0, 1], [2, 5]); convolve(v, i, "same"); correlate(z, w[:2], "full")
+        correlate(v[:2], w, "same"); i0(v); hanning(k + 2); hamming(5); blackman(4); bartlett(5); kaiser(5, 3.0)
+        polyval(v, m); polyder(v); polyint(v, 1, 2); polyadd(v, [1]); polymul([1, 2], r_[1, w]); polydiv(v, [2, 1])
+        poly(v); sort(roots([1, -3, 2, 0])); poly1d(v)(w); polyfit(arange(9), resize(v, 9), 2, cov=True)
+        (poly1d(r_[1, v]) ** 2 - 1).deriv().c; lib.stride_tricks.sliding_window_view(m, 2, 1)
+        lib.stride_tricks.as_strided(v.copy(), (2, len(v)), (0, 8))
+    """,
+    "methods": """
+        m.flat[k]; m.flat[::2]; list(m.T.flat); changed(lambda a: a.flat.__setitem__(i, [1, 2]), m); m.flatten("F")
+        m.trace(); changed(lambda a: a.sort(0), m); m.argsort(x, kind="stable"); m.copy("F").flags.f_contiguous
+        m.T.flags["C_CONTIGUOUS"]; m.dot(v); m.compress(v > 0, 1); v.copy().view(int64); z.copy().view(float)
+        m.reshape(-1, 1, order="F"); v.astype(int); isinstance(v[0], floating); isinstance(i[0], float64)
+        isinstance(v[0], ndarray); type(v) == ndarray; isscalar(v.sum()); issubdtype(i.dtype, integer)
+        can_cast(float, float32, "same_kind"); promote_types("u1", "i1").name; iscomplexobj(z)
+        f"{v[0]} {v[0]:.2f} {i[0]:3d} {m} {z[0]}"; "%d %.1f" % (i[0], v[0]); array2string(m / 7, 30, 2, separator=", ")
+        shown(m / 3e4, precision=5, suppress=True); shown(t, threshold=4, edgeitems=1); binary_repr(k, 4)
+        iterable(v[0])
+    """,
+}
+
+
+def split(calls):
+    return [call.strip() for line in calls.strip().splitlines() for call in line.split(";")]
+
+
+def at(ufunc, a, *arguments):
+    return changed(ufunc.at, a, *arguments)
+
+
+def changed(function, a, *arguments):
+    a = a.copy()
+    function(a, *arguments)
+    return a
+
+
+@draws.composite
+def operands(draw):
+    rows, length = draw(draws.integers(1, 4)), draw(draws.integers(1, 6))
+    # Quarters add up exactly, so ties and zeros are the same in both libraries.
+    v, w, m, t = (
+        draw(hnp.arrays(int, shape, elements=draws.integers(-12, 12), fill=draws.nothing())) / 4
+        for shape in (length, length, (rows, length), (2, rows, 3))
+    )
+    i, j = (draw(hnp.arrays(int, length, elements=draws.integers(0, 4), fill=draws.nothing())) for _ in range(2))
+    arrays = {"v": v, "w": w, "m": m, "t": t, "i": i, "j": j, "z": v + 1j * w, "square": m.T @ m + numpy.eye(length)}
+    return arrays | {"n": numpy.where(m * 4 % 3 == 1, numpy.nan, m)}, {
+        "k": draw(draws.integers(-2, 3)),
+        "x": draw(draws.integers(-2, 1)),
+    }
+
+
+def evaluate(call, module, names):
+    def shown(a, **options):
+        with module.printoptions(**options):
+            return str(a)
+
+    public = {name: getattr(module, name) for name in dir(sateen.numpy) if not name.startswith("_")}
+    try:
+        return eval(call, public | names | {"at": at, "changed": changed, "shown": shown})
+    except (ValueError, TypeError, IndexError, ZeroDivisionError) as error:
+        return error
+
+
+def assert_alike(got, expected):
+    if isinstance(expected, Exception):
+        assert isinstance(got, Exception), f"no error like {expected!r}"
+    elif isinstance(expected, list | tuple):
+        assert isinstance(got, list | tuple) and len(got) == len(expected), got
+        for pair in zip(got, expected, strict=True):
+            assert_alike(*pair)
+    elif isinstance(expected, numpy.ndarray | numpy.generic):
+        assert isinstance(got, st.Array | bool | float), repr(got)
+        tolerance = 1e-5 if expected.dtype == "f4" else 1e-9
+        numpy.testing.assert_allclose(numpy.asarray(got), expected, tolerance, tolerance, strict=True)
+    else:
+        assert got == expected
+
+
+@pytest.mark.parametrize("group", CALLS)
+@settings(max_examples=settings().max_examples // 10)
+@given(given=operands())
+def test_each_call_gives_what_numpys_does(group, given):
+    arrays, numbers = given
+    ours, faults = {name: st.asarray(each, copy=True) for name, each in arrays.items()}, []
+    for call in split(CALLS[group]):
+        with warnings.catch_warnings(action="ignore"):
+            expected = evaluate(call, numpy, arrays | numbers)
+        try:
+            assert_alike(evaluate(call, sateen.numpy, ours | numbers), expected)
+        except AssertionError as fault:
+            faults.append(f"{call}: {fault}")
+    assert not faults, "\n".join(faults)
+    assert all(numpy.array_equal(ours[name], each, equal_nan=True) for name, each in arrays.items())
+
+
+def test_every_name_is_numpys_too():
+    for module in ("", ".linalg", ".fft", ".random", ".testing"):
+        ours, theirs = (eval(f"{name}{module}") for name in ("sateen.numpy", "numpy"))
+        names = getattr(ours, "__all__", [name for name in dir(ours) if not name.startswith("_")])
+        assert [name for name in names if not hasattr(theirs, name)] == []
+
+
+def test_a_missing_name_says_what_to_use():
+    with pytest.raises(AttributeError, match="no 'matrix': use arrays with two axes"):
+        _ = sateen.numpy.matrix
+    with pytest.raises(AttributeError, match=r"call numpy\.linalg\.tensorinv"):
+        _ = sateen.numpy.linalg.tensorinv
+    with pytest.raises(AttributeError, match=r"use sateen\.numpy\.hstack"):
+        _ = st.hstack
+    with pytest.raises(TypeError, match="floating-point exceptions"), sateen.numpy.errstate(divide="raise"):
+        pass
+
+
+def test_files_go_both_ways(tmp_path):
+    np, table = sateen.numpy, numpy.array([[1.5, -2], [3, 4e20]])
+    np.save(tmp_path / "a", table)
+    np.savez(tmp_path / "b", table, named=[1, 2])
+    np.savetxt(tmp_path / "c", table, delimiter=",", header="x,y")
+    with np.load(tmp_path / "b.npz") as archive:
+        assert sorted(archive.files) == ["arr_0", "named"]
+        read = [numpy.load(tmp_path / "a.npy"), archive["arr_0"], np.loadtxt(tmp_path / "c", delimiter=",")]
+    assert all(numpy.array_equal(each, table) for each in (*read, numpy.loadtxt(tmp_path / "c", delimiter=",")))
+    assert str(np.genfromtxt(io.StringIO("a,b\n1,\n2,3"), delimiter=",", skip_header=1, usecols=1)) == "[nan  3.]"
+    with pytest.raises(ValueError, match="'a' is no float64"):
+        np.loadtxt(io.StringIO("1 a"))
+
+
+@pytest.mark.parametrize(
+    "call",
+    split("""
+        beta(0.5, 2); binomial(20, 0.3); binomial([3, 5000], 0.3); binomial(10**8, 0.5); chisquare(3)
+        dirichlet([1, 2, 0.1]); exponential(2.0); f(5, 30); gamma(2, 3); geometric(0.2); gumbel(1, 2); laplace(1, 2)
+        logistic(1, 2); lognormal(0, 0.5); multinomial(9, [0.2, 0.5, 0.3])
+        multivariate_normal([1, 2], [[2, 1], [1, 3]]); negative_binomial(3, 0.4); pareto(9); poisson(3.5)
+        poisson([0, 2, 70]); power(3); rayleigh(2); standard_t(9); triangular(0, 1, 4); weibull(2); randint(2, 9)
+        choice([1, 5, 6]); uniform(1, 3); normal([0, 9], 2)
+    """),
+)
+def test_draws_have_numpys_shapes_dtypes_and_distributions(call):
+    ours, theirs, count = sateen.numpy.random.RandomState(0), numpy.random.RandomState(0), 4000
+    one, expected = (eval(f"rng.{call}", {"rng": rng}) for rng in (ours, theirs))
+    assert numpy.shape(one) == numpy.shape(expected) and numpy.asarray(one).dtype == numpy.asarray(expected).dtype
+    size = count if call.startswith(("dirichlet", "multi")) else (count, *numpy.shape(expected))
+    got, expected = (numpy.asarray(eval(f"rng.{call[:-1]}, size={size})", {"rng": rng})) for rng in (ours, theirs))
+    assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
+    # Two samples of 4,000 from one distribution differ by 0.05 in a share less than once in 10,000 times.
+    for level in numpy.quantile(expected, [0.05, 0.25, 0.5, 0.75, 0.95], axis=0):
+        assert numpy.all(abs((got <= level).mean(0) - (expected <= level).mean(0)) < 0.05)
+
+
+def test_a_seed_repeats_and_python_lists_can_be_drawn_from():
+    random, words = sateen.numpy.random, ["a", "b", "c", "d"]
+    runs = []
+    for _ in range(2):
+        random.seed(3)
+        deck = list(words)
+        random.shuffle(deck)
+        runs.append(
+            (random.rand(), random.randn(2).tolist(), deck, random.choice(words), random.choice(words, 4, False))
+        )
+    assert runs[0] == runs[1] and sorted(runs[0][2]) == sorted(runs[0][4]) == words and type(runs[0][0]) is float
+    rng = random.default_rng(1)
+    assert pickle.loads(pickle.dumps(rng)).beta(1, 2) == rng.beta(1, 2)
+
+
+def test_the_layer_fuses_and_has_gradients(device):
+    np, x = sateen.numpy, st.linspace(0, 1, 5, device=device)
+
+    def f(x):
+        return np.trapezoid(np.power(np.hstack([x, np.deg2rad(x)]), 2))
+
+    assert st.fuse(f)(x).digest() == f(x).digest()
+    np.testing.assert_allclose(st.grad(f)(x)[1:-1], 2 * x[1:-1] * (1 + (np.pi / 180) ** 2))
+
+
+PROGRAMS = runpy.run_path(str(Path(__file__).parents[2] / "benches/numpy-programs/programs.py"))
+
+
+@pytest.mark.parametrize("name", ["alignment", "hidden_markov", "routing", "mandelbrot", "survey"])
+def test_a_numpy_script_gives_its_answers_with_only_the_import_changed(name):
+    PROGRAMS["check"](next(script for script in PROGRAMS["SCRIPTS"] if script.stem == name))
