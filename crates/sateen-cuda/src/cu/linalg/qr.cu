@@ -64,6 +64,7 @@ template <class T> INLINE void set_diagonal(Matrices<T> a, int diagonal, i64 col
 template <class T, class A, class B> INLINE T long_dot(A a, B b, i64 length) {
     using Real = typename Parts<T>::Real;
     constexpr int LANES = 64 / sizeof(Real), PARTS = sizeof(T) / sizeof(Real), STRETCH = 32 * LANES / PARTS, COUNT = 256 / LANES;
+    constexpr int FETCHED = 16 / PARTS;
     __shared__ Real partial[COUNT][2];
     const int lane = threadIdx.x % LANES;
     const bool is_imaginary = PARTS == 2 && lane % 2 == 1;
@@ -72,14 +73,20 @@ template <class T, class A, class B> INLINE T long_dot(A a, B b, i64 length) {
     for (i64 first = 0; first < length; first += COUNT * STRETCH) {
         const i64 start = first + threadIdx.x / LANES * STRETCH + lane / PARTS;
         Real along = 0, across = 0;
-#pragma unroll 8
-        for (int line = 0; line < 32; ++line) {
-            const i64 at = start + line * (LANES / PARTS);
-            const T x = a(least(at, length - 1)), y = b(least(at, length - 1));
-            const Real own = is_imaginary ? imaginary_part(x) : real_part(x);
-            if (at < length) {
-                along = fused(own, is_imaginary ? imaginary_part(y) : real_part(y), along);
-                if (PARTS == 2) across = fused(own, is_imaginary ? real_part(y) : imaginary_part(y), across);
+        // Several lines are fetched together. Past the end a factor is 0, which changes no sum.
+#pragma unroll 1
+        for (int line = 0; line < 32 && first + line * (LANES / PARTS) < length; line += FETCHED) {
+            T x[FETCHED], y[FETCHED];
+            EACH(i, FETCHED) {
+                const i64 at = least(start + (line + i) * (LANES / PARTS), length - 1);
+                x[i] = a(at), y[i] = b(at);
+            }
+            __syncwarp();
+            EACH(i, FETCHED) {
+                const Real part = is_imaginary ? imaginary_part(x[i]) : real_part(x[i]);
+                const Real own = start + (line + i) * (LANES / PARTS) < length ? part : 0;
+                along = fused(own, is_imaginary ? imaginary_part(y[i]) : real_part(y[i]), along);
+                if (PARTS == 2) across = fused(own, is_imaginary ? real_part(y[i]) : imaginary_part(y[i]), across);
             }
         }
         for (int half = LANES / 2; half >= 2; half /= 2) {
@@ -152,39 +159,45 @@ INLINE void reflect_column(Matrices<T> columns, Matrices<T> vectors, Matrices<T>
     }
 }
 
-// c = ±a × b for many terms, which lie dense in both factors. A block has a tile of 8 × 8: all its threads fetch the next
-// terms while 64 of them run the chains.
+// Sets `overlaps` to −conj(vectors) × vectorsᵀ, and `dots` to rows × vectorsᴴ. Each takes as long as one chain through all the
+// terms, so they run side by side. A block has a tile of 8 × 8: all its threads fetch the next terms while 64 run the chains.
 template <class T>
-INLINE void long_product(Matrices<T> a, Matrices<T> b, Matrices<T> c, i64 rows, i64 columns, i64 terms, bool is_negated,
-                         u32 blocks) {
+INLINE void long_products(Matrices<T> vectors, Matrices<T> rows, Matrices<T> overlaps, Matrices<T> dots, i64 width, i64 count,
+                          i64 terms, u32 blocks) {
     constexpr int DEPTH = 128, ROUNDS = 8 * DEPTH / 256;
     __shared__ T of_a[8][DEPTH + 1], of_b[8][DEPTH + 1];
-    const u32 matrix = blockIdx.x / blocks, along = (columns + 7) / 8, line = threadIdx.x / 32, lane = threadIdx.x % 32;
-    const i64 top = blockIdx.x % blocks / along * 8ll, left = blockIdx.x % blocks % along * 8ll;
+    const u32 matrix = blockIdx.x / blocks, along = (width + 7) / 8, line = threadIdx.x / 32, lane = threadIdx.x % 32;
+    const bool is_overlap = blockIdx.x % blocks < along * along;
+    const u32 tile = blockIdx.x % blocks - (is_overlap ? 0 : along * along);
+    const i64 top = tile / along * 8ll, left = tile % along * 8ll, height = is_overlap ? width : count;
+    const T* const a = is_overlap ? &vectors.at(matrix, least(top + line, width - 1), 0)
+                                  : &rows.at(matrix, least(top + line, count - 1), 0);
+    const T* const b = &vectors.at(matrix, least(left + line, width - 1), 0);
     const u32 y = threadIdx.x / 8, x = threadIdx.x % 8;
     T next[ROUNDS][2], sum = of_real<T>(0);
     const auto fetch = [&](i64 first) {
         EACH(i, ROUNDS) {
             const i64 k = least(first + 32 * i + lane, terms - 1);
-            next[i][0] = a.at(matrix, least(top + line, rows - 1), k), next[i][1] = b.at(matrix, k, least(left + line, columns - 1));
+            next[i][0] = a[k], next[i][1] = b[k];
         }
     };
     fetch(0);
 #pragma unroll 1
     for (i64 first = 0; first < terms; first += DEPTH) {
         EACH(i, ROUNDS) {
-            const T factor = a.is_conjugated ? conjugate(next[i][0]) : next[i][0];
-            of_a[line][32 * i + lane] = is_negated ? factor : negative(factor);
-            of_b[line][32 * i + lane] = b.is_conjugated ? conjugate(next[i][1]) : next[i][1];
+            of_a[line][32 * i + lane] = is_overlap ? conjugate(next[i][0]) : negative(next[i][0]);
+            of_b[line][32 * i + lane] = is_overlap ? next[i][1] : conjugate(next[i][1]);
         }
         __syncthreads();
         fetch(first + DEPTH);
-        const int count = y < 8 ? least<i64>(DEPTH, terms - first) : 0;
+        const int present = y < 8 ? least<i64>(DEPTH, terms - first) : 0;
 #pragma unroll 16
-        for (int k = 0; k < count; ++k) sum = minus_product(sum, of_a[y][k], of_b[x][k]);
+        for (int k = 0; k < present; ++k) sum = minus_product(sum, of_a[y][k], of_b[x][k]);
         __syncthreads();
     }
-    if (y < 8 && top + y < rows && left + x < columns) c.at(matrix, top + y, left + x) = sum;
+    if (y >= 8 || top + y >= height || left + x >= width) return;
+    if (is_overlap) overlaps.at(matrix, top + y, left + x) = sum;
+    else dots.at(matrix, top + y, left + x) = sum;
 }
 
 // Replaces the upper triangle of a block's negated overlaps by its Tᵀ. One warp has a matrix, and a thread a column.

@@ -73,30 +73,16 @@ impl Qr<'_, '_> {
         })
     }
 
-    fn long_product(
-        &mut self,
-        operands: [Matrices; 3],
-        [rows, columns, terms]: [usize; 3],
-        is_negated: bool,
-    ) -> Result<()> {
-        let call = call(&operands).size("rows", rows).size("columns", columns).size("terms", terms);
-        let blocks = rows.div_ceil(8) * columns.div_ceil(8);
-        self.launches.add(call.size("is_negated", is_negated.into()), "long_product", [blocks, THREADS])
-    }
-
     /// Applies a block of reflections, or its adjoint, to so many `rows`, which start at the block's first element.
     fn reflect_block(&mut self, block: Range<usize>, rows: Matrices, count: usize, is_adjoint: bool) -> Result<()> {
         let (vectors, width, length) =
             (self.vectors.from(block.start, block.start), block.len(), self.length - block.start);
         let (triangle, [dots, weights]) = (self.triangle, self.dots);
-        self.long_product(
-            [vectors.adjoint().transpose(), vectors.transpose(), triangle],
-            [width, width, length],
-            true,
-        )?;
+        let products = call(&[vectors, rows, triangle, dots]).size("width", width).size("count", count);
+        let tiles = (width.div_ceil(8) + count.div_ceil(8)) * width.div_ceil(8);
+        self.launches.add(products.size("terms", length), "long_products", [tiles, THREADS])?;
         let call = call(&[triangle, self.taus.from(block.start, 0)]).size("count", width);
         call.launch(self.launches.program, "block_triangle", [self.launches.batch, PANEL])?;
-        self.long_product([rows, vectors.adjoint(), dots], [count, width, length], false)?;
         let triangle = if is_adjoint { triangle.adjoint() } else { triangle };
         self.launches.multiply([dots, triangle, weights], [count, width, width], Effect::Set)?;
         self.launches.multiply([weights, vectors, rows], [count, length, width], Effect::Subtract)
