@@ -324,3 +324,11 @@ def test_the_gradient_of_convolutions_stores_nothing_for_each_product(device):
     twice = [2 * np.convolve(row, taps) for row in rows]
     same(by_rows, [np.correlate(row, taps) for row in twice])
     same(by_taps, sum(map(np.correlate, twice, rows)))
+
+
+def test_a_periodic_stencil_of_millions_writes_every_piece(device):
+    def spread(xp, u):
+        return sum(xp.roll(u, shift, axis) for axis in range(3) for shift in (1, -1))
+
+    u = sample((151, 149, 153), "float32")
+    same(st.fuse(spread)(st, st.asarray(u, device=device)), spread(np, u))

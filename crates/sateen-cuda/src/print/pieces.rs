@@ -6,6 +6,9 @@
 //!
 //! A *thin* piece, such as the first column of a matrix, has each element in a cache line of its own. A multiprocessor
 //! looks those up one at a time, so the piece is spread over many blocks, of which only a few threads work.
+//!
+//! Pieces share cache lines where they meet. So a large launch goes through them in *slices*, which are the second
+//! dimension of its grid: each slice takes the same share of every piece, and finds those lines still in L2.
 
 use sateen_plan::task::Piece;
 use sateen_plan::{Kernel, Result, ensure};
@@ -22,6 +25,8 @@ const RANGE_BYTES: usize = 16;
 const THIN: usize = 16;
 /// The blocks that it is spread over, if it has a warp for each.
 const THIN_BLOCKS: usize = 64;
+/// The elements of the largest piece in a slice.
+const SLICE: usize = 1 << 20;
 
 /// Pieces with one text.
 struct Group {
@@ -38,6 +43,7 @@ pub fn print(program: &mut Program, pieces: &[Piece], places: &[Place]) -> Resul
     pieces.sort_by_key(|piece| std::cmp::Reverse(piece.kernel.iterations(0)));
     let (mut groups, mut bytes) = (Vec::<Group>::new(), 0);
     let largest = pieces.first().map_or(0, |piece| piece.kernel.iterations(0));
+    let slices = (largest / SLICE).clamp(1, MAX_GRID[1]);
     for Piece { kernel, pointers, scalars, .. } in pieces {
         let places = &places[pointers.clone()];
         program.first_scalar = scalars.start;
@@ -51,7 +57,7 @@ pub fn print(program: &mut Program, pieces: &[Piece], places: &[Place]) -> Resul
         let (parameters, text) = kernel::body(program, kernel, places, &schedule, ["own_block", "own_thread"]);
         let size = parameters.row_size() + RANGE_BYTES;
         if bytes + size > PARAMETER_BYTES {
-            launch(program, std::mem::take(&mut groups))?;
+            launch(program, std::mem::take(&mut groups), slices)?;
             bytes = 0;
         }
         if groups.is_empty() {
@@ -68,7 +74,7 @@ pub fn print(program: &mut Program, pieces: &[Piece], places: &[Place]) -> Resul
         });
         groups[number].rows.push((parameters, schedule.grid()[0]));
     }
-    launch(program, groups)
+    launch(program, groups, slices)
 }
 
 /// Whether the innermost loop writes neighbouring elements.
@@ -78,7 +84,7 @@ fn stores_adjoin(kernel: &Kernel) -> bool {
 
 /// Adds a kernel for the groups, the largest piece's first. That one's blocks go last, so that the thin pieces, which
 /// mostly wait for memory, run beside it and not after it.
-fn launch(program: &mut Program, groups: Vec<Group>) -> Result<()> {
+fn launch(program: &mut Program, groups: Vec<Group>, slices: usize) -> Result<()> {
     let Some(threads) = groups.first().map(|group| group.threads) else { return Ok(()) };
     let (mut parameters, mut text, mut end) = (Parameters::default(), Text::default(), 0usize);
     for (number, group) in groups.into_iter().enumerate().rev() {
@@ -87,8 +93,9 @@ fn launch(program: &mut Program, groups: Vec<Group>) -> Result<()> {
             row.word("begin", end as u32);
             let working =
                 if group.is_thin { threads.min(group.threads * blocks.div_ceil(THIN_BLOCKS)) } else { threads };
-            end = end.saturating_add(blocks.saturating_mul(group.threads).div_ceil(working));
-            ensure!(end.max(blocks) <= MAX_GRID[0], Memory, "pieces: {end} blocks are more than a GPU can launch");
+            end = end.saturating_add(blocks.saturating_mul(group.threads).div_ceil(working).div_ceil(slices));
+            let all = end.saturating_mul(slices).max(blocks);
+            ensure!(all <= MAX_GRID[0], Memory, "pieces: {all} blocks are more than a GPU can launch");
             row.word("end", end as u32);
             row.word("own_blocks", blocks as u32);
             row.word("working", working as u32);
@@ -104,16 +111,17 @@ fn launch(program: &mut Program, groups: Vec<Group>) -> Result<()> {
         text.line("int row = 0;");
         put!(text, "EACH(r, {last}) row += blockIdx.x >= {name}.rows[r].end;");
         fields.iter().for_each(|(_, field)| put!(text, "const auto {field} = {name}.rows[row].{field};"));
+        text.line("const u32 in_piece = blockIdx.y * (end - begin) + blockIdx.x - begin;");
         if group.threads == threads {
-            text.line("const u32 own_block = blockIdx.x - begin, own_thread = threadIdx.x;");
+            text.line("const u32 own_block = in_piece, own_thread = threadIdx.x;");
         } else {
-            text.line("const u64 own = (u64)(blockIdx.x - begin) * working + threadIdx.x;");
+            text.line("const u64 own = (u64)in_piece * working + threadIdx.x;");
             put!(text, "const u32 own_block = own / {0}, own_thread = own % {0};", group.threads);
-            text.line("if (threadIdx.x >= working || own_block >= own_blocks) return;");
         }
+        text.line("if (threadIdx.x >= working || own_block >= own_blocks) return;");
         text.append(&group.text);
         text.line("return;");
         text.line("}");
     }
-    program.launch("pieces", Grid { blocks: [end, 1], threads, resident: None }, parameters, &text)
+    program.launch("pieces", Grid { blocks: [end, slices], threads, resident: None }, parameters, &text)
 }

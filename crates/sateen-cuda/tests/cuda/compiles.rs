@@ -4,6 +4,7 @@ use fastrand::Rng;
 use sateen_math::{DType, Op, Scalar};
 use sateen_plan::fourier::{Form, Fourier, Transform};
 use sateen_plan::order::Sort;
+use sateen_plan::task::Piece;
 use sateen_plan::{Layout, Task};
 
 use crate::halves;
@@ -44,6 +45,18 @@ fn every_kind_of_fused_kernel_compiles() {
         }
         assert_eq!(sources.iter().any(|source| source.contains("ClusterBoard<")), architecture >= 90);
     }
+}
+
+#[test]
+fn a_large_piece_and_a_thin_one_compile_as_one_kernel() {
+    let Some(&architecture) = architectures().last() else { return };
+    let pieces = [(1 << 22, 1), (100, 64)].map(|(extent, stride)| {
+        let (mut kernel, dtypes) = applying(&formulas()[..1], extent);
+        kernel.accesses[0].strides[0] = stride;
+        Piece { kernel, pointers: 0..dtypes.len(), scalars: 0..0, has_filled_gaps: false }
+    });
+    let source = compile(&Task::Pieces(pieces.into()), &[16; 8], architecture);
+    assert!(source.contains(" pieces0(") && source.contains("table1") && !source.contains(" pieces1("));
 }
 
 #[test]
