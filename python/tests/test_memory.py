@@ -42,7 +42,7 @@ REFUSED = {
         *("st.sort(x)", "st.sort(small[:, None] * 0.5 + [0, 1], None)", "st.unique_all(small)", "st.isin(0, x)"),
         *("st.nonzero(x)", "x[x > 0]", "st.cumsum(x)", "st.repeat([1], [1 << 40])", "st.tile(x, 1 << 20)"),
         *("st.split(x, range(1 << 40))", "st.split(x, itertools.count())", "st.concat(itertools.repeat(x[:1]))"),
-        *("st.concat([x[:1]] * 10**6)", "st.stack(x)", "st.stack(range(1 << 70))", "st.asarray([[x[0]] * 999] * 999)"),
+        *("st.concat([x[:1]] * 10**6)", "st.stack(x)", "st.stack(range(1 << 70))", "st.asarray([[x[:1]] * 999] * 999)"),
         *(
             "st.broadcast_arrays(*[x] * 10**6)",
             "st.unstack(x)",
