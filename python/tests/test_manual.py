@@ -14,6 +14,7 @@ import pytest
 import sateen as st
 
 ROOT = Path(__file__).parents[2]
+SCRIPTS = ("scripts/", "firmware/c/run")
 PAGES = {
     page.relative_to(ROOT).as_posix(): page.read_text("utf-8")
     for pattern in ("README.md", "CONTRIBUTING.md", "python/README.md", "crates/*/README.md", "docs/*.md")
@@ -72,10 +73,10 @@ def test_each_command_names_a_program_and_options_that_exist():
             sources = [path for pattern in patterns for path in folder.glob(pattern)]
             arguments = words[words.index("--") + 1 :] if "--" in words and folder == ROOT else []
         else:
-            sources = [folder / word for word in words if word.endswith(".py") or word.startswith("scripts/")]
+            sources = [folder / word for word in words if word.endswith(".py") or word.startswith(SCRIPTS)]
             arguments = words
         if not sources:
-            assert words[0] in ("export", "pip", "rustup"), words
+            assert words[0] in ("export", "mkdir", "pip", "rustup"), words
             continue
         text = "".join(source.read_text("utf-8") for source in sources).replace("_", "-")
         assert all(option in text for option in re.findall(r"--([\w-]+)", " ".join(arguments))), words
