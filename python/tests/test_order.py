@@ -90,6 +90,16 @@ def test_writes_by_index_take_any_index_as_numpy_s_at_does(device, name, dtype):
                 same(x, expected)
 
 
+def test_destinations_that_differ_only_in_dtype_share_no_plan(device):
+    stream = st.Device(device).new_stream()
+    for dtype in (st.float16, st.bfloat16, st.float32, st.int8, st.uint8, st.int32):
+        x = st.full(4, 3, dtype=dtype, device=stream)
+        st.add_at(x, [1, 1], 60)
+        st.minimum_at(x, [1], 7)
+        st.add_at(x, [2], 4)
+        assert x.tolist() == [3, 7, 7, 3], dtype
+
+
 @pytest.mark.parametrize("fused", [False, True])
 def test_add_at_adds_each_sum_once_and_may_read_its_own_destination(device, fused):
     def work(x, at):

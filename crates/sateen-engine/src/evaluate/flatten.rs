@@ -166,7 +166,8 @@ impl<'t> Flat<'t> {
         for (number, array) in self.destinations().enumerate() {
             let Some(array) = array else { continue };
             self.key.write_usize(DESTINATION | number << 8);
-            self.key.array(0, array);
+            // The values of a scatter may be wider than the destination, so they do not tell its dtype.
+            self.key.array(array.dtype as usize, array);
             self.memory.push(array.memory());
             for Alias { input, same_start } in self.aliases(array) {
                 self.key.0.push((input as u64) << 1 | u64::from(same_start));
