@@ -32,6 +32,7 @@ CALLS = """
     np.logical_or.reduce(x, 1, keepdims=True); np.add.accumulate(x); np.multiply(x, 2, dtype="f8"); A + x
     np.float64(2) * x; A < x; A.T @ x; np.median(x, 0); np.linalg.norm(x, 1, 0); np.linalg.outer(x[0], x[1])
     np.sum(x, 0, where=x > 0); np.sum(x, 0, initial=5); np.reshape(x, -1, order="F"); np.where(x)[0]; np.fmod(x, 2)
+    np.fmax(2, x); np.fmin(x, 2.5); np.heaviside(0, x)
     np.modf(x / 2)[0]; np.subtract.outer(x, x); np.hstack([x, A]); np.fft.fftshift(x); np.nanmax(x, 0)
 """
 

@@ -40,7 +40,8 @@ def test_random_steps_match_the_python_loop(device, coupled):
             part = st.fuse(lambda loop=loop: loop.run(st.scan)[0][0]["vectors"][0])
             same(part(), expected[0][0]["vectors"][0])
         except BaseException as error:
-            raise AssertionError(f"seed {seed}") from error
+            error.add_note(f"seed {seed}")
+            raise
         ways |= {way for way in ("independent lanes", "as launches") if way in part.explain()}
     assert "independent lanes" in ways and ("as launches" in ways or not coupled)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -27,10 +28,22 @@ __all__ = [
     "sqrt", "square", "subtract", "tan", "tanh", "true_divide", "trunc",
 ]  # fmt: skip
 
+_CPU = st.Device("cpu")
+
 
 def _composed(function: Callable[..., Any]) -> ufunc:
     """Makes a ufunc of a function that is written with the core's."""
-    return ufunc(function.__name__, function, function.__code__.co_argcount)
+
+    @functools.wraps(function)
+    def on_one_device(*operands: Any) -> Any:
+        # A step that saw only a number or a list would give an array on the CPU.
+        device = next((each.device for each in operands if type(each) is Array), _CPU)
+        if device == _CPU:
+            return function(*operands)
+        dtypes = [st.result_type(*operands) if type(each) in (int, float, complex) else None for each in operands]
+        return function(*(st.asarray(x, dtype, device=device) for x, dtype in zip(operands, dtypes, strict=True)))
+
+    return ufunc(function.__name__, on_one_device, function.__code__.co_argcount)
 
 
 def _real(x: ArrayLike) -> Any:

@@ -130,6 +130,7 @@ pub const fn can_stream(isa: Isa) -> bool {
 pub struct Streamer<'a> {
     /// The ends of the source and the destination. The `left` bytes before them are valid, and the destination's start
     /// at the start of a cache line.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     ends: [Address; 2],
     left: usize,
     spans: PhantomData<SpanMut<'a>>,
