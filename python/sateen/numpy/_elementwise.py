@@ -28,17 +28,15 @@ __all__ = [
     "sqrt", "square", "subtract", "tan", "tanh", "true_divide", "trunc",
 ]  # fmt: skip
 
-_CPU = st.Device("cpu")
-
 
 def _composed(function: Callable[..., Any]) -> ufunc:
     """Makes a ufunc of a function that is written with the core's."""
 
     @functools.wraps(function)
     def on_one_device(*operands: Any) -> Any:
-        # A step that saw only a number or a list would give an array on the CPU.
-        device = next((each.device for each in operands if type(each) is Array), _CPU)
-        if device == _CPU:
+        # A step that saw only a number or a list would give an array on the CPU, and in a dtype of its own.
+        device = next((each.device for each in operands if type(each) is Array), None)
+        if device is None:
             return function(*operands)
         dtypes = [st.result_type(*operands) if type(each) in (int, float, complex) else None for each in operands]
         return function(*(st.asarray(x, dtype, device=device) for x, dtype in zip(operands, dtypes, strict=True)))
