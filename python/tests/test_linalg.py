@@ -255,6 +255,21 @@ def test_the_bits_do_not_depend_on_the_batch_the_strides_or_the_device(device, n
             same(together[1], expected)
 
 
+@pytest.mark.parametrize(
+    ("n", "dtype"), [(129, "float32"), (130, "complex64"), (145, "complex128"), (203, "float64")]
+)
+def test_eigh_in_stages_is_accurate_and_has_the_same_bits_on_every_device(device, n, dtype):
+    a, scales = hard(n, n, dtype, hermitian=True)
+    spoilt = np.concatenate([np.where(np.tri(n, dtype=bool), a, np.nan), np.full_like(a[:1], np.inf)])
+    parts = linalg.eigh(*on(device, spoilt))
+    for own, expected in zip(parts, linalg.eigh(st.asarray(spoilt)), strict=True):
+        assert own.digest() == expected.digest() and st.all(st.isnan(own[-1]))
+    same(linalg.eigvalsh(*on(device, a)), parts.eigenvalues[:-1])
+    w, v = widened(*(part[:-1] for part in parts))
+    reproduces(v * (w[:, None] / scales) @ adjoint(v), a, scales)
+    orthonormal(v, dtype)
+
+
 def test_a_filter_in_a_loop_has_the_bits_of_its_steps(device):
     def step(covariance, h):
         gain = linalg.solve(h @ covariance @ h.T + st.eye(2, device=device), h @ covariance).T

@@ -4,7 +4,7 @@ use crate::matrix::{Part, View};
 use crate::number::{Complex, Number, Real};
 use crate::team::{Abandoned, Crew, Stop, Team};
 use crate::triangular::Diagonal;
-use crate::{exponential, lu, schur, spectral, triangular};
+use crate::{exponential, hermitian, lu, schur, spectral, triangular};
 
 /// What is computed. The length of a result tells how many vectors it has.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,6 +15,9 @@ pub enum Routine {
     Substitute { unit: bool },
     Qr,
     Eigh,
+    Tridiagonal,
+    Band,
+    Reflect,
     Svd,
     Eig,
     Expm,
@@ -66,7 +69,8 @@ impl Batch<'_> {
         let (terms, weight) = match self.routine {
             Routine::Substitute { .. } => (m, 1),
             Routine::Cholesky | Routine::Lu => (m.min(n), 1),
-            Routine::Qr => (m.min(n), 4),
+            Routine::Qr | Routine::Reflect => (m.min(n), 4),
+            Routine::Tridiagonal | Routine::Band => (n, 10),
             _ => (m.min(n), 24),
         };
         let elements = self.count.saturating_mul(self.length.max(m * n));
@@ -89,7 +93,8 @@ impl Batch<'_> {
         };
         crew.lead(vector_bits, stop, &|team| {
             // Threads share each of a few large matrices, or else take whole matrices.
-            let is_few = self.count < 2 * team.threads() && self.count != team.threads() && self.extents[0] > 256;
+            let rows = self.extents[usize::from(self.routine == Routine::Band)];
+            let is_few = self.count < 2 * team.threads() && self.count != team.threads() && rows > 256;
             let each = self.count.div_ceil(if is_few { 1 } else { 16 * team.threads() });
             team.numbered(self.count.div_ceil(each), &|team, job| {
                 for number in job * each..self.count.min((job + 1) * each) {
@@ -134,7 +139,15 @@ impl Batch<'_> {
             }
             Routine::Eigh => {
                 let (values, vectors) = result.split_at_mut(n);
-                spectral::eigh(team, a, values, rows_of(vectors, n))
+                hermitian::eigh(team, a, values, rows_of(vectors, n))
+            }
+            Routine::Tridiagonal => {
+                let (band, reflections) = result.split_at_mut(2 * n);
+                hermitian::to_band(team, a, rows_of(band, n), rows_of(reflections, n))
+            }
+            Routine::Band => {
+                let (values, vectors) = result.split_at_mut(n);
+                hermitian::of_band(team, a, values, rows_of(vectors, n))
             }
             Routine::Svd => {
                 let (values, vectors) = result.split_at_mut(n);
@@ -147,6 +160,7 @@ impl Batch<'_> {
                 matrix.copy_from(team, last);
                 return match routine {
                     Routine::Cholesky => triangular::cholesky(team, matrix),
+                    Routine::Reflect => hermitian::reflect(team, a, matrix),
                     Routine::Lu => write_permutation(&lu::factor(team, matrix), rest),
                     Routine::Substitute { unit: true } => triangular::substitute(team, a, Diagonal::Unit, matrix),
                     Routine::Substitute { unit: false } => triangular::substitute(team, a, Diagonal::Divides, matrix),

@@ -2,9 +2,11 @@
 //!
 //! Each step needs a product of the whole trailing matrix and a vector. The steps of a *panel* leave that matrix as it was
 //! and correct those products, and one matrix product then updates it (Dongarra, Hammarling and Sorensen, 1989).
+//!
+//! `tridiagonal.cu` in `sateen-cuda` takes the steps of [`tridiagonal`] in the same order, so change the two together.
 
 use crate::divide::Band;
-use crate::householder::{Reflections, reflector};
+use crate::householder::{Reflections, long_dots, reflector};
 use crate::matrix::{Matrix, Part, View};
 use crate::number::{Number, Real};
 use crate::product::{Effect, multiply};
@@ -49,7 +51,7 @@ fn add_pieces<T: Number>(
         sum.fill(T::ZERO);
         piece(team, number, sum.row(0))
     });
-    team.add_rows(y, &[T::ONE; MAX_PIECES + 1][..spare.rows()], spare.view())
+    team.add_rows(y, &[T::ONE; MAX_PIECES][..spare.rows()], spare.view())
 }
 
 /// The `T` and `Q` for which `A = Q T Qᴴ`. Row `j` of `w` has column `j` of `A` from the diagonal down, and then zeros up
@@ -62,7 +64,7 @@ pub fn tridiagonal<T: Number>(team: Team<'_>, mut w: Matrix<T>) -> (Band, Reflec
     let (mut diagonal, mut off, mut taus) = (vec![T::Real::ZERO; n], Vec::new(), Vec::new());
     // The pending update is the sum of `v wᴴ + w vᴴ`. The panel has each `v` and then its `w`.
     let (mut panel, mut spare) =
-        (Matrix::zeros(team, 2 * PANEL.min(n), padded), Matrix::zeros(team, pieces::<T>(n) + 1, padded));
+        (Matrix::zeros(team, 2 * PANEL.min(n), padded), Matrix::zeros(team, pieces::<T>(n), padded));
     for start in (0..n).step_by(PANEL) {
         team.poll();
         let (end, mut w) = (n.min(start + PANEL), w.all());
@@ -86,13 +88,7 @@ pub fn tridiagonal<T: Number>(team: Team<'_>, mut w: Matrix<T>) -> (Band, Reflec
             let [v, y] = new.two_rows([0, 1]);
             v.copy_from_slice(&row[left..]);
             let (v, rest, count) = (&*v, w.view().part(left.., left..), pieces::<T>(n - j));
-            // The last job makes the correction: beside the last piece, or as a job of its own where there are many.
-            let jobs = count + usize::from(count > 4);
-            add_pieces(team, y, spare.all().into_part(..jobs, left..), &|team, piece, y| {
-                if piece + 1 == jobs {
-                    let dots = dots_of_panel(team, earlier, v);
-                    subtract_rows(team, y, earlier, &|other| dots[other ^ 1]);
-                }
+            add_pieces(team, y, spare.all().into_part(..count, left..), &|team, piece, y| {
                 // Each piece has about as many elements of the triangle.
                 let bound = |piece: usize| {
                     let below = (count.saturating_sub(piece) as f64 / count as f64).sqrt() * rest.rows() as f64;
@@ -105,9 +101,11 @@ pub fn tridiagonal<T: Number>(team: Team<'_>, mut w: Matrix<T>) -> (Band, Reflec
                     rows.zip(dots).for_each(|(i, dot)| y[i] = y[i] + *dot + v[i].times(diagonal[left + i]));
                 }
             });
+            let dots = dots_of_panel(team, earlier, v);
+            subtract_rows(team, y, earlier, &|other| dots[other ^ 1]);
             y[..j + 1 - left].fill(T::ZERO);
             y.iter_mut().for_each(|y| *y = *y * tau);
-            let weight = (tau * team.dot(y, v)).times(T::Real::narrow(-0.5));
+            let weight = (tau * long_dots(team, View::of_row(y), v)[0]).times(T::Real::narrow(-0.5));
             team.add_multiple(y, weight, v);
         }
         if end < n {

@@ -1,7 +1,7 @@
 //! Householder reflections `H = I − τ v vᴴ`, and the QR decomposition. The vectors that they act on are rows.
 //!
-//! A block of them is applied as `I − V T Vᴴ` (Schreiber and Van Loan, 1989), which is three products. `qr.cu` in
-//! `sateen-cuda` takes the same steps in the same order, so change the two together.
+//! A block of them is applied as `I − V T Vᴴ` (Schreiber and Van Loan, 1989), which is three products. `reflect.cu` and
+//! `qr.cu` in `sateen-cuda` take the same steps in the same order, so change the two together.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -19,7 +19,7 @@ const STRETCH: usize = 32;
 
 /// The sums of `conj(row) × x` for at most 4 rows, each as the sum of its stretches in their order.
 #[inline(never)]
-fn long_dots<T: Number>(team: Team<'_>, rows: View<'_, T>, x: &[T]) -> [T; 4] {
+pub fn long_dots<T: Number>(team: Team<'_>, rows: View<'_, T>, x: &[T]) -> [T; 4] {
     let (mut sums, mut dots) = ([T::ZERO; 4], [T::ZERO; 4]);
     for (x, start) in x.chunks(STRETCH * T::LINE).zip((0..).step_by(STRETCH * T::LINE)) {
         team.dots(&mut dots[..rows.rows()], rows.part(.., start..start + x.len()), x);

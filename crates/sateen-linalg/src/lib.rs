@@ -11,7 +11,8 @@
 //! | Module | Job | `unsafe` |
 //! |---|---|---|
 //! | `batch` | Runs a routine on each matrix at some addresses | yes |
-//! | `spectral`, `schur`, `exponential` | `eigh` and `svd`; `eig`; `expm` | no |
+//! | `hermitian`, `schur`, `exponential` | `eigh`; `eig`; `expm` | no |
+//! | `spectral` | `qr` and `svd` | no |
 //! | `condense`, `divide` | To tridiagonal or bidiagonal form, and from there by divide and conquer | no |
 //! | `householder`, `lu`, `triangular` | Reflections and QR; LU; substitution and Cholesky | no |
 //! | `product`, `kernels` | Products of matrices, and of matrices and vectors | yes |
@@ -25,6 +26,7 @@ mod batch;
 mod condense;
 mod divide;
 mod exponential;
+mod hermitian;
 mod householder;
 #[allow(unsafe_code)]
 mod kernels;

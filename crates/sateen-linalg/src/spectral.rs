@@ -1,11 +1,11 @@
-//! The decompositions that go by reflections: QR, that of a Hermitian matrix, and the singular values.
+//! The decompositions that go by reflections: QR and the singular values, and what `eigh` shares with them.
 //!
 //! Each works on a copy that is scaled by a power of two if it is near overflow or underflow, and gives `None` for a matrix
 //! with a NaN or an infinity.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::condense::{bidiagonal, tridiagonal};
+use crate::condense::bidiagonal;
 use crate::householder::{Action, Reflections};
 use crate::matrix::{Matrix, Part, View};
 use crate::number::{Number, Real, largest_part, scale, scale_within};
@@ -42,46 +42,19 @@ pub fn qr<T: Number>(team: Team<'_>, a: View<'_, T>, mut r: Part<'_, T>, q: Part
 
 /// Writes the values in rising order, or in falling order, and gives that order.
 #[inline(never)]
-fn sorted(values: &[f64], is_falling: bool, write: &mut dyn FnMut(usize, f64)) -> Vec<usize> {
+pub fn sorted(values: &[f64], is_falling: bool, write: &mut dyn FnMut(usize, f64)) -> Vec<usize> {
     let (mut order, sign) = (Vec::from_iter(0..values.len()), if is_falling { -1.0 } else { 1.0 });
     order.sort_by(|&a, &b| (sign * values[a]).total_cmp(&(sign * values[b])));
     order.iter().enumerate().for_each(|(place, &row)| write(place, values[row]));
     order
 }
 
-/// Writes the band's vectors in this `order`, as vectors of the matrix that the `reflections` made that band of.
+/// Writes a band's vectors in this `order`.
 #[inline(never)]
-fn restore<T: Number>(
-    team: Team<'_>,
-    mut to: Part<'_, T>,
-    from: &Matrix<f64>,
-    order: &[usize],
-    reflections: &Reflections<T>,
-) {
+pub fn write_vectors<T: Number>(team: Team<'_>, mut to: Part<'_, T>, from: &Matrix<f64>, order: &[usize]) {
     to.each_row(team, &|place, to| {
         to.iter_mut().zip(from.view().row(order[place])).for_each(|(to, &from)| *to = T::real(T::Real::narrow(from)))
     });
-    reflections.apply(team, Action::Forward, to);
-}
-
-/// Writes the eigenvalues of the Hermitian matrix with this lower triangle, and the eigenvectors unless there is no room.
-pub fn eigh<T: Number>(team: Team<'_>, a: View<'_, T>, values: &mut [T], vectors: Part<'_, T>) -> Option<()> {
-    let n = a.rows();
-    let mut columns = Matrix::zeros(team, n, n.next_multiple_of(T::LINE));
-    let mut copy = columns.all().into_part(.., ..n);
-    copy.copy_from(team, a.transpose());
-    copy.each_row(team, &|j, row| {
-        row[..j].fill(T::ZERO);
-        row[j] = T::real(row[j].re());
-    });
-    let factor = normalise(team, copy, T::Real::SAFE_EXPONENT)?.widen();
-    let (band, reflections) = tridiagonal(team, columns);
-    let spectrum = band.solve(team, vectors.rows() > 0);
-    let order = sorted(&spectrum.values, false, &mut |at, value| values[at] = T::real(T::Real::narrow(value * factor)));
-    if vectors.rows() > 0 {
-        restore(team, vectors, &spectrum.right, &order, &reflections);
-    }
-    Some(())
 }
 
 /// Writes the singular values of a matrix that is not wide, and as many left and right vectors as there is room for.
@@ -104,8 +77,12 @@ pub fn svd<T: Number>(
     let order = sorted(&spectrum.values, true, &mut |at, value| values[at] = T::real(T::Real::narrow(value * factor)));
     if let Some(vectors) = &spectrum.left {
         left.set_identity(team);
-        restore(team, left.part(..n, ..n), vectors, &order, &from_left);
-        restore(team, right, &spectrum.right, &order, &from_right);
+        for (mut to, vectors, reflections) in
+            [(left.part(..n, ..n), vectors, from_left), (right, &spectrum.right, from_right)]
+        {
+            write_vectors(team, to.part(.., ..), vectors, &order);
+            reflections.apply(team, Action::Forward, to);
+        }
         q.inspect(|q| q.apply(team, Action::Forward, left));
     }
     Some(())

@@ -1,7 +1,8 @@
 //! The tasks that factor matrices or solve with them, and the errors for matrices that have no such result.
 //!
 //! The first three [`Routine`]s are defined by a plain loop, in which each element takes its `fma`s in the order of `k`.
-//! Any blocking keeps that order, so each device has its own. A GPU also follows the host's steps for a large QR.
+//! Any blocking keeps that order, so each device has its own. A GPU also follows the host's steps for the reflections
+//! of a large matrix.
 
 use sateen_math::DType;
 
@@ -34,6 +35,15 @@ pub enum Routine {
     Qr(Vectors),
     /// The eigenvalues in rising order and then the eigenvectors as rows, from the lower triangle.
     Eigh(Vectors),
+    /// The first of three stages that give the bits of `Eigh`: the `T` and `Q` of `s a = Q T Qᴴ`, for a power of two `s`.
+    ///
+    /// One row has the diagonal of `T`. The next has the elements beside that and then `1 / s`, which is NaN unless `a` is
+    /// finite. Then row `j` of `n` has the `τ` of reflection `j` first, and its vector from element `j + 1` on.
+    Tridiagonal,
+    /// The second stage: from those first two rows, the eigenvalues of `a` and the eigenvectors of `T`, as for `Eigh`.
+    Band(Vectors),
+    /// The third stage: `Q` times each row of the second operand, where the first has those reflections.
+    Reflect,
     /// The singular values in falling order, then the left singular vectors as rows, then the right ones. `m ≥ n`.
     Svd(Vectors),
     /// The eigenvalues and then the eigenvectors as rows, as `c128` from `f64` or `c128`.
@@ -75,7 +85,7 @@ impl Routine {
             Routine::Lu => "lu",
             Routine::Substitute { .. } => "solve_triangular",
             Routine::Qr(_) => "qr",
-            Routine::Eigh(_) => "eigh",
+            Routine::Eigh(_) | Routine::Tridiagonal | Routine::Band(_) | Routine::Reflect => "eigh",
             Routine::Svd(_) => "svd",
             Routine::Eig(_) => "eig",
             Routine::Expm => "expm",
@@ -86,6 +96,7 @@ impl Routine {
     pub fn needs_host(self, [rows, columns]: [usize; 2]) -> bool {
         match self {
             Routine::Cholesky | Routine::Lu | Routine::Substitute { .. } => false,
+            Routine::Tridiagonal | Routine::Reflect => false,
             Routine::Qr(_) => rows <= Routine::MAX_REPEATED_ON_HOST || rows < columns,
             _ => true,
         }
@@ -107,9 +118,11 @@ impl Routine {
         let shorter = m.min(n);
         let basis = |vectors: Vectors, length: usize| vectors.count(length, shorter).saturating_mul(length);
         match self {
-            Routine::Cholesky | Routine::Substitute { .. } | Routine::Expm => m * n,
+            Routine::Cholesky | Routine::Substitute { .. } | Routine::Reflect | Routine::Expm => m * n,
+            Routine::Tridiagonal => (n + 2) * n,
             Routine::Lu => m * n + m + 1,
             Routine::Qr(vectors) => basis(vectors, m).saturating_add(n * shorter),
+            Routine::Band(vectors) => n + vectors.count(n, n).saturating_mul(n),
             Routine::Eigh(vectors) | Routine::Eig(vectors) => n + basis(vectors, n),
             Routine::Svd(vectors) => basis(vectors, m).saturating_add(n + basis(vectors, n)),
         }

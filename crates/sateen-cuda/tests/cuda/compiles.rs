@@ -98,6 +98,8 @@ fn decompositions_compile() {
         (Routine::Cholesky, DType::Complex64, 1),
         (Routine::Lu, DType::F64, 1),
         (Routine::Qr(Vectors::Reduced), DType::Complex64, 1),
+        (Routine::Tridiagonal, DType::Complex128, 1),
+        (Routine::Reflect, DType::F32, 2),
         (Routine::Substitute { unit: false }, DType::F32, 2),
     ];
     for ((routine, dtype, count), &architecture) in cases.into_iter().zip(architectures().iter().cycle()) {

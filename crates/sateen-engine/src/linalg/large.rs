@@ -11,6 +11,9 @@ use crate::node::Term;
 use crate::term::Over;
 use crate::views::Views;
 
+/// The largest `eigh` that is one routine, which a GPU leaves to the host. A larger one has stages, and a GPU does two.
+const MAX_WHOLE_EIGH: usize = 128;
+
 /// A routine's results, from which their parts are taken in turn.
 struct Packed {
     rows: Term,
@@ -93,6 +96,17 @@ pub fn results(primitive: Primitive, operands: &[Term]) -> Result<Vec<Term>> {
                 r = Value::join(&[r, a.number(0.0).map(|zero| zero.stretched("qr", &[m - n, n]))], -2);
             }
             terms([r].into_iter().chain(packed.basis(vectors, m, shorter)))
+        }
+        Primitive::Eigh(vectors) if n > MAX_WHOLE_EIGH => {
+            let mut condensed = Packed::new(Routine::Tridiagonal, &[matrix])?;
+            let mut band = Packed::new(Routine::Band(vectors), &[condensed.take(&[2, n]).term()?])?;
+            let values = band.take(&[n]).real();
+            if vectors == Vectors::None {
+                return terms([values]);
+            }
+            let (reflections, rows) = (condensed.take(&[n, n]), band.take(&[n, n]));
+            let mut reflected = Packed::new(Routine::Reflect, &[reflections.term()?, rows.term()?])?;
+            terms([values, reflected.take(&[n, n]).transpose()])
         }
         Primitive::Eigh(vectors) => {
             let mut packed = Packed::new(Routine::Eigh(vectors), &[matrix])?;

@@ -1,6 +1,8 @@
 //! Lists the launches of `cu/linalg/` that decompose a batch of matrices, a panel at a time.
 
+mod hermitian;
 mod qr;
+mod reflect;
 
 use sateen_math::DType;
 use sateen_plan::linalg::{Linalg, Routine};
@@ -53,7 +55,12 @@ enum Effect {
 
 /// A call whose first arguments are these.
 fn call(operands: &[Matrices]) -> Call {
-    operands.iter().enumerate().fold(Call::default(), |call, (number, matrices)| {
+    with_matrices(Call::default(), operands, 0)
+}
+
+/// A call with these as its next arguments, after so many `earlier` ones of their kind.
+fn with_matrices(call: Call, operands: &[Matrices], earlier: usize) -> Call {
+    (earlier..).zip(operands).fold(call, |call, (number, matrices)| {
         let Matrices { first, dtype, strides: [by_matrix, by_row, by_column], is_conjugated } = *matrices;
         let fields = [
             ("by_matrix", by_matrix),
@@ -185,6 +192,8 @@ pub fn print(program: &mut Program, task: &Linalg, places: &[Place]) -> Result<(
         Routine::Qr(vectors) if !routine.needs_host([m, n]) => {
             qr::print(&mut launches, last, result, [m, n], vectors.count(m, n))?
         }
+        Routine::Tridiagonal => hermitian::to_band(&mut launches, last, result, n)?,
+        Routine::Reflect => hermitian::reflect(&mut launches, [operand(0), last], result, n)?,
         _ => return Err(error!(Device, "{}: only the host computes it", routine.name())),
     }
     Ok(())
