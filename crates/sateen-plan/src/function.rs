@@ -9,7 +9,9 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use sateen_math::{DType, Op, Pointwise, Scalar, Yields};
 use smallvec::SmallVec;
 
@@ -261,16 +263,30 @@ impl Function {
 #[derive(Default)]
 pub struct Builder {
     nodes: Vec<Node>,
-    known: FxHashMap<Node, NodeId>,
+    /// Each node under its hash, or if another has that place under the next number that is free.
+    known: FxHashMap<u64, NodeId>,
 }
 
 impl Builder {
+    /// A builder with room for so many nodes.
+    pub fn with_capacity(nodes: usize) -> Builder {
+        Builder { nodes: Vec::with_capacity(nodes), known: FxHashMap::with_capacity_and_hasher(nodes, FxBuildHasher) }
+    }
+
     /// Adds a node, or finds an equal one.
     pub fn add(&mut self, node: Node) -> NodeId {
-        *self.known.entry(node).or_insert_with_key(|node| {
-            self.nodes.push(node.clone());
-            self.nodes.len() - 1
-        })
+        let mut place = FxBuildHasher.hash_one(&node);
+        loop {
+            let id = *self.known.entry(place).or_insert(self.nodes.len());
+            match self.nodes.get(id) {
+                Some(other) if *other != node => place = place.wrapping_add(1),
+                Some(_) => return id,
+                None => {
+                    self.nodes.push(node);
+                    return id;
+                }
+            }
+        }
     }
 
     /// The nodes so far.

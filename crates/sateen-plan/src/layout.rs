@@ -79,6 +79,7 @@ impl Layout {
     }
 
     /// The (extent, stride) of each axis that has more than one element.
+    #[inline]
     fn loops(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> {
         self.shape.iter().copied().zip(self.strides.iter().copied()).filter(|&(extent, _)| extent > 1)
     }

@@ -3,13 +3,14 @@
 //! Everything fuses unless a rule says that a node must be *stored*. [`repeats`] first stores the nodes that would be
 //! computed many times over. [`work`] then lists what the outputs need, and [`lower`] makes a kernel of each item; where
 //! that fails it names a node to store, which is needed in its turn. When no more are named, [`order`] sorts the list so
-//! that temporaries die soon, [`schedule`] joins neighbours into kernels with several outputs or into a product's
-//! [`epilogue`], and [`arena`] finds room for the temporaries. A back end may then run one kernel as two [`Stages`].
-//! [`loops`] makes one item of each loop.
+//! that temporaries die soon, [`join`] makes neighbours into kernels with several outputs or into a product's
+//! [`epilogue`], [`schedule`] makes steps of those, and [`arena`] finds room for the temporaries. A back end may then
+//! run one kernel as two [`Stages`]. [`loops`] makes one item of each loop.
 
 mod arena;
 mod emit;
 mod epilogue;
+mod join;
 mod loops;
 mod lower;
 mod nest;

@@ -1,38 +1,17 @@
-//! Turns the ordered work into steps: joins neighbouring jobs into kernels, and keeps writes behind the reads of what
+//! Turns the ordered work into steps: has the jobs [joined](super::join) into kernels, and keeps writes behind the reads of what
 //! they overwrite.
-
-use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::epilogue::Product;
-use super::lower::{Job, Lowered, MAX_PIECES, lower};
+use super::join::{Joined, Launch, join};
+use super::lower::MAX_PIECES;
 use super::order::{NEGLIGIBLE, order};
 use super::simplify::Bound;
 use super::storage::Storage;
-use super::work::{Kind, List, Revision, Work, WorkId, aliases, is_in_step};
+use super::work::{Kind, List, Revision, WorkId, aliases};
 use crate::function::NodeId;
 use crate::plan::{Slot, Step};
 use crate::task::{Piece, Task};
-
-/// How many of the latest launches a job tries to join.
-const NEIGHBOURS: usize = 4;
-
-enum Launch {
-    Kernel(Joined),
-    /// A product, and the item that it is.
-    Product(WorkId, Box<Product>),
-    Other(Step),
-}
-
-/// Jobs that share a kernel, the largest first.
-struct Joined {
-    jobs: Vec<(WorkId, Job)>,
-    lowered: Lowered,
-    is_full: bool,
-    /// The first launch that any of the jobs could have been in.
-    earliest: usize,
-}
 
 /// The steps of a plan, and the carried inputs that they change in place. Gives `None` if more nodes had to be stored,
 /// which may change work already planned.
@@ -105,76 +84,7 @@ fn revise_in_place(storage: &mut Storage<'_>, list: &mut List, order: &[WorkId])
     taken_over
 }
 
-/// Takes the work out of the list, and puts each job in the product that it waits for, in a recent kernel whose loops it
-/// can share, or else in a new one.
-fn join(storage: &Storage<'_>, list: &mut List, order: &[WorkId]) -> Vec<Launch> {
-    // For each item, the number of launches by whose end it is done.
-    let (mut launches, mut ends) = (Vec::new(), vec![0usize; order.len()]);
-    for &id in order {
-        let work = &mut list.items[id];
-        let after = work.after.iter().map(|&earlier| ends[earlier]);
-        let earliest = after.chain(work.not_before.iter().map(|&reader| ends[reader].saturating_sub(1))).max();
-        let earliest = earliest.unwrap_or(0);
-        ends[id] = match std::mem::take(&mut work.kind) {
-            Kind::Barrier => earliest,
-            Kind::Step(step) => {
-                launches.push(Launch::Other(step));
-                launches.len()
-            }
-            Kind::Product(product) => {
-                launches.push(Launch::Product(id, product));
-                launches.len()
-            }
-            Kind::Job(job, _) if joins_product(storage, &mut launches[..earliest], &ends, (id, work, &job)) => earliest,
-            Kind::Job(job, lowered) => {
-                let mut recent = launches.iter_mut().enumerate().skip(earliest).rev().take(NEIGHBOURS);
-                let joined = recent.find_map(|(number, launch)| match launch {
-                    Launch::Kernel(kernel) => kernel.admit(storage, id, &job, earliest).then_some(number + 1),
-                    _ => None,
-                });
-                joined.unwrap_or_else(|| {
-                    launches.push(Launch::Kernel(Joined { jobs: vec![(id, job)], lowered, is_full: false, earliest }));
-                    launches.len()
-                })
-            }
-        };
-    }
-    launches
-}
-
-/// Adds a job to the last of `launches`, if that is a product and all else that the job waits for has ended before it.
-fn joins_product(
-    storage: &Storage<'_>,
-    launches: &mut [Launch],
-    ends: &[usize],
-    (id, work, job): (WorkId, &Work, &Job),
-) -> bool {
-    let [before @ .., Launch::Product(own, product)] = launches else { return false };
-    let has_ended = |&other: &WorkId| ends[other] <= before.len();
-    work.after.iter().all(|other| other == own || has_ended(other))
-        && work.not_before.iter().all(|other| has_ended(other) || product.jobs.iter().any(|(id, _)| id == other))
-        && product.admit(storage, id, job)
-}
-
 impl Joined {
-    /// Adds a job if it can share the loops.
-    fn admit(&mut self, storage: &Storage<'_>, id: WorkId, job: &Job, earliest: usize) -> bool {
-        if self.is_full {
-            return false;
-        }
-        let rank = |job: &Job| Reverse(job.place.layout.size());
-        let position = self.jobs.partition_point(|(_, other)| rank(other) <= rank(job));
-        let mut jobs: Vec<&Job> = self.jobs.iter().map(|(_, job)| job).collect();
-        jobs.insert(position, job);
-        let Some(lowered) = lower(storage, &jobs).ok().filter(|lowered| is_in_step(storage, &jobs, lowered)) else {
-            self.is_full = self.lowered.is_heavy && self.jobs.len() > NEIGHBOURS;
-            return false;
-        };
-        self.jobs.insert(position, (id, job.clone()));
-        (self.lowered, self.earliest) = (lowered, self.earliest.max(earliest));
-        true
-    }
-
     /// Its pieces, each with [`Piece::has_filled_gaps`]. Only the largest has that, so no two spill over each other.
     fn pieces(self, storage: &Storage<'_>) -> Vec<(Bound, bool)> {
         let fills = self.jobs.iter().all(|(_, job)| job.place.layout.is_dense() && aliases(storage, job).is_empty());
@@ -197,7 +107,7 @@ fn store_conflicts(storage: &mut Storage<'_>, list: &List, launches: &[Launch]) 
         let (jobs, reductions) = match launch {
             Launch::Kernel(Joined { jobs, lowered, .. }) => (jobs, &lowered.reductions[..]),
             Launch::Product(_, product) => (&product.jobs, &[][..]),
-            Launch::Other(_) => continue,
+            Launch::Other(_) | Launch::Moved => continue,
         };
         for &node in reductions {
             if *computed.entry(node).or_insert(number) != number {
@@ -232,6 +142,7 @@ fn steps(storage: &Storage<'_>, list: &List, launches: Vec<Launch>) -> Vec<Step>
                 steps.push(step);
                 continue;
             }
+            Launch::Moved => continue,
         };
         let is_sibling = |next: &Launch, count: usize| match next {
             Launch::Kernel(next) => {

@@ -138,7 +138,7 @@ fn lower_pieces(storage: &Storage<'_>, jobs: &[&Job], choices: &Choices) -> Resu
     };
     let (mut waiting, mut lowered) = (vec![whole], Lowered::default());
     while let Some(mut region) = waiting.pop() {
-        let mut lowering = Lowering::new(storage, &region, choices);
+        let mut lowering = Lowering::new(storage, jobs, &region, choices);
         let outcome = jobs.iter().zip(&region.maps).try_for_each(|(job, map)| lowering.job(job, map));
         let outcome = outcome.and_then(|()| later_components(&mut lowering, jobs, &region));
         match outcome {

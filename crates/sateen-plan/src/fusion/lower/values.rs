@@ -35,6 +35,8 @@ pub(super) struct Lowering<'a> {
     /// The first job's index.
     pub root: &'a Map,
     known: FxHashMap<(NodeId, Map), Value>,
+    /// The nodes that the kernel itself stores, each with whether it has been computed.
+    defined: FxHashMap<NodeId, bool>,
     /// The nodes being lowered, outermost first, each with the kernel's weight when it was entered.
     path: Vec<(NodeId, usize)>,
     /// The depth of the recursion, which counts views too.
@@ -50,13 +52,14 @@ pub(super) struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(storage: &'a Storage<'a>, region: &'a Region, choices: &'a Choices) -> Lowering<'a> {
+    pub fn new(storage: &'a Storage<'a>, jobs: &[&Job], region: &'a Region, choices: &'a Choices) -> Lowering<'a> {
         Lowering {
             storage,
             emitter: Emitter { nest: region.nest.clone(), ..Emitter::default() },
             choices,
             root: &region.maps[0],
             known: FxHashMap::default(),
+            defined: jobs.iter().filter(|job| job.defines).map(|job| (job.node, false)).collect(),
             path: Vec::new(),
             depth: 0,
             heaviest: None,
@@ -72,11 +75,26 @@ impl<'a> Lowering<'a> {
 
     pub fn job(&mut self, job: &Job, map: &Map) -> Result<(), Obstacle> {
         self.path.push((job.node, self.weight()));
-        let value = if job.defines { self.compute(job.node, map) } else { self.value(job.node, map) }?;
+        let value = if job.defines { self.define(job.node, map) } else { self.value(job.node, map) }?;
         self.path.pop();
         self.emitter.store(&job.place, map, value);
         let oversized = self.emitter.stores.len() > 1 && self.weight() > MAX_WEIGHT;
         if oversized { Err(Obstacle::Apart) } else { Ok(()) }
+    }
+
+    /// The value of a node that the kernel stores. Another of its jobs cannot load that yet, so it shares this value.
+    fn define(&mut self, id: NodeId, map: &Map) -> Result<Value, Obstacle> {
+        let key = (id, map.clone());
+        if let Some(&value) = self.known.get(&key) {
+            return Ok(value);
+        }
+        // Only an axis that is written out is a reason to compute it at a second index.
+        if self.defined.insert(id, true) == Some(true) && self.choices.components.is_none() {
+            return Err(Obstacle::Apart);
+        }
+        let value = self.compute(id, map)?;
+        self.known.insert(key, value);
+        Ok(value)
     }
 
     /// The index in `shape` of the present iteration of a level. If there is none, `culprit` must be stored.
@@ -95,6 +113,9 @@ impl<'a> Lowering<'a> {
     pub fn value(&mut self, id: NodeId, map: &Map) -> Result<Value, Obstacle> {
         if let Some(place) = self.memory(id) {
             return Ok(self.emitter.load(&place, map));
+        }
+        if self.defined.contains_key(&id) {
+            return self.define(id, map);
         }
         let key = (id, map.clone());
         if let Some(&value) = self.known.get(&key) {
@@ -131,6 +152,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn memory(&mut self, id: NodeId) -> Option<Place> {
+        if self.defined.contains_key(&id) {
+            return None;
+        }
         if self.storage.is_stored(id) && !self.reads.contains(&id) {
             self.reads.push(id);
             let ((count, weight), added) = (&mut self.temporaries, self.storage.temporary_bytes(id) / BYTES_PER_WEIGHT);
