@@ -304,16 +304,20 @@ macro_rules! declare {
             }
 
             /// The number of operands.
+            #[inline]
             pub const fn arity(self) -> usize {
-                match self { $(Op::$op => count!($operands),)* }
+                const ARITIES: &[usize] = &[$(count!($operands),)*];
+                ARITIES[self as usize]
             }
 
             /// A rough count of the machine operations on one real element.
+            #[inline]
             pub const fn cost(self) -> u32 {
                 match self { $(Op::$op => $cost,)* }
             }
 
             /// How the result's dtype follows from the operands'.
+            #[inline]
             pub const fn yields(self) -> Yields {
                 match self { $(Op::$op => Yields::$yields,)* }
             }
@@ -321,7 +325,17 @@ macro_rules! declare {
             /// Whether the operation has a formula for `dtype`.
             #[inline]
             pub const fn takes(self, dtype: DType) -> bool {
-                match self { $(Op::$op => matches!(dtype.kind(), $(kinds!($kind))|+),)* }
+                // A bit for each dtype. A `match` would be a jump, which every small call would mispredict.
+                const DTYPES: &[u32] = &[$({
+                    let (mut bits, mut number) = (0, 0);
+                    while number < DType::ALL.len() {
+                        let dtype = DType::ALL[number];
+                        bits |= (matches!(dtype.kind(), $(kinds!($kind))|+) as u32) << dtype as u32;
+                        number += 1;
+                    }
+                    bits
+                },)*];
+                DTYPES[self as usize] >> dtype as u32 & 1 == 1
             }
 
             pub(crate) fn dispatch<V: Visitor>(self, dtype: DType, visitor: V) -> Option<V::Output> {

@@ -37,7 +37,12 @@ impl Scalar {
     /// The value cast to `dtype`, as [`Scalar::to`] does.
     #[inline]
     pub fn cast(self, dtype: DType) -> Scalar {
-        if self.dtype == dtype { self } else { with_element!(dtype, T => Scalar::new(self.to::<T>())) }
+        if self.dtype == dtype { self } else { self.converted(dtype) }
+    }
+
+    #[inline(never)]
+    fn converted(self, dtype: DType) -> Scalar {
+        with_element!(dtype, T => Scalar::new(self.to::<T>()))
     }
 
     /// Reads one element from the start of `bytes`, in this machine's byte order. Any non-zero `bool` is true.

@@ -43,6 +43,7 @@ vector! {
     F32x4(float32x4_t) is [f32; 4] on Neon: vdupq_n_f32 vaddq_f32 vsubq_f32 vmulq_f32 vdivq_f32 vsqrtq_f32;
     |a, b| unzip = [vuzp1q_f32(a, b), vuzp2q_f32(a, b)], halves = None;
     with_first(fill, count, from) = with_first(fill, count, from);
+    has_nan(a) = vmaxvq_f32(a).is_nan();
     fma(a, b, c) = vfmaq_f32(c, a, b);
     where_positive(test, a, b) = vbslq_f32(vcgtzq_f32(test), a, b);
     unless_zero(a, test) = vbslq_f32(vceqzq_f32(test), vdupq_n_f32(0.0), a);
@@ -50,6 +51,8 @@ vector! {
     maximum(a, b) = vmaxq_f32(a, b);
     negative(a) = vnegq_f32(a);
     times_i(a) = vtrn1q_f32(vrev64q_f32(vnegq_f32(a)), a);
+    real_parts(a) = vtrn1q_f32(a, a);
+    imaginary_parts(a) = vtrn2q_f32(a, a);
     abs(a) = vabsq_f32(a);
     round_to_half(a) = {
         let mut a = a;
@@ -62,6 +65,7 @@ vector! {
     F64x2(float64x2_t) is [f64; 2] on Neon: vdupq_n_f64 vaddq_f64 vsubq_f64 vmulq_f64 vdivq_f64 vsqrtq_f64;
     |a, b| unzip = [vuzp1q_f64(a, b), vuzp2q_f64(a, b)], halves = None;
     with_first(fill, count, from) = with_first(fill, count, from);
+    has_nan(a) = vmaxvq_f64(a).is_nan();
     fma(a, b, c) = vfmaq_f64(c, a, b);
     where_positive(test, a, b) = vbslq_f64(vcgtzq_f64(test), a, b);
     unless_zero(a, test) = vbslq_f64(vceqzq_f64(test), vdupq_n_f64(0.0), a);
@@ -69,5 +73,7 @@ vector! {
     maximum(a, b) = vmaxq_f64(a, b);
     negative(a) = vnegq_f64(a);
     times_i(a) = vextq_f64::<1>(vnegq_f64(a), a);
+    real_parts(a) = vtrn1q_f64(a, a);
+    imaginary_parts(a) = vtrn2q_f64(a, a);
     abs(a) = vabsq_f64(a);
 }

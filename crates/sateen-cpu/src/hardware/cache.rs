@@ -86,6 +86,12 @@ impl Prefetcher<'_> {
         Prefetcher { step: self.step / times, ..self }
     }
 
+    /// Whether it fetches anything.
+    #[inline(always)]
+    pub fn is_active(&self) -> bool {
+        self.step > 0
+    }
+
     #[inline(always)]
     fn advance(&mut self, bytes: usize) {
         let bytes = bytes.min(self.left);

@@ -35,10 +35,15 @@ pub trait Vector: Operators + 'static {
     fn abs(self) -> Self;
     /// Each pair of lanes, as a complex number, times i: `[re, im]` becomes `[-im, re]`.
     fn times_i(self) -> Self;
+    /// Each pair of lanes as `[re, re]`, and as `[im, im]`.
+    fn real_parts(self) -> Self;
+    fn imaginary_parts(self) -> Self;
     /// `a` where `self` is above zero, and elsewhere `b`.
     fn where_positive(self, a: Self, b: Self) -> Self;
     /// `self`, but +0 where `test` is zero.
     fn unless_zero(self, test: Self) -> Self;
+    /// Whether all the lanes are finite.
+    fn is_finite(self) -> bool;
     /// The even lanes of `self` and then `b`, and their odd lanes, both in an order that [`Vector::sorted`] undoes.
     fn unzip(self, b: Self) -> [Self; 2];
     /// If [`Vector::unzip`] keeps to each half of a register: the two halves of `self` side by side, and then those of
@@ -117,6 +122,7 @@ macro_rules! vector {
         $splat:ident $add:ident $subtract:ident $multiply:ident $divide:ident $sqrt:ident;
         |$a:ident, $b:ident| unzip = $unzip:expr, halves = $halves:expr;
         with_first($fill:ident, $count:ident, $from:ident) = $first:expr;
+        has_nan($tested:ident) = $has_nan:expr;
         $($method:ident($this:ident $(, $operand:ident)*) = $body:expr;)*
     ) => {
         #[derive(Clone, Copy)]
@@ -136,6 +142,7 @@ macro_rules! vector {
                 splat(_s: $target, element: $element) -> Self = $name($splat(element));
                 lanes(self) -> Self::Lanes = transmute::<$register, Self::Lanes>(self.0);
                 sqrt(self) -> Self = $name($sqrt(self.0));
+                is_finite(self) -> bool = { let $tested = $subtract(self.0, self.0); !$has_nan };
                 unzip(self, b: Self) -> [Self; 2] = { let ($a, $b) = (self.0, b.0); let [x, y] = $unzip; [$name(x), $name(y)] };
                 halves(self, b: Self) -> Option<[Self; 2]> = { let ($a, $b) = (self.0, b.0); let [x, y]: [_; 2] = $halves?; Some([$name(x), $name(y)]) };
                 with_first(self, count: usize, from: Span<'_>) -> Self = {

@@ -76,6 +76,7 @@ vector! {
         let mask = _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
         _mm256_blendv_ps(fill, _mm256_maskload_ps(from, mask), _mm256_castsi256_ps(mask))
     };
+    has_nan(a) = _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(a, a)) != 0;
     sorted(a) = _mm256_castpd_ps(_mm256_permute4x64_pd::<0xd8>(_mm256_castps_pd(a)));
     fma(a, b, c) = _mm256_fmadd_ps(a, b, c);
     where_positive(test, a, b) = _mm256_blendv_ps(b, a, _mm256_cmp_ps::<_CMP_GT_OQ>(test, _mm256_setzero_ps()));
@@ -83,6 +84,8 @@ vector! {
     minimum(a, b) = _mm256_or_ps(_mm256_min_ps(a, b), _mm256_min_ps(b, a));
     negative(a) = _mm256_xor_ps(a, _mm256_set1_ps(-0.0));
     times_i(a) = _mm256_xor_ps(_mm256_permute_ps::<0xb1>(a), _mm256_castsi256_ps(_mm256_set1_epi64x(1 << 31)));
+    real_parts(a) = _mm256_moveldup_ps(a);
+    imaginary_parts(a) = _mm256_movehdup_ps(a);
     abs(a) = _mm256_andnot_ps(_mm256_set1_ps(-0.0), a);
     round_to_half(a) = _mm256_cvtph_ps(_mm256_cvtps_ph::<NEAREST>(a));
 }
@@ -96,6 +99,7 @@ vector! {
         let mask = _mm256_cmpgt_epi64(_mm256_set1_epi64x(count as i64), _mm256_setr_epi64x(0, 1, 2, 3));
         _mm256_blendv_pd(fill, _mm256_maskload_pd(from, mask), _mm256_castsi256_pd(mask))
     };
+    has_nan(a) = _mm256_movemask_pd(_mm256_cmp_pd::<_CMP_UNORD_Q>(a, a)) != 0;
     sorted(a) = _mm256_permute4x64_pd::<0xd8>(a);
     fma(a, b, c) = _mm256_fmadd_pd(a, b, c);
     where_positive(test, a, b) = _mm256_blendv_pd(b, a, _mm256_cmp_pd::<_CMP_GT_OQ>(test, _mm256_setzero_pd()));
@@ -103,6 +107,8 @@ vector! {
     minimum(a, b) = _mm256_or_pd(_mm256_min_pd(a, b), _mm256_min_pd(b, a));
     negative(a) = _mm256_xor_pd(a, _mm256_set1_pd(-0.0));
     times_i(a) = _mm256_xor_pd(_mm256_permute_pd::<0x5>(a), _mm256_setr_pd(-0.0, 0.0, -0.0, 0.0));
+    real_parts(a) = _mm256_movedup_pd(a);
+    imaginary_parts(a) = _mm256_permute_pd::<0xf>(a);
     abs(a) = _mm256_andnot_pd(_mm256_set1_pd(-0.0), a);
 }
 
@@ -115,12 +121,15 @@ vector! {
         [_mm512_permutex2var_ps(a, even, b), _mm512_permutex2var_ps(a, odd, b)]
     }, halves = None;
     with_first(fill, count, from) = _mm512_mask_loadu_ps(fill, ((1u32 << count) - 1) as u16, from);
+    has_nan(a) = _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(a, a) != 0;
     fma(a, b, c) = _mm512_fmadd_ps(a, b, c);
     where_positive(test, a, b) = _mm512_mask_blend_ps(_mm512_cmp_ps_mask::<_CMP_GT_OQ>(test, _mm512_setzero_ps()), b, a);
     unless_zero(a, test) = _mm512_maskz_mov_ps(_mm512_cmp_ps_mask::<_CMP_NEQ_UQ>(test, _mm512_setzero_ps()), a);
     minimum(a, b) = _mm512_or_ps(_mm512_min_ps(a, b), _mm512_min_ps(b, a));
     negative(a) = _mm512_xor_ps(a, _mm512_set1_ps(-0.0));
     times_i(a) = _mm512_xor_ps(_mm512_permute_ps::<0xb1>(a), _mm512_castsi512_ps(_mm512_set1_epi64(1 << 31)));
+    real_parts(a) = _mm512_moveldup_ps(a);
+    imaginary_parts(a) = _mm512_movehdup_ps(a);
     abs(a) = _mm512_abs_ps(a);
     round_to_half(a) = _mm512_cvtph_ps(_mm512_cvtps_ph::<NEAREST>(a));
 }
@@ -134,11 +143,14 @@ vector! {
         [_mm512_permutex2var_pd(a, even, b), _mm512_permutex2var_pd(a, odd, b)]
     }, halves = None;
     with_first(fill, count, from) = _mm512_mask_loadu_pd(fill, ((1u32 << count) - 1) as u8, from);
+    has_nan(a) = _mm512_cmp_pd_mask::<_CMP_UNORD_Q>(a, a) != 0;
     fma(a, b, c) = _mm512_fmadd_pd(a, b, c);
     where_positive(test, a, b) = _mm512_mask_blend_pd(_mm512_cmp_pd_mask::<_CMP_GT_OQ>(test, _mm512_setzero_pd()), b, a);
     unless_zero(a, test) = _mm512_maskz_mov_pd(_mm512_cmp_pd_mask::<_CMP_NEQ_UQ>(test, _mm512_setzero_pd()), a);
     minimum(a, b) = _mm512_or_pd(_mm512_min_pd(a, b), _mm512_min_pd(b, a));
     negative(a) = _mm512_xor_pd(a, _mm512_set1_pd(-0.0));
     times_i(a) = _mm512_xor_pd(_mm512_permute_pd::<0x55>(a), _mm512_setr4_pd(-0.0, 0.0, -0.0, 0.0));
+    real_parts(a) = _mm512_movedup_pd(a);
+    imaginary_parts(a) = _mm512_permute_pd::<0xff>(a);
     abs(a) = _mm512_abs_pd(a);
 }

@@ -135,10 +135,12 @@ impl Elementwise {
 }
 
 /// Takes `LONG` vectors at a time, and at the end of a run the `SHORT` ones of a block. Still more cut the cost of
-/// interpreting, but bunch the loads and stores, so those are for long chains: as many as there are registers for.
+/// interpreting, but bunch the loads and stores, so those are for long chains and for data in the cache: as
+/// many as there are registers for.
 #[inline(always)]
 fn runs<V: Vector, const LONG: usize, const SHORT: usize>(s: V::Target, work: &Work<'_>) {
     let (work @ Work { shape: [runs, width], .. }, mut output) = (*work, *work.output);
+    let is_paced = output.prefetcher.is_active();
     for run in 0..runs {
         let (to, mut lane) = (output.to + run * width * V::SIZE, 0);
         macro_rules! take {
@@ -153,7 +155,7 @@ fn runs<V: Vector, const LONG: usize, const SHORT: usize>(s: V::Target, work: &W
         if const { size_of::<V>() == 64 } && work.links.len() > 1 {
             take!(16);
         }
-        if const { size_of::<V>() == 32 && 12 * V::LANES % BLOCK == 0 } && work.links.len() > 2 {
+        if const { size_of::<V>() == 32 && 12 * V::LANES % BLOCK == 0 } && (work.links.len() > 2 || !is_paced) {
             take!(12);
         }
         if const { LONG > SHORT } {

@@ -5,17 +5,20 @@ use std::ops::Range;
 
 use sateen_math::Scalar;
 
-use crate::hardware::span::SpanMut;
+use crate::hardware::inline::prefetch;
+use crate::hardware::span::{Span, SpanMut};
 use crate::launch::Launch;
 use crate::loops::block::{Blocks, Output};
 use crate::loops::copy::{self, Dim};
 use crate::loops::layer::{Layer, Slot};
-use crate::loops::registers::Steps;
+use crate::loops::registers::{Positions, Steps};
 use crate::loops::{BLOCK, LINE};
 use crate::prepare::kernel::looped::{Call, Interpreted, LoopProgram, Matrix, Work};
 
 /// The steps between two polls of the stop.
 const BATCH: usize = 256;
+/// The steps by which a tile's rows are fetched ahead. The processor would start anew on each, as they lie apart.
+const AHEAD: isize = 2;
 
 /// One thread's tile.
 pub struct Tile<'a> {
@@ -80,6 +83,11 @@ impl<'a> Tile<'a> {
         let (Slot { lanes: present, buffer: own }, read) = (slots[*slot], |slot: usize| slots[slot].lanes);
         let lanes = if present.stride == 0 { 1 } else { self.lanes.len() };
         let memory = |pointer: usize, position: isize| launch.readable(pointer).offset(position, copier.size);
+        let fetch_ahead = |row: Span<'_>, positions: Positions| {
+            if positions.lane_stride == 1 && positions.step_stride != 0 {
+                prefetch(row.offset(AHEAD * positions.step_stride, copier.size).address(), lanes * copier.size);
+            }
+        };
         match *work {
             Work::Map(ref work, ref operands) => {
                 work.run(operands.iter().map(|&slot| read(slot)), Output::new(lanes, own))
@@ -101,6 +109,7 @@ impl<'a> Tile<'a> {
             Work::Load { pointer, positions, shift } => {
                 let shift = shift.map_or(0, |shift| read(shift).span.read::<i64>() as isize);
                 let from = memory(pointer, positions.at(first, step) + shift);
+                fetch_ahead(from, positions);
                 let in_place = positions.lane_stride == 1 && lanes.is_multiple_of(BLOCK);
                 slots[*slot].lanes.span = if in_place { from } else { own.read_only() };
                 if lanes == 1 {
@@ -119,6 +128,7 @@ impl<'a> Tile<'a> {
             Work::Store { pointer, positions } => {
                 let count = if positions.lane_stride == 0 { 1 } else { lanes };
                 let to = launch.writable(pointer).offset(positions.at(first, step), copier.size);
+                fetch_ahead(to.read_only(), positions);
                 copier.copy_dim(present.span, to, Dim::new(count, 1, positions.lane_stride));
             }
             Work::Arithmetic(..) => unreachable!("the interpreter does that itself"),

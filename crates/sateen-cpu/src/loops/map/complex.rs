@@ -6,17 +6,16 @@ use sateen_math::formulas::wide::Wide;
 use sateen_math::lane::{Lane, Pair};
 use sateen_math::{DType, Op, Pointwise};
 
-use crate::hardware::span::{Plain, SpanMut};
+use crate::hardware::span::{Plain, Span, SpanMut};
 use crate::hardware::target::Target;
+use crate::hardware::vector::Vector;
 use crate::isa::Isa;
 use crate::loops::BLOCK;
 use crate::loops::block::{Blocks, Operands, fill, lanes};
 use crate::loops::numbers::Numbers;
 
 /// A part of a complex number.
-pub trait Part:
-    Plain + Default + PartialEq + Into<f64> + std::ops::Add<Output = Self> + std::ops::Mul<Output = Self>
-{
+pub trait Part: Plain + Default + PartialEq + Into<f64> {
     const COMPLEX: DType;
     fn of(value: f64) -> Self;
 }
@@ -40,45 +39,58 @@ impl Part for f64 {
 /// The numbers of a block, with their parts side by side as they lie in memory.
 type Block<T> = [T; 2 * BLOCK];
 
-/// The parts that are multiplied at a time, which the compiler keeps in registers.
-const GROUP: usize = 8;
+/// The vectors that are multiplied at a time, which stay in registers until they are known to be finite.
+const GROUP: usize = 4;
 
-/// What the formula of `op` gives for the block with this number.
+/// What the formula of `op` gives for the block with this number, after that of `Conj` for a `conjugated` first operand.
 #[inline(never)]
-fn by_formula<T: Part>(op: Op, isa: Isa, inputs: &[Blocks<'_>; 3], number: usize) -> Block<T> {
-    let (mut block, inputs) = ([T::default(); 2 * BLOCK], inputs.map(|input| input.skip((number * BLOCK) as isize)));
-    let formula = Pointwise::Op(op).dispatch(T::COMPLEX, isa).expect("it takes complex numbers");
-    formula.run(&Operands::new(BLOCK, SpanMut::of_mut(&mut block), &inputs));
+fn by_formula<T: Part>(op: Op, conjugated: bool, isa: Isa, inputs: &[Blocks<'_>; 3], number: usize) -> Block<T> {
+    let (mut block, mut inputs) =
+        ([T::default(); 2 * BLOCK], inputs.map(|input| input.skip((number * BLOCK) as isize)));
+    let formula = |op| Pointwise::Op(op).dispatch(T::COMPLEX, isa).expect("it takes complex numbers");
+    let output = SpanMut::of_mut(&mut block);
+    if conjugated {
+        formula(Op::Conj).run(&Operands::new(BLOCK, output, &inputs));
+        inputs[0] = Blocks::dense(output, T::COMPLEX.size());
+    }
+    formula(op).run(&Operands::new(BLOCK, output, &inputs));
     block
 }
 
-/// The products as they are taught at school, which are the formula's if they are all finite. Taking the parts apart and
-/// joining them again, as the formula's loop does, would be most of the work.
+/// `op` of operands for which it is one product: `Multiply`, or `Square` or `Pow` of the first by itself. With `CONJUGATED`
+/// it is `conj(a) × b`. The products as they are taught at school are the formula's if they are finite. Taking the parts
+/// apart and joining them again, as the formula's loop does, would be most of the work.
 #[inline(always)]
-fn plain_products<T: Part>(operands: impl Fn(usize) -> [[T; GROUP]; 2]) -> (Block<T>, bool) {
-    let (mut block, mut sums) = ([T::default(); 2 * BLOCK], [T::default(); GROUP]);
-    for (group, products) in block.as_chunks_mut::<GROUP>().0.iter_mut().enumerate() {
-        let ([a, b], sign) = (operands(group), |part: usize| T::of(if part & 1 == 0 { -1.0 } else { 1.0 }));
-        *products = lanes!(part => a[part & !1] * b[part] + a[part | 1] * b[part ^ 1] * sign(part));
-        sums = lanes!(part => sums[part] + products[part]);
+pub fn multiply<V: Vector<Element: Part>, const CONJUGATED: bool>(s: V::Target, op: Op, operands: &Operands<'_>) {
+    let (Operands { inputs, mut output }, groups) = (*operands, 2 * BLOCK / (GROUP * V::LANES));
+    let (group, vectors) = (size_of::<[V; GROUP]>(), (GROUP, size_of::<V>() as isize));
+    let within = |stride: usize| [(output.blocks, (stride * BLOCK) as isize), (groups, group as isize), vectors];
+    let [a, b] = [inputs[0], inputs[usize::from(op == Op::Multiply)]];
+    let (a, b) = (a.span.grid(within(a.stride as usize)), b.span.grid(within(b.stride as usize)));
+    let to = output.to.grid(within(2 * V::SIZE));
+    for number in 0..output.blocks {
+        for part in 0..groups {
+            let mut products = [V::constant(s, 0.0); GROUP];
+            for (vector, product) in products.iter_mut().enumerate() {
+                let (a, b) = (V::new(s, a.get([number, part, vector])), V::new(s, b.get([number, part, vector])));
+                let (straight, crossed) = (a.real_parts() * b, a.imaginary_parts() * b.times_i());
+                *product = if CONJUGATED { straight - crossed } else { straight + crossed };
+            }
+            if !((products[0] + products[1]) + (products[2] + products[3])).is_finite() {
+                // The earlier groups may have overwritten their operands, so they stay as they are.
+                let block = by_formula::<V::Element>(op, CONJUGATED, V::Target::ISA, &operands.inputs, number);
+                let rest = Span::of(&block).grid([(groups, group as isize), vectors]);
+                for (part, vector) in (part * GROUP..groups * GROUP).map(|at| (at / GROUP, at % GROUP)) {
+                    to.set([number, part, vector], rest.get([part, vector]));
+                }
+                break;
+            }
+            for (vector, product) in products.iter().enumerate() {
+                to.set([number, part, vector], product.lanes());
+            }
+        }
+        output.wrote(s, BLOCK, groups * group);
     }
-    // Zero times a number is NaN unless that is finite.
-    (block, !sums.iter().fold(false, |lost, &sum| lost | (sum * T::default() != T::default())))
-}
-
-/// `Multiply`, or with `SQUARE` that of the first operand by itself.
-#[inline(always)]
-pub fn multiply<S: Target, T: Part, const SQUARE: bool>(s: S, operands: &Operands<'_>) {
-    let Operands { inputs, output } = operands;
-    let [a, b] = [0, usize::from(!SQUARE)].map(|side| {
-        let Blocks { span, stride } = inputs[side];
-        let groups = (2 * BLOCK / GROUP, size_of::<[T; GROUP]>() as isize);
-        span.grid::<[T; GROUP], 2>([(output.blocks, stride as isize * BLOCK as isize), groups])
-    });
-    fill!(s, output, number => match plain_products(#[inline(always)] |group| [a.get([number, group]), b.get([number, group])]) {
-        (products, true) => products,
-        _ => by_formula(if SQUARE { Op::Square } else { Op::Multiply }, S::ISA, inputs, number),
-    })
 }
 
 /// No stage of squaring has a rare case, so the flags are not read.
@@ -137,8 +149,11 @@ fn whole_powers<T: Part>(z: &Block<T>, exponent: f64) -> (Block<T>, bool) {
 
 /// `Pow`. The formula takes small whole exponents as rare inputs, so a block that has one in all its lanes is done here.
 #[inline(always)]
-pub fn power<S: Target, T: Part>(s: S, operands: &Operands<'_>) {
+pub fn power<V: Vector<Element = T>, T: Part>(s: V::Target, operands: &Operands<'_>) {
     let Operands { inputs, output } = operands;
+    if inputs[1].stride == 0 && inputs[1].span.read::<[T; 2]>() == [T::of(2.0), T::default()] {
+        return multiply::<V, false>(s, Op::Pow, operands);
+    }
     let [z, w] = [0, 1].map(|side| inputs[side].whole::<Block<T>>(output.blocks));
     fill!(s, output, number => {
         let [first, im] = inputs[1].skip((number * BLOCK) as isize).span.read::<[T; 2]>();
@@ -146,10 +161,10 @@ pub fn power<S: Target, T: Part>(s: S, operands: &Operands<'_>) {
         let is_uniform = im == T::default() && (inputs[1].stride == 0 || w.get([number]).as_chunks().0.iter().fold(true, is_first));
         let z = z.get([number]);
         let short = match first.into() {
-            2.0 if is_uniform => plain_products(#[inline(always)] |group| [z.as_chunks().0[group]; 2]),
+            2.0 => (z, false),
             exponent if is_uniform && complex_squaring::takes(pair(exponent, 0.0)).0.0 => whole_powers(&z, exponent),
             _ => (z, false),
         };
-        if short.1 { short.0 } else { by_formula(Op::Pow, S::ISA, inputs, number) }
+        if short.1 { short.0 } else { by_formula(Op::Pow, false, V::Target::ISA, inputs, number) }
     })
 }

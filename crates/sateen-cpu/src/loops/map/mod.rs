@@ -11,6 +11,7 @@ use sateen_math::{DType, Element, Formula, Kind, Op, Pointwise, Visitor};
 
 use super::block::Map;
 use crate::hardware::target::compile;
+use crate::hardware::vector::with_vector;
 use crate::isa::Isa;
 
 /// The loop for `function`, where its last operand has `dtype`.
@@ -19,22 +20,28 @@ pub fn function(function: Pointwise, dtype: DType, isa: Isa) -> Map {
         (Pointwise::Cast(DType::F16), DType::F32) if isa != Isa::Scalar => convert::round_to_half(isa),
         (Pointwise::Op(Op::Pow), DType::F32) if isa != Isa::Scalar => compile!(isa, power::apply::<_, f32>),
         (Pointwise::Op(Op::Pow), DType::F64) if isa != Isa::Scalar => compile!(isa, power::apply::<_, f64>),
-        (Pointwise::Op(op @ (Op::Multiply | Op::Square | Op::Pow)), DType::Complex64) if isa != Isa::Scalar => {
-            of_complex::<f32>(op, isa)
+        _ => {
+            of_complex(function, dtype, isa).or_else(|| function.dispatch(dtype, isa)).expect("a kernel is well typed")
         }
-        (Pointwise::Op(op @ (Op::Multiply | Op::Square | Op::Pow)), DType::Complex128) if isa != Isa::Scalar => {
-            of_complex::<f64>(op, isa)
-        }
-        _ => function.dispatch(dtype, isa).expect("a kernel is well typed"),
     }
 }
 
-fn of_complex<T: complex::Part>(op: Op, isa: Isa) -> Map {
-    match op {
-        Op::Multiply => compile!(narrow isa, complex::multiply::<_, T, false>),
-        Op::Square => compile!(narrow isa, complex::multiply::<_, T, true>),
-        _ => compile!(narrow isa, complex::power::<_, T>),
-    }
+/// The loop of its own that a function of complex numbers has, if any.
+fn of_complex(function: Pointwise, dtype: DType, isa: Isa) -> Option<Map> {
+    let (Pointwise::Op(op), true) = (function, dtype.is_complex()) else { return None };
+    with_vector!(isa, dtype.real(), s, V => Some::<Map>(match op {
+        Op::Multiply => compile!(on s, |s, operands| complex::multiply::<V, false>(s, Op::Multiply, operands)),
+        Op::Square => compile!(on s, |s, operands| complex::multiply::<V, false>(s, Op::Square, operands)),
+        Op::Pow => compile!(on s, complex::power::<V, _>),
+        _ => return None,
+    }))
+}
+
+/// The loop for `conj(a) × b` of a complex dtype, if there is one.
+pub fn conjugated_product(dtype: DType, isa: Isa) -> Option<Map> {
+    with_vector!(isa, dtype.real(), s, V => {
+        Some::<Map>(compile!(on s, |s, operands| complex::multiply::<V, true>(s, Op::Multiply, operands)))
+    })
 }
 
 impl Visitor for Isa {

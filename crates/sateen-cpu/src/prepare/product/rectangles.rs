@@ -36,6 +36,8 @@ pub const SMALL_BYTES: usize = 1 << 14;
 const NARROW: usize = 4;
 /// The most bytes in a column of a result that is computed transposed to save transposing its right factor.
 const SHORT_BYTES: usize = 128;
+/// The patches whose rows are packed together where the left factor has dense columns, so that whole lines are read.
+const GROUPED_PATCHES: usize = 8;
 /// The fewest elements of a matrix whose epilogue runs on its bands.
 const MIN_FUSED: usize = 1 << 10;
 /// The most entries in a list of what to prefetch.
@@ -57,8 +59,9 @@ pub struct Rectangles {
     pub threads: usize,
     /// The bytes of an element of the compute dtype.
     pub size: usize,
-    /// For each micro-kernel, the copy that packs its rows of the left factor. There are none if that is not packed.
-    pub plans: Vec<CopyPlan>,
+    /// The rows of the left factor that are packed at a time, and the copy that does so, unless it is used where it lies.
+    pub group: usize,
+    pub packing: Option<CopyPlan>,
     /// Whether the right factor's whole panels are used where they lie.
     pub right_in_place: bool,
     /// Whether the factors are too large to be in the cache already. A vector times a matrix reads a few long
@@ -172,7 +175,7 @@ impl Rectangles {
         let few = m <= NARROW || n * size <= ROW_BYTES / 2;
         let layout = match parts {
             1 if m == 1 && right.row == 1 && right.column != 1 => Layout::Transposed,
-            _ if (is_plain(left) && few) || left.row == 1 => Layout::Strided,
+            _ if is_plain(left) && few => Layout::Strided,
             _ => Layout::Packed,
         };
         let (layout, micro_kernels) = match MicroKernels::of_vectors(compute, isa, layout, n) {
@@ -183,7 +186,7 @@ impl Rectangles {
         let left_in_place = is_plain(left)
             && match layout {
                 Layout::Packed => false,
-                Layout::Strided => few,
+                Layout::Strided => true,
                 Layout::Transposed => left.column == 1,
             };
         let threads = config.threads_for(cycles::of_product(&Matmul { n: n.next_multiple_of(wide), ..matmul.clone() }));
@@ -214,7 +217,8 @@ impl Rectangles {
         let mut arena = Arena { bytes: epilogue.as_ref().map_or(0, |tiled| tiled.schedule.arena.bytes) };
         let prefetch_lists = [0; 2].map(|_| arena.reserve(MAX_PREFETCHES * ENTRY));
         let mut buffer = |lanes: usize| arena.reserve(buffer_bytes(lanes, size));
-        let lanes = [tall * depth.max(PACKED_TERMS), k.min(depth) * columns];
+        let group = if left.row == 1 && !left_in_place { GROUPED_PATCHES * tall } else { tall };
+        let lanes = [group.min(m) * depth.max(PACKED_TERMS), k.min(depth) * columns];
         let widen = convert::widen(matmul.dtype, isa);
         let raw = buffer(if widen.is_some() { lanes[0].max(lanes[1]) } else { 0 });
         let stays = k <= PRODUCT_BLOCK && matmul.result == compute && n.is_multiple_of(wide) && epilogue.is_none();
@@ -235,11 +239,10 @@ impl Rectangles {
         };
 
         let small = right.column == 1 && right.row.unsigned_abs().saturating_mul(k.min(depth) * size) <= SMALL_BYTES;
-        let plan = |&(tall, _): &(usize, _)| CopyPlan::new(&mut left_dims(&matmul, layout, tall, k.min(depth)));
         let bytes = batch.saturating_mul((m * k + k * n + m * n).saturating_mul(size));
         let function = |op| map::function(Pointwise::Op(op), compute, isa);
         Rectangles {
-            plans: micro_kernels.loops.iter().filter(|_| !left_in_place).map(plan).collect(),
+            packing: (!left_in_place).then(|| CopyPlan::new(&mut left_dims(&matmul, group.min(m), k.min(depth)))),
             right_in_place: is_plain(right) && (once || small),
             prefetches: bytes >= config.cache_bytes / 32 && !(once && m == 1),
             streams: if epilogue.is_some() { streams(&matmul) } else { Vec::new() },
@@ -254,6 +257,7 @@ impl Rectangles {
             rows,
             columns,
             band,
+            group,
             wide,
             depth,
             threads,
@@ -279,8 +283,7 @@ impl Rectangles {
 }
 
 /// The box that packs some rows of the left factor.
-pub fn left_dims(Matmul { dtype, left, .. }: &Matmul, layout: Layout, rows: usize, terms: usize) -> [Dim; 2] {
+pub fn left_dims(Matmul { dtype, left, .. }: &Matmul, rows: usize, terms: usize) -> [Dim; 2] {
     let pitch = if dtype.is_complex() { PACKED_TERMS / 2 } else { PACKED_TERMS };
-    let (by_row, by_term) = if layout == Layout::Packed { (pitch, 1) } else { (1, rows) };
-    [Dim::new(rows, left.row, by_row as isize), Dim::new(terms, left.column, by_term as isize)]
+    [Dim::new(rows, left.row, pitch as isize), Dim::new(terms, left.column, 1)]
 }

@@ -1,5 +1,7 @@
 //! Finds the factors of a product, and packs them as the micro-kernels take them.
 
+use std::ops::Range;
+
 use sateen_plan::task::{Factor, Matmul};
 
 use crate::hardware::span::{Span, SpanMut};
@@ -48,26 +50,33 @@ impl Rectangles {
         }
     }
 
-    /// Some `terms` of the left factor's rows, for the micro-kernel with this `number`, and their strides in bytes.
+    /// Some `terms` of the left factor from the first of a rectangle's remaining `rows` on, and their strides in bytes. At
+    /// the start of a group it packs that group, so the rows must be asked for in order.
     #[inline(always)]
     pub(super) fn left<'a>(
         &self,
         scratch: SpanMut<'a>,
         from: Span<'a>,
-        number: usize,
+        rows: Range<usize>,
         terms: usize,
     ) -> (Span<'a>, [isize; 2]) {
-        let Some(plan) = self.plans.get(number) else {
-            return (from, [self.matmul.left.row, self.matmul.left.column].map(|stride| stride * self.size as isize));
+        let Matmul { m, k, ref left, .. } = self.matmul;
+        let Some(plan) = &self.packing else {
+            return (from, [left.row, left.column].map(|stride| stride * self.size as isize));
         };
-        let (rows, packed) = (self.micro_kernels.loops[number].0, scratch + self.scratch.left);
-        let dims = left_dims(&self.matmul, self.layout, rows, terms);
-        let lanes = dims.iter().map(|dim| (dim.extent - 1) * dim.to as usize).sum::<usize>() + 1;
-        self.pack(&self.matmul.left, [scratch, packed], lanes, |to| match terms == self.matmul.k.min(self.depth) {
-            true => self.copiers[0].copy_planned(plan, from, to),
-            false => self.copiers[0].copy(from, to, &mut { dims }),
-        });
-        (packed.read_only(), dims.map(|dim| dim.to * self.size as isize))
+        let (count, packed) = (rows.len().min(self.group), scratch + self.scratch.left);
+        let (dims, within) = (left_dims(&self.matmul, count, terms), rows.start % self.group);
+        if within == 0 {
+            let lanes = dims.iter().map(|dim| (dim.extent - 1) * dim.to as usize).sum::<usize>() + 1;
+            self.pack(left, [scratch, packed], lanes, |to| {
+                match (count, terms) == (m.min(self.group), k.min(self.depth)) {
+                    true => self.copiers[0].copy_planned(plan, from, to),
+                    false => self.copiers[0].copy(from, to, &mut { dims }),
+                }
+            });
+        }
+        let strides = dims.map(|dim| dim.to * self.size as isize);
+        (packed.read_only().offset(strides[0], within), strides)
     }
 
     /// Some terms of the right factor's columns as panels as wide as a patch: those that are used where they lie, and

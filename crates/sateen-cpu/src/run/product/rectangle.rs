@@ -154,10 +154,17 @@ impl<'a> Rectangle<'a> {
                 [(tall, pitch), (self.columns, 1)],
             ));
         }
-        // Dense columns serve the rows of several patches with each line, which is fetched only once.
-        let ahead = if left.row == 1 { tall.max(FAR_BYTES / stored) } else { tall };
-        if rows.start % ahead < tall && rows.start + ahead < self.rows {
-            let next = first.offset((rows.start + ahead) as isize * left.row, stored);
+        if left.row == 1 {
+            // Each line of a dense column serves several patches. So each of those fetches its share of the next lines.
+            let group = product.group.max((FAR_BYTES / stored).next_multiple_of(tall));
+            let (next, share) = (rows.start - rows.start % group + group, (terms.len() * tall).div_ceil(group));
+            let skipped = rows.start % group / tall * share;
+            if next < self.rows && skipped < terms.len() {
+                let dims = [(group.min(self.rows - next), 1), (share.min(terms.len() - skipped), left.column)];
+                matrices.push((first.offset(next as isize + skipped as isize * left.column, stored), stored, dims));
+            }
+        } else if rows.end < self.rows {
+            let next = first.offset(rows.end as isize * left.row, stored);
             matrices.push((next, stored, [(tall, left.row), (terms.len(), left.column)]));
         }
         // If all the terms are taken at once, each band has its sums where the last one had.
@@ -180,11 +187,11 @@ impl<'a> Rectangle<'a> {
         );
         let (mut row, groups, fresh) = (rows.start, count.div_ceil(GROUP), terms.start.is_multiple_of(PRODUCT_BLOCK));
         let looks_ahead = product.prefetches && self.rows * (count + self.columns) * size > SMALL_BYTES;
-        for (number, &(tall, micro_kernel)) in product.micro_kernels.loops.iter().enumerate() {
+        for &(tall, micro_kernel) in &product.micro_kernels.loops {
             while row + tall <= rows.end {
-                let (left, strides) = product.left(self.scratch, from(row), number, count);
+                let (left, strides) = product.left(self.scratch, from(row), row..self.rows, count);
                 // One call takes all the rows that it can, unless each patch's must be packed or prefetched first.
-                let down = if looks_ahead || !product.plans.is_empty() { 1 } else { (rows.end - row) / tall };
+                let down = if looks_ahead || product.packing.is_some() { 1 } else { (rows.end - row) / tall };
                 let mut soon = match looks_ahead {
                     true => self.upcoming(row..row + tall, terms.clone(), first, (sums(row + tall).read_only(), pitch)),
                     false => PrefetchQueue::default(),

@@ -120,7 +120,8 @@ impl Lowering<'_> {
                 if *function == Pointwise::Cast(last) {
                     return self.ids[operands[0]];
                 }
-                if let Some(id) = self.chained(*function, operands, instruction) {
+                let chained = self.chained(*function, operands, instruction);
+                if let Some(id) = chained.or_else(|| self.conjugated_product(*function, operands, instruction)) {
                     return id;
                 }
                 let operands: SmallVec<[Id; 3]> = operands.iter().map(|&value| self.ids[value]).collect();
@@ -152,6 +153,19 @@ impl Lowering<'_> {
                 _ => self.push(Kind::Part(*part), &[self.ids[*reduction]], level, size, single),
             },
         }
+    }
+
+    /// `conj(a) × b` by a loop that does the conjugation too.
+    fn conjugated_product(&mut self, function: Pointwise, operands: &[Value], user: &Instruction) -> Option<Id> {
+        let (Pointwise::Op(Op::Multiply), Action::Apply(Pointwise::Op(Op::Conj), plain), true) =
+            (function, &self.instructions[operands[0]].action, user.dtype.is_complex())
+        else {
+            return None;
+        };
+        let (map, factors) = (map::conjugated_product(user.dtype, self.isa)?, [plain[0], operands[1]]);
+        let id = self.map(map, &factors.map(|value| self.ids[value]), user.level, user.dtype.size());
+        self.nodes[id].cost = 3 * function.cost();
+        Some(id)
     }
 
     /// The moments of `x - origin`, with one origin for each row, by a loop that does the subtraction too.
