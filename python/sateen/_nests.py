@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ._native import Array
+from ._native import Array, _leaves, _rebuild
 
 
 @functools.lru_cache(256)
@@ -38,18 +38,23 @@ def _keys(container: Any) -> Sequence[Any]:
     return list(container) if isinstance(container, dict) else _fields(container.__class__) or ()
 
 
-def leaves(nest: Any) -> list[Any]:
-    """The leaves, in order."""
-    members = None if type(nest) is Array else _members(nest)
-    if members is None:
-        return [nest]
-    found = []
-    for member in members:
-        if type(member) is Array:
-            found.append(member)
-        else:
-            found += leaves(member)
-    return found
+def _like(container: Any, members: list[Any]) -> Any:
+    """A container of the same kind, with other members."""
+    kind = type(container)
+    if isinstance(container, (tuple, list)):
+        return getattr(kind, "_make", kind)(members)
+    # A copy keeps a `defaultdict`'s factory, and does not run a dataclass's `__post_init__` on gradients.
+    nest = copy.copy(container)
+    store: Any = kind.__setitem__ if isinstance(container, dict) else object.__setattr__
+    for key, member in zip(_keys(container), members, strict=True):
+        store(nest, key, member)
+    return nest
+
+
+#: `leaves(nest)` gives the leaves, in order.
+leaves: Callable[[Any], list[Any]] = functools.partial(_leaves, _members)
+#: `rebuild(model, new)` gives a nest like `model`, with the next items of `new` as its leaves.
+rebuild: Callable[[Any, Iterator[Any]], Any] = functools.partial(_rebuild, _members, _like)
 
 
 def leaves_like(name: str, model: Any, nest: Any, *, spread: bool = False, path: tuple[Any, ...] = ()) -> list[Any]:
@@ -85,29 +90,6 @@ def _describe(nest: Any) -> str:
     return f"a {kind} of {len(nest)}" if isinstance(nest, (tuple, list)) else f"a {kind} with {list(_keys(nest))}"
 
 
-def rebuild(model: Any, new: Iterator[Any]) -> Any:
-    """A nest like `model`, with the next items of `new` as its leaves."""
-    kind = type(model)
-    old = model if kind is list or kind is tuple else None if kind is Array or model is Array else _members(model)
-    if old is None:
-        return next(new)
-    members = []
-    for member in old:
-        members.append(next(new) if type(member) is Array or member is Array else rebuild(member, new))
-    if kind is tuple or kind is list:
-        return kind(members)
-    if model is None:
-        return None
-    if isinstance(model, (tuple, list)):
-        return getattr(kind, "_make", kind)(members)
-    # A copy keeps a `defaultdict`'s factory, and does not run a dataclass's `__post_init__` on gradients.
-    nest = copy.copy(model)
-    store: Any = kind.__setitem__ if isinstance(model, dict) else object.__setattr__
-    for key, member in zip(_keys(model), members, strict=True):
-        store(nest, key, member)
-    return nest
-
-
 def outline(nest: Any) -> Any:
     """The nest with the class `Array` in place of each leaf. It keeps no array alive."""
     return rebuild(nest, itertools.repeat(Array))
@@ -131,6 +113,8 @@ def require_function(name: str, function: object) -> None:
 
 def position(name: str, number: Any, count: int) -> int:
     """Which of `count` positional arguments `number` is, from the end if negative. `name` starts any error."""
+    if type(number) is int and 0 <= number < count:
+        return number
     if not hasattr(number, "__index__"):
         raise TypeError(f"{name} has a {type(number).__name__} where it needs an integer")
     if not -count <= operator.index(number) < count:

@@ -65,8 +65,8 @@ pub fn convert(
 
 /// The elements of any object that has some. Python's numbers are made in `dtype`, if there is one.
 pub fn import(object: &Object<'_>, dtype: Option<DType>) -> Result<Imported> {
-    if let Ok(array) = object.cast_exact::<PyArray>() {
-        return Ok(Imported { array: array.get().array()?.clone(), copied: false });
+    if let Some(array) = PyArray::of(object) {
+        return Ok(Imported { array: array.array()?.clone(), copied: false });
     }
     if is_sequence(object)? || operand::number(object).is_some() || object.is_exact_instance_of::<PyInt>() {
         return Ok(Imported { array: nested(object, dtype)?, copied: true });
@@ -216,7 +216,7 @@ fn stacked(sequence: &Object<'_>, dtype: Option<DType>) -> Result<Array> {
         let items = argument::items("asarray", sequence, operand::PIECE)?;
         let beside = items.iter().find(|item| item.is_exact_instance_of::<PyArray>()).unwrap_or(sequence);
         let piece = |item: &Object<'_>| {
-            let term = match is_sequence(item)? && !item.is_empty()? {
+            let term = match PyArray::of(item).is_none() && is_sequence(item)? && !item.is_empty()? {
                 true => pieces(item, dtype, depth + 1)?,
                 false => operand::beside(item, beside)?,
             };
@@ -226,7 +226,7 @@ fn stacked(sequence: &Object<'_>, dtype: Option<DType>) -> Result<Array> {
         let terms: Vec<&Term> = terms.iter().collect();
         let first = terms[0].shape();
         // Joining the rows end to end needs no view of each.
-        if depth == 0 && !first.is_empty() && terms.iter().all(|term| term.shape() == first) {
+        if depth == 0 && !first.is_empty() && terms.iter().all(|term| shape::same(term.shape(), first)) {
             let shape = [terms.len()].into_iter().chain(first.iter().copied()).map(|extent| extent as isize);
             return Ok(Term::concat(&terms, 0)?.reshape(&shape.collect::<Vec<_>>())?);
         }

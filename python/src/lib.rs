@@ -23,6 +23,7 @@ mod fuse;
 mod host;
 #[allow(unsafe_code)]
 mod interrupt;
+mod nests;
 mod numpy;
 mod operand;
 mod random;
@@ -47,6 +48,7 @@ use export;
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<array::PyArray>()?;
+    array::object::register(module.py())?;
     module.add_class::<fuse::PyFused>()?;
     module.add_class::<random::PyRng>()?;
     module.add_class::<record::PyRecording>()?;
@@ -55,6 +57,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     exchange::register(module)?;
     functions::register(module)?;
     interrupt::register(module)?;
+    nests::register(module)?;
     record::register(module)?;
     run::register(module)?;
     scan::register(module)?;

@@ -30,9 +30,9 @@ pub fn number(object: &Object<'_>) -> Option<Scalar> {
 /// The value of one of Python's numbers, which is weak, or of an array with no axes that is [known](PyArray::known).
 #[inline(always)]
 pub fn known(object: &Object<'_>) -> Option<(Scalar, bool)> {
-    match object.cast_exact::<PyArray>() {
-        Ok(array) => Some((array.get().known()?, false)),
-        Err(_) => Some((number(object)?, true)),
+    match PyArray::of(object) {
+        Some(array) => Some((array.known()?, false)),
+        None => Some((number(object)?, true)),
     }
 }
 
@@ -40,8 +40,8 @@ pub fn known(object: &Object<'_>) -> Option<(Scalar, bool)> {
 /// its array only where the engine [`takes_numbers`].
 #[inline(always)]
 pub fn word(object: &Object<'_>) -> Option<Word> {
-    if let Ok(array) = object.cast_exact::<PyArray>() {
-        Word::of(&array.get().term.number()?)
+    if let Some(array) = PyArray::of(object) {
+        Word::of(&array.term.number()?)
     } else if let Ok(integer) = object.cast_exact::<PyInt>() {
         elements::small_integer(integer).map(Word::Whole)
     } else {
@@ -118,9 +118,9 @@ pub fn beside(object: &Object<'_>, beside: &Object<'_>) -> Result<Term> {
 /// One of Sateen's arrays or Python's numbers.
 #[inline]
 fn plain(object: &Object<'_>) -> Option<Term> {
-    match object.cast_exact::<PyArray>() {
-        Ok(array) => Some(array.get().term().clone()),
-        Err(_) => number(object).map(Term::weak),
+    match PyArray::of(object) {
+        Some(array) => Some(array.term().clone()),
+        None => number(object).map(Term::weak),
     }
 }
 
@@ -130,14 +130,14 @@ fn plain(object: &Object<'_>) -> Option<Term> {
 pub fn values(objects: &[&Object<'_>]) -> Result<Terms> {
     let mut values = Terms::new();
     for object in objects {
-        values.push(match object.cast_exact::<PyArray>().map(Bound::get) {
+        values.push(match PyArray::of(object) {
             // A number would suit any device, while the array that it stands for lies on the CPU.
-            Ok(array) => match array.term.number().filter(|_| takes_numbers()) {
+            Some(array) => match array.term.number().filter(|_| takes_numbers()) {
                 Some(value) => Term::scalar(value),
                 None if array.term().as_array().is_some_and(|array| array.device().is_cpu()) => array.term().clone(),
                 _ => return terms(objects),
             },
-            Err(_) => match number(object) {
+            None => match number(object) {
                 Some(value) => Term::weak(value),
                 None => return terms(objects),
             },
@@ -154,9 +154,9 @@ struct Company {
 
 impl Company {
     fn of(objects: &[&Object<'_>]) -> Company {
-        let is_float = |object: &&Object<'_>| match object.cast_exact::<PyArray>() {
-            Ok(array) => array.get().element_type().is_float(),
-            Err(_) => object.is_instance_of::<PyFloat>(),
+        let is_float = |object: &&Object<'_>| match PyArray::of(object) {
+            Some(array) => array.element_type().is_float(),
+            None => object.is_instance_of::<PyFloat>(),
         };
         Company { device: first_device(objects), has_float: objects.iter().any(is_float) }
     }
@@ -164,9 +164,7 @@ impl Company {
 
 /// The device of the first Sateen array among some objects.
 fn first_device(objects: &[&Object<'_>]) -> Option<Device> {
-    objects
-        .iter()
-        .find_map(|object| Some(object.cast_exact::<PyArray>().ok()?.get().term().as_array()?.device().clone()))
+    objects.iter().find_map(|object| Some(PyArray::of(object)?.term().as_array()?.device().clone()))
 }
 
 fn other(object: &Object<'_>, company: &Company) -> Result<Term> {
@@ -188,9 +186,9 @@ pub struct AnyArray(pub Term);
 
 impl AnyArray {
     pub fn of(object: &Object<'_>) -> Result<AnyArray> {
-        match object.cast_exact::<PyArray>() {
-            Ok(array) => Ok(AnyArray(array.get().term().clone())),
-            Err(_) => Ok(AnyArray(host::asarray(object, None, None, None)?.into())),
+        match PyArray::of(object) {
+            Some(array) => Ok(AnyArray(array.term().clone())),
+            None => Ok(AnyArray(host::asarray(object, None, None, None)?.into())),
         }
     }
 

@@ -110,13 +110,13 @@ pub fn directly(op: Op, operands: &[&Object<'_>], in_place: bool) -> Option<Resu
     let (mut plain, mut size, mut computed) = ([Plain::Number(false.into()); 3], 1usize, None);
     let (mut shape, mut last): (&[usize], _) = (&[], None);
     for (number, (place, operand)) in plain.iter_mut().zip(operands).enumerate() {
-        *place = match operand.cast_exact::<PyArray>().map(Bound::get) {
-            Ok(array) if array.term.number().is_some() && !(in_place && number == 0) && takes_numbers() => {
+        *place = match PyArray::of(operand) {
+            Some(array) if array.term.number().is_some() && !(in_place && number == 0) && takes_numbers() => {
                 let value = array.term.number()?;
                 computed = Some(computed.map_or(value.dtype(), |dtype| promote::promote(dtype, value.dtype())));
                 Plain::Number(value)
             }
-            Ok(array) => {
+            Some(array) => {
                 let array = last.insert(array.term().as_array()?);
                 // The product of the sizes of unlike shapes bounds the size that they broadcast to.
                 if !shape::same(array.shape(), shape) {
@@ -124,7 +124,7 @@ pub fn directly(op: Op, operands: &[&Object<'_>], in_place: bool) -> Option<Resu
                 }
                 Plain::Array(array)
             }
-            Err(_) => Plain::Number(operand::number(operand)?),
+            None => Plain::Number(operand::number(operand)?),
         };
     }
     // A computed number has a dtype and a device of its own, which must not matter if it is to go as Python's do.
@@ -209,7 +209,7 @@ impl<'py> Out<'_, 'py> {
     pub fn deliver(self, py: Python<'py>, name: &str, term: &Term, size: usize) -> Result<Bound<'py, PyArray>> {
         let Some(out) = self.array else {
             require!(!self.accumulate, Value, "{name}: accumulate=True needs an array in out= to add to");
-            return Ok(Bound::new(py, eval(py, term, size)?)?);
+            return eval(py, term, size)?.into_object(py);
         };
         let value = if self.accumulate { &out.get().term().binary(Op::Add, term)? } else { term };
         write(py, name, out.get().array()?, value, size)?;

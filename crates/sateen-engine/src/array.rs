@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use sateen_math::DType;
+use sateen_plan::shape::AxisSet;
 use sateen_plan::{Index, Layout, Result, View, ensure, error, shape};
 
 use crate::buffer::{Buffer, Memory};
@@ -40,6 +41,9 @@ impl Array {
     pub(crate) fn without_repeats(&self) -> Array {
         let repeats =
             (0..self.rank()).filter(|&axis| self.layout.strides()[axis] == 0 && self.shape()[axis] > 1).collect();
+        if AxisSet::is_empty(repeats) {
+            return self.clone();
+        }
         let first = self.view(View::first_of(self.shape(), repeats));
         first.view(View::expand(first.shape(), repeats, self.rank()))
     }
@@ -211,7 +215,7 @@ impl Views for Array {
             (indices, self.shape(), self.layout.is_dense() && self.size() > 0)
         {
             let (pitch, end) = (shape::size(inner) as isize, *extent as isize);
-            let clamp = |bound: isize| (if bound < 0 { bound + end } else { bound }).clamp(0, end);
+            let clamp = |bound: isize| if bound < 0 { (bound + end).max(0) } else { bound.min(end) };
             match *index {
                 Index::At(at) if (-end..end).contains(&at) => {
                     return Ok(self.with_layout(Layout::dense(inner), clamp(at) * pitch));

@@ -180,7 +180,11 @@ impl Array {
     pub fn element(&self, index: &[isize]) -> Option<Scalar> {
         let address = self.element_address(index, false)?;
         // SAFETY: it is an element of host memory, and the lock keeps writers out.
-        self.buffer.briefly(false, || unsafe { immediate::read(address, self.dtype) })
+        self.buffer.briefly(
+            false,
+            #[inline(always)]
+            || unsafe { immediate::read(address, self.dtype) },
+        )
     }
 
     /// Writes a number, which may be [weak](Term::weak), to that element.

@@ -53,7 +53,7 @@ fn computer_of_other(object: &Object<'_>) -> PyResult<Computer> {
 fn is_repetition(sequence: &Object<'_>, count: &Object<'_>) -> bool {
     let is_count = |count: &PyArray| count.is_rebound() && count.element_type().is_integer();
     (sequence.is_instance_of::<PyList>() || sequence.is_instance_of::<PyTuple>())
-        && count.cast_exact::<PyArray>().is_ok_and(|count| is_count(count.get()))
+        && PyArray::of(count).is_some_and(is_count)
 }
 
 /// The result of the operator that the function `name` is, unless Sateen is to compute it.

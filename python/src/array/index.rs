@@ -7,7 +7,7 @@ use sateen_math::DType;
 use smallvec::SmallVec;
 
 use crate::argument::Int;
-use crate::array::PyArray;
+use crate::array::{PyArray, object};
 use crate::error::{Result, require, type_name};
 use crate::{Object, operand, run};
 
@@ -48,7 +48,7 @@ enum Reads {
 }
 
 fn other_key(entry: &Object<'_>, array: &Object<'_>, reads: Reads) -> Result<Key> {
-    if let Ok(positions) = entry.cast_exact::<PyArray>().map(Bound::get) {
+    if let Some(positions) = PyArray::of(entry) {
         let is_position = reads != Reads::Never && positions.is_rebound() && positions.element_type().is_integer();
         return Ok(match is_position && (positions.known().is_some() || (reads == Reads::Always && !is_tracing())) {
             true => Key::Basic(Index::At(Int::of(entry)?.0)),
@@ -117,11 +117,11 @@ const SHORT_RANK: usize = 6;
 fn at_element<R>(index: &Object<'_>, rank: usize, act: impl FnOnce(&[isize]) -> Option<R>) -> Option<R> {
     #[inline(always)]
     fn position(entry: &Object<'_>) -> Option<isize> {
-        match (operand::word(entry), entry.cast_exact::<PyArray>()) {
+        match (operand::word(entry), PyArray::of(entry)) {
             // Where `act` can do anything, a computed number may stand for its array.
             (Some(Word::Whole(position)), _) => position.try_into().ok(),
-            (None, Ok(array)) => {
-                array.get().known().filter(|value| value.dtype() == DType::I64)?.to::<i64>().try_into().ok()
+            (None, Some(array)) => {
+                array.known().filter(|value| value.dtype() == DType::I64)?.to::<i64>().try_into().ok()
             }
             _ => None,
         }
@@ -146,13 +146,19 @@ pub fn get<'py>(this: &Bound<'py, PyArray>, index: &Object<'_>) -> Result<Bound<
         #[inline(always)]
         |positions| array.element(positions),
     ) {
-        return Ok(Bound::new(py, PyArray::from(value))?);
+        return object::number(py, value);
     }
+    get_part(this, array, index)
+}
+
+#[inline(never)]
+fn get_part<'py>(this: &Bound<'py, PyArray>, array: &Array, index: &Object<'_>) -> Result<Bound<'py, PyArray>> {
+    let py = this.py();
     let picked = match plain(index)? {
         Some(entry) => viewed(py, array, &[entry])?,
         None => get_any(this, array, index)?,
     };
-    Ok(Bound::new(py, picked)?)
+    picked.into_object(py)
 }
 
 #[inline(never)]

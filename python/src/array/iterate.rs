@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use pyo3::prelude::*;
 use sateen_engine::{Index, Views};
 
-use super::{PyArray, index};
+use super::{PyArray, index, object};
 use crate::error::Result;
 
 /// Gives `x[0]`, `x[1]` and so on, each as it is when its turn comes.
@@ -28,15 +28,15 @@ impl Rows {
         this
     }
 
-    fn __next__(&self, py: Python<'_>) -> Result<Option<PyArray>> {
+    fn __next__<'py>(&self, py: Python<'py>) -> Result<Option<Bound<'py, PyArray>>> {
         let (array, position) = (self.array.get().array()?, self.next.load(Relaxed));
         if position == array.shape()[0] {
             return Ok(None);
         }
         self.next.store(position + 1, Relaxed);
         match array.element(&[position as isize]) {
-            Some(value) => Ok(Some(value.into())),
-            None => index::viewed(py, array, &[Index::At(position as isize)]).map(Some),
+            Some(value) => object::number(py, value).map(Some),
+            None => index::viewed(py, array, &[Index::At(position as isize)])?.into_object(py).map(Some),
         }
     }
 

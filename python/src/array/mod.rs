@@ -5,6 +5,8 @@ pub mod convert;
 pub mod foreign;
 pub mod index;
 mod iterate;
+#[allow(unsafe_code)]
+pub mod object;
 pub mod operators;
 
 use pyo3::basic::CompareOp;
@@ -66,7 +68,7 @@ pub fn stored(term: &Term) -> Result<&Array> {
 
 /// Whether an object is a computed array with no axes. Its copies, casts and parts stand for numbers too.
 pub fn is_number(object: &Object<'_>) -> bool {
-    object.cast_exact::<PyArray>().is_ok_and(|array| array.get().is_rebound())
+    PyArray::of(object).is_some_and(PyArray::is_rebound)
 }
 
 impl PyArray {

@@ -30,7 +30,7 @@ fn asarray<'py>(
 
 /// `object` itself if it is `array`. A new object with no axes is `rebound` by `+=`, or else written in place.
 pub fn same_or_new<'py>(object: &Object<'py>, array: Array, rebound: bool) -> Result<Object<'py>> {
-    let old = object.cast_exact::<PyArray>().ok().and_then(|old| old.get().term().as_array());
+    let old = PyArray::of(object).and_then(|old| old.term().as_array());
     if old.is_some_and(|old| old.is_same_view(&array) && old.device().is_same_queue(array.device())) {
         return Ok(object.clone());
     }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::Delivered;
 use crate::argument::Int;
-use crate::array::{PyArray, foreign, is_number};
+use crate::array::{PyArray, foreign, is_number, object};
 use crate::dtype::{AnyDType, given};
 use crate::error::Result;
 use crate::operand::{self, AnyArray, Terms};
@@ -18,7 +18,7 @@ use crate::{Object, export};
 /// The term of an array, unless that is a number with no memory.
 #[inline(always)]
 fn with_memory<'a>(object: &'a Object<'_>) -> Option<&'a Term> {
-    object.cast_exact::<PyArray>().ok().map(Bound::get).filter(|array| array.term.number().is_none()).map(PyArray::term)
+    PyArray::of(object).filter(|array| array.term.number().is_none()).map(PyArray::term)
 }
 
 /// `op` of some objects. With a `dtype`, they are cast to it first.
@@ -55,22 +55,25 @@ fn beyond_integers(op: Op, operands: &[&Object<'_>]) -> Result<Option<Terms>> {
 
 /// `op` of some objects in a new array, if they are Sateen's and Python's own and there is a short way for them.
 #[inline(always)]
-fn shortly(op: Op, operands: &[&Object<'_>]) -> Result<Option<PyArray>> {
-    Ok(match run::on_numbers(op, operands) {
-        Some(value) => Some(value.into()),
-        None => run::directly(op, operands, false).transpose()?.flatten().map(PyArray::computed),
-    })
+fn shortly<'py>(op: Op, operands: &[&Object<'py>]) -> Result<Option<Bound<'py, PyArray>>> {
+    let py = operands[0].py();
+    match run::on_numbers(op, operands) {
+        Some(value) => object::number(py, value).map(Some),
+        None => {
+            let array = run::directly(op, operands, false).transpose()?.flatten();
+            array.map(|array| PyArray::computed(array).into_object(py)).transpose()
+        }
+    }
 }
 
 #[inline(never)]
-fn through_terms(op: Op, operands: &[&Object<'_>]) -> Result<PyArray> {
-    run::eval(operands[0].py(), &applied(op, operands, None)?, 0)
+fn through_terms<'py>(op: Op, operands: &[&Object<'py>]) -> Delivered<'py> {
+    run::eval(operands[0].py(), &applied(op, operands, None)?, 0)?.into_object(operands[0].py())
 }
 
 /// `op` of some objects in a new array.
 pub fn computed<'py>(op: Op, operands: &[&Object<'py>]) -> Delivered<'py> {
-    let array = shortly(op, operands)?.map_or_else(|| through_terms(op, operands), Ok)?;
-    Ok(Bound::new(operands[0].py(), array)?)
+    shortly(op, operands)?.map_or_else(|| through_terms(op, operands), Ok)
 }
 
 fn call<'py>(
@@ -97,7 +100,7 @@ fn on_words(op: Op, a: &Object<'_>, b: &Object<'_>) -> Option<Scalar> {
 #[inline(always)]
 pub fn operator<'py>(op: Op, a: &Object<'py>, b: &Object<'py>) -> Result<Object<'py>> {
     match on_words(op, a, b) {
-        Some(value) => Ok(Bound::new(a.py(), PyArray::from(value))?.into_any()),
+        Some(value) => Ok(object::number(a.py(), value)?.into_any()),
         None => any_operator(op, a, b),
     }
 }
@@ -111,7 +114,7 @@ fn any_operator<'py>(op: Op, a: &Object<'py>, b: &Object<'py>) -> Result<Object<
             None => through_terms(op, &[a, b])?,
         },
     };
-    Ok(Bound::new(a.py(), array)?.into_any())
+    Ok(array.into_any())
 }
 
 /// `this op= other`, which gives the object to bind to the name: `this`, unless it stands for a number.
@@ -132,11 +135,11 @@ fn rebound<'py>(op: Op, this: &Bound<'py, PyArray>, other: &Object<'py>) -> Deli
     if let Some(value) =
         on_words(op, this, other).or_else(|| run::on_numbers(op, &[this, other])).filter(|value| value.dtype() == own)
     {
-        return Ok(Bound::new(this.py(), PyArray::from(value))?);
+        return object::number(this.py(), value);
     }
     let term = applied(op, &[this, other], None)?;
     let term = if term.dtype().kind() <= own.kind() { term.cast(own)? } else { term };
-    Ok(Bound::new(this.py(), run::eval(this.py(), &term, 0)?)?)
+    run::eval(this.py(), &term, 0)?.into_object(this.py())
 }
 
 mod rows {
@@ -189,7 +192,7 @@ macro_rules! parts {
             if out.is_some() || dtype.is_some() {
                 return call(Op::$op, &[x], out, dtype);
             }
-            Ok(Bound::new(x.py(), part(x.py(), Op::$op, &AnyArray::of(x)?.0, is_number(x))?)?)
+            part(x.py(), Op::$op, &AnyArray::of(x)?.0, is_number(x))?.into_object(x.py())
         }
     )*};
 }
@@ -220,7 +223,7 @@ fn clip<'a, 'py>(
     out: Option<&Bound<'py, PyArray>>,
     dtype: Option<AnyDType>,
 ) -> Delivered<'py> {
-    let working = given(dtype).or_else(|| Some(x.cast_exact::<PyArray>().ok()?.get().element_type()));
+    let working = given(dtype).or_else(|| Some(PyArray::of(x)?.element_type()));
     for (bound, end) in [(&mut min, f64::NEG_INFINITY), (&mut max, f64::INFINITY)] {
         if bound.zip(working).map_or(Ok(false), |(bound, dtype)| is_idle(bound, dtype, end))? {
             *bound = None;

@@ -6,7 +6,7 @@ use sateen_engine::{Term, Views};
 
 use super::Delivered;
 use crate::argument::{Int, Ints};
-use crate::array::{PyArray, foreign};
+use crate::array::{PyArray, foreign, object};
 use crate::dtype::{AnyDType, given};
 use crate::error::{Result, require};
 use crate::run::{self, Out};
@@ -24,7 +24,7 @@ fn multiply<'py>(
         (dtype, out.array, out.accumulate, terms[0].as_array(), terms[1].as_array())
         && let Some(product) = a.matmul_small(b)
     {
-        return Ok(Bound::new(py, PyArray::from(product?))?);
+        return object::computed(py, product?);
     }
     let product = terms[0].matmul(&terms[1], exact, given(dtype))?;
     // A multiply-add takes about a sixteenth of the time of an element of other work.

@@ -29,7 +29,7 @@ fn reduced<'py>(
     out: Out<'_, 'py>,
 ) -> Delivered<'py> {
     match (out.array.is_none() && !out.accumulate).then(|| run::defer_from(x, build)).flatten() {
-        Some(deferred) => Ok(Bound::new(py, deferred)?),
+        Some(deferred) => deferred.into_object(py),
         None => out.deliver_exact(py, name, &build(x)?, x.size()),
     }
 }

@@ -14,6 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sateen_math::DType;
 use sateen_plan::function::{Operation, Role};
 use sateen_plan::{Layout, Result, ensure};
+use smallvec::SmallVec;
 
 use super::contents::Contents;
 use super::window::Starts;
@@ -27,6 +28,9 @@ use crate::views::Views;
 
 /// A user's rule for the cotangents of a function's arguments, from those of its results. `None` stands for zeros.
 pub type Pullback = Box<dyn Fn(&[Array]) -> Result<Vec<Option<Array>>> + Send + Sync>;
+
+/// A tape starts with room for so many buffers, since most would otherwise grow several times.
+const USUAL_BUFFERS: usize = 56;
 
 thread_local! {
     /// This thread's tapes, the outermost first.
@@ -48,6 +52,7 @@ struct Tape {
 struct Followed {
     buffer: Weak<Buffer>,
     contents: Contents,
+    /// Never `None`.
     dependence: Dependence,
 }
 
@@ -64,12 +69,18 @@ struct Resolved {
     dependence: Dependence,
 }
 
+/// An entry for each assignment, which is `None` if the tape need not follow it.
+type Resolutions = SmallVec<[Option<Resolved>; 1]>;
+
 impl Tape {
     /// Memory that another library knows can change unseen, so it is not followed. Nothing in it has a derivative.
+    fn can_follow(array: &Array) -> bool {
+        array.size() > 0 && array.buffer.shared_at() == 0
+    }
+
     fn dependence(&self, array: &Array) -> Dependence {
         let followed = self.followed.get(&Arc::as_ptr(&array.buffer));
-        let is_known = array.size() > 0 && array.buffer.shared_at() == 0;
-        followed.filter(|_| is_known).map_or(Dependence::None, |followed| followed.dependence)
+        followed.filter(|_| Tape::can_follow(array)).map_or(Dependence::None, |followed| followed.dependence)
     }
 
     /// Notes that a new array holds `value`.
@@ -92,8 +103,8 @@ impl Tape {
 
     /// What the array holds now, as a term. `outer` are the tapes that must see a copy being made.
     fn read(&mut self, array: &Array, outer: &mut [Tape]) -> Result<Term> {
-        let (key, is_followed) = (Arc::as_ptr(&array.buffer), self.dependence(array) != Dependence::None);
-        if let Some(followed) = self.followed.get_mut(&key).filter(|_| is_followed) {
+        let key = Arc::as_ptr(&array.buffer);
+        if let Some(followed) = self.followed.get_mut(&key).filter(|_| Tape::can_follow(array)) {
             return Ok(followed.contents.read(array, Starts::Fixed));
         }
         let blank = || Captured { _buffer: Arc::downgrade(&array.buffer), copies: FxHashMap::default() };
@@ -107,22 +118,22 @@ impl Tape {
         Ok(copy)
     }
 
-    /// The term with each array replaced by what it holds now.
-    fn resolve(&mut self, term: &Term, outer: &mut [Tape], shared: &mut Rewritten) -> Result<Term> {
-        term.rewritten_with(shared, false, |term| match (term.read(), term.operation()) {
+    /// The term with each array replaced by what it holds now. It is one of several that `is_last` ends.
+    fn resolve(&mut self, term: &Term, outer: &mut [Tape], shared: &mut Rewritten, is_last: bool) -> Result<Term> {
+        term.rewritten_with(shared, is_last, |term| match (term.read(), term.operation()) {
             (Some(array), _) => self.read(array, outer).map(Some),
             // The operation itself checks its indices, unless that too is only traced.
             (_, Some(Operation::Checked { .. })) if !is_tracing() => {
-                self.resolve(&term.0.operands[0], outer, &mut Rewritten::default()).map(Some)
+                self.resolve(&term.0.operands[0], outer, &mut Rewritten::default(), true).map(Some)
             }
             _ => Ok(None),
         })
     }
 
     /// The assignments that it must follow, before they have written anything.
-    fn prepare(&mut self, assignments: &[Assignment], outer: &mut [Tape]) -> Result<Vec<Option<Resolved>>> {
+    fn prepare(&mut self, assignments: &[Assignment], outer: &mut [Tape]) -> Result<Resolutions> {
         let (mut dependences, mut shared) = (Dependences::default(), Rewritten::default());
-        let prepare = |Assignment { value, destination }: &Assignment| {
+        let mut prepare = |Assignment { value, destination }: &Assignment, is_last: bool| {
             let positions =
                 if let Destination::Scatter(_, positions, _) = destination { Some(positions) } else { None };
             let mut of = |term| dependences.of(term, |term| term.read().map(|array| self.dependence(array)));
@@ -143,14 +154,19 @@ impl Tape {
                 }
                 _ => {}
             }
-            let positions = positions.map(|positions| self.resolve(positions, outer, &mut shared)).transpose()?;
-            Ok(Some(Resolved { value: self.resolve(value, outer, &mut shared)?, positions, dependence }))
+            let positions =
+                positions.map(|positions| self.resolve(positions, outer, &mut shared, false)).transpose()?;
+            Ok(Some(Resolved { value: self.resolve(value, outer, &mut shared, is_last)?, positions, dependence }))
         };
-        assignments.iter().map(prepare).collect()
+        let mut resolved = Resolutions::new();
+        for (assignment, count) in assignments.iter().zip(1..) {
+            resolved.push(prepare(assignment, count == assignments.len())?);
+        }
+        Ok(resolved)
     }
 
     /// Notes what the assignments have done.
-    fn commit(&mut self, assignments: &[Assignment], resolved: Vec<Option<Resolved>>, fresh: &[Array]) {
+    fn commit(&mut self, assignments: &[Assignment], resolved: Resolutions, fresh: &[Array]) {
         let mut fresh = fresh.iter();
         for (Assignment { destination, .. }, resolved) in assignments.iter().zip(resolved) {
             let array = destination.array().or_else(|| fresh.next()).expect("each assignment has an array");
@@ -268,6 +284,7 @@ impl Taping {
     pub fn start<'a>(arguments: impl Iterator<Item = (&'a Array, Term)>) -> Taping {
         static STARTED: AtomicUsize = AtomicUsize::new(0);
         let mut tape = Tape { id: STARTED.fetch_add(1, Relaxed) + 1, ..Tape::default() };
+        tape.followed.reserve(USUAL_BUFFERS);
         arguments.for_each(|(array, term)| tape.follow(array, term, Dependence::Smooth));
         TAPES.with_borrow_mut(|tapes| tapes.push(tape));
         Taping { _differentiation: Differentiation::start(&[]) }

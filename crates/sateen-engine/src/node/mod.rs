@@ -64,8 +64,9 @@ pub(crate) struct Node {
     pub brief: AtomicU64,
 }
 
-/// A tag of its own is quicker to test than one that is packed into the fields.
-#[repr(u8)]
+/// A tag of its own is quicker to test than one that is packed into the fields. It fills a word, since copying
+/// the bytes after a shorter one makes each load wait for two stores.
+#[repr(usize)]
 pub(crate) enum Source {
     /// Computed from the operands. Some leaves name a device, for expressions that read no array.
     Operation(Operation, Option<Device>),

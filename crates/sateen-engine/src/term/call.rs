@@ -2,11 +2,11 @@
 
 use std::cell::RefCell;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use sateen_math::DType;
 use sateen_plan::function::{self, Builder, Callee, Derivative, NodeId, Operation, Parameter, Role};
 use sateen_plan::shape::AxisSet;
-use sateen_plan::{Function, Result, Shape, ensure};
+use sateen_plan::{Function, Result, Shape, ensure, shape};
 
 use super::{Node, Source, Term};
 use crate::device::Device;
@@ -21,9 +21,12 @@ pub(crate) fn function_of<'t>(
     results: impl IntoIterator<Item = &'t Term>,
     mut parameter: impl FnMut(&'t Term) -> Option<usize>,
 ) -> (Builder, Vec<NodeId>) {
-    let (mut builder, mut ids) = (Builder::default(), FxHashMap::<*const Node, NodeId>::default());
+    /// Most functions have fewer nodes, and so never make these lists grow.
+    const USUAL: usize = 56;
+    let mut builder = Builder::with_capacity(USUAL);
+    let mut ids = FxHashMap::<*const Node, NodeId>::with_capacity_and_hasher(USUAL, FxBuildHasher);
     // Each entry tells whether the term's operands have been added.
-    let mut stack = Vec::new();
+    let mut stack = Vec::with_capacity(USUAL);
     let add = |root: &'t Term| {
         stack.push((root, false));
         while let Some((term, is_ready)) = stack.pop() {
@@ -42,7 +45,7 @@ pub(crate) fn function_of<'t>(
                     }
                 },
             };
-            let id = builder.add(function::Node { operation, operands, dtype: *dtype, shape: shape.clone() });
+            let id = builder.add(function::Node { operation, operands, dtype: *dtype, shape: shape::copy(shape) });
             ids.insert(term.0.id(), id);
         }
         ids[&root.0.id()]
@@ -129,7 +132,7 @@ type Options = (AxisSet, bool, u64);
 impl Term {
     /// What stands for a function's parameter while its body is built.
     pub(crate) fn parameter(number: usize, dtype: DType, shape: &[usize]) -> Term {
-        Term::node(Operation::Parameter(number), [], dtype, shape.into())
+        Term::node(Operation::Parameter(number), [], dtype, shape::copy(shape))
     }
 
     /// What the term computes, unless it is an array or a number.
@@ -146,7 +149,7 @@ impl Term {
     ) -> impl Iterator<Item = Term> {
         let (source, function) = (Source::Operation(Operation::Call(callee.clone()), device), callee.function());
         let types =
-            function.results().iter().map(|&id| (function.nodes()[id].dtype, function.nodes()[id].shape.clone()));
+            function.results().iter().map(|&id| (function.nodes()[id].dtype, shape::copy(&function.nodes()[id].shape)));
         Term::results(source, operands, types)
     }
 
@@ -179,7 +182,7 @@ impl Term {
     }
 
     pub(crate) fn as_parameter(&self) -> Parameter {
-        Parameter { dtype: self.dtype(), shape: self.shape().into() }
+        Parameter { dtype: self.dtype(), shape: shape::copy(self.shape()) }
     }
 
     /// `body(self)` as one `Call`, so that a transform sees the composite `name` whole. The body is built once for each

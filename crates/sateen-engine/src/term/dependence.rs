@@ -1,12 +1,12 @@
 //! How a term depends on the values that are being differentiated.
 
-use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use sateen_math::{DType, Op, Pointwise};
 use sateen_plan::function::{Operation, Role};
+use smallvec::SmallVec;
 
 use super::{Node, Term};
 use crate::views::Views;
@@ -86,23 +86,33 @@ pub(crate) struct Dependences(FxHashMap<*const Node, Dependence>);
 impl Dependences {
     /// `source` gives the dependence of a term if that does not follow from its operands.
     pub fn of(&mut self, root: &Term, mut source: impl FnMut(&Term) -> Option<Dependence>) -> Dependence {
-        // Each entry tells whether the term's operands are known.
-        let mut stack = vec![(root, false)];
-        while let Some((term, is_ready)) = stack.pop() {
-            let (id, operands) = (term.0.id(), &term.0.operands);
-            if is_ready {
-                let most = operands.iter().map(|operand| self.0[&operand.0.id()]).max().unwrap_or(Dependence::None);
-                let passes = |operation| passes_derivative(operation, term.dtype(), operands[0].dtype());
-                let is_cut = most == Dependence::Smooth && !term.operation().is_some_and(passes);
-                self.0.insert(id, if is_cut { Dependence::Stepwise } else { most });
-            } else if let Entry::Vacant(unknown) = self.0.entry(id) {
-                match source(term) {
-                    Some(dependence) => _ = unknown.insert(dependence),
-                    None => stack.extend([(term, true)].into_iter().chain(operands.iter().map(|each| (each, false)))),
+        // The nodes from the root down to the present one, each with how many operands are done, and the most of those.
+        let (mut path, mut term) = (SmallVec::<[(&Term, usize, Dependence); 8]>::new(), root);
+        loop {
+            let mut found = match (self.0.get(&term.0.id()).copied().or_else(|| source(term)), term.0.operands.first())
+            {
+                (None, Some(first)) => {
+                    path.push((term, 0, Dependence::None));
+                    term = first;
+                    continue;
                 }
-            }
+                (known, _) => known.unwrap_or(Dependence::None),
+            };
+            term = loop {
+                let Some((reader, done, most)) = path.pop() else { return found };
+                let (operands, most) = (&reader.0.operands, found.max(most));
+                if let Some(next) = operands.get(done + 1) {
+                    path.push((reader, done + 1, most));
+                    break next;
+                }
+                let passes = |operation| passes_derivative(operation, reader.dtype(), operands[0].dtype());
+                let is_cut = most == Dependence::Smooth && !reader.operation().is_some_and(passes);
+                found = if is_cut { Dependence::Stepwise } else { most };
+                if reader.0.is_shared() && !path.is_empty() {
+                    self.0.insert(reader.0.id(), found);
+                }
+            };
         }
-        self.0[&root.0.id()]
     }
 }
 
