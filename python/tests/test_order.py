@@ -342,3 +342,35 @@ def test_a_periodic_stencil_of_millions_writes_every_piece(device):
 
     u = sample((151, 149, 153), "float32")
     same(st.fuse(spread)(st, st.asarray(u, device=device)), spread(np, u))
+
+
+def test_indices_that_passed_a_check_are_checked_again_once_anything_differs(device):
+    take = st.fuse(lambda x, at, shift: st.take(x, at + shift if shift else at))
+    x, at = st.arange(4.0, device=device), st.asarray([0, 3, 9], device=device)
+
+    def passes_twice():
+        at[:2] = st.asarray([0, 3], device=device)
+        for _ in range(2):
+            same(take(x, at[:2], 0), [0.0, 3.0])
+
+    def write_within():
+        at[0] = 4
+        return st.take(x, at[:2])
+
+    def write_shared():
+        st.from_dlpack(at)[0] = 4
+        return take(x, at[:2], 0)
+
+    for fault in [
+        lambda: take(x, at[1:], 0),
+        lambda: take(x, at[::2], 0),
+        lambda: take(x[:3], at[:2], 0),
+        lambda: take(x, at[:2], 1),
+        lambda: (st.add_at(at, [0], 4), take(x, at[:2], 0)),
+        st.fuse(write_within),
+        write_shared,
+        write_shared,
+    ]:
+        passes_twice()
+        with pytest.raises(IndexError):
+            fault()

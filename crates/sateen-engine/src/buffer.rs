@@ -42,6 +42,8 @@ pub(crate) struct Buffer {
     /// When it was made, and when it was last shared with another library, or 0 if it never was.
     pub made_at: u64,
     shared_at: AtomicU64,
+    /// What [`Buffer::stamp`] gave since the last write on a GPU, or 0.
+    stamp: AtomicU64,
     /// The queue that used it last, which all earlier uses are ordered before.
     queue: Mutex<Device>,
     /// Held while work is launched on it, which on the CPU is until the work is done.
@@ -89,6 +91,7 @@ impl Buffer {
             marks,
             made_at: now(),
             shared_at: 0.into(),
+            stamp: 0.into(),
             queue: Mutex::new(device.clone()),
             lock: RawRwLock::INIT,
             recordings: 0.into(),
@@ -230,6 +233,17 @@ impl Buffer {
         self.shared_at.store(tick(), Ordering::Relaxed);
     }
 
+    /// For a GPU's buffer, a number that stands for its present values: no other buffer has it, nor this one after a write.
+    /// There is none if another library or a recording could write to it.
+    pub fn stamp(&self) -> Option<u64> {
+        static LAST: AtomicU64 = AtomicU64::new(0);
+        if self.shared_at() > 0 || self.recordings.load(Ordering::Acquire) > 0 || !self.has_values() {
+            return None;
+        }
+        let new = LAST.fetch_add(1, Ordering::Relaxed) + 1;
+        Some(self.stamp.compare_exchange(0, new, Ordering::AcqRel, Ordering::Acquire).err().unwrap_or(new))
+    }
+
     /// Calls `act`, which must not panic, under a claim on this one buffer of the CPU's, unless it has no values.
     #[inline(always)]
     pub fn briefly<R>(&self, exclusive: bool, act: impl FnOnce() -> R) -> Option<R> {
@@ -295,12 +309,13 @@ impl<'a, 'b> Claim<'a, 'b> {
         let (mut claim, queued) = (Claim { buffers, locked: 0 }, !device.is_cpu());
         let buffers = &mut *claim.buffers;
         for next in 0..buffers.len() {
-            let (buffer, exclusive) = (buffers[next].0, buffers[next].1 || queued);
+            let (buffer, writes) = buffers[next];
             if let Some(same) = buffers.get_mut(next + 1).filter(|(other, _)| std::ptr::eq(*other, buffer)) {
-                same.1 |= exclusive;
+                same.1 |= writes;
                 continue;
             }
             buffer.require_values()?;
+            let exclusive = writes || queued;
             if exclusive {
                 buffer.lock.lock_exclusive()
             } else {
@@ -309,6 +324,9 @@ impl<'a, 'b> Claim<'a, 'b> {
             buffers[claim.locked] = (buffer, exclusive);
             claim.locked += 1;
             if queued {
+                if writes {
+                    buffer.stamp.store(0, Ordering::Release);
+                }
                 buffer.move_to(device)?;
             }
         }

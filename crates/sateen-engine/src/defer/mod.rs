@@ -3,8 +3,9 @@
 //!
 //! [`pending`] is a thread's deferred work, and [`threads`] finds the work that a use of an array must wait for.
 //! [`contents`] tracks what each buffer will hold, and [`window`] turns views and partial writes into nodes. A
-//! [`tape`] follows the operations in any of these modes, for a gradient.
+//! [`tape`] follows the operations in any of these modes, for a gradient. Indices get their [`check`] at once.
 
+mod check;
 mod contents;
 mod pending;
 pub(crate) mod tape;
@@ -17,10 +18,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sateen_math::{DType, Kind, Op};
-use sateen_plan::function::Operation;
-use sateen_plan::linalg::Check;
-use sateen_plan::{Result, Shape};
+use sateen_math::{Kind, Op};
+use sateen_plan::Result;
 
 use pending::{Obstacle, STARTED_AT};
 pub use threads::forget_unused;
@@ -34,7 +33,7 @@ use crate::evaluate::direct::{self, Plain};
 use crate::evaluate::watch::{self, Watchers};
 use crate::evaluate::{Arrays, Flat};
 pub(crate) use crate::marks::Access;
-use crate::node::{Array, Source, Term};
+use crate::node::{Array, Term};
 use crate::term::dependence::differentiations;
 use crate::term::{Assignment, Destination};
 use crate::views::Views;
@@ -245,7 +244,7 @@ fn defer(assignments: &[Assignment], others_ran: bool) -> Result<Arrays> {
             Flat::with(|flat| flat.fill(assignments).and_then(|()| run_before(flat, false)))?;
             defer(assignments, true)
         }
-        Obstacle::Check => defer(&rewritten(assignments, checked)?, others_ran),
+        Obstacle::Check => defer(&rewritten(assignments, check::checked)?, others_ran),
         Obstacle::Shared => with_copies(assignments)?.map_or_else(|| run(assignments), |new| defer(&new, others_ran)),
         Obstacle::Urgent => run(assignments),
     }
@@ -265,14 +264,6 @@ fn rewritten(
         Ok(Assignment { value: value.rewritten(&mut replace)?, destination })
     };
     assignments.iter().map(rewrite).collect()
-}
-
-/// If the term checks indices, does that now, and gives the indices.
-fn checked(term: &Term) -> Result<Option<Term>> {
-    let Source::Operation(check @ Operation::Checked(Check::Index(_)), _) = &term.0.source else { return Ok(None) };
-    let operands = [Term::constant(0i64), term.0.operands[1].clone()];
-    run(&[Assignment::fresh(&Term::node(check.clone(), operands, DType::I64, Shape::new()))])?;
-    Ok(Some(term.0.operands[0].clone()))
 }
 
 /// The assignments with a copy for each operand that was shared within the call, unless that would cost too much.

@@ -152,6 +152,7 @@ impl<T: Element, S: Writable> Tensor<T, S> {
 
     /// As [`as_ptr`](Tensor::as_ptr), for writing.
     pub fn as_mut_ptr(&mut self) -> Result<*mut T> {
+        self.array.share()?;
         self.as_ptr().map(<*const T>::cast_mut)
     }
 }

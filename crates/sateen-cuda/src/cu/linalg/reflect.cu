@@ -58,14 +58,40 @@ template <class T> INLINE void rescale(Matrices<T> a, u64* largest, int power, i
 // The threads that share a dot product: one for each real number in a line of 64 bytes.
 template <class T> constexpr int LANES = 64 / sizeof(typename Parts<T>::Real);
 
+// One such thread's part of a sum of conj(x) × y.
+template <class T> struct LaneSum {
+    using Real = typename Parts<T>::Real;
+    static constexpr int PARTS = sizeof(T) / sizeof(Real);
+    Real along, across;
+
+    // Which element of a line this thread takes.
+    static INLINE int element() { return threadIdx.x % LANES<T> / PARTS; }
+
+    INLINE LaneSum with(T x, T y) const {
+        const bool is_imaginary = PARTS == 2 && threadIdx.x % 2 == 1;
+        const Real own = is_imaginary ? imaginary_part(x) : real_part(x);
+        return {fused(own, is_imaginary ? imaginary_part(y) : real_part(y), along),
+                PARTS == 2 ? fused(own, is_imaginary ? real_part(y) : imaginary_part(y), across) : 0};
+    }
+
+    // The whole sum, in the first of each LANES neighbouring threads.
+    INLINE T total() {
+        for (int half = LANES<T> / 2; half >= 2; half /= 2) {
+            along += of_lane(along, threadIdx.x % 32 ^ half);
+            if (PARTS == 2) across += of_lane(across, threadIdx.x % 32 ^ half);
+        }
+        T sum = of_real<T>(along + of_lane(along, threadIdx.x % 32 ^ 1));
+        if (PARTS == 2) set_imaginary(sum, across - of_lane(across, threadIdx.x % 32 ^ 1));
+        return sum;
+    }
+};
+
 // The sum of conj(a(i)) × b(i) for i from `start` to `end`, in the first of each LANES neighbouring threads. All of a warp
 // read so many `lines`, of which those past the end do not count, and the first element of `a` and `b` must exist.
 template <class T, class A, class B> INLINE T dot_by_lanes(A a, B b, i64 start, i64 end, i64 lines) {
-    using Real = typename Parts<T>::Real;
-    constexpr int PARTS = sizeof(T) / sizeof(Real), LINE = 64 / sizeof(T), FETCHED = 16 / PARTS;
-    const bool is_imaginary = PARTS == 2 && threadIdx.x % 2 == 1;
-    Real along = 0, across = 0;
-    start += threadIdx.x % LANES<T> / PARTS;
+    constexpr int LINE = 64 / sizeof(T), FETCHED = 16 / LaneSum<T>::PARTS;
+    LaneSum<T> sum = {};
+    start += sum.element();
     // Several lines are fetched together.
 #pragma unroll 1
     for (; lines > 0; lines -= FETCHED, start += FETCHED * LINE) {
@@ -76,19 +102,11 @@ template <class T, class A, class B> INLINE T dot_by_lanes(A a, B b, i64 start, 
         }
         __syncwarp();
         EACH(i, FETCHED) {
-            const Real own = is_imaginary ? imaginary_part(x[i]) : real_part(x[i]);
-            const Real straight = fused(own, is_imaginary ? imaginary_part(y[i]) : real_part(y[i]), along);
-            const Real crossed = fused(own, is_imaginary ? real_part(y[i]) : imaginary_part(y[i]), across);
-            if (start + i * LINE < end) along = straight, across = crossed;
+            const LaneSum<T> next = sum.with(x[i], y[i]);
+            if (start + i * LINE < end) sum = next;
         }
     }
-    for (int half = LANES<T> / 2; half >= 2; half /= 2) {
-        along += of_lane(along, threadIdx.x % 32 ^ half);
-        if (PARTS == 2) across += of_lane(across, threadIdx.x % 32 ^ half);
-    }
-    T sum = of_real<T>(along + of_lane(along, threadIdx.x % 32 ^ 1));
-    if (PARTS == 2) set_imaginary(sum, across - of_lane(across, threadIdx.x % 32 ^ 1));
-    return sum;
+    return sum.total();
 }
 
 // The sum of conj(a(i)) × b(i), for every thread of a block: that of the dot products of its stretches of 32 lines.

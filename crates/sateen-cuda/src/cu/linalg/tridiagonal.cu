@@ -6,6 +6,32 @@
 
 constexpr int MAX_PIECES = 16, TURN_THREADS = 512;
 
+// Runs 32 chains, one in each lane, from zero through `sum = add(sum, x(k), y(k))` for each k below the lane's `own` count.
+// `count` is the block's greatest. A chain on its own would wait for memory many times, so each of the block's 8 warps
+// fetches a stretch of the terms at once, and they then hand the sums from one to the next.
+template <class Sum, class T, class X, class Y, class Add> INLINE Sum relay(int count, int own, X x, Y y, Add add) {
+    constexpr int FETCHED = 128 / sizeof(T);
+    __shared__ Sum handed[32];
+    const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+    if (warp == 0) handed[lane] = Sum{};
+#pragma unroll 1
+    for (int first = 0; first < count; first += 8 * FETCHED) {
+        const int start = first + warp * FETCHED;
+        T xs[FETCHED] = {}, ys[FETCHED] = {};
+        EACH(i, FETCHED) if (start + i < own) xs[i] = x(start + i), ys[i] = y(start + i);
+#pragma unroll 1
+        for (int turn = 0; turn < 8 && first + turn * FETCHED < count; ++turn) {
+            __syncthreads();
+            if (turn != warp) continue;
+            Sum sum = handed[lane];
+            EACH(i, FETCHED) if (start + i < own) sum = add(sum, xs[i], ys[i]);
+            handed[lane] = sum;
+        }
+    }
+    __syncthreads();
+    return handed[lane];
+}
+
 // The working memory. Rows have `padded` elements, which are whole lines of 64 bytes.
 template <class T> struct Condensing {
     static constexpr int LINE = 64 / sizeof(T);
@@ -45,46 +71,49 @@ template <class T> struct Condensing {
         if (threadIdx.x == 0) band.at(matrix, 0, row) = band.at(matrix, 2, row) = of_real<T>(0);
     }
 
-    // The terms of the product of step j, which `done` rows of the panel precede. In the first `dot_blocks`, LANES threads
-    // have the dot product of a row. In the others, a thread adds up one column of a piece's rows.
+    // The terms of the product of step j, which `done` rows of the panel precede. In the first `dot_blocks`, LANES chains
+    // have the dot product of a row. In the others, a chain adds up one column of a piece's rows.
     INLINE void multiply_rest(i64 j, int done, u32 dot_blocks, u32 blocks) const {
-        const u32 matrix = blockIdx.x / blocks, block = blockIdx.x % blocks;
+        const u32 matrix = blockIdx.x / blocks, block = blockIdx.x % blocks, lane = threadIdx.x % 32;
         const T* const v = &panel.at(matrix, done, 0);
         if (block < dot_blocks) {
-            const i64 thread = block * (i64)blockDim.x + threadIdx.x, last = done + n - j - 2;
             const auto start = [&](i64 dot) { return dot < done ? left(j) : left(j + dot - done); };
-            const i64 dot = least(thread / LANES<T>, last), row = j + 1 + dot - done;
-            const T* const x = dot < done ? &panel.at(matrix, dot, 0) : &w.at(matrix, row, 0);
-            const i64 lines = (padded - start(least(thread / 32 * 32 / LANES<T>, last))) / LINE;
-            const T sum = dot_by_lanes<T>([&](i64 i) { return x[i]; }, [&](i64 i) { return v[i]; }, start(dot), padded, lines);
-            if (thread == dot * LANES<T>) terms.at(matrix, dot < done, dot < done ? dot : row) = sum;
+            const auto lines = [&](i64 dot) { return (int)(padded - start(dot)) / LINE; };
+            const u32 chain = block * 32 + lane;
+            const i64 dot = least<i64>(chain / LANES<T>, done + n - j - 2), row = j + 1 + dot - done;
+            const i64 first = start(dot) + LaneSum<T>::element();
+            const T *const x = dot < done ? &panel.at(matrix, dot, first) : &w.at(matrix, row, first), *const y = v + first;
+            const T sum = relay<LaneSum<T>, T>(
+                lines(block * 32 / LANES<T>), lines(dot), [&](int k) { return x[k * LINE]; }, [&](int k) { return y[k * LINE]; },
+                [](LaneSum<T> sum, T x, T y) { return sum.with(x, y); }).total();
+            if (threadIdx.x < 32 && chain == dot * LANES<T>) terms.at(matrix, dot < done, dot < done ? dot : row) = sum;
             return;
         }
-        constexpr int FETCHED = 256 / sizeof(T) < 32 ? 256 / sizeof(T) : 32;
-        const u32 along = (padded - left(j) + blockDim.x - 1) / blockDim.x, piece = (block - dot_blocks) / along;
-        const i64 column = left(j) + (block - dot_blocks) % along * (i64)blockDim.x + threadIdx.x;
-        if (column >= padded) return;
-        const i64 first = bound(j, piece), end = least(bound(j, piece + 1), (column / LINE + 1) * LINE);
-        const T* const x = &w.at(matrix, 0, column);
-        T sum = of_real<T>(0);
-#pragma unroll 1
-        for (i64 row = first > j ? first : j + 1; row < end; row += FETCHED) {
-            T elements[FETCHED], weights[FETCHED];
-            EACH(i, FETCHED) elements[i] = x[least(row + i, end - 1) * padded], weights[i] = v[least(row + i, end - 1)];
-            EACH(i, FETCHED) if (row + i < end) sum = minus_product(sum, negative(weights[i]), elements[i]);
-        }
-        terms.at(matrix, 2 + piece, column) = sum;
+        const u32 along = (padded - left(j) + 31) / 32, piece = (block - dot_blocks) / along;
+        const i64 leftmost = left(j) + (block - dot_blocks) % along * 32, column = least(leftmost + lane, padded - 1);
+        const i64 top = bound(j, piece), first = top > j ? top : j + 1, end = bound(j, piece + 1);
+        const auto rows = [&](i64 column) { return (int)(least(least(end, n), (column / LINE + 1) * LINE) - first); };
+        const T* const x = &w.at(matrix, first, column);
+        const T sum = relay<T, T>(
+            rows(leftmost + 31), rows(column), [&](int k) { return v[first + k]; }, [&](int k) { return x[k * padded]; },
+            [](T sum, T weight, T x) { return minus_product(sum, negative(weight), x); });
+        if (threadIdx.x == column - leftmost) terms.at(matrix, 2 + piece, column) = sum;
     }
 
     // `y` less that column of each of the first `count` rows of the panel times its weight.
     INLINE T less_panel(T y, const T* weights, int count, i64 column) const {
-        constexpr int FETCHED = 16;
+        constexpr int FETCHED = 256 / sizeof(T) < PANEL ? 256 / sizeof(T) : PANEL;
         const T* const x = &panel.at(blockIdx.x, 0, column);
 #pragma unroll 1
         for (int row = 0; row < count; row += FETCHED) {
-            T elements[FETCHED];
-            EACH(i, FETCHED) elements[i] = x[least(row + i, count - 1) * padded];
-            EACH(i, FETCHED) if (row + i < count) y = minus_product(y, weights[row + i], elements[i]);
+            T elements[FETCHED] = {};
+            EACH(i, FETCHED) if (row + i < count) elements[i] = x[(row + i) * padded];
+            // Without this the compiler moves each load down to its use, where it waits alone.
+            asm volatile("" ::: "memory");
+            EACH(i, FETCHED) {
+                const T next = minus_product(y, weights[row + i], elements[i]);
+                if (row + i < count) y = next;
+            }
         }
         return y;
     }

@@ -11,8 +11,8 @@ const STEPS: usize = PANEL / 2;
 /// As in `tridiagonal.cu`.
 const MAX_PIECES: usize = 16;
 const TURN_THREADS: usize = 512;
-/// The threads of a block of the product. Each waits for memory, so many small blocks do best.
-const PRODUCT_THREADS: usize = 64;
+/// The sums that a block of the product works on.
+const CHAINS: usize = 32;
 
 /// Writes what `Routine::Tridiagonal` gives for the matrices `a` of `n` rows.
 pub fn to_band(launches: &mut Launches<'_>, a: Matrices, result: Matrices, n: usize) -> Result<()> {
@@ -41,10 +41,10 @@ pub fn to_band(launches: &mut Launches<'_>, a: Matrices, result: Matrices, n: us
         turn(launches, start, None, Some(0))?;
         for j in start..end.min(n - 1) {
             let (done, pieces) = (2 * (j - start), 1 << ((n - j) * (lanes / line) / 96).clamp(1, MAX_PIECES).ilog2());
-            let dot_blocks = ((done + n - j - 1) * lanes).div_ceil(PRODUCT_THREADS);
-            let blocks = dot_blocks + pieces * (padded - (j + 1) / line * line).div_ceil(PRODUCT_THREADS);
+            let dot_blocks = ((done + n - j - 1) * lanes).div_ceil(CHAINS);
+            let blocks = dot_blocks + pieces * (padded - (j + 1) / line * line).div_ceil(CHAINS);
             let call = condensing().size("j", j).size("done", done).size("dot_blocks", dot_blocks);
-            launches.add(call, ".multiply_rest", [blocks, PRODUCT_THREADS])?;
+            launches.add(call, ".multiply_rest", [blocks, THREADS])?;
             turn(launches, j + 1, Some(done), (j + 1 < end).then_some(done + 2))?;
         }
         let operands = [partners.from(0, end).adjoint(), panel.from(0, end), w.from(end, end)];
