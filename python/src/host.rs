@@ -220,7 +220,7 @@ fn stacked(sequence: &Object<'_>, dtype: Option<DType>) -> Result<Array> {
                 true => pieces(item, dtype, depth + 1)?,
                 false => operand::beside(item, beside)?,
             };
-            Ok(term.cast(dtype.unwrap_or(term.dtype()))?)
+            Ok(if dtype.is_some() || term.is_weak() { term.cast(dtype.unwrap_or(term.dtype()))? } else { term })
         };
         let terms = items.iter().map(piece).collect::<Result<Vec<_>>>()?;
         let terms: Vec<&Term> = terms.iter().collect();

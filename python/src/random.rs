@@ -55,6 +55,11 @@ impl PyRng {
         PyRng(self.0.split())
     }
 
+    /// One standard normal or else uniform `float64` as Python's number, unless it has to be drawn as an array.
+    fn standard(&self, is_normal: bool) -> Option<f64> {
+        if is_normal { self.0.normal_number(0.0, 1.0) } else { self.0.uniform_number(0.0, 1.0) }
+    }
+
     /// Draws from a distribution whose parameters give the shape and the device if those are `None`.
     fn draw(
         &self,

@@ -10,7 +10,7 @@ use sateen_plan::{Index, Layout, Result, View, ensure, error, shape};
 
 use crate::buffer::{Buffer, Memory};
 use crate::device::Device;
-use crate::node::{Array, Elements, Term};
+use crate::node::{Array, Draft, Elements, Source, Term};
 use crate::overlap::Footprint;
 use crate::promote;
 use crate::views::Views;
@@ -177,6 +177,20 @@ impl Array {
         Array::from(self.other_elements(layout, offset))
     }
 
+    /// Dense elements from `offset` on, whose shape is `inner` after any `first` extent. The node is filled where it lies.
+    #[inline(always)]
+    fn dense_part(&self, first: Option<usize>, inner: &[usize], offset: isize) -> Array {
+        let mut draft = Draft::new();
+        let node = draft.node();
+        node.set_source(Source::Array(self.other_elements(Layout::dense(&[]), offset)));
+        let Source::Array(Elements { layout, .. }) = &mut node.source else { unreachable!("it was just set") };
+        layout.grow_dense(first, inner);
+        node.shape.clear();
+        layout.shape().iter().for_each(|&extent| node.shape.push(extent));
+        (node.dtype, *node.brief.get_mut()) = (self.dtype, 0);
+        Array(Term(draft.into()))
+    }
+
     #[inline(always)]
     fn other_elements(&self, layout: Layout, offset: isize) -> Elements {
         let Elements { buffer, dtype, writable, device, .. } = &**self;
@@ -218,12 +232,14 @@ impl Views for Array {
             let clamp = |bound: isize| if bound < 0 { (bound + end).max(0) } else { bound.min(end) };
             match *index {
                 Index::At(at) if (-end..end).contains(&at) => {
-                    return Ok(self.with_layout(Layout::dense(inner), clamp(at) * pitch));
+                    return Ok(self.dense_part(None, inner, clamp(at) * pitch));
                 }
                 Index::Range { start: Some(start), stop: Some(stop), step: 1 } if clamp(start) < clamp(stop) => {
-                    let mut extents = shape::copy(self.shape());
-                    extents[0] = (clamp(stop) - clamp(start)) as usize;
-                    return Ok(self.with_layout(Layout::dense(&extents), clamp(start) * pitch));
+                    return Ok(self.dense_part(
+                        Some((clamp(stop) - clamp(start)) as usize),
+                        inner,
+                        clamp(start) * pitch,
+                    ));
                 }
                 _ => {}
             }

@@ -60,6 +60,17 @@ impl Layout {
         Layout { shape: shape::copy(shape), strides }
     }
 
+    /// Makes a layout with no axes the dense one of a checked shape, where it lies. That saves copying a new one.
+    #[inline(always)]
+    pub fn grow_dense(&mut self, first: Option<usize>, inner: &[usize]) {
+        assert!(self.shape.is_empty());
+        for extent in first.into_iter().chain(inner.iter().copied()) {
+            self.strides.iter_mut().for_each(|stride| *stride *= extent.max(1) as isize);
+            self.shape.push(extent);
+            self.strides.push(1);
+        }
+    }
+
     /// The extents.
     #[inline]
     pub fn shape(&self) -> &[usize] {

@@ -47,10 +47,14 @@ class RandomState(Generator):
         self.__setstate__(state)
 
     def rand(self, *shape: int) -> Any:
+        if not shape and (number := self._rng.standard(False)) is not None:
+            return number
         drawn = self._rng.draw("uniform", (0.0, 1.0), shape or None, float64, None)
         return drawn if shape else float(drawn)
 
     def randn(self, *shape: int) -> Any:
+        if not shape and (number := self._rng.standard(True)) is not None:
+            return number
         drawn = self._rng.draw("normal", (0.0, 1.0), shape or None, float64, None)
         return drawn if shape else float(drawn)
 

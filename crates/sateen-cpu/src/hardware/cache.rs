@@ -126,6 +126,13 @@ impl Prefetcher<'_> {
     }
 }
 
+/// Keeps the compiler from exchanging the loads before this with those after it. It likes to turn a row of them round,
+/// and the processor then guesses wrongly which lines come next.
+#[inline(always)]
+pub fn in_order() {
+    std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst)
+}
+
 /// Whether `isa` has streaming stores.
 pub const fn can_stream(isa: Isa) -> bool {
     matches!(isa, Isa::Avx2 | Isa::Avx512)
@@ -139,6 +146,8 @@ pub struct Streamer<'a> {
     #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     ends: [Address; 2],
     left: usize,
+    /// The bytes that it is still to let pass before it starts.
+    lag: usize,
     spans: PhantomData<SpanMut<'a>>,
 }
 
@@ -148,13 +157,31 @@ impl<'a> Streamer<'a> {
     pub fn new(from: Span<'a>, to: SpanMut<'a>, bytes: usize) -> Streamer<'a> {
         assert!(to.address().is_multiple_of(LINE), "a streamed store is aligned");
         let ends = [from.pointer_to(bytes) as Address + bytes, to.pointer_to(bytes) as Address + bytes];
-        Streamer { ends, left: bytes, spans: PhantomData }
+        Streamer { ends, left: bytes, lag: 0, spans: PhantomData }
     }
 
-    /// Copies the next `bytes`, whole cache lines, if that many are left and the token's set [can stream](can_stream).
+    /// The same copy, which stays so many `lines` behind what it is asked for.
+    #[inline(always)]
+    pub fn behind(self, lines: usize) -> Streamer<'a> {
+        Streamer { lag: lines * LINE, ..self }
+    }
+
+    /// Whether it has anything left to copy.
+    #[inline(always)]
+    pub fn is_active(&self) -> bool {
+        self.left > 0
+    }
+
+    /// Copies the whole cache lines among the next `bytes`, if the token's set [can stream](can_stream).
     #[inline(always)]
     pub fn stream<S: Target>(&mut self, _: S, bytes: usize) {
-        if const { can_stream(S::ISA) } && bytes.is_multiple_of(LINE) && (1..=self.left).contains(&bytes) {
+        if const { !can_stream(S::ISA) } || !self.is_active() {
+            return;
+        }
+        let skipped = bytes.min(self.lag);
+        let bytes = (bytes - skipped).min(self.left) / LINE * LINE;
+        self.lag -= skipped;
+        if bytes > 0 {
             self.left -= bytes;
             #[cfg(target_arch = "x86_64")]
             macro_rules! lines {

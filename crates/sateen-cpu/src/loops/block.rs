@@ -8,7 +8,7 @@ use crate::isa::Isa;
 
 /// The blocks that a loop writes before it prefetches and streams. With fewer, that is most of a cheap loop's work. With
 /// more, the requests come in bursts that the memory cannot take.
-const STRETCH: usize = 2;
+pub const STRETCH: usize = 2;
 
 /// The lanes of a value.
 #[derive(Clone, Copy, Default)]
@@ -78,17 +78,14 @@ impl<'a> Output<'a> {
     /// Writes what `block` gives for each block's number.
     #[inline(always)]
     pub fn fill<S: Target, B: Plain>(mut self, s: S, block: impl Fn(usize) -> B) {
-        let (to, mut number) = (self.to.items(self.blocks), 0);
-        while number < self.blocks {
-            let (first, end) = (number, self.blocks.min(number + STRETCH));
-            loop {
-                to.set([number], block(number));
-                number += 1;
-                if number >= end {
-                    break;
-                }
+        // A mask leaves one test in the loop, and gives the optimiser no reason to compile the loop twice.
+        let is_busy = self.prefetcher.is_active() | self.streamer.is_active();
+        let (to, mask) = (self.to.items(self.blocks), if is_busy { STRETCH - 1 } else { 0 });
+        for number in 0..self.blocks {
+            to.set([number], block(number));
+            if number & mask == STRETCH - 1 {
+                self.wrote(s, STRETCH * BLOCK, STRETCH * size_of::<B>());
             }
-            self.wrote(s, (end - first) * BLOCK, (end - first) * size_of::<B>());
         }
     }
 }

@@ -11,6 +11,7 @@ use sateen_math::DType;
 
 use super::BLOCK;
 use super::block::{Blocks, Map, Operands, Output};
+use crate::hardware::cache::in_order;
 use crate::hardware::runs::{Piece, Runs, Source};
 use crate::hardware::target::{compile, loop_type};
 use crate::hardware::vector::{Vector, with_vector};
@@ -152,7 +153,7 @@ fn runs<V: Vector, const LONG: usize, const SHORT: usize>(s: V::Target, work: &W
                 }
             };
         }
-        if const { size_of::<V>() == 64 } && work.links.len() > 1 {
+        if const { size_of::<V>() == 64 } && (work.links.len() > 4 || !is_paced) {
             take!(16);
         }
         if const { size_of::<V>() == 32 && 12 * V::LANES % BLOCK == 0 } && (work.links.len() > 2 || !is_paced) {
@@ -187,7 +188,7 @@ fn evaluate<V: Vector, const N: usize>(s: V::Target, work: &Work<'_>, run: usize
                 }
                 Piece::Lanes(from) => {
                     let from = from.items(N);
-                    each!(@take [$($rest)*] [$($reads)* let $next = V::new(s, from.get([$number]));] $number $($tail)*)
+                    each!(@take [$($rest)*] [$($reads)* in_order(); let $next = V::new(s, from.get([$number]));] $number $($tail)*)
                 }
             }
         };

@@ -145,9 +145,10 @@ impl Merger {
         to.of(from.count)
     }
 
+    /// The loops that reduce whole groups at once, one after the other.
     #[inline(always)]
-    pub fn unordered(&self) -> Option<GroupLoop> {
-        if let Method::BuiltIn(merges) = &self.method { merges.unordered } else { None }
+    pub fn whole(&self) -> Option<(GroupLoop, Option<GroupLoop>)> {
+        if let Method::BuiltIn(merges) = &self.method { Some((merges.whole?, merges.search)) } else { None }
     }
 
     /// Loops that do several rounds at once, if there are any for `state`.

@@ -31,8 +31,11 @@ impl Tree {
         let (odd, tail, mut rest) = (self.temporaries.odd.at(scratch), self.temporaries.tail.at(scratch), None);
         let mut state = merger.leaves(&mut operands, outer * length * inner, other);
         let origins = operands.next().unwrap_or_else(Blocks::zeros);
-        if let Some(whole) = self.whole.or(merger.unordered().filter(|_| inner == 1 && length >= 2 * BLOCK)) {
-            return merger.fold(whole, (state, origins, spare), shape, prefetcher(outer * length));
+        let built_in = merger.whole().filter(|_| inner == 1 && length >= 2 * BLOCK);
+        if let Some((whole, search)) = self.whole.map(|whole| (whole, None)).or(built_in) {
+            let result = merger.fold(whole, (state, origins, spare), shape, prefetcher(outer * length));
+            return search
+                .map_or(result, |search| merger.fold(search, (state, origins, spare), shape, Prefetcher::default()));
         }
         let merge =
             |earlier, rest, lanes| merger.merge(scratch, ([earlier, rest], tail), [1, lanes], Prefetcher::default());

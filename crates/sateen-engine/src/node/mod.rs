@@ -210,7 +210,7 @@ impl Node {
 
     /// For a blank node, which owns nothing to drop.
     #[inline(always)]
-    fn set_source(&mut self, source: Source) {
+    pub fn set_source(&mut self, source: Source) {
         std::mem::forget(std::mem::replace(&mut self.source, source));
     }
 

@@ -1,6 +1,8 @@
 //! Products and whole powers of complex numbers. Each loop has a short way for a block whose results are all ordinary, and
 //! leaves any other block to the formula's own loop.
 
+use std::ops::{Div, Mul};
+
 use sateen_math::formulas::complex_squaring::{self, Power};
 use sateen_math::formulas::wide::Wide;
 use sateen_math::lane::{Lane, Pair};
@@ -15,7 +17,7 @@ use crate::loops::block::{Blocks, Operands, fill, lanes};
 use crate::loops::numbers::Numbers;
 
 /// A part of a complex number.
-pub trait Part: Plain + Default + PartialEq + Into<f64> {
+pub trait Part: Plain + Default + PartialEq + Into<f64> + Mul<Output = Self> + Div<Output = Self> {
     const COMPLEX: DType;
     fn of(value: f64) -> Self;
 }
@@ -91,6 +93,19 @@ pub fn multiply<V: Vector<Element: Part>, const CONJUGATED: bool>(s: V::Target, 
         }
         output.wrote(s, BLOCK, groups * group);
     }
+}
+
+/// Multiplies or divides both parts of each number by a real one.
+#[inline(always)]
+pub fn scale<S: Target, T: Part, const DIVIDES: bool>(s: S, &Operands { inputs, output }: &Operands<'_>) {
+    let (z, factors) = (inputs[0].whole::<Block<T>>(output.blocks), inputs[1].whole::<[T; BLOCK]>(output.blocks));
+    fill!(s, output, number => {
+        let (mut z, factors) = (z.get([number]), factors.get([number]));
+        for (pair, factor) in z.as_chunks_mut::<2>().0.iter_mut().zip(factors) {
+            *pair = if DIVIDES { [pair[0] / factor, pair[1] / factor] } else { [pair[0] * factor, pair[1] * factor] };
+        }
+        z
+    })
 }
 
 /// No stage of squaring has a rare case, so the flags are not read.

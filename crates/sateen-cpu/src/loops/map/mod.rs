@@ -11,7 +11,7 @@ use sateen_math::{DType, Element, Formula, Kind, Op, Pointwise, Visitor};
 
 use super::block::Map;
 use crate::hardware::target::compile;
-use crate::hardware::vector::with_vector;
+use crate::hardware::vector::{Vector, with_vector};
 use crate::isa::Isa;
 
 /// The loop for `function`, where its last operand has `dtype`.
@@ -44,6 +44,16 @@ pub fn conjugated_product(dtype: DType, isa: Isa) -> Option<Map> {
     })
 }
 
+/// The loop for `op` of each part of a complex dtype and a real number, if there is one.
+pub fn scaling(op: Op, dtype: DType, isa: Isa) -> Option<Map> {
+    type Part<V> = <V as Vector>::Element;
+    with_vector!(isa, dtype.real(), s, V => Some::<Map>(match op {
+        Op::Multiply => compile!(on s, complex::scale::<_, Part<V>, false>),
+        Op::Divide => compile!(on s, complex::scale::<_, Part<V>, true>),
+        _ => return None,
+    }))
+}
+
 impl Visitor for Isa {
     type Output = Map;
 
@@ -59,11 +69,11 @@ impl Visitor for Isa {
 }
 
 /// To save build time, only the formulas that gain most are compiled for AVX-512: those of real floats or `i32`, the
-/// costly ones of other integers, and `abs` of complex numbers. Powers of real floats have a loop of their own.
+/// costly ones of other integers, and `abs` and `pow` of complex numbers. Powers of real floats have a loop of their own.
 const fn gains_by_avx512<F: Formula>() -> bool {
     let real = matches!(F::A::DTYPE.kind(), Kind::Real) || matches!(F::R::DTYPE.kind(), Kind::Real);
     match F::OP {
-        _ if F::A::DTYPE.is_complex() => matches!(F::OP, Some(Op::Abs)),
+        _ if F::A::DTYPE.is_complex() => matches!(F::OP, Some(Op::Abs | Op::Pow)),
         Some(Op::Pow) => !real,
         _ => real || F::ARITY == 3 || matches!(F::A::DTYPE, DType::I32),
     }

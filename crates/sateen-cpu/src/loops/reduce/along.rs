@@ -2,9 +2,10 @@
 //! has lanes take the last rounds together. Rows are filled up with the neutral value, so an odd one out needs no step
 //! of its own.
 
-use super::fold::{FAN, Fold, Groups, read_filled};
+use super::fold::{FAN, Fold, GroupLoop, Groups, Sum, read_filled};
 use crate::hardware::cache::Prefetcher;
 use crate::hardware::span::{Span, SpanMut};
+use crate::hardware::target::compile;
 use crate::hardware::vector::{MAX_LANES, Vector};
 
 /// Merges the first `count` vectors, a power of two, into one: lane by lane, or else the `neighbours` among the lanes.
@@ -69,7 +70,7 @@ fn pass<V: Vector, F: Fold>(s: V::Target, (from, length): (Span<'_>, usize), to:
 }
 
 #[inline(always)]
-pub fn along<V: Vector, F: Fold>(s: V::Target, groups: &Groups<'_>) {
+fn along<V: Vector, F: Fold>(s: V::Target, groups: &Groups<'_>) {
     let Groups { from, to: [to, _], count, length, mut prefetcher, .. } = *groups;
     let mut vectors = [V::constant(s, 0.0); MAX_LANES];
     for first in (0..count).step_by(V::LANES) {
@@ -104,5 +105,38 @@ pub fn along<V: Vector, F: Fold>(s: V::Target, groups: &Groups<'_>) {
             }
             (to + row * V::SIZE).write(last.first_lane());
         }
+    }
+}
+
+/// [`along`], compiled.
+pub fn compiled<V: Vector, F: Fold>(s: V::Target) -> GroupLoop {
+    compile!(on s, along::<V, F>)
+}
+
+/// Sums rows of 64 complex numbers or more. The first three rounds take the parts apart, which are then two real rows.
+#[inline(always)]
+pub fn complex_sums<V: Vector>(s: V::Target, groups: &Groups<'_>) {
+    let Groups { from, to: [to, _], count, length, mut prefetcher, .. } = *groups;
+    let (span, neutral) = (FAN * V::LANES, V::constant(s, Sum::NEUTRAL));
+    let (left, parts) = (length.div_ceil(span) * V::LANES, to + (2 * count + length / 2) * V::SIZE);
+    for row in 0..count {
+        for (group, first) in (0..length).step_by(span).enumerate() {
+            let (from, lanes) = (from + 2 * (row * length + first) * V::SIZE, span.min(length - first));
+            let pairs: [V; 2 * FAN] = if lanes == span {
+                V::read_many(s, from, size_of::<V>())
+            } else {
+                read_filled(from, 2 * lanes, neutral)
+            };
+            for part in 0..2 {
+                let mut vectors = [neutral; FAN];
+                for (vector, &[a, b]) in vectors.iter_mut().zip(pairs.as_chunks().0) {
+                    *vector = a.unzip(b)[part].sorted();
+                }
+                tree::<V, Sum, FAN>(vectors, FAN, true).write(parts + (part * left + group * V::LANES) * V::SIZE);
+            }
+            prefetcher.prefetch(lanes);
+        }
+        let (from, to, prefetcher) = (parts.read_only(), [to + 2 * row * V::SIZE; 2], Prefetcher::default());
+        compiled::<V, Sum>(s).run(&Groups { from, to, count: 2, length: left, prefetcher, ..*groups });
     }
 }

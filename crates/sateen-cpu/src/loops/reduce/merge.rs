@@ -11,12 +11,13 @@ use sateen_math::lane::Ieee;
 use sateen_math::{DType, Element, Kind, Op};
 use sateen_plan::reducer::Reducer;
 
+use super::along::complex_sums;
 use super::fold::{GroupLoop, Groups};
 use super::moments;
 use crate::hardware::cache::Prefetcher;
 use crate::hardware::span::{Plain, SpanMut};
 use crate::hardware::target::{Target, compile, loop_type};
-use crate::hardware::vector::Operators;
+use crate::hardware::vector::{Operators, with_vector};
 use crate::isa::Isa;
 use crate::loops::BLOCK;
 use crate::loops::block::Blocks;
@@ -46,8 +47,10 @@ pub struct Merges {
     pub rows: RoundLoop,
     /// Merges lanes `2i` and `2i + 1` into lane `i`. Each repeat does so again, to the output.
     pub neighbours: RoundLoop,
-    /// For integers, whose order does not matter: merges each group, of a block or more, into one element.
-    pub unordered: Option<GroupLoop>,
+    /// For integers, extremes and complex sums: merges each group, of two blocks or more, into one element.
+    pub whole: Option<GroupLoop>,
+    /// For the places of extremes: finds them once `whole` has found the values.
+    pub search: Option<GroupLoop>,
     /// The size of the auxiliary part, or 0.
     pub aux: usize,
 }
@@ -150,6 +153,24 @@ fn overlapping<S: Target, M: Merge<Aux = ()>>(_: S, groups: &Groups<'_>) {
     }
 }
 
+/// Replaces each group's extreme by its first element that is equal or NaN, and gives that one's place.
+#[inline(always)]
+#[allow(clippy::eq_op)] // The test for NaN, in any type.
+fn search<S: Target, T: Extremes>(_: S, groups: &Groups<'_>) {
+    let (Groups { from, to, count, length, .. }, size) = (*groups, size_of::<T>());
+    for group in 0..count {
+        let (from, extreme) = (from + group * length * size, (to[0] + group * size).read::<T>());
+        let (blocks, elements) = (Blocks::dense(from, size).lanes(length / BLOCK), from.items(length));
+        let (is_wanted, mut block) = (|x: T| (x == extreme) | (x != x), 0);
+        while block < length / BLOCK && !(0..BLOCK).fold(false, |any, i| any | is_wanted(blocks.get([block, i]))) {
+            block += 1;
+        }
+        let place = (block * BLOCK..length).find(|&place| is_wanted(elements.get([place]))).unwrap_or(0);
+        (to[0] + group * size).write(elements.get([place]));
+        (to[1] + group * size_of::<i64>()).write(place as i64);
+    }
+}
+
 macro_rules! folds {
     ($($name:ident<$T:ident: $bound:path>: $method:ident;)*) => {$(
         struct $name<$T>(PhantomData<$T>);
@@ -245,7 +266,7 @@ pub fn merges(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Merges> {
         } else {
             (compile!(narrow isa, rounds::<_, M, BLOCK>), compile!(narrow isa, rounds::<_, M, HALF>))
         };
-        Some(Merges { rows, neighbours, unordered: None, aux: size_of::<M::Aux>() })
+        Some(Merges { rows, neighbours, whole: None, search: None, aux: size_of::<M::Aux>() })
     }
     fn fold<M: Merge<Aux = ()>, const EXTREME: bool>(isa: Isa) -> Option<Merges> {
         if const { M::Value::DTYPE.is_float() } {
@@ -256,7 +277,7 @@ pub fn merges(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Merges> {
         } else {
             compile!(narrow isa, unordered::<_, M>)
         };
-        Some(Merges { unordered: Some(whole), ..of::<M>(isa)? })
+        Some(Merges { whole: Some(whole), ..of::<M>(isa)? })
     }
     fn extreme<T: Extremes>(reducer: &Reducer, isa: Isa) -> Option<Merges> {
         match reducer {
@@ -265,16 +286,29 @@ pub fn merges(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Merges> {
             _ => None,
         }
     }
+    fn places<T: Extremes, const GREATEST: bool>(isa: Isa) -> Option<Merges> {
+        let values = Reducer::Fold(if GREATEST { Op::Maximum } else { Op::Minimum });
+        let along = super::folds(&values, T::DTYPE, isa).map(|folds| folds.along);
+        let (whole, search) = (along.or(extreme::<T>(&values, isa)?.whole), Some(searcher::<T>(isa)));
+        Some(Merges { whole, search, ..of::<MergePlaces<T, GREATEST>>(isa)? })
+    }
+    fn searcher<T: Extremes>(isa: Isa) -> GroupLoop {
+        compile!(isa, search::<_, T>)
+    }
     fn ordered<T: Extremes>(reducer: &Reducer, isa: Isa) -> Option<Merges> {
         match reducer {
-            Reducer::ArgMin => of::<MergePlaces<T, false>>(isa),
-            Reducer::ArgMax => of::<MergePlaces<T, true>>(isa),
+            Reducer::ArgMin => places::<T, false>(isa),
+            Reducer::ArgMax => places::<T, true>(isa),
             _ => extreme::<T>(reducer, isa),
         }
     }
     match (reducer, dtype) {
         (Reducer::Fold(Op::Add), DType::Bool) => extreme::<u8>(&Reducer::Fold(Op::Maximum), isa),
         (Reducer::Fold(Op::Multiply), DType::Bool) => extreme::<u8>(&Reducer::Fold(Op::Minimum), isa),
+        (Reducer::Fold(Op::Add), DType::Complex64 | DType::Complex128) => Some(Merges {
+            whole: with_vector!(isa, dtype.real(), s, V => Some::<GroupLoop>(compile!(on s, complex_sums::<V>))),
+            ..with_arithmetic!(dtype, T => fold::<MergeSum<T>, false>(isa))?
+        }),
         (Reducer::Fold(Op::Add), _) => with_arithmetic!(dtype, T => fold::<MergeSum<T>, false>(isa)),
         (Reducer::Fold(Op::Multiply), _) => with_arithmetic!(dtype, T => fold::<MergeProduct<T>, false>(isa)),
         (Reducer::Moments, DType::F32) => of::<MergeMoments<f32>>(isa),

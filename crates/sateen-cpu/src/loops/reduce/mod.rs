@@ -37,7 +37,7 @@ pub fn folds(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Folds> {
     fn of<V: Vector, F: Fold>(s: V::Target) -> Option<Folds> {
         // Only AVX-512 reads a part of a vector as quickly as all of it.
         let short = if V::Target::ISA == Isa::Avx512 { 2 * V::SIZE + 1 } else { usize::MAX };
-        Some(Folds { along: compile!(on s, along::along::<V, F>), short, across: compile!(on s, across::<V, F>) })
+        Some(Folds { along: along::compiled::<V, F>(s), short, across: compile!(on s, across::<V, F>) })
     }
     with_vector!(isa, dtype, s, V => match reducer {
         Reducer::Fold(Op::Add) => of::<V, Sum>(s),

@@ -71,6 +71,13 @@ impl Upcoming {
         let distance = skipped * size as isize + (entries * NEAR_BYTES) as isize;
         Some(Upcoming { pointer, pattern: pattern.clone(), size, distance, entries })
     }
+
+    /// Stays only as far ahead as covers the memory's delay, for a kernel whose one loop reads these lines in order.
+    pub fn keep_near(&mut self) {
+        if self.pattern.form == Form::Dense {
+            self.distance -= (self.entries * NEAR_BYTES).saturating_sub(1 << 13) as isize;
+        }
+    }
 }
 
 /// Shares a queue's `entries` among loops, each given as its cost and its number of blocks, by the time that each

@@ -313,7 +313,9 @@ impl Tiling {
         // A transposed row needs a chunk that is long enough to use all of each cache line.
         let transposed = accesses.first().and_then(|access| access.transposed_axis(&self.kernel)).is_some();
         let budget = if transposed { lanes.max(4 * TRANSPOSED_LANES) } else { lanes };
-        let fits = (budget / (self.lanes(0) * self.nested)).max(1);
+        // With fewer than `FAN` rows at a time, most of the work would be to merge the chunks.
+        let least = if self.across && splittable && self.nested == 1 && self.lanes(0) <= lanes / 4 { FAN } else { 1 };
+        let fits = (budget / (self.lanes(0) * self.nested)).max(least);
         // A row in one chunk keeps its values from one reduction to the next, which is worth up to 4 times the budget.
         let halves = if splittable || self.nested > 1 { 3 } else { 8 };
         let short = !self.across && self.lanes(0) > 1 && self.lanes(0) * whole <= 2 * lanes;

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Machine;
 use crate::hardware::cache::{ENTRY, NEAR_BYTES, PrefetchQueue, Streamer};
-use crate::loops::block::Output;
+use crate::loops::block::{Output, STRETCH};
 use crate::loops::copy::Dim;
 use crate::loops::{BLOCK, LINE};
 use crate::prepare::kernel::pattern::{Form, Pattern};
@@ -14,6 +14,9 @@ use crate::prepare::kernel::step::{Reading, Step, Store};
 /// An access that is at most this many bytes behind another finds its lines already fetched. In a stencil, all the
 /// shifted views but one are.
 const BEHIND: usize = 1 << 19;
+
+/// The lines that streaming stays behind a loop whose result does not start a line.
+const LAG: usize = 4;
 
 impl<'a> Machine<'a> {
     /// Lists what to prefetch during this tile.
@@ -85,36 +88,49 @@ impl<'a> Machine<'a> {
     #[inline(always)]
     pub(super) fn output(&mut self, step: &Step, stores: &[Store]) -> Output<'a> {
         let (entry, lanes) = (&mut self.entries[step.slot], self.tile.lanes[step.level]);
-        let (mut output, is_whole) = (Output::new(lanes, entry.buffer), lanes.is_multiple_of(BLOCK));
+        let (mut output, size) = (Output::new(lanes, entry.buffer), step.copier.size);
         let Some(direct) = step.direct else { return output };
         let Store { pointer, ref pattern, ref streamed, .. } = stores[direct.store];
-        let to = self.pointers[pointer].writable().offset(self.tile.position(pattern), step.copier.size);
-        let streams = streamed.is_some() && self.disjoint;
-        let stored = match step.reading {
-            _ if streams => {
-                direct.streams && is_whole && (to.address() | (lanes * step.copier.size)).is_multiple_of(LINE)
-            }
-            Reading::Whole => direct.writes && is_whole,
-            Reading::Split => direct.writes,
-            Reading::Rows(_) => direct.writes && self.disjoint,
+        let to = self.pointers[pointer].writable().offset(self.tile.position(pattern), size);
+        let writes = match step.reading {
+            Reading::Whole => lanes.is_multiple_of(BLOCK),
+            Reading::Split => true,
+            Reading::Rows(_) => self.disjoint,
         };
-        if stored && streams {
-            output.streamer = Streamer::new(entry.buffer.read_only(), to, lanes * step.copier.size);
-        } else if stored {
-            output.to = to;
+        (entry.stored_at, entry.stored) = (to.address(), [0, 0]);
+        if streamed.is_none() || !self.disjoint {
+            if direct.writes && writes {
+                (output.to, entry.stored) = (to, [0, lanes]);
+            }
+        } else if direct.streams && to.address() & (size - 1) == 0 {
+            // Where the lines of the buffer and of memory differ, a load would wait for the two stores that it spans.
+            let head = to.address().wrapping_neg() % LINE;
+            let lag = if head == 0 { 0 } else { LAG };
+            let bytes = (lanes / (STRETCH * BLOCK) * STRETCH * BLOCK * size).saturating_sub(lag * LINE);
+            if bytes > 0 {
+                output.streamer = Streamer::new(entry.buffer.read_only() + head, to + head, bytes).behind(lag);
+                entry.stored = [head >> size.ilog2(), (head + bytes) >> size.ilog2()];
+            }
         }
-        (entry.at.span, entry.stored_at) = (output.to.read_only(), if stored { to.address() } else { 0 });
+        entry.at.span = output.to.read_only();
         output
     }
 
-    /// Copies a slot to memory, unless its loop has put it there.
+    /// Copies to memory what the loop of a slot has not put there.
     #[inline(always)]
     pub(super) fn store(&self, Store { slot, pointer, pattern, copier, streamed, plan }: &Store) {
         let (entry, copier) = (&self.entries[*slot], streamed.as_ref().filter(|_| self.disjoint).unwrap_or(copier));
         let (from, array) = (entry.at.span, self.pointers[*pointer].writable());
         let to = array.offset(self.tile.position(pattern), copier.size);
         match (pattern.form, plan) {
-            (Form::Dense, _) if [entry.stored_at, from.address()].contains(&to.address()) => {}
+            (Form::Dense, _) if from.address() == to.address() => {}
+            (Form::Dense, _) if entry.stored_at == to.address() => {
+                for [start, end] in [[0, entry.stored[0]], [entry.stored[1], self.tile.lanes[pattern.level]]] {
+                    if start < end {
+                        copier.copy_run(from + start * copier.size, to + start * copier.size, end - start)
+                    }
+                }
+            }
             (Form::Dense | Form::Uniform, _) => copier.copy_run(from, to, self.tile.lanes[pattern.level]),
             (_, Some(plan)) if self.tile.whole[pattern.level] => copier.copy_planned(plan, from, to),
             _ => self.tile.boxes(pattern, |position, lane, dims| {

@@ -37,8 +37,9 @@ struct Entry<'a> {
     split: bool,
     /// For a kept buffer, which lanes it holds, and the tile's shape at that time.
     holds: (usize, usize),
-    /// Where its loop has stored it, or 0.
+    /// Where its loop has stored the lanes from one of these up to the other.
     stored_at: Address,
+    stored: [usize; 2],
 }
 
 pub struct Machine<'a> {

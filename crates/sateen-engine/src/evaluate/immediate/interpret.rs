@@ -176,6 +176,16 @@ impl<'a> Interpreter<'a> {
                 let (strides, mut start) = (to.layout.strides(), 0);
                 let is_dense = *axis == 0 && to.layout.is_dense();
                 for piece in operands {
+                    // Another library's `bool` may be any byte, and so is no plain copy.
+                    let is_plain = |array: &&Array| is_dense && array.dtype != DType::Bool && array.layout.is_dense();
+                    if let Some(array) = piece.as_array().filter(is_plain) {
+                        let (size, count) = (array.dtype.size(), array.size());
+                        let target = (to.address + start as usize * size) as *mut u8;
+                        // SAFETY: see `new`. Both are that many dense elements.
+                        unsafe { std::ptr::copy(array.address() as *const u8, target, count * size) };
+                        start += count as isize;
+                        continue;
+                    }
                     let layout = match is_dense {
                         true => Layout::dense(piece.shape()),
                         false => Layout::new("concat", piece.shape(), strides).expect("it is a part of a layout"),

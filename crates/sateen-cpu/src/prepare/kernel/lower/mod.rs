@@ -4,6 +4,7 @@
 //! become one node. Nodes that nothing uses are left in the list.
 
 mod chains;
+mod complex;
 mod context;
 mod links;
 mod narrow;
@@ -121,7 +122,7 @@ impl Lowering<'_> {
                     return self.ids[operands[0]];
                 }
                 let chained = self.chained(*function, operands, instruction);
-                if let Some(id) = chained.or_else(|| self.conjugated_product(*function, operands, instruction)) {
+                if let Some(id) = chained.or_else(|| self.complex(*function, operands, instruction)) {
                     return id;
                 }
                 let operands: SmallVec<[Id; 3]> = operands.iter().map(|&value| self.ids[value]).collect();
@@ -153,19 +154,6 @@ impl Lowering<'_> {
                 _ => self.push(Kind::Part(*part), &[self.ids[*reduction]], level, size, single),
             },
         }
-    }
-
-    /// `conj(a) × b` by a loop that does the conjugation too.
-    fn conjugated_product(&mut self, function: Pointwise, operands: &[Value], user: &Instruction) -> Option<Id> {
-        let (Pointwise::Op(Op::Multiply), Action::Apply(Pointwise::Op(Op::Conj), plain), true) =
-            (function, &self.instructions[operands[0]].action, user.dtype.is_complex())
-        else {
-            return None;
-        };
-        let (map, factors) = (map::conjugated_product(user.dtype, self.isa)?, [plain[0], operands[1]]);
-        let id = self.map(map, &factors.map(|value| self.ids[value]), user.level, user.dtype.size());
-        self.nodes[id].cost = 3 * function.cost();
-        Some(id)
     }
 
     /// The moments of `x - origin`, with one origin for each row, by a loop that does the subtraction too.

@@ -11,8 +11,8 @@ use crate::prepare::kernel::node::{Id, Kind, StoredNode};
 use crate::prepare::kernel::prefetch::{self, MAX_ACCESSES, Prefetch, Upcoming};
 use crate::prepare::kernel::tile::Tile;
 
-/// What it costs a loop to read a load's lanes.
-const READING_COST: u32 = 6;
+/// What it costs a loop to stream one byte of each lane.
+const STREAMING_COST: u32 = 3;
 
 /// Whether a store is best streamed: it is large, and writes at least 256 consecutive bytes at a time.
 pub fn streams(graph: &Graph<'_>, store: &StoredNode) -> bool {
@@ -49,23 +49,24 @@ pub fn prefetching(
         .chain(stored)
         .filter(|(_, pattern, size)| pattern.elements.saturating_mul(*size) >= config.cache_bytes / 32);
     let upcoming = large.filter_map(|(pointer, pattern, size)| Upcoming::new(tiling, pointer, pattern, size, again));
-    let accesses = Vec::from_iter(upcoming.take(MAX_ACCESSES));
-    let (ids, loops): (Vec<Id>, Vec<_>) = ids.iter().filter_map(|&id| Some((id, loop_of(graph, id)?))).unzip();
+    let mut accesses = Vec::from_iter(upcoming.take(MAX_ACCESSES));
+    let (ids, loops): (Vec<Id>, Vec<_>) = ids.iter().filter_map(|&id| Some((id, loop_of(graph, id, stores)?))).unzip();
+    if loops.len() == 1 && accesses.len() <= 2 && !tiling.across {
+        accesses.iter_mut().for_each(Upcoming::keep_near);
+    }
     let (rates, length) = prefetch::rates(accesses.iter().map(|upcoming| upcoming.entries).sum(), &loops);
     let prefetch = (length > 0).then(|| Prefetch { accesses, queue: arena.reserve(length * ENTRY), length })?;
     Some((prefetch, ids.into_iter().zip(rates).collect()))
 }
 
 /// The cost and the number of blocks of a node's loop, if that runs in every tile and can prefetch.
-fn loop_of(graph: &Graph<'_>, id: Id) -> Option<(u32, usize)> {
+fn loop_of(graph: &Graph<'_>, id: Id, stores: &[&StoredNode]) -> Option<(u32, usize)> {
     let node = &graph.nodes[id];
-    let is_fresh_load = |id: Id| matches!(graph.nodes[id].kind, Kind::Load(..)) && !graph.is_kept(id);
-    let (loads, level) = match &node.kind {
-        Kind::Map(_) | Kind::Runs(_) if !node.uniform => {
-            (node.operands.iter().filter(|&&operand| is_fresh_load(operand)).count(), node.level)
-        }
-        Kind::Reduce(..) => (0, node.level + 1),
+    let level = match &node.kind {
+        Kind::Map(_) | Kind::Runs(_) if !node.uniform => node.level,
+        Kind::Reduce(..) => node.level + 1,
         _ => return None,
     };
-    Some((node.cost + READING_COST * loads as u32, graph.tiling.lanes(level).div_ceil(BLOCK)))
+    let streamed = stores.iter().filter(|store| store.node == id && streams(graph, store)).count() * node.size;
+    Some((node.cost + STREAMING_COST * streamed as u32, graph.tiling.lanes(level).div_ceil(BLOCK)))
 }
