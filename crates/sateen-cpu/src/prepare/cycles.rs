@@ -1,6 +1,6 @@
 //! Rough counts of the cycles that work takes on one thread, from the second-level cache.
 
-use sateen_math::DType;
+use sateen_math::{DType, Op, Pointwise, Scalar};
 use sateen_plan::kernel::Action;
 use sateen_plan::loops::LoopKernel;
 use sateen_plan::task::Matmul;
@@ -35,11 +35,13 @@ pub fn of_task(task: &Task) -> usize {
 pub fn of_kernel(kernel: &Kernel) -> usize {
     let elements =
         |level: usize| (0..=level).fold(1, |count: usize, level| count.saturating_mul(kernel.iterations(level)));
+    let is_two = |value: usize| matches!(kernel.body.instructions[value].action, Action::Constant(x) if x == Scalar::new(2).cast(x.dtype()));
     let instructions = kernel.body.instructions.iter().map(|instruction| {
         let (cost, level) = match &instruction.action {
             Action::Scalar(_) | Action::Constant(_) | Action::Part(..) => (0, 0),
             Action::Load { shift: Some(_), .. } => (32, instruction.level),
             Action::Index(_) | Action::Load { .. } => (4, instruction.level),
+            Action::Apply(Pointwise::Op(Op::Pow), operands) if is_two(operands[1]) => (4, instruction.level),
             Action::Apply(function, _) => (function.cost() as usize, instruction.level),
             Action::Product(weights, terms) => (terms.len() * weights.columns / 2, instruction.level),
             Action::Reduce(_, operands) => (4 * operands.len(), instruction.level + 1),

@@ -142,11 +142,15 @@ impl Term {
         // Squaring has the same bits as this power, and is many times quicker.
         if let (Op::Pow, [base, exponent]) = (op, operands)
             && let Source::Number(Number { value, .. }) = exponent.0.source
-            && !dtype.is_complex()
-            && cast_scalar(value, dtype).to::<f64>() == 2.0
+            && cast_scalar(value, dtype) == Scalar::new(2).cast(dtype)
             && exponent.cast(dtype).is_ok()
         {
-            return Term::apply_in(Op::Square, &[base], dtype);
+            if !dtype.is_complex() {
+                return Term::apply_in(Op::Square, &[base], dtype);
+            }
+            // A complex square differs where it is not finite. The constant tells a plan how little this power costs.
+            let operands = [base.cast(dtype)?, Term::constant(Scalar::new(2).cast(dtype))];
+            return Term::function(op.name(), Pointwise::of(op, dtype), operands, result);
         }
         let mut cast = SmallVec::<[Term; 3]>::new();
         for operand in operands {
