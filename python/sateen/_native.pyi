@@ -768,8 +768,12 @@ class _Ufunc:
 
 def _leaves(members: Callable[[Any], Sequence[Any] | None], nest: Any) -> list[Any]: ...
 def _rebuild(
-    members: Callable[[Any], Sequence[Any] | None], like: Callable[[Any, list[Any]], Any], model: Any, new: Iterator[Any]
+    members: Callable[[Any], Sequence[Any] | None],
+    like: Callable[[Any, list[Any]], Any],
+    model: Any,
+    new: Iterator[Any],
 ) -> Any: ...
+
 @final
 class _Linearized:
     def __new__(cls, name: str, function: Callable[..., Any], arguments: Sequence[Any]) -> _Linearized: ...

@@ -6,7 +6,7 @@ import dataclasses
 import pickle
 import subprocess
 import sys
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -25,11 +25,8 @@ def story(function):
 
 def elsewhere(action):
     """Does something on another thread, and waits for its result."""
-    results = []
-    thread = threading.Thread(target=lambda: results.append(action()))
-    thread.start()
-    thread.join()
-    return results[0]
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(action).result()
 
 
 @story

@@ -255,9 +255,7 @@ def test_the_bits_do_not_depend_on_the_batch_the_strides_or_the_device(device, n
             same(together[1], expected)
 
 
-@pytest.mark.parametrize(
-    ("n", "dtype"), [(129, "float32"), (130, "complex64"), (145, "complex128"), (203, "float64")]
-)
+@pytest.mark.parametrize(("n", "dtype"), [(129, "float32"), (130, "complex64"), (145, "complex128"), (203, "float64")])
 def test_eigh_in_stages_is_accurate_and_has_the_same_bits_on_every_device(device, n, dtype):
     a, scales = hard(n, n, dtype, hermitian=True)
     spoilt = np.concatenate([np.where(np.tri(n, dtype=bool), a, np.nan), np.full_like(a[:1], np.inf)])

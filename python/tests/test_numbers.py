@@ -4,6 +4,7 @@ import copy  # noqa: F401
 import ctypes
 import operator
 import platform
+import weakref
 
 import numpy as np
 import pytest
@@ -150,3 +151,13 @@ def test_another_librarys_floating_point_mode_changes_no_result(flushing, call):
     results = flushing(lambda: eval(code, names)), eval(code, names)
     got, expected = (each.digest() if isinstance(each, st.Array) else each for each in results)
     assert got == expected
+
+
+def test_a_number_that_is_still_known_is_not_used_for_a_later_one():
+    x = st.arange(100.0)
+    kept, dropped = x[1], x[2]
+    watcher = weakref.ref(dropped)
+    del dropped
+    assert [float(x[i] * 2) for i in range(100)] == list(range(0, 200, 2))
+    assert float(kept) == 1
+    assert watcher() is None or float(watcher()) == 2

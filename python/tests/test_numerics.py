@@ -1,5 +1,6 @@
 """Values that array libraries often get wrong."""
 
+import itertools
 import math
 from fractions import Fraction
 
@@ -166,3 +167,41 @@ def test_unique_parts_nans_and_joins_zeros(device):
     values, counts = st.unique_counts(st.asarray([math.nan, -0.0, 2, 0.0, math.nan], device=device))
     same(values, [-0.0, 2, math.nan, math.nan])
     assert counts.tolist() == [2, 1, 1, 1]
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@pytest.mark.parametrize("length", [64, 129, 1000, 4101])
+def test_long_complex_rows_have_the_bits_of_their_parts(device, dtype, length):
+    parts = np.random.default_rng(length).normal(size=(2, 5, length, 2))
+    a, b = parts.view(complex)[..., 0].astype(dtype)
+    a[1], b[1] = complex(-0.0, -0.0), 0
+    a[2, 7], a[3, -1] = np.inf, np.finfo(dtype).max
+    a, b = st.asarray(a, device=device), st.asarray(b, device=device)
+    for total, terms in [(a.sum(axis=1), a), (st.vecdot(a, b), st.conj(a) * b)]:
+        for part in (st.real, st.imag):
+            got, expected = np.asarray(part(total)), np.asarray(part(terms).sum(axis=1))
+            same(st.asarray(got), expected)
+            assert np.signbit(got[1]) == np.signbit(expected[1])
+    for scale, part in itertools.product((st.multiply, st.divide), (st.real, st.imag)):
+        for factor in (st.real(b), 0.3):
+            same(part(scale(a, factor)), np.asarray(scale(part(a), factor)))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int32", "uint64", "float32", "float64"])
+@pytest.mark.parametrize("length", [64, 101, 9001])
+def test_the_first_of_equal_extremes_wins_in_a_long_row(device, dtype, length):
+    x = np.random.default_rng(length).integers(1, length, (40, length)).astype(dtype)
+    x[0], x[1, -1], x[2, -1] = 0, 0, length
+    if x.dtype.kind == "f":
+        x[0, ::2], x[3, [40, -1]], x[4, -1] = -0.0, np.nan, np.nan
+    same(st.argmax(st.asarray(x, device=device), axis=1), x.argmax(axis=1))
+    same(st.argmin(st.asarray(x, device=device), axis=1), x.argmin(axis=1))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "complex128"])
+def test_a_result_that_outgrows_the_cache_is_whole_though_its_rows_start_anywhere(dtype):
+    size = np.dtype(dtype).itemsize
+    x = (np.arange(5003 * 4001 // size) % 251).astype(dtype)[: 5003 // size * 4001].reshape(-1, 4001)
+    ours = st.asarray(x, copy=True)
+    same(st.fuse(lambda x: x[1:, 2:] + x[:-1, :-2] + x[1:, 1:-1])(ours), x[1:, 2:] + x[:-1, :-2] + x[1:, 1:-1])
+    same(ours.reshape(-1)[1:] + 1, x.reshape(-1)[1:] + 1)

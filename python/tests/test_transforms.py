@@ -422,3 +422,20 @@ def test_a_loop_of_a_million_steps_has_a_gradient():
     expected = (1 + 1e-6) ** 999_999
     assert st.grad(end)(1.0).item() == pytest.approx(expected, rel=1e-9)
     assert st.jvp(end, (1.0,), (1.0,))[1].item() == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_nest_that_contains_itself_is_an_error():
+    nest = [st.ones(2)]
+    nest.append(nest)
+    with pytest.raises((RecursionError, ValueError)):
+        st.grad(lambda nest: nest[0].sum())(nest)
+
+
+def test_the_gradient_of_a_normalisation_takes_one_pass_along_the_rows_and_one_across(device):
+    def loss(parameters, y):
+        x, gain = parameters
+        centred = x - x.mean(axis=1, keepdims=True)
+        return (centred / st.sqrt((centred * centred).mean(axis=1, keepdims=True) + 1e-5) * gain * y).sum()
+
+    x = st.random.default_rng(0).random((4096, 512), st.float32, device=device)
+    assert st.fuse(st.grad(loss)).explain([x, x[0]], x + 1).startswith("2 kernels")

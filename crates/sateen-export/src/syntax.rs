@@ -84,8 +84,7 @@ pub fn stored(dtype: DType) -> DType {
 
 /// The bits of a real dtype's infinity, or all ones if it has none.
 pub fn infinity(dtype: DType) -> Scalar {
-    let bits = u128::from_le_bytes(Scalar::new(f64::INFINITY).cast(dtype).to_bytes()) as u64;
-    Scalar::new(if dtype.is_float() { bits } else { u64::MAX })
+    Scalar::new(if dtype.is_float() { sateen_plan::order::infinity(dtype) } else { u64::MAX })
 }
 
 /// A finite float in the fewest digits that give it back, with a point or an exponent.

@@ -2,7 +2,7 @@
 //! has lanes take the last rounds together. Rows are filled up with the neutral value, so an odd one out needs no step
 //! of its own.
 
-use super::fold::{FAN, Fold, GroupLoop, Groups, Sum, read_filled};
+use super::fold::{FAN, Fold, GroupLoop, Groups, read_filled};
 use crate::hardware::cache::Prefetcher;
 use crate::hardware::span::{Span, SpanMut};
 use crate::hardware::target::compile;
@@ -11,7 +11,7 @@ use crate::hardware::vector::{MAX_LANES, Vector};
 /// Merges the first `count` vectors, a power of two, into one: lane by lane, or else the `neighbours` among the lanes.
 /// Where a register has two halves, each is first reduced apart, which needs no sorting.
 #[inline(always)]
-fn tree<V: Vector, F: Fold, const N: usize>(mut vectors: [V; N], count: usize, neighbours: bool) -> V {
+pub(super) fn tree<V: Vector, F: Fold, const N: usize>(mut vectors: [V; N], count: usize, neighbours: bool) -> V {
     for round in 0..count.ilog2() {
         for i in 0..count >> (round + 1) {
             let (a, b, merged) = (vectors[2 * i], vectors[2 * i + 1], 2 << round);
@@ -111,32 +111,4 @@ fn along<V: Vector, F: Fold>(s: V::Target, groups: &Groups<'_>) {
 /// [`along`], compiled.
 pub fn compiled<V: Vector, F: Fold>(s: V::Target) -> GroupLoop {
     compile!(on s, along::<V, F>)
-}
-
-/// Sums rows of 64 complex numbers or more. The first three rounds take the parts apart, which are then two real rows.
-#[inline(always)]
-pub fn complex_sums<V: Vector>(s: V::Target, groups: &Groups<'_>) {
-    let Groups { from, to: [to, _], count, length, mut prefetcher, .. } = *groups;
-    let (span, neutral) = (FAN * V::LANES, V::constant(s, Sum::NEUTRAL));
-    let (left, parts) = (length.div_ceil(span) * V::LANES, to + (2 * count + length / 2) * V::SIZE);
-    for row in 0..count {
-        for (group, first) in (0..length).step_by(span).enumerate() {
-            let (from, lanes) = (from + 2 * (row * length + first) * V::SIZE, span.min(length - first));
-            let pairs: [V; 2 * FAN] = if lanes == span {
-                V::read_many(s, from, size_of::<V>())
-            } else {
-                read_filled(from, 2 * lanes, neutral)
-            };
-            for part in 0..2 {
-                let mut vectors = [neutral; FAN];
-                for (vector, &[a, b]) in vectors.iter_mut().zip(pairs.as_chunks().0) {
-                    *vector = a.unzip(b)[part].sorted();
-                }
-                tree::<V, Sum, FAN>(vectors, FAN, true).write(parts + (part * left + group * V::LANES) * V::SIZE);
-            }
-            prefetcher.prefetch(lanes);
-        }
-        let (from, to, prefetcher) = (parts.read_only(), [to + 2 * row * V::SIZE; 2], Prefetcher::default());
-        compiled::<V, Sum>(s).run(&Groups { from, to, count: 2, length: left, prefetcher, ..*groups });
-    }
 }

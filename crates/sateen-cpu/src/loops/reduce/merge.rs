@@ -11,13 +11,12 @@ use sateen_math::lane::Ieee;
 use sateen_math::{DType, Element, Kind, Op};
 use sateen_plan::reducer::Reducer;
 
-use super::along::complex_sums;
 use super::fold::{GroupLoop, Groups};
 use super::moments;
 use crate::hardware::cache::Prefetcher;
 use crate::hardware::span::{Plain, SpanMut};
 use crate::hardware::target::{Target, compile, loop_type};
-use crate::hardware::vector::{Operators, with_vector};
+use crate::hardware::vector::Operators;
 use crate::isa::Isa;
 use crate::loops::BLOCK;
 use crate::loops::block::Blocks;
@@ -306,7 +305,7 @@ pub fn merges(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Merges> {
         (Reducer::Fold(Op::Add), DType::Bool) => extreme::<u8>(&Reducer::Fold(Op::Maximum), isa),
         (Reducer::Fold(Op::Multiply), DType::Bool) => extreme::<u8>(&Reducer::Fold(Op::Minimum), isa),
         (Reducer::Fold(Op::Add), DType::Complex64 | DType::Complex128) => Some(Merges {
-            whole: with_vector!(isa, dtype.real(), s, V => Some::<GroupLoop>(compile!(on s, complex_sums::<V>))),
+            whole: super::complex::sums(dtype, false, isa),
             ..with_arithmetic!(dtype, T => fold::<MergeSum<T>, false>(isa))?
         }),
         (Reducer::Fold(Op::Add), _) => with_arithmetic!(dtype, T => fold::<MergeSum<T>, false>(isa)),

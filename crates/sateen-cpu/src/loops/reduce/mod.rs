@@ -5,6 +5,7 @@
 
 mod across;
 mod along;
+pub mod complex;
 mod fold;
 pub mod merge;
 mod moments;

@@ -2,11 +2,12 @@
 
 use sateen_math::{Op, Pointwise};
 use sateen_plan::kernel::{Action, Instruction, Value};
+use sateen_plan::reducer::Reducer;
 
 use super::context::Lowering;
 use crate::loops::block::Map;
-use crate::loops::map;
-use crate::prepare::kernel::node::Id;
+use crate::loops::{MIN_ROW, map, reduce};
+use crate::prepare::kernel::node::{Id, Kind};
 
 impl Lowering<'_> {
     /// The node for `function`, if it ends `conj(a) × b`, or a product or quotient of a complex and a real number.
@@ -21,6 +22,21 @@ impl Lowering<'_> {
         };
         let id = self.map(map, &inputs.map(|value| self.ids[value]), user.level, user.dtype.size());
         self.nodes[id].cost = 3 * Pointwise::Op(Op::Multiply).cost();
+        Some(id)
+    }
+
+    /// The sum of `conj(a) × b` along long rows, by a loop that does the multiplication too.
+    pub(super) fn complex_dot(&mut self, reducer: &Reducer, product: Value, level: usize) -> Option<Id> {
+        let (Reducer::Fold(Op::Add), (Op::Multiply, &[left, b])) = (reducer, self.applied(product)?) else {
+            return None;
+        };
+        let ((Op::Conj, &[a]), dtype) = (self.applied(left)?, self.instructions[product].dtype) else { return None };
+        let fits = dtype.is_complex() && !self.tiling.across && self.tiling.length(level + 1) >= MIN_ROW;
+        let whole = reduce::complex::sums(dtype, true, self.isa).filter(|_| fits && self.uses[product] == 1)?;
+        let operands = [a, b].map(|value| self.written_out(self.ids[value], level + 1));
+        let kind = Kind::Reduce(reducer.clone(), dtype, Some(whole));
+        let id = self.push(kind, &operands, level, dtype.size(), self.tiling.lanes(level) == 1);
+        self.nodes[id].cost = 12;
         Some(id)
     }
 

@@ -134,6 +134,7 @@ impl Lowering<'_> {
                 if let Some(id) = self
                     .narrow_extreme(reducer, operands[0], level)
                     .or_else(|| self.moments_about(reducer, operands[0], level))
+                    .or_else(|| self.complex_dot(reducer, operands[0], level))
                 {
                     return id;
                 }
