@@ -132,3 +132,7 @@ def fftshift(x: object, /, axes: SupportsIndex | _Each = None) -> Array:
 def ifftshift(x: object, /, axes: SupportsIndex | _Each = None) -> Array:
     """Undo `fftshift`."""
     return _fourier_shift(x, axes, True)
+
+
+def __dir__() -> list[str]:
+    return __all__

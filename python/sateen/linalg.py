@@ -231,3 +231,7 @@ def diagonal(x: Array, /, *, offset: SupportsIndex = 0) -> Array:
 def trace(x: object, /, *, offset: SupportsIndex = 0, dtype: object = None) -> Array:
     """Give the sum of each such diagonal, with dtypes as for `sum`."""
     return _native._trace(x, offset, dtype)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -187,3 +187,7 @@ class Generator:
 def default_rng(seed: int | Sequence[int] | Generator | None = None) -> Generator:
     """Make a generator from a seed, or from the system's entropy. A generator is given back as it is."""
     return seed if isinstance(seed, Generator) else Generator(seed)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -278,3 +278,9 @@ def test_a_number_is_searched_for_with_all_its_digits_and_compared_in_the_arrays
     edges = st.asarray([0.7, 2.5, 2.0**24], st.float32, device=device)
     assert [st.searchsorted(edges, value).item() for value in (0.7, 2.5000001, 2**24 + 1)] == [1, 2, 3]
     assert edges[0] == 0.7 and st.isin(0.7, edges)
+
+
+@pytest.mark.parametrize("module", [st.linalg, st.fft, st.random])
+def test_completion_offers_only_a_modules_own_names(module):
+    assert "annotations" not in dir(module)
+    assert all(getattr(module, name).__doc__ for name in dir(module))

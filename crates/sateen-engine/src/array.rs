@@ -186,7 +186,9 @@ impl Array {
         let Source::Array(Elements { layout, .. }) = &mut node.source else { unreachable!("it was just set") };
         layout.grow_dense(first, inner);
         node.shape.clear();
-        layout.shape().iter().for_each(|&extent| node.shape.push(extent));
+        for &extent in layout.shape() {
+            node.shape.push(extent);
+        }
         (node.dtype, *node.brief.get_mut()) = (self.dtype, 0);
         Array(Term(draft.into()))
     }

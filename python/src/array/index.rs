@@ -14,7 +14,7 @@ use crate::{Object, operand, run};
 type Indices = SmallVec<[Index; 4]>;
 
 /// An entry of an index, if it is one of Python's own kinds that make a view.
-#[inline]
+#[inline(always)]
 fn plain(entry: &Object<'_>) -> Result<Option<Index>> {
     Ok(if let Ok(slice) = entry.cast_exact::<PySlice>() {
         Some(range(slice)?)
@@ -27,7 +27,7 @@ fn plain(entry: &Object<'_>) -> Result<Option<Index>> {
     })
 }
 
-#[inline]
+#[inline(always)]
 #[allow(unsafe_code)]
 fn range(slice: &Bound<'_, PySlice>) -> PyResult<Index> {
     let (mut start, mut stop, mut step) = (0, 0, 0);
