@@ -170,7 +170,7 @@ def test_unique_parts_nans_and_joins_zeros(device):
 
 
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])
-@pytest.mark.parametrize("length", [64, 129, 1000, 4101])
+@pytest.mark.parametrize("length", [64, 65, 129, 1000, 4101])
 def test_long_complex_rows_have_the_bits_of_their_parts(device, dtype, length):
     parts = np.random.default_rng(length).normal(size=(2, 5, length, 2))
     a, b = parts.view(complex)[..., 0].astype(dtype)

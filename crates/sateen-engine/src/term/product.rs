@@ -70,7 +70,9 @@ impl Term {
 
     /// The sum along one axis of `conj(self) × other`. A negative axis counts from the end of each operand.
     pub fn vecdot(&self, other: &Term, axis: isize) -> Result<Term> {
-        let [a, b] = [self, other].map(|term| term.moveaxis(&[axis], &[-1]));
+        let is_last = |term: &Term| axis == -1 && term.rank() > 0;
+        let [a, b] =
+            [self, other].map(|term| if is_last(term) { Ok(term.clone()) } else { term.moveaxis(&[axis], &[-1]) });
         let misfit =
             || error!(Shape, "vecdot: shapes {:?} and {:?} do not match on axis {axis}", self.shape(), other.shape());
         let (a, b) = a.ok().zip(b.ok()).filter(|(a, b)| a.shape().last() == b.shape().last()).ok_or_else(misfit)?;

@@ -26,69 +26,95 @@ pub fn sums(dtype: DType, of_products: bool, isa: Isa) -> Option<GroupLoop> {
 fn rounds<V: Vector>(s: V::Target, parts: impl Fn(usize) -> [V; 2]) -> [V; 2] {
     let [mut re, mut im] = [[V::constant(s, 0.0); FAN]; 2];
     for number in 0..FAN {
-        let [first, second] = parts(number);
-        (re[number], im[number]) = (first.sorted(), second.sorted());
+        [re[number], im[number]] = parts(number);
     }
     [tree::<V, Sum, FAN>(re, FAN, true), tree::<V, Sum, FAN>(im, FAN, true)]
 }
 
+/// The two parts of a vector of the first `lanes` numbers at `from`, with `fill` for any that is past those.
+#[inline(always)]
+fn parts<V: Vector, const WHOLE: bool>(
+    s: V::Target,
+    (from, lanes): (Span<'_>, usize),
+    number: usize,
+    fill: f32,
+) -> [V; 2] {
+    let [first, second] = match WHOLE {
+        true => {
+            let [first, second] = from.items::<[V::Lanes; 2]>(FAN).get([number]);
+            [V::new(s, first), V::new(s, second)]
+        }
+        false => {
+            let left = lanes.saturating_sub(number * V::LANES);
+            read_filled(from + 2 * number * size_of::<V>(), 2 * left, V::constant(s, fill))
+        }
+    };
+    first.unzip(second)
+}
+
 /// [`rounds`] of the first `lanes` numbers at `from`.
 #[inline(always)]
-fn of_numbers<V: Vector>(s: V::Target, from: Span<'_>, lanes: usize) -> [V; 2] {
-    let pairs: [V; 2 * FAN] = match lanes == FAN * V::LANES {
-        true => V::read_many(s, from, size_of::<V>()),
-        false => read_filled(from, 2 * lanes, V::constant(s, Sum::NEUTRAL)),
-    };
+fn of_numbers<V: Vector, const WHOLE: bool>(s: V::Target, from: Span<'_>, lanes: usize) -> [V; 2] {
     rounds(
         s,
         #[inline(always)]
-        |number| pairs[2 * number].unzip(pairs[2 * number + 1]),
+        |number| {
+            let [re, im] = parts::<V, WHOLE>(s, (from, lanes), number, Sum::NEUTRAL);
+            [re.sorted(), im.sorted()]
+        },
     )
 }
 
 /// The same of products. Those that are taught at school are the formula's if they are finite, and so if their sums are.
 #[inline(always)]
-fn of_products<V: Vector>(s: V::Target, factors: [Span<'_>; 2], lanes: usize) -> [V; 2] {
-    if lanes == FAN * V::LANES {
-        let (a, b) = (factors[0].items::<[V::Lanes; 2]>(FAN), factors[1].items::<[V::Lanes; 2]>(FAN));
-        let [re, im] = rounds(
-            s,
-            #[inline(always)]
-            |number| {
-                let (a, b) = (a.get([number]), b.get([number]));
-                let ([p, q], [x, y]) = (V::new(s, a[0]).unzip(V::new(s, a[1])), V::new(s, b[0]).unzip(V::new(s, b[1])));
-                [p * x + q * y, p * y - q * x]
-            },
-        );
-        if (re + im).is_finite() {
-            return [re, im];
-        }
+fn of_products<V: Vector, const WHOLE: bool>(s: V::Target, factors: [Span<'_>; 2], lanes: usize) -> [V; 2] {
+    let ones = [V::constant(s, 1.0).lanes()];
+    let [re, im] = rounds(
+        s,
+        #[inline(always)]
+        |number| {
+            let [p, q] = parts::<V, WHOLE>(s, (factors[0], lanes), number, 0.0);
+            let [x, y] = parts::<V, WHOLE>(s, (factors[1], lanes), number, 0.0);
+            let [re, im] = [(p * x + q * y).sorted(), (p * y - q * x).sorted()];
+            if WHOLE {
+                return [re, im];
+            }
+            // The products of the filling are +0, and only −0 changes no sum.
+            let signs = V::constant(s, -1.0).with_first(lanes.saturating_sub(number * V::LANES), Span::of(&ones));
+            [re * signs, im * signs]
+        },
+    );
+    if (re + im).is_finite() {
+        return [re, im];
     }
     let (dtype, mut products) =
         (if V::SIZE == 4 { DType::Complex64 } else { DType::Complex128 }, [0u64; FAN * MAX_LANES]);
     let (multiply, to) =
         (conjugated_product(dtype, V::Target::ISA).expect("it has vectors"), SpanMut::of_mut(&mut products));
     multiply.run(&Operands::new(lanes, to, &factors.map(|factor| Blocks::dense(factor, dtype.size()))));
-    of_numbers(s, to.read_only(), lanes)
+    of_numbers::<V, false>(s, to.read_only(), lanes)
 }
 
 #[inline(always)]
 fn along<V: Vector, const PRODUCTS: bool>(s: V::Target, groups: &Groups<'_>) {
     let (Groups { from, origins, to: [to, _], count, length, mut prefetcher, .. }, span) = (*groups, FAN * V::LANES);
     // The parts lie after the results, and after the room in which their own sums work.
-    let (left, parts) = (length.div_ceil(span) * V::LANES, to + (2 * count + length / 2) * V::SIZE);
+    let (left, planes) = (length.div_ceil(span), to + (2 * count + length / 2) * V::SIZE);
+    let vectors = planes.items::<V::Lanes>(2 * count * left);
     for row in 0..count {
-        for (number, first) in (0..length).step_by(span).enumerate() {
-            let (at, lanes) = (2 * (row * length + first) * V::SIZE, span.min(length - first));
-            let [re, im]: [V; 2] = match PRODUCTS {
-                true => of_products(s, [from + at, origins.span + at], lanes),
-                false => of_numbers(s, from + at, lanes),
+        for number in 0..left {
+            let (at, lanes) = (2 * (row * length + number * span) * V::SIZE, span.min(length - number * span));
+            let [re, im]: [V; 2] = match (PRODUCTS, lanes == span) {
+                (true, true) => of_products::<V, true>(s, [from + at, origins.span + at], lanes),
+                (true, false) => of_products::<V, false>(s, [from + at, origins.span + at], lanes),
+                (false, true) => of_numbers::<V, true>(s, from + at, lanes),
+                (false, false) => of_numbers::<V, false>(s, from + at, lanes),
             };
-            re.write(parts + number * size_of::<V>());
-            im.write(parts + number * size_of::<V>() + left * V::SIZE);
+            vectors.set([2 * row * left + number], re.lanes());
+            vectors.set([(2 * row + 1) * left + number], im.lanes());
             prefetcher.prefetch(lanes);
         }
-        let (from, to, prefetcher) = (parts.read_only(), [to + 2 * row * V::SIZE; 2], Prefetcher::default());
-        compiled::<V, Sum>(s).run(&Groups { from, to, count: 2, length: left, prefetcher, ..*groups });
     }
+    let (from, count, length, prefetcher) = (planes.read_only(), 2 * count, left * V::LANES, Prefetcher::default());
+    compiled::<V, Sum>(s).run(&Groups { from, count, length, prefetcher, ..*groups });
 }

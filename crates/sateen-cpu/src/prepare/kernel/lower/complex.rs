@@ -6,7 +6,7 @@ use sateen_plan::reducer::Reducer;
 
 use super::context::Lowering;
 use crate::loops::block::Map;
-use crate::loops::{MIN_ROW, map, reduce};
+use crate::loops::{BLOCK, map, reduce};
 use crate::prepare::kernel::node::{Id, Kind};
 
 impl Lowering<'_> {
@@ -31,7 +31,7 @@ impl Lowering<'_> {
             return None;
         };
         let ((Op::Conj, &[a]), dtype) = (self.applied(left)?, self.instructions[product].dtype) else { return None };
-        let fits = dtype.is_complex() && !self.tiling.across && self.tiling.length(level + 1) >= MIN_ROW;
+        let fits = dtype.is_complex() && !self.tiling.across && self.tiling.length(level + 1) >= 2 * BLOCK;
         let whole = reduce::complex::sums(dtype, true, self.isa).filter(|_| fits && self.uses[product] == 1)?;
         let operands = [a, b].map(|value| self.written_out(self.ids[value], level + 1));
         let kind = Kind::Reduce(reducer.clone(), dtype, Some(whole));
