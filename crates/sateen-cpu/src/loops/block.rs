@@ -6,9 +6,15 @@ use crate::hardware::span::{Grid, Plain, Span, SpanMut};
 use crate::hardware::target::{Target, loop_type};
 use crate::isa::Isa;
 
-/// The blocks that a loop writes before it prefetches and streams. With fewer, that is most of a cheap loop's work. With
-/// more, the requests come in bursts that the memory cannot take.
-pub const STRETCH: usize = 2;
+/// The blocks of elements of `size` that a loop writes before it prefetches and streams. With fewer, that is most of a
+/// cheap loop's work. With more, the requests come in bursts that the memory cannot take.
+pub const fn stretch(size: usize) -> usize {
+    match size {
+        1 => 8,
+        2 => 4,
+        _ => 2,
+    }
+}
 
 /// The lanes of a value.
 #[derive(Clone, Copy, Default)]
@@ -78,13 +84,14 @@ impl<'a> Output<'a> {
     /// Writes what `block` gives for each block's number.
     #[inline(always)]
     pub fn fill<S: Target, B: Plain>(mut self, s: S, block: impl Fn(usize) -> B) {
+        let stretch = const { stretch(size_of::<B>() / BLOCK) };
         // A mask leaves one test in the loop, and gives the optimiser no reason to compile the loop twice.
         let is_busy = self.prefetcher.is_active() | self.streamer.is_active();
-        let (to, mask) = (self.to.items(self.blocks), if is_busy { STRETCH - 1 } else { 0 });
+        let (to, mask) = (self.to.items(self.blocks), if is_busy { stretch - 1 } else { 0 });
         for number in 0..self.blocks {
             to.set([number], block(number));
-            if number & mask == STRETCH - 1 {
-                self.wrote(s, STRETCH * BLOCK, STRETCH * size_of::<B>());
+            if number & mask == stretch - 1 {
+                self.wrote(s, stretch * BLOCK, stretch * size_of::<B>());
             }
         }
     }

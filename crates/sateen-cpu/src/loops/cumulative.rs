@@ -44,18 +44,25 @@ fn carry<T: Arithmetic, const PRODUCT: bool>(
     carry: impl Fn(usize) -> [T; LANES],
     save: impl FnOnce(usize, [T; LANES]),
 ) -> [T; LANES] {
-    let apply = |lanes: &mut [T; LANES], mut bits: usize| {
-        while bits != 0 {
-            let carry = carry(bits.trailing_zeros() as usize);
-            (0..LANES).for_each(|lane| lanes[lane] = combine::<T, PRODUCT>(carry[lane], lanes[lane]));
-            bits &= bits - 1;
-        }
-    };
     let higher = index & (index + 1);
-    apply(&mut lanes, index ^ higher);
+    apply::<T, PRODUCT>(&mut lanes, index ^ higher, &carry);
     save(index.trailing_ones() as usize, lanes);
-    apply(&mut lanes, higher);
+    apply::<T, PRODUCT>(&mut lanes, higher, &carry);
     lanes
+}
+
+/// Puts the carry of each of these `bits` before the lanes, from the lowest up.
+#[inline(always)]
+fn apply<T: Arithmetic, const PRODUCT: bool>(
+    lanes: &mut [T; LANES],
+    mut bits: usize,
+    carry: impl Fn(usize) -> [T; LANES],
+) {
+    while bits != 0 {
+        let carry = carry(bits.trailing_zeros() as usize);
+        *lanes = lanes!(lane => combine::<T, PRODUCT>(carry[lane], lanes[lane]));
+        bits &= bits - 1;
+    }
 }
 
 /// Combines the upper half of each group of `2 × HALF` lanes with the last lane of its lower half.
@@ -96,12 +103,17 @@ fn scan<T: Arithmetic, const PRODUCT: bool>(strip: &Strip<'_>) {
         for column in 0..width {
             let place = |bit: usize| carries + (column * usize::BITS as usize + bit) * size;
             for row in (start..end).step_by(LANES) {
-                update(strip, [row * pitch + column, pitch, LANES.min(end - row)], |lanes| {
-                    let lanes = spread::<T, PRODUCT, 2>(spread::<T, PRODUCT, 1>(lanes));
-                    let lanes = spread::<T, PRODUCT, 8>(spread::<T, PRODUCT, 4>(lanes));
-                    let save = |bit, lanes: [T; LANES]| place(bit).write(lanes[LANES - 1]);
-                    carry::<T, PRODUCT>(lanes, row / LANES, |bit| [place(bit).read(); LANES], save)
-                });
+                update(
+                    strip,
+                    [row * pitch + column, pitch, LANES.min(end - row)],
+                    #[inline(always)]
+                    |lanes| {
+                        let lanes = spread::<T, PRODUCT, 2>(spread::<T, PRODUCT, 1>(lanes));
+                        let lanes = spread::<T, PRODUCT, 8>(spread::<T, PRODUCT, 4>(lanes));
+                        let save = |bit, lanes: [T; LANES]| place(bit).write(lanes[LANES - 1]);
+                        carry::<T, PRODUCT>(lanes, row / LANES, |bit| [place(bit).read(); LANES], save)
+                    },
+                );
             }
         }
         return;
@@ -109,9 +121,12 @@ fn scan<T: Arithmetic, const PRODUCT: bool>(strip: &Strip<'_>) {
     for row in start..end {
         for column in (0..width).step_by(LANES) {
             let place = |bit: usize| carries + (bit * MAX_WIDTH + column) * size;
-            update(strip, [row * pitch + column, 1, LANES.min(width - column)], |lanes| {
-                carry::<T, PRODUCT>(lanes, row, |bit| place(bit).read(), |bit, lanes| place(bit).write(lanes))
-            });
+            update(
+                strip,
+                [row * pitch + column, 1, LANES.min(width - column)],
+                #[inline(always)]
+                |lanes| carry::<T, PRODUCT>(lanes, row, |bit| place(bit).read(), |bit, lanes| place(bit).write(lanes)),
+            );
         }
     }
 }

@@ -14,12 +14,12 @@ use sateen_plan::reducer::Reducer;
 use super::fold::{GroupLoop, Groups};
 use super::moments;
 use crate::hardware::cache::Prefetcher;
-use crate::hardware::span::{Plain, SpanMut};
+use crate::hardware::span::{Plain, Span, SpanMut};
 use crate::hardware::target::{Target, compile, loop_type};
 use crate::hardware::vector::Operators;
 use crate::isa::Isa;
 use crate::loops::BLOCK;
-use crate::loops::block::Blocks;
+use crate::loops::block::{Blocks, lanes};
 use crate::loops::numbers::{Arithmetic, apply, fma, with_arithmetic};
 
 /// What a merging loop works on: values and auxiliary parts, for `lanes` lanes of input rounded up to whole blocks. An
@@ -128,6 +128,16 @@ fn unordered<S: Target, M: Merge<Aux = ()>>(_: S, groups: &Groups<'_>) {
     }
 }
 
+/// Merges some `blocks` into `lanes`.
+#[inline(always)]
+fn take<S: Target, M: Merge<Aux = ()>>(lanes: &mut [M::Value; BLOCK], from: Span<'_>, blocks: usize) {
+    let from = from.items::<[M::Value; BLOCK]>(blocks);
+    for block in 0..blocks {
+        let next = from.get([block]);
+        *lanes = lanes!([BLOCK] i => M::merge::<S>((lanes[i], ()), (next[i], ()), [(); 2]).0);
+    }
+}
+
 /// As [`unordered`], for an extreme. An element may count twice, so the last block overlaps the rest.
 #[inline(always)]
 fn overlapping<S: Target, M: Merge<Aux = ()>>(_: S, groups: &Groups<'_>) {
@@ -136,17 +146,11 @@ fn overlapping<S: Target, M: Merge<Aux = ()>>(_: S, groups: &Groups<'_>) {
     for group in 0..count {
         let from = from + group * length * size;
         let mut lanes: [M::Value; BLOCK] = (from + (length - BLOCK) * size).read();
-        let mut take = |first: usize, blocks: usize| {
-            let piece = Blocks::dense(from + first * BLOCK * size, size).lanes(blocks);
-            for block in 0..blocks {
-                lanes.iter_mut().enumerate().for_each(|(i, lane)| *lane = merge(*lane, piece.get([block, i])));
-            }
-        };
         for piece in 0..length / (8 * BLOCK) {
-            take(8 * piece, 8);
+            take::<S, M>(&mut lanes, from + 8 * piece * BLOCK * size, 8);
             prefetcher.prefetch(8 * BLOCK);
         }
-        (length / (8 * BLOCK) * 8..length / BLOCK).for_each(|block| take(block, 1));
+        take::<S, M>(&mut lanes, from + length / (8 * BLOCK) * 8 * BLOCK * size, length / BLOCK % 8);
         prefetcher.prefetch(length % (8 * BLOCK));
         (to + group * size).write(lanes.iter().copied().fold(lanes[0], merge));
     }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Machine;
 use crate::hardware::cache::{ENTRY, NEAR_BYTES, PrefetchQueue, Streamer};
-use crate::loops::block::{Output, STRETCH};
+use crate::loops::block::{Output, stretch};
 use crate::loops::copy::Dim;
 use crate::loops::{BLOCK, LINE};
 use crate::prepare::kernel::pattern::{Form, Pattern};
@@ -106,7 +106,7 @@ impl<'a> Machine<'a> {
             // Where the lines of the buffer and of memory differ, a load would wait for the two stores that it spans.
             let head = to.address().wrapping_neg() % LINE;
             let lag = if head == 0 { 0 } else { LAG };
-            let bytes = (lanes / (STRETCH * BLOCK) * STRETCH * BLOCK * size).saturating_sub(lag * LINE);
+            let bytes = ((lanes & !(stretch(size) * BLOCK - 1)) * size).saturating_sub(lag * LINE);
             if bytes > 0 {
                 output.streamer = Streamer::new(entry.buffer.read_only() + head, to + head, bytes).behind(lag);
                 entry.stored = [head >> size.ilog2(), (head + bytes) >> size.ilog2()];
