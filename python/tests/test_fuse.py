@@ -128,6 +128,22 @@ def test_a_periodic_stencil_is_one_kernel(device, shape):
     same(got, laplacian(np, np.asarray(u)))
 
 
+def test_a_function_that_keeps_running_follows_its_arrays_and_numbers(device):
+    def step(x, total, rows, rate):
+        total += st.cumulative_sum(st.sort(x @ rows, axis=0), axis=1)
+        return st.tanh(total @ rows.T) * rate
+
+    def run(step):
+        x, total, kept = noise(device, 300, 40), st.zeros((300, 50), st.float32, device=device), []
+        for turn in range(40):
+            x = step(x, total, data[turn % 7], 1 / (1 + turn // 3))
+            kept += [x] * (turn % 3)
+        return st.stack(kept)
+
+    data = noise(device, 7, 40, 50).astype(st.float32)
+    same(run(st.fuse(step)), np.asarray(run(step)))
+
+
 def test_arguments_and_results_keep_their_structure(device):
     Pair = collections.namedtuple("Pair", "a b")
 

@@ -3,13 +3,14 @@
 //! A new shape makes a new plan, which takes microseconds. It compiles nothing, as back ends cache code by its body.
 
 use std::cell::Cell;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use sateen_math::DType;
 use sateen_plan::backend::Prepared;
+use sateen_plan::plan::Pointer;
 use sateen_plan::{Plan, Result, Shape};
 
 /// The most plans in one generation of the cache, and the most words that they weigh.
@@ -33,6 +34,19 @@ pub(crate) struct Executable {
     pub fresh: Vec<Option<(Shape, DType)>>,
     /// The most scratch memory that a launch needs.
     pub workspace: usize,
+    /// How often it has run on a GPU, until it has `bundles`.
+    pub runs: AtomicUsize,
+    /// For each launch, the bundle that starts with it.
+    pub bundles: OnceLock<Vec<Option<Bundle>>>,
+}
+
+/// Neighbouring launches of a plan, as one task.
+pub(crate) struct Bundle {
+    pub launches: usize,
+    pub prepared: Box<dyn Prepared>,
+    /// Those of all the launches, in order.
+    pub pointers: Vec<Pointer>,
+    pub scalars: Vec<usize>,
 }
 
 /// Two generations of plans. When the young one is full the old one goes, so a plan in use always stays.

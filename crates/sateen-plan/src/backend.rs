@@ -59,6 +59,12 @@ pub trait Backend: Any + Send + Sync {
         Ok(None)
     }
 
+    /// Packs tasks that each have [kernels](Prepared::kernels) as one that is quicker to launch. It takes the pointers
+    /// and the scalars of them all, in order, and does what they do in turn. It suits any queue of this device.
+    fn bundle(&self, _members: &[Member<'_>]) -> Option<Box<dyn Prepared>> {
+        None
+    }
+
     /// Makes this queue's later work wait for the work given so far to `other`, a queue of the same device.
     fn follow(&self, other: &dyn Backend) -> Result<()>;
 
@@ -77,6 +83,16 @@ pub struct Arguments<'a> {
     pub workspace: Address,
 }
 
+/// One of the tasks of a [bundle](Backend::bundle).
+pub struct Member<'a> {
+    /// The task.
+    pub prepared: &'a dyn Prepared,
+    /// The number of its pointers.
+    pub pointers: usize,
+    /// The number of its scalars.
+    pub scalars: usize,
+}
+
 /// A task that is ready to launch.
 pub trait Prepared: Any + Send + Sync {
     /// The bytes of scratch memory that each launch needs.
@@ -84,6 +100,11 @@ pub trait Prepared: Any + Send + Sync {
 
     /// The bytes of the host's memory that it keeps in tables, which may far outweigh its task.
     fn table_bytes(&self) -> usize {
+        0
+    }
+
+    /// The kernels that it would add to a [bundle](Backend::bundle), or 0 if it cannot be in one.
+    fn kernels(&self) -> usize {
         0
     }
 

@@ -66,8 +66,8 @@ struct State {
     streams: BTreeMap<usize, Stream>,
     events: BTreeMap<usize, (usize, Clock)>,
     allocations: BTreeMap<usize, Allocation>,
-    /// The addresses that each graph uses, and its nodes less its edges.
-    graphs: BTreeMap<usize, (Vec<usize>, usize)>,
+    /// The addresses that each node of each graph uses, and the graph's nodes less its edges.
+    graphs: BTreeMap<usize, (BTreeMap<usize, Vec<usize>>, usize)>,
     modules: BTreeMap<usize, Clock>,
     /// What the host has waited for.
     done: Clock,
@@ -197,10 +197,17 @@ impl State {
     }
 
     fn add_node(&mut self, graph: usize, addresses: Vec<usize>) -> usize {
-        let (used, unlinked) = self.graphs.get_mut(&graph).unwrap();
-        used.extend(addresses);
+        let node = self.handle();
+        let (nodes, unlinked) = self.graphs.get_mut(&graph).unwrap();
+        nodes.insert(node, addresses);
         *unlinked += 1;
-        self.handle()
+        node
+    }
+
+    fn update_node(&mut self, executable: usize, node: usize, addresses: Vec<usize>) {
+        let owners = self.graphs.values().filter(|(nodes, _)| nodes.contains_key(&node));
+        assert_eq!(owners.count(), 2, "a node was used after its graph was destroyed");
+        *self.graphs.get_mut(&executable).unwrap().0.get_mut(&node).unwrap() = addresses;
     }
 }
 
@@ -354,9 +361,6 @@ functions! { state;
     cuGraphAddKernelNode_v2(node: &mut usize, graph: usize, _: usize, _: usize, kernel: &KernelNode) {
         *node = state.add_node(graph, state.addresses_in(kernel.extra))
     }
-    cuGraphAddMemsetNode(node: &mut usize, graph: usize, _: usize, _: usize, address: &usize) {
-        *node = state.add_node(graph, vec![*address])
-    }
     cuGraphAddDependencies(graph: usize) { state.graphs.get_mut(&graph).unwrap().1 -= 1 }
     #[cfg(not(cuda_12_0))]
     cuGraphAddDependencies_v2(graph: usize) { state.graphs.get_mut(&graph).unwrap().1 -= 1 }
@@ -365,7 +369,12 @@ functions! { state;
         *executable = state.handle();
         state.graphs.insert(*executable, state.graphs[&graph].clone())
     }
-    cuGraphLaunch(executable: usize, stream: usize) { state.queue(stream, &state.graphs[&executable].0.clone()) }
+    cuGraphExecKernelNodeSetParams_v2(executable: usize, node: usize, kernel: &KernelNode) {
+        state.update_node(executable, node, state.addresses_in(kernel.extra))
+    }
+    cuGraphLaunch(executable: usize, stream: usize) {
+        state.queue(stream, &Vec::from_iter(state.graphs[&executable].0.values().flatten().copied()))
+    }
     cuGraphDestroy(graph: usize) { state.graphs.remove(&graph).unwrap() }
     cuGraphExecDestroy(executable: usize) { state.graphs.remove(&executable).unwrap() }
 

@@ -307,6 +307,23 @@ def scenario_a_recording_is_graphs_between_calls_of_cublas():
     assert (calls("cuGraphLaunch"), calls("cublasGemmEx"), calls("cuLaunchKernelEx") - before) == (6, 4, 3)
 
 
+def scenario_a_plan_that_keeps_running_is_one_graph_on_one_stream():
+    def run(device, times):
+        before = [calls(name) for name in ("cuGraphLaunch", "cuLaunchKernelEx")]
+        for _ in range(times):
+            twice(ones(3 * MIB, device))
+            device.release_pool()
+        return calls("cuGraphLaunch") - before[0], calls("cuLaunchKernelEx") - before[1]
+
+    twice = st.fuse(lambda x: st.cumsum(st.cumsum(x)))
+    graphs, kernels = run(gpu, 1)
+    assert graphs == 0
+    run(gpu, 10)
+    assert run(gpu, 3) == (3, 3)
+    assert calls("cuGraphInstantiateWithFlags") == 1
+    assert run(gpu.new_stream(), 3) == (0, 3 * kernels)
+
+
 def scenario_an_adopted_stream_is_not_touched_after_its_last_work():
     handle = their_stream()
     stream = gpu.adopt_stream(handle)

@@ -29,11 +29,13 @@ mod text;
 
 use std::ops::Range;
 
+use sateen_math::DType;
 use sateen_plan::backend::ALIGNMENT;
 use sateen_plan::{Result, Task, ensure};
 
+use call::Call;
 use formula::Formulas;
-pub use parameters::{Parameters, Place};
+pub use parameters::{Argument, Parameters, Place};
 pub use product::wants_tensor_cores;
 use text::Text;
 
@@ -64,12 +66,12 @@ pub struct Program {
     pub launches: Vec<Launch>,
     /// The bytes of scratch memory that the launches need.
     pub workspace: usize,
-    /// The part of it that must start as zeros.
-    pub zeroed: Range<usize>,
     /// The bytes of the module's global variable `table`, if it has one. The printed source settles them.
     pub table: Vec<u8>,
     /// How each launch shares out its work.
     pub strategies: Vec<String>,
+    /// The part of the workspace that must start as zeros.
+    zeroed: Range<usize>,
     architecture: u32,
     /// Whether the tensor cores are known to multiply `f64` in the one order.
     has_exact_tensor_cores: bool,
@@ -116,6 +118,11 @@ impl Program {
             Task::Linalg(task) => linalg::print(&mut program, task, &places),
             Task::Matmul(matmul) => product::print(&mut program, matmul, &places),
         }?;
+        if !program.zeroed.is_empty() {
+            // Unlike the driver's own fill, a kernel lets the next one start early.
+            program.clear(Place::workspace(program.zeroed.start), program.zeroed.len())?;
+            program.launches.rotate_right(1);
+        }
         Ok(program)
     }
 
@@ -148,6 +155,13 @@ impl Program {
         let place = self.reserve(bytes);
         self.zeroed = start..self.workspace;
         place
+    }
+
+    /// Adds a launch that zeroes some bytes. Their address and their number are multiples of 4.
+    fn clear(&mut self, place: Place, bytes: usize) -> Result<()> {
+        self.include(include_str!("../cu/clear.cu"));
+        let call = Call::default().pointer("words", DType::U32, place).size("count", bytes / 4);
+        call.launch(self, "clear<256, 8>", [bytes.div_ceil(4 * 256 * 8), 256])
     }
 
     /// Adds a launch, and its kernel unless an earlier launch has the same one.

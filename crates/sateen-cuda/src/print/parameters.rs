@@ -12,9 +12,12 @@ const SIZE_BYTES: usize = 1024;
 
 /// A value that changes from launch to launch.
 #[derive(Clone, Copy)]
-enum Argument {
+pub enum Argument {
+    /// The task's pointer with this number.
     Pointer(usize),
+    /// The address of its scratch memory.
     Workspace,
+    /// Its scalar with this number.
     Scalar(usize),
 }
 
@@ -81,6 +84,12 @@ impl Parameters {
             *address = u64::from_le_bytes(*address).wrapping_add(base as u64).to_le_bytes();
         }
         bytes
+    }
+
+    /// The values that each launch gives it.
+    #[inline]
+    pub fn arguments(&self) -> impl Iterator<Item = Argument> {
+        self.blanks.iter().map(|&(_, argument)| argument)
     }
 
     pub(super) fn declarations(&self) -> String {

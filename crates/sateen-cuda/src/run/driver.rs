@@ -57,17 +57,6 @@ pub struct KernelNode {
     pub unused: [Handle; 2],
 }
 
-/// `CUDA_MEMSET_NODE_PARAMS`.
-#[repr(C)]
-pub struct MemsetNode {
-    pub address: usize,
-    pub pitch: usize,
-    pub value: c_uint,
-    pub element_size: c_uint,
-    pub width: usize,
-    pub height: usize,
-}
-
 entry_points! {
     /// The driver API, as of CUDA 12.0.
     Driver {
@@ -94,7 +83,6 @@ entry_points! {
         cuMemFreeAsync(usize, Handle);
         cuMemcpyHtoDAsync_v2(usize, *const u8, usize, Handle);
         cuMemcpyDtoHAsync_v2(*mut u8, usize, usize, Handle);
-        cuMemsetD8Async(usize, u8, usize, Handle);
         cuModuleLoadData(*mut Handle, *const u8);
         cuModuleUnload(Handle);
         cuModuleGetGlobal_v2(*mut usize, *mut usize, Handle, *const c_char);
@@ -113,8 +101,8 @@ entry_points! {
         cuEventDestroy_v2(Handle);
         cuGraphCreate(*mut Handle, c_uint);
         cuGraphAddKernelNode_v2(*mut Handle, Handle, *const Handle, usize, *const KernelNode);
-        cuGraphAddMemsetNode(*mut Handle, Handle, *const Handle, usize, *const MemsetNode, Handle);
         cuGraphAddDependencies(Handle, *const Handle, *const Handle, usize);
+        cuGraphExecKernelNodeSetParams_v2(Handle, Handle, *const KernelNode);
         cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
         cuGraphDestroy(Handle);
         cuGraphLaunch(Handle, Handle);

@@ -3,11 +3,13 @@
 
 mod blas;
 mod blocks;
+mod bundle;
 mod context;
 mod device;
 mod disk;
 mod driver;
 mod graph;
+mod kernels;
 mod library;
 pub mod nvrtc;
 mod prepared;

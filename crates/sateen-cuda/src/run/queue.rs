@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use sateen_plan::backend::{Address, Arguments, Prepared};
+use sateen_plan::backend::{Address, Arguments, Member, Prepared};
 use sateen_plan::{Backend, ErrorKind, Result, Task, ensure, error};
 
 use super::blocks::{self, Blocks};
@@ -292,6 +292,10 @@ impl Backend for Cuda {
         let _current = self.device().enter()?;
         // SAFETY: the caller's promises are the same.
         Ok(Some(Box::new(unsafe { Ready::record(self.device(), &launches) }?)))
+    }
+
+    fn bundle(&self, members: &[Member<'_>]) -> Option<Box<dyn Prepared>> {
+        Some(Box::new(Ready::bundle(self.device(), members)?))
     }
 
     fn follow(&self, other: &dyn Backend) -> Result<()> {

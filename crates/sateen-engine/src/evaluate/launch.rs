@@ -16,7 +16,7 @@ use super::{Arrays, decompose};
 use crate::buffer::{Buffer, Claim, Memory};
 use crate::device::{Counter, Device};
 use crate::node::Array;
-use crate::plans::Executable;
+use crate::plans::{Bundle, Executable};
 
 impl Executable {
     /// Runs the plan, and gives its new arrays. The operands must be like those that it was made for in dtype, layout,
@@ -58,8 +58,9 @@ impl Executable {
         });
         let _claim = Claim::new(device, buffers)?;
         let backend = device.backend()?;
+        let bundles = if device.is_cpu() || recording { &[] } else { self.bundles(backend) };
         device.with_workspace(self.workspace, |workspace| {
-            let mut launcher = Launcher { executable: self, backend, workspace, recording, next: 0, count: 0 };
+            let mut launcher = Launcher { executable: self, bundles, backend, workspace, recording, next: 0, count: 0 };
             // SAFETY: the plan touches only elements of these layouts and of its arena, all of them alive and on this
             // device, and the claim keeps other threads and queues off the shared ones.
             let result = unsafe { launcher.run(&self.plan, &self.fresh, address, scalars) };
@@ -76,6 +77,7 @@ const STEP_CYCLES: usize = 256;
 /// Launches the steps of a plan, and of the loops within it.
 struct Launcher<'a> {
     executable: &'a Arc<Executable>,
+    bundles: &'a [Option<Bundle>],
     backend: &'a dyn Backend,
     workspace: Address,
     recording: bool,
@@ -107,18 +109,25 @@ impl Launcher<'_> {
         let exists =
             |place: &Pointer| matches!(place.slot, Slot::Output(n) if fresh.get(n).is_some_and(Option::is_none));
         let mut overwrite = None;
-        for step in &plan.steps {
+        let mut steps = plan.steps.iter();
+        while let Some(step) = steps.next() {
             match step {
-                Step::Launch { task, pointers: places, scalars: slots } => {
+                Step::Launch { task, pointers, scalars: slots } => {
                     let Launcher { executable, workspace, next: number, .. } = *self;
+                    let (launches, prepared, places, slots) = match self.bundles.get(number) {
+                        Some(Some(Bundle { launches, prepared, pointers, scalars })) => {
+                            steps = steps.as_slice()[launches - 1..].iter();
+                            (*launches, &**prepared, pointers, scalars)
+                        }
+                        _ => (1, &*executable.prepared[number], pointers, slots),
+                    };
                     let mut rooms = (Room::new(), Room::new());
                     let pointers = &*rooms.0.fill(places.len(), |number| target(&places[number]));
                     let scalars = &*rooms.1.fill(slots.len(), |number| scalars[slots[number]]);
                     if overwrite.is_none() && places.iter().any(exists) {
                         overwrite = Some(interrupt::overwrite());
                     }
-                    let (prepared, arguments) =
-                        (&*executable.prepared[number], Arguments { pointers, scalars, workspace });
+                    let arguments = Arguments { pointers, scalars, workspace };
                     // SAFETY: the caller's promise.
                     unsafe {
                         match task {
@@ -130,7 +139,7 @@ impl Launcher<'_> {
                         let (pointers, scalars) = (pointers.to_vec(), scalars.to_vec());
                         watch::log(Launch { executable: executable.clone(), number, pointers, scalars });
                     }
-                    (self.next, self.count) = (number + 1, self.count + 1);
+                    (self.next, self.count) = (number + launches, self.count + launches);
                 }
                 // SAFETY: the caller's promise.
                 Step::Repeat(repeat) => unsafe { self.repeat(repeat, &target, scalars) }?,

@@ -1,8 +1,9 @@
 //! Runs terms at once: [`flatten`] lists their nodes and operands, [`prepare`] makes the plan unless the device has it,
 //! and [`launch`] runs it, telling any recording or explanation that keeps [`watch`]. A single operation can take the
 //! shorter way of [`direct`], and a small one on the CPU the [`immediate`] way, with no plan.
-//! [`decompose`] runs the linear algebra that is left to the host.
+//! [`decompose`] runs the linear algebra that is left to the host, and [`bundles`] packs a GPU's launches.
 
+mod bundles;
 #[allow(unsafe_code)]
 pub(crate) mod decompose;
 pub(crate) mod direct;

@@ -93,7 +93,8 @@ impl Executable {
                 .is_none()
                 .then(|| (assignment.value.shape().into(), assignment.value.dtype()))
         });
-        let mut executable = Executable { plan, prepared: Vec::new(), fresh: fresh.collect(), workspace: 0 };
+        let (prepared, workspace, runs, bundles) = Default::default();
+        let mut executable = Executable { plan, prepared, fresh: fresh.collect(), workspace, runs, bundles };
         // Where a kernel is too large to launch because its result is too large to hold, that is the cause to report.
         let cause = |error| {
             let mut results = executable.fresh.iter().flatten();

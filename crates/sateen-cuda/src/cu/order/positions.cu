@@ -10,9 +10,3 @@ struct Positions {
         return forward < lowest ? 0 : least(forward, highest) - lowest;
     }
 };
-
-// Clears the bins of a sum that visits only those that positions name.
-template <class Word, int THREADS, int ITEMS> INLINE void clear(Word* words, i64 count) {
-    const i64 first = (i64)blockIdx.x * THREADS * ITEMS + threadIdx.x;
-    EACH(i, ITEMS) if (first + i * THREADS < count) words[first + i * THREADS] = 0;
-}

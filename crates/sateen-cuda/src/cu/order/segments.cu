@@ -33,12 +33,15 @@ template <class Value, class T, T JOIN(T, T), class Key, class Count, int RUN, i
 
     static INLINE i64 thread() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }
 
-    // The first place in `from..to` whose key is `key` or more, or else `to`.
+    // The first place in `from..to` whose key is `key` or more, or else `to`. Each step waits for memory once, and cuts
+    // the range in four.
     INLINE i64 first_of(u64 key, Count from, Count to) const {
         while (from < to) {
-            const Count middle = (from + to) / 2;
-            if (keys[middle] < key) from = middle + 1;
-            else to = middle;
+            const Count quarter = (to - from) / 4, probes[] = {from + quarter, from + 2 * quarter, from + 3 * quarter};
+            bool is_before[3];
+            EACH(p, 3) is_before[p] = keys[probes[p]] < key;
+            EACH(p, 3) if (is_before[p]) from = probes[p] + 1;
+            EACH(p, 3) if (!is_before[2 - p]) to = probes[2 - p];
         }
         return from;
     }

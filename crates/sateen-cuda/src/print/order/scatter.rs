@@ -55,12 +55,7 @@ impl Placed<'_> {
     /// Fills the destination with +0, if it is fresh.
     pub fn clear(&self, program: &mut Program) -> Result<()> {
         let Scatter { dtype, fresh, width, ref reach, .. } = *self.task;
-        if !fresh {
-            return Ok(());
-        }
-        let words = reach.len() * width * dtype.size() / 4;
-        let call = Call::default().pointer("words", DType::U32, self.destination).size("count", words);
-        call.launch(program, "clear<u32, 256, 8>", [words.div_ceil(256 * 8), 256])
+        if fresh { program.clear(self.destination, reach.len() * width * dtype.size()) } else { Ok(()) }
     }
 
     fn replace(&self, program: &mut Program) -> Result<()> {

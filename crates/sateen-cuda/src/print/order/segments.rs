@@ -65,5 +65,6 @@ pub(super) fn print(program: &mut Program, scatter: &Placed<'_>, op: Op) -> Resu
     let (all, alignment) = (bins.min(count), scatter.destination.alignment.min(run * element.size()));
     let finish = format!(".finish<{}, {alignment}, {fresh}>", stored_type_of(element));
     let call = segments().pointer("destination", element, scatter.destination).size("all", all);
-    call.launch_for_each(program, &finish, all * runs)
+    // A block lasts as long as its longest segment, so small ones leave fewer threads idle.
+    call.launch(program, &finish, [(all * runs).div_ceil(64), 64])
 }
