@@ -1,8 +1,8 @@
 //! One function for each formula that a program uses, printed from its recording.
 
 use sateen_code::{Code, Expression, Name, Statement, Text, put, reads};
-use sateen_math::lane::WORDS;
-use sateen_math::{DType, Pointwise};
+use sateen_math::lane::{Binary, Unary, WORDS};
+use sateen_math::{DType, Pointwise, Scalar};
 
 use crate::syntax::{Syntax, Type, suffix};
 
@@ -114,6 +114,9 @@ impl Printer<'_> {
         match expression {
             Expression::Operand(operand, part) => parameter(operand, part),
             Expression::Copy(a) => spell(a),
+            Expression::Unary(Unary::Reciprocal, a) => {
+                syntax.binary(Binary::Divide, dtype, &syntax.literal(Scalar::new(1.0).cast(dtype)), &spell(a))
+            }
             Expression::Unary(primitive, a) => syntax.unary(primitive, self.code.dtype(a), dtype, &spell(a)),
             Expression::Binary(primitive, [a, b]) => syntax.binary(primitive, self.code.dtype(a), &spell(a), &spell(b)),
             Expression::Fma(operands) => syntax.exact("fma", dtype, &operands.map(spell).join(", ")),

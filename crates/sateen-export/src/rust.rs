@@ -152,6 +152,7 @@ impl Syntax for Rust {
             Unary::Negate if from.is_float() => format!("-{a}"),
             Unary::Negate => format!("{a}.wrapping_neg()"),
             Unary::Abs => format!("{a}.abs()"),
+            Unary::Reciprocal => unreachable!("it is printed as a division"),
             Unary::Not => format!("!{a}"),
             Unary::LeadingZeros => format!("{a}.leading_zeros() as {result}"),
             Unary::Reinterpret if from.is_float() && !to.is_float() => format!("{a}.to_bits() as {result}"),

@@ -14,6 +14,7 @@ const PARTS: &[(&str, &[&str])] = parts! {
     "types":;
     "start":;
     "floats": select fused root magnitude;
+    "reciprocal": normal_reciprocal;
     "rounding": round_nearest round_down round_up round_zero truncate_i32 truncate_u32 truncate_i64 truncate_u64;
     "integers": multiply_high leading_zeros;
     "extremes": lesser greater;

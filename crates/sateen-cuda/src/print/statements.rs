@@ -162,6 +162,7 @@ fn unary(name: Unary, from: DType, to: DType, a: &str) -> String {
         Unary::Negate if from.is_float() => format!("-({a})"),
         Unary::Negate => format!("-({wrapping}){a}"),
         Unary::Abs => format!("magnitude({a})"),
+        Unary::Reciprocal => format!("normal_reciprocal({a})"),
         Unary::Not if from == DType::Bool => format!("!{a}"),
         Unary::Not => format!("~{a}"),
         Unary::LeadingZeros => format!("leading_zeros(({wrapping}){a})"),

@@ -133,7 +133,8 @@ pub fn tanh<M: Lanes, T: Ieee>(x: Lane<M, T>) -> Lane<M, T> {
     let size = x.abs().at_most(20.0);
     let shifted = size.fma(2.0 * LOG2_E.double[0], shifter::<T>(T::BIAS));
     let r = size.fma(2.0 * LOG2_E.double[0], shifter::<T>(T::BIAS) - shifted);
-    let far = 1.0 - 2.0 / r.polynomial(&ROUGH_EXP2).fma(r, 1.0).fma(power_from_shifted(shifted), 1.0);
+    let divisor = r.polynomial(&ROUGH_EXP2).fma(r, 1.0).fma(power_from_shifted(shifted), 1.0);
+    let far = divisor.normal_reciprocal().fma(-2.0, 1.0);
     let square = size * size;
     let near = (square * square.polynomial(&TANH)).fma(size, size);
     size.lt(0.7).select::<T>(near, far).times_sign_of(x)

@@ -22,6 +22,8 @@ pub enum Unary {
     Negate,
     /// Clears a float's sign.
     Abs,
+    /// `1 / a`, where both are normal floats or NaN. A GPU then needs no branch.
+    Reciprocal,
     /// Inverts every bit, or a `bool`.
     Not,
     /// Counts an integer's leading zero bits, in its own type.

@@ -204,6 +204,11 @@ impl<M: Lanes, T: Ieee> Lane<M, T> {
     pub fn fma(self, b: impl Operand<M, T>, c: impl Operand<M, T>) -> Self {
         Lane(M::fma::<T>(self.0, b.lane().0, c.lane().0))
     }
+    /// `1 / self`, where both are normal or NaN.
+    #[inline(always)]
+    pub fn normal_reciprocal(self) -> Self {
+        Lane(M::unary::<T, T>(Unary::Reciprocal, |a| T::of_f64(1.0).divide(a), self.0))
+    }
     /// The square root.
     #[inline(always)]
     pub fn sqrt(self) -> Self {
