@@ -336,12 +336,24 @@ def test_the_gradient_of_convolutions_stores_nothing_for_each_product(device):
     same(by_taps, sum(map(np.correlate, twice, rows)))
 
 
-def test_a_periodic_stencil_of_millions_writes_every_piece(device):
+@pytest.mark.parametrize(
+    ("shape", "shifts", "dtype"),
+    [
+        ((151, 149, 153), (1, -1), "float32"),
+        ((70, 64, 128), (1, -1), "float64"),
+        ((1000, 512), (2, -3), "int32"),
+        ((9000, 37), (1,), "complex64"),
+        ((700, 640), (-1,), "float32"),
+    ],
+)
+def test_a_large_periodic_stencil_writes_every_piece(device, shape, shifts, dtype):
     def spread(xp, u):
-        return sum(xp.roll(u, shift, axis) for axis in range(3) for shift in (1, -1))
+        total = sum(xp.roll(u, shift, axis) for axis in range(u.ndim) for shift in shifts)
+        return total, total - u
 
-    u = sample((151, 149, 153), "float32")
-    same(st.fuse(spread)(st, st.asarray(u, device=device)), spread(np, u))
+    u = sample(shape, dtype)
+    for got, expected in zip(st.fuse(spread)(st, st.asarray(u, device=device)), spread(np, u), strict=True):
+        same(got, expected)
 
 
 def test_indices_that_passed_a_check_are_checked_again_once_anything_differs(device):

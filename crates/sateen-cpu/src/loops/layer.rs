@@ -5,13 +5,12 @@
 //! register empty, as for a single simulation, a register holds neighbouring columns of one lane instead.
 
 use sateen_math::DType;
-use smallvec::SmallVec;
 
 use super::BLOCK;
 use super::block::Blocks;
 use crate::hardware::span::{Span, SpanMut};
 use crate::hardware::target::{compile, loop_type};
-use crate::hardware::vector::{Vector, with_vector};
+use crate::hardware::vector::{MAX_LANES, Vector, with_vector};
 use crate::isa::Isa;
 
 pub struct Layer<'a> {
@@ -57,10 +56,8 @@ fn multiply<V: Vector, const SUMS: usize, const HALF: usize, const FEW: usize, c
     if layer.lanes <= V::LANES {
         let mut done = 0;
         if layer.lanes <= FEW && layer.terms.len() >= MIN_TERMS_ACROSS && columns >= V::LANES {
-            let terms = layer.terms.iter().map(|&term| layer.slots[term].lanes.span.read());
-            let terms = &SmallVec::<[[V::Element; FEW]; 64]>::from_iter(terms)[..];
-            done = across::<V, FEW, WIDE>(s, layer, terms, done);
-            done = across::<V, FEW, 1>(s, layer, terms, done);
+            done = across::<V, FEW, WIDE>(s, layer, done);
+            done = across::<V, FEW, 1>(s, layer, done);
         }
         let done = patches::<V, 1, SUMS>(s, layer, 0, done);
         let done = patches::<V, 1, 4>(s, layer, 0, done);
@@ -112,21 +109,21 @@ fn patches<V: Vector, const VECTORS: usize, const COLUMNS: usize>(
     first
 }
 
-/// Computes the first `FEW` lanes, whose `terms` are given, for `VECTORS` vectors of columns at a time from `first` on.
+/// Computes the first `FEW` lanes, for `VECTORS` vectors of columns at a time from `first` on.
 /// Gives the first column that is left.
 #[inline(always)]
 fn across<V: Vector, const FEW: usize, const VECTORS: usize>(
     s: V::Target,
-    &Layer { slots, columns, weights, .. }: &Layer<'_>,
-    terms: &[[V::Element; FEW]],
+    &Layer { slots, terms, columns, weights, .. }: &Layer<'_>,
     mut first: usize,
 ) -> usize {
     while let Some(wanted) = columns.get(first..first + VECTORS * V::LANES) {
         let rows = [(terms.len(), (columns.len() * V::SIZE) as isize), (VECTORS, size_of::<V>() as isize)];
         let (weights, mut sums) = ((weights + first * V::SIZE).grid(rows), [[V::constant(s, 0.0); VECTORS]; FEW]);
-        for (row, term) in terms.iter().enumerate() {
-            for (sums, &term) in sums.iter_mut().zip(term) {
-                let term = V::splat(s, term);
+        for (row, &term) in terms.iter().enumerate() {
+            let lanes = slots[term].lanes.span.items(FEW);
+            for (lane, sums) in sums.iter_mut().enumerate() {
+                let term = V::splat(s, lanes.get([lane]));
                 for (vector, sum) in sums.iter_mut().enumerate() {
                     *sum = term.fma(V::new(s, weights.get([row, vector])), *sum);
                 }
@@ -140,13 +137,10 @@ fn across<V: Vector, const FEW: usize, const VECTORS: usize>(
         let stored = Span::of(&stored).grid::<V::Element, 2>(by_lane);
         for (column, slot) in wanted.iter().enumerate() {
             if let Some(slot) = slot {
-                // The lanes past the last are like the first, and so no slower.
-                let to = slots[*slot].buffer;
-                V::splat(s, stored.get([0, column])).write(to);
-                let lanes = to.items(V::LANES);
-                for lane in 1..FEW {
-                    lanes.set([lane], stored.get([lane, column]));
-                }
+                // One whole store, which the next load can be served from. The lanes past the last repeat the others.
+                let mut lanes = [V::Element::from(0.0); MAX_LANES];
+                (0..V::LANES).for_each(|lane| lanes[lane] = stored.get([lane % FEW, column]));
+                V::read(s, Span::of(&lanes)).write(slots[*slot].buffer);
             }
         }
         first += VECTORS * V::LANES;

@@ -27,7 +27,7 @@ impl Positions {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Operation {
     Add,
     Subtract,
@@ -86,6 +86,8 @@ pub struct Instruction {
     pub operation: Operation,
     pub register: u32,
     pub operands: [u32; 3],
+    /// How many of the next instructions have the same operation.
+    pub repeats: u16,
 }
 
 impl Instruction {
@@ -98,7 +100,12 @@ impl Instruction {
         };
         let ([a, b, _], [c, d, _], own) = (self.operands, next.operands, self.register);
         let operands = [a, b, if c == own { d } else { c }];
-        (next.register == own && (c == own) != (d == own)).then_some(Instruction { operation, register: own, operands })
+        (next.register == own && (c == own) != (d == own)).then_some(Instruction {
+            operation,
+            register: own,
+            operands,
+            repeats: 0,
+        })
     }
 }
 
@@ -133,15 +140,26 @@ fn interpret<V: Vector>(s: V::Target, work: &Steps<'_>) {
     let (Steps { code, pointers, call, .. }, (scratch, count)) = (work, work.registers);
     let (registers, first, lanes) = (scratch.items::<V::Lanes>(count), work.lanes.start, work.lanes.len());
     for step in work.steps.clone() {
-        for &Instruction { operation, register, operands: [a, b, c] } in &code.instructions[step % 2] {
+        let mut instructions = code.instructions[step % 2].iter();
+        while let Some(&Instruction { operation, register, operands: [a, b, c], repeats }) = instructions.next() {
             macro_rules! with {
                 ($($operand:ident)* => $value:expr) => {{
                     $(let $operand = V::new(s, registers.get([$operand as usize]));)*
                     $value
                 }};
             }
+            // The columns of a layer each take the same operation, which is then chosen once.
+            macro_rules! each {
+                ($a:ident $b:ident $($c:ident)? => $value:expr) => {{
+                    registers.set([register as usize], with!($a $b $($c)? => $value).lanes());
+                    for &Instruction { register, operands: [$a, $b, $($c,)? ..], .. } in instructions.by_ref().take(repeats as usize) {
+                        registers.set([register as usize], with!($a $b $($c)? => $value).lanes());
+                    }
+                    continue;
+                }};
+            }
             let result = match operation {
-                Operation::Add => with!(a b => a + b),
+                Operation::Add => each!(a b => a + b),
                 Operation::Subtract => with!(a b => a - b),
                 Operation::Multiply => with!(a b => a * b),
                 Operation::Divide => with!(a b => a / b),
@@ -157,7 +175,7 @@ fn interpret<V: Vector>(s: V::Target, work: &Steps<'_>) {
                 Operation::Abs => with!(a => a.abs()),
                 Operation::Copy => with!(a => a),
                 Operation::MultiplyThenAdd => with!(a b c => a * b + c),
-                Operation::AddThenMaximum => with!(a b c => (a + b).maximum(c)),
+                Operation::AddThenMaximum => each!(a b c => (a + b).maximum(c)),
                 Operation::Load => {
                     let (pointer, positions) = code.transfers[a as usize];
                     let from = pointers[pointer].readable().offset(positions.at(first, step), V::SIZE);

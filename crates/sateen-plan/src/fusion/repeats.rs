@@ -5,15 +5,22 @@
 //! | `u = u[:-2] + u[2:]`, a stencil | compute step `k - j` at `j + 1` indices | a costly node that several views read |
 //! | `x = f(x); history.append(x)` | run steps 1 to `k` again for its result | every dozenth step |
 //! | `x = roll(x, 1) + 1` | be cut into `k + 1` pieces | every third step |
+//!
+//! A costly number that many arrays are computed from, such as an optimiser's rate, is stored too.
+
+use smallvec::SmallVec;
 
 use super::lower::small_product_terms;
 use super::storage::Storage;
+use crate::Shape;
 use crate::function::{Node, NodeId, Operation};
 
 /// The most operations that are spent on computing an element again for other views of it.
 const MAX_RECOMPUTED: f32 = 32.0;
 /// The most places on one path through a kernel at which values also leave for other results.
 const MAX_FORKS: u32 = 12;
+/// The most kernels that each compute a costly number for themselves.
+const MAX_SHARERS: usize = 3;
 /// The most `Concat` nodes on one path through a kernel: enough to roll along three axes.
 const MAX_CONCATS: u32 = 3;
 
@@ -29,6 +36,7 @@ struct Lineage {
 /// Stores those nodes, and fills in [`Storage::costs`].
 pub fn store_repeated(storage: &mut Storage<'_>) {
     let (nodes, reads, sinks) = (storage.nodes, reads(storage), sinks(storage));
+    let sharers = sharers(nodes);
     let mut lineages: Vec<Lineage> = Vec::with_capacity(nodes.len());
     for (id, node) in nodes.iter().enumerate() {
         if matches!(node.operation, Operation::Concat(_)) {
@@ -55,7 +63,8 @@ pub fn store_repeated(storage: &mut Storage<'_>) {
             (Some((added, times)), _) => {
                 [lineage.work, cost] = [lineage.work, cost].map(|sum| sum.saturating_add(added).saturating_mul(times));
                 let recomputed = (reads[id] / node.size().max(1) as f32 - 1.0).max(0.0) * lineage.work as f32;
-                if recomputed >= MAX_RECOMPUTED || lineage.forks >= MAX_FORKS {
+                let is_shared = node.size() == 1 && sharers[id] > MAX_SHARERS && lineage.work as f32 >= MAX_RECOMPUTED;
+                if recomputed >= MAX_RECOMPUTED || is_shared || lineage.forks >= MAX_FORKS {
                     storage.store(id);
                 }
             }
@@ -89,6 +98,22 @@ fn reads(storage: &Storage<'_>) -> Vec<f32> {
         }
     }
     reads
+}
+
+/// For each node, how many shapes the nodes have that read it, directly or through views. Each takes a kernel of its own.
+fn sharers(nodes: &[Node]) -> Vec<usize> {
+    let mut shapes = vec![SmallVec::<[&Shape; 2]>::new(); nodes.len()];
+    for node in nodes.iter().filter(|node| !node.operation.is_view()) {
+        for mut source in node.operands.iter().copied() {
+            while nodes[source].operation.is_view() {
+                source = nodes[source].operands[0];
+            }
+            if shapes[source].len() <= MAX_SHARERS && !shapes[source].contains(&&node.shape) {
+                shapes[source].push(&node.shape);
+            }
+        }
+    }
+    shapes.iter().map(SmallVec::len).collect()
 }
 
 /// For each node, the first and the last *sink* that it is computed for: a result, or an operand that is reduced, joined

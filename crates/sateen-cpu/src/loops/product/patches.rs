@@ -44,6 +44,7 @@ pub fn patches<A: Accumulator, const ROWS: usize, const WIDE: usize, const STRID
     // One row has too few sums to hide the delay of each `fma`, unless several patches go together.
     if const { ROWS == 1 && WIDE == 2 } {
         first = abreast::<A, ROWS, WIDE, STRIDED, 4>(s, work, 0, &mut prefetchers);
+        first = abreast::<A, ROWS, WIDE, STRIDED, 2>(s, work, first, &mut prefetchers);
     }
     abreast::<A, ROWS, WIDE, STRIDED, 1>(s, work, first, &mut prefetchers);
 }

@@ -238,7 +238,9 @@ impl Rectangles {
             bytes: arena.bytes,
         };
 
-        let small = right.column == 1 && right.row.unsigned_abs().saturating_mul(k.min(depth) * size) <= SMALL_BYTES;
+        // Rows that are short lie as close together as they would if they were packed.
+        let pitch = right.row.unsigned_abs().saturating_mul(size);
+        let small = right.column == 1 && (pitch <= ROW_BYTES / 4 || pitch.saturating_mul(k.min(depth)) <= SMALL_BYTES);
         let bytes = batch.saturating_mul((m * k + k * n + m * n).saturating_mul(size));
         let function = |op| map::function(Pointwise::Op(op), compute, isa);
         Rectangles {

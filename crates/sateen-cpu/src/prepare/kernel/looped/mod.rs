@@ -96,11 +96,14 @@ fn code(calls: &[Call], buffers: &[Vec<(usize, usize)>; 2], bytes: usize) -> Cod
         for (instructions, buffers) in code.instructions.iter_mut().zip(buffers) {
             let register = |slot: &Id| (buffers[*slot].0 / bytes) as u32;
             let operands = std::array::from_fn(|operand| slots.get(operand).map_or(number as u32, register));
-            let next = Instruction { operation, register: register(slot), operands };
+            let next = Instruction { operation, register: register(slot), operands, repeats: 0 };
             let joined = instructions.last().and_then(|last| last.joined(next));
             instructions.truncate(instructions.len() - usize::from(joined.is_some()));
             instructions.push(joined.unwrap_or(next));
         }
+    }
+    for run in code.instructions.iter_mut().flat_map(|all| all.chunk_by_mut(|a, b| a.operation == b.operation)) {
+        run.iter_mut().rev().zip((0..=u16::MAX).cycle()).for_each(|(instruction, later)| instruction.repeats = later);
     }
     code
 }
