@@ -8,11 +8,12 @@ use smallvec::SmallVec;
 use super::{Immediate, Strided, with_scratch};
 use crate::hardware::cache::Prefetcher;
 use crate::hardware::span::{Raw, Span, SpanMut};
+use crate::hardware::vector::MAX_LANES;
 use crate::loops::BLOCK;
 use crate::loops::block::Blocks;
 use crate::loops::copy::Dim;
 use crate::loops::numbers::Arithmetic;
-use crate::loops::reduce::{Groups, folds};
+use crate::loops::reduce::{Groups, complex, folds};
 
 /// `count` dense rows of `length` elements, and where a result for each goes.
 #[derive(Clone, Copy)]
@@ -51,6 +52,25 @@ impl Immediate {
             let (from, to, origins) = (rows.from, [scratch + copied * dtype.size(); 2], Blocks::zeros());
             folds.along.run(&Groups { from, origins, to, count, length, width: 1, prefetcher: Prefetcher::default() });
             copier.copy_run(to[0].read_only(), rows.to, count);
+        })
+    }
+
+    /// Whether it has [`Immediate::complex_dots`] for this dtype.
+    pub fn has_complex_dots(&self, dtype: DType) -> bool {
+        dtype.is_complex() && complex::sums(dtype, true, self.isa).is_some()
+    }
+
+    /// Writes the sums of `conj(a) × b` along the last axis to a dense output. The factors are dense, and alike.
+    pub fn complex_dots(&self, [a, b]: [Strided<'_>; 2], output: Strided<'_>) {
+        let (dtype, (&length, rows)) = (a.dtype, a.shape.split_last().expect("there is an axis to sum"));
+        let (sums, count) =
+            (complex::sums(dtype, true, self.isa).expect("it has them"), rows.iter().product::<usize>());
+        // The loop keeps less than a row after its results, and then an eighth of each row in whole vectors.
+        with_scratch((count * (1 + length / 8 + 2 * MAX_LANES) + length + 2 * BLOCK) * dtype.size(), |scratch| {
+            let (from, origins) = (a.pointer.readable(), Blocks::dense(b.pointer.readable(), dtype.size()));
+            let (to, prefetcher) = ([scratch; 2], Prefetcher::default());
+            sums.run(&Groups { from, origins, to, count, length, width: 1, prefetcher });
+            self.copier(dtype).copy_run(scratch.read_only(), output.pointer.writable(), count);
         })
     }
 }

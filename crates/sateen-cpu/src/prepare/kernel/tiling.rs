@@ -12,7 +12,7 @@ use std::cmp::Reverse;
 
 use sateen_math::Op;
 use sateen_plan::Kernel;
-use sateen_plan::kernel::{Action, Body, Instruction};
+use sateen_plan::kernel::{Action, Body, Instruction, Store};
 use sateen_plan::reducer::Reducer;
 
 use super::footprint::{Extents, Footprint, footprints};
@@ -249,8 +249,10 @@ impl Tiling {
             return self.grow((0..rank).rev(), SPARSE_LANES);
         }
         let long_rows = rank > 1 && self.kernel.axes[rank - 1].extent >= lanes / 4;
-        // Most live values are then read or written where they lie, and take no buffer.
-        self.grow((0..rank).rev().take(if long_rows { 1 } else { rank }), MAX_LANES.min(2 * lanes));
+        // Most live values are then read or written where they lie, and take no buffer, unless they are 16-bit floats.
+        let is_half = |store: &Store| store.dtype.is_float() && store.dtype != store.dtype.compute();
+        let most = if self.kernel.body.stores.iter().any(is_half) { lanes } else { MAX_LANES.min(2 * lanes) };
+        self.grow((0..rank).rev().take(if long_rows { 1 } else { rank }), most);
         let suffers =
             |access: &Footprint| access.bytes > TILE_BYTES / 2 && self.stretch(access).is_some_and(|bytes| bytes < 128);
         let strided =

@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::Machine;
+use super::{Entry, Machine};
 use crate::hardware::cache::{ENTRY, NEAR_BYTES, PrefetchQueue, Streamer};
+use crate::hardware::span::Span;
 use crate::loops::block::{Output, stretch};
 use crate::loops::copy::Dim;
 use crate::loops::{BLOCK, LINE};
@@ -51,26 +52,43 @@ impl<'a> Machine<'a> {
         );
     }
 
+    /// The first element of the array that a step loads from.
+    #[inline(always)]
+    fn source(&self, step: &Step, pointer: usize) -> Span<'a> {
+        let shift = step.operands.first().map_or(0, |&shift| self.entries[shift].at.span.read::<i64>());
+        self.pointers[pointer].readable().offset(shift as isize, step.copier.size)
+    }
+
     /// Points a slot at the tile's elements, or copies them to its buffer.
     #[inline(always)]
     pub(super) fn load(&mut self, step: &Step, pointer: usize, pattern: &Pattern) {
-        let Step { slot, reading, ref copier, ref plan, .. } = *step;
-        let shift = step.operands.first().map_or(0, |&shift| self.entries[shift].at.span.read::<i64>());
-        let array = self.pointers[pointer].readable().offset(shift as isize, copier.size);
-        let (from, lanes) = (array.offset(self.tile.position(pattern), copier.size), self.tile.lanes[pattern.level]);
-        let entry = &mut self.entries[slot];
-        let (buffer, by_rows) = (entry.buffer, matches!(reading, Reading::Rows(_)) && self.tile.phase.is_some());
+        let Step { slot, reading, ref copier, .. } = *step;
+        let from = self.source(step, pointer).offset(self.tile.position(pattern), copier.size);
+        let (entry, by_rows) =
+            (&mut self.entries[slot], matches!(reading, Reading::Rows(_)) && self.tile.phase.is_some());
         entry.pitch = pattern.rows.filter(|_| by_rows).map(|(_, pitch)| pitch);
         (entry.at.span, entry.split) = (from, reading == Reading::Split);
-        if entry.split && lanes % BLOCK > 0 {
+        let is_in_place = match entry.split {
+            true => self.tile.lanes[pattern.level].is_multiple_of(BLOCK),
+            false => by_rows || (pattern.form == Form::Dense && self.tile.reads_in_place(pattern)),
+        };
+        if !is_in_place {
+            self.copy_in(step, pointer, pattern);
+        }
+    }
+
+    /// Copies the elements that a slot points at to its buffer: the last block if it is `split`, and else all.
+    #[inline(never)]
+    fn copy_in(&mut self, step @ &Step { slot, ref copier, ref plan, .. }: &Step, pointer: usize, pattern: &Pattern) {
+        let array = self.source(step, pointer);
+        let (from, lanes) = (array.offset(self.tile.position(pattern), copier.size), self.tile.lanes[pattern.level]);
+        let Entry { buffer, split, .. } = self.entries[slot];
+        if split {
             let whole = lanes / BLOCK * BLOCK * copier.size;
             copier.splat(from, buffer + whole);
-            copier.copy_run(from + whole, buffer + whole, lanes % BLOCK);
+            return copier.copy_run(from + whole, buffer + whole, lanes % BLOCK);
         }
-        if by_rows || entry.split || (pattern.form == Form::Dense && self.tile.reads_in_place(pattern)) {
-            return;
-        }
-        entry.at.span = buffer.read_only();
+        self.entries[slot].at.span = buffer.read_only();
         match (pattern.form, plan) {
             _ if step.keep && self.holds(slot, from.address()) => return,
             (Form::Uniform, _) => return copier.splat(from, buffer),

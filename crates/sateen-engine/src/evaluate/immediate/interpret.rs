@@ -9,7 +9,7 @@ use sateen_plan::{Layout, shape};
 use smallvec::SmallVec;
 
 use super::read;
-use super::survey::uncast;
+use super::survey::{dot_factors, uncast};
 use crate::node::{Array, Source, Term};
 use crate::views::Views;
 
@@ -229,6 +229,10 @@ impl<'a> Interpreter<'a> {
     /// Writes an operation that needs a dense output.
     fn whole(&mut self, term: &Term, output: Strided<'_>) {
         let (operands, loops) = (&term.0.operands, self.loops);
+        if let Some(factors) = dot_factors(term) {
+            // SAFETY: see `new`.
+            return loops.complex_dots(factors.map(|factor| unsafe { factor.strided(false) }), output);
+        }
         match term.operation() {
             Some(Operation::Iota) => loops.count(output),
             Some(Operation::Reduce { reducer, axes, .. }) => {

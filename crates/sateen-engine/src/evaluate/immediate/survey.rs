@@ -1,6 +1,6 @@
 //! Looks a term over: whether it can run without a plan, what that costs, and which buffers it uses.
 
-use sateen_math::{DType, Pointwise};
+use sateen_math::{DType, Op, Pointwise};
 use sateen_plan::function::Operation;
 use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
@@ -42,6 +42,21 @@ pub(super) fn uncast(term: &Term) -> &Term {
         Some(Operation::Apply(Pointwise::Cast(_))) if term.rank() > 0 => &term.0.operands[0],
         _ => term,
     }
+}
+
+/// The arrays `a` and `b`, if the term is their complex `vecdot` and the loops can take them as they lie.
+pub(super) fn dot_factors<'t>(term: &'t Term) -> Option<[&'t Array; 2]> {
+    let operands_of = |term: &'t Term, op| {
+        matches!(term.operation(), Some(Operation::Apply(Pointwise::Op(own))) if *own == op)
+            .then(|| &term.0.operands[..])
+    };
+    let Some(Operation::Reduce { reducer: Reducer::Fold(Op::Add), axes, .. }) = term.operation() else { return None };
+    let [conjugate, b] = operands_of(&term.0.operands[0], Op::Multiply)? else { return None };
+    let (a, b) = (operands_of(conjugate, Op::Conj)?[0].read()?, b.read()?);
+    let is_last = (0..a.rank()).all(|axis| axes.contains(axis) == (axis + 1 == a.rank())) && a.rank() > 0;
+    let are_alike = a.shape() == b.shape() && a.layout.is_dense() && b.layout.is_dense();
+    let has_loop = b.device.immediate().and(a.device.immediate())?.has_complex_dots(a.dtype);
+    (is_last && are_alike && has_loop && a.size() > 0).then_some([a, b])
 }
 
 impl<'t> Survey<'t> {
@@ -90,6 +105,13 @@ impl<'t> Survey<'t> {
             Source::Array(_) | Source::Placeholder(..) => return self.read(term.read()?),
             Source::Operation(operation, _) => operation,
         };
+        if node.dtype.is_complex()
+            && let Some([a, b]) = dot_factors(term)
+        {
+            (self.operations, self.passes) = (self.operations + 1, self.passes + 1);
+            self.spend(a.size().saturating_mul(a.dtype.size()) / 16)?;
+            return self.read(a).and(self.read(b));
+        }
         let operands = &node.operands[..];
         let (is_pass, cycles) = match operation {
             Operation::Constant(_) | Operation::Size(_) | Operation::View(_) => (false, 0),
