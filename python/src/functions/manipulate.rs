@@ -227,7 +227,9 @@ fn tile(py: Python<'_>, x: AnyArray, repetitions: Ints) -> Result<PyArray> {
 #[pyo3(signature = (x, /, shift, axis=None))]
 fn roll(py: Python<'_>, x: AnyArray, shift: Ints, axis: Option<Ints>) -> Result<PyArray> {
     require!(shift.0.iter().all(|shift| shift.abs() < isize::MAX), Value, "roll: a shift does not fit 63 bits");
-    run::eval(py, &x.0.roll(&shift.0, axes(&axis))?, 0)
+    let roll = |x: &Term| x.roll(&shift.0, axes(&axis));
+    // With no axis the array is first viewed as one row, which the shortest way does not allow.
+    axis.as_ref().and_then(|_| run::defer_from(&x.0, roll)).map_or_else(|| run::eval(py, &roll(&x.0)?, 0), Ok)
 }
 
 /// The differences of neighbours along an axis, taken `n` times, after joining `prepend` and `append`.

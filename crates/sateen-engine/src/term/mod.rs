@@ -117,6 +117,16 @@ impl Term {
         self.reshaped(Shape::from_slice(&[self.size()]))
     }
 
+    /// A view as a node, even of an array. Several such views are then one input of their plan.
+    fn view_node(&self, view: View) -> Term {
+        let shape = shape::copy(view.shape());
+        let (view, source) = match &self.0.source {
+            Source::Operation(Operation::View(earlier), _) => (earlier.then(&view), &self.0.operands[0]),
+            _ => (view, self),
+        };
+        Term::node(Operation::View(Box::new(view)), [source.clone()], self.dtype(), shape)
+    }
+
     /// The term broadcast to `shape`, for `operation`.
     #[inline]
     pub(crate) fn stretched(&self, operation: &str, shape: &[usize]) -> Result<Term> {
@@ -142,15 +152,10 @@ impl Views for Term {
     }
 
     fn view(&self, view: View) -> Term {
-        if let Some(array) = self.read() {
-            return self.reading(array.view(view));
+        match self.read() {
+            Some(array) => self.reading(array.view(view)),
+            None => self.view_node(view),
         }
-        let shape = shape::copy(view.shape());
-        let (view, source) = match &self.0.source {
-            Source::Operation(Operation::View(earlier), _) => (earlier.then(&view), &self.0.operands[0]),
-            _ => (view, self),
-        };
-        Term::node(Operation::View(Box::new(view)), [source.clone()], self.dtype(), shape)
     }
 }
 

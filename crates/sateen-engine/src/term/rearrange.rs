@@ -1,7 +1,8 @@
 //! Repeats, rolls, triangles, grids and differences, each made of views, joins and elementwise work.
 
 use sateen_math::{DType, Op, Scalar};
-use sateen_plan::{Result, Shape, error, shape};
+use sateen_plan::{Index, Result, Shape, View, error, shape};
+use smallvec::SmallVec;
 
 use super::Term;
 use crate::views::Views;
@@ -47,9 +48,16 @@ impl Term {
         let unpaired = |_| error!(Value, "roll: shifts {shifts:?} do not pair with axes {axes:?}");
         let pairs = shape::broadcast("roll", &[shifts.len()], &[axes.len()]).map_err(unpaired)?[0];
         shifts.iter().cycle().zip(axes.iter().cycle()).take(pairs).try_fold(self.clone(), |term, (shift, &axis)| {
-            let extent = term.shape()[shape::axis("roll", axis, term.rank())?];
-            let shift = shift.checked_rem_euclid(extent as isize).unwrap_or(0) as usize;
-            Term::concat(&[&term.narrow(axis, extent - shift, shift)?, &term.narrow(axis, 0, extent - shift)?], axis)
+            let position = shape::axis("roll", axis, term.rank())?;
+            let extent = term.shape()[position] as isize;
+            let cut = Some(extent - shift.checked_rem_euclid(extent).unwrap_or(0));
+            let part = |start, stop| {
+                let whole = Index::Range { start: None, stop: None, step: 1 };
+                let mut indices = SmallVec::<[Index; 4]>::from_elem(whole, position);
+                indices.push(Index::Range { start, stop, step: 1 });
+                View::slice(term.shape(), &indices).map(|view| term.view_node(view))
+            };
+            Term::concat(&[&part(cut, None)?, &part(None, cut)?], axis)
         })
     }
 
