@@ -1,5 +1,7 @@
 //! Schedules for reductions along rows, along columns, and within each other.
 
+use sateen_plan::kernel::{Action, Instruction};
+
 use super::{Chooser, LINE, SHALLOW_ROUNDS, SHARED_BYTES, Schedule, WARP};
 use crate::print::dimension::Dimension;
 use crate::print::{MAX_GRID, floor_power};
@@ -61,7 +63,10 @@ impl Chooser<'_> {
                 false => {
                     let stored = self.streams.iter().any(|stream| stream.stores && stream.level == 1);
                     let streaming = stored && self.loaded(1) >= 4 && self.run(&reduced, slots) > 1;
-                    loading(if streaming { 32 } else { 64 }).max(reduced.groups_of(256)).min(slots)
+                    // Every thread takes part in each reduction, and a gradient has several, so it wants few threads.
+                    let is_reduction = |it: &&Instruction| matches!(it.action, Action::Reduce(..));
+                    let least = if kernel.body.instructions.iter().filter(is_reduction).count() > 2 { 16 } else { 1 };
+                    loading(if streaming { 32 } else { 64 }).max(least).max(reduced.groups_of(256)).min(slots)
                 }
             };
             self.along_rows(&mut reduced, free, wanted, true);
