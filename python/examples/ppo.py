@@ -26,9 +26,17 @@ Pendulums = tuple[st.Array, st.Array]
 
 @dataclasses.dataclass
 class Weights:
-    actor: Network
-    critic: Network
+    #: The actor and the critic have one shape, so they are stacked, and learn side by side.
+    networks: Network
     log_deviation: st.Array
+
+    @property
+    def actor(self) -> Network:
+        return [(weight[0], bias[0]) for weight, bias in self.networks]
+
+    @property
+    def critic(self) -> Network:
+        return [(weight[1], bias[1]) for weight, bias in self.networks]
 
 
 @dataclasses.dataclass
@@ -128,11 +136,12 @@ def explore(run: Run) -> tuple[Pendulums, st.Array, st.Array, st.Array, st.Array
 
 
 def loss(weights: Weights, batch: dict[str, st.Array]) -> st.Array:
-    noise = (batch["action"] - apply(weights.actor, batch["seen"])) * st.exp(-weights.log_deviation)
+    action, value = st.vmap(apply, in_axes=(0, None))(weights.networks, batch["seen"])
+    noise = (batch["action"] - action) * st.exp(-weights.log_deviation)
     ratio = st.exp(-0.5 * noise**2 - weights.log_deviation - batch["log_density"])
     advantage = st.standardize(batch["advantage"], epsilon=1e-8)
     gain = st.minimum(ratio * advantage, st.clip(ratio, 1 - CLIP, 1 + CLIP) * advantage)
-    return st.mean(0.5 * (apply(weights.critic, batch["seen"]) - batch["target"]) ** 2 - gain)
+    return st.mean(0.5 * (value - batch["target"]) ** 2 - gain)
 
 
 def learn(old: Learner, batch: dict[str, st.Array]) -> tuple[Learner, None]:
@@ -181,7 +190,8 @@ def rounds(run: Run) -> Iterator[float]:
 
 def start(seed: int, device: st.Device) -> Run:
     rng, number = st.random.default_rng(seed), st.zeros((), st.float32, device=device)
-    weights = Weights(new_network(rng, device), new_network(rng, device), number + math.log(2))
+    networks = st.tree_map(lambda *both: st.stack(both), new_network(rng, device), new_network(rng, device))
+    weights = Weights(networks, number + math.log(2))
     learner = Learner(weights, st.tree_map(st.zeros_like, weights), st.tree_map(st.zeros_like, weights), number)
     clock, scale = st.zeros((), st.int64, device=device), (st.tile(number, 3), st.tile(number + 1, 3))
     run = Run(rng, learner, random_pendulums(rng, (WORLDS,), device), clock, scale, [])
