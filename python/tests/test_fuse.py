@@ -128,6 +128,17 @@ def test_a_periodic_stencil_is_one_kernel(device, shape):
     same(got, laplacian(np, np.asarray(u)))
 
 
+def test_a_costly_number_that_many_arrays_need_is_computed_once(device):
+    def descend(weights, steps):
+        rate = st.sqrt(1 - 0.999**steps) / (1 - 0.9**steps)
+        return [weight - rate * weight for weight in weights]
+
+    weights, steps = [noise(device, size, 3) for size in (2, 5, 9, 40, 70)], st.asarray(7.0, st.float32, device=device)
+    assert st.fuse(descend).explain(weights, steps).count("sqrt") == 1
+    for got, expected in zip(st.fuse(descend)(weights, steps), descend(weights, steps), strict=True):
+        same(got, np.asarray(expected))
+
+
 def test_a_function_that_keeps_running_follows_its_arrays_and_numbers(device):
     def step(x, total, rows, rate):
         total += st.cumulative_sum(st.sort(x @ rows, axis=0), axis=1)
@@ -140,7 +151,7 @@ def test_a_function_that_keeps_running_follows_its_arrays_and_numbers(device):
             kept += [x] * (turn % 3)
         return st.stack(kept)
 
-    data = noise(device, 7, 40, 50).astype(st.float32)
+    data = noise(device, 7, 40, 50)
     same(run(st.fuse(step)), np.asarray(run(step)))
 
 

@@ -81,6 +81,22 @@ def test_a_deep_policy_in_few_worlds_matches_too(device, worlds, dtype):
     alike(st.scan(step, x, length=4), python_loop(step, x, length=4))
 
 
+@pytest.mark.parametrize("worlds", [1, 4, 12, 200])
+@pytest.mark.parametrize("floor", [0.0, -0.25])
+def test_biases_and_floors_of_a_policy_match_whatever_else_reads_them(device, worlds, floor):
+    rng = st.random.default_rng(worlds)
+    first, bias, second, last = (rng.normal(size=s, device=device) for s in [(3, 37), (3, 37), (37, 37), (37, 3)])
+
+    def step(x, _):
+        hidden = st.maximum(floor, bias[0] + x @ first)
+        summed = hidden @ second + bias[1]
+        strided = st.maximum(x @ first + bias.reshape(37, 3)[:, 0], floor)
+        return st.tanh((st.maximum(summed, floor) + strided) @ last + bias[2, :3]), summed[:, 5]
+
+    x = rng.normal(size=(worlds, 3), device=device)
+    alike(st.scan(step, x, length=40), python_loop(step, x, length=40))
+
+
 def test_a_large_policy_in_few_worlds_matches_too(device):
     alike(st.scan(*pendulums(device, 4, 700), length=5), python_loop(*pendulums(device, 4, 700), length=5))
 

@@ -21,6 +21,9 @@ pub struct Layer<'a> {
     pub columns: &'a [Option<usize>],
     /// A dense row for each term.
     pub weights: Span<'a>,
+    /// A dense row that is added to the columns, and a number that they are then at least.
+    pub bias: Option<Span<'a>>,
+    pub floor: Option<Span<'a>>,
     /// It works on one vector if that holds the lanes, and otherwise on whole blocks.
     pub lanes: usize,
 }
@@ -77,12 +80,23 @@ fn multiply<V: Vector, const SUMS: usize, const HALF: usize, const FEW: usize, c
     }
 }
 
+/// Makes each sum at least the number at `floor`, if there is one.
+#[inline(always)]
+fn raise<V: Vector>(s: V::Target, sums: &mut [V], floor: Option<Span<'_>>) {
+    if let Some(floor) = floor {
+        let floor = V::splat(s, floor.read());
+        for sum in sums {
+            *sum = sum.maximum(floor);
+        }
+    }
+}
+
 /// Computes `VECTORS` vectors from `lane` on, for the columns from `first` on, `COLUMNS` at a time. Gives the first
 /// column that is left.
 #[inline(always)]
 fn patches<V: Vector, const VECTORS: usize, const COLUMNS: usize>(
     s: V::Target,
-    &Layer { slots, terms, columns, weights, .. }: &Layer<'_>,
+    &Layer { slots, terms, columns, weights, bias, floor, .. }: &Layer<'_>,
     lane: usize,
     mut first: usize,
 ) -> usize {
@@ -99,6 +113,15 @@ fn patches<V: Vector, const VECTORS: usize, const COLUMNS: usize>(
                 }
             }
         }
+        if let Some(bias) = bias {
+            let bias = (bias + first * V::SIZE).items(COLUMNS);
+            for (column, sums) in sums.iter_mut().enumerate() {
+                for sum in sums {
+                    *sum = *sum + V::splat(s, bias.get([column]));
+                }
+            }
+        }
+        raise(s, sums.as_flattened_mut(), floor);
         for (sums, slot) in sums.into_iter().zip(wanted) {
             if let Some(slot) = slot {
                 V::write_many(sums, slots[*slot].buffer + lane * V::SIZE);
@@ -114,7 +137,7 @@ fn patches<V: Vector, const VECTORS: usize, const COLUMNS: usize>(
 #[inline(always)]
 fn across<V: Vector, const FEW: usize, const VECTORS: usize>(
     s: V::Target,
-    &Layer { slots, terms, columns, weights, .. }: &Layer<'_>,
+    &Layer { slots, terms, columns, weights, bias, floor, .. }: &Layer<'_>,
     mut first: usize,
 ) -> usize {
     while let Some(wanted) = columns.get(first..first + VECTORS * V::LANES) {
@@ -129,6 +152,15 @@ fn across<V: Vector, const FEW: usize, const VECTORS: usize>(
                 }
             }
         }
+        if let Some(bias) = bias {
+            let bias = (bias + first * V::SIZE).items(VECTORS);
+            for sums in &mut sums {
+                for (vector, sum) in sums.iter_mut().enumerate() {
+                    *sum = *sum + V::new(s, bias.get([vector]));
+                }
+            }
+        }
+        raise(s, sums.as_flattened_mut(), floor);
         let mut stored = [[V::constant(s, 0.0).lanes(); VECTORS]; FEW];
         for (stored, sum) in stored.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
             *stored = sum.lanes();

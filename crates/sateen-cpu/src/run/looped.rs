@@ -92,9 +92,10 @@ impl<'a> Tile<'a> {
             Work::Map(ref work, ref operands) => {
                 work.run(operands.iter().map(|&slot| read(slot)), Output::new(lanes, own))
             }
-            Work::Layer { function, weights, ref terms, ref columns } => {
-                let weights = (self.scratch + self.program.matrices[weights].offset).read_only();
-                function.run(&Layer { slots, terms, columns, weights, lanes })
+            Work::Layer { function, weights, bias, floor, ref terms, ref columns } => {
+                let matrix = |number: usize| (self.scratch + self.program.matrices[number].offset).read_only();
+                let (bias, floor) = (bias.then(|| matrix(weights + 1)), floor.map(|slot| read(slot).span));
+                function.run(&Layer { slots, terms, columns, weights: matrix(weights), bias, floor, lanes })
             }
             Work::Scalar(number) => copier.splat_scalar(launch.scalars[number], own),
             Work::Constant(value) => copier.splat_scalar(value, own),

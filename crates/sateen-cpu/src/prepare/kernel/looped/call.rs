@@ -23,8 +23,9 @@ pub enum Work {
     Map(Elementwise, Box<[Id]>),
     /// Only the interpreter does this.
     Arithmetic(Operation, Box<[Id]>),
-    /// A product with the matrix that has the number `weights`. It writes the slots of its `columns`.
-    Layer { function: LayerLoop, weights: usize, terms: Box<[Id]>, columns: Box<[Option<Id>]> },
+    /// A product with the matrix that has the number `weights`. It writes the slots of its `columns`. A `bias` is
+    /// the next matrix, and `floor` a slot: see `loops::layer::Layer`.
+    Layer { function: LayerLoop, weights: usize, bias: bool, floor: Option<Id>, terms: Box<[Id]>, columns: Box<[Option<Id>]> },
     /// Copies the lanes of another slot.
     Copy(Id),
     /// Writes the slot's lanes to memory.

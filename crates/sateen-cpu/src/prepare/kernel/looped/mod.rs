@@ -6,6 +6,7 @@
 //! the [interpreter](crate::loops::registers), which does the cheap work itself and makes the other calls.
 
 mod call;
+mod layers;
 mod lists;
 mod step;
 

@@ -5,12 +5,14 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use sateen_math::{DType, Op, Pointwise, Scalar};
 use sateen_plan::Kernel;
 use sateen_plan::kernel::{Access, Action, Axis, Body, Instruction, Store, Value, Weights};
 use sateen_plan::loops::LoopKernel;
 
 use super::call::Work;
+use super::layers;
 use crate::isa::Isa;
 use crate::loops::MIN_ROW;
 use crate::loops::layer;
@@ -151,8 +153,19 @@ impl Step {
             (&*looped.kernel.body, Default::default());
         let mut ordinary = Ordinary { instructions, accesses: Vec::new(), sources, values };
         ordinary.along(1);
+        let mut finishes = FxHashMap::from_iter(layers::finishes(looped));
+        finishes.retain(|&product, _| layer::function(own[product].dtype, isa).is_some());
+        let done = FxHashMap::from_iter(finishes.values().flat_map(|finish| finish.done.iter().copied()));
+        let mut floors = FxHashMap::default();
         for value in 0..own.len() {
-            let copy = ordinary.add(looped, value, isa);
+            // A node's operands come before it, so a product gets its own copy of its floor.
+            if let Some(floor) = finishes.get(&value).and_then(|finish| finish.floor) {
+                floors.insert(value, ordinary.add(looped, floor, isa));
+            }
+            let copy = match done.get(&value) {
+                Some(&column) => ordinary.values[column],
+                None => ordinary.add(looped, value, isa),
+            };
             ordinary.values.push(copy);
         }
         // What the kernel stores gets a node with all its lanes, and is computed by no chain of another's.
@@ -168,6 +181,7 @@ impl Step {
         let body = Arc::new(Body { stores: stored.iter().map(store).collect(), instructions });
         let kernel = Kernel::new(body, vec![Axis { extent: MIN_ROW, level: 0 }], accesses);
         let (mut nodes, outputs, ids) = lower_values(&Tiling::new(&kernel, 1), isa);
+        floors.values_mut().for_each(|floor| *floor = ids[*floor]);
         let ids = Vec::from_iter(values.iter().map(|&value| ids[value]));
         // No store of a loop overlaps a load, so a loaded value needs no copy.
         let stored = Vec::from_iter(stored.iter().zip(outputs).map(|(&(value, dtype), output)| {
@@ -180,6 +194,9 @@ impl Step {
         let (mut changes, mut fits_register) = (vec![false; nodes.len()], vec![false; nodes.len()]);
         let (mut weights, mut later_columns) = (Vec::new(), Vec::new());
         for (value, (&Instruction { ref action, dtype, .. }, &id)) in own.iter().zip(&ids).enumerate() {
+            if done.contains_key(&value) {
+                continue;
+            }
             let operands = action.operands().iter().map(|&operand| ids[operand]);
             fits_register[id] = Some(dtype) == registers;
             if let Some(number) = looped.carried_number(value) {
@@ -189,10 +206,13 @@ impl Step {
             match (action, layer::function(dtype, isa)) {
                 (Action::Product(matrix, terms), Some(function)) => {
                     let mut columns = vec![None; matrix.columns].into_boxed_slice();
-                    (columns[0], nodes[id].operands) = (Some(id), operands.clone().collect());
-                    works[id] =
-                        Some(Work::Layer { function, weights: weights.len(), terms: operands.collect(), columns });
+                    let finish = finishes.get(&value);
+                    let (bias, floor) = (finish.is_some(), floors.get(&value).copied());
+                    (columns[0], nodes[id].operands) = (Some(id), operands.clone().chain(floor).collect());
+                    let (number, slots) = (weights.len(), operands.collect());
+                    works[id] = Some(Work::Layer { function, weights: number, bias, floor, terms: slots, columns });
                     weights.push(((**matrix).clone(), dtype.size(), terms.len()));
+                    weights.extend(finish.map(|finish| (finish.bias.clone(), dtype.size(), 1)));
                 }
                 (&Action::Part(product, column), Some(_)) => {
                     nodes[id].operands = operands.collect();
