@@ -177,7 +177,8 @@ def test_long_complex_rows_have_the_bits_of_their_parts(device, dtype, length):
     a[1], b[1] = complex(-0.0, -0.0), 0
     a[2, 7], a[3, -1] = np.inf, np.finfo(dtype).max
     a, b = st.asarray(a, device=device), st.asarray(b, device=device)
-    for total, terms in [(a.sum(axis=1), a), (st.vecdot(a, b), st.conj(a) * b)]:
+    one_by_one = st.stack([st.vecdot(x, y) for x, y in zip(a, b, strict=True)])
+    for total, terms in [(a.sum(axis=1), a), (st.vecdot(a, b), st.conj(a) * b), (one_by_one, st.conj(a) * b)]:
         for part in (st.real, st.imag):
             got, expected = np.asarray(part(total)), np.asarray(part(terms).sum(axis=1))
             same(st.asarray(got), expected)
