@@ -13,6 +13,9 @@ use crate::isa::Isa;
 use crate::loops::block::{Blocks, Operands};
 use crate::loops::map::conjugated_product;
 
+/// The words of 8 bytes that hold [`FAN`] vectors of complex numbers.
+const WORDS: usize = FAN * MAX_LANES;
+
 /// The loop for rows of `dtype`, which needs room for 64 elements. With `of_products`, the groups' origins are the `b`.
 pub fn sums(dtype: DType, of_products: bool, isa: Isa) -> Option<GroupLoop> {
     with_vector!(isa, dtype.real(), s, V => Some::<GroupLoop>(match of_products {
@@ -87,12 +90,24 @@ fn of_products<V: Vector, const WHOLE: bool>(s: V::Target, factors: [Span<'_>; 2
     if (re + im).is_finite() {
         return [re, im];
     }
-    let (dtype, mut products) =
-        (if V::SIZE == 4 { DType::Complex64 } else { DType::Complex128 }, [0u64; FAN * MAX_LANES]);
-    let (multiply, to) =
-        (conjugated_product(dtype, V::Target::ISA).expect("it has vectors"), SpanMut::of_mut(&mut products));
-    multiply.run(&Operands::new(lanes, to, &factors.map(|factor| Blocks::dense(factor, dtype.size()))));
+    let (dtype, mut products) = (if V::SIZE == 4 { DType::Complex64 } else { DType::Complex128 }, [0u64; WORDS]);
+    let to = SpanMut::of_mut(&mut products);
+    exact_products(dtype, V::Target::ISA, factors, lanes, to);
     of_numbers::<V, false>(s, to.read_only(), lanes)
+}
+
+/// Writes `conj(a) × b` of the first `lanes` numbers by the formula, and reads no others.
+#[inline(never)]
+fn exact_products(dtype: DType, isa: Isa, factors: [Span<'_>; 2], lanes: usize, to: SpanMut<'_>) {
+    // The formula's loop takes whole blocks, which the factors may lack.
+    let copies = factors.map(|factor| {
+        let (mut copy, count) = ([0u64; WORDS], lanes * dtype.size() / size_of::<u64>());
+        let words = factor.items(count);
+        (0..count).for_each(|word| copy[word] = words.get([word]));
+        copy
+    });
+    let inputs = copies.each_ref().map(|copy| Blocks::dense(Span::of(copy), dtype.size()));
+    conjugated_product(dtype, isa).expect("it has vectors").run(&Operands::new(lanes, to, &inputs));
 }
 
 #[inline(always)]
