@@ -1,6 +1,8 @@
 //! Sums along rows of complex numbers, or of their products `conj(a) × b`. The first three rounds take the parts apart,
 //! which are then two rows of real numbers.
 
+use std::cmp::Ordering;
+
 use sateen_math::DType;
 
 use super::along::{compiled, tree};
@@ -24,45 +26,42 @@ pub fn sums(dtype: DType, of_products: bool, isa: Isa) -> Option<GroupLoop> {
     }))
 }
 
-/// The sum's first three rounds for each part, where `parts` gives the two parts of each of [`FAN`] vectors of numbers.
+/// The sum's first three rounds for each part, over `lanes` numbers. `parts(number, count)` gives the two parts of the first
+/// `count` numbers of a vector, and −0, which changes no sum, in its other lanes.
 #[inline(always)]
-fn rounds<V: Vector>(s: V::Target, parts: impl Fn(usize) -> [V; 2]) -> [V; 2] {
-    let [mut re, mut im] = [[V::constant(s, 0.0); FAN]; 2];
+fn rounds<V: Vector>(s: V::Target, lanes: usize, parts: impl Fn(usize, usize) -> [V; 2]) -> [V; 2] {
+    let (whole, rest, neutral) = (lanes / V::LANES, lanes % V::LANES, [V::constant(s, Sum::NEUTRAL); 2]);
+    let (last, [mut re, mut im]) = (if rest > 0 { parts(whole, rest) } else { neutral }, neutral.map(|v| [v; FAN]));
     for number in 0..FAN {
-        [re[number], im[number]] = parts(number);
+        [re[number], im[number]] = match number.cmp(&whole) {
+            Ordering::Less => parts(number, V::LANES),
+            Ordering::Equal => last,
+            Ordering::Greater => neutral,
+        };
     }
     [tree::<V, Sum, FAN>(re, FAN, true), tree::<V, Sum, FAN>(im, FAN, true)]
 }
 
-/// The two parts of a vector of the first `lanes` numbers at `from`, with `fill` for any that is past those.
+/// The two parts of the first `count` numbers of the vector with this `number`, and `fill` in its other lanes.
 #[inline(always)]
-fn parts<V: Vector, const WHOLE: bool>(
-    s: V::Target,
-    (from, lanes): (Span<'_>, usize),
-    number: usize,
-    fill: f32,
-) -> [V; 2] {
-    let [first, second] = match WHOLE {
-        true => {
-            let [first, second] = from.items::<[V::Lanes; 2]>(FAN).get([number]);
-            [V::new(s, first), V::new(s, second)]
-        }
-        false => {
-            let left = lanes.saturating_sub(number * V::LANES);
-            read_filled(from + 2 * number * size_of::<V>(), 2 * left, V::constant(s, fill))
-        }
+fn parts<V: Vector>(s: V::Target, from: Span<'_>, (number, count): (usize, usize), fill: f32) -> [V; 2] {
+    let from = from + 2 * number * size_of::<V>();
+    let [first, second]: [V; 2] = match count == V::LANES {
+        true => V::read_many(s, from, size_of::<V>()),
+        false => read_filled(from, 2 * count, V::constant(s, fill)),
     };
     first.unzip(second)
 }
 
 /// [`rounds`] of the first `lanes` numbers at `from`.
 #[inline(always)]
-fn of_numbers<V: Vector, const WHOLE: bool>(s: V::Target, from: Span<'_>, lanes: usize) -> [V; 2] {
+fn of_numbers<V: Vector>(s: V::Target, from: Span<'_>, lanes: usize) -> [V; 2] {
     rounds(
         s,
+        lanes,
         #[inline(always)]
-        |number| {
-            let [re, im] = parts::<V, WHOLE>(s, (from, lanes), number, Sum::NEUTRAL);
+        |number, count| {
+            let [re, im] = parts::<V>(s, from, (number, count), Sum::NEUTRAL);
             [re.sorted(), im.sorted()]
         },
     )
@@ -70,20 +69,21 @@ fn of_numbers<V: Vector, const WHOLE: bool>(s: V::Target, from: Span<'_>, lanes:
 
 /// The same of products. Those that are taught at school are the formula's if they are finite, and so if their sums are.
 #[inline(always)]
-fn of_products<V: Vector, const WHOLE: bool>(s: V::Target, factors: [Span<'_>; 2], lanes: usize) -> [V; 2] {
+fn of_products<V: Vector>(s: V::Target, factors: [Span<'_>; 2], lanes: usize) -> [V; 2] {
     let ones = [V::constant(s, 1.0).lanes()];
     let [re, im] = rounds(
         s,
+        lanes,
         #[inline(always)]
-        |number| {
-            let [p, q] = parts::<V, WHOLE>(s, (factors[0], lanes), number, 0.0);
-            let [x, y] = parts::<V, WHOLE>(s, (factors[1], lanes), number, 0.0);
+        |number, count| {
+            let [p, q] = parts::<V>(s, factors[0], (number, count), 0.0);
+            let [x, y] = parts::<V>(s, factors[1], (number, count), 0.0);
             let [re, im] = [(p * x + q * y).sorted(), (p * y - q * x).sorted()];
-            if WHOLE {
+            if count == V::LANES {
                 return [re, im];
             }
-            // The products of the filling are +0, and only −0 changes no sum.
-            let signs = V::constant(s, -1.0).with_first(lanes.saturating_sub(number * V::LANES), Span::of(&ones));
+            // The products of the filling are +0.
+            let signs = V::constant(s, -1.0).with_first(count, Span::of(&ones));
             [re * signs, im * signs]
         },
     );
@@ -93,7 +93,7 @@ fn of_products<V: Vector, const WHOLE: bool>(s: V::Target, factors: [Span<'_>; 2
     let (dtype, mut products) = (if V::SIZE == 4 { DType::Complex64 } else { DType::Complex128 }, [0u64; WORDS]);
     let to = SpanMut::of_mut(&mut products);
     exact_products(dtype, V::Target::ISA, factors, lanes, to);
-    of_numbers::<V, false>(s, to.read_only(), lanes)
+    of_numbers::<V>(s, to.read_only(), lanes)
 }
 
 /// Writes `conj(a) × b` of the first `lanes` numbers by the formula, and reads no others.
@@ -119,11 +119,12 @@ fn along<V: Vector, const PRODUCTS: bool>(s: V::Target, groups: &Groups<'_>) {
     for row in 0..count {
         for number in 0..left {
             let (at, lanes) = (2 * (row * length + number * span) * V::SIZE, span.min(length - number * span));
+            // A constant count of lanes leaves a whole group with no branches.
             let [re, im]: [V; 2] = match (PRODUCTS, lanes == span) {
-                (true, true) => of_products::<V, true>(s, [from + at, origins.span + at], lanes),
-                (true, false) => of_products::<V, false>(s, [from + at, origins.span + at], lanes),
-                (false, true) => of_numbers::<V, true>(s, from + at, lanes),
-                (false, false) => of_numbers::<V, false>(s, from + at, lanes),
+                (true, true) => of_products(s, [from + at, origins.span + at], span),
+                (true, false) => of_products(s, [from + at, origins.span + at], lanes),
+                (false, true) => of_numbers(s, from + at, span),
+                (false, false) => of_numbers(s, from + at, lanes),
             };
             vectors.set([2 * row * left + number], re.lanes());
             vectors.set([(2 * row + 1) * left + number], im.lanes());
