@@ -6,7 +6,7 @@ use sateen_plan::loops::LoopKernel;
 use sateen_plan::task::Matmul;
 use sateen_plan::{Kernel, Task};
 
-use crate::loops::BLOCK;
+use crate::loops::{BLOCK, LINE};
 
 pub fn of_task(task: &Task) -> usize {
     match task {
@@ -59,9 +59,14 @@ pub fn of_loop(looped: &LoopKernel) -> usize {
     of_kernel(&kernel)
 }
 
-/// What it adds to read or write so many elements that each lie in a cache line of their own.
-pub fn of_misses(count: usize) -> usize {
-    count.saturating_mul(16)
+/// What it adds to read or write so many elements that lie `gap` bytes apart. Each may need a cache line of its own, and from
+/// 2 KiB on the processor no longer fetches them ahead.
+pub fn of_misses(count: usize, gap: usize) -> usize {
+    count.saturating_mul(match gap {
+        ..LINE => 0,
+        LINE..2048 => 4,
+        _ => 16,
+    })
 }
 
 /// Packing the factors costs as much as 8 more rows and terms.

@@ -6,7 +6,7 @@ use sateen_plan::Kernel;
 use sateen_plan::kernel::Action;
 use smallvec::SmallVec;
 
-use crate::loops::{LINE, MIN_ROW};
+use crate::loops::MIN_ROW;
 
 /// A number for each axis.
 pub type Extents = SmallVec<[usize; 6]>;
@@ -35,9 +35,9 @@ impl Footprint {
         self.axes().first().copied().filter(|&axis| reduced.contains(&axis) && reduced.contains(&(axis + 1)))
     }
 
-    /// Whether each of its elements has a cache line to itself, as those of a matrix's column do.
-    pub fn is_sparse(&self) -> bool {
-        self.axes().first().is_some_and(|&fastest| self.strides[fastest] * self.size >= LINE)
+    /// The bytes from one element to the next along its fastest axis.
+    pub fn gap(&self) -> usize {
+        self.axes().first().map_or(0, |&fastest| self.strides[fastest] * self.size)
     }
 
     /// The axes that it moves along, fastest first.

@@ -44,9 +44,9 @@ pub fn prepare(kernel: &Kernel, config: Config) -> KernelProgram {
     }
     let by_rows = gathered::by_rows(kernel);
     let kernel = by_rows.as_ref().unwrap_or(kernel);
-    let sparse = footprint::footprints(kernel).into_iter().filter(|access| access.is_sparse());
-    let misses = sparse.map(|access| access.bytes / access.size).fold(0, usize::saturating_add);
-    let threads = config.threads_for(cycles::of_kernel(kernel).saturating_add(cycles::of_misses(misses)));
+    let accesses = footprint::footprints(kernel);
+    let misses = accesses.iter().map(|access| cycles::of_misses(access.bytes / access.size, access.gap()));
+    let threads = config.threads_for(misses.fold(cycles::of_kernel(kernel), usize::saturating_add));
     let tiling = Tiling::new(kernel, threads);
     match Straight::new(&tiling, config.isa) {
         Some(straight) => KernelProgram::Straight(straight),

@@ -17,7 +17,7 @@ use sateen_plan::reducer::Reducer;
 
 use super::footprint::{Extents, Footprint, footprints};
 use crate::loops::reduce::FAN;
-use crate::loops::{BLOCK, MIN_ROW};
+use crate::loops::{BLOCK, LINE, MIN_ROW};
 
 /// The bytes that a tile's live values should take, to stay in the first-level cache.
 const TILE_BYTES: usize = 1 << 15;
@@ -245,7 +245,7 @@ impl Tiling {
     /// cache lines. Then the box takes a stretch of each access's own fastest axes.
     fn cut_flat(&mut self, lanes: usize, accesses: &[Footprint]) {
         let rank = self.extents.len();
-        if accesses.iter().filter(|access| access.is_sparse()).count() > 2 {
+        if accesses.iter().filter(|access| access.gap() >= LINE).count() > 2 {
             return self.grow((0..rank).rev(), SPARSE_LANES);
         }
         let long_rows = rank > 1 && self.kernel.axes[rank - 1].extent >= lanes / 4;
