@@ -112,7 +112,20 @@ def operate(name: str, a: Any, b: Any) -> Any:
     return _OPERATORS[name](_on_host(a), _on_host(b))
 
 
+#: For a ufunc and the classes of its operands, the core's function that an earlier call has found to take them.
+_KNOWN: dict[tuple[Any, ...], Function] = {}
+
+
 def _array_ufunc(self: Array, ufunc: Any, method: str, /, *inputs: Any, **options: Any) -> Any:
+    # NumPy's number times an array comes this way too, so the usual call must be quick.
+    is_usual = method == "__call__" and not options and len(inputs) <= 2
+    key = (ufunc, type(inputs[0]), type(inputs[-1])) if is_usual else ()
+    if (known := _KNOWN.get(key)) is not None:
+        try:
+            return known(*inputs)
+        except _REFUSALS:
+            pass
+
     import numpy as np
 
     outs = options.get("out", ())
@@ -127,7 +140,11 @@ def _array_ufunc(self: Array, ufunc: Any, method: str, /, *inputs: Any, **option
         with contextlib.suppress(*_REFUSALS):
             # `self` may be the destination, which alone would not draw the operands to its device.
             moved = [st.asarray(x, device=self.device) if isinstance(x, np.ndarray) else x for x in inputs]
-            return function(*moved, **ours)
+            result = function(*moved, **ours)
+            core = getattr(function, "_function", function)
+            if key and inspect.isbuiltin(core) and set(map(type, inputs)) <= {Array, np.ndarray, *np.ScalarType}:
+                _KNOWN[key] = core
+            return result
     operands = _on_host(inputs)
     # NumPy's `at` ignores the flag in some of its loops.
     if method == "at" and isinstance(inputs[0], Array) and not operands[0].flags.writeable:

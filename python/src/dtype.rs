@@ -1,5 +1,7 @@
 //! The dtype objects, and the other ways in which Python programs name a dtype.
 
+use std::ffi::c_long;
+
 use pyo3::exceptions::PyAttributeError;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -50,6 +52,8 @@ pub fn named(name: &str) -> Option<DType> {
         "H" | "ushort" => "uint16",
         "I" | "uintc" => "uint32",
         "Q" | "uint" | "uintp" | "ulonglong" => "uint64",
+        "l" => return of_kind('i', size_of::<c_long>()),
+        "L" => return of_kind('u', size_of::<c_long>()),
         "e" | "half" => "float16",
         "f" | "single" => "float32",
         "d" | "float" | "double" => "float64",

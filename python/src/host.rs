@@ -175,11 +175,11 @@ impl Reader<'_> {
         let shape = self.shape;
         let ragged = || error!(Shape, "asarray: the nested sequences do not all have shape {shape:?}").into();
         let number = match operand::known(object) {
-            Some((number, true)) => Some(number),
             // An array's element is cast as an array is, so it wraps where Python's integer would be refused.
-            Some((number, false)) => Some(
+            Some((number, false)) if PyArray::of(object).is_some() => Some(
                 self.dtype.filter(|_| number.dtype().is_integer()).map_or(number, |dtype| cast_scalar(number, dtype)),
             ),
+            Some((number, _)) => Some(number),
             None if object.is_exact_instance_of::<PyArray>() => return Ok(false),
             None if object.is_exact_instance_of::<PyInt>() => {
                 Some(operand::huge_integer(object, self.dtype.is_some_and(DType::is_float))?)

@@ -65,6 +65,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     transform::register(module)?;
     array::borrowed::register(module)?;
     array::operators::register(module)?;
+    array::scalar_class::register(module)?;
     let mut public: Vec<String> = module.index()?.extract()?;
     public.retain(|name| !name.starts_with('_'));
     public.sort();

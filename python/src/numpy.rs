@@ -8,9 +8,10 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyList, PyType};
 use sateen_engine::error;
+use sateen_math::{DType, Scalar};
 
 use crate::error::{Result, require, type_name};
-use crate::{Object, dtype};
+use crate::{Object, dtype, exchange};
 
 /// A class of a module, found once the program has imported that.
 struct Class {
@@ -54,6 +55,36 @@ pub fn is_imported(py: Python<'_>) -> PyResult<bool> {
     Ok(ARRAY.get(py)?.is_some())
 }
 
+/// Whether an object is one of NumPy's arrays, of no subclass.
+pub fn is_array(object: &Object<'_>) -> PyResult<bool> {
+    ARRAY.is_type_of(object)
+}
+
+/// The dtype of one of NumPy's own classes of scalars, if Sateen has it.
+fn dtype_of_class(class: &Object<'_>) -> PyResult<Option<DType>> {
+    static CLASSES: PyOnceLock<Vec<(Py<PyAny>, DType)>> = PyOnceLock::new();
+    let py = class.py();
+    if !is_imported(py)? {
+        return Ok(None);
+    }
+    let find = || {
+        let (maker, mut classes) = (py.import("numpy")?.getattr("dtype")?, Vec::new());
+        for code in "dlfiq?bhBHILQeFD".chars() {
+            let dtype = maker.call1((code,))?;
+            let class = dtype.getattr("type")?.unbind();
+            classes.extend(dtype::parse(&dtype)?.map(|dtype| (class, dtype)));
+        }
+        PyResult::Ok(classes)
+    };
+    Ok(CLASSES.get_or_try_init(py, find)?.iter().find(|(own, _)| own.is(class)).map(|&(_, dtype)| dtype))
+}
+
+/// The value of one of NumPy's own scalars, of no subclass.
+#[inline(never)]
+pub fn scalar(object: &Object<'_>) -> Option<Scalar> {
+    exchange::buffer::element(object, dtype_of_class(&object.get_type()).ok()??)
+}
+
 /// Whether an object is one of NumPy's arrays or scalars, of any subclass.
 pub fn is_numpys(object: &Object<'_>) -> PyResult<bool> {
     Ok(ARRAY.includes(object)? || SCALAR.includes(object)?)
@@ -64,7 +95,7 @@ fn has_dtype_of(object: &Object<'_>) -> PyResult<bool> {
     let py = object.py();
     // A dtype's `type` is many times quicker to get than its name.
     let dtype = object.getattr(intern!(py, "dtype"))?;
-    Ok(dtype::parse(&dtype.getattr(intern!(py, "type"))?)?.is_some() || dtype::parse(&dtype)?.is_some())
+    Ok(dtype_of_class(&dtype.getattr(intern!(py, "type"))?)?.is_some() || dtype::parse(&dtype)?.is_some())
 }
 
 /// Whether one of NumPy's arrays or scalars is only numbers of a dtype that Sateen has. A subclass of the array may mean

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::array::PyArray;
 use crate::error::{Raised, Result, require, type_name};
-use crate::{Object, argument, dtype, elements, host, run};
+use crate::{Object, argument, dtype, elements, host, numpy, run};
 
 pub type Terms = SmallVec<[Term; 3]>;
 
@@ -27,25 +27,34 @@ pub fn number(object: &Object<'_>) -> Option<Scalar> {
     }
 }
 
-/// The value of one of Python's numbers, which is weak, or of an array with no axes that is [known](PyArray::known).
+/// The value of one of Python's numbers, which is weak, of one of NumPy's, or of an array with no axes that is
+/// [known](PyArray::known).
 #[inline(always)]
 pub fn known(object: &Object<'_>) -> Option<(Scalar, bool)> {
     match PyArray::of(object) {
         Some(array) => Some((array.known()?, false)),
-        None => Some((number(object)?, true)),
+        None => foreign_number(object),
     }
 }
 
-/// The value of a `float`, an `int`, or a computed number that has no memory, if it is a [`Word`]. The last may stand for
-/// its array only where the engine [`takes_numbers`].
+/// The value of one of Python's numbers, which is weak, or of one of NumPy's.
+#[inline(always)]
+pub fn foreign_number(object: &Object<'_>) -> Option<(Scalar, bool)> {
+    number(object).map(|value| (value, true)).or_else(|| Some((numpy::scalar(object)?, false)))
+}
+
+/// The value of Python's or NumPy's number, or of a computed one that has no memory, if it is a [`Word`]. The last may stand
+/// for its array only where the engine [`takes_numbers`].
 #[inline(always)]
 pub fn word(object: &Object<'_>) -> Option<Word> {
     if let Some(array) = PyArray::of(object) {
         Word::of(&array.term.number()?)
     } else if let Ok(integer) = object.cast_exact::<PyInt>() {
-        elements::small_integer(integer).map(Word::Whole)
+        elements::small_integer(integer).map(|value| Word::Whole(value, None))
+    } else if let Ok(float) = object.cast_exact::<PyFloat>() {
+        Some(Word::Weak(float.value()))
     } else {
-        object.cast_exact::<PyFloat>().ok().map(|float| Word::Real(float.value()))
+        Word::of(&numpy::scalar(object)?)
     }
 }
 
@@ -55,9 +64,15 @@ pub fn huge_integer(object: &Object<'_>, as_float: bool) -> Result<Scalar> {
     Ok(object.extract::<f64>().map_err(|_| error!(Value, "the integer is out of range for float64"))?.into())
 }
 
-/// The value of one of NumPy's scalars, which has a dtype, or of a subclass of Python's numbers, which is weak.
+/// The value of a scalar like NumPy's, which has a dtype, or of a subclass of Python's numbers, which is weak.
 pub fn other_number(object: &Object<'_>) -> Result<Option<(Scalar, bool)>> {
     let py = object.py();
+    if numpy::is_array(object)? {
+        return Ok(None);
+    }
+    if let Some(value) = numpy::scalar(object) {
+        return Ok(Some((value, false)));
+    }
     if host::is_scalar(object)? && object.hasattr(intern!(py, "__array_interface__"))? {
         let dtype = object.getattr_opt(intern!(py, "dtype"))?.map_or(Ok(None), |dtype| dtype::parse(&dtype))?;
         let (Some(dtype), None) = (dtype, argument::length(object)?) else { return Ok(None) };
@@ -137,8 +152,9 @@ pub fn values(objects: &[&Object<'_>]) -> Result<Terms> {
                 None if array.term().as_array().is_some_and(|array| array.device().is_cpu()) => array.term().clone(),
                 _ => return terms(objects),
             },
-            None => match number(object) {
-                Some(value) => Term::weak(value),
+            None => match foreign_number(object) {
+                Some((value, true)) => Term::weak(value),
+                Some((value, false)) => Term::scalar(value),
                 None => return terms(objects),
             },
         });

@@ -14,7 +14,7 @@ use sateen_plan::shape;
 
 use crate::array::PyArray;
 use crate::error::{Result, require};
-use crate::{Object, export, interrupt, operand};
+use crate::{Object, export, interrupt, numpy, operand};
 
 /// Work on this many elements takes long enough to be worth handing the GIL over.
 pub const LONG: usize = 1 << 15;
@@ -93,15 +93,15 @@ pub fn reading<T: Send>(
     sized(py, if array.device().is_cpu() { array.size() } else { LONG }, work)
 }
 
-/// `op` of numbers alone, Python's or computed ones, if the engine has a short way for them.
+/// `op` of numbers alone, Python's, NumPy's or computed ones, if the engine has a short way for them.
 #[inline(always)]
 pub fn on_numbers(op: Op, operands: &[&Object<'_>]) -> Option<Scalar> {
     let mut numbers = [(Scalar::new(false), false); 3];
     for (number, operand) in numbers.iter_mut().zip(operands) {
         *number = operand::known(operand)?;
     }
-    let are_pythons = numbers[..operands.len()].iter().all(|&(_, weak)| weak);
-    (!are_pythons || takes_numbers()).then(|| apply_to_numbers(op, &numbers[..operands.len()]))?
+    let has_asked = operands.iter().any(|operand| PyArray::of(operand).is_some());
+    (has_asked || takes_numbers()).then(|| apply_to_numbers(op, &numbers[..operands.len()]))?
 }
 
 /// `op` of small or deferred arrays and numbers by the engine's shortest way, if they are a case that it takes.
@@ -110,11 +110,13 @@ pub fn directly(op: Op, operands: &[&Object<'_>], in_place: bool) -> Option<Resu
     let (mut plain, mut size, mut computed) = ([Plain::Number(false.into()); 3], 1usize, None);
     let (mut shape, mut last): (&[usize], _) = (&[], None);
     for (number, (place, operand)) in plain.iter_mut().zip(operands).enumerate() {
+        let mut typed = |value: Scalar| {
+            computed = Some(computed.map_or(value.dtype(), |dtype| promote::promote(dtype, value.dtype())));
+            value
+        };
         *place = match PyArray::of(operand) {
             Some(array) if array.term.number().is_some() && !(in_place && number == 0) && takes_numbers() => {
-                let value = array.term.number()?;
-                computed = Some(computed.map_or(value.dtype(), |dtype| promote::promote(dtype, value.dtype())));
-                Plain::Number(value)
+                Plain::Number(typed(array.term.number()?))
             }
             Some(array) => {
                 let array = last.insert(array.term().as_array()?);
@@ -124,10 +126,10 @@ pub fn directly(op: Op, operands: &[&Object<'_>], in_place: bool) -> Option<Resu
                 }
                 Plain::Array(array)
             }
-            None => Plain::Number(operand::number(operand)?),
+            None => Plain::Number(operand::number(operand).or_else(|| numpy::scalar(operand).map(typed))?),
         };
     }
-    // A computed number has a dtype and a device of its own, which must not matter if it is to go as Python's do.
+    // NumPy's number has a dtype, and a computed one a device too. Those must not matter if it is to go as Python's do.
     let last = last?;
     if computed.is_some_and(|dtype| !last.device().is_cpu() || !promote::can_cast(dtype, last.dtype())) {
         return None;

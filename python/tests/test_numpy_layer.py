@@ -1,6 +1,8 @@
 """`sateen.numpy` against NumPy: the same call on random operands gives the same result, or an error in both."""
 
 import io
+import json
+import numbers
 import pickle
 import runpy
 import warnings
@@ -207,6 +209,49 @@ def test_a_missing_name_says_what_to_use():
         _ = st.hstack
     with pytest.raises(TypeError, match="floating-point exceptions"), sateen.numpy.errstate(divide="raise"):
         pass
+
+
+@pytest.mark.parametrize("dtype", "?bLfdFD")
+@pytest.mark.parametrize("header", ["import {} as np", "from {} import *; import sys; np = sys.modules['{}']"])
+def test_a_script_finds_a_computed_number_to_be_what_numpys_scalar_is(dtype, header):
+    def answers(module):
+        names = {
+            "classes": [bool, int, float, complex, numbers.Integral, numbers.Real, numbers.Complex, numbers.Number]
+        }
+        exec(header.format(module, module), names)
+        exec(f"x = np.ones(2, {dtype!r}); classes += [np.ndarray, np.floating]", names)
+        return eval("[[isinstance(v, each) for each in classes] for v in (x[0], x.sum(), x, x[0, ...])]", names)
+
+    assert answers("sateen.numpy") == answers("numpy")
+
+
+def test_other_code_finds_a_computed_number_to_be_an_array():
+    names = {"json": json, "st": st}
+    exec("import sateen.numpy as np; x = np.ones(2).sum(); text = json.dumps([x], indent=0, default=float)", names)
+    assert eval("isinstance(x, st.Array) and isinstance(x, float)", names)
+    assert names["text"] == "[\n2.0\n]"
+    assert not isinstance(names["x"], numbers.Number)
+    assert names["x"].__class__ is st.Array
+
+
+def test_setting_the_shape_reshapes_that_array_and_no_other(device):
+    x = st.arange(6.0, device=device)
+    alias, view = x, x[...]
+    for shape in [(2, -1), 6, (3, 2), [2, 3]]:
+        x.shape = shape
+    x[1] = 0
+    assert (alias.tolist(), view.tolist()) == ([[0, 1, 2], [0, 0, 0]], [0, 1, 2, 0, 0, 0])
+    for array, shape in [(x, 5), (x.T, 6)]:
+        with pytest.raises(ValueError, match="reshape"):
+            array.shape = shape
+    assert x.shape == (2, 3)
+
+    def loss(x):
+        y = x * x
+        y.shape = 6
+        return y[2]
+
+    assert st.fuse(st.grad(loss))(x).tolist() == [[0, 0, 4], [0, 0, 0]]
 
 
 def test_files_go_both_ways(tmp_path):

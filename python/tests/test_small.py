@@ -58,6 +58,7 @@ def compare(call, rounds, rank=None, more=lambda rng, shape: {}):
         other = shape if rng.random() < 0.6 else [rng.choice([n, 1]) for n in shape[rng.randint(0, len(shape)) :]]
         operands = {"x": twins(rng, shape, dtype), "y": twins(rng, other, rng.choice([dtype, rng.choice(DTYPES)]))}
         operands |= {"c": [each[()] for each in twins(rng, (), rng.choice([dtype, rng.choice(DTYPES)]))]}
+        operands |= {"s": [np.asarray(twins(rng, (), st.DType(rng.choice("?bHilfdD")))[0])[()]] * 2}
         operands |= {"mask": twins(rng, shape, st.bool)} | more(rng, shape)
         common = {"st": st, "n": rng.choice(NUMBERS), "t": rng.choice(DTYPES), "k": rng.randrange(len(shape) or 1)}
         short, planned = (outcome(code, common | {k: v[side] for k, v in operands.items()}) for side in (0, 1))
@@ -71,6 +72,7 @@ def compare(call, rounds, rank=None, more=lambda rng, shape: {}):
         r = x * n; r = n - x; r = x ** n; r = x >= n; r = x * c; r = c / x; r = x > c; r = abs(x); r = st.exp(x)
         r = c * n; r = n / c; r = c - n; r = n >= c; r = c / c; r = x[1:]; r = x[-40:4]; r = x[-2]
         r = c + n; r = c < n; r = c + x[(0,) * x.ndim]; r = c == x[(-1,) * x.ndim]; r = st.sqrt(c)
+        r = x * s; r = s - x; r = s == x; x += s; x[(0,) * x.ndim] = s; x[...] = s; r = st.where(mask, s, x)
         r = st.fma(x, y, c); r = st.where(mask, x, y); r = st.where(mask, n, c); r = st.clip(x, y, c); r = x.astype(t)
         x += y; x *= n; x -= c; x[...] = y; x[...] = n; x[...] = c; x += st.flip(x); x[...] = st.flip(x); r = x.copy()
         x[(0,) * x.ndim] = n; x[(-1,) * x.ndim] = c; x[(2,) * x.ndim] += c; st.multiply(y, c, out=x); r = x.flatten()
@@ -83,6 +85,29 @@ def compare(call, rounds, rank=None, more=lambda rng, shape: {}):
 )
 def test_a_short_way_has_the_planned_bits(call):
     compare(call, 20)
+
+
+EDGES = [0, 1, -1, 2, 7, 8, 31, 32, 63, 64, -128, 127, 255, 256, 2**15, 2**24 + 1, 2**31, -(2**31), 2**53 + 1, -(2**63)]
+
+
+@pytest.mark.parametrize("sign", split("+; -; *; /; //; %; &; |; ^; <<; >>; <; <=; ==; !=; >; >="))
+def test_arithmetic_on_two_numbers_has_the_planned_bits(sign):
+    """Each side is a computed number, NumPy's scalar or Python's number, at the edges of each dtype."""
+    code, rng = compile(f"r = a {sign} b", sign, "exec"), random.Random(sign)
+    dtypes = [*"bBhHiIlLfd?e"]
+
+    def number(dtype, kinds):
+        value = rng.choice(EDGES if dtype not in "efd" else [*EDGES, *SPECIAL, 0.1, 1e-40])
+        element, kind = st.asarray([value]).astype(np.dtype(dtype)), rng.choice(kinds)
+        given = {"python": value, "numpy": np.asarray(element)[0]}.get(kind)
+        return (element[0], element.to_device(PLANNED)[0]) if given is None else (given, given)
+
+    for _ in range(1500):
+        dtype = rng.choice(dtypes)
+        sides = [number(dtype, ["ours"]), number(rng.choice([dtype, *dtypes[::3], "d"]), ["ours", "numpy", "python"])]
+        x, (a, b) = sides[0], rng.sample(sides, 2)
+        short, planned = (outcome(code, {"a": a[side], "b": b[side], "x": x[side]}) for side in (0, 1))
+        assert short == planned, (a[0], b[0])
 
 
 def positions(rng, shape):

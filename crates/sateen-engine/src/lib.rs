@@ -16,6 +16,7 @@ mod overlap;
 mod plans;
 pub mod promote;
 mod views;
+mod word;
 
 // Memory, and views of it.
 #[allow(unsafe_code)]
@@ -90,9 +91,10 @@ pub use sateen_plan::shape::{MAX_RANK, Shape};
 pub use sateen_plan::{Error, ErrorKind, Index, Layout, Result, View, ensure, error};
 pub use scan::scan;
 pub use search::Unique;
-pub use small::{Word, apply_to_numbers, cast_to_number, takes_numbers};
+pub use small::{apply_to_numbers, cast_to_number, takes_numbers};
 pub use statistics::{Bins, Interpolation};
 pub use term::{Along, Assignment, Destination, IndexMode, Over, Overlap, Padding, Side, Traced, cast_number};
 pub use term::{FourierOptions, Norm, Signal};
 pub use transform::{Derived, Linearized, checkpoint, custom_vjp, traced_custom_vjp, vmap};
 pub use views::Views;
+pub use word::Word;

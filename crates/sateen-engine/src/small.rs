@@ -30,65 +30,6 @@ pub fn takes_numbers() -> bool {
     !is_tracing() && differentiations() == 0 && !watch::is_watched()
 }
 
-/// An `i64` or an `f64`, which nearly all of a script's numbers are. Between these it does not matter which are weak.
-#[derive(Clone, Copy)]
-pub enum Word {
-    /// An `i64`.
-    Whole(i64),
-    /// An `f64`.
-    Real(f64),
-}
-
-impl Word {
-    /// The value, if it has one of those dtypes.
-    #[inline(always)]
-    pub fn of(value: &Scalar) -> Option<Word> {
-        match value.dtype() {
-            DType::I64 => Some(Word::Whole(value.to())),
-            DType::F64 => Some(Word::Real(value.to())),
-            _ => None,
-        }
-    }
-
-    /// [`apply_to_numbers`] for the operations that are one instruction, with the operands kept in registers.
-    #[inline(always)]
-    pub fn apply(op: Op, a: Word, b: Word) -> Option<Scalar> {
-        #[inline(always)]
-        fn compare<T: PartialOrd>(op: Op, a: T, b: T) -> Option<Scalar> {
-            Some(Scalar::new(match op {
-                Op::Less => a < b,
-                Op::LessEqual => a <= b,
-                Op::Equal => a == b,
-                Op::NotEqual => a != b,
-                Op::Greater => a > b,
-                Op::GreaterEqual => a >= b,
-                _ => return None,
-            }))
-        }
-        if let (Word::Whole(a), Word::Whole(b), false) = (a, b, op == Op::Divide) {
-            return Some(Scalar::new(match op {
-                Op::Add => a.wrapping_add(b),
-                Op::Subtract => a.wrapping_sub(b),
-                Op::Multiply => a.wrapping_mul(b),
-                _ => return compare(op, a, b),
-            }));
-        }
-        let _mode = DefaultMode::enter();
-        let real = |word: Word| match word {
-            Word::Whole(whole) => black_box(whole) as f64,
-            Word::Real(real) => black_box(real),
-        };
-        let (a, b) = (real(a), real(b));
-        Some(Scalar::new(black_box(match op {
-            Op::Add => a + b,
-            Op::Subtract => a - b,
-            Op::Multiply => a * b,
-            Op::Divide => a / b,
-            _ => return compare(op, a, b).map(|truth| Scalar::new(black_box(truth.to::<bool>()))),
-        })))
-    }
-}
-
 /// What [`Term::apply`] gives for numbers, each with whether it is [weak](Term::weak).
 #[inline]
 pub fn apply_to_numbers(op: Op, operands: &[(Scalar, bool)]) -> Option<Scalar> {
@@ -117,7 +58,9 @@ pub fn apply_to_numbers(op: Op, operands: &[(Scalar, bool)]) -> Option<Scalar> {
     Device::cpu().immediate()?;
     let _mode = DefaultMode::enter();
     // The compiler knows of no mode, and would be free to move the arithmetic out of the guard's scope.
-    black_box(Scalar::apply(op, black_box(&numbers[..operands.len()])))
+    let result = Scalar::apply(op, black_box(&numbers[..operands.len()]));
+    black_box(&result);
+    result
 }
 
 /// Multiplies or divides each part of a complex number by a real one, as [`Term::apply`] does.

@@ -62,10 +62,12 @@ impl Scalar {
 
     /// Applies `op` to operands of one dtype, as every device does. `None` if `op` does not take that dtype.
     #[doc(hidden)]
+    #[inline]
     pub fn apply(op: Op, operands: &[Scalar]) -> Option<Scalar> {
         let dtype = operands.first()?.dtype;
         let result = op.result(dtype)?;
-        let wide: [Scalar; 3] = core::array::from_fn(|i| operands[i.min(operands.len() - 1)].widen());
+        let mut wide = [operands[0].widen(); 3];
+        wide.iter_mut().zip(operands).skip(1).for_each(|(wide, operand)| *wide = operand.widen());
         Some(Pointwise::of(op, dtype).evaluate(&wide[..op.arity()])?.cast(result))
     }
 

@@ -4,12 +4,14 @@ Each function does what NumPy's of that name does, and is a thin layer on the co
 same functions serve NumPy's own dispatch. `docs/from-numpy.md` lists the differences.
 """
 
+import sys as _sys
 import typing as _typing
 from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
+from .. import _native
 from .._inspection import finfo as finfo
 from .._inspection import iinfo as iinfo
 from .._inspection import isdtype as isdtype
@@ -28,7 +30,7 @@ from .._sets import unique_all as unique_all
 from .._sets import unique_counts as unique_counts
 from .._sets import unique_inverse as unique_inverse
 from .._sets import unique_values as unique_values
-from . import _missing
+from . import _dtypes, _missing
 from . import fft as fft
 from . import lib as lib
 from . import linalg as linalg
@@ -55,6 +57,8 @@ __version__ = "2.4.0"
 
 euler_gamma = 0.5772156649015329
 newaxis = None
+
+_native._know_numpy_scripts_by(_sys.modules[__name__], _dtypes.ndarray)
 
 if not _typing.TYPE_CHECKING:
 

@@ -248,13 +248,13 @@ def meshgrid(
     return tuple(line.swapaxes(0, 1) for line in lines) if indexing == "xy" and len(lines) > 1 else lines
 
 
-def indices(dimensions: Ints, dtype: DTypeLike = int, sparse: bool = False) -> Any:
-    lines = _across([st.arange(extent, dtype=dtype) for extent in integers(dimensions)])
+def indices(dimensions: Iterable[SupportsIndex], dtype: DTypeLike = int, sparse: bool = False) -> Any:
+    lines = _across([st.arange(extent, dtype=dtype) for extent in integers(tuple(dimensions))])
     return lines if sparse else st.stack(st.broadcast_arrays(*lines))
 
 
 def fromfunction(function: Callable[..., Any], shape: Ints, *, dtype: DTypeLike = float, **kwargs: Any) -> Any:
-    return function(*indices(shape, dtype), **kwargs)
+    return function(*indices(integers(shape), dtype), **kwargs)
 
 
 def ix_(*args: ArrayLike) -> tuple[Array, ...]:

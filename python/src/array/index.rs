@@ -119,7 +119,7 @@ fn at_element<R>(index: &Object<'_>, rank: usize, act: impl FnOnce(&[isize]) -> 
     fn position(entry: &Object<'_>) -> Option<isize> {
         match (operand::word(entry), PyArray::of(entry)) {
             // Where `act` can do anything, a computed number may stand for its array.
-            (Some(Word::Whole(position)), _) => position.try_into().ok(),
+            (Some(Word::Whole(position, _)), _) => position.try_into().ok(),
             (None, Some(array)) => {
                 array.known().filter(|value| value.dtype() == DType::I64)?.to::<i64>().try_into().ok()
             }

@@ -8,6 +8,7 @@ mod iterate;
 #[allow(unsafe_code)]
 pub mod object;
 pub mod operators;
+pub mod scalar_class;
 
 use pyo3::basic::CompareOp;
 use pyo3::prelude::*;
@@ -147,10 +148,17 @@ impl PyArray {
         Ok(PyDevice(self.array()?.device().clone()))
     }
 
-    /// The extent of each axis.
+    /// The extent of each axis. Setting it reshapes this array, if that needs no copy.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         PyTuple::new(py, self.extents())
+    }
+
+    #[setter]
+    fn set_shape(&self, py: Python<'_>, shape: Ints) -> Result<()> {
+        let view = manipulate::reshaped_in(py, self.array()?, &shape.0, "C", Some(false))?;
+        self.term.reshape(view.term().clone());
+        Ok(())
     }
 
     /// The step in bytes along each axis.

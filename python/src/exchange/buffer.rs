@@ -6,8 +6,9 @@ use std::mem::MaybeUninit;
 use pyo3::prelude::*;
 use pyo3::types::PyMemoryView;
 use pyo3::{ffi, intern};
-use sateen_engine::{Array, Device, Export, Foreign, Layout, Views, error};
-use sateen_math::DType;
+use sateen_engine::{Array, Device, Export, Foreign, Layout, Shape, Views, error};
+use sateen_math::{DType, Scalar};
+use smallvec::SmallVec;
 
 use super::owner::Owner;
 use super::{buffer_error, byte_strides, require_memory};
@@ -119,18 +120,57 @@ pub unsafe fn release(view: *mut ffi::Py_buffer) {
     drop(unsafe { Box::from_raw((*view).internal.cast::<Internal>()) });
 }
 
-/// The address of a view's first element, which is valid while the view is not released; `None` if its rows are reached
-/// through pointers.
-fn address(view: &Bound<'_, PyMemoryView>) -> PyResult<Option<usize>> {
+/// Calls `read` on an object's description of its memory, which lasts until `read` returns.
+fn described<R>(object: &Object<'_>, flags: c_int, read: impl FnOnce(&ffi::Py_buffer) -> R) -> PyResult<R> {
     let mut raw = MaybeUninit::<ffi::Py_buffer>::uninit();
     // SAFETY: the GIL is held, and the buffer is read and released only if the request filled it.
     unsafe {
-        if ffi::PyObject_GetBuffer(view.as_ptr(), raw.as_mut_ptr(), ffi::PyBUF_FULL_RO) < 0 {
-            return Err(PyErr::fetch(view.py()));
+        if ffi::PyObject_GetBuffer(object.as_ptr(), raw.as_mut_ptr(), flags) < 0 {
+            return Err(PyErr::fetch(object.py()));
         }
-        let address = (*raw.as_ptr()).suboffsets.is_null().then(|| (*raw.as_ptr()).buf as usize);
+        let result = read(raw.assume_init_ref());
         ffi::PyBuffer_Release(raw.as_mut_ptr());
-        Ok(address)
+        Ok(result)
+    }
+}
+
+/// The value of an object whose buffer is one element of `dtype`. The bytes are exact, while a conversion to Python's
+/// number would run in whatever floating-point mode the thread has.
+pub fn element(object: &Object<'_>, dtype: DType) -> Option<Scalar> {
+    let read = |raw: &ffi::Py_buffer| {
+        // SAFETY: a simple buffer is that many consecutive bytes.
+        let bytes = || unsafe { std::slice::from_raw_parts(raw.buf.cast(), dtype.size()) };
+        (raw.len as usize == dtype.size()).then(|| Scalar::from_bytes(dtype, bytes()))
+    };
+    described(object, ffi::PyBUF_SIMPLE, read).ok()?
+}
+
+/// How the elements of a `memoryview` lie, with the strides in bytes.
+struct Description {
+    /// Valid while the view is not released; `None` if its rows are reached through pointers.
+    address: Option<usize>,
+    format: String,
+    size: usize,
+    shape: Shape,
+    strides: SmallVec<[isize; 4]>,
+    writable: bool,
+}
+
+impl Description {
+    fn of(view: &Bound<'_, PyMemoryView>) -> PyResult<Description> {
+        described(view, ffi::PyBUF_FULL_RO, |raw| {
+            // SAFETY: for these flags, a `memoryview` gives a format, and an extent and a stride for each axis.
+            unsafe {
+                Description {
+                    address: raw.suboffsets.is_null().then_some(raw.buf as usize),
+                    format: CStr::from_ptr(raw.format).to_string_lossy().into_owned(),
+                    size: raw.itemsize as usize,
+                    shape: (0..raw.ndim as usize).map(|axis| *raw.shape.add(axis) as usize).collect(),
+                    strides: (0..raw.ndim as usize).map(|axis| *raw.strides.add(axis)).collect(),
+                    writable: raw.readonly == 0,
+                }
+            }
+        })
     }
 }
 
@@ -164,16 +204,13 @@ pub fn import(object: &Object<'_>) -> Result<Option<Imported>> {
         }
         view => view?,
     };
-    let format: String = view.getattr(intern!(py, "format"))?.extract()?;
-    let size: usize = view.getattr(intern!(py, "itemsize"))?.extract()?;
-    let shape: Vec<usize> = view.getattr(intern!(py, "shape"))?.extract()?;
-    let strides: Vec<isize> = view.getattr(intern!(py, "strides"))?.extract()?;
+    let Description { address, format, size, shape, mut strides, writable } = Description::of(&view)?;
     let unknown = || error!(DType, "asarray: no dtype holds elements of the buffer format {format:?}");
     let (dtype, big_endian) = parse_format(&format, size).ok_or_else(unknown)?;
     let part = dtype.real().size();
     let whole = |(&extent, stride): (&usize, &isize)| extent <= 1 || stride % size as isize == 0;
     let usable = (!big_endian || part == 1) && shape.iter().zip(&strides).all(whole);
-    let Some(address) = address(&view)?.filter(|address| usable && address.is_multiple_of(part)) else {
+    let Some(address) = address.filter(|address| usable && address.is_multiple_of(part)) else {
         let packed = view.call_method0("tobytes")?;
         let packed: &[u8] = packed.extract().map_err(PyErr::from)?;
         require!(
@@ -188,9 +225,8 @@ pub fn import(object: &Object<'_>) -> Result<Option<Imported>> {
         })?;
         return Ok(Some(Imported { array, copied: true }));
     };
-    let layout =
-        Layout::new("asarray", &shape, &strides.iter().map(|stride| stride / size as isize).collect::<Vec<_>>())?;
-    let writable = !view.getattr(intern!(py, "readonly"))?.is_truthy()?;
+    strides.iter_mut().for_each(|stride| *stride /= size as isize);
+    let layout = Layout::new("asarray", &shape, &strides)?;
     let foreign = Foreign { address, dtype, layout, device: Device::cpu(), writable, owner: Some(owner_of(view)?) };
     // SAFETY: the exporter keeps the memory in place until the view is released, and only the owner refers to the view.
     Ok(Some(Imported { array: unsafe { super::view(py, foreign) }?, copied: false }))

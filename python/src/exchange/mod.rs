@@ -2,7 +2,7 @@
 //!
 //! Another library's description of its own memory is trusted. [`owner`] keeps that memory alive.
 
-mod buffer;
+pub mod buffer;
 mod cuda;
 mod dlpack;
 mod held;

@@ -52,6 +52,11 @@ fn true_positions(mask: &Array) -> Option<Offsets> {
         let (mut all, mut count) = (Offsets::from_elem(0, total + 1), 0);
         let slots = &mut all[..];
         for (run, start) in bytes.chunks(16).zip((0..).step_by(16)).filter(|&(run, _)| run != [0; 16]) {
+            if let Some(slots) = slots.get_mut(count..count + 16).filter(|_| run == [1; 16]) {
+                slots.iter_mut().zip(start..).for_each(|(slot, position)| *slot = position);
+                count += 16;
+                continue;
+            }
             for (&byte, position) in run.iter().zip(start..) {
                 slots[count.min(total)] = position;
                 count += usize::from(byte != 0);
