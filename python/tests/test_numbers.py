@@ -2,6 +2,7 @@
 
 import copy  # noqa: F401
 import ctypes
+import gc
 import operator
 import platform
 import weakref
@@ -151,6 +152,11 @@ def test_another_librarys_floating_point_mode_changes_no_result(flushing, call):
     results = flushing(lambda: eval(code, names)), eval(code, names)
     got, expected = (each.digest() if isinstance(each, st.Array) else each for each in results)
     assert got == expected
+
+
+def test_a_long_list_of_numbers_is_no_work_for_the_collector_of_cycles():
+    x = st.arange(100.0)
+    assert not any(map(gc.is_tracked, [*x, x[1:], x + 1]))
 
 
 def test_a_number_that_is_still_known_is_not_used_for_a_later_one():

@@ -128,7 +128,9 @@ def can_cast(from_: Any, to: DTypeLike, casting: str = "safe") -> builtins.bool:
 
 
 def isscalar(element: object) -> builtins.bool:
-    return isinstance(element, numbers.Number | str | bytes | generic)
+    if type(element) is Array:
+        return st._is_number(element)
+    return isinstance(element, (float, int, str, bytes, numbers.Number, generic))
 
 
 def iscomplexobj(x: ArrayLike) -> builtins.bool:

@@ -35,13 +35,15 @@ def _composed(function: Callable[..., Any]) -> ufunc:
     @functools.wraps(function)
     def on_one_device(*operands: Any) -> Any:
         # A step that saw only a number or a list would give an array on the CPU, and in a dtype of its own.
-        device = next((each.device for each in operands if type(each) is Array), None)
-        if device is None:
+        arrays = [each for each in operands if type(each) is Array]
+        if len(arrays) in (0, len(operands)):
             return function(*operands)
         dtypes = [st.result_type(*operands) if type(each) in (int, float, complex) else None for each in operands]
+        device = arrays[0].device
         return function(*(st.asarray(x, dtype, device=device) for x, dtype in zip(operands, dtypes, strict=True)))
 
-    return ufunc(function.__name__, on_one_device, function.__code__.co_argcount)
+    count = function.__code__.co_argcount
+    return ufunc(function.__name__, on_one_device if count > 1 else function, count)
 
 
 def _real(x: ArrayLike) -> Any:

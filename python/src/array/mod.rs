@@ -13,7 +13,7 @@ pub mod scalar_class;
 use pyo3::basic::CompareOp;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
-use sateen_engine::{Array, Computed, Term, Views, apply_to_numbers, error, takes_numbers};
+use sateen_engine::{Array, Computed, Device, Term, Views, apply_to_numbers, error, takes_numbers};
 use sateen_math::{DType, Op, Scalar};
 
 use crate::argument::Ints;
@@ -145,7 +145,7 @@ impl PyArray {
     /// The device, with the stream that work on this array goes to.
     #[getter]
     fn device(&self) -> Result<PyDevice> {
-        Ok(PyDevice(self.array()?.device().clone()))
+        Ok(PyDevice(if self.term.number().is_some() { Device::cpu() } else { self.array()?.device().clone() }))
     }
 
     /// The extent of each axis. Setting it reshapes this array, if that needs no copy.

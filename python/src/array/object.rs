@@ -3,6 +3,7 @@
 //!
 //! All of this relies on the GIL, which the module says that it needs.
 
+use std::mem::offset_of;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
@@ -40,13 +41,16 @@ impl PyArray {
         }
     }
 
-    /// The array as a new object.
+    /// The array as a new object. The collector of cycles does not track it: it would find no references there, and would
+    /// spend more time on a long list of numbers than the arithmetic does.
     #[inline(always)]
     pub fn into_object(self, py: Python<'_>) -> Result<Bound<'_, PyArray>> {
-        // SAFETY: Python gives zeros with a header, which lack only the array, and nothing runs before that is written.
+        // SAFETY: the class has the collector's flag. Python gives a header, and nothing runs before the rest is written.
         unsafe {
-            let object = Bound::from_owned_ptr_or_err(py, ffi::PyType_GenericAlloc(CLASS.load(Relaxed), 0))?;
-            (&raw mut (*object.as_ptr().cast::<Layout>()).array).write(self);
+            let layout = ffi::PyObject_GC_New::<Layout>(CLASS.load(Relaxed));
+            let object = Bound::from_owned_ptr_or_err(py, layout.cast())?;
+            (&raw mut (*layout).array).write(self);
+            (&raw mut (*layout).weak_references).write(null_mut());
             Ok(object.cast_into_unchecked())
         }
     }
@@ -95,9 +99,8 @@ pub fn register(py: Python<'_>) -> PyResult<()> {
         size("__weakrefoffset__")?,
         size("__basicsize__")?,
     ];
-    if found
-        != [std::mem::offset_of!(Layout, array), std::mem::offset_of!(Layout, weak_references), size_of::<Layout>()]
-    {
+    let expected = [offset_of!(Layout, array), offset_of!(Layout, weak_references), size_of::<Layout>()];
+    if found != expected || size("__flags__")? & ffi::Py_TPFLAGS_HAVE_GC as usize == 0 {
         return Err(Raised::from(error!(Value, "sateen: this PyO3 lays its objects out in an unknown way")).into());
     }
     CLASS.store(class.into_ptr().cast(), Relaxed);

@@ -24,6 +24,9 @@ fn asarray<'py>(
     device: Option<AnyDevice>,
     copy: Option<bool>,
 ) -> Result<Object<'py>> {
+    if PyArray::of(obj).is_some() && dtype.is_none() && device.is_none() && copy != Some(true) {
+        return Ok(obj.clone());
+    }
     let array = host::asarray(obj, given(dtype), device.map(|device| device.0), copy)?;
     same_or_new(obj, array, false)
 }
