@@ -13,18 +13,10 @@ token!(Neon: Neon, within Isa::Neon);
 
 impl Conversions for Neon {
     vector! { @methods
-        widen_f16(self, halves: [u16; 16]) -> [f32; 16] =
-            transmute::<[float32x4_t; 4], [f32; 16]>(transmute::<[u16; 16], [uint16x4_t; 4]>(halves).map(|four| {
-                let wide;
-                asm!("fcvtl {:v}.4s, {:v}.4h", out(vreg) wide, in(vreg) four, options(pure, nomem, nostack));
-                wide
-            }));
+        widen_f16(self, halves: [u16; 16]) -> [f32; 16] = transmute::<[F32x4; 4], [f32; 16]>(
+            transmute::<[u16; 16], [[u16; 4]; 4]>(halves).map(|four| F32x4::constant(self, 0.0).with_halves(four)));
         narrow_to_f16(self, values: [f32; 16]) -> [u16; 16] =
-            transmute::<[uint16x4_t; 4], [u16; 16]>(transmute::<[f32; 16], [float32x4_t; 4]>(values).map(|four| {
-                let narrow;
-                asm!("fcvtn {:v}.4h, {:v}.4s", out(vreg) narrow, in(vreg) four, options(pure, nomem, nostack));
-                narrow
-            }));
+            transmute::<[[u16; 4]; 4], [u16; 16]>(transmute::<[f32; 16], [F32x4; 4]>(values).map(F32x4::narrowed));
     }
 }
 
@@ -44,6 +36,19 @@ vector! {
     |a, b| unzip = [vuzp1q_f32(a, b), vuzp2q_f32(a, b)], halves = None;
     with_first(fill, count, from) = with_first(fill, count, from);
     has_nan(a) = vmaxvq_f32(a).is_nan();
+    {
+        narrowed(a) = {
+            let narrow;
+            asm!("fcvtn {:v}.4h, {:v}.4s", out(vreg) narrow, in(vreg) a, options(pure, nomem, nostack));
+            transmute::<uint16x4_t, [u16; 4]>(narrow)
+        };
+        widened(halves) = {
+            let wide: float32x4_t;
+            let four = transmute::<[u16; 4], uint16x4_t>(halves);
+            asm!("fcvtl {:v}.4s, {:v}.4h", out(vreg) wide, in(vreg) four, options(pure, nomem, nostack));
+            wide
+        };
+    }
     fma(a, b, c) = vfmaq_f32(c, a, b);
     where_positive(test, a, b) = vbslq_f32(vcgtzq_f32(test), a, b);
     unless_zero(a, test) = vbslq_f32(vceqzq_f32(test), vdupq_n_f32(0.0), a);
@@ -54,11 +59,6 @@ vector! {
     real_parts(a) = vtrn1q_f32(a, a);
     imaginary_parts(a) = vtrn2q_f32(a, a);
     abs(a) = vabsq_f32(a);
-    round_to_half(a) = {
-        let mut a = a;
-        asm!("fcvtn {0:v}.4h, {0:v}.4s", "fcvtl {0:v}.4s, {0:v}.4h", inout(vreg) a, options(pure, nomem, nostack));
-        a
-    };
 }
 
 vector! {

@@ -15,18 +15,28 @@ use super::span::{Pointer, Span};
 pub struct Source<'a> {
     pub first: Span<'a>,
     pub pitch: isize,
-    /// Whether a run is one element, which stands for all its lanes.
-    pub is_single: bool,
+    pub holds: Holds,
+}
+
+/// What a run of an operand is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holds {
+    /// An element for each lane.
+    Lanes,
+    /// The same, but of half the size: an `f16` for an `f32`.
+    Halves,
+    /// One element, which stands for all its lanes.
+    Single,
 }
 
 #[derive(Clone, Copy)]
 struct Operand {
     first: Address,
     pitch: isize,
-    is_single: bool,
+    holds: Holds,
 }
 
-/// Operands that each have `count` readable runs, of `bytes` or of one element of `size`.
+/// Operands that each have `count` readable runs: of `bytes`, of half as many, or of one element of `size`.
 #[derive(Clone, Copy)]
 pub struct Runs<'a> {
     operands: &'a [Operand],
@@ -44,10 +54,15 @@ impl Runs<'_> {
         work: impl FnOnce(Runs<'_>),
     ) {
         let (mut operands, bytes) = (SmallVec::<[Operand; 16]>::new(), lanes.saturating_mul(size));
-        for Source { first, pitch, is_single } in sources {
+        for Source { first, pitch, holds } in sources {
+            let run = match holds {
+                Holds::Lanes => bytes,
+                Holds::Halves => bytes / 2,
+                Holds::Single => size,
+            };
             // Making a grid checks all its items.
-            first.grid::<u8, 2>([(count, pitch), (if is_single { size } else { bytes }, 1)]);
-            operands.push(Operand { first: first.address(), pitch, is_single });
+            first.grid::<u8, 2>([(count, pitch), (run, 1)]);
+            operands.push(Operand { first: first.address(), pitch, holds });
         }
         work(Runs { operands: &operands, count, bytes, size })
     }
@@ -77,21 +92,22 @@ pub struct Cursor<'a, E> {
 pub enum Piece<'a> {
     Single(Span<'a>),
     Lanes(Span<'a>),
+    Halves(Span<'a>),
 }
 
 impl<'a, E> Cursor<'a, E> {
     /// The next operand's elements. The spans are just as long as those, so reading them needs no check at run time.
     #[inline(always)]
     pub fn take(&mut self) -> Piece<'a> {
-        let (&Operand { first, pitch, is_single }, rest) = self.operands.split_first().expect("an operand is left");
+        let (&Operand { first, pitch, holds }, rest) = self.operands.split_first().expect("an operand is left");
         let run = first.wrapping_add_signed(pitch.wrapping_mul(self.run as isize));
         self.operands = rest;
         // SAFETY: `Runs::with` found each run within a span that outlives `'a`, and `Runs::at` these bytes within a run.
-        unsafe {
-            match is_single {
-                true => Piece::Single(Pointer::new(run, &(0..size_of::<E>() as isize), false).readable()),
-                false => Piece::Lanes(Pointer::new(run + self.start, &(0..self.bytes as isize), false).readable()),
-            }
+        let span = |start: usize, bytes| unsafe { Pointer::new(run + start, &(0..bytes as isize), false).readable() };
+        match holds {
+            Holds::Lanes => Piece::Lanes(span(self.start, self.bytes)),
+            Holds::Halves => Piece::Halves(span(self.start / 2, self.bytes / 2)),
+            Holds::Single => Piece::Single(span(0, size_of::<E>())),
         }
     }
 }
@@ -100,7 +116,7 @@ impl<'a, E> Cursor<'a, E> {
 fn no_run_leaves_its_span() {
     let read = |shape: [usize; 3], run: usize, lane: usize| {
         let (numbers, mut read) = ([1u16, 2, 3, 4, 5], 0);
-        let source = Source { first: Span::of(&numbers), pitch: 4, is_single: false };
+        let source = Source { first: Span::of(&numbers), pitch: 4, holds: Holds::Lanes };
         Runs::with([source].into_iter(), shape, |runs| {
             if let Piece::Lanes(span) = runs.at::<u16>(run, lane, 1).take() {
                 read = span.read::<u16>();

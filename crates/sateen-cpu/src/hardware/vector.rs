@@ -20,6 +20,8 @@ pub trait Vector: Operators + 'static {
     type Element: Plain + From<f32>;
     /// An array of the elements.
     type Lanes: Plain;
+    /// As many `f16` as it has lanes. Only `f32` lanes are ever converted to those, or from them.
+    type Halves: Plain + Default;
     /// The bytes of an element.
     const SIZE: usize = size_of::<Self::Element>();
     const LANES: usize = size_of::<Self>() / Self::SIZE;
@@ -69,9 +71,15 @@ pub trait Vector: Operators + 'static {
         (self - b).where_positive(Self::constant(s, 1.0), otherwise)
     }
 
-    /// To the nearest `f16`. Only `f32` lanes are ever rounded so.
+    /// The nearest `f16` to each lane.
     #[inline(always)]
-    fn round_to_half(self) -> Self {
+    fn narrowed(self) -> Self::Halves {
+        Default::default()
+    }
+
+    /// Replaces all the lanes.
+    #[inline(always)]
+    fn with_halves(self, _: Self::Halves) -> Self {
         self
     }
 
@@ -123,6 +131,7 @@ macro_rules! vector {
         |$a:ident, $b:ident| unzip = $unzip:expr, halves = $halves:expr;
         with_first($fill:ident, $count:ident, $from:ident) = $first:expr;
         has_nan($tested:ident) = $has_nan:expr;
+        $({ narrowed($wide:ident) = $narrowed:expr; widened($halves16:ident) = $widened:expr; })?
         $($method:ident($this:ident $(, $operand:ident)*) = $body:expr;)*
     ) => {
         #[derive(Clone, Copy)]
@@ -136,6 +145,7 @@ macro_rules! vector {
             type Target = $target;
             type Element = $element;
             type Lanes = [$element; $lanes];
+            type Halves = [u16; $lanes];
 
             vector! { @methods
                 new(_s: $target, lanes: Self::Lanes) -> Self = $name(transmute::<Self::Lanes, $register>(lanes));
@@ -150,6 +160,10 @@ macro_rules! vector {
                     let $from: *const $element = from.pointer_to($count * Self::SIZE).cast();
                     $name($first)
                 };
+                $(
+                    narrowed(self) -> Self::Halves = { let $wide = self.0; $narrowed };
+                    with_halves(self, $halves16: Self::Halves) -> Self = $name($widened);
+                )?
                 $($method(self $(, $operand: Self)*) -> Self = { let $this = self.0; $(let $operand = $operand.0;)* $name($body) };)*
             }
         }

@@ -77,6 +77,10 @@ vector! {
         _mm256_blendv_ps(fill, _mm256_maskload_ps(from, mask), _mm256_castsi256_ps(mask))
     };
     has_nan(a) = _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(a, a)) != 0;
+    {
+        narrowed(a) = transmute::<__m128i, [u16; 8]>(_mm256_cvtps_ph::<NEAREST>(a));
+        widened(halves) = _mm256_cvtph_ps(transmute::<[u16; 8], __m128i>(halves));
+    }
     sorted(a) = _mm256_castpd_ps(_mm256_permute4x64_pd::<0xd8>(_mm256_castps_pd(a)));
     fma(a, b, c) = _mm256_fmadd_ps(a, b, c);
     where_positive(test, a, b) = _mm256_blendv_ps(b, a, _mm256_cmp_ps::<_CMP_GT_OQ>(test, _mm256_setzero_ps()));
@@ -87,7 +91,6 @@ vector! {
     real_parts(a) = _mm256_moveldup_ps(a);
     imaginary_parts(a) = _mm256_movehdup_ps(a);
     abs(a) = _mm256_andnot_ps(_mm256_set1_ps(-0.0), a);
-    round_to_half(a) = _mm256_cvtph_ps(_mm256_cvtps_ph::<NEAREST>(a));
 }
 
 vector! {
@@ -122,6 +125,10 @@ vector! {
     }, halves = None;
     with_first(fill, count, from) = _mm512_mask_loadu_ps(fill, ((1u32 << count) - 1) as u16, from);
     has_nan(a) = _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(a, a) != 0;
+    {
+        narrowed(a) = transmute::<__m256i, [u16; 16]>(_mm512_cvtps_ph::<NEAREST>(a));
+        widened(halves) = _mm512_cvt_roundph_ps::<_MM_FROUND_CUR_DIRECTION>(transmute::<[u16; 16], __m256i>(halves));
+    }
     fma(a, b, c) = _mm512_fmadd_ps(a, b, c);
     where_positive(test, a, b) = _mm512_mask_blend_ps(_mm512_cmp_ps_mask::<_CMP_GT_OQ>(test, _mm512_setzero_ps()), b, a);
     unless_zero(a, test) = _mm512_maskz_mov_ps(_mm512_cmp_ps_mask::<_CMP_NEQ_UQ>(test, _mm512_setzero_ps()), a);
@@ -131,7 +138,6 @@ vector! {
     real_parts(a) = _mm512_moveldup_ps(a);
     imaginary_parts(a) = _mm512_movehdup_ps(a);
     abs(a) = _mm512_abs_ps(a);
-    round_to_half(a) = _mm512_cvtph_ps(_mm512_cvtps_ph::<NEAREST>(a));
 }
 
 vector! {

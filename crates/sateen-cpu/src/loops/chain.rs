@@ -2,7 +2,7 @@
 //!
 //! The loop keeps a running value `x` in eight to sixteen registers and interprets the chain's *links* on those, so
 //! nothing between two operations goes through memory, and all operands are read side by side. Each operation has its
-//! own rounding.
+//! own rounding. A chain of `f32` can read and write `f16` as they lie in memory.
 //!
 //! The lanes may come as *runs* of one width, such as the rows of a matrix. An operand can then be one element for each
 //! run (a row's mean), or the same lanes in every run (a bias), and need not be broadcast to the whole tile first.
@@ -10,9 +10,9 @@
 use sateen_math::DType;
 
 use super::BLOCK;
-use super::block::{Blocks, Map, Operands, Output};
+use super::block::{Blocks, Map, Operands, Output, lanes};
 use crate::hardware::cache::in_order;
-use crate::hardware::runs::{Piece, Runs, Source};
+use crate::hardware::runs::{Holds, Piece, Runs, Source};
 use crate::hardware::target::{compile, loop_type};
 use crate::hardware::vector::{Vector, with_vector};
 use crate::isa::Isa;
@@ -53,13 +53,20 @@ pub enum Link {
     RoundToHalf,
 }
 
+impl Link {
+    /// Whether it takes two operands, neither of which may be of `f16`.
+    pub fn takes_two(self) -> bool {
+        matches!(self, Link::AddProduct | Link::SubtractProduct | Link::FmaInto)
+    }
+}
+
 /// How an operand's elements lie.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Input {
-    /// An element for each lane.
-    Dense,
-    /// An element for each lane of a run, which every run reads.
-    Repeated,
+    /// An element of this size for each lane.
+    Dense(usize),
+    /// An element of this size for each lane of a run, which every run reads.
+    Repeated(usize),
     /// An element for each run, this many bytes after the one before.
     PerRun(isize),
 }
@@ -70,8 +77,9 @@ pub struct Chain {
     links: Box<[Link]>,
     /// What `x` starts as, and then what the links take.
     inputs: Box<[Input]>,
-    /// The bytes of an element.
+    /// The bytes of `x`, and whether it is written as an `f16`.
     size: usize,
+    narrows: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +87,7 @@ pub struct Work<'a> {
     links: &'a [Link],
     inputs: Runs<'a>,
     shape: [usize; 2],
+    narrows: bool,
     output: &'a Output<'a>,
 }
 
@@ -86,13 +95,13 @@ loop_type!(ChainLoop(Work));
 
 impl Chain {
     /// `None` if there is no loop for `dtype`.
-    pub fn new(dtype: DType, isa: Isa, links: &[Link], inputs: &[Input]) -> Option<Chain> {
+    pub fn new(dtype: DType, isa: Isa, links: &[Link], inputs: &[Input], narrows: bool) -> Option<Chain> {
         let function = with_vector!(isa, dtype, s, V => {
             const SHORT: usize = BLOCK / V::LANES;
             const LONG: usize = if SHORT > 8 { SHORT } else { 8 };
             Some::<ChainLoop>(compile!(on s, runs::<V, LONG, SHORT>))
         });
-        Some(Chain { function: function?, links: links.into(), inputs: inputs.into(), size: dtype.size() })
+        Some(Chain { function: function?, links: links.into(), inputs: inputs.into(), size: dtype.size(), narrows })
     }
 
     /// Runs on `[runs][width]` lanes. It reads whole blocks from the start of each run, and writes as many from the
@@ -100,16 +109,17 @@ impl Chain {
     #[inline(always)]
     pub fn run<'a>(&self, operands: impl Iterator<Item = Blocks<'a>>, shape: [usize; 2], output: &Output<'_>) {
         let source = |(&input, operand): (&Input, Blocks<'a>)| {
-            let (pitch, is_single) = match input {
-                Input::Dense => ((shape[1] * self.size) as isize, false),
-                Input::Repeated => (0, false),
-                Input::PerRun(pitch) => (pitch, true),
+            let lanes = |size: usize| if size == self.size { Holds::Lanes } else { Holds::Halves };
+            let (pitch, holds) = match input {
+                Input::Dense(size) => ((shape[1] * size) as isize, lanes(size)),
+                Input::Repeated(size) => (0, lanes(size)),
+                Input::PerRun(pitch) => (pitch, Holds::Single),
             };
-            Source { first: operand.span, pitch, is_single }
+            Source { first: operand.span, pitch, holds }
         };
         let extents = [shape[0], shape[1].next_multiple_of(BLOCK), self.size];
         Runs::with(self.inputs.iter().zip(operands).map(source), extents, |inputs| {
-            self.function.run(&Work { links: &self.links, inputs, shape, output })
+            self.function.run(&Work { links: &self.links, inputs, shape, narrows: self.narrows, output })
         })
     }
 }
@@ -143,12 +153,18 @@ fn runs<V: Vector, const LONG: usize, const SHORT: usize>(s: V::Target, work: &W
     let (work @ Work { shape: [runs, width], .. }, mut output) = (*work, *work.output);
     let is_paced = output.prefetcher.is_active();
     for run in 0..runs {
-        let (to, mut lane) = (output.to + run * width * V::SIZE, 0);
+        let mut lane = 0;
         macro_rules! take {
             ($vectors:tt) => {
                 while lane + $vectors * V::LANES <= width.next_multiple_of(BLOCK) {
-                    V::write_many(evaluate::<V, $vectors>(s, &work, run, lane), to + lane * V::SIZE);
-                    output.wrote(s, $vectors * V::LANES, $vectors * size_of::<V>());
+                    let (x, at) = (evaluate::<V, $vectors>(s, &work, run, lane), run * width + lane);
+                    if const { V::SIZE == 4 } && work.narrows {
+                        (output.to + at * 2).write(lanes!([$vectors] number => x[number].narrowed()));
+                        output.wrote(s, $vectors * V::LANES, $vectors * size_of::<V::Halves>());
+                    } else {
+                        V::write_many(x, output.to + at * V::SIZE);
+                        output.wrote(s, $vectors * V::LANES, $vectors * size_of::<V>());
+                    }
                     lane += $vectors * V::LANES;
                 }
             };
@@ -169,27 +185,34 @@ fn runs<V: Vector, const LONG: usize, const SHORT: usize>(s: V::Target, work: &W
 /// The chain's result for `N` vectors of a run, from its lane `lane` on.
 #[inline(always)]
 fn evaluate<V: Vector, const N: usize>(s: V::Target, work: &Work<'_>, run: usize, lane: usize) -> [V; N] {
-    let (mut x, mut inputs) = ([V::constant(s, 0.0); N], work.inputs.at::<V::Element>(run, lane, N * V::LANES));
+    let zero = V::constant(s, 0.0);
+    let (mut x, mut inputs) = ([zero; N], work.inputs.at::<V::Element>(run, lane, N * V::LANES));
     // Each way that the operands can lie has its own copy of the loop over the vectors.
     macro_rules! each {
-        (|$x:pat_param $(, $operand:ident)*| $value:expr) => { each!(@take [$($operand)*] [] _number $x, $value) };
-        (@take [] [$($reads:tt)*] $number:ident $x:pat_param, $value:expr) => {
+        (|$x:pat_param, $a:ident, $b:ident| $value:expr) => { each!(@take [$a $b] [] _number false $x, $value) };
+        (|$x:pat_param $(, $a:ident)?| $value:expr) => { each!(@take [$($a)?] [] _number true $x, $value) };
+        (@take [] [$($reads:tt)*] $number:ident $widens:literal $x:pat_param, $value:expr) => {
             for ($number, x) in x.iter_mut().enumerate() {
                 $($reads)*
                 let $x = *x;
                 *x = $value;
             }
         };
-        (@take [$next:ident $($rest:ident)*] [$($reads:tt)*] $number:ident $($tail:tt)*) => {
+        (@take [$next:ident $($rest:ident)*] [$($reads:tt)*] $number:ident $widens:literal $($tail:tt)*) => {
             match inputs.take() {
                 Piece::Single(from) => {
                     let $next = V::splat(s, from.read());
-                    each!(@take [$($rest)*] [$($reads)*] $number $($tail)*)
+                    each!(@take [$($rest)*] [$($reads)*] $number $widens $($tail)*)
                 }
                 Piece::Lanes(from) => {
                     let from = from.items(N);
-                    each!(@take [$($rest)*] [$($reads)* in_order(); let $next = V::new(s, from.get([$number]));] $number $($tail)*)
+                    each!(@take [$($rest)*] [$($reads)* in_order(); let $next = V::new(s, from.get([$number]));] $number $widens $($tail)*)
                 }
+                Piece::Halves(from) if const { $widens && V::SIZE == 4 } => {
+                    let from = from.items(N);
+                    each!(@take [$($rest)*] [$($reads)* in_order(); let $next = zero.with_halves(from.get([$number]));] $number $widens $($tail)*)
+                }
+                Piece::Halves(_) => unreachable!("only an f32 link of one operand widens it"),
             }
         };
     }
@@ -214,7 +237,7 @@ fn evaluate<V: Vector, const N: usize>(s: V::Target, work: &Work<'_>, run: usize
             Link::Sqrt => each!(|x| x.sqrt()),
             Link::Negative => each!(|x| x.negative()),
             Link::Abs => each!(|x| x.abs()),
-            Link::RoundToHalf => each!(|x| x.round_to_half()),
+            Link::RoundToHalf => each!(|x| x.with_halves(x.narrowed())),
         }
     }
     x

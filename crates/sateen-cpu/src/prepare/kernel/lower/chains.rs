@@ -1,12 +1,12 @@
 //! Makes one node of a chain of cheap operations, which also takes in the broadcasts between levels.
 
-use sateen_math::Pointwise;
-use sateen_plan::kernel::{Instruction, Value};
+use sateen_math::{DType, Pointwise};
+use sateen_plan::kernel::{Action, Instruction, Value};
 use smallvec::SmallVec;
 
 use super::context::Lowering;
 use super::links::Links;
-use crate::loops::chain::{Chain, Elementwise, Input};
+use crate::loops::chain::{Chain, Elementwise, Input, Link};
 use crate::prepare::kernel::node::{Id, Kind, Node};
 
 impl Lowering<'_> {
@@ -14,7 +14,7 @@ impl Lowering<'_> {
     pub(super) fn chained(&mut self, function: Pointwise, operands: &[Value], user: &Instruction) -> Option<Id> {
         let &Instruction { dtype, level, .. } = user;
         let same_dtype = operands.iter().all(|&value| self.instructions[value].dtype == dtype);
-        Chain::new(dtype, self.isa, &[], &[]).filter(|_| same_dtype)?;
+        Chain::new(dtype, self.isa, &[], &[], false).filter(|_| same_dtype)?;
         let uniform = |value: Value| self.nodes[self.ids[value]].uniform;
         let links = Links::ending_in(function, operands, |x| {
             let only_here = self.uses[x] == operands.iter().filter(|&&operand| operand == x).count();
@@ -23,48 +23,72 @@ impl Lowering<'_> {
             self.chains.get(&x).filter(|_| only_here && same_lanes)
         })?;
         self.chains.insert(self.ids.len(), links.clone());
-        let in_runs = links.operands.iter().any(|&x| self.in_runs(x, level).is_some());
-        if links.cost == function.cost() && !in_runs {
-            return None;
-        }
-        let (ids, inputs): (SmallVec<[Id; 3]>, Vec<Input>) =
-            links.operands.iter().map(|&x| self.operand(x, level)).unzip();
-        let chain = Chain::new(dtype, self.isa, &links.links, &inputs)?;
+        let saves = |&x: &Value| {
+            let id = self.source(x, &links, level);
+            id != self.ids[x] || self.in_runs(id, level).is_some()
+        };
+        (links.cost > function.cost() || links.operands.iter().any(saves)).then(|| self.chain(&links, user, false))?
+    }
+
+    /// One node for a chain that ends in a value which is only stored, and for its narrowing to `f16`.
+    pub(super) fn chained_to_halves(&mut self, value: Value) -> Option<Id> {
+        let mut links = self.chains.get(&value).filter(|_| self.uses[value] == 1)?.clone();
+        links.links.pop_if(|last| *last == Link::RoundToHalf);
+        self.chain(&links, &self.instructions[value], true)
+    }
+
+    fn chain(&mut self, links: &Links, &Instruction { dtype, level, .. }: &Instruction, narrows: bool) -> Option<Id> {
+        let sources: SmallVec<[Id; 3]> = links.operands.iter().map(|&x| self.source(x, links, level)).collect();
+        let in_runs = sources.iter().any(|&id| self.in_runs(id, level).is_some());
+        let (ids, inputs): (SmallVec<[Id; 3]>, Vec<Input>) = sources.iter().map(|&id| self.operand(id, level)).unzip();
+        let chain = Chain::new(dtype, self.isa, &links.links, &inputs, narrows)?;
+        let size = if narrows { DType::F16.size() } else { dtype.size() };
         let id = match in_runs {
-            true => self.push(Kind::Runs(chain), &ids, level, dtype.size(), false),
-            false => self.elementwise(Elementwise::Chain(chain), &ids, level, dtype.size()),
+            true => self.push(Kind::Runs(chain), &ids, level, size, false),
+            false => self.elementwise(Elementwise::Chain(chain), &ids, level, size),
         };
         self.nodes[id].cost = links.cost;
         Some(id)
     }
 
-    /// How a chain that goes run by run reads `value` without a broadcast to the lanes of `level`, if it can: from
+    /// The node that a chain reads a value from: for a load of `f16`, the elements as they lie if the chain can widen them.
+    fn source(&self, value: Value, links: &Links, level: usize) -> Id {
+        let (id, Instruction { action, level: own, .. }) = (self.ids[value], &self.instructions[value]);
+        let is_half = matches!(action, Action::Load { dtype: DType::F16, .. });
+        let raw = is_half.then(|| self.nodes[id].operands[0]).filter(|&raw| {
+            // A number for each run is read as an `f32`.
+            let is_single = self.nodes[raw].uniform || matches!(self.in_runs(raw, level), Some(Input::PerRun(_)));
+            !is_single && level == *own && !links.links.iter().any(|link| link.takes_two())
+        });
+        raw.unwrap_or(id)
+    }
+
+    /// How a chain that goes run by run reads a node without a broadcast to the lanes of `level`, if it can: from
     /// a node of an outer level, or from the memory of a load of that level.
-    fn in_runs(&self, value: Value, level: usize) -> Option<Input> {
+    fn in_runs(&self, id: Id, level: usize) -> Option<Input> {
         let tiling = self.tiling;
-        let node = Some(&self.nodes[self.ids[value]]).filter(|node| tiling.has_runs(level) && !node.uniform)?;
+        let node = Some(&self.nodes[id]).filter(|node| tiling.has_runs(level) && !node.uniform)?;
         let same_lanes = |other: usize| tiling.lanes(node.level) == tiling.lanes(other);
         match &node.kind {
-            _ if !same_lanes(level) && tiling.across => same_lanes(0).then_some(Input::Repeated),
+            _ if !same_lanes(level) && tiling.across => same_lanes(0).then_some(Input::Repeated(node.size)),
             _ if !same_lanes(level) => same_lanes(level - 1).then_some(Input::PerRun(node.size as isize)),
             Kind::Load(_, pattern) if node.level == level && node.operands.is_empty() => match pattern.singles {
                 Some(pitch) => Some(Input::PerRun(pitch * node.size as isize)),
-                None => (pattern.repeated && !tiling.across).then_some(Input::Repeated),
+                None => (pattern.repeated && !tiling.across).then_some(Input::Repeated(node.size)),
             },
             _ => None,
         }
     }
 
-    /// The node that a chain of `level` reads `value` from, and how.
-    fn operand(&mut self, value: Value, level: usize) -> (Id, Input) {
-        let id = self.ids[value];
-        match (self.in_runs(value, level), &self.nodes[id]) {
+    /// What a chain of `level` takes as its operand in the place of a node, and how it reads that.
+    fn operand(&mut self, id: Id, level: usize) -> (Id, Input) {
+        match (self.in_runs(id, level), &self.nodes[id]) {
             (Some(input), &Node { kind: Kind::Load(pointer, ref pattern), size, .. }) if pattern.level == level => {
                 (self.push(Kind::Locate(pointer, pattern.clone()), &[], level, size, true), input)
             }
             (Some(input), _) => (id, input),
             (None, node) if node.uniform => (id, Input::PerRun(0)),
-            (None, _) => (self.at_level(id, level), Input::Dense),
+            (None, &Node { size, .. }) => (self.at_level(id, level), Input::Dense(size)),
         }
     }
 }

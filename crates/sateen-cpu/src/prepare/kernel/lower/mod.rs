@@ -195,6 +195,11 @@ impl Lowering<'_> {
         {
             (id, narrow) = (wrapped, None);
         }
+        if store.dtype == DType::F16
+            && let Some(chain) = self.chained_to_halves(store.value)
+        {
+            (id, narrow) = (chain, None);
+        }
         if let Some(narrow) = narrow {
             id = self.map(narrow, &[id], self.nodes[id].level, store.dtype.size());
         }
