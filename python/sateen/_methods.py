@@ -153,6 +153,7 @@ def install() -> None:
         **{name: _numpys(name) for name in ("argpartition", "choose", "trace")},
         **{"argsort": _argsort, "dot": dot, "partition": _partition, "sort": _sort, "view": _view},
         "compress": lambda a, condition, axis=None: _numpys("compress")(condition, a, axis),
+        "is_integer": lambda a: float(a).is_integer(),
         "flags": property(Flags, doc=Flags.__doc__),
         "flat": property(Flat, lambda a, value: Flat(a).__setitem__(slice(None), value), doc=Flat.__doc__),
     }

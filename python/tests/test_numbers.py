@@ -154,6 +154,10 @@ def test_another_librarys_floating_point_mode_changes_no_result(flushing, call):
     assert got == expected
 
 
+def test_a_number_tells_whether_it_is_whole():
+    assert [each.is_integer() for each in st.asarray([2.0, 2.5, np.inf])] == [True, False, False]
+
+
 def test_a_long_list_of_numbers_is_no_work_for_the_collector_of_cycles():
     x = st.arange(100.0)
     assert not any(map(gc.is_tracked, [*x, x[1:], x + 1]))

@@ -16,7 +16,7 @@ const MIN_KERNELS: usize = 3;
 const MAX_LAUNCHES: usize = 128;
 
 impl Executable {
-    /// Counts a run, and gives the bundle that starts with each prepared task. There may be no list.
+    /// Counts a run, and gives the bundle that starts with each prepared task. The list is empty until there are any.
     #[inline]
     pub(super) fn bundles(&self, backend: &dyn Backend) -> &[Option<Bundle>] {
         self.bundles.get().map_or_else(|| self.count_run(backend), Vec::as_slice)
