@@ -11,7 +11,8 @@ use sateen_engine::error;
 use sateen_math::{DType, Scalar};
 
 use crate::error::{Result, require, type_name};
-use crate::{Object, dtype, exchange};
+use crate::exchange::buffer;
+use crate::{Object, dtype};
 
 /// A class of a module, found once the program has imported that.
 struct Class {
@@ -80,9 +81,11 @@ fn dtype_of_class(class: &Object<'_>) -> PyResult<Option<DType>> {
 }
 
 /// The value of one of NumPy's own scalars, of no subclass.
-#[inline(never)]
+#[inline]
 pub fn scalar(object: &Object<'_>) -> Option<Scalar> {
-    exchange::buffer::element(object, dtype_of_class(&object.get_type()).ok()??)
+    // Every slice in an index is asked too, and lacks a buffer.
+    let class = buffer::has_one(object).then(|| object.get_type())?;
+    buffer::element(object, dtype_of_class(&class).ok()??)
 }
 
 /// Whether an object is one of NumPy's arrays or scalars, of any subclass.

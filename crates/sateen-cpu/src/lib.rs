@@ -20,6 +20,8 @@
 //! | `interrupt`, `isa` | Requests to stop, and instruction sets | no |
 
 #![deny(unsafe_code)]
+// With no vectors, the macros that choose among them have nothing to choose.
+#![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused_imports, unused_labels))]
 
 #[allow(unsafe_code)]
 mod backend;

@@ -120,6 +120,13 @@ pub unsafe fn release(view: *mut ffi::Py_buffer) {
     drop(unsafe { Box::from_raw((*view).internal.cast::<Internal>()) });
 }
 
+/// Whether an object has a buffer.
+#[inline]
+pub fn has_one(object: &Object<'_>) -> bool {
+    // SAFETY: the GIL is held, and the object is alive.
+    unsafe { ffi::PyObject_CheckBuffer(object.as_ptr()) != 0 }
+}
+
 /// Calls `read` on an object's description of its memory, which lasts until `read` returns.
 fn described<R>(object: &Object<'_>, flags: c_int, read: impl FnOnce(&ffi::Py_buffer) -> R) -> PyResult<R> {
     let mut raw = MaybeUninit::<ffi::Py_buffer>::uninit();
@@ -191,8 +198,7 @@ fn owner_of(view: Bound<'_, PyMemoryView>) -> PyResult<Box<Owner>> {
 
 /// The memory of an object that has a buffer. It is copied only if it is misaligned, big-endian or indirect.
 pub fn import(object: &Object<'_>) -> Result<Option<Imported>> {
-    // SAFETY: the GIL is held, and the object is alive.
-    if unsafe { ffi::PyObject_CheckBuffer(object.as_ptr()) } == 0 {
+    if !has_one(object) {
         return Ok(None);
     }
     let (py, view) = (object.py(), PyMemoryView::from(object));
