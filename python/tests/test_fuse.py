@@ -128,6 +128,23 @@ def test_a_periodic_stencil_is_one_kernel(device, shape):
     same(got, laplacian(np, np.asarray(u)))
 
 
+@pytest.mark.parametrize("dtype", [st.int8, st.float32, st.complex128])
+@pytest.mark.parametrize("shape", [(6, 64), (7, 37), (40, 3)])
+def test_rolls_of_views_formulae_and_other_rolls_fuse_to_numpys_values(device, shape, dtype):
+    def rolls(xp, u):
+        return [
+            xp.roll(u, (1, -2), (0, 1)) - xp.roll(u, (-1, 1), (1, 0)),
+            xp.roll(u[::-1, ::-2], -1, 1) + xp.roll(u.T, 2, 1).T[:, ::2],
+            xp.roll(xp.roll(u + u, 1, 1) - u, 2, 1) + u,
+            xp.roll(u.sum(1, dtype=u.dtype), 1) + xp.roll(u.T + 1, 1)[0],
+            (xp.roll(u, 1, 1) + u)[:, 1::2].sum(0, dtype=u.dtype),
+        ]
+
+    u = st.random.default_rng(0).integers(-3, 4, shape, device=device).astype(dtype)
+    for got, expected in zip(st.fuse(rolls)(st, u), rolls(np, np.asarray(u)), strict=True):
+        same(got, expected)
+
+
 def test_a_costly_number_that_many_arrays_need_is_computed_once(device):
     def descend(weights, steps):
         rate = st.sqrt(1 - 0.999**steps) / (1 - 0.9**steps)

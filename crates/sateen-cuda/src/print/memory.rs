@@ -202,7 +202,7 @@ impl Printer<'_> {
         self.each_slot(level, values.len(), &unpacking.join("\n"));
     }
 
-    /// A slot past the end may have read its shift while another thread overwrote it, so it does not gather.
+    /// A slot past the end may have read its shift while another thread overwrote it, and then does not gather.
     /// The array of its runs is declared in `outside`, which comes before the loop over slots.
     pub fn gather(&mut self, value: Value, shift: Value, outside: &mut Text) -> String {
         let stream = Stream::load(self.kernel, self.places, value).expect("the value is a load");
@@ -210,7 +210,8 @@ impl Printer<'_> {
         let (target, shift) =
             (self.target(&format!("in{value}"), &stream, &runs, false), self.operand(shift, stream.level));
         let (run, place) = runs.find();
-        let guard = joined(self.live(stream.level).chain([format!("{place} == 0")]), " && ", "");
+        let live = self.live(stream.level).filter(|_| stream.shift.is_some_and(|shift| shift.is_loaded));
+        let guard = joined(live.chain([format!("{place} == 0")]), " && ", "");
         put!(outside, "{} m{value}[{}] = {{}};", runs.kind, self.slots(stream.level));
         put!(self.text, "if ({guard}) m{value}[s].load({target} + {shift});");
         format!("m{value}[{run}].get({place})")

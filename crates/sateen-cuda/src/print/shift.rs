@@ -13,6 +13,8 @@ pub struct Shift {
     axes: u64,
     /// A power of two up to 16 that divides it.
     pub divisor: isize,
+    /// Whether it depends on memory, and not just on the loops' indices and the call's numbers.
+    pub is_loaded: bool,
 }
 
 fn bit(axis: usize) -> u64 {
@@ -37,7 +39,8 @@ impl Shift {
                 _ => (0, 1),
             };
             let axes = operands().fold(own, |axes, operand| axes | operand.axes);
-            known.push(Shift { axes, divisor: alignment_of(divisor) as isize });
+            let is_loaded = matches!(instruction.action, Action::Load { .. }) || operands().any(|it| it.is_loaded);
+            known.push(Shift { axes, divisor: alignment_of(divisor) as isize, is_loaded });
         }
         known[value]
     }

@@ -120,11 +120,11 @@ fn a_traced_program_is_a_pure_function_of_its_arguments() {
 }
 
 #[test]
-fn the_pieces_of_a_periodic_stencil_compile_for_cuda() {
+fn a_periodic_stencil_compiles_for_cuda_with_its_rows_whole() {
     if !sateen_cuda::nvrtc_present() {
         return assert!(std::env::var("SATEEN_REQUIRE_NVRTC").is_err(), "NVRTC was not found");
     }
-    for (shape, architecture) in [(&[300, 1000][..], 90), (&[20, 30, 40], 75)] {
+    for (shape, count, architecture) in [(&[300, 1000][..], 3, 90), (&[20, 30, 40], 9, 75)] {
         let u = noise(shape, 0, &Device::cpu()).term();
         let rolls = (0..shape.len() as isize).flat_map(|axis| [1, -1].map(|shift| u.roll(&[shift], Some(&[axis]))));
         let scaled = u.binary(Op::Multiply, &Term::weak(-4.0)).unwrap();
@@ -132,6 +132,7 @@ fn the_pieces_of_a_periodic_stencil_compile_for_cuda() {
         let [(task, alignments)] = &sateen_engine::tasks(&[Assignment::fresh(&stencil)]).unwrap()[..] else {
             panic!("a stencil is one task");
         };
+        assert!(matches!(task, sateen_plan::Task::Pieces(pieces) if pieces.len() == count), "{task}");
         sateen_cuda::compile_only(task, alignments, architecture).unwrap();
     }
 }

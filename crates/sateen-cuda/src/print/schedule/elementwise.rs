@@ -17,6 +17,10 @@ impl Chooser<'_> {
             // A gathered row waits for its index first, so more loads must be under way.
             (all.runs, all.warps) = ((self.most_slots / all.run).clamp(1, 4), 4);
         }
+        if self.wraps {
+            // A periodic stencil takes many registers, and small blocks leave fewer of those unused.
+            all.warps = 4;
+        }
         Schedule { dimensions: vec![all], kind: "map" }
     }
 

@@ -44,9 +44,10 @@ impl Schedule {
         let cost = cost.sum::<usize>().max(1);
         let most_slots = floor_power(2048 / cost).min(64);
         let largest = streams.iter().map(|stream| stream.footprint(kernel)).max().unwrap_or(0);
+        let wraps = streams.iter().any(|stream| stream.shift.is_some_and(|shift| !shift.is_loaded));
         // Small operands stay in cache, however they are read.
         let streams = streams.into_iter().filter(|stream| stream.footprint(kernel) >= largest / 16).collect();
-        let chooser = Chooser { kernel, streams, cost, most_slots, has_clusters: architecture >= 90 };
+        let chooser = Chooser { kernel, streams, cost, most_slots, wraps, has_clusters: architecture >= 90 };
         if kernel.levels() > 1 {
             chooser.pairs().unwrap_or_else(|| chooser.reduction())
         } else {
@@ -115,6 +116,8 @@ struct Chooser<'a> {
     cost: usize,
     /// The most copies of the body that a thread may unroll.
     most_slots: usize,
+    /// Whether it gathers at positions that it works out itself, as for a `roll`.
+    wraps: bool,
     /// Whether blocks can run as a cluster.
     has_clusters: bool,
 }

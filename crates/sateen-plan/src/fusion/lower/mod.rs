@@ -1,8 +1,10 @@
 //! Lowers nodes to one kernel, or says which node must be stored first.
 //!
 //! This module chooses the loops, and tries again with others at each [`Obstacle`]. [`values`] emits the nodes within
-//! them, [`reductions`] adds the inner loops, and [`products`] writes small products out.
+//! them, [`reductions`] adds the inner loops, [`products`] writes small products out, and [`concats`] chooses among the
+//! operands of a `Concat`.
 
+mod concats;
 mod products;
 mod reductions;
 mod values;

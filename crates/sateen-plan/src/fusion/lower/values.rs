@@ -9,11 +9,10 @@ use crate::Layout;
 use crate::function::{NodeId, Operation, needs_rounding};
 use crate::fusion::emit::Emitter;
 use crate::fusion::nest::{Affine, Map, Misfit};
-use crate::fusion::region::{self, Located, Region};
+use crate::fusion::region::Region;
 use crate::fusion::storage::{Place, Storage};
 use crate::kernel::Value;
 use crate::plan::Offset;
-use crate::shape::Shape;
 
 /// The deepest chain of nodes in one kernel, which also bounds this module's recursion.
 const MAX_DEPTH: usize = 96;
@@ -274,24 +273,6 @@ impl<'a> Lowering<'a> {
             Operation::Loop(_) | Operation::Result(_) => unreachable!("a loop's results are always stored"),
             Operation::Call(_) | Operation::Identity(_) => unreachable!("always inlined"),
         })
-    }
-
-    /// The value of the one operand that the loops reach. Only outer loops can be cut, as reduced ones keep their order.
-    fn concat(&mut self, id: NodeId, axis: usize, map: &Map) -> Result<Value, Obstacle> {
-        if !map[axis].is_known() {
-            return Err(Obstacle::Store(id));
-        }
-        let (nodes, nest) = (self.storage.nodes, &self.emitter.nest);
-        let extents: Shape = nodes[id].operands.iter().map(|&operand| nodes[operand].shape[axis]).collect();
-        match region::locate(nest, &map[axis], &extents) {
-            Located::Within { operand, start } => {
-                let mut map = map.clone();
-                map[axis].offset -= start;
-                self.value(nodes[id].operands[operand], &map)
-            }
-            Located::Across { axis, at } if nest.axes[axis].level == 0 => Err(Obstacle::Cut { axis, at, concat: id }),
-            Located::Across { .. } => Err(Obstacle::Reduced(id)),
-        }
     }
 
     /// The value at `map` of what `layout` picks from `offset` on, among the elements of `source` in row-major order.
