@@ -188,6 +188,24 @@ def test_long_complex_rows_have_the_bits_of_their_parts(device, dtype, length):
             same(part(scale(a, factor)), np.asarray(scale(part(a), factor)))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("length", [63, 64, 65, 129, 1000, 8193, 300_001])
+def test_real_dot_products_have_the_bits_of_the_tree(device, dtype, length):
+    def tree(terms):
+        while terms.shape[1] > 1:
+            even = terms.shape[1] // 2 * 2
+            terms = np.concatenate([terms[:, :even:2] + terms[:, 1::2], terms[:, even:]], axis=1)
+        return terms[:, 0]
+
+    a, b = np.random.default_rng(length).normal(size=(2, 19 if length < 10_000 else 3, length)).astype(dtype)
+    a[1], b[1], a[2, -1] = -0.0, 1, np.inf
+    x, y = st.asarray(a, device=device), st.asarray(b, device=device)
+    same(st.vecdot(x, y), tree(a * b))
+    same(st.stack([st.vecdot(*rows) for rows in zip(x, y, strict=True)]), tree(a * b))
+    same(st.fuse(lambda: (x * y[0]).sum(axis=1))(), tree(a * b[0]))
+    same(st.fuse(lambda: ((x - y) ** 2).sum(axis=1))(), tree((a - b) * (a - b)))
+
+
 @pytest.mark.parametrize("dtype", ["bool", "int32", "uint64", "float32", "float64"])
 @pytest.mark.parametrize("length", [64, 101, 9001])
 def test_the_first_of_equal_extremes_wins_in_a_long_row(device, dtype, length):

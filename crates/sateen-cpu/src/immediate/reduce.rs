@@ -13,7 +13,7 @@ use crate::loops::BLOCK;
 use crate::loops::block::Blocks;
 use crate::loops::copy::Dim;
 use crate::loops::numbers::Arithmetic;
-use crate::loops::reduce::{Groups, complex, folds};
+use crate::loops::reduce::{Groups, dots, folds};
 
 /// `count` dense rows of `length` elements, and where a result for each goes.
 #[derive(Clone, Copy)]
@@ -55,16 +55,15 @@ impl Immediate {
         })
     }
 
-    /// Whether it has [`Immediate::complex_dots`] for this dtype.
-    pub fn has_complex_dots(&self, dtype: DType) -> bool {
-        dtype.is_complex() && complex::sums(dtype, true, self.isa).is_some()
+    /// Whether [`Immediate::dots`] is the way for rows of this dtype and `length`.
+    pub fn has_dots(&self, dtype: DType, length: usize) -> bool {
+        (dtype.is_complex() || length >= 2 * BLOCK) && dots(dtype, self.isa).is_some()
     }
 
     /// Writes the sums of `conj(a) × b` along the last axis to a dense output. The factors are dense, and alike.
-    pub fn complex_dots(&self, [a, b]: [Strided<'_>; 2], output: Strided<'_>) {
+    pub fn dots(&self, [a, b]: [Strided<'_>; 2], output: Strided<'_>) {
         let (dtype, (&length, rows)) = (a.dtype, a.shape.split_last().expect("there is an axis to sum"));
-        let (sums, count) =
-            (complex::sums(dtype, true, self.isa).expect("it has them"), rows.iter().product::<usize>());
+        let (sums, count) = (dots(dtype, self.isa).expect("it has them"), rows.iter().product::<usize>());
         // The loop keeps less than a row after its results, and then an eighth of each row in whole vectors.
         with_scratch((count * (1 + length / 8 + 2 * MAX_LANES) + length + 2 * BLOCK) * dtype.size(), |scratch| {
             let (from, origins) = (a.pointer.readable(), Blocks::dense(b.pointer.readable(), dtype.size()));

@@ -15,7 +15,7 @@ pub const FAN: usize = 8;
 pub struct Groups<'a> {
     pub from: Span<'a>,
     /// What is subtracted from the elements before their moments are taken: an element for each result, or one block
-    /// for all. They have a block of slack. For a complex dot product, these are the other factors.
+    /// for all. They have a block of slack. For a dot product, these are the other factors.
     pub origins: Blocks<'a>,
     /// Where each part of the results goes.
     pub to: [SpanMut<'a>; 2],

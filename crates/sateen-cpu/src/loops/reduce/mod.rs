@@ -6,6 +6,7 @@
 mod across;
 mod along;
 pub mod complex;
+mod dot;
 mod fold;
 pub mod merge;
 mod moments;
@@ -18,6 +19,7 @@ use crate::hardware::target::{Target, compile};
 use crate::hardware::vector::{Vector, with_vector};
 use crate::isa::Isa;
 use across::across;
+pub use dot::dots;
 pub use fold::{FAN, GroupLoop, Groups};
 use fold::{Fold, Greatest, Least, Product, Sum};
 use moments::Moments;

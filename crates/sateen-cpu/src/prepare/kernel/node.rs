@@ -29,7 +29,7 @@ pub enum Kind {
     Runs(Chain),
     /// The operand, which has this level, repeated for each iteration of the deeper ones.
     Broadcast(usize),
-    /// It may come with a loop for all of a chunk that takes a second operand: the origin of moments, or a complex factor.
+    /// It may come with a loop for all of a chunk that takes a second operand: the origin of moments, or a factor.
     Reduce(Reducer, DType, Option<GroupLoop>),
     Part(usize),
 }

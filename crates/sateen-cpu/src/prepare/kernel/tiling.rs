@@ -10,7 +10,7 @@
 
 use std::cmp::Reverse;
 
-use sateen_math::Op;
+use sateen_math::{Op, Pointwise};
 use sateen_plan::Kernel;
 use sateen_plan::kernel::{Action, Body, Instruction, Store};
 use sateen_plan::reducer::Reducer;
@@ -77,6 +77,17 @@ fn lanes_for(body: &Body) -> usize {
     // One more value is on its way in or out.
     let most = most + body.stores.iter().map(|store| store.dtype.compute().size()).max().unwrap_or(0);
     floor_power((TILE_BYTES / most).clamp(256, MAX_LANES))
+}
+
+/// Whether a body's rows are only loaded as they are, perhaps multiplied, and folded as floats.
+fn is_bare(body: &Body) -> bool {
+    body.instructions.iter().all(|Instruction { action, dtype, level }| match action {
+        Action::Reduce(reducer, _) => matches!(reducer, Reducer::Fold(_)) && (dtype.is_float() || dtype.is_complex()),
+        _ if *level == 0 => true,
+        Action::Load { dtype: stored, shift: None, .. } => stored == dtype,
+        Action::Apply(Pointwise::Op(Op::Multiply | Op::Square | Op::Conj), _) => true,
+        _ => false,
+    })
 }
 
 fn floor_power(number: usize) -> usize {
@@ -314,7 +325,14 @@ impl Tiling {
         }
         // A transposed row needs a chunk that is long enough to use all of each cache line.
         let transposed = accesses.first().and_then(|access| access.transposed_axis(&self.kernel)).is_some();
-        let budget = if transposed { lanes.max(4 * TRANSPOSED_LANES) } else { lanes };
+        // A plain sum or dot product fills no buffer, so longer chunks spread the cost of merging them. A ragged last
+        // chunk is copied, and so must stay a small part of the row.
+        let is_bare = is_bare(&self.kernel.body) && accesses.iter().all(|access| access.gap() == access.size);
+        let budget = match (transposed, is_bare && !self.across) {
+            (true, _) => lanes.max(4 * TRANSPOSED_LANES),
+            (_, true) => floor_power(self.row / 8).clamp(lanes, 4 * lanes),
+            _ => lanes,
+        };
         // With fewer than `FAN` rows at a time, most of the work would be to merge the chunks.
         let least = if self.across && splittable && self.nested == 1 && self.lanes(0) <= lanes / 4 { FAN } else { 1 };
         let fits = (budget / (self.lanes(0) * self.nested)).max(least);

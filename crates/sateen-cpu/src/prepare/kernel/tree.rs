@@ -53,7 +53,7 @@ pub struct Tree {
     /// The level of its result.
     pub level: usize,
     pub merger: Merger,
-    /// The loop for moments about an origin or for a complex dot product, which reduces all of a chunk.
+    /// The loop for moments about an origin or for a dot product, which reduces all of a chunk.
     pub whole: Option<GroupLoop>,
     pub temporaries: Temporaries,
     pub result: StateBuffer,

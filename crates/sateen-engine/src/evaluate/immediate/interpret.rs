@@ -231,7 +231,7 @@ impl<'a> Interpreter<'a> {
         let (operands, loops) = (&term.0.operands, self.loops);
         if let Some(factors) = dot_factors(term) {
             // SAFETY: see `new`.
-            return loops.complex_dots(factors.map(|factor| unsafe { factor.strided(false) }), output);
+            return loops.dots(factors.map(|factor| unsafe { factor.strided(false) }), output);
         }
         match term.operation() {
             Some(Operation::Iota) => loops.count(output),

@@ -44,18 +44,19 @@ pub(super) fn uncast(term: &Term) -> &Term {
     }
 }
 
-/// The arrays `a` and `b`, if the term is their complex `vecdot` and the loops can take them as they lie.
+/// The arrays `a` and `b`, if the term is their `vecdot` and the loops can take them as they lie.
 pub(super) fn dot_factors<'t>(term: &'t Term) -> Option<[&'t Array; 2]> {
     let operands_of = |term: &'t Term, op| {
         matches!(term.operation(), Some(Operation::Apply(Pointwise::Op(own))) if *own == op)
             .then(|| &term.0.operands[..])
     };
     let Some(Operation::Reduce { reducer: Reducer::Fold(Op::Add), axes, .. }) = term.operation() else { return None };
-    let [conjugate, b] = operands_of(&term.0.operands[0], Op::Multiply)? else { return None };
-    let (a, b) = (operands_of(conjugate, Op::Conj)?[0].read()?, b.read()?);
-    let is_last = (0..a.rank()).all(|axis| axes.contains(axis) == (axis + 1 == a.rank())) && a.rank() > 0;
+    let [left, b] = operands_of(&term.0.operands[0], Op::Multiply)? else { return None };
+    let a = if left.dtype().is_complex() { &operands_of(left, Op::Conj)?[0] } else { left };
+    let (a, b) = (a.read()?, b.read()?);
+    let is_last = (0..a.rank()).all(|axis| axes.contains(axis) == (axis + 1 == a.rank()));
     let are_alike = a.shape() == b.shape() && a.layout.is_dense() && b.layout.is_dense();
-    let has_loop = b.device.immediate().and(a.device.immediate())?.has_complex_dots(a.dtype);
+    let has_loop = b.device.immediate().and(a.device.immediate())?.has_dots(a.dtype, *a.shape().last()?);
     (is_last && are_alike && has_loop && a.size() > 0).then_some([a, b])
 }
 
@@ -105,9 +106,7 @@ impl<'t> Survey<'t> {
             Source::Array(_) | Source::Placeholder(..) => return self.read(term.read()?),
             Source::Operation(operation, _) => operation,
         };
-        if node.dtype.is_complex()
-            && let Some([a, b]) = dot_factors(term)
-        {
+        if let Some([a, b]) = dot_factors(term) {
             (self.operations, self.passes) = (self.operations + 1, self.passes + 1);
             self.spend(a.size().saturating_mul(a.dtype.size()) / 16)?;
             return self.read(a).and(self.read(b));

@@ -2,12 +2,11 @@
 
 use sateen_math::{Op, Pointwise};
 use sateen_plan::kernel::{Action, Instruction, Value};
-use sateen_plan::reducer::Reducer;
 
 use super::context::Lowering;
 use crate::loops::block::Map;
-use crate::loops::{BLOCK, map, reduce};
-use crate::prepare::kernel::node::{Id, Kind};
+use crate::loops::map;
+use crate::prepare::kernel::node::Id;
 
 impl Lowering<'_> {
     /// The node for `function`, if it ends `conj(a) × b`, or a product or quotient of a complex and a real number.
@@ -25,21 +24,6 @@ impl Lowering<'_> {
         Some(id)
     }
 
-    /// The sum of `conj(a) × b` along long rows, by a loop that does the multiplication too.
-    pub(super) fn complex_dot(&mut self, reducer: &Reducer, product: Value, level: usize) -> Option<Id> {
-        let (Reducer::Fold(Op::Add), (Op::Multiply, &[left, b])) = (reducer, self.applied(product)?) else {
-            return None;
-        };
-        let ((Op::Conj, &[a]), dtype) = (self.applied(left)?, self.instructions[product].dtype) else { return None };
-        let fits = dtype.is_complex() && !self.tiling.across && self.tiling.length(level + 1) >= 2 * BLOCK;
-        let whole = reduce::complex::sums(dtype, true, self.isa).filter(|_| fits && self.uses[product] == 1)?;
-        let operands = [a, b].map(|value| self.written_out(self.ids[value], level + 1));
-        let kind = Kind::Reduce(reducer.clone(), dtype, Some(whole));
-        let id = self.push(kind, &operands, level, dtype.size(), self.tiling.lanes(level) == 1);
-        self.nodes[id].cost = 12;
-        Some(id)
-    }
-
     /// The loop and its operands, if these `parts` are `op(real(z), r)` and `op(imag(z), r)`.
     fn scaled(&self, parts: &[Value], user: &Instruction) -> Option<(Map, [Value; 2])> {
         let ((op, &[re, r]), (other, &[im, again])) = (self.applied(parts[0])?, self.applied(parts[1])?) else {
@@ -50,7 +34,7 @@ impl Lowering<'_> {
         Some((map::scaling(op, user.dtype, self.isa).filter(|_| is_alike)?, [z, r]))
     }
 
-    fn applied(&self, value: Value) -> Option<(Op, &[Value])> {
+    pub(super) fn applied(&self, value: Value) -> Option<(Op, &[Value])> {
         let Action::Apply(Pointwise::Op(op), operands) = &self.instructions[value].action else { return None };
         Some((*op, operands))
     }

@@ -18,9 +18,9 @@ use super::node::{Id, Kind, Node, StoredNode};
 use super::pattern::{Form, Pattern};
 use super::tiling::Tiling;
 use crate::isa::Isa;
-use crate::loops::MIN_ROW;
 use crate::loops::map::{self, convert};
 use crate::loops::reduce::{self, merge};
+use crate::loops::{BLOCK, MIN_ROW};
 use context::Lowering;
 
 pub fn lower(tiling: &Tiling, isa: Isa) -> (Vec<Node>, Vec<StoredNode>) {
@@ -134,7 +134,7 @@ impl Lowering<'_> {
                 if let Some(id) = self
                     .narrow_extreme(reducer, operands[0], level)
                     .or_else(|| self.moments_about(reducer, operands[0], level))
-                    .or_else(|| self.complex_dot(reducer, operands[0], level))
+                    .or_else(|| self.dot(reducer, operands[0], level))
                 {
                     return id;
                 }
@@ -171,6 +171,31 @@ impl Lowering<'_> {
             [self.written_out(self.ids[operands[0]], level + 1), self.at_level(self.ids[operands[1]], level)];
         let id = self.push(Kind::Reduce(Reducer::Moments, *dtype, Some(whole)), &operands, level, dtype.size(), single);
         self.nodes[id].cost = 8;
+        Some(id)
+    }
+
+    /// The sum along long rows of a real `a × b` or a complex `conj(a) × b`, by a loop that does the multiplication too.
+    fn dot(&mut self, reducer: &Reducer, product: Value, level: usize) -> Option<Id> {
+        let (dtype, tiling) = (self.instructions[product].dtype, self.tiling);
+        let fits = !tiling.across && tiling.length(level + 1) >= 2 * BLOCK && self.uses[product] == 1;
+        let factors = match self.applied(product).filter(|_| fits && *reducer == Reducer::Fold(Op::Add))? {
+            (Op::Multiply, &[left, b]) if dtype.is_complex() => {
+                let (Op::Conj, &[a]) = self.applied(left)? else { return None };
+                [a, b]
+            }
+            (Op::Multiply, &[a, b]) => [a, b],
+            (Op::Square, &[a]) if !dtype.is_complex() => [a, a],
+            _ => return None,
+        };
+        // A chain multiplies by a number, or by its row's, without spreading that along the row.
+        if !dtype.is_complex() && factors.iter().any(|&factor| self.instructions[factor].level <= level) {
+            return None;
+        }
+        let whole = reduce::dots(dtype, self.isa)?;
+        let operands = factors.map(|value| self.written_out(self.ids[value], level + 1));
+        let kind = Kind::Reduce(reducer.clone(), dtype, Some(whole));
+        let id = self.push(kind, &operands, level, dtype.size(), tiling.lanes(level) == 1);
+        self.nodes[id].cost = if dtype.is_complex() { 12 } else { 5 };
         Some(id)
     }
 
