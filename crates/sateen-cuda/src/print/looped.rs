@@ -1,5 +1,7 @@
 //! Prints a [`LoopKernel`]: a thread for each lane, with the carried scalars in its registers for all the steps.
 
+use std::collections::BTreeMap;
+
 use sateen_math::DType;
 use sateen_plan::Result;
 use sateen_plan::kernel::{Action, Instruction, Store, Value};
@@ -25,14 +27,22 @@ struct Printer<'a> {
     instructions: &'a [Instruction],
     places: &'a [Place],
     parameters: Parameters,
+    /// The alignment of each pointer among those, by its name.
+    alignments: BTreeMap<String, usize>,
     text: Text,
 }
 
 pub fn print(program: &mut Program, looped: &LoopKernel, places: &[Place]) -> Result<()> {
-    let (instructions, (parameters, text)) = (&looped.kernel.body.instructions[..], Default::default());
-    let mut printer = Printer { program, looped, instructions, places, parameters, text };
+    let (instructions, (parameters, alignments, text)) = (&looped.kernel.body.instructions[..], Default::default());
+    let mut printer = Printer { program, looped, instructions, places, parameters, alignments, text };
     let ahead = printer.body();
-    let Printer { parameters, text, .. } = printer;
+    let (Printer { parameters, alignments, text: body, .. }, mut text) = (printer, Text::default());
+    // Knowing the alignment, the compiler joins neighbouring elements into wider accesses. It is told once for each pointer,
+    // since its time grows with the cube of such statements.
+    for (name, alignment) in alignments {
+        put!(text, "{name} = (decltype({name}))__builtin_assume_aligned({name}, {alignment});");
+    }
+    text.append(&body);
     program.strategies.push(format!("a thread for each lane goes through all the steps, {ahead} at a time"));
     let grid = Grid { blocks: [looped.lanes().div_ceil(THREADS), 1], threads: THREADS, resident: None };
     program.launch("steps", grid, parameters, &text)
@@ -136,9 +146,8 @@ impl Printer<'_> {
     fn memory(&mut self, pointer: usize, dtype: DType) -> (String, String) {
         let (place, stored) = (self.places[pointer], stored_type_of(dtype));
         let name = self.parameters.pointer(&format!("p{pointer}"), dtype, place);
-        // Knowing the alignment, the compiler joins neighbouring elements into wider accesses.
-        let aligned = format!("({stored}*)__builtin_assume_aligned({name}, {})", place.alignment);
-        (format!("Run<{stored}, 1, {}>", place.alignment.min(dtype.size())), aligned)
+        self.alignments.insert(name.clone(), place.alignment);
+        (format!("Run<{stored}, 1, {}>", place.alignment.min(dtype.size())), format!("({stored}*){name}"))
     }
 
     /// The `Run` type and the address of a load.

@@ -57,7 +57,10 @@ fn independent_worlds_are_one_kernel_that_compiles_for_cuda() {
         };
         assert!(matches!(task, Task::Loop(kernel) if kernel.lanes() == count && kernel.steps() == 21), "{task}");
         if sateen_cuda::nvrtc_present() {
-            sateen_cuda::compile_only(task, alignments, architecture).unwrap_or_else(|error| panic!("{error}\n{task}"));
+            let source = sateen_cuda::compile_only(task, alignments, architecture);
+            let source = source.unwrap_or_else(|error| panic!("{error}\n{task}"));
+            // With one for each weight, a policy of two layers would take minutes to compile.
+            assert!(source.matches("assume_aligned").count() <= alignments.len());
         }
     }
 }
