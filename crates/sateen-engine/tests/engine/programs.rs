@@ -120,6 +120,15 @@ fn a_traced_program_is_a_pure_function_of_its_arguments() {
 }
 
 #[test]
+fn a_stencil_of_27_points_is_cut_along_its_rows_on_a_gpu_too() {
+    let u = noise(&[20, 30, 40], 0, &Device::cpu()).term();
+    let rolls = (0..27).map(|n| u.roll(&[n / 9 - 1, n / 3 % 3 - 1, n % 3 - 1], Some(&[0, 1, 2])).unwrap());
+    let stencil = rolls.reduce(|sum, rolled| sum.binary(Op::Add, &rolled).unwrap()).unwrap();
+    let tasks = sateen_engine::tasks(&[Assignment::fresh(&stencil)]).unwrap();
+    assert!(matches!(&tasks[..], [(sateen_plan::Task::Pieces(pieces), _)] if pieces.len() == 27));
+}
+
+#[test]
 fn a_periodic_stencil_compiles_for_cuda_with_its_rows_whole() {
     if !sateen_cuda::nvrtc_present() {
         return assert!(std::env::var("SATEEN_REQUIRE_NVRTC").is_err(), "NVRTC was not found");

@@ -17,6 +17,8 @@ use crate::shape::Shape;
 
 /// An operand of a smaller extent would make a piece that is narrower than a warp.
 const THIN: usize = 32;
+/// With more gathers than this in one kernel, as in a stencil of 27 points, pieces are quicker after all.
+const MAX_GATHERS: usize = 8;
 
 impl Lowering<'_> {
     /// The value of the `Concat` node `id` at `map`. Only outer loops can be cut, as reduced ones keep their order.
@@ -40,9 +42,12 @@ impl Lowering<'_> {
         }
         let is_innermost = axes.get(cut + 1).is_none_or(|next| next.level > 0);
         let is_thin = is_innermost && extents.iter().any(|&extent| extent < THIN);
-        let gathers = is_thin && self.storage.binding.machine == Machine::Gpu;
+        let gathers = is_thin && self.storage.binding.machine == Machine::Gpu && !self.choices.always_cuts;
         if let Some((source, map)) = gathers.then(|| self.common_source(id, axis, map)).flatten() {
             let value = self.value(source, &map);
+            if self.emitter.gathers.items.len() > MAX_GATHERS {
+                return Err(Obstacle::Gathers);
+            }
             // A reduction or a reshape would be stored rather than follow a gathered index, and then pieces do better.
             if !matches!(value, Err(Obstacle::Store(_))) {
                 return value;

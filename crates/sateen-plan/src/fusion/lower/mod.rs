@@ -57,6 +57,8 @@ struct Choices {
     unrolled: Vec<NodeId>,
     /// A short axis of the first job that has no loop. The job is emitted once for each index, and those share values.
     components: Option<usize>,
+    /// Whether the loops are cut for every `Concat`, even where a GPU could gather.
+    always_cuts: bool,
 }
 
 /// Why lowering stopped.
@@ -67,6 +69,8 @@ enum Obstacle {
     Split { axis: usize, inner: usize },
     /// The loop `axis` must be cut in two before iteration `at`, or else the `concat` be stored.
     Cut { axis: usize, at: usize, concat: NodeId },
+    /// Too many loads gather in order to keep the loops whole.
+    Gathers,
     /// A reduced loop crosses from one operand of this `Concat` to the next.
     Reduced(NodeId),
     /// This short reduction must be written out, with no loop.
@@ -112,6 +116,7 @@ pub fn lower(storage: &Storage<'_>, jobs: &[&Job]) -> Result<Lowered, Option<Nod
             Err(Obstacle::Rows { inner: axes, reduction }) => {
                 (choices.inner, rows_for) = (axes, Some(storage.finished(reduction, limit)));
             }
+            Err(Obstacle::Gathers) => choices.always_cuts = true,
             Err(Obstacle::Unroll(reduction)) => {
                 choices.unrolled.push(reduction);
                 (choices.inner, rows_for) = (AxisSet::default(), None);
