@@ -188,6 +188,14 @@ def test_long_complex_rows_have_the_bits_of_their_parts(device, dtype, length):
             same(part(scale(a, factor)), np.asarray(scale(part(a), factor)))
 
 
+@pytest.mark.parametrize("name", ["less", "less_equal", "greater", "greater_equal"])
+def test_narrow_integers_are_ordered_by_their_values(device, name):
+    bits = np.random.default_rng(0).choice([0, 1, 0x7F, 0x80, 0xFF, 0x7FFF, 0x8000, 0xFFFF], size=(2, 50_001))
+    for left, right in itertools.product([np.int8, np.uint8, np.int16, np.uint16], repeat=2):
+        a, b = bits[0].astype(left), bits[1].astype(right)
+        same(getattr(st, name)(st.asarray(a, device=device), st.asarray(b, device=device)), getattr(np, name)(a, b))
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("length", [63, 64, 65, 129, 1000, 8193, 300_001])
 def test_real_dot_products_have_the_bits_of_the_tree(device, dtype, length):

@@ -121,8 +121,11 @@ impl Lowering<'_> {
                 if *function == Pointwise::Cast(last) {
                     return self.ids[operands[0]];
                 }
-                let chained = self.chained(*function, operands, instruction);
-                if let Some(id) = chained.or_else(|| self.complex(*function, operands, instruction)) {
+                if let Some(id) = self
+                    .chained(*function, operands, instruction)
+                    .or_else(|| self.complex(*function, operands, instruction))
+                    .or_else(|| self.narrow_order(*function, operands, level))
+                {
                     return id;
                 }
                 let operands: SmallVec<[Id; 3]> = operands.iter().map(|&value| self.ids[value]).collect();

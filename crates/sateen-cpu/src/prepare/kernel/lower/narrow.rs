@@ -26,6 +26,18 @@ impl Lowering<'_> {
         Some(self.widened(extreme, dtype, level))
     }
 
+    /// The node for `function`, if it orders two narrow integers of one dtype, which then need not be widened.
+    pub(super) fn narrow_order(&mut self, function: Pointwise, operands: &[Value], level: usize) -> Option<Id> {
+        let (or_equal, sides) = match (function, operands) {
+            (Pointwise::Op(op @ (Op::Less | Op::LessEqual)), &[a, b]) => (op == Op::LessEqual, [a, b]),
+            (Pointwise::Op(op @ (Op::Greater | Op::GreaterEqual)), &[a, b]) => (op == Op::GreaterEqual, [b, a]),
+            _ => return None,
+        };
+        let (&(a, dtype), &(b, other)) = self.narrow.get(&sides[0]).zip(self.narrow.get(&sides[1]))?;
+        let map = narrow::less(or_equal, dtype, self.isa).filter(|_| dtype == other)?;
+        Some(self.map(map, &[a, b], level, DType::Bool.size()))
+    }
+
     /// An `i32` value's low bits as the narrow integer `dtype`, if they can be computed at that width from narrow and
     /// uniform values in at most `depth` operations each.
     pub(super) fn wrapped(&mut self, value: Value, dtype: DType, depth: usize) -> Option<Id> {
