@@ -41,6 +41,12 @@ impl<'a> PrefetchQueue<'a> {
         PrefetchQueue { rest: Prefetcher { next, left: count * ENTRY, ..Prefetcher::default() }, slowdown }
     }
 
+    /// The same list, with each entry added to `base`.
+    #[inline(always)]
+    pub fn counted_from(self, base: Address) -> PrefetchQueue<'a> {
+        PrefetchQueue { rest: Prefetcher { base, ..self.rest }, ..self }
+    }
+
     /// The entries that are left.
     #[inline(always)]
     pub fn len(&self) -> usize {
@@ -64,6 +70,8 @@ pub struct Prefetcher<'a> {
     next: Address,
     left: usize,
     step: usize,
+    /// What is added to each entry.
+    base: Address,
     entries: PhantomData<Span<'a>>,
 }
 
@@ -84,6 +92,14 @@ impl Prefetcher<'_> {
     /// The same entries, spread over a loop over `times` as many lanes.
     pub fn spread(self, times: usize) -> Self {
         Prefetcher { step: self.step / times, ..self }
+    }
+
+    /// Shares the entries for so many `lanes` between two loops over them, of which the second takes a quarter.
+    #[inline(always)]
+    pub fn split(mut self, lanes: usize) -> [Self; 2] {
+        let first = Prefetcher { step: self.step - self.step / 4, ..self };
+        self.advance(lanes / BLOCK * first.step);
+        [first, Prefetcher { step: self.step / 4, ..self }]
     }
 
     /// Whether it fetches anything.
@@ -108,7 +124,7 @@ impl Prefetcher<'_> {
         self.advance(lanes * self.step / BLOCK);
         while entry < self.next {
             // SAFETY: an aligned entry that starts within the queue ends within it.
-            fetch(unsafe { (entry as *const Address).read_volatile() });
+            fetch(unsafe { (entry as *const Address).read_volatile() }.wrapping_add(self.base));
             entry += ENTRY;
         }
     }

@@ -69,13 +69,33 @@ impl Runs<'_> {
 }
 
 impl<'a> Runs<'a> {
-    /// So many `lanes` of type `E` from `lane` on, in one `run` of each operand.
+    /// One `run` of each operand, with elements of type `E`.
     #[inline(always)]
-    pub fn at<E>(self, run: usize, lane: usize, lanes: usize) -> Cursor<'a, E> {
-        let (start, bytes) = (lane.saturating_mul(size_of::<E>()), lanes.saturating_mul(size_of::<E>()));
-        let is_within = run < self.count && start <= self.bytes && bytes <= self.bytes - start;
-        assert!(is_within && size_of::<E>() == self.size, "an access is out of bounds");
-        Cursor { operands: self.operands, run, start, bytes, element: PhantomData }
+    pub fn run<E>(self, run: usize) -> Run<'a, E> {
+        assert!(run < self.count && size_of::<E>() == self.size, "an access is out of bounds");
+        Run { operands: self.operands, run, start: 0, left: self.bytes, element: PhantomData }
+    }
+}
+
+/// The `left` bytes of one run of each operand, from the byte `start` on.
+pub struct Run<'a, E> {
+    operands: &'a [Operand],
+    run: usize,
+    start: usize,
+    left: usize,
+    element: PhantomData<E>,
+}
+
+impl<'a, E> Run<'a, E> {
+    /// The number of the next lane, and so many `lanes` from there on, if there are as many left.
+    #[inline(always)]
+    pub fn next(&mut self, lanes: usize) -> Option<(usize, Cursor<'a, E>)> {
+        let (start, bytes) = (self.start, lanes.saturating_mul(size_of::<E>()));
+        (self.left, self.start) = (self.left.checked_sub(bytes)?, start + bytes);
+        Some((
+            start / size_of::<E>(),
+            Cursor { operands: self.operands, run: self.run, start, bytes, element: PhantomData },
+        ))
     }
 }
 
@@ -102,7 +122,7 @@ impl<'a, E> Cursor<'a, E> {
         let (&Operand { first, pitch, holds }, rest) = self.operands.split_first().expect("an operand is left");
         let run = first.wrapping_add_signed(pitch.wrapping_mul(self.run as isize));
         self.operands = rest;
-        // SAFETY: `Runs::with` found each run within a span that outlives `'a`, and `Runs::at` these bytes within a run.
+        // SAFETY: `Runs::with` found each run within a span that outlives `'a`, and `Run::next` these bytes within a run.
         let span = |start: usize, bytes| unsafe { Pointer::new(run + start, &(0..bytes as isize), false).readable() };
         match holds {
             Holds::Lanes => Piece::Lanes(span(self.start, self.bytes)),
@@ -118,7 +138,8 @@ fn no_run_leaves_its_span() {
         let (numbers, mut read) = ([1u16, 2, 3, 4, 5], 0);
         let source = Source { first: Span::of(&numbers), pitch: 4, holds: Holds::Lanes };
         Runs::with([source].into_iter(), shape, |runs| {
-            if let Piece::Lanes(span) = runs.at::<u16>(run, lane, 1).take() {
+            let mut run = runs.run::<u16>(run);
+            if let Piece::Lanes(span) = run.next(lane).and_then(|_| run.next(1)).unwrap().1.take() {
                 read = span.read::<u16>();
             }
         });

@@ -5,14 +5,16 @@
 //! own rounding. A chain of `f32` can read and write `f16` as they lie in memory.
 //!
 //! The lanes may come as *runs* of one width, such as the rows of a matrix. An operand can then be one element for each
-//! run (a row's mean), or the same lanes in every run (a bias), and need not be broadcast to the whole tile first.
+//! run (a row's mean), or the same lanes in every run (a bias), and need not be broadcast to the whole tile first. A
+//! chain whose result is only summed begins that sum in its registers.
 
 use sateen_math::DType;
 
 use super::BLOCK;
 use super::block::{Blocks, Map, Operands, Output, lanes};
+use super::reduce::{FAN, sum_of_neighbours};
 use crate::hardware::cache::in_order;
-use crate::hardware::runs::{Holds, Piece, Runs, Source};
+use crate::hardware::runs::{Cursor, Holds, Piece, Runs, Source};
 use crate::hardware::target::{compile, loop_type};
 use crate::hardware::vector::{Vector, with_vector};
 use crate::isa::Isa;
@@ -71,15 +73,42 @@ pub enum Input {
     PerRun(isize),
 }
 
+/// What is written of `x`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Lanes,
+    /// The nearest `f16` to each lane.
+    Halves,
+    /// The sum of each [`FAN`] neighbouring lanes, if the rows are multiples of that, and else the lanes.
+    Neighbours,
+    /// The sum of the runs, one for each iteration, that make up each row.
+    Runs,
+}
+
+impl Ending {
+    /// The terms that are left to add of a row of `length`.
+    #[inline(always)]
+    pub fn leaves(self, length: usize) -> usize {
+        match self {
+            Ending::Neighbours if length.is_multiple_of(FAN) => length / FAN,
+            Ending::Runs => 1,
+            _ => length,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Chain {
     function: ChainLoop,
     links: Box<[Link]>,
     /// What `x` starts as, and then what the links take.
     inputs: Box<[Input]>,
-    /// The bytes of `x`, and whether it is written as an `f16`.
+    /// The bytes of `x`.
     size: usize,
-    narrows: bool,
+    pub ending: Ending,
+    /// Whether each operand goes on from one run to the next, so that all the lanes can be one run.
+    is_flat: bool,
+    is_bound: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -87,7 +116,11 @@ pub struct Work<'a> {
     links: &'a [Link],
     inputs: Runs<'a>,
     shape: [usize; 2],
-    narrows: bool,
+    ending: Ending,
+    /// The iterations of a row.
+    length: usize,
+    /// Whether it does so little with each byte that it would wait for memory.
+    is_bound: bool,
     output: &'a Output<'a>,
 }
 
@@ -95,19 +128,41 @@ loop_type!(ChainLoop(Work));
 
 impl Chain {
     /// `None` if there is no loop for `dtype`.
-    pub fn new(dtype: DType, isa: Isa, links: &[Link], inputs: &[Input], narrows: bool) -> Option<Chain> {
+    pub fn new(dtype: DType, isa: Isa, links: &[Link], inputs: &[Input], ending: Ending) -> Option<Chain> {
         let function = with_vector!(isa, dtype, s, V => {
             const SHORT: usize = BLOCK / V::LANES;
             const LONG: usize = if SHORT > 8 { SHORT } else { 8 };
             Some::<ChainLoop>(compile!(on s, runs::<V, LONG, SHORT>))
         });
-        Some(Chain { function: function?, links: links.into(), inputs: inputs.into(), size: dtype.size(), narrows })
+        let is_flat =
+            ending != Ending::Runs && inputs.iter().all(|input| matches!(input, Input::Dense(_) | Input::PerRun(0)));
+        let bytes: usize = inputs.iter().map(|input| if let Input::Dense(size) = input { *size } else { 0 }).sum();
+        let is_bound = links.len() <= 2 && bytes > dtype.size();
+        Some(Chain {
+            function: function?,
+            links: links.into(),
+            inputs: inputs.into(),
+            size: dtype.size(),
+            ending,
+            is_flat,
+            is_bound,
+        })
     }
 
     /// Runs on `[runs][width]` lanes. It reads whole blocks from the start of each run, and writes as many from the
     /// start of each row of its dense output. To write over an operand or to stream, the runs must be of whole blocks.
+    /// A sum's rows have `length` iterations, and it may use as much of its output as all the lanes would take.
     #[inline(always)]
-    pub fn run<'a>(&self, operands: impl Iterator<Item = Blocks<'a>>, shape: [usize; 2], output: &Output<'_>) {
+    pub fn run<'a>(
+        &self,
+        operands: impl Iterator<Item = Blocks<'a>>,
+        shape: [usize; 2],
+        length: usize,
+        output: &Output<'_>,
+    ) {
+        let shape = if self.is_flat { [1, shape[0] * shape[1]] } else { shape };
+        let is_ragged = self.ending == Ending::Neighbours && !length.is_multiple_of(FAN);
+        let ending = if is_ragged { Ending::Lanes } else { self.ending };
         let source = |(&input, operand): (&Input, Blocks<'a>)| {
             let lanes = |size: usize| if size == self.size { Holds::Lanes } else { Holds::Halves };
             let (pitch, holds) = match input {
@@ -119,7 +174,15 @@ impl Chain {
         };
         let extents = [shape[0], shape[1].next_multiple_of(BLOCK), self.size];
         Runs::with(self.inputs.iter().zip(operands).map(source), extents, |inputs| {
-            self.function.run(&Work { links: &self.links, inputs, shape, narrows: self.narrows, output })
+            self.function.run(&Work {
+                links: &self.links,
+                inputs,
+                shape,
+                ending,
+                length,
+                is_bound: self.is_bound,
+                output,
+            })
         })
     }
 }
@@ -140,53 +203,77 @@ impl Elementwise {
                 let mut next = || operands.next().unwrap_or_default();
                 map.run(&Operands { inputs: [next(), next(), next()], output })
             }
-            Elementwise::Chain(chain) => chain.run(operands, [1, output.blocks * BLOCK], &output),
+            Elementwise::Chain(chain) => chain.run(operands, [1, output.blocks * BLOCK], 1, &output),
         }
     }
 }
 
 /// Takes `LONG` vectors at a time, and at the end of a run the `SHORT` ones of a block. Still more cut the cost of
-/// interpreting, but bunch the loads and stores, so those are for long chains and for data in the cache: as
-/// many as there are registers for.
+/// interpreting, but bunch the loads and stores, so a chain takes as many as there are registers for unless it is
+/// bound by memory.
 #[inline(always)]
 fn runs<V: Vector, const LONG: usize, const SHORT: usize>(s: V::Target, work: &Work<'_>) {
     let (work @ Work { shape: [runs, width], .. }, mut output) = (*work, *work.output);
-    let is_paced = output.prefetcher.is_active();
+    let is_paced = work.is_bound && output.prefetcher.is_active();
+    // The row that a run belongs to, and its number there.
+    let (mut row, mut term) = (0, 0usize);
     for run in 0..runs {
-        let mut lane = 0;
+        // The output holds the finished rows' sums, and then a stack with a subtree for each set bit of `term`.
+        let (mut inputs, top, is_last) =
+            (work.inputs.run(run), row + term.count_ones() as usize, term + 1 == work.length);
+        let bottom = if is_last { row } else { top - term.trailing_ones() as usize };
         macro_rules! take {
             ($vectors:tt) => {
-                while lane + $vectors * V::LANES <= width.next_multiple_of(BLOCK) {
-                    let (x, at) = (evaluate::<V, $vectors>(s, &work, run, lane), run * width + lane);
-                    if const { V::SIZE == 4 } && work.narrows {
-                        (output.to + at * 2).write(lanes!([$vectors] number => x[number].narrowed()));
-                        output.wrote(s, $vectors * V::LANES, $vectors * size_of::<V::Halves>());
-                    } else {
-                        V::write_many(x, output.to + at * V::SIZE);
-                        output.wrote(s, $vectors * V::LANES, $vectors * size_of::<V>());
+                while let Some((lane, cursor)) = inputs.next($vectors * V::LANES) {
+                    let (mut x, at) = (evaluate::<V, $vectors>(s, work.links, cursor), run * width + lane);
+                    match work.ending {
+                        Ending::Halves if const { V::SIZE == 4 } => {
+                            (output.to + at * 2).write(lanes!([$vectors] number => x[number].narrowed()));
+                            output.wrote(s, $vectors * V::LANES, $vectors * size_of::<V::Halves>());
+                        }
+                        Ending::Neighbours => {
+                            for (number, some) in x.chunks(FAN).enumerate() {
+                                sum_of_neighbours(s, some).write(output.to + at / FAN * V::SIZE + number * size_of::<V>());
+                            }
+                            output.prefetcher.prefetch($vectors * V::LANES);
+                        }
+                        Ending::Runs => {
+                            for entry in (bottom..top).rev() {
+                                let earlier = (output.to + (entry * width + lane) * V::SIZE).items($vectors);
+                                for (number, x) in x.iter_mut().enumerate() {
+                                    *x = V::new(s, earlier.get([number])) + *x;
+                                }
+                            }
+                            V::write_many(x, output.to + (bottom * width + lane) * V::SIZE);
+                            output.prefetcher.prefetch($vectors * V::LANES);
+                        }
+                        _ => {
+                            V::write_many(x, output.to + at * V::SIZE);
+                            output.wrote(s, $vectors * V::LANES, $vectors * size_of::<V>());
+                        }
                     }
-                    lane += $vectors * V::LANES;
                 }
             };
         }
-        if const { size_of::<V>() == 64 } && (work.links.len() > 4 || !is_paced) {
+        if const { size_of::<V>() == 64 } && !is_paced {
             take!(16);
         }
-        if const { size_of::<V>() == 32 && 12 * V::LANES % BLOCK == 0 } && (work.links.len() > 2 || !is_paced) {
+        if const { size_of::<V>() == 32 && 12 * V::LANES % BLOCK == 0 } && !is_paced {
             take!(12);
         }
         if const { LONG > SHORT } {
             take!(LONG);
         }
         take!(SHORT);
+        (row, term) = if is_last { (row + 1, 0) } else { (row, term + 1) };
     }
 }
 
-/// The chain's result for `N` vectors of a run, from its lane `lane` on.
+/// The chain's result for `N` vectors of a run.
 #[inline(always)]
-fn evaluate<V: Vector, const N: usize>(s: V::Target, work: &Work<'_>, run: usize, lane: usize) -> [V; N] {
+fn evaluate<V: Vector, const N: usize>(s: V::Target, links: &[Link], mut inputs: Cursor<'_, V::Element>) -> [V; N] {
     let zero = V::constant(s, 0.0);
-    let (mut x, mut inputs) = ([zero; N], work.inputs.at::<V::Element>(run, lane, N * V::LANES));
+    let mut x = [zero; N];
     // Each way that the operands can lie has its own copy of the loop over the vectors.
     macro_rules! each {
         (|$x:pat_param, $a:ident, $b:ident| $value:expr) => { each!(@take [$a $b] [] _number false $x, $value) };
@@ -217,7 +304,7 @@ fn evaluate<V: Vector, const N: usize>(s: V::Target, work: &Work<'_>, run: usize
         };
     }
     each!(|_, a| a);
-    for link in work.links {
+    for link in links {
         match link {
             Link::Add => each!(|x, a| x + a),
             Link::Subtract => each!(|x, a| x - a),

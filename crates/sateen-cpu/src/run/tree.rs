@@ -33,9 +33,11 @@ impl Tree {
         let origins = operands.next().unwrap_or_else(Blocks::zeros);
         let built_in = merger.whole().filter(|_| inner == 1 && length >= 2 * BLOCK);
         if let Some((whole, search)) = self.whole.map(|whole| (whole, None)).or(built_in) {
-            let result = merger.fold(whole, (state, origins, spare), shape, prefetcher(outer * length));
-            return search
-                .map_or(result, |search| merger.fold(search, (state, origins, spare), shape, Prefetcher::default()));
+            let (places, prefetcher) = ((state, origins, spare), prefetcher(outer * length));
+            let Some(search) = search else { return merger.fold(whole, places, shape, prefetcher) };
+            let [first, second] = prefetcher.split(outer * length);
+            merger.fold(whole, places, shape, first);
+            return merger.fold(search, places, shape, second);
         }
         let merge =
             |earlier, rest, lanes| merger.merge(scratch, ([earlier, rest], tail), [1, lanes], Prefetcher::default());

@@ -8,6 +8,7 @@ use sateen_math::Scalar;
 use smallvec::SmallVec;
 
 use super::BLOCK;
+use crate::hardware::cache::Prefetcher;
 use crate::hardware::span::{Span, SpanMut};
 use crate::hardware::target::{compile, loop_type};
 use crate::isa::Isa;
@@ -27,6 +28,9 @@ macro_rules! with_size {
     };
 }
 pub(crate) use with_size;
+
+/// The elements that a copy moves between two bursts of prefetches.
+const BAND: usize = 512;
 
 /// How to copy boxes of one shape.
 pub struct CopyPlan {
@@ -145,8 +149,31 @@ impl Copier {
     pub fn copy_planned(&self, plan: &CopyPlan, from: Span<'_>, to: SpanMut<'_>) {
         let each = if plan.transposed { self.transposed } else { self.rows(plan.inner) };
         let (&CopyPlan { outer, inner, .. }, size) = (plan, self.size);
-        planes(&plan.rest, [0, 0], &|at| {
+        planes(&plan.rest, [0, 0], &mut |at| {
             each.run(&Plane { from: from.offset(at[0], size), to: to.offset(at[1], size), outer, inner, size })
+        })
+    }
+
+    /// The same in bands, after each of which it prefetches.
+    #[inline(never)]
+    pub fn copy_prefetching(&self, plan: &CopyPlan, from: Span<'_>, to: SpanMut<'_>, mut prefetcher: Prefetcher<'_>) {
+        if !prefetcher.is_active() {
+            return self.copy_planned(plan, from, to);
+        }
+        let each = if plan.transposed { self.transposed } else { self.rows(plan.inner) };
+        let (&CopyPlan { outer, inner, .. }, size) = (plan, self.size);
+        let cuts_inner = plan.transposed && (inner.extent, inner.from.abs()) > (outer.extent, outer.to.abs());
+        let (cut, across) = if cuts_inner { (inner, outer.extent) } else { (outer, inner.extent) };
+        let band = BAND.div_ceil(across).next_multiple_of(if plan.transposed { 8 } else { 1 });
+        planes(&plan.rest, [0, 0], &mut |at| {
+            for first in (0..cut.extent).step_by(band) {
+                let (part, skipped) = (Dim { extent: band.min(cut.extent - first), ..cut }, first as isize);
+                let (from, to) =
+                    (from.offset(at[0] + skipped * cut.from, size), to.offset(at[1] + skipped * cut.to, size));
+                let (outer, inner) = if cuts_inner { (outer, part) } else { (part, inner) };
+                each.run(&Plane { from, to, outer, inner, size });
+                prefetcher.prefetch(part.extent * across);
+            }
         })
     }
 
@@ -160,7 +187,7 @@ impl Copier {
 }
 
 /// Calls `each` at every index of `dims`, with its positions in the source and the destination.
-fn planes(dims: &[Dim], [from, to]: [isize; 2], each: &impl Fn([isize; 2])) {
+fn planes(dims: &[Dim], [from, to]: [isize; 2], each: &mut impl FnMut([isize; 2])) {
     let Some((dim, rest)) = dims.split_first() else { return each([from, to]) };
     for i in 0..dim.extent as isize {
         let positions = [from + i * dim.from, to + i * dim.to];
@@ -214,5 +241,5 @@ pub fn positions(first: isize, to: SpanMut<'_>, dims: &mut [Dim], isa: Isa) {
             }
         }
     });
-    planes(dims, [0, 0], &|[from, at]| write.run(&Positions(first + from, to.offset(at, 8), [outer, inner])))
+    planes(dims, [0, 0], &mut |[from, at]| write.run(&Positions(first + from, to.offset(at, 8), [outer, inner])))
 }

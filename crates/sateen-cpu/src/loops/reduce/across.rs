@@ -50,9 +50,12 @@ fn columns<V: Vector, R: Lanewise>(s: V::Target, groups: &Groups<'_>, length: us
     let (stride, second) = (origins.stride as isize, if R::PARTS > 1 { count } else { 0 });
     let origins = origins.span.grid([(second, width as isize * stride), (vectors.0, V::LANES as isize * stride)]);
     let to = [to[0].grid([(count, pitch), vectors]), to[1].grid([(second, pitch), vectors])];
-    let (mut stack, mut weights_of_bits) = ([[zero; 2]; BITS], [[zero; 2]; BITS]);
+    // The parts lie apart, so that a second one that nothing uses is dropped.
+    let (mut values, mut seconds, mut weights_of_bits) =
+        ([zero; BITS], [zero; BITS], [[V::Element::from(0.0); 2]; BITS]);
     for bit in (0..=length.ilog2() as usize).filter(|bit| R::PARTS > 1 && !length.is_multiple_of(1 << bit)) {
-        weights_of_bits[bit] = weights(counted(s, 1 << bit), counted(s, length % (1 << bit)));
+        let [share, weight] = weights::<V>(counted(s, 1 << bit), counted(s, length % (1 << bit)));
+        weights_of_bits[bit] = [share.first_lane(), weight.first_lane()];
     }
     for group in 0..count {
         for column in 0..vectors.0 {
@@ -62,15 +65,17 @@ fn columns<V: Vector, R: Lanewise>(s: V::Target, groups: &Groups<'_>, length: us
                 let mut state = subtree::<V, R, FAN>(s, |row| whole.get([group, column, number, row]), origins);
                 let mut bit = 3;
                 while number >> (bit - 3) & 1 == 1 {
-                    (state, bit) = (R::merge(stack[bit], state, even_weights(s, 1 << bit)), bit + 1);
+                    (state, bit) = (R::merge([values[bit], seconds[bit]], state, even_weights(s, 1 << bit)), bit + 1);
                 }
-                stack[bit] = state;
+                [values[bit], seconds[bit]] = state;
             }
             macro_rules! join {
                 ($bit:expr, $earlier:expr) => {
                     if length >> $bit & 1 == 1 {
                         let (earlier, is_last) = ($earlier, length.trailing_zeros() as usize == $bit);
-                        state = if is_last { earlier } else { R::merge(earlier, state, weights_of_bits[$bit]) };
+                        let [share, weight] = weights_of_bits[$bit];
+                        let weights = [V::splat(s, share), V::splat(s, weight)];
+                        state = if is_last { earlier } else { R::merge(earlier, state, weights) };
                     }
                 };
             }
@@ -79,7 +84,8 @@ fn columns<V: Vector, R: Lanewise>(s: V::Target, groups: &Groups<'_>, length: us
             join!(2, subtree::<V, R, 4>(s, |row| rest.get([group, column, row]), origins));
             let mut bits = length & !7;
             while bits != 0 {
-                join!(bits.trailing_zeros() as usize, stack[bits.trailing_zeros() as usize]);
+                let bit = bits.trailing_zeros() as usize;
+                join!(bit, [values[bit], seconds[bit]]);
                 bits &= bits - 1;
             }
             (0..R::PARTS).for_each(|part| to[part].set([group, column], state[part].lanes()));

@@ -2,7 +2,7 @@
 //! has lanes take the last rounds together. Rows are filled up with the neutral value, so an odd one out needs no step
 //! of its own.
 
-use super::fold::{FAN, Fold, GroupLoop, Groups, read_filled};
+use super::fold::{FAN, Fold, GroupLoop, Groups, Sum, read_filled};
 use crate::hardware::cache::Prefetcher;
 use crate::hardware::span::{Span, SpanMut};
 use crate::hardware::target::compile;
@@ -24,6 +24,16 @@ pub(super) fn tree<V: Vector, F: Fold, const N: usize>(mut vectors: [V; N], coun
         }
     }
     vectors[0]
+}
+
+/// The sum of each [`FAN`] neighbouring lanes of as many vectors, or fewer.
+#[inline(always)]
+pub fn sum_of_neighbours<V: Vector>(s: V::Target, some: &[V]) -> V {
+    let mut vectors = [V::constant(s, Sum::NEUTRAL); FAN];
+    for (number, &vector) in some.iter().enumerate() {
+        vectors[number] = vector;
+    }
+    tree::<V, Sum, FAN>(vectors, FAN, true)
 }
 
 /// Leaves a vector for each of the rows from `from` on, which fill more than half of `N` vectors each.

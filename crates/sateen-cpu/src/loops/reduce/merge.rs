@@ -160,8 +160,9 @@ fn overlapping<S: Target, M: Merge<Aux = ()>>(_: S, groups: &Groups<'_>) {
 #[inline(always)]
 #[allow(clippy::eq_op)] // The test for NaN, in any type.
 fn search<S: Target, T: Extremes>(_: S, groups: &Groups<'_>) {
-    let (Groups { from, to, count, length, .. }, size) = (*groups, size_of::<T>());
+    let (Groups { from, to, count, length, mut prefetcher, .. }, size) = (*groups, size_of::<T>());
     for group in 0..count {
+        prefetcher.prefetch(length);
         let (from, extreme) = (from + group * length * size, (to[0] + group * size).read::<T>());
         let (blocks, elements) = (Blocks::dense(from, size).lanes(length / BLOCK), from.items(length));
         let (is_wanted, mut block) = (|x: T| (x == extreme) | (x != x), 0);

@@ -19,6 +19,7 @@ use crate::hardware::target::{Target, compile};
 use crate::hardware::vector::{Vector, with_vector};
 use crate::isa::Isa;
 use across::across;
+pub use along::sum_of_neighbours;
 pub use dot::dots;
 pub use fold::{FAN, GroupLoop, Groups};
 use fold::{Fold, Greatest, Least, Product, Sum};

@@ -4,6 +4,7 @@
 //! those into [steps](step) with buffers. [`tiled`] then shares the tiles among threads. The smallest kernels skip the
 //! schedule and run [`straight`], and some reductions are first [`staged`] as two kernels.
 
+mod budget;
 mod footprint;
 mod gathered;
 pub mod looped;

@@ -5,7 +5,7 @@ use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
 use super::pattern::Pattern;
-use crate::loops::chain::{Chain, Elementwise};
+use crate::loops::chain::{Chain, Elementwise, Ending};
 use crate::loops::reduce::GroupLoop;
 
 /// The position of a node in its list.
@@ -25,7 +25,7 @@ pub enum Kind {
     /// Where the tile's first element lies, for a chain that broadcasts from there.
     Locate(usize, Pattern),
     Map(Elementwise),
-    /// A chain that goes through the tile run by run.
+    /// A chain that goes through the tile run by run, or begins a sum.
     Runs(Chain),
     /// The operand, which has this level, repeated for each iteration of the deeper ones.
     Broadcast(usize),
@@ -44,6 +44,13 @@ pub struct Node {
     pub uniform: bool,
     /// A rough count of the machine operations on one element.
     pub cost: u32,
+}
+
+impl Node {
+    /// What its loop writes.
+    pub fn ending(&self) -> Ending {
+        if let Kind::Runs(chain) = &self.kind { chain.ending } else { Ending::Lanes }
+    }
 }
 
 /// A node to write to memory. It has an element for each lane of the pattern's level.

@@ -60,6 +60,9 @@ pub struct Direct {
     pub store: usize,
     /// Whether it may write straight to memory, in a launch that does not stream.
     pub writes: bool,
+    /// Whether later loops read its result, or loads that it might replace. It then writes only where no loop
+    /// runs past the tile, in a launch where no store replaces a load.
+    pub is_early: bool,
     /// Whether it may stream each block as it goes, in a launch that does.
     pub streams: bool,
 }
@@ -73,4 +76,6 @@ pub struct Store {
     pub streamed: Option<Copier>,
     /// The copy of a whole tile, if that is one box.
     pub plan: Option<CopyPlan>,
+    /// How much that copy prefetches for each block.
+    pub rate: usize,
 }

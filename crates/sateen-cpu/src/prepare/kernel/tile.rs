@@ -10,7 +10,7 @@ use super::tiling::Tiling;
 use crate::loops::BLOCK;
 use crate::loops::copy::{CopyPlan, Dim};
 
-#[inline(always)]
+#[inline(never)]
 fn distance(indices: &[usize], strides: &[isize]) -> isize {
     indices.iter().zip(strides).map(|(&index, stride)| index as isize * stride).sum()
 }
@@ -19,6 +19,8 @@ fn distance(indices: &[usize], strides: &[isize]) -> isize {
 pub struct Tile<'a> {
     pub tiling: &'a Tiling,
     pub number: usize,
+    /// As in the tiling. The `origin` is kept up to date only if this is 0.
+    alike: usize,
     origin: Extents,
     extents: Extents,
     /// The first iteration of level 1, and how many there are.
@@ -50,6 +52,7 @@ impl<'a> Tile<'a> {
         Tile {
             tiling,
             number: 0,
+            alike: tiling.alike,
             origin,
             extents,
             start: 0,
@@ -70,8 +73,20 @@ impl<'a> Tile<'a> {
     }
 
     /// Moves to the first chunk of a tile.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&mut self, number: usize) {
+        if number >= self.alike || !self.whole[0] {
+            return self.find(number);
+        }
+        self.number = number;
+        if self.start > 0 {
+            self.enter_chunk(0);
+        }
+    }
+
+    /// [`Tile::enter`], for a tile that may have another shape than the present one.
+    #[inline(never)]
+    fn find(&mut self, number: usize) {
         let (tiling, mut rest, mut rows) = (self.tiling, number, 1);
         let (origin, extents) = (&mut self.origin[..], &mut self.extents[..]);
         for (axis, (&count, &whole)) in tiling.counts.iter().zip(&tiling.extents).enumerate().rev() {
@@ -127,15 +142,20 @@ impl<'a> Tile<'a> {
     }
 
     /// The position of the first lane.
-    #[inline]
+    #[inline(always)]
     pub fn position(&self, pattern: &Pattern) -> isize {
         self.row_start(pattern)
             + pattern.along.map_or_else(|| self.within_row(pattern), |stride| self.start as isize * stride)
     }
 
-    #[inline]
+    #[inline(always)]
     fn row_start(&self, pattern: &Pattern) -> isize {
-        pattern.offset + distance(&self.origin, &pattern.strides)
+        pattern.offset
+            + if self.alike > 0 {
+                self.number as isize * pattern.next_tile
+            } else {
+                distance(&self.origin, &pattern.strides)
+            }
     }
 
     #[inline]
@@ -145,7 +165,7 @@ impl<'a> Tile<'a> {
 
     /// Whether a dense pattern's lanes can be read where they lie: no loop runs past them, or only onto more of its
     /// own.
-    #[inline]
+    #[inline(always)]
     pub fn reads_in_place(&self, pattern: &Pattern) -> bool {
         let within = |end| self.position(pattern) + (self.lanes[pattern.level] + BLOCK) as isize <= end;
         self.exact[pattern.level] || pattern.end.is_some_and(within)

@@ -10,19 +10,16 @@
 
 use std::cmp::Reverse;
 
-use sateen_math::{Op, Pointwise};
+use sateen_math::Op;
 use sateen_plan::Kernel;
-use sateen_plan::kernel::{Action, Body, Instruction, Store};
+use sateen_plan::kernel::{Action, Instruction, Store};
 use sateen_plan::reducer::Reducer;
 
+use super::budget::{MAX_LANES, TILE_BYTES, floor_power, is_bare, lanes_for, most_lanes};
 use super::footprint::{Extents, Footprint, footprints};
 use crate::loops::reduce::FAN;
 use crate::loops::{BLOCK, LINE, MIN_ROW};
 
-/// The bytes that a tile's live values should take, to stay in the first-level cache.
-const TILE_BYTES: usize = 1 << 15;
-/// The most lanes that are chosen for that reason.
-const MAX_LANES: usize = 4096;
 /// The most lanes of a tile that is transposed on the way, and lives in the second-level cache.
 const TRANSPOSED_LANES: usize = 1 << 14;
 /// The lanes of a tile that takes a cache line for each element of several accesses. Neighbouring columns share those
@@ -38,6 +35,8 @@ pub struct Tiling {
     pub extents: Extents,
     /// The number of tiles along each axis of level 0.
     pub counts: Extents,
+    /// If the tiles lie along one axis, the number of whole ones, and else 0.
+    pub alike: usize,
     /// The iterations of level 0 in a whole tile.
     pub rows: usize,
     /// The iterations of level 1 in all, and in a whole chunk.
@@ -49,49 +48,6 @@ pub struct Tiling {
     pub across: bool,
     /// Whether it is for a `Staggered` reduction, which reads its rows of elements where they lie.
     pub staggered: bool,
-}
-
-/// The number of lanes, a power of two, at which the values that are live together fill [`TILE_BYTES`].
-fn lanes_for(body: &Body) -> usize {
-    let count = body.instructions.len();
-    let mut last_use: Vec<usize> = (0..count).collect();
-    for (user, instruction) in body.instructions.iter().enumerate() {
-        instruction.action.operands().iter().for_each(|&operand| last_use[operand] = user);
-    }
-    body.stores.iter().for_each(|store| last_use[store.value] = count);
-    let deepest = body.instructions.iter().map(|instruction| instruction.level).max();
-    let (mut freed, mut live, mut most) = (vec![0; count + 1], 0, 1);
-    for (value, Instruction { action, dtype, level }) in body.instructions.iter().enumerate() {
-        // A result can take an operand's place. The positions of an `argmax` are never written out.
-        let counted =
-            |user: usize| !matches!(body.instructions.get(user), Some(Instruction { action: Action::Reduce(..), .. }));
-        let bytes = match action {
-            Action::Scalar(_) | Action::Constant(_) => 0,
-            Action::Index(_) if !counted(last_use[value]) => 0,
-            _ => dtype.size() * usize::from(Some(*level) == deepest),
-        };
-        live = live + bytes - freed[value];
-        freed[last_use[value]] += bytes;
-        most = most.max(live);
-    }
-    // One more value is on its way in or out.
-    let most = most + body.stores.iter().map(|store| store.dtype.compute().size()).max().unwrap_or(0);
-    floor_power((TILE_BYTES / most).clamp(256, MAX_LANES))
-}
-
-/// Whether a body's rows are only loaded as they are, perhaps multiplied, and folded as floats.
-fn is_bare(body: &Body) -> bool {
-    body.instructions.iter().all(|Instruction { action, dtype, level }| match action {
-        Action::Reduce(reducer, _) => matches!(reducer, Reducer::Fold(_)) && (dtype.is_float() || dtype.is_complex()),
-        _ if *level == 0 => true,
-        Action::Load { dtype: stored, shift: None, .. } => stored == dtype,
-        Action::Apply(Pointwise::Op(Op::Multiply | Op::Square | Op::Conj), _) => true,
-        _ => false,
-    })
-}
-
-fn floor_power(number: usize) -> usize {
-    1 << number.max(1).ilog2()
 }
 
 /// False for a reduction whose bits depend on the order of its elements.
@@ -129,15 +85,19 @@ impl Tiling {
             reorder(&mut kernel, &largest.strides);
             accesses = footprints(&kernel);
         }
-        let (lanes, mut tiling) = (lanes_for(&kernel.body), Tiling::uncut(kernel));
+        let (lanes, most) = (lanes_for(&kernel.body), most_lanes(&kernel));
+        let mut tiling = Tiling::uncut(kernel);
         if tiling.row == 1 {
-            tiling.cut_flat(lanes, &accesses);
+            tiling.cut_flat(lanes.min(most / 2), &accesses);
         } else {
             let in_place = accesses.first().is_some_and(|largest| largest.is_long(&tiling.kernel));
             // Tiles are doubled for nested reductions, to spread the cost of their many small steps, and for a single
             // pass over memory that is read in place, which needs few buffers.
             let doubled = tiling.nested > 1 || (in_place && tiling.kernel.body.is_splittable());
-            tiling.cut_rows(if doubled { 2 * lanes } else { lanes }, &accesses, threads);
+            // Short rows are merged round by round, through buffers of their own.
+            let halved = tiling.row < BLOCK && tiling.kernel.body.is_splittable();
+            let lanes = if doubled { 2 * lanes } else { lanes >> u8::from(halved) };
+            tiling.cut_rows(lanes.min(most), &accesses, threads);
         }
         tiling.counted()
     }
@@ -185,13 +145,15 @@ impl Tiling {
     fn uncut(kernel: Kernel) -> Tiling {
         let extents = kernel.axes_of(0).map(|_| 1).collect();
         let (row, nested, counts) = (kernel.iterations(1), kernel.iterations(2), Extents::new());
-        Tiling { kernel, extents, counts, rows: 1, row, chunk: 1, nested, across: false, staggered: false }
+        Tiling { kernel, extents, counts, alike: 0, rows: 1, row, chunk: 1, nested, across: false, staggered: false }
     }
 
     fn counted(self) -> Tiling {
         let axes = self.kernel.axes.iter().zip(&self.extents);
-        let counts = axes.map(|(axis, &extent)| axis.extent.div_ceil(extent)).collect();
-        Tiling { counts, rows: self.lanes(0), ..self }
+        let counts: Extents = axes.map(|(axis, &extent)| axis.extent.div_ceil(extent)).collect();
+        let is_line = counts.iter().filter(|&&count| count > 1).count() <= 1;
+        let alike = if is_line { self.kernel.iterations(0) / self.lanes(0) } else { 0 };
+        Tiling { counts, alike, rows: self.lanes(0), ..self }
     }
 
     /// The lanes of a whole tile's values of `level`.
@@ -302,10 +264,13 @@ impl Tiling {
         // Even a few neighbours are copied together if lanes run across rows, and else one by one.
         let few = neighbours > 1 && self.nested == 1 && (self.row < BLOCK || neighbours > 4) && rows >= MIN_ROW;
         self.across = (neighbours >= MIN_ACROSS && self.nested <= 64) || (short_nest && rows >= BLOCK) || few;
+        // What fills no buffer can take more at a time, which spreads the cost of each tile and of merging the chunks.
+        let is_nest_bare = is_bare(&self.kernel.body, 2);
+        let is_bare = is_bare(&self.kernel.body, 1) && accesses.iter().all(|access| access.gap() == access.size);
         if self.across {
             let wanted = match neighbours {
                 MIN_ACROSS.. => neighbours.min(lanes / self.nested),
-                _ if short_nest && reused => floor_power(lanes / self.nested).max(MIN_ROW),
+                _ if short_nest && reused => floor_power((lanes << u8::from(is_nest_bare)) / self.nested).max(MIN_ROW),
                 _ => MIN_ROW,
             };
             // Neighbours that nearly fill their blocks are read in place, where a wider tile would be copied.
@@ -318,6 +283,9 @@ impl Tiling {
             if in_runs {
                 lanes = MAX_LANES.min(2 * lanes);
             }
+            if is_bare && splittable && (MIN_ROW..=lanes).contains(&whole) && rows >= 64 * threads * lanes / whole {
+                lanes *= 2;
+            }
             // Any other long row gets a tile to itself. Its values of level 0 are then uniform, and need no broadcast.
             let alone = !in_runs && self.nested == 1 && whole >= (lanes / 2).max(256);
             let wanted = if alone { 1 } else { floor_power(lanes * 3 / 2 / whole) };
@@ -325,12 +293,10 @@ impl Tiling {
         }
         // A transposed row needs a chunk that is long enough to use all of each cache line.
         let transposed = accesses.first().and_then(|access| access.transposed_axis(&self.kernel)).is_some();
-        // A plain sum or dot product fills no buffer, so longer chunks spread the cost of merging them. A ragged last
-        // chunk is copied, and so must stay a small part of the row.
-        let is_bare = is_bare(&self.kernel.body) && accesses.iter().all(|access| access.gap() == access.size);
         let budget = match (transposed, is_bare && !self.across) {
             (true, _) => lanes.max(4 * TRANSPOSED_LANES),
-            (_, true) => floor_power(self.row / 8).clamp(lanes, 4 * lanes),
+            // A ragged last chunk is copied, and so must stay a small part of the row.
+            (_, true) => floor_power(self.row / 8).clamp(lanes, 8 * lanes),
             _ => lanes,
         };
         // With fewer than `FAN` rows at a time, most of the work would be to merge the chunks.

@@ -6,6 +6,7 @@ use sateen_plan::reducer::Reducer;
 use super::merger::Merger;
 use super::tiling::Tiling;
 use crate::isa::Isa;
+use crate::loops::chain::Ending;
 use crate::loops::reduce::GroupLoop;
 use crate::prepare::arena::Arena;
 
@@ -55,6 +56,8 @@ pub struct Tree {
     pub merger: Merger,
     /// The loop for moments about an origin or for a dot product, which reduces all of a chunk.
     pub whole: Option<GroupLoop>,
+    /// What the loop that makes its operand has done of a sum.
+    pub begun: Ending,
     pub temporaries: Temporaries,
     pub result: StateBuffer,
     /// Entry `i` holds the merge of 2^i chunks while bit `i` of the number of chunks so far is set.
@@ -78,6 +81,7 @@ impl Tree {
         Tree {
             level,
             whole: None,
+            begun: Ending::Lanes,
             temporaries,
             result: buffer(),
             stack: (0..depth).map(|_| buffer()).collect(),

@@ -1,57 +1,18 @@
 //! The steps between a tile and the tensors' memory.
 
-use smallvec::SmallVec;
-
 use super::{Entry, Machine};
-use crate::hardware::cache::{ENTRY, NEAR_BYTES, PrefetchQueue, Streamer};
+use crate::hardware::cache::Streamer;
 use crate::hardware::span::Span;
 use crate::loops::block::{Output, stretch};
 use crate::loops::copy::Dim;
 use crate::loops::{BLOCK, LINE};
 use crate::prepare::kernel::pattern::{Form, Pattern};
-use crate::prepare::kernel::prefetch::{MAX_ACCESSES, Prefetch, Upcoming};
 use crate::prepare::kernel::step::{Reading, Step, Store};
-
-/// An access that is at most this many bytes behind another finds its lines already fetched. In a stencil, all the
-/// shifted views but one are.
-const BEHIND: usize = 1 << 19;
 
 /// The lines that streaming stays behind a loop whose result does not start a line.
 const LAG: usize = 4;
 
 impl<'a> Machine<'a> {
-    /// Lists what to prefetch during this tile.
-    #[inline(never)]
-    pub fn prefetch(&mut self, &Prefetch { ref accesses, queue, length }: &Prefetch) {
-        let (mut addresses, queue, mut skipped) = ([0; MAX_ACCESSES], self.scratch + queue, 0);
-        for (address, Upcoming { pointer, pattern, size, .. }) in addresses.iter_mut().zip(accesses) {
-            *address = self.pointers[*pointer].readable().offset(self.tile.position(pattern), *size).address();
-        }
-        let mut stretches = SmallVec::<[(usize, usize); MAX_ACCESSES]>::new();
-        for (&Upcoming { distance, entries, .. }, &address) in accesses.iter().zip(&addresses) {
-            match addresses[..accesses.len()].iter().any(|other| (1..=BEHIND).contains(&other.wrapping_sub(address))) {
-                true => skipped += entries,
-                false => stretches.push((address.wrapping_add_signed(distance) & !(LINE - 1), entries)),
-            }
-        }
-        // Stretches of one length take turns, since memory serves several streams together faster than one by one.
-        let mut listed = 0;
-        for turns in stretches.chunk_by(|a, b| a.1 == b.1) {
-            for (turn, &(first, count)) in turns.iter().enumerate() {
-                let entries = (queue + (listed + turn) * ENTRY).grid([(count, (turns.len() * ENTRY) as isize)]);
-                (0..count).for_each(|entry| entries.set([entry], first.wrapping_add(entry * NEAR_BYTES)));
-            }
-            listed += turns.len() * turns[0].1;
-        }
-        // The entries that rounding added fetch a line that is in the cache already.
-        (listed..length - skipped).for_each(|entry| (queue + entry * ENTRY).write(queue.address()));
-        self.queue = PrefetchQueue::new(
-            queue.read_only(),
-            length - skipped,
-            if skipped == 0 { 0 } else { 16 * skipped / length },
-        );
-    }
-
     /// The first element of the array that a step loads from.
     #[inline(always)]
     fn source(&self, step: &Step, pointer: usize) -> Span<'a> {
@@ -72,28 +33,35 @@ impl<'a> Machine<'a> {
             true => self.tile.lanes[pattern.level].is_multiple_of(BLOCK),
             false => by_rows || (pattern.form == Form::Dense && self.tile.reads_in_place(pattern)),
         };
-        if !is_in_place {
-            self.copy_in(step, pointer, pattern);
+        match (is_in_place, entry.split) {
+            (true, _) => {}
+            (_, true) => self.copy_last(step, pattern),
+            _ => self.copy_in(step, pointer, pattern),
         }
     }
 
-    /// Copies the elements that a slot points at to its buffer: the last block if it is `split`, and else all.
+    /// Copies the last, partial block that a slot points at to its buffer.
+    #[inline(never)]
+    fn copy_last(&self, Step { slot, copier, .. }: &Step, pattern: &Pattern) {
+        let (Entry { at, buffer, .. }, lanes) = (self.entries[*slot], self.tile.lanes[pattern.level]);
+        let whole = lanes / BLOCK * BLOCK * copier.size;
+        copier.splat(at.span, buffer + whole);
+        copier.copy_run(at.span + whole, buffer + whole, lanes % BLOCK);
+    }
+
+    /// Copies all the tile's elements to a slot's buffer.
     #[inline(never)]
     fn copy_in(&mut self, step @ &Step { slot, ref copier, ref plan, .. }: &Step, pointer: usize, pattern: &Pattern) {
-        let array = self.source(step, pointer);
+        let (array, buffer) = (self.source(step, pointer), self.entries[slot].buffer);
         let (from, lanes) = (array.offset(self.tile.position(pattern), copier.size), self.tile.lanes[pattern.level]);
-        let Entry { buffer, split, .. } = self.entries[slot];
-        if split {
-            let whole = lanes / BLOCK * BLOCK * copier.size;
-            copier.splat(from, buffer + whole);
-            return copier.copy_run(from + whole, buffer + whole, lanes % BLOCK);
-        }
         self.entries[slot].at.span = buffer.read_only();
         match (pattern.form, plan) {
             _ if step.keep && self.holds(slot, from.address()) => return,
             (Form::Uniform, _) => return copier.splat(from, buffer),
             (Form::Dense, _) => copier.copy_run(from, buffer, lanes),
-            (_, Some(plan)) if self.tile.whole[pattern.level] => copier.copy_planned(plan, from, buffer),
+            (_, Some(plan)) if self.tile.whole[pattern.level] => {
+                copier.copy_prefetching(plan, from, buffer, self.queue.take(lanes, step.rate))
+            }
             _ => self.tile.boxes(pattern, |position, lane, dims| {
                 copier.copy(array.offset(position, copier.size), buffer + lane * copier.size, dims)
             }),
@@ -111,6 +79,7 @@ impl<'a> Machine<'a> {
         let Store { pointer, ref pattern, ref streamed, .. } = stores[direct.store];
         let to = self.pointers[pointer].writable().offset(self.tile.position(pattern), size);
         let writes = match step.reading {
+            _ if direct.is_early => self.disjoint && self.tile.exact[pattern.level],
             Reading::Whole => lanes.is_multiple_of(BLOCK),
             Reading::Split => true,
             Reading::Rows(_) => self.disjoint,
@@ -136,7 +105,7 @@ impl<'a> Machine<'a> {
 
     /// Copies to memory what the loop of a slot has not put there.
     #[inline(always)]
-    pub(super) fn store(&self, Store { slot, pointer, pattern, copier, streamed, plan }: &Store) {
+    pub(super) fn store(&mut self, Store { slot, pointer, pattern, copier, streamed, plan, rate }: &Store) {
         let (entry, copier) = (&self.entries[*slot], streamed.as_ref().filter(|_| self.disjoint).unwrap_or(copier));
         let (from, array) = (entry.at.span, self.pointers[*pointer].writable());
         let to = array.offset(self.tile.position(pattern), copier.size);
@@ -150,7 +119,9 @@ impl<'a> Machine<'a> {
                 }
             }
             (Form::Dense | Form::Uniform, _) => copier.copy_run(from, to, self.tile.lanes[pattern.level]),
-            (_, Some(plan)) if self.tile.whole[pattern.level] => copier.copy_planned(plan, from, to),
+            (_, Some(plan)) if self.tile.whole[pattern.level] => {
+                copier.copy_prefetching(plan, from, to, self.queue.take(self.tile.lanes[pattern.level], *rate))
+            }
             _ => self.tile.boxes(pattern, |position, lane, dims| {
                 dims.iter_mut().for_each(Dim::reverse);
                 copier.copy(from + lane * copier.size, array.offset(position, copier.size), dims);

@@ -1,6 +1,7 @@
 //! One thread's interpreter, which runs a schedule's steps on one tile after another.
 
 mod memory;
+mod prefetch;
 
 use std::ops::Range;
 
@@ -50,9 +51,12 @@ pub struct Machine<'a> {
     pub stop: Stop,
     entries: Vec<Entry<'a>>,
     pub tile: Tile<'a>,
+    /// The tile after that, if prefetching needs it.
+    next: Tile<'a>,
     /// The present chunk's number among those that are reduced together, and whether it is their last.
     chunk: (usize, bool),
     pub queue: PrefetchQueue<'a>,
+    listed: prefetch::Listed<'a>,
     /// Whether it is known that no store of this launch replaces a load.
     disjoint: bool,
 }
@@ -86,6 +90,8 @@ impl<'a> Machine<'a> {
             stop: launch.workers.stop,
             entries: buffers.iter().map(entry).collect(),
             tile: Tile::new(&kernel.tiling),
+            next: Tile::new(&kernel.tiling),
+            listed: Default::default(),
             chunk: (0, true),
             queue: PrefetchQueue::default(),
             disjoint: *gains_if_disjoint && !is_in_place(&kernel.tiling.kernel, &launch),
@@ -196,8 +202,9 @@ impl<'a> Machine<'a> {
     fn reduce(&mut self, step: &Step) {
         let (tile, tree) = (&self.tile, &self.kernel.schedule.trees[step.tree]);
         let operands = step.operands.iter().map(|&operand| self.entries[operand].at);
+        let [outer, length, inner] = tile.nest(tree.level, tree.level + 1);
         let (shape, mut prefetcher) =
-            (tile.nest(tree.level, tree.level + 1), |lanes| self.queue.take(lanes, step.rate));
+            ([outer, tree.begun.leaves(length), inner], |lanes| self.queue.take(lanes, step.rate));
         let state = tree.reduce(self.scratch, operands, shape, &mut prefetcher);
         let (lanes, chunk) = (tile.lanes[tree.level], if tree.level == 0 { self.chunk } else { (0, true) });
         let prefetcher = if shape[1] == 1 { prefetcher(lanes) } else { Default::default() };
@@ -218,7 +225,13 @@ impl<'a> Machine<'a> {
             Kind::Runs(ref chain) => {
                 let (output, shape @ [runs, width]) = (self.output(step, stores), self.tile.runs(level));
                 let prefetcher = self.queue.take(runs * width.next_multiple_of(BLOCK), rate);
-                chain.run(operands.iter().map(|&slot| self.entries[slot].at), shape, &Output { prefetcher, ..output });
+                let length = self.tile.nest(level - 1, level)[1];
+                chain.run(
+                    operands.iter().map(|&slot| self.entries[slot].at),
+                    shape,
+                    length,
+                    &Output { prefetcher, ..output },
+                );
             }
             Kind::Load(pointer, ref pattern) => self.load(step, pointer, pattern),
             Kind::Locate(pointer, ref pattern) => {

@@ -1,49 +1,80 @@
 //! Makes one node of a chain of cheap operations, which also takes in the broadcasts between levels.
 
-use sateen_math::{DType, Pointwise};
+use sateen_math::{DType, Op, Pointwise};
 use sateen_plan::kernel::{Action, Instruction, Value};
+use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
 use super::context::Lowering;
 use super::links::Links;
-use crate::loops::chain::{Chain, Elementwise, Input, Link};
+use crate::loops::chain::{Chain, Elementwise, Ending, Input, Link};
+use crate::loops::reduce::FAN;
 use crate::prepare::kernel::node::{Id, Kind, Node};
+use crate::prepare::kernel::pattern::Form;
 
 impl Lowering<'_> {
     /// One node for `function` and the cheap work before it, if that saves a loop or a broadcast.
     pub(super) fn chained(&mut self, function: Pointwise, operands: &[Value], user: &Instruction) -> Option<Id> {
         let &Instruction { dtype, level, .. } = user;
         let same_dtype = operands.iter().all(|&value| self.instructions[value].dtype == dtype);
-        Chain::new(dtype, self.isa, &[], &[], false).filter(|_| same_dtype)?;
+        Chain::new(dtype, self.isa, &[], &[], Ending::Lanes).filter(|_| same_dtype)?;
         let uniform = |value: Value| self.nodes[self.ids[value]].uniform;
         let links = Links::ending_in(function, operands, |x| {
             let only_here = self.uses[x] == operands.iter().filter(|&&operand| operand == x).count();
             let same_lanes =
                 self.instructions[x].level == level && (!uniform(x) || operands.iter().all(|&y| uniform(y)));
-            self.chains.get(&x).filter(|_| only_here && same_lanes)
+            self.chains.get(&x).filter(|links| (only_here || self.is_shifted_load(links, level)) && same_lanes)
         })?;
         self.chains.insert(self.ids.len(), links.clone());
         let saves = |&x: &Value| {
             let id = self.source(x, &links, level);
             id != self.ids[x] || self.in_runs(id, level).is_some()
         };
-        (links.cost > function.cost() || links.operands.iter().any(saves)).then(|| self.chain(&links, user, false))?
+        (links.cost > function.cost() || links.operands.iter().any(saves))
+            .then(|| self.chain(&links, user, Ending::Lanes))?
+    }
+
+    /// Whether a chain only subtracts a number for each row from a dense load, as centring does. That is cheaper to do
+    /// again than to keep.
+    fn is_shifted_load(&self, links: &Links, level: usize) -> bool {
+        let (&[Link::Subtract], &[load, shift]) = (&links.links[..], &links.operands[..]) else { return false };
+        let is_dense =
+            matches!(&self.nodes[self.ids[load]].kind, Kind::Load(_, pattern) if pattern.form == Form::Dense);
+        is_dense && (self.nodes[self.ids[shift]].uniform || self.in_runs(self.ids[shift], level).is_some())
+    }
+
+    /// The node that begins a reduction, if that is a sum of what a chain makes for it alone.
+    pub(super) fn chained_to_sum(&mut self, reducer: &Reducer, value: Value, level: usize) -> Option<Id> {
+        let (tiling, instruction, level) = (self.tiling, &self.instructions[value], level + 1);
+        let links = self.chains.get(&value).filter(|_| self.uses[value] == 1)?.clone();
+        // Only an elementwise loop reads rows with gaps between them where they lie.
+        let has_gaps = |&x: &Value| matches!(&self.nodes[self.source(x, &links, level)].kind, Kind::Load(_, pattern) if pattern.long_rows(tiling).is_some());
+        let varies = instruction.level == level && !self.nodes[self.ids[value]].uniform;
+        let ending = match tiling.across {
+            _ if *reducer != Reducer::Fold(Op::Add) || tiling.staggered || !varies => return None,
+            true if tiling.has_runs(level) => Ending::Runs,
+            false if tiling.length(level).is_multiple_of(FAN) => Ending::Neighbours,
+            _ => return None,
+        };
+        let id = (!links.operands.iter().any(has_gaps)).then(|| self.chain(&links, instruction, ending))??;
+        self.nodes[id].cost += 4;
+        Some(id)
     }
 
     /// One node for a chain that ends in a value which is only stored, and for its narrowing to `f16`.
     pub(super) fn chained_to_halves(&mut self, value: Value) -> Option<Id> {
         let mut links = self.chains.get(&value).filter(|_| self.uses[value] == 1)?.clone();
         links.links.pop_if(|last| *last == Link::RoundToHalf);
-        self.chain(&links, &self.instructions[value], true)
+        self.chain(&links, &self.instructions[value], Ending::Halves)
     }
 
-    fn chain(&mut self, links: &Links, &Instruction { dtype, level, .. }: &Instruction, narrows: bool) -> Option<Id> {
+    fn chain(&mut self, links: &Links, &Instruction { dtype, level, .. }: &Instruction, ending: Ending) -> Option<Id> {
         let sources: SmallVec<[Id; 3]> = links.operands.iter().map(|&x| self.source(x, links, level)).collect();
         let in_runs = sources.iter().any(|&id| self.in_runs(id, level).is_some());
         let (ids, inputs): (SmallVec<[Id; 3]>, Vec<Input>) = sources.iter().map(|&id| self.operand(id, level)).unzip();
-        let chain = Chain::new(dtype, self.isa, &links.links, &inputs, narrows)?;
-        let size = if narrows { DType::F16.size() } else { dtype.size() };
-        let id = match in_runs {
+        let chain = Chain::new(dtype, self.isa, &links.links, &inputs, ending)?;
+        let size = if ending == Ending::Halves { DType::F16.size() } else { dtype.size() };
+        let id = match in_runs || matches!(ending, Ending::Neighbours | Ending::Runs) {
             true => self.push(Kind::Runs(chain), &ids, level, size, false),
             false => self.elementwise(Elementwise::Chain(chain), &ids, level, size),
         };

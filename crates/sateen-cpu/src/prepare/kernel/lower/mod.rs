@@ -19,7 +19,7 @@ use super::pattern::{Form, Pattern};
 use super::tiling::Tiling;
 use crate::isa::Isa;
 use crate::loops::map::{self, convert};
-use crate::loops::reduce::{self, merge};
+use crate::loops::reduce::{self, FAN, merge};
 use crate::loops::{BLOCK, MIN_ROW};
 use context::Lowering;
 
@@ -143,8 +143,10 @@ impl Lowering<'_> {
                 }
                 // A built-in merge supplies the counts and the places itself.
                 let used = if merge::merges(reducer, dtype, self.isa).is_some() { 1 } else { operands.len() };
-                let operands: SmallVec<[Id; 3]> =
-                    operands[..used].iter().map(|&x| self.written_out(self.ids[x], level + 1)).collect();
+                let operands: SmallVec<[Id; 3]> = match self.chained_to_sum(reducer, operands[0], level) {
+                    Some(begun) => [begun][..].into(),
+                    None => operands[..used].iter().map(|&x| self.written_out(self.ids[x], level + 1)).collect(),
+                };
                 let id = self.push(Kind::Reduce(reducer.clone(), dtype, None), &operands, level, size, single);
                 self.nodes[id].cost = 4;
                 id
@@ -190,8 +192,12 @@ impl Lowering<'_> {
             (Op::Square, &[a]) if !dtype.is_complex() => [a, a],
             _ => return None,
         };
-        // A chain multiplies by a number, or by its row's, without spreading that along the row.
-        if !dtype.is_complex() && factors.iter().any(|&factor| self.instructions[factor].level <= level) {
+        // A chain multiplies by a number, or by its row's, without spreading that along the row. It also takes in the
+        // work on a factor, where it can begin the sum.
+        let is_chained = tiling.length(level + 1).is_multiple_of(FAN)
+            && self.chains.get(&product).is_some_and(|links| links.links.len() > 1);
+        if is_chained || (!dtype.is_complex() && factors.iter().any(|&factor| self.instructions[factor].level <= level))
+        {
             return None;
         }
         let whole = reduce::dots(dtype, self.isa)?;
@@ -233,9 +239,10 @@ impl Lowering<'_> {
         }
         id = self.written_out(id, store.level);
         let pattern = Pattern::new(self.tiling, store.access, store.level);
-        // A loaded value may still lie in its tensor, which another store could change first, so it is copied. A dense
-        // one is copied in any case, since that takes a loop, and only a loop prefetches.
-        if matches!(&self.nodes[id].kind, Kind::Load(_, from) if !only || from.form == Form::Dense) {
+        // A loaded value may still lie in its tensor, which another store could change first, so it is copied. It is
+        // copied in any case where the store would move it as one run, which does not prefetch.
+        let is_run = pattern.form == Form::Dense && self.tiling.lanes(store.level).is_multiple_of(BLOCK);
+        if matches!(&self.nodes[id].kind, Kind::Load(_, from) if !only || from.form == Form::Dense || is_run) {
             id = self.copy(id, store.level);
         }
         StoredNode { node: id, pointer: store.pointer, pattern }

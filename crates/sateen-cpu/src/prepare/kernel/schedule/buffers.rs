@@ -53,7 +53,7 @@ impl<'a> Buffers<'a> {
             &Kind::Reduce(ref reducer, dtype, whole) => {
                 let tree = Tree::new(reducer, dtype, node.level, tiling, self.temporaries, config.isa, arena);
                 self.tree_numbers.insert(id, self.trees.len());
-                self.trees.push(Tree { whole, ..tree });
+                self.trees.push(Tree { whole, begun: nodes[node.operands[0]].ending(), ..tree });
                 self.trees[self.trees.len() - 1].result(0)
             }
             Kind::Part(part) => self.trees[self.tree_numbers[&node.operands[0]]].result(*part),

@@ -80,7 +80,7 @@ impl Schedule {
         let last = emitter.local(&missing(&emitter, &by_tile, &[]), &by_tile, !passes.is_empty());
 
         let gains = |store: &StoredNode| traffic::streams(graph, store) || graph.reading(store.node) > Reading::Split;
-        let gains_if_disjoint = stores.iter().any(gains);
+        let gains_if_disjoint = stores.len() > 1 || stores.iter().any(gains);
         let Buffers { of_slots: buffers, trees, arena, .. } = emitter.buffers;
         Schedule { setup, passes, last, buffers, trees, arena, gains_if_disjoint }
     }

@@ -41,7 +41,7 @@ impl Emitter<'_> {
         stores.iter().for_each(|store| _ = last_use.remove(&store.node));
 
         let (prefetch, rates) = traffic::prefetching(graph, ids, stores, again, &mut self.buffers.arena).unzip();
-        let (mut steps, rates) = (Vec::new(), rates.unwrap_or_default());
+        let (mut steps, mut rates) = (Vec::new(), rates.into_iter().flatten());
         for &id in ids {
             let dying: SmallVec<[Id; 3]> = (graph.nodes[id].operands.iter().copied())
                 .filter(|operand| last_use.get(operand) == Some(&id) && last_use.remove(operand).is_some())
@@ -51,20 +51,24 @@ impl Emitter<'_> {
             let slot = self.buffers.assign(id, !graph.is_kept(id));
             dying.iter().filter(|_| !over_operand).for_each(|&operand| self.buffers.release(operand));
 
-            // An earlier loop's result must stay in its buffer, where later loops can read whole blocks of it.
-            let writes = ids.last() == Some(&id) && (over_operand || graph.reading(id) > Reading::Split);
+            let is_early = ids.last() != Some(&id);
+            let writes = over_operand || (!is_early && graph.reading(id) > Reading::Split);
             let store = stores.iter().position(|store| store.node == id && store.pattern.form == Form::Dense);
-            let direct = store.map(|store| Direct { store, writes, streams: over_operand });
-            steps.push(Step { rate: rates.get(&id).copied().unwrap_or(0), direct, ..self.step(id, slot) });
+            let direct = store.map(|store| Direct { store, writes, is_early, streams: over_operand });
+            steps.push(Step { rate: rates.next().unwrap_or(0), direct, ..self.step(id, slot) });
         }
-        Steps { prefetch, steps, stores: stores.iter().map(|store| self.store(store)).collect() }
+        Steps {
+            prefetch,
+            steps,
+            stores: stores.iter().map(|store| self.store(store, rates.next().unwrap_or(0))).collect(),
+        }
     }
 
-    fn store(&self, store @ &StoredNode { node, pointer, ref pattern }: &StoredNode) -> Store {
+    fn store(&self, store @ &StoredNode { node, pointer, ref pattern }: &StoredNode, rate: usize) -> Store {
         let (graph, size, isa) = (self.graph, self.graph.nodes[node].size, self.graph.config.isa);
         let streamed = traffic::streams(graph, store).then(|| Copier::streamed(size, isa));
         let (slot, plan) = (self.buffers.slot(node), Tile::first(graph.tiling).copy_plan(pattern, false));
-        Store { slot, pointer, pattern: pattern.clone(), copier: Copier::new(size, isa), streamed, plan }
+        Store { slot, pointer, pattern: pattern.clone(), copier: Copier::new(size, isa), streamed, plan, rate }
     }
 
     /// The step of a node, which neither prefetches nor stores.

@@ -1,18 +1,21 @@
 //! Decides what a kernel that outgrows the cache does about it: which stores are streamed, and what is prefetched.
 
-use rustc_hash::FxHashMap;
-
 use super::graph::Graph;
 use crate::hardware::cache::{ENTRY, can_stream};
 use crate::isa::Isa;
 use crate::loops::BLOCK;
+use crate::loops::chain::Ending;
 use crate::prepare::arena::Arena;
 use crate::prepare::kernel::node::{Id, Kind, StoredNode};
+use crate::prepare::kernel::pattern::{Form, Pattern};
 use crate::prepare::kernel::prefetch::{self, MAX_ACCESSES, Prefetch, Upcoming};
+use crate::prepare::kernel::step::Reading;
 use crate::prepare::kernel::tile::Tile;
 
 /// What it costs a loop to stream one byte of each lane.
 const STREAMING_COST: u32 = 3;
+/// What it costs to copy a lane to or from strided memory.
+const COPYING_COST: u32 = 12;
 
 /// Whether a store is best streamed: it is large, and writes at least 256 consecutive bytes at a time.
 pub fn streams(graph: &Graph<'_>, store: &StoredNode) -> bool {
@@ -25,7 +28,7 @@ pub fn streams(graph: &Graph<'_>, store: &StoredNode) -> bool {
     can_stream(graph.config.isa) && large && consecutive() * size >= 256
 }
 
-/// What to prefetch while `ids` are computed, and the rate of each of those that takes part. With
+/// What to prefetch while `ids` are computed, and the rate of each of those and then of each of the `stores`. With
 /// `again`, an earlier pass has read the same row.
 pub fn prefetching(
     graph: &Graph<'_>,
@@ -33,7 +36,7 @@ pub fn prefetching(
     stores: &[&StoredNode],
     again: bool,
     arena: &mut Arena,
-) -> Option<(Prefetch, FxHashMap<Id, usize>)> {
+) -> Option<(Prefetch, Vec<usize>)> {
     let &Graph { tiling, config, nodes, bytes, .. } = graph;
     // Portable loops do not prefetch.
     if bytes < config.cache_bytes / 4 || config.isa == Isa::Scalar {
@@ -50,13 +53,20 @@ pub fn prefetching(
         .filter(|(_, pattern, size)| pattern.elements.saturating_mul(*size) >= config.cache_bytes / 32);
     let upcoming = large.filter_map(|(pointer, pattern, size)| Upcoming::new(tiling, pointer, pattern, size, again));
     let mut accesses = Vec::from_iter(upcoming.take(MAX_ACCESSES));
-    let (ids, loops): (Vec<Id>, Vec<_>) = ids.iter().filter_map(|&id| Some((id, loop_of(graph, id, stores)?))).unzip();
-    if loops.len() == 1 && accesses.len() <= 2 && !tiling.across {
+    let loops = ids.iter().map(|&id| loop_of(graph, id, stores));
+    let loops = Vec::from_iter(loops.chain(stores.iter().map(|store| copy_of(graph, &store.pattern))));
+    if loops.iter().flatten().count() == 1 && accesses.len() <= 2 && !tiling.across {
         accesses.iter_mut().for_each(Upcoming::keep_near);
     }
-    let (rates, length) = prefetch::rates(accesses.iter().map(|upcoming| upcoming.entries).sum(), &loops);
-    let prefetch = (length > 0).then(|| Prefetch { accesses, queue: arena.reserve(length * ENTRY), length })?;
-    Some((prefetch, ids.into_iter().zip(rates).collect()))
+    let (rates, length) = prefetch::rates(accesses.iter().map(|upcoming| upcoming.offsets.len()).sum(), &loops);
+    let looks_ahead = accesses.iter().any(|upcoming| upcoming.in_next_tile);
+    (length > 0).then(|| (Prefetch { accesses, looks_ahead, queue: arena.reserve(length * ENTRY), length }, rates))
+}
+
+/// The cost and the number of blocks of the copy that loads or stores a tile, if that is one strided box.
+fn copy_of(&Graph { tiling, .. }: &Graph<'_>, pattern: &Pattern) -> Option<(u32, usize)> {
+    let is_box = pattern.form == Form::Strided && (pattern.along.is_some() || tiling.chunks() == 1);
+    is_box.then(|| (COPYING_COST, tiling.lanes(pattern.level).div_ceil(BLOCK)))
 }
 
 /// The cost and the number of blocks of a node's loop, if that runs in every tile and can prefetch.
@@ -64,7 +74,12 @@ fn loop_of(graph: &Graph<'_>, id: Id, stores: &[&StoredNode]) -> Option<(u32, us
     let node = &graph.nodes[id];
     let level = match &node.kind {
         Kind::Map(_) | Kind::Runs(_) if !node.uniform => node.level,
-        Kind::Reduce(..) => node.level + 1,
+        Kind::Reduce(..) if !matches!(graph.nodes[node.operands[0]].ending(), Ending::Neighbours | Ending::Runs) => {
+            node.level + 1
+        }
+        Kind::Load(_, pattern) if graph.readings[id] == Reading::Whole && !graph.is_kept(id) => {
+            return copy_of(graph, pattern);
+        }
         _ => return None,
     };
     let streamed = stores.iter().filter(|store| store.node == id && streams(graph, store)).count() * node.size;
