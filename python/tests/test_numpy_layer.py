@@ -90,7 +90,7 @@ CALLS = {
         cross(resize(v, 3), resize(m, (2, 3))); cross(resize(v, 3), [1, 2, 3]); trace(t, k); tensordot(m, m)
         vecmat(z, m.T); einsum("ij,j", m, v); matmul(m, m.T); linalg.norm(v); linalg.norm(m, axis=x); linalg.norm(m, 1)
         linalg.norm(z, inf); linalg.solve(square, w); linalg.inv(square); linalg.det(square); linalg.slogdet(square)
-        linalg.cholesky(square); linalg.eigvalsh(square); sort(linalg.eigvals(square + diag(arange(len(v)))))
+        linalg.cholesky(square); linalg.eigvalsh(square); sort(linalg.eigvals(square + diag(arange(len(v)))) + 0j)
         linalg.svd(m, compute_uv=False); linalg.lstsq(vstack([square, m]), r_[v, m[:, 0]]); linalg.pinv(square)
         linalg.matrix_rank(m, 1e-6); linalg.inv(t[0, 0]); linalg.matrix_power(square, k)
         linalg.multi_dot([v, square, m.T]); fft.ifft(z); fft.rfft(m, 6, 0); fft.fftfreq(4, 0.5)
@@ -101,7 +101,7 @@ CALLS = {
         unwrap(i, period=3); interp(v, [0, 1], [2, 5]); convolve(v, i, "same"); correlate(z, w[:2], "full")
         correlate(v[:2], w, "same"); i0(v); hanning(k + 2); hamming(5); blackman(4); bartlett(5); kaiser(5, 3.0)
         polyval(v, m); polyder(v); polyint(v, 1, 2); polyadd(v, [1]); polymul([1, 2], r_[1, w]); polydiv(v, [2, 1])
-        poly(v); sort(roots([1, -3, 2, 0])); poly1d(v)(w); polyfit(arange(9), resize(v, 9), 2, cov=True)
+        poly(v); sort(roots([1, -3, 2, 0]) + 0j); poly1d(v)(w); polyfit(arange(9), resize(v, 9), 2, cov=True)
         (poly1d(r_[1, v]) ** 2 - 1).deriv().c; lib.stride_tricks.sliding_window_view(m, 2, 1)
         lib.stride_tricks.as_strided(v.copy(), (2, len(v)), (0, 8))
     """,
@@ -191,6 +191,12 @@ def test_each_call_gives_what_numpys_does(group, given):
             faults.append(f"{call}: {fault}")
     assert not faults, "\n".join(faults)
     assert all(numpy.array_equal(ours[name], each, equal_nan=True) for name, each in arrays.items())
+
+
+def test_real_eigenvalues_are_real_as_before_numpy_2_5():
+    linalg = sateen.numpy.linalg
+    assert linalg.eigvals([[2, 1], [0, 3]]).dtype == linalg.eig([[2, 1], [0, 3]]).eigenvectors.dtype == st.float64
+    assert linalg.eigvals([[0, -1], [1, 0]]).dtype == st.complex128
 
 
 def test_every_name_is_numpys_too():
