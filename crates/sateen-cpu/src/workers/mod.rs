@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
+use std::time::{Duration, Instant};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use sateen_plan::{Result, error};
@@ -15,6 +16,9 @@ use sateen_plan::{Result, error};
 use crate::hardware::cache::{LINE, fence};
 use crate::hardware::span::SpanMut;
 use crate::interrupt::Stop;
+
+/// How long a helper waits awake for more work.
+const LINGER: Duration = Duration::from_micros(200);
 
 /// What each thread does, given its scratch memory and its source of jobs.
 type Body<'a> = dyn Fn(SpanMut<'_>, Jobs<'_>) + Sync + 'a;
@@ -101,12 +105,27 @@ impl Workers<'_> {
                 pool.spawn(move || {
                     core.into_iter().for_each(placement::avoid);
                     offer.try_read().iter().flat_map(|help| **help).for_each(|help| help(thread));
+                    linger();
                 });
             }
         });
         take_part(0, own);
         drop(offer);
         failure.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+/// Keeps a helper awake after its work, though it gives way to any other thread. The next launch often comes soon, and
+/// waking a thread can take 100 µs.
+fn linger() {
+    thread_local!(static SINCE: Cell<Option<Instant>> = const { Cell::new(None) });
+    // Work that it takes on meanwhile only starts the time anew.
+    if SINCE.replace(Some(Instant::now())).is_none() {
+        while SINCE.get().is_some_and(|since| since.elapsed() < LINGER) {
+            rayon_core::yield_now();
+            std::thread::yield_now();
+        }
+        SINCE.set(None);
     }
 }
 
