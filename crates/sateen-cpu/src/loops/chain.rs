@@ -108,6 +108,7 @@ pub struct Chain {
     pub ending: Ending,
     /// Whether each operand goes on from one run to the next, so that all the lanes can be one run.
     is_flat: bool,
+    /// Whether it does so little with each byte that it would wait for memory.
     is_bound: bool,
 }
 
@@ -119,7 +120,6 @@ pub struct Work<'a> {
     ending: Ending,
     /// The iterations of a row.
     length: usize,
-    /// Whether it does so little with each byte that it would wait for memory.
     is_bound: bool,
     output: &'a Output<'a>,
 }

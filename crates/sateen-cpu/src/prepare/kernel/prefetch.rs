@@ -1,7 +1,7 @@
 //! Decides which cache lines to prefetch while a tile is computed, and which of its loops do that.
 //!
-//! A tile's loads come in one burst, and memory would then idle while the arithmetic runs. So each loop prefetches a
-//! part of the next tile, in proportion to its own cost.
+//! A tile's loads come in one burst, and memory would then idle while the arithmetic runs. So each loop or copy
+//! prefetches a part of the next tile, in proportion to its own cost.
 
 use std::ops::Range;
 
@@ -35,6 +35,7 @@ pub struct Upcoming {
 
 /// The offsets of entries that cover a tile's elements, if it uses most of what they fetch.
 fn cover(tile: &Tile<'_>, pattern: &Pattern, size: usize) -> Option<Vec<isize>> {
+    /// Shorter gaps are fetched too.
     const GAP: isize = 2 * LINE as isize;
     let (mut stretches, mut is_aligned, size) = (Vec::<Range<isize>>::new(), true, size as isize);
     tile.boxes(pattern, |position, _, dims| {

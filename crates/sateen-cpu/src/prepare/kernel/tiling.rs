@@ -283,8 +283,9 @@ impl Tiling {
             if in_runs {
                 lanes = MAX_LANES.min(2 * lanes);
             }
-            if is_bare && splittable && (MIN_ROW..=lanes).contains(&whole) && rows >= 64 * threads * lanes / whole {
-                lanes *= 2;
+            if is_bare && splittable && (2 * BLOCK..=lanes).contains(&whole) {
+                let more = lanes * if whole < 4 * MIN_ROW { 4 } else { 2 };
+                lanes = if threads == 1 || rows >= 16 * threads * more / whole { more } else { lanes };
             }
             // Any other long row gets a tile to itself. Its values of level 0 are then uniform, and need no broadcast.
             let alone = !in_runs && self.nested == 1 && whole >= (lanes / 2).max(256);

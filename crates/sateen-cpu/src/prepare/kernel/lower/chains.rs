@@ -1,4 +1,5 @@
-//! Makes one node of a chain of cheap operations, which also takes in the broadcasts between levels.
+//! Makes one node of a chain of cheap operations, which also takes in the broadcasts between levels and the start
+//! of a sum.
 
 use sateen_math::{DType, Op, Pointwise};
 use sateen_plan::kernel::{Action, Instruction, Value};
@@ -48,7 +49,10 @@ impl Lowering<'_> {
         let (tiling, instruction, level) = (self.tiling, &self.instructions[value], level + 1);
         let links = self.chains.get(&value).filter(|_| self.uses[value] == 1)?.clone();
         // Only an elementwise loop reads rows with gaps between them where they lie.
-        let has_gaps = |&x: &Value| matches!(&self.nodes[self.source(x, &links, level)].kind, Kind::Load(_, pattern) if pattern.long_rows(tiling).is_some());
+        let has_gaps = |&x: &Value| match &self.nodes[self.source(x, &links, level)].kind {
+            Kind::Load(_, pattern) => pattern.long_rows(tiling).is_some(),
+            _ => false,
+        };
         let varies = instruction.level == level && !self.nodes[self.ids[value]].uniform;
         let ending = match tiling.across {
             _ if *reducer != Reducer::Fold(Op::Add) || tiling.staggered || !varies => return None,
