@@ -10,7 +10,7 @@ pub const TILE_BYTES: usize = 1 << 15;
 /// The most lanes that are chosen for that reason.
 pub const MAX_LANES: usize = 4096;
 /// From so many bytes on, arrays are taken to come from memory and not from a cache.
-const UNCACHED_BYTES: usize = 1 << 24;
+pub const UNCACHED_BYTES: usize = 1 << 26;
 
 /// The number of lanes, a power of two, at which the values that are live together fill [`TILE_BYTES`].
 pub fn lanes_for(body: &Body) -> usize {
@@ -54,7 +54,8 @@ pub fn most_lanes(Kernel { axes, body, accesses, .. }: &Kernel) -> usize {
             _ => {}
         }
     }
-    let waits = arrays > 1 && axes[0].extent.saturating_mul(bytes) >= UNCACHED_BYTES;
+    // More loads for each store are often a stencil's, which read the same lines.
+    let waits = (2..=body.stores.len() + 1).contains(&arrays) && axes[0].extent.saturating_mul(bytes) >= UNCACHED_BYTES;
     if waits && (axes[0].level == 0 || !is_bare(body, 1)) {
         floor_power(TILE_BYTES / 4 / bytes).max(512)
     } else {

@@ -15,7 +15,7 @@ use sateen_plan::Kernel;
 use sateen_plan::kernel::{Action, Instruction, Store};
 use sateen_plan::reducer::Reducer;
 
-use super::budget::{MAX_LANES, TILE_BYTES, floor_power, is_bare, lanes_for, most_lanes};
+use super::budget::{MAX_LANES, TILE_BYTES, UNCACHED_BYTES, floor_power, is_bare, lanes_for, most_lanes};
 use super::footprint::{Extents, Footprint, footprints};
 use crate::loops::reduce::FAN;
 use crate::loops::{BLOCK, LINE, MIN_ROW};
@@ -94,8 +94,9 @@ impl Tiling {
             // Tiles are doubled for nested reductions, to spread the cost of their many small steps, and for a single
             // pass over memory that is read in place, which needs few buffers.
             let doubled = tiling.nested > 1 || (in_place && tiling.kernel.body.is_splittable());
-            // Short rows are merged round by round, through buffers of their own.
-            let halved = tiling.row < BLOCK && tiling.kernel.body.is_splittable();
+            // Short rows are merged round by round, through buffers that leave less room for prefetched lines.
+            let is_large = accesses.first().is_some_and(|largest| largest.bytes >= UNCACHED_BYTES);
+            let halved = is_large && tiling.row < BLOCK && is_bare(&tiling.kernel.body, 1);
             let lanes = if doubled { 2 * lanes } else { lanes >> u8::from(halved) };
             tiling.cut_rows(lanes.min(most), &accesses, threads);
         }

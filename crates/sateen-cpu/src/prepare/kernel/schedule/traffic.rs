@@ -51,6 +51,9 @@ pub fn prefetching(
     let large = loads
         .chain(stored)
         .filter(|(_, pattern, size)| pattern.elements.saturating_mul(*size) >= config.cache_bytes / 32);
+    let large = large.filter(|(_, pattern, _)| {
+        bytes >= config.cache_bytes || !is_box(graph, pattern) || pattern.long_rows(tiling).is_some()
+    });
     let upcoming = large.filter_map(|(pointer, pattern, size)| Upcoming::new(tiling, pointer, pattern, size, again));
     let mut accesses = Vec::from_iter(upcoming.take(MAX_ACCESSES));
     let loops = ids.iter().map(|&id| loop_of(graph, id, stores));
@@ -63,10 +66,16 @@ pub fn prefetching(
     (length > 0).then(|| (Prefetch { accesses, looks_ahead, queue: arena.reserve(length * ENTRY), length }, rates))
 }
 
-/// The cost and the number of blocks of the copy that loads or stores a tile, if that is one strided box.
-fn copy_of(&Graph { tiling, .. }: &Graph<'_>, pattern: &Pattern) -> Option<(u32, usize)> {
-    let is_box = pattern.form == Form::Strided && (pattern.along.is_some() || tiling.chunks() == 1);
-    is_box.then(|| (COPYING_COST, tiling.lanes(pattern.level).div_ceil(BLOCK)))
+/// Whether a tile is one strided box of a pattern.
+fn is_box(graph: &Graph<'_>, pattern: &Pattern) -> bool {
+    pattern.form == Form::Strided && (pattern.along.is_some() || graph.tiling.chunks() == 1)
+}
+
+/// The cost and the number of blocks of the copy that loads or stores such a box, if it prefetches. That pays only for
+/// what lies beyond the last-level cache.
+fn copy_of(graph: &Graph<'_>, pattern: &Pattern) -> Option<(u32, usize)> {
+    let prefetches = is_box(graph, pattern) && graph.bytes >= graph.config.cache_bytes;
+    prefetches.then(|| (COPYING_COST, graph.tiling.lanes(pattern.level).div_ceil(BLOCK)))
 }
 
 /// The cost and the number of blocks of a node's loop, if that runs in every tile and can prefetch.
