@@ -86,11 +86,21 @@ pub enum Ending {
 }
 
 impl Ending {
+    pub fn begins_sum(self) -> bool {
+        matches!(self, Ending::Neighbours | Ending::Runs)
+    }
+
+    /// What it comes to for rows of `length`. The chain and the reduction after it must agree on that.
+    #[inline(always)]
+    fn for_rows(self, length: usize) -> Ending {
+        if self == Ending::Neighbours && !length.is_multiple_of(FAN) { Ending::Lanes } else { self }
+    }
+
     /// The terms that are left to add of a row of `length`.
     #[inline(always)]
     pub fn leaves(self, length: usize) -> usize {
-        match self {
-            Ending::Neighbours if length.is_multiple_of(FAN) => length / FAN,
+        match self.for_rows(length) {
+            Ending::Neighbours => length / FAN,
             Ending::Runs => 1,
             _ => length,
         }
@@ -161,8 +171,7 @@ impl Chain {
         output: &Output<'_>,
     ) {
         let shape = if self.is_flat { [1, shape[0] * shape[1]] } else { shape };
-        let is_ragged = self.ending == Ending::Neighbours && !length.is_multiple_of(FAN);
-        let ending = if is_ragged { Ending::Lanes } else { self.ending };
+        let ending = self.ending.for_rows(length);
         let source = |(&input, operand): (&Input, Blocks<'a>)| {
             let lanes = |size: usize| if size == self.size { Holds::Lanes } else { Holds::Halves };
             let (pitch, holds) = match input {

@@ -128,6 +128,11 @@ impl Copier {
         }
     }
 
+    #[inline(always)]
+    fn plane_loop(&self, plan: &CopyPlan) -> PlaneLoop {
+        if plan.transposed { self.transposed } else { self.rows(plan.inner) }
+    }
+
     /// Copies `count` consecutive elements.
     #[inline(always)]
     pub fn copy_run(&self, from: Span<'_>, to: SpanMut<'_>, count: usize) {
@@ -147,7 +152,7 @@ impl Copier {
 
     #[inline(always)]
     pub fn copy_planned(&self, plan: &CopyPlan, from: Span<'_>, to: SpanMut<'_>) {
-        let each = if plan.transposed { self.transposed } else { self.rows(plan.inner) };
+        let each = self.plane_loop(plan);
         let (&CopyPlan { outer, inner, .. }, size) = (plan, self.size);
         planes(&plan.rest, [0, 0], &mut |at| {
             each.run(&Plane { from: from.offset(at[0], size), to: to.offset(at[1], size), outer, inner, size })
@@ -160,7 +165,7 @@ impl Copier {
         if !prefetcher.is_active() {
             return self.copy_planned(plan, from, to);
         }
-        let each = if plan.transposed { self.transposed } else { self.rows(plan.inner) };
+        let each = self.plane_loop(plan);
         let (&CopyPlan { outer, inner, .. }, size) = (plan, self.size);
         let cuts_inner = plan.transposed && (inner.extent, inner.from.abs()) > (outer.extent, outer.to.abs());
         let (cut, across) = if cuts_inner { (inner, outer.extent) } else { (outer, inner.extent) };

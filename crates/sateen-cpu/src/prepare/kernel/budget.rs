@@ -66,7 +66,10 @@ pub fn most_lanes(Kernel { axes, body, accesses, .. }: &Kernel) -> usize {
 /// Whether the values of this level and deeper ones fill no buffer: they are loaded as they are and folded as floats, or
 /// one chain of cheap operations on them ends in a sum.
 pub fn is_bare(body: &Body, from: usize) -> bool {
-    let is_computed = |&value: &Value| matches!(body.instructions[value], Instruction { action: Action::Apply(..), level, .. } if level >= from);
+    let is_computed = |&value: &Value| {
+        let Instruction { action, level, .. } = &body.instructions[value];
+        matches!(action, Action::Apply(..)) && *level >= from
+    };
     body.instructions.iter().all(|Instruction { action, dtype, level }| match action {
         Action::Reduce(..) if level + 1 < from => true,
         Action::Reduce(Reducer::Fold(op), operands) => {

@@ -116,6 +116,11 @@ impl Pattern {
         Pattern { offset, strides, along, level, form, rows, singles, repeated, next, next_tile, elements, end }
     }
 
+    /// Whether it is strided, and every whole tile is one box of it.
+    pub fn is_box(&self, tiling: &Tiling) -> bool {
+        self.form == Form::Strided && (self.along.is_some() || tiling.chunks() == 1)
+    }
+
     /// The lanes of its rows, if elementwise loops do best to read those where they lie.
     pub fn long_rows(&self, tiling: &Tiling) -> Option<usize> {
         let (width, _) = self

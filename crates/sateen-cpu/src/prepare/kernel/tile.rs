@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::footprint::Extents;
-use super::pattern::{Form, Pattern};
+use super::pattern::Pattern;
 use super::tiling::Tiling;
 use crate::loops::BLOCK;
 use crate::loops::copy::{CopyPlan, Dim};
@@ -19,8 +19,7 @@ fn distance(indices: &[usize], strides: &[isize]) -> isize {
 pub struct Tile<'a> {
     pub tiling: &'a Tiling,
     pub number: usize,
-    /// As in the tiling. The `origin` is kept up to date only if this is 0.
-    alike: usize,
+    /// It is kept up to date only if the tiles do not lie along [one axis](Tiling::alike).
     origin: Extents,
     extents: Extents,
     /// The first iteration of level 1, and how many there are.
@@ -52,7 +51,6 @@ impl<'a> Tile<'a> {
         Tile {
             tiling,
             number: 0,
-            alike: tiling.alike,
             origin,
             extents,
             start: 0,
@@ -75,7 +73,7 @@ impl<'a> Tile<'a> {
     /// Moves to the first chunk of a tile.
     #[inline(always)]
     pub fn enter(&mut self, number: usize) {
-        if number >= self.alike || !self.whole[0] {
+        if number >= self.tiling.alike || !self.whole[0] {
             return self.find(number);
         }
         self.number = number;
@@ -151,7 +149,7 @@ impl<'a> Tile<'a> {
     #[inline(always)]
     fn row_start(&self, pattern: &Pattern) -> isize {
         pattern.offset
-            + if self.alike > 0 {
+            + if self.tiling.alike > 0 {
                 self.number as isize * pattern.next_tile
             } else {
                 distance(&self.origin, &pattern.strides)
@@ -197,7 +195,7 @@ impl<'a> Tile<'a> {
     /// The copy that loads or else stores this tile, if the pattern is strided and every whole tile is one box.
     pub fn copy_plan(&self, pattern: &Pattern, load: bool) -> Option<CopyPlan> {
         let mut plan = None;
-        if pattern.form == Form::Strided && (pattern.along.is_some() || self.tiling.chunks() == 1) {
+        if pattern.is_box(self.tiling) {
             self.boxes(pattern, |_, _, dims| {
                 dims.iter_mut().filter(|_| !load).for_each(Dim::reverse);
                 plan = Some(CopyPlan::new(dims));

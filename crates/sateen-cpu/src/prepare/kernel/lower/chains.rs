@@ -78,7 +78,7 @@ impl Lowering<'_> {
         let (ids, inputs): (SmallVec<[Id; 3]>, Vec<Input>) = sources.iter().map(|&id| self.operand(id, level)).unzip();
         let chain = Chain::new(dtype, self.isa, &links.links, &inputs, ending)?;
         let size = if ending == Ending::Halves { DType::F16.size() } else { dtype.size() };
-        let id = match in_runs || matches!(ending, Ending::Neighbours | Ending::Runs) {
+        let id = match in_runs || ending.begins_sum() {
             true => self.push(Kind::Runs(chain), &ids, level, size, false),
             false => self.elementwise(Elementwise::Chain(chain), &ids, level, size),
         };

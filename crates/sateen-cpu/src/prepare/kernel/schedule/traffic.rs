@@ -4,10 +4,9 @@ use super::graph::Graph;
 use crate::hardware::cache::{ENTRY, can_stream};
 use crate::isa::Isa;
 use crate::loops::BLOCK;
-use crate::loops::chain::Ending;
 use crate::prepare::arena::Arena;
 use crate::prepare::kernel::node::{Id, Kind, StoredNode};
-use crate::prepare::kernel::pattern::{Form, Pattern};
+use crate::prepare::kernel::pattern::Pattern;
 use crate::prepare::kernel::prefetch::{self, MAX_ACCESSES, Prefetch, Upcoming};
 use crate::prepare::kernel::step::Reading;
 use crate::prepare::kernel::tile::Tile;
@@ -52,7 +51,7 @@ pub fn prefetching(
         .chain(stored)
         .filter(|(_, pattern, size)| pattern.elements.saturating_mul(*size) >= config.cache_bytes / 32);
     let large = large.filter(|(_, pattern, _)| {
-        bytes >= config.cache_bytes || !is_box(graph, pattern) || pattern.long_rows(tiling).is_some()
+        bytes >= config.cache_bytes || !pattern.is_box(tiling) || pattern.long_rows(tiling).is_some()
     });
     let upcoming = large.filter_map(|(pointer, pattern, size)| Upcoming::new(tiling, pointer, pattern, size, again));
     let mut accesses = Vec::from_iter(upcoming.take(MAX_ACCESSES));
@@ -66,15 +65,10 @@ pub fn prefetching(
     (length > 0).then(|| (Prefetch { accesses, looks_ahead, queue: arena.reserve(length * ENTRY), length }, rates))
 }
 
-/// Whether a tile is one strided box of a pattern.
-fn is_box(graph: &Graph<'_>, pattern: &Pattern) -> bool {
-    pattern.form == Form::Strided && (pattern.along.is_some() || graph.tiling.chunks() == 1)
-}
-
-/// The cost and the number of blocks of the copy that loads or stores such a box, if it prefetches. That pays only for
+/// The cost and the number of blocks of the copy that loads or stores a strided box, if it prefetches. That pays only for
 /// what lies beyond the last-level cache.
 fn copy_of(graph: &Graph<'_>, pattern: &Pattern) -> Option<(u32, usize)> {
-    let prefetches = is_box(graph, pattern) && graph.bytes >= graph.config.cache_bytes;
+    let prefetches = pattern.is_box(graph.tiling) && graph.bytes >= graph.config.cache_bytes;
     prefetches.then(|| (COPYING_COST, graph.tiling.lanes(pattern.level).div_ceil(BLOCK)))
 }
 
@@ -83,9 +77,7 @@ fn loop_of(graph: &Graph<'_>, id: Id, stores: &[&StoredNode]) -> Option<(u32, us
     let node = &graph.nodes[id];
     let level = match &node.kind {
         Kind::Map(_) | Kind::Runs(_) if !node.uniform => node.level,
-        Kind::Reduce(..) if !matches!(graph.nodes[node.operands[0]].ending(), Ending::Neighbours | Ending::Runs) => {
-            node.level + 1
-        }
+        Kind::Reduce(..) if !graph.nodes[node.operands[0]].ending().begins_sum() => node.level + 1,
         Kind::Load(_, pattern) if graph.readings[id] == Reading::Whole && !graph.is_kept(id) => {
             return copy_of(graph, pattern);
         }
