@@ -101,7 +101,7 @@ CALLS = {
         unwrap(i, period=3); interp(v, [0, 1], [2, 5]); convolve(v, i, "same"); correlate(z, w[:2], "full")
         correlate(v[:2], w, "same"); i0(v); hanning(k + 2); hamming(5); blackman(4); bartlett(5); kaiser(5, 3.0)
         polyval(v, m); polyder(v); polyint(v, 1, 2); polyadd(v, [1]); polymul([1, 2], r_[1, w]); polydiv(v, [2, 1])
-        poly(v); sort(roots([1, -3, 2, 0]) + 0j); poly1d(v)(w); polyfit(arange(9), resize(v, 9), 2, cov=True)
+        poly(v); sort(roots([1, -3, 2, 0])); poly1d(v)(w); polyfit(arange(9), resize(v, 9), 2, cov=True)
         (poly1d(r_[1, v]) ** 2 - 1).deriv().c; lib.stride_tricks.sliding_window_view(m, 2, 1)
         lib.stride_tricks.as_strided(v.copy(), (2, len(v)), (0, 8))
     """,
