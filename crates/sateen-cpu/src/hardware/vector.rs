@@ -59,6 +59,24 @@ pub trait Vector: Operators + 'static {
         self
     }
 
+    /// The even lanes of `self` and then `b`, and their odd lanes, in an order that [`Vector::regrouped`] undoes. It is the
+    /// quickest way to take complex numbers apart.
+    #[inline(always)]
+    fn evens(self, b: Self) -> Self {
+        self.unzip(b)[0]
+    }
+
+    #[inline(always)]
+    fn odds(self, b: Self) -> Self {
+        self.unzip(b)[1]
+    }
+
+    /// This costs nothing before an [`unzip`](Vector::unzip) that is free to take any lanes.
+    #[inline(always)]
+    fn regrouped(self) -> Self {
+        self.sorted()
+    }
+
     #[inline(always)]
     fn maximum(self, b: Self) -> Self {
         self.negative().minimum(b.negative()).negative()

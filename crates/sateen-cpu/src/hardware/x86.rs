@@ -10,9 +10,9 @@ use crate::isa::Isa;
 
 // A loop ends by marking the upper halves of the registers as unused, or the next SSE instruction costs hundreds of
 // cycles. The compiler would do so itself, but not after a loop whose only wide instructions are assembly.
-token!(Avx2: Avx2, within Isa::Avx2 | Isa::Avx512, "avx2,fma,f16c,bmi1,bmi2,lzcnt", _mm256_zeroupper());
+token!(Avx2: Avx2, within Isa::Avx2 | Isa::Avx512, "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt", _mm256_zeroupper());
 token!(Avx512: Avx512, within Isa::Avx512,
-    "avx2,fma,f16c,bmi1,bmi2,lzcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl", _mm256_zeroupper());
+    "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl", _mm256_zeroupper());
 
 const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT;
 
@@ -129,6 +129,9 @@ vector! {
         narrowed(a) = transmute::<__m256i, [u16; 16]>(_mm512_cvtps_ph::<NEAREST>(a));
         widened(halves) = _mm512_cvt_roundph_ps::<_MM_FROUND_CUR_DIRECTION>(transmute::<[u16; 16], __m256i>(halves));
     }
+    evens(a, b) = _mm512_shuffle_ps::<0x88>(a, b);
+    odds(a, b) = _mm512_shuffle_ps::<0xdd>(a, b);
+    regrouped(a) = _mm512_permutexvar_ps(_mm512_setr_epi32(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15), a);
     fma(a, b, c) = _mm512_fmadd_ps(a, b, c);
     where_positive(test, a, b) = _mm512_mask_blend_ps(_mm512_cmp_ps_mask::<_CMP_GT_OQ>(test, _mm512_setzero_ps()), b, a);
     unless_zero(a, test) = _mm512_maskz_mov_ps(_mm512_cmp_ps_mask::<_CMP_NEQ_UQ>(test, _mm512_setzero_ps()), a);
@@ -150,6 +153,9 @@ vector! {
     }, halves = None;
     with_first(fill, count, from) = _mm512_mask_loadu_pd(fill, ((1u32 << count) - 1) as u8, from);
     has_nan(a) = _mm512_cmp_pd_mask::<_CMP_UNORD_Q>(a, a) != 0;
+    evens(a, b) = _mm512_unpacklo_pd(a, b);
+    odds(a, b) = _mm512_unpackhi_pd(a, b);
+    regrouped(a) = _mm512_permutexvar_pd(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), a);
     fma(a, b, c) = _mm512_fmadd_pd(a, b, c);
     where_positive(test, a, b) = _mm512_mask_blend_pd(_mm512_cmp_pd_mask::<_CMP_GT_OQ>(test, _mm512_setzero_pd()), b, a);
     unless_zero(a, test) = _mm512_maskz_mov_pd(_mm512_cmp_pd_mask::<_CMP_NEQ_UQ>(test, _mm512_setzero_pd()), a);

@@ -122,3 +122,31 @@ fn along<V: Vector, F: Fold>(s: V::Target, groups: &Groups<'_>) {
 pub fn compiled<V: Vector, F: Fold>(s: V::Target) -> GroupLoop {
     compile!(on s, along::<V, F>)
 }
+
+/// Sums rows whose elements have so many `PARTS`. `begin` gives the first three rounds of each part, for up to [`FAN`]
+/// vectors of elements: it gets where they lie, where their origins do, and how many they are. [`along`] does the rest.
+#[inline(always)]
+pub(super) fn in_two_stages<V: Vector, const PARTS: usize>(
+    s: V::Target,
+    groups: &Groups<'_>,
+    begin: impl Fn([Span<'_>; 2], usize) -> [V; PARTS],
+) {
+    let (Groups { from, origins, to: [to, _], count, length, mut prefetcher, .. }, span) = (*groups, FAN * V::LANES);
+    // What is left of the rows lies after the results, and after the room in which its own sum works.
+    let (left, rows) = (length.div_ceil(span), to + (PARTS * count + length / 2) * V::SIZE);
+    let vectors = rows.items::<V::Lanes>(PARTS * count * left);
+    for row in 0..count {
+        for number in 0..left {
+            let (at, lanes) = (PARTS * (row * length + number * span) * V::SIZE, span.min(length - number * span));
+            let places = [from + at, origins.span + at];
+            // A constant count of lanes leaves a whole group with no branches.
+            let parts = if lanes == span { begin(places, span) } else { begin(places, lanes) };
+            for (part, vector) in parts.iter().enumerate() {
+                vectors.set([(PARTS * row + part) * left + number], vector.lanes());
+            }
+            prefetcher.prefetch(lanes);
+        }
+    }
+    let (from, count, length, prefetcher) = (rows.read_only(), PARTS * count, left * V::LANES, Prefetcher::default());
+    compiled::<V, Sum>(s).run(&Groups { from, count, length, prefetcher, ..*groups });
+}

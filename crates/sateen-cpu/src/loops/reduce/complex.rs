@@ -5,9 +5,8 @@ use std::cmp::Ordering;
 
 use sateen_math::DType;
 
-use super::along::{compiled, tree};
+use super::along::{in_two_stages, tree};
 use super::fold::{FAN, Fold, GroupLoop, Groups, Sum, read_filled};
-use crate::hardware::cache::Prefetcher;
 use crate::hardware::span::{Span, SpanMut};
 use crate::hardware::target::{Target, compile};
 use crate::hardware::vector::{MAX_LANES, Vector, with_vector};
@@ -42,15 +41,19 @@ fn rounds<V: Vector>(s: V::Target, lanes: usize, parts: impl Fn(usize, usize) ->
     [tree::<V, Sum, FAN>(re, FAN, true), tree::<V, Sum, FAN>(im, FAN, true)]
 }
 
-/// The two parts of the first `count` numbers of the vector with this `number`, and `fill` in its other lanes.
+/// The two parts of the first `count` numbers of the vector with this `number`, among `lanes` numbers, and `fill` in its
+/// other lanes.
 #[inline(always)]
-fn parts<V: Vector>(s: V::Target, from: Span<'_>, (number, count): (usize, usize), fill: f32) -> [V; 2] {
-    let from = from + 2 * number * size_of::<V>();
+fn parts<V: Vector>(s: V::Target, from: Span<'_>, [number, count, lanes]: [usize; 3], fill: f32) -> [V; 2] {
     let [first, second]: [V; 2] = match count == V::LANES {
-        true => V::read_many(s, from, size_of::<V>()),
-        false => read_filled(from, 2 * count, V::constant(s, fill)),
+        // All the whole vectors share one check of their bounds.
+        true => {
+            let [first, second] = from.items::<[V::Lanes; 2]>(lanes / V::LANES).get([number]);
+            [V::new(s, first), V::new(s, second)]
+        }
+        false => read_filled(from + 2 * number * size_of::<V>(), 2 * count, V::constant(s, fill)),
     };
-    first.unzip(second)
+    [first.evens(second), first.odds(second)]
 }
 
 /// [`rounds`] of the first `lanes` numbers at `from`.
@@ -61,8 +64,8 @@ fn of_numbers<V: Vector>(s: V::Target, from: Span<'_>, lanes: usize) -> [V; 2] {
         lanes,
         #[inline(always)]
         |number, count| {
-            let [re, im] = parts::<V>(s, from, (number, count), Sum::NEUTRAL);
-            [re.sorted(), im.sorted()]
+            let [re, im] = parts::<V>(s, from, [number, count, lanes], Sum::NEUTRAL);
+            [re.regrouped(), im.regrouped()]
         },
     )
 }
@@ -76,9 +79,9 @@ fn of_products<V: Vector>(s: V::Target, factors: [Span<'_>; 2], lanes: usize) ->
         lanes,
         #[inline(always)]
         |number, count| {
-            let [p, q] = parts::<V>(s, factors[0], (number, count), 0.0);
-            let [x, y] = parts::<V>(s, factors[1], (number, count), 0.0);
-            let [re, im] = [(p * x + q * y).sorted(), (p * y - q * x).sorted()];
+            let [p, q] = parts::<V>(s, factors[0], [number, count, lanes], 0.0);
+            let [x, y] = parts::<V>(s, factors[1], [number, count, lanes], 0.0);
+            let [re, im] = [(p * x + q * y).regrouped(), (p * y - q * x).regrouped()];
             if count == V::LANES {
                 return [re, im];
             }
@@ -112,25 +115,10 @@ fn exact_products(dtype: DType, isa: Isa, factors: [Span<'_>; 2], lanes: usize, 
 
 #[inline(always)]
 fn along<V: Vector, const PRODUCTS: bool>(s: V::Target, groups: &Groups<'_>) {
-    let (Groups { from, origins, to: [to, _], count, length, mut prefetcher, .. }, span) = (*groups, FAN * V::LANES);
-    // The parts lie after the results, and after the room in which their own sums work.
-    let (left, planes) = (length.div_ceil(span), to + (2 * count + length / 2) * V::SIZE);
-    let vectors = planes.items::<V::Lanes>(2 * count * left);
-    for row in 0..count {
-        for number in 0..left {
-            let (at, lanes) = (2 * (row * length + number * span) * V::SIZE, span.min(length - number * span));
-            // A constant count of lanes leaves a whole group with no branches.
-            let [re, im]: [V; 2] = match (PRODUCTS, lanes == span) {
-                (true, true) => of_products(s, [from + at, origins.span + at], span),
-                (true, false) => of_products(s, [from + at, origins.span + at], lanes),
-                (false, true) => of_numbers(s, from + at, span),
-                (false, false) => of_numbers(s, from + at, lanes),
-            };
-            vectors.set([2 * row * left + number], re.lanes());
-            vectors.set([(2 * row + 1) * left + number], im.lanes());
-            prefetcher.prefetch(lanes);
-        }
-    }
-    let (from, count, length, prefetcher) = (planes.read_only(), 2 * count, left * V::LANES, Prefetcher::default());
-    compiled::<V, Sum>(s).run(&Groups { from, count, length, prefetcher, ..*groups });
+    in_two_stages::<V, 2>(
+        s,
+        groups,
+        #[inline(always)]
+        |factors, lanes| if PRODUCTS { of_products(s, factors, lanes) } else { of_numbers(s, factors[0], lanes) },
+    )
 }

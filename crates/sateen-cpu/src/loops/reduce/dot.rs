@@ -2,9 +2,8 @@
 
 use sateen_math::DType;
 
-use super::along::{compiled, tree};
+use super::along::{in_two_stages, tree};
 use super::fold::{FAN, Fold, GroupLoop, Groups, Sum, read_filled};
-use crate::hardware::cache::Prefetcher;
 use crate::hardware::span::Span;
 use crate::hardware::target::compile;
 use crate::hardware::vector::{Vector, with_vector};
@@ -33,17 +32,10 @@ fn rounds<V: Vector>(s: V::Target, [a, b]: [Span<'_>; 2], lanes: usize) -> V {
 
 #[inline(always)]
 fn along<V: Vector>(s: V::Target, groups: &Groups<'_>) {
-    let (Groups { from, origins, to: [to, _], count, length, mut prefetcher, .. }, span) = (*groups, FAN * V::LANES);
-    // What is left of the rows lies after the results, and after the room in which its own sum works.
-    let (left, rows) = (length.div_ceil(span), to + (count + length / 2) * V::SIZE);
-    let vectors = rows.items::<V::Lanes>(count * left);
-    for row in 0..count {
-        for number in 0..left {
-            let (at, lanes) = ((row * length + number * span) * V::SIZE, span.min(length - number * span));
-            vectors.set([row * left + number], rounds::<V>(s, [from + at, origins.span + at], lanes).lanes());
-            prefetcher.prefetch(lanes);
-        }
-    }
-    let (from, length, prefetcher) = (rows.read_only(), left * V::LANES, Prefetcher::default());
-    compiled::<V, Sum>(s).run(&Groups { from, length, prefetcher, ..*groups });
+    in_two_stages::<V, 1>(
+        s,
+        groups,
+        #[inline(always)]
+        |factors, lanes| [rounds(s, factors, lanes)],
+    )
 }
