@@ -18,7 +18,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sateen_math::{Kind, Op};
+use sateen_math::Op;
 use sateen_plan::Result;
 
 use pending::{Obstacle, STARTED_AT};
@@ -30,6 +30,7 @@ pub(crate) use trace::{Trace, at_once, known_elements, trace_terms};
 use crate::buffer;
 use crate::device::Device;
 use crate::evaluate::direct::{self, Plain};
+use crate::evaluate::immediate::{self, Choice};
 use crate::evaluate::watch::{self, Watchers};
 use crate::evaluate::{Arrays, Flat};
 pub(crate) use crate::marks::Access;
@@ -199,15 +200,14 @@ pub fn try_defer_from(array: &Array, build: impl FnOnce(&Term) -> Result<Term>) 
 /// the operation and the numbers keep, and nothing stands in its way.
 #[inline]
 pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<Result<Option<Array>>> {
-    let (op, operands) = match (op, operands) {
-        (Op::Pow, [Plain::Array(base), Plain::Number(exponent)])
-            if *exponent == 2i64.into() && base.dtype.kind() != Kind::Complex =>
-        {
-            (Op::Square, &operands[..1])
-        }
-        _ => (op, operands),
-    };
+    let is_square = matches!((op, operands), (Op::Pow, [Plain::Array(_), Plain::Number(two)]) if *two == 2i64.into());
+    let power = operands;
+    let (op, operands) = if is_square { (Op::Square, &operands[..1]) } else { (op, operands) };
     let first = direct::plain_case(op, operands, in_place).filter(|_| differentiations() == 0)?;
+    // A complex square differs from the power where it is not finite.
+    if is_square && first.dtype.is_complex() {
+        return is_at_once().then(|| immediate::apply(Op::Pow, power, first, in_place, Choice::NoSlower))?;
+    }
     match MODE.get() {
         Mode::AtOnce => direct::apply(op, operands, first, in_place),
         Mode::Fusing => threads::with_own(|own| own.apply(op, operands, first, in_place))

@@ -9,7 +9,7 @@ use sateen_plan::{Layout, shape};
 use smallvec::SmallVec;
 
 use super::read;
-use super::survey::{dot_factors, uncast};
+use super::survey::{dot_factors, is_plain, uncast};
 use crate::node::{Array, Source, Term};
 use crate::views::Views;
 
@@ -170,20 +170,22 @@ impl<'a> Interpreter<'a> {
     /// Writes the term to a place of its shape and dtype, which overlaps only what an elementwise function reads as it lies.
     fn write(&mut self, term: &Term, to: &Place<'_>) {
         let operands = &term.0.operands;
+        // SAFETY: see `new`. It is called only where as many dense elements of the place lie at the address.
+        let copy_bytes = |array: &Array, address: usize| unsafe {
+            std::ptr::copy(array.address() as *const u8, address as *mut u8, array.size() * array.dtype.size())
+        };
+        if let Some(array) = term.read().filter(|array| is_plain(array) && to.layout.is_dense()) {
+            return copy_bytes(array, to.address);
+        }
         match term.operation() {
             Some(Operation::Apply(function)) if term.size() > 1 => self.map(*function, operands, to),
             Some(Operation::Concat(axis)) => {
                 let (strides, mut start) = (to.layout.strides(), 0);
                 let is_dense = *axis == 0 && to.layout.is_dense();
                 for piece in operands {
-                    // Another library's `bool` may be any byte, and so is no plain copy.
-                    let is_plain = |array: &&Array| is_dense && array.dtype != DType::Bool && array.layout.is_dense();
-                    if let Some(array) = piece.as_array().filter(is_plain) {
-                        let (size, count) = (array.dtype.size(), array.size());
-                        let target = (to.address + start as usize * size) as *mut u8;
-                        // SAFETY: see `new`. Both are that many dense elements.
-                        unsafe { std::ptr::copy(array.address() as *const u8, target, count * size) };
-                        start += count as isize;
+                    if let Some(array) = piece.as_array().filter(|array| is_dense && is_plain(array)) {
+                        copy_bytes(array, to.address + start as usize * array.dtype.size());
+                        start += array.size() as isize;
                         continue;
                     }
                     let layout = match is_dense {

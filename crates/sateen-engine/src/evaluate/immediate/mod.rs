@@ -16,7 +16,6 @@ use super::{is_settled, watch};
 use crate::buffer::Claim;
 use crate::device::{Counter, Device};
 use crate::node::{Array, Term};
-use crate::term::plain_result;
 use crate::views::Views;
 use interpret::Interpreter;
 use survey::Survey;
@@ -122,9 +121,9 @@ pub(crate) fn assign(array: &Array, term: &Term, choice: Choice) -> Option<Resul
     }))
 }
 
-/// The same for a [plain case](super::direct::plain_case) of one operation, which needs no term.
+/// The same for a [plain case](super::direct::plain_case) of one operation, which needs no term. A `Pow` is a square.
 #[inline(always)]
-pub(super) fn apply(
+pub(crate) fn apply(
     op: Op,
     operands: &[Plain<'_>],
     first: &Array,
@@ -157,7 +156,8 @@ pub(super) fn apply(
     }
     let (function, size) = (Pointwise::of(op, dtype), shape::size(shape));
     let most = if is_flat || choice == Choice::AnySmall { MAX_CYCLES } else { TINY_CYCLES };
-    if size == 0 || cycles(function, dtype, size) > most || !is_allowed() {
+    let costed = if op == Op::Pow { Pointwise::Op(Op::Square) } else { function };
+    if size == 0 || cycles(costed, dtype, size) > most || !is_allowed() {
         return None;
     }
     let mut inputs = [(Input::Number(false.into()), dtype); 3];
@@ -168,7 +168,7 @@ pub(super) fn apply(
             Plain::Array(array) => Input::Elements(unsafe { array.strided(false) }),
         };
     }
-    let result = plain_result(op, operands.len(), dtype)?;
+    let result = op.result(dtype)?;
     let mut run = |loops: &Immediate| {
         let fresh = if in_place { None } else { Some(Array::unwritten(shape, result, device)?) };
         let (_claim, _mode) = (Claim::new(device, &mut buffers[..count])?, DefaultMode::enter());

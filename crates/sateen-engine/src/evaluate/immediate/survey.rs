@@ -17,6 +17,8 @@ const MAX_OPERATIONS: usize = 24;
 const MAX_PASSES: usize = 2;
 /// A plan launches each piece of a long join, which costs as much as copying a piece of about this many cycles.
 const PIECE_CYCLES: usize = 100;
+/// A copy of up to this many cycles, or 320 KB, would take one thread.
+const COPY_CYCLES: usize = 10_000;
 
 pub(super) struct Survey<'t> {
     destination: Option<&'t Array>,
@@ -34,6 +36,11 @@ pub(super) struct Survey<'t> {
 /// Whether the loops multiply matrices of this dtype.
 pub(super) fn has_products(dtype: DType) -> bool {
     dtype == dtype.compute() && dtype != DType::Bool
+}
+
+/// Whether its bytes can be copied as they lie. Another library's `bool` may be any byte.
+pub(super) fn is_plain(array: &Array) -> bool {
+    array.dtype != DType::Bool && array.layout.is_dense()
 }
 
 /// The operand of a cast that an elementwise pass can do as it loads, or else the term.
@@ -86,6 +93,10 @@ impl<'t> Survey<'t> {
         let inside = if let Some(Operation::Reshape) = term.operation() { &term.0.operands[0] } else { term };
         if let Some(Operation::Concat(_)) = inside.operation() {
             self.most_cycles += inside.0.operands.len() * PIECE_CYCLES;
+        }
+        // Only its threads make a plan copy dense elements more quickly.
+        if term.read().is_some_and(is_plain) && self.destination.is_none_or(is_plain) {
+            self.most_cycles = self.most_cycles.max(COPY_CYCLES);
         }
         self.spend(term.size().saturating_mul(term.dtype().size()) / 32)?;
         self.visit(term)
