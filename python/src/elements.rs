@@ -22,7 +22,7 @@ pub fn small_integer(integer: &Bound<'_, PyInt>) -> Option<i64> {
 }
 
 /// The Python number with a scalar's value.
-#[inline]
+#[inline(always)]
 pub fn number(py: Python<'_>, value: Scalar) -> PyResult<Object<'_>> {
     // SAFETY: the GIL is held, and each call gives a new reference, or null with an exception.
     unsafe {
@@ -30,6 +30,7 @@ pub fn number(py: Python<'_>, value: Scalar) -> PyResult<Object<'_>> {
             Kind::Bool => ffi::PyBool_FromLong(value.to::<bool>().into()),
             Kind::Unsigned => ffi::PyLong_FromUnsignedLongLong(value.to()),
             Kind::Signed => ffi::PyLong_FromLongLong(value.to()),
+            Kind::Real if value.dtype() == DType::F64 => ffi::PyFloat_FromDouble(value.to()),
             Kind::Real => ffi::PyFloat_FromDouble(cast_scalar(value, DType::F64).to()),
             _ => {
                 let Complex { re, im } = cast_scalar(value, DType::Complex128).to::<Complex<f64>>();
@@ -53,9 +54,14 @@ pub fn bytes<'py>(py: Python<'py>, array: &Array) -> Result<Bound<'py, PyBytes>>
 
 /// The elements as nested lists.
 pub fn lists<'py>(py: Python<'py>, array: &Array) -> Result<Object<'py>> {
-    let dtype = array.dtype();
-    let item = |bytes: &[u8]| number(py, Scalar::from_bytes(dtype, bytes));
-    Ok(nested(py, bytes(py, array)?.as_bytes(), array.shape(), dtype.size(), &item)?)
+    let (dtype, bytes) = (array.dtype(), bytes(py, array)?);
+    let (bytes, shape) = (bytes.as_bytes(), array.shape());
+    let word = |bytes: &[u8]| u64::from_ne_bytes(bytes.try_into().expect("an element has 8 bytes"));
+    Ok(match dtype {
+        DType::F64 => nested(py, bytes, shape, 8, &|bytes| number(py, Scalar::new(f64::from_bits(word(bytes))))),
+        DType::I64 => nested(py, bytes, shape, 8, &|bytes| number(py, Scalar::new(word(bytes) as i64))),
+        _ => nested(py, bytes, shape, dtype.size(), &|bytes| number(py, Scalar::from_bytes(dtype, bytes))),
+    }?)
 }
 
 /// Nested lists of what `item` makes of each `size` bytes.
@@ -71,7 +77,8 @@ pub fn nested<'py>(
     let list = unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyList_New(extent as isize)) }?;
     let step = shape::size(inner) * size;
     for position in 0..extent {
-        let item = nested(py, &bytes[position * step..], inner, size, item)?;
+        let bytes = &bytes[position * step..];
+        let item = if inner.is_empty() { item(&bytes[..size]) } else { nested(py, bytes, inner, size, item) }?;
         // SAFETY: the position is within the list, which takes over the reference.
         unsafe { ffi::PyList_SetItem(list.as_ptr(), position as isize, item.into_ptr()) };
     }

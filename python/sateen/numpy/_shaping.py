@@ -186,6 +186,9 @@ def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None)
     arr = asarray(arr) if axis is not None else ravel(arr)
     axis = position("insert", axis or 0, arr.ndim)
     extent, values = arr.shape[axis], st.asarray(values, arr.dtype, device=arr.device)
+    if type(obj) is int and -extent <= obj <= extent and values.ndim == 0:
+        new = st.broadcast_to(values, (*arr.shape[:axis], 1, *arr.shape[axis + 1 :]))
+        return st.concat([arr[along(axis, slice(obj))], new, arr[along(axis, slice(obj, None))]], axis=axis)
     where = st.asarray(range(*obj.indices(extent)) if isinstance(obj, slice) else obj, device=arr.device)
     where = where.nonzero()[0] if where.dtype == st.bool else where if where.size else where.astype(st.int64)
     if ((where < -extent) | (where > extent)).any():
@@ -208,6 +211,9 @@ def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None)
 def delete(arr: ArrayLike, obj: Any, axis: int | None = None) -> Array:
     source = asarray(arr) if axis is not None else ravel(arr)
     axis = position("delete", axis or 0, source.ndim)
+    if type(obj) is int and -source.shape[axis] <= obj < source.shape[axis]:
+        at = obj % source.shape[axis]
+        return st.concat([source[along(axis, slice(at))], source[along(axis, slice(at + 1, None))]], axis=axis)
     is_kept = st.ones(source.shape[axis], st.bool, device=source.device)
     is_kept[list(obj) if isinstance(obj, tuple) else obj] = False
     return source[along(axis, is_kept)]
