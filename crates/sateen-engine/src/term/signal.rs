@@ -7,6 +7,10 @@ use sateen_plan::{Layout, Result, Shape, ensure, shape};
 use super::{IndexMode, Over, Side, Term};
 use crate::views::Views;
 
+/// With up to so many taps, the ends of a convolution gather their elements. A padded line would have the planner make a
+/// piece of a kernel for each sum.
+const FEW_TAPS: usize = 32;
+
 /// What lies beyond the ends of an axis. The examples pad `1 2 3` by two on each side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -117,8 +121,12 @@ impl Term {
             let at = Term::iota(&[count, 1], None)?.binary(Op::Add, &Term::iota(&[m], None)?)?;
             let at = at.binary(Op::Subtract, &Term::extent(widths[0] as isize))?;
             let is_inside = at.cast(DType::U64)?.binary(Op::Less, &Term::extent(m as isize - 1).cast(DType::U64)?)?;
-            let line = long.narrow(0, start, m - 1)?.pad_with(&[widths], &zero)?;
-            sum(is_inside.select(&products(&line)?, &zero)?).map(Some)
+            let line = long.narrow(0, start, m - 1)?;
+            let products = match m {
+                ..=FEW_TAPS => line.take(&at, 0, IndexMode::Clip)?.binary(Op::Multiply, &taps)?,
+                _ => products(&line.pad_with(&[widths], &zero)?)?,
+            };
+            sum(is_inside.select(&products, &zero)?).map(Some)
         };
         let (before, after) = match overlap {
             Overlap::Full => (m - 1, m - 1),
