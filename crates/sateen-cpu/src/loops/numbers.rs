@@ -49,7 +49,17 @@ impl Lanes for Numbers {
         (value, false)
     }
     #[inline(always)]
-    fn unary<A: Word, R: Word>(_: Unary, compute: impl Fn(A) -> R, a: (A, bool)) -> (R, bool) {
+    fn unary<A: Word, R: Word>(name: Unary, compute: impl Fn(A) -> R, a: (A, bool)) -> (R, bool) {
+        if const { A::DTYPE.is_float() && matches!(R::DTYPE, DType::I64 | DType::U64) }
+            && matches!(name, Unary::Convert)
+        {
+            let x = if const { A::DTYPE.size() == 8 } {
+                f64::from_bits(a.0.raw())
+            } else {
+                f32::from_bits(a.0.raw() as u32).into()
+            };
+            return (R::from_raw(truncated(x, const { matches!(R::DTYPE, DType::I64) })), a.1);
+        }
         (compute(a.0), a.1)
     }
     #[inline(always)]
@@ -118,6 +128,20 @@ fn quotient(a: u64, b: u64) -> u64 {
     let divisor = f64::from_bits(b | OFFSET.to_bits()) - OFFSET;
     let raised = f64::from_bits(a | OFFSET.to_bits()) - (OFFSET - 0.5);
     (divisor.mul_add(-0.5, raised) / divisor + 1.5 * OFFSET).to_bits().wrapping_sub((1.5 * OFFSET).to_bits())
+}
+
+/// The bits of `x as i64`, or unless it is `signed` of `x as u64`, which the compiler would convert lane by lane.
+///
+/// Each half of the whole number is exact as a float, and adding 1.5 × 2^52 to that leaves it in the low bits.
+#[inline(always)]
+fn truncated(x: f64, signed: bool) -> u64 {
+    let (least, end, most) =
+        if signed { (-two_to(63), two_to(63), i64::MAX as u64) } else { (0.0, two_to(64), u64::MAX) };
+    let whole = if x < least { least } else { x }.trunc();
+    let high = (whole * two_to(-32)).floor();
+    let [high, low] = [high + 1.5 * two_to(52), high.mul_add(-two_to(32), whole) + 1.5 * two_to(52)];
+    let bits = if x < end { high.to_bits() << 32 | low.to_bits() & u64::from(u32::MAX) } else { most };
+    if x.is_nan() { 0 } else { bits }
 }
 
 #[inline(always)]
@@ -228,5 +252,15 @@ fn quotients_are_exact_beside_the_multiples_of_any_divisor() {
         for a in [multiple.saturating_sub(1), multiple, largest.min(multiple + b - 1), largest] {
             assert_eq!(quotient(a, b), a / b, "{a} / {b}");
         }
+    }
+}
+
+#[test]
+fn truncation_is_that_of_a_cast() {
+    let beside = |x: f64| [x.next_down(), x, x.next_up(), x - 0.5, x + 0.5, x - 1.0];
+    let edges = (-2..66).flat_map(|power| beside(two_to(power))).chain([0.0, f64::INFINITY, f64::NAN]);
+    let random = (0..100_000).map(|seed| sateen_math::digests::mix(seed) as f64 * two_to(-(seed as i32 % 70)));
+    for x in edges.chain(random).flat_map(|x| [x, -x]) {
+        assert_eq!((truncated(x, true), truncated(x, false)), (x as i64 as u64, x as u64), "{x}");
     }
 }

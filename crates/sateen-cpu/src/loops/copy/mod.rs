@@ -232,18 +232,27 @@ pub struct Positions<'a>(isize, SpanMut<'a>, [Dim; 2]);
 
 loop_type!(PositionLoop(Positions));
 
+#[inline(always)]
+fn count(first: isize, to: SpanMut<'_>, [outer, inner]: [Dim; 2]) {
+    let to = to.grid([outer.sides(8)[1], inner.sides(8)[1]]);
+    for row in 0..outer.extent {
+        let mut position = first + row as isize * outer.from;
+        for column in 0..inner.extent {
+            to.set([row, column], position as i64);
+            position = position.wrapping_add(inner.from);
+        }
+    }
+}
+
 /// Writes the positions of a box's elements, counted from `first` by the `from` strides, as `i64`.
 pub fn positions(first: isize, to: SpanMut<'_>, dims: &mut [Dim], isa: Isa) {
     let (inner, dims) = take(simplify(dims), |dim| dim.to.unsigned_abs());
     let (outer, dims) = take(dims, |dim| dim.to.unsigned_abs());
     let write: PositionLoop = compile!(isa, |_, &Positions(first, to, [outer, inner])| {
-        let to = to.grid([outer.sides(8)[1], inner.sides(8)[1]]);
-        for row in 0..outer.extent {
-            let mut position = first + row as isize * outer.from;
-            for column in 0..inner.extent {
-                to.set([row, column], position as i64);
-                position = position.wrapping_add(inner.from);
-            }
+        // With a constant stride, the loop is one of vectors.
+        match inner.to {
+            1 => count(first, to, [outer, Dim { to: 1, ..inner }]),
+            _ => count(first, to, [outer, inner]),
         }
     });
     planes(dims, [0, 0], &mut |[from, at]| write.run(&Positions(first + from, to.offset(at, 8), [outer, inner])))
