@@ -87,6 +87,28 @@ def test_a_short_way_has_the_planned_bits(call):
     compare(call, 20)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(64,), (1100,), (3, 70)])
+def test_long_rows_of_every_dtype_have_the_planned_bits(dtype, shape):
+    """These calls each have a vector loop of their own for some dtypes."""
+    rng = random.Random(f"{dtype} {shape}")
+    for call in split("""
+        r = x + y; r = x - y; r = x * y; r = x ^ y; r = x < y; r = x >= y; r = x > 3; r = 3 >= x; x *= 3; x **= 2
+        r = x.sum(-1); r = x.prod(-1); r = x.min(-1); r = x.argmax(-1); r = x.argmin(); r = x.copy(); x[...] = y
+    """):
+        x, y = twins(rng, shape, dtype), twins(rng, shape, dtype)
+        assert outcome(call, {"x": x[0], "y": y[0]}) == outcome(call, {"x": x[1], "y": y[1]}), call
+
+
+@pytest.mark.parametrize("dtype", [st.float32, st.float64, st.complex64])
+@pytest.mark.parametrize("shape", [(2048,), (5200,), (21_000,), (70_001,), (5, 32), (19, 45), (7, 6200)])
+def test_products_of_two_vectors_have_the_bits_of_a_matrix_products_elements(device, dtype, shape):
+    a, b = st.random.default_rng(len(shape)).normal(size=(2, *shape), device=device).astype(dtype)
+    among_others = st.stack([a, b], -2) @ st.stack([b, a], -1)
+    alone = a @ b if len(shape) == 1 else (a[:, None] @ b[..., None])[:, 0, 0]
+    assert alone.digest() == among_others[..., 0, 0].digest()
+
+
 EDGES = [0, 1, -1, 2, 7, 8, 31, 32, 63, 64, -128, 127, 255, 256, 2**15, 2**24 + 1, 2**31, -(2**31), 2**53 + 1, -(2**63)]
 
 

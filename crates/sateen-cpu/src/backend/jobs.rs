@@ -11,7 +11,6 @@ use smallvec::SmallVec;
 use crate::hardware::span::Pointer;
 use crate::launch::Launch;
 use crate::loops::cumulative::Strip;
-use crate::loops::product::dots::CHAINS;
 use crate::prepare::cumulative::CumulativeProgram;
 use crate::prepare::kernel::KernelProgram;
 use crate::prepare::kernel::looped::LoopProgram;
@@ -167,7 +166,7 @@ fn rectangles(product: &Rectangles, launch: Launch<'_>) -> Result<()> {
 }
 
 fn dots(product: &Dots, launch: Launch<'_>) -> Result<()> {
-    let (all, each) = (product.matmul.results().div_ceil(CHAINS), 4 * PRODUCT_BLOCK / product.matmul.k);
+    let (all, each) = (product.matmul.results().div_ceil(product.function.width), 4 * PRODUCT_BLOCK / product.matmul.k);
     // SAFETY: each group belongs to one job, and writes only its own results.
     unsafe {
         launch.share([product.threads, all.div_ceil(each), 0], |launch, _, jobs| {

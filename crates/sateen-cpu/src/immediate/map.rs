@@ -10,13 +10,16 @@ use crate::hardware::span::{Span, SpanMut};
 use crate::loops::BLOCK;
 use crate::loops::block::{Blocks, Map, Operands};
 use crate::loops::copy::Dim;
-use crate::loops::map::{self, convert};
+use crate::loops::map::{self, convert, narrow};
 
 /// The most elements of a chunk in a buffer, and the bytes of a buffer for the widest dtype.
 const CHUNK: usize = 256;
 const BUFFER: usize = (CHUNK + BLOCK) * 16;
 /// A row of up to this many elements is copied whole, rather than run as its blocks and then its tail.
 const SHORT_ROW: usize = 4 * BLOCK;
+
+/// An input, and the dtype that it is cast to.
+type Typed<'a> = (Input<'a>, DType);
 
 /// A number for each of three inputs, and then for the output.
 type Positions = [isize; 4];
@@ -62,7 +65,9 @@ struct Work<'a> {
 impl Immediate {
     /// Writes `function` of the inputs, each cast first to the dtype beside it, which a number already has. An input
     /// that overlaps the output is the same elements.
-    pub fn map(&self, function: Pointwise, inputs: &[(Input<'_>, DType)], output: Strided<'_>) {
+    pub fn map(&self, function: Pointwise, inputs: &[Typed<'_>], output: Strided<'_>) {
+        let (as_stored, ordered) = self.at_own_width(function, inputs).unzip();
+        let inputs = ordered.as_ref().map_or(inputs, |ordered| &ordered[..]);
         let (rank, mut axes, mut inner) = (output.shape.len(), SmallVec::<[Axis; 3]>::new(), Axis::UNIT);
         for (axis, &extent) in output.shape.iter().enumerate().filter(|&(_, &extent)| extent > 1) {
             let mut strides = [0, 0, 0, output.strides[axis]];
@@ -77,12 +82,13 @@ impl Immediate {
         with_scratch(4 * BUFFER, |scratch| {
             let mut work = Work {
                 loops: self,
-                function: map::function(function, inputs[inputs.len() - 1].1.compute(), self.isa),
+                function: as_stored
+                    .unwrap_or_else(|| map::function(function, inputs[inputs.len() - 1].1.compute(), self.isa)),
                 loads: [None; 3],
                 buffers: [0, 1, 2, 3].map(|number| scratch + number * BUFFER),
                 to: output.pointer.writable(),
                 dtype: output.dtype,
-                narrow: (output.dtype != output.dtype.compute())
+                narrow: (output.dtype != output.dtype.compute() && as_stored.is_none())
                     .then(|| convert::narrow(output.dtype, self.isa))
                     .flatten(),
                 outer: axes.pop().unwrap_or(Axis::UNIT),
@@ -91,19 +97,32 @@ impl Immediate {
             for (number, (input, dtype)) in inputs.iter().enumerate() {
                 match input {
                     Input::Number(value) => {
-                        self.copier(dtype.compute()).splat_scalar(value.widen(), work.buffers[number])
+                        let value = if as_stored.is_some() { *value } else { value.widen() };
+                        self.copier(value.dtype()).splat_scalar(value, work.buffers[number])
                     }
-                    Input::Elements(array) => work.loads[number] = Some(self.load(array, *dtype)),
+                    Input::Elements(array) => work.loads[number] = Some(self.load(array, *dtype, as_stored.is_none())),
                 }
             }
             work.planes(&axes, [0; 4]);
         })
     }
 
+    /// The loop that takes two narrow integers of one dtype as they lie, if there is one, and those in its order.
     #[inline(always)]
-    fn load<'a>(&self, array: &Strided<'a>, dtype: DType) -> Load<'a> {
+    fn at_own_width<'a>(&self, function: Pointwise, inputs: &[Typed<'a>]) -> Option<(Map, [Typed<'a>; 2])> {
+        let [(_, dtype), _] = *inputs else { return None };
+        let is_alike = |(input, cast): &Typed<'_>| *cast == dtype && input.dtype() == dtype;
+        (dtype.is_integer() && dtype != dtype.compute() && inputs.iter().all(is_alike)).then_some(())?;
+        let wrapping = || Some((narrow::wrapping(function, dtype.size(), self.isa)?, [0, 1]));
+        let (map, sides) = narrow::ordering(function, dtype, self.isa).or_else(wrapping)?;
+        Some((map, sides.map(|side| inputs[side])))
+    }
+
+    #[inline(always)]
+    fn load<'a>(&self, array: &Strided<'a>, dtype: DType, widens: bool) -> Load<'a> {
         let (own, wide) = (array.dtype, array.dtype.compute());
-        let widen = (own != wide).then(|| convert::widen(own, self.isa)).flatten().map(|map| (map, wide.size()));
+        let widen =
+            (widens && own != wide).then(|| convert::widen(own, self.isa)).flatten().map(|map| (map, wide.size()));
         let cast =
             (own != dtype).then(|| (map::function(Pointwise::Cast(dtype), wide, self.isa), dtype.compute().size()));
         Load { span: array.pointer.readable(), dtype: own, conversions: [widen, cast] }

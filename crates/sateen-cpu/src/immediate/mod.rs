@@ -49,6 +49,16 @@ pub enum Input<'a> {
     Elements(Strided<'a>),
 }
 
+impl Input<'_> {
+    #[inline(always)]
+    fn dtype(&self) -> DType {
+        match self {
+            Input::Number(value) => value.dtype(),
+            Input::Elements(array) => array.dtype,
+        }
+    }
+}
+
 impl<'a> Strided<'a> {
     /// The elements that `layout` picks from `address` on.
     ///

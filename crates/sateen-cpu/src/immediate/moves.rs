@@ -1,11 +1,15 @@
 //! Copies, fills, and reads and writes at listed positions. No source overlaps its destination.
 
+use std::ops::DerefMut;
+
 use sateen_math::{DType, Pointwise};
 use smallvec::SmallVec;
 
 use super::{Immediate, Input, Strided};
+use crate::hardware::slices::cast_slice_mut;
 use crate::hardware::span::Span;
 use crate::loops::copy::{Dim, with_size};
+use crate::order::mask;
 
 impl Immediate {
     /// Writes an input of the output's dtype.
@@ -39,22 +43,29 @@ impl Immediate {
         (0..size).for_each(|position| to.set([position], position as i64));
     }
 
+    /// The positions of the bytes that are not 0, in the list of zeros that `make` gives for their number.
+    pub fn true_positions<L: DerefMut<Target = [i64]>>(&self, bytes: &[u8], make: impl FnOnce(usize) -> L) -> L {
+        let mut positions = make(mask::count_true(self.isa, bytes));
+        mask::list(self.isa, bytes, true, 0, cast_slice_mut(&mut positions));
+        positions
+    }
+
     /// Fills a dense output with the runs of `length` consecutive elements that begin at these positions of the source.
-    pub fn gather(&self, source: Strided<'_>, starts: &[isize], length: usize, output: Strided<'_>) {
+    pub fn gather(&self, source: Strided<'_>, starts: &[i64], length: usize, output: Strided<'_>) {
         let (from, to, size) = (source.pointer.readable(), output.pointer.writable(), source.dtype.size());
         if length == 1 {
             return with_size!(size, E => {
                 let to = to.items::<E>(starts.len());
-                starts.iter().zip(0..).for_each(|(&start, i)| to.set([i], from.offset(start, size_of::<E>()).read()))
+                starts.iter().zip(0..).for_each(|(&start, i)| to.set([i], from.offset(start as isize, size_of::<E>()).read()))
             });
         }
         for (number, &start) in starts.iter().enumerate() {
-            self.copier(source.dtype).copy_run(from.offset(start, size), to + number * length * size, length);
+            self.copier(source.dtype).copy_run(from.offset(start as isize, size), to + number * length * size, length);
         }
     }
 
     /// The reverse of [`Immediate::gather`], for a dense input or a number. Of two writes to one element, the later stays.
-    pub fn scatter(&self, input: Input<'_>, starts: &[isize], length: usize, output: Strided<'_>) {
+    pub fn scatter(&self, input: Input<'_>, starts: &[i64], length: usize, output: Strided<'_>) {
         let (to, size, bytes) = (output.pointer.writable(), output.dtype.size(), &mut [0; 16]);
         let (from, step) = match input {
             Input::Elements(array) => (array.pointer.readable(), 1),
@@ -66,12 +77,12 @@ impl Immediate {
         if length == 1 {
             return with_size!(size, E => {
                 let from = from.grid::<E, 1>([(starts.len(), (step * size) as isize)]);
-                starts.iter().zip(0..).for_each(|(&start, i)| to.offset(start, size_of::<E>()).write(from.get([i])))
+                starts.iter().zip(0..).for_each(|(&start, i)| to.offset(start as isize, size_of::<E>()).write(from.get([i])))
             });
         }
         for (number, &start) in starts.iter().enumerate() {
             let (from, run) = (from + number * step * length * size, Dim::new(length, step as isize, 1));
-            self.copier(output.dtype).copy_dim(from, to.offset(start, size), run);
+            self.copier(output.dtype).copy_dim(from, to.offset(start as isize, size), run);
         }
     }
 }

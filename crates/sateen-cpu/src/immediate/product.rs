@@ -7,6 +7,7 @@ use crate::hardware::span::{Span, SpanMut};
 use crate::hardware::target::{Target, compile, loop_type};
 use crate::loops::block::lanes;
 use crate::loops::numbers::{Arithmetic, with_arithmetic};
+use crate::loops::product::dots::DotLoop;
 
 /// Chains of one length along two axes. Each axis is an extent, and the bytes of a step in each factor and in the sums.
 #[derive(Clone, Copy)]
@@ -69,7 +70,7 @@ impl Immediate {
             return function.run(&all);
         }
         with_scratch(m * n * pitch as usize, |sums| {
-            let steps = [by_left * PRODUCT_BLOCK as isize, by_right * PRODUCT_BLOCK as isize, size];
+            let steps = [by_left, by_right].map(|step| step * PRODUCT_BLOCK as isize);
             let block = |number: usize, terms: usize| Chains {
                 factors: [0, 1].map(|side| factors[side].offset(steps[side], number)),
                 sums: sums.offset(size, number),
@@ -77,8 +78,15 @@ impl Immediate {
                 terms: (terms, all.terms.1),
             };
             // Two vectors have only their blocks to run side by side.
-            let together = if m * n == 1 { k / PRODUCT_BLOCK } else { 0 };
-            function.run(&Chains { axes: [rows, (together, steps)], ..block(0, PRODUCT_BLOCK) });
+            let together = if m * n == 1 && k >= 2 * PRODUCT_BLOCK { k / PRODUCT_BLOCK } else { 0 };
+            if together > 0 {
+                let dots = DotLoop::new(dtype, [together, PRODUCT_BLOCK], [by_left / size, by_right / size], self.isa);
+                let place = |number| {
+                    let Chains { factors, sums, .. } = block(number, PRODUCT_BLOCK);
+                    (factors, sums)
+                };
+                (0..together.div_ceil(dots.width)).for_each(|group| dots.run(group, together, place));
+            }
             for number in together..blocks {
                 function.run(&block(number, PRODUCT_BLOCK.min(k - number * PRODUCT_BLOCK)));
             }

@@ -13,7 +13,7 @@ use crate::loops::BLOCK;
 use crate::loops::block::Blocks;
 use crate::loops::copy::Dim;
 use crate::loops::numbers::Arithmetic;
-use crate::loops::reduce::{Groups, dots, folds};
+use crate::loops::reduce::{GroupLoop, Groups, dots, folds, merge};
 
 /// `count` dense rows of `length` elements, and where a result for each goes.
 #[derive(Clone, Copy)]
@@ -22,6 +22,14 @@ struct Rows<'a> {
     to: SpanMut<'a>,
     count: usize,
     length: usize,
+}
+
+/// The bytes that a vector loop works in: its results, and an eighth of a row. Dot products and complex sums take
+/// `two_stages`, and keep half a row and then an eighth of each row in whole vectors.
+#[inline(always)]
+fn room(count: usize, length: usize, dtype: DType, two_stages: bool) -> usize {
+    let kept = if two_stages { length / 2 + count * (length / 8 + MAX_LANES) } else { length / 8 };
+    (count + kept + 2 * BLOCK) * dtype.size()
 }
 
 impl Immediate {
@@ -40,19 +48,38 @@ impl Immediate {
         let (dtype, copier) = (source.dtype, self.copier(source.dtype));
         let is_dense = dims.iter().all(|dim| dim.extent == 1 || dim.from == dim.to);
         let (count, copied) = (if length == size { 1 } else { size / length }, if is_dense { 0 } else { size });
-        // The vector loops keep an eighth of a row after their results.
-        with_scratch((copied + count + length / 8 + 2 * BLOCK) * dtype.size(), |scratch| {
-            let mut rows = Rows { from: source.pointer.readable(), to: output.pointer.writable(), count, length };
-            if !is_dense {
-                dims.reverse();
-                copier.copy(rows.from, scratch, &mut dims);
-                rows.from = scratch.read_only();
-            }
-            let Some(folds) = folds(reducer, dtype, self.isa) else { return rows.one_by_one(reducer, dtype) };
-            let (from, to, origins) = (rows.from, [scratch + copied * dtype.size(); 2], Blocks::zeros());
-            folds.along.run(&Groups { from, origins, to, count, length, width: 1, prefetcher: Prefetcher::default() });
-            copier.copy_run(to[0].read_only(), rows.to, count);
-        })
+        let loops = self.reducing(reducer, dtype, length);
+        with_scratch(
+            copied * dtype.size() + room(count, length, dtype, dtype.is_complex() && loops.is_some()),
+            |scratch| {
+                let mut rows = Rows { from: source.pointer.readable(), to: output.pointer.writable(), count, length };
+                if !is_dense {
+                    dims.reverse();
+                    copier.copy(rows.from, scratch, &mut dims);
+                    rows.from = scratch.read_only();
+                }
+                let Some((fold, search)) = loops else { return rows.one_by_one(reducer, dtype) };
+                let (from, to, origins) = (rows.from, [scratch + copied * dtype.size(), rows.to], Blocks::zeros());
+                let groups = &Groups { from, origins, to, count, length, width: 1, prefetcher: Prefetcher::default() };
+                fold.run(groups);
+                match search {
+                    Some(search) => search.run(groups),
+                    None => copier.copy_run(to[0].read_only(), rows.to, count),
+                }
+            },
+        )
+    }
+
+    /// The vector loop that reduces rows of `length`, if there is one, and any that then finds where the results lie.
+    #[inline(always)]
+    fn reducing(&self, reducer: &Reducer, dtype: DType, length: usize) -> Option<(GroupLoop, Option<GroupLoop>)> {
+        if let Some(folds) = folds(reducer, dtype, self.isa) {
+            return Some((folds.along, None));
+        }
+        // Another library's `bool` may be any byte.
+        let merges =
+            (length >= 2 * BLOCK && dtype != DType::Bool).then(|| merge::merges(reducer, dtype, self.isa))??;
+        Some((merges.whole?, merges.search))
     }
 
     /// Whether [`Immediate::dots`] is the way for rows of this dtype and `length`.
@@ -64,8 +91,7 @@ impl Immediate {
     pub fn dots(&self, [a, b]: [Strided<'_>; 2], output: Strided<'_>) {
         let (dtype, (&length, rows)) = (a.dtype, a.shape.split_last().expect("there is an axis to sum"));
         let (sums, count) = (dots(dtype, self.isa).expect("it has them"), rows.iter().product::<usize>());
-        // The loop keeps less than a row after its results, and then an eighth of each row in whole vectors.
-        with_scratch((count * (1 + length / 8 + 2 * MAX_LANES) + length + 2 * BLOCK) * dtype.size(), |scratch| {
+        with_scratch(room(count, length, dtype, true), |scratch| {
             let (from, origins) = (a.pointer.readable(), Blocks::dense(b.pointer.readable(), dtype.size()));
             let (to, prefetcher) = ([scratch; 2], Prefetcher::default());
             sums.run(&Groups { from, origins, to, count, length, width: 1, prefetcher });

@@ -7,6 +7,7 @@ use sateen_plan::order::Sort;
 use super::team::{CHUNK, Team, take};
 use crate::hardware::keys::SET_BITS_FIRST;
 use crate::hardware::slices::cast_slice_mut;
+use crate::isa::Isa;
 
 /// The elements of a job.
 const JOB: usize = 4 * CHUNK;
@@ -16,12 +17,7 @@ pub fn suits(task: &Sort) -> bool {
 }
 
 pub fn run(team: Team, task: &Sort, source: &[u8], destination: &mut [u8]) -> Result<()> {
-    let trues = team.map(source.chunks(JOB), |chunk| {
-        Ok(team.isa.run(
-            #[inline(always)]
-            || chunk.iter().fold(0, |count, &byte| count + u32::from(byte != 0)) as usize,
-        ))
-    })?;
+    let trues = team.map(source.chunks(JOB), |chunk| Ok(count_true(team.isa, chunk)))?;
     let (mut destination, mut jobs) = (cast_slice_mut::<u8, u64>(destination), Vec::new());
     for kind in [task.descending, !task.descending] {
         for (number, (chunk, &trues)) in source.chunks(JOB).zip(&trues).enumerate() {
@@ -30,17 +26,32 @@ pub fn run(team: Team, task: &Sort, source: &[u8], destination: &mut [u8]) -> Re
         }
     }
     team.each(jobs.into_iter(), |(chunk, kind, first, places)| {
-        team.isa.run(
-            #[inline(always)]
-            || list(chunk, kind, first, places),
-        );
+        list(team.isa, chunk, kind, first, places);
         Ok(())
     })
 }
 
+/// How many of the elements are true. They are fewer than 2^32.
+pub fn count_true(isa: Isa, elements: &[u8]) -> usize {
+    // A sum of bytes takes the fewest vectors.
+    let of_run = |run: &[u8]| u32::from(run.iter().map(|&byte| byte.min(1)).sum::<u8>());
+    let (runs, rest) = elements.as_chunks::<128>();
+    isa.run(
+        #[inline(always)]
+        || runs.iter().fold(of_run(rest), |count, run| count + of_run(run)) as usize,
+    )
+}
+
 /// Fills `places` with the positions, counted from `first`, of the elements that are `kind`.
+pub fn list(isa: Isa, elements: &[u8], kind: bool, first: u64, places: &mut [u64]) {
+    isa.run(
+        #[inline(always)]
+        || fill(elements, kind, first, places),
+    )
+}
+
 #[inline(always)]
-fn list(elements: &[u8], kind: bool, first: u64, places: &mut [u64]) {
+fn fill(elements: &[u8], kind: bool, first: u64, places: &mut [u64]) {
     let (mut read, mut written) = (0, 0);
     // Eight positions are written for each eight elements, and those that do not count are written over later.
     while let (Some(block), Some(room)) =

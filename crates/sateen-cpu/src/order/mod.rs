@@ -12,7 +12,7 @@
 mod argsort;
 mod bins;
 mod leaves;
-mod mask;
+pub mod mask;
 mod network;
 mod partition;
 mod quicksort;

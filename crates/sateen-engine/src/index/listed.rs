@@ -20,7 +20,7 @@ const MAX_SIZE: usize = 1 << 15;
 /// The same for masks, whose plans are seldom ready, if the caller can wait for a millisecond or two.
 const MAX_MASKED: usize = 1 << 19;
 
-type Offsets = SmallVec<[isize; 16]>;
+type Offsets = SmallVec<[i64; 16]>;
 
 /// What an index picks from a view: a run of `length` consecutive elements from each of the `starts`.
 struct Listed {
@@ -30,13 +30,18 @@ struct Listed {
     length: usize,
 }
 
+/// Each of the `outer` offsets plus each of the `inner` ones, in row-major order.
+fn sums(outer: &[i64], inner: impl ExactSizeIterator<Item = i64> + Clone) -> Offsets {
+    let mut all = Offsets::from_elem(0, outer.len() * inner.len());
+    for (row, start) in all.chunks_mut(inner.len().max(1)).zip(outer) {
+        row.iter_mut().zip(inner.clone()).for_each(|(sum, offset)| *sum = start + offset);
+    }
+    all
+}
+
 /// Each of the `starts`, plus each position along these axes of extents and strides, in row-major order.
 fn spread(starts: Offsets, axes: impl Iterator<Item = (usize, isize)>) -> Offsets {
-    axes.fold(starts, |starts, (extent, stride)| {
-        let mut all = Offsets::with_capacity(starts.len() * extent);
-        starts.iter().for_each(|&start| all.extend((0..extent as isize).map(|step| start + step * stride)));
-        all
-    })
+    axes.fold(starts, |starts, (extent, stride)| sums(&starts, (0..extent).map(|step| step as i64 * stride as i64)))
 }
 
 fn is_at_hand(array: &Array) -> bool {
@@ -45,27 +50,8 @@ fn is_at_hand(array: &Array) -> bool {
 
 /// The row-major positions at which a mask holds.
 fn true_positions(mask: &Array) -> Option<Offsets> {
-    let list = |bytes: &[u8]| {
-        // Writing every position, and moving on only past the true ones, takes no branch.
-        let total: usize =
-            bytes.chunks(128).map(|run| usize::from(run.iter().map(|&byte| byte.min(1)).sum::<u8>())).sum();
-        let (mut all, mut count) = (Offsets::from_elem(0, total + 1), 0);
-        let slots = &mut all[..];
-        for (run, start) in bytes.chunks(16).zip((0..).step_by(16)).filter(|&(run, _)| run != [0; 16]) {
-            if let Some(slots) = slots.get_mut(count..count + 16).filter(|_| run == [1; 16]) {
-                slots.iter_mut().zip(start..).for_each(|(slot, position)| *slot = position);
-                count += 16;
-                continue;
-            }
-            for (&byte, position) in run.iter().zip(start..) {
-                slots[count.min(total)] = position;
-                count += usize::from(byte != 0);
-            }
-        }
-        all.truncate(total);
-        all
-    };
-    mask.with_bytes(list).ok()
+    let loops = mask.device.immediate()?;
+    mask.with_bytes(|bytes| loops.true_positions(bytes, |count| Offsets::from_elem(0, count))).ok()
 }
 
 /// What one array of an index picks from the `axes` that it starts on: the shape, and each element's offset.
@@ -75,7 +61,7 @@ fn offsets(array: &Array, (extents, strides): (&[usize], &[isize])) -> Option<(S
         let (extents, strides) = (&extents[..array.rank().max(1)], &strides[..array.rank().max(1)]);
         let step = strides[strides.len() - 1];
         if (1..extents.len()).all(|axis| strides[axis - 1] == strides[axis] * extents[axis] as isize) {
-            positions.iter_mut().take_while(|_| step != 1).for_each(|position| *position *= step);
+            positions.iter_mut().take_while(|_| step != 1).for_each(|position| *position *= step as i64);
         } else {
             let all = spread(Offsets::from_elem(0, 1), extents.iter().copied().zip(strides.iter().copied()));
             positions.iter_mut().for_each(|position| *position = all[*position as usize]);
@@ -83,14 +69,14 @@ fn offsets(array: &Array, (extents, strides): (&[usize], &[isize])) -> Option<(S
         return Some((shape::copy(&[positions.len()]), positions));
     }
     (array.dtype.is_integer() && array.dtype != DType::U64).then_some(())?;
-    let (extent, stride) = (extents[0] as isize, strides[0]);
+    let (extent, stride) = (extents[0] as i64, strides[0] as i64);
     let list = |bytes: &[u8]| {
         let (mut all, mut is_outside) = (Offsets::from_elem(0, bytes.len() / 8), false);
         for (offset, bytes) in all.iter_mut().zip(bytes.as_chunks().0) {
             let index = i64::from_ne_bytes(*bytes);
-            let position = if index < 0 { index + extent as i64 } else { index };
+            let position = if index < 0 { index + extent } else { index };
             is_outside |= position as u64 >= extent as u64;
-            *offset = (position as isize).wrapping_mul(stride);
+            *offset = position.wrapping_mul(stride);
         }
         (!is_outside).then_some(all)
     };
@@ -134,9 +120,9 @@ impl Listed {
                 Some(earlier) => {
                     let both = shape::broadcast("index", &earlier.0, &next.0).ok()?;
                     (shape::size(&both) <= most).then_some(())?;
-                    let (mut sums, others) = (broadcast(earlier, &both)?, broadcast(next, &both)?);
-                    sums.iter_mut().zip(others).for_each(|(sum, other)| *sum += other);
-                    (both, sums)
+                    let (mut totals, others) = (broadcast(earlier, &both)?, broadcast(next, &both)?);
+                    totals.iter_mut().zip(others).for_each(|(sum, other)| *sum += other);
+                    (both, totals)
                 }
             });
         }
@@ -157,7 +143,7 @@ impl Listed {
         }
         if !before.is_empty() && !starts.is_empty() {
             let outer = spread(Offsets::from_elem(0, 1), before.iter().copied());
-            starts = outer.iter().flat_map(|outer| starts.iter().map(move |start| outer + start)).collect();
+            starts = sums(&outer, starts.iter().copied());
         }
         Some(Listed { starts: spread(starts, after.iter().copied()), view, shape, length })
     }
@@ -219,12 +205,11 @@ impl Array {
         let along = |&extent: &usize| {
             let outer = inner;
             inner /= extent;
-            let on_axis = |&position: &isize| match (inner, outer == self.size()) {
-                (1, true) => position as i64,
-                _ => i64::from(position as u32 % outer as u32 / inner as u32),
-            };
-            let indices: Vec<i64> = positions.iter().map(on_axis).collect();
-            Array::from_slice(&indices, &[indices.len()], &self.device)
+            if extent == self.size() {
+                return Array::from_slice(&positions, &[positions.len()], &self.device);
+            }
+            let on_axis = |&position: &i64| i64::from(position as u32 % outer as u32 / inner as u32);
+            Array::from_slice(&Vec::from_iter(positions.iter().map(on_axis)), &[positions.len()], &self.device)
         };
         Some(self.shape().iter().map(along).collect())
     }

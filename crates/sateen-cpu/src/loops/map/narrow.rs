@@ -11,8 +11,13 @@ macro_rules! map {
     ($isa:ident, $($formula:tt)*) => { Some::<Map>(compile!(narrow $isa, |s, operands| lanewise!(s, operands, $($formula)*))) };
 }
 
-/// The loop for `a < b` of a narrow integer dtype, or with `or_equal` for `a <= b`.
-pub fn less(or_equal: bool, dtype: DType, isa: Isa) -> Option<Map> {
+/// The loop for `<` or one of its kin on a narrow integer dtype, and the order in which it takes the two operands.
+pub fn ordering(function: Pointwise, dtype: DType, isa: Isa) -> Option<(Map, [usize; 2])> {
+    let (or_equal, sides) = match function {
+        Pointwise::Op(op @ (Op::Less | Op::LessEqual)) => (op == Op::LessEqual, [0, 1]),
+        Pointwise::Op(op @ (Op::Greater | Op::GreaterEqual)) => (op == Op::GreaterEqual, [1, 0]),
+        _ => return None,
+    };
     macro_rules! of {
         ($T:ty) => {
             if or_equal {
@@ -22,13 +27,14 @@ pub fn less(or_equal: bool, dtype: DType, isa: Isa) -> Option<Map> {
             }
         };
     }
-    match dtype {
+    let map = match dtype {
         DType::I8 => of!(i8),
         DType::U8 => of!(u8),
         DType::I16 => of!(i16),
         DType::U16 => of!(u16),
         _ => None,
-    }
+    };
+    Some((map?, sides))
 }
 
 /// The loop for `function` on the low `size` bytes of its integers, if the low bytes of its result need no others.

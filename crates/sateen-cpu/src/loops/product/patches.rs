@@ -197,7 +197,7 @@ pub fn transposing<V: Vector, const N: usize, const WIDE: usize>(s: V::Target, w
 
 /// A vector for each of `N` terms, given those terms of each lane's `column`.
 #[inline(always)]
-fn transposed<V: Vector, const N: usize>(s: V::Target, column: impl Fn(usize) -> [V::Element; N]) -> [V; N] {
+pub(super) fn transposed<V: Vector, const N: usize>(s: V::Target, column: impl Fn(usize) -> [V::Element; N]) -> [V; N] {
     let mut square = [V::constant(s, 0.0); N];
     if const { N < V::LANES } {
         let rows = s.transpose::<N>(lanes!(i => Span::of(&[column(i), column(i + N)]).read()));

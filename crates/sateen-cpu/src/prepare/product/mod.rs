@@ -11,7 +11,7 @@ use sateen_plan::task::Matmul;
 use super::arena::Arena;
 use super::config::Config;
 use super::kernel::{self, KernelProgram};
-use crate::loops::product::dots::{self, ChainsLoop};
+use crate::loops::product::dots::DotLoop;
 use rectangles::Rectangles;
 use split::Split;
 
@@ -23,7 +23,7 @@ pub enum Method {
 /// Products of two vectors, each of one block of terms.
 pub struct Dots {
     pub matmul: Matmul,
-    pub function: ChainsLoop,
+    pub function: DotLoop,
     pub threads: usize,
 }
 
@@ -50,7 +50,12 @@ impl Method {
         let threads = config.threads_for(matmul.results().saturating_mul(matmul.k));
         Method::Dots(Box::new(Dots {
             matmul: matmul.clone(),
-            function: dots::chains(matmul.dtype, config.isa),
+            function: DotLoop::new(
+                matmul.dtype,
+                [matmul.results(), matmul.k],
+                [matmul.left.column, matmul.right.row],
+                config.isa,
+            ),
             threads,
         }))
     }

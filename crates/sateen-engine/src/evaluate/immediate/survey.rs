@@ -123,6 +123,10 @@ impl<'t> Survey<'t> {
             return self.read(a).and(self.read(b));
         }
         let operands = &node.operands[..];
+        // Long rows have vector loops for complex sums and for the places of extremes too.
+        let read = |long: usize, short: usize| {
+            operands[0].size().saturating_mul(if operands[0].size() / size >= 64 { long } else { short })
+        };
         let (is_pass, cycles) = match operation {
             Operation::Constant(_) | Operation::Size(_) | Operation::View(_) => (false, 0),
             Operation::Iota | Operation::Reshape => (false, size / 2),
@@ -131,10 +135,10 @@ impl<'t> Survey<'t> {
             Operation::Reduce { reducer: Reducer::Fold(_), .. } if !node.dtype.is_complex() => {
                 (true, operands[0].size())
             }
-            Operation::Reduce { reducer: Reducer::Fold(_), .. } => (true, operands[0].size().saturating_mul(16)),
-            Operation::Reduce { reducer: Reducer::ArgMin | Reducer::ArgMax, part: 1, .. } => {
-                (true, operands[0].size().saturating_mul(4))
+            Operation::Reduce { reducer: Reducer::Fold(op), .. } => {
+                (true, read(if *op == Op::Add { 2 } else { 16 }, 16))
             }
+            Operation::Reduce { reducer: Reducer::ArgMin | Reducer::ArgMax, part: 1, .. } => (true, read(1, 4)),
             Operation::Matmul { .. } if term.rank() == 2 && has_products(operands[0].dtype()) => {
                 (true, size.saturating_mul(operands[0].shape()[1]))
             }

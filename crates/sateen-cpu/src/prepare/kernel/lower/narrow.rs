@@ -28,14 +28,10 @@ impl Lowering<'_> {
 
     /// The node for `function`, if it orders two narrow integers of one dtype, which then need not be widened.
     pub(super) fn narrow_order(&mut self, function: Pointwise, operands: &[Value], level: usize) -> Option<Id> {
-        let (or_equal, sides) = match (function, operands) {
-            (Pointwise::Op(op @ (Op::Less | Op::LessEqual)), &[a, b]) => (op == Op::LessEqual, [a, b]),
-            (Pointwise::Op(op @ (Op::Greater | Op::GreaterEqual)), &[a, b]) => (op == Op::GreaterEqual, [b, a]),
-            _ => return None,
-        };
-        let (&(a, dtype), &(b, other)) = self.narrow.get(&sides[0]).zip(self.narrow.get(&sides[1]))?;
-        let map = narrow::less(or_equal, dtype, self.isa).filter(|_| dtype == other)?;
-        Some(self.map(map, &[a, b], level, DType::Bool.size()))
+        let &[a, b] = operands else { return None };
+        let (&(a, dtype), &(b, other)) = self.narrow.get(&a).zip(self.narrow.get(&b))?;
+        let (map, sides) = narrow::ordering(function, dtype, self.isa).filter(|_| dtype == other)?;
+        Some(self.map(map, &sides.map(|side| [a, b][side]), level, DType::Bool.size()))
     }
 
     /// An `i32` value's low bits as the narrow integer `dtype`, if they can be computed at that width from narrow and
