@@ -106,34 +106,36 @@ impl Term {
         let (long, taps) = (wide(long)?, wide(short)?.flip(None)?);
         let (n, m) = (long.size(), taps.size());
         let sum = |products: Term| products.sum(Over::axes(&[1]), Some(dtype.compute()));
-        let products = |line: &Term| {
+        let windows = |line: &Term| {
             let layout = Layout::new("convolve", &[line.size() + 1 - m, m], &[1, 1])?;
             let shape = layout.shape().into();
-            Term::node(Operation::Window(Box::new(layout), 0), [line.clone()], line.dtype(), shape)
-                .binary(Op::Multiply, &taps)
+            Ok(Term::node(Operation::Window(Box::new(layout), 0), [line.clone()], line.dtype(), shape))
         };
+        let times_taps = |elements: Result<Term>| elements?.binary(Op::Multiply, &taps);
         // Sums in which the taps reach past an end. Those that do are left out, since ∞ × 0 would be NaN.
         let end = |start: usize, widths: [usize; 2]| {
             let (count, zero) = (widths[0] + widths[1], Term::constant(Scalar::new(false).cast(dtype.compute())));
             if count == 0 {
                 return Ok(None);
             }
-            let at = Term::iota(&[count, 1], None)?.binary(Op::Add, &Term::iota(&[m], None)?)?;
-            let at = at.binary(Op::Subtract, &Term::extent(widths[0] as isize))?;
-            let is_inside = at.cast(DType::U64)?.binary(Op::Less, &Term::extent(m as isize - 1).cast(DType::U64)?)?;
             let line = long.narrow(0, start, m - 1)?;
-            let products = match m {
-                ..=FEW_TAPS => line.take(&at, 0, IndexMode::Clip)?.binary(Op::Multiply, &taps)?,
-                _ => products(&line.pad_with(&[widths], &zero)?)?,
+            let (elements, is_inside) = if m <= FEW_TAPS {
+                let at = Term::iota(&[count, 1], None)?.binary(Op::Add, &Term::iota(&[m], None)?)?;
+                let at = at.binary(Op::Subtract, &Term::extent(widths[0] as isize))?;
+                let length = Term::extent(m as isize - 1).cast(DType::U64)?;
+                (line.take(&at, 0, IndexMode::Clip), at.cast(DType::U64)?.binary(Op::Less, &length)?)
+            } else {
+                let inside = line.filled(&[m - 1], true.into())?.pad_with(&[widths], &Term::constant(false))?;
+                (windows(&line.pad_with(&[widths], &zero)?), windows(&inside)?)
             };
-            sum(is_inside.select(&products, &zero)?).map(Some)
+            sum(is_inside.select(&times_taps(elements)?, &zero)?).map(Some)
         };
         let (before, after) = match overlap {
             Overlap::Full => (m - 1, m - 1),
             Overlap::Same => (m / 2, (m - 1) / 2),
             Overlap::Valid => (0, 0),
         };
-        let parts = [end(0, [before, 0])?, Some(sum(products(&long)?)?), end(n - m + 1, [0, after])?];
+        let parts = [end(0, [before, 0])?, Some(sum(times_taps(windows(&long))?)?), end(n - m + 1, [0, after])?];
         Term::concat(&parts.iter().flatten().collect::<Vec<_>>(), 0)?.cast(dtype)
     }
 

@@ -119,7 +119,9 @@ impl Lowering<'_> {
             }
             Action::Apply(function, operands) => {
                 let last = self.instructions[operands[operands.len() - 1]].dtype;
-                if *function == Pointwise::Cast(last) {
+                let keeps_bits =
+                    |to: DType| to == last || (to.is_integer() && last.is_integer() && to.size() == last.size());
+                if matches!(*function, Pointwise::Cast(to) if keeps_bits(to)) {
                     return self.ids[operands[0]];
                 }
                 if let Some(id) = self
