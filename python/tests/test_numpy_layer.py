@@ -105,6 +105,15 @@ CALLS = {
         (poly1d(r_[1, v]) ** 2 - 1).deriv().c; lib.stride_tricks.sliding_window_view(m, 2, 1)
         lib.stride_tricks.as_strided(v.copy(), (2, len(v)), (0, 8))
     """,
+    "anything": """
+        ndim("ab"); ndim(None); shape(["a", "b"]); size([[None, 1]], 1); ndim({1: 2}); shape([["a"], "b"]); size(abs)
+        eye(2, 3, order="F").strides; emath.sqrt(v); emath.sqrt(i); emath.sqrt(k); emath.log(v - 0.1)
+        emath.power(v, 0.5)
+        emath.arcsin(v); emath.arccos(v); emath.arctanh(v + 0.1); emath.logn(2, v - 0.1); emath.power(i + 1, -1)
+        broadcast(m, v).shape; list(broadcast(m, k)); list(nditer(m.T)); list(nditer([m, v]))
+        list(nditer(t, order="F"))
+        visited(t.transpose(1, 2, 0)[::-1], "c_index"); visited(m, "f_index"); visited(m[0, 0, ...], "c_index")
+    """,
     "methods": """
         m.flat[k]; m.flat[::2]; list(m.T.flat); changed(lambda a: a.flat.__setitem__(i, [1, 2]), m); m.flatten("F")
         m.trace(); changed(lambda a: a.sort(0), m); m.argsort(x, kind="stable"); m.copy("F").flags.f_contiguous
@@ -154,9 +163,13 @@ def evaluate(call, module, names):
         with module.printoptions(**options):
             return str(a)
 
+    def visited(a, flag):
+        with module.nditer(a, ["multi_index", flag]) as steps:
+            return [(steps.multi_index, steps.index, each + steps[0]) for each in steps]
+
     public = {name: getattr(module, name) for name in dir(sateen.numpy) if not name.startswith("_")}
     try:
-        return eval(call, public | names | {"at": at, "changed": changed, "shown": shown})
+        return eval(call, public | names | {"at": at, "changed": changed, "shown": shown, "visited": visited})
     except (ValueError, TypeError, IndexError, ZeroDivisionError) as error:
         return error
 
@@ -193,6 +206,77 @@ def test_each_call_gives_what_numpys_does(group, given):
     assert all(numpy.array_equal(ours[name], each, equal_nan=True) for name, each in arrays.items())
 
 
+SERIES = """
+    val(x, c); val(0.5, [3]); val(x, [c, c]); vander(x, 3); fit(x, np.exp(x), 3, w=x + 2); fit(x, np.c_[x, x * x], 2)
+    fit(x, np.exp(x), 2, full=True); roots(c); roots([2, 0]); fromroots([1, 2, 0.5]); add(c, [1]); sub(c, c)
+    mul(c, c[:3])
+    mul(c, 2j); der(c); der(c, 2, 3); der(c, 9); der([c, c], axis=1); int(c); int(c, 2, [1], 0.5, 2)
+    int([c, c], axis=1)
+    p(x); p.deriv()(x); p.integ(2, 1).coef; p.integ(lbnd=1).coef; p.roots(); p.convert().coef; p(p).coef; p.linspace(3)
+    p.convert(kind=np.polynomial.Polynomial).coef; (1 - x[0] * p**2 / 3 + p).coef; p.degree(); p == p.copy(); list(p)
+    P.fit(x, np.exp(x), 3).coef; P.fit(x, np.exp(x), 3, []).coef; P.basis(3)(x); P.fromroots([1, 2], [0, 3]).coef
+"""
+
+
+@pytest.mark.parametrize(
+    "names",
+    split("""
+        polynomial Polynomial poly; chebyshev Chebyshev cheb; legendre Legendre leg; hermite Hermite herm
+        hermite_e HermiteE herme; laguerre Laguerre lag
+    """),
+)
+def test_series_in_each_basis_are_numpys(names):
+    basis, kind, prefix = names.split()
+
+    def results(np):
+        module, c = getattr(np.polynomial, basis), [1, -2, 0.5, 3]
+        known = {name.removeprefix(prefix): each for name, each in vars(module).items() if name.startswith(prefix)}
+        known |= {"np": np, "c": c, "x": np.linspace(-1, 2, 7), "P": getattr(np.polynomial, kind)}
+        known["p"] = known["P"](c, [0, 3])
+        return [eval(call, known) for call in split(SERIES + ("" if prefix == "poly" else "gauss(1); gauss(5)"))]
+
+    assert_alike(results(sateen.numpy), results(numpy))
+
+
+@pytest.mark.parametrize("rule", ["legendre.leggauss(80)", "hermite.hermgauss(100)", "laguerre.laggauss(60)"])
+def test_the_least_weights_of_a_quadrature_keep_their_digits(rule):
+    got, expected = (eval(rule, vars(np.polynomial).copy()) for np in (sateen.numpy, numpy))
+    numpy.testing.assert_allclose(numpy.asarray(got), expected, 1e-10)
+
+
+def test_an_iterator_writes_to_its_operand():
+    np, x = sateen.numpy, st.arange(4.0).reshape(2, 2)
+    for each in np.nditer(x, op_flags=["readwrite"]):
+        each *= 2
+    steps = np.nditer(x, flags=["multi_index"], op_flags=["readwrite"])
+    while not steps.finished:
+        steps[0] += steps.multi_index[0]
+        steps.iternext()
+    assert x.tolist() == [[0, 2], [5, 7]]
+
+
+@pytest.mark.parametrize(
+    "call",
+    split("""
+        assert_equal({"a": [v, "b"]}, {"a": [v, "b"]}); assert_equal({"a": v}, {"b": v}); assert_equal([v, 1], [v, 2])
+        assert_equal(None, None); assert_equal("a", "b"); assert_equal([v], [v, v])
+        assert_equal(v * 0, 0, verbose=False)
+        assert_array_equal(v, [1, 2], strict=True); assert_allclose(v * 0, 0.0, strict=True); assert_(v[0]); assert_(0)
+        assert_approx_equal(1234.5, 1234.9, 4); assert_approx_equal(1234.5, 1234.9, 5); assert_approx_equal(0, 0)
+        assert_raises(IndexError, v.take, 5); assert_raises(IndexError, v.take, 0); assert_array_less(v, v)
+    """),
+)
+def test_an_assertion_holds_where_numpys_does(call):
+    def holds(np):
+        try:
+            eval(f"np.testing.{call}", {"np": np, "v": np.array([1.0, 2.0])})
+        except AssertionError:
+            return False
+        return True
+
+    assert holds(sateen.numpy) == holds(numpy)
+
+
 def test_real_eigenvalues_are_real_as_before_numpy_2_5():
     linalg = sateen.numpy.linalg
     assert linalg.eigvals([[2, 1], [0, 3]]).dtype == linalg.eig([[2, 1], [0, 3]]).eigenvectors.dtype == st.float64
@@ -200,7 +284,7 @@ def test_real_eigenvalues_are_real_as_before_numpy_2_5():
 
 
 def test_every_name_is_numpys_too():
-    for module in ("", ".linalg", ".fft", ".random", ".testing"):
+    for module in ("", ".linalg", ".fft", ".random", ".testing", ".polynomial", ".emath"):
         ours, theirs = (eval(f"{name}{module}") for name in ("sateen.numpy", "numpy"))
         names = getattr(ours, "__all__", [name for name in dir(ours) if not name.startswith("_")])
         assert [name for name in names if not hasattr(theirs, name)] == []

@@ -34,6 +34,7 @@ from . import _dtypes, _missing
 from . import fft as fft
 from . import lib as lib
 from . import linalg as linalg
+from . import polynomial as polynomial
 from . import random as random
 from . import testing as testing
 from . import typing as typing
@@ -41,6 +42,7 @@ from ._dtypes import *
 from ._elementwise import *
 from ._files import *
 from ._indexing import *
+from ._iterators import *
 from ._making import *
 from ._polynomials import *
 from ._products import *
@@ -55,6 +57,7 @@ from ._ufunc import ufunc as ufunc
 #: The release of NumPy whose conventions these are.
 __version__ = "2.4.0"
 
+emath = lib.scimath
 euler_gamma = 0.5772156649015329
 newaxis = None
 

@@ -133,8 +133,11 @@ def ones_like(
 empty_like = zeros_like
 
 
-def eye(N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = float, *, device: _Device = None) -> Array:
-    return st.eye(N, M, k, dtype=dtype, device=device)
+def eye(
+    N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = float, order: str = "C", *, device: _Device = None
+) -> Array:
+    matrix = st.eye(N, M, k, dtype=dtype, device=device)
+    return matrix if order == "C" else _in_order(matrix, order)
 
 
 def identity(n: int, dtype: DTypeLike = None) -> Array:

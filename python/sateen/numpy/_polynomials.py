@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import numbers
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import _native as st
@@ -14,6 +14,7 @@ from .._native import Array
 from ._arguments import ArrayLike, floats, together
 from ._making import diag, vander
 from ._shaping import atleast_1d, trim_zeros
+from .linalg import lstsq
 
 __all__ = [
     "poly", "poly1d", "polyadd", "polyder", "polydiv", "polyfit", "polyint", "polymul", "polysub", "polyval", "roots",
@@ -96,6 +97,28 @@ def roots(p: ArrayLike) -> Array:
     return st.pad(found, (0, len(leading) - len(c)))
 
 
+def least_squares(
+    basis: Callable[[Array, int], Array], x: ArrayLike, y: ArrayLike, deg: int, rcond: float | None, w: ArrayLike
+) -> tuple[Array, list[Any], Array, Array]:
+    """Fits the columns of `basis(x, deg)` to `y`.
+
+    Gives the factors, what `full=True` adds to them, the scaled columns, and their scales.
+    """
+    x, y = map(floats, together((x, y)))
+    if deg < 0 or x.ndim != 1 or y.ndim not in (1, 2) or not len(x) == len(y) > 0:
+        raise TypeError(f"polyfit: no polynomial of degree {deg} fits shapes {list(x.shape)} and {list(y.shape)}")
+    rcond, columns = len(x) * finfo(x).eps if rcond is None else rcond, basis(x, deg)
+    if w is not None:
+        w = st.asarray(w, device=x.device)
+        columns, y = columns * w[:, None], y * (w[:, None] if y.ndim == 2 else w)
+    # Columns of one length make the problem better conditioned.
+    scale = st.sqrt(st.sum_squares(columns, 0))
+    scale = st.where(scale == 0, 1, scale)
+    columns = columns / scale
+    scaled, *details = lstsq(columns, y, rcond)
+    return (scaled.T / scale).T, [*details, rcond], columns, scale
+
+
 def polyfit(
     x: ArrayLike,
     y: ArrayLike,
@@ -105,27 +128,16 @@ def polyfit(
     w: Any = None,
     cov: Any = False,
 ) -> Any:
-    x, y = map(floats, together((x, y)))
-    if deg < 0 or x.ndim != 1 or y.ndim not in (1, 2) or not len(x) == len(y) > 0:
-        raise TypeError(f"polyfit: no polynomial of degree {deg} fits shapes {list(x.shape)} and {list(y.shape)}")
-    rcond, powers = len(x) * finfo(x).eps if rcond is None else rcond, vander(x, deg + 1)
-    if w is not None:
-        w = st.asarray(w, device=x.device)
-        powers, y = powers * w[:, None], y * (w[:, None] if y.ndim == 2 else w)
-    # Columns of one length make the problem better conditioned.
-    scale = st.sqrt(st.sum_squares(powers, 0))
-    powers = powers / scale
-    scaled, residuals, rank, singular_values = linalg.lstsq(powers, y, rcond)
-    c = (scaled.T / scale).T
+    c, details, powers, scale = least_squares(lambda x, deg: vander(x, deg + 1), x, y, deg, rcond, w)
     if full:
-        return c, residuals, rank, singular_values, rcond
+        return c, *details
     if not cov:
         return c
-    if cov != "unscaled" and len(x) <= deg + 1:
+    if cov != "unscaled" and len(powers) <= deg + 1:
         raise ValueError("polyfit: a covariance needs more points than coefficients")
     spread = linalg.inv(powers.T @ powers) / (scale[:, None] * scale)
-    factor = 1 if cov == "unscaled" else residuals / (len(x) - deg - 1)
-    return c, (spread if y.ndim == 1 else spread[..., None]) * factor
+    factor = 1 if cov == "unscaled" else details[0] / (len(powers) - deg - 1)
+    return c, (spread if c.ndim == 1 else spread[..., None]) * factor
 
 
 class poly1d:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex
@@ -34,15 +35,26 @@ __all__ = [
 
 
 def shape(a: ArrayLike) -> tuple[int, ...]:
-    return asarray(a).shape
+    """Anything has a shape, as programs ask for it to tell one thing from several."""
+    if hasattr(a, "shape"):
+        return tuple(a.shape)
+    try:
+        return st.asarray(a).shape
+    except TypeError:
+        if not isinstance(a, list | tuple):
+            return ()
+    inner, *others = set(map(shape, a))
+    if others:
+        raise ValueError(f"shape: the items have different shapes, such as {list(inner)} and {list(others[0])}")
+    return (len(a), *inner)
 
 
 def ndim(a: ArrayLike) -> int:
-    return asarray(a).ndim
+    return len(shape(a))
 
 
 def size(a: ArrayLike, axis: int | None = None) -> int:
-    return asarray(a).size if axis is None else asarray(a).shape[axis]
+    return math.prod(shape(a)) if axis is None else shape(a)[axis]
 
 
 def reshape(a: ArrayLike, /, shape: Ints, order: Any = "C", *, copy: bool | None = None) -> Array:

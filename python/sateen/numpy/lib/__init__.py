@@ -1,5 +1,5 @@
 """The part of `numpy.lib` that scripts use."""
 
-from . import stride_tricks
+from . import scimath, stride_tricks
 
-__all__ = ["stride_tricks"]
+__all__ = ["scimath", "stride_tricks"]

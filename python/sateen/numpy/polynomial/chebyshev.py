@@ -1,0 +1,21 @@
+"""Chebyshev's polynomials of the first kind."""
+
+import math
+
+from ..._native import Array
+from ._basis import Basis
+from ._series import Series
+
+_P = Basis(lambda n: (0.5 if n else 1, 0, 0.5), math.pi)
+chebval, chebvander, chebfit, chebroots, chebfromroots = _P.val, _P.vander, _P.fit, _P.roots, _P.fromroots
+chebadd, chebsub, chebmul, chebder, chebint = _P.add, _P.sub, _P.mul, _P.der, _P.integral
+
+
+def chebgauss(deg: int) -> tuple[Array, Array]:
+    """The points fall, unlike those of the other bases."""
+    x, weights = _P.gauss(deg)
+    return -x, weights
+
+
+class Chebyshev(Series):
+    _basis = _P

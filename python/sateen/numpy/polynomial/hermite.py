@@ -1,0 +1,15 @@
+"""Hermite's polynomials, as physicists scale them."""
+
+import math
+
+from ._basis import Basis
+from ._series import Series
+
+_P = Basis(lambda n: (0.5, 0, n), math.sqrt(math.pi))
+hermval, hermvander, hermfit, hermroots, hermfromroots = _P.val, _P.vander, _P.fit, _P.roots, _P.fromroots
+hermadd, hermsub, hermmul, hermder, hermint = _P.add, _P.sub, _P.mul, _P.der, _P.integral
+hermgauss = _P.gauss
+
+
+class Hermite(Series):
+    _basis = _P
