@@ -6,6 +6,7 @@ import numbers
 import pickle
 import runpy
 import warnings
+from fractions import Fraction
 from pathlib import Path
 
 import hypothesis.extra.numpy as hnp
@@ -114,6 +115,22 @@ CALLS = {
         list(nditer(t, order="F"))
         visited(t.transpose(1, 2, 0)[::-1], "c_index"); visited(m, "f_index"); visited(m[0, 0, ...], "c_index")
     """,
+    "arguments": """
+        changed(lambda a: einsum("ii->i", a).fill(0), square)
+        changed(lambda a: einsum("...ii -> ...i", a).fill(7), stack([square] * 2)); einsum("ii->i", m)
+        einsum("ijk->kij", t); einsum("i...->...i", t); einsum("ij->i", m); einsum("...i->i", m)
+        einsum(m, [0, 1], v, [1]); einsum(t, [..., 30], [30, ...])
+        vectorize(dot, signature="(n),(n)->()")(m, v)
+        vectorize(lambda a, b: (a * b, b), signature="(m,n),()->(m,n),()")(t, i[:, None])
+        vectorize(lambda f, a: f(a), cache=True)(abs, v); vectorize(dot, signature="(n),(n)->()")(k, v)
+        array([1, None], float); array([Fraction(1, 2), 1], float); array([1j], float); mgrid[0 : 1 : (i[0] + 2) * 1j]
+        frombuffer(b"abcdefgh", ">u2").tolist(); frombuffer(z.tobytes(), complex); fromstring("1, 2.5 ,3", sep=",")
+        fromstring("1\\n2 3", int, 2, sep=" ")
+        fft.rfftfreq(n=5, d=0.5)
+        array_equal({1}, {1}); array_equal(["a", None], ("a", None)); array_equal(v, None)
+        array_equal([[1], [1, 2]], v); issubclass(v.dtype.type, floating); issubclass(int8, floating)
+        issubclass(float, floating); issubdtype(str, number); issubclass(integer, number)
+    """,
     "methods": """
         m.flat[k]; m.flat[::2]; list(m.T.flat); changed(lambda a: a.flat.__setitem__(i, [1, 2]), m); m.flatten("F")
         m.trace(); changed(lambda a: a.sort(0), m); m.argsort(x, kind="stable"); m.copy("F").flags.f_contiguous
@@ -169,7 +186,10 @@ def evaluate(call, module, names):
 
     public = {name: getattr(module, name) for name in dir(sateen.numpy) if not name.startswith("_")}
     try:
-        return eval(call, public | names | {"at": at, "changed": changed, "shown": shown, "visited": visited})
+        return eval(
+            call,
+            public | names | {"at": at, "changed": changed, "shown": shown, "visited": visited, "Fraction": Fraction},
+        )
     except (ValueError, TypeError, IndexError, ZeroDivisionError) as error:
         return error
 
@@ -356,6 +376,48 @@ def test_files_go_both_ways(tmp_path):
     assert str(np.genfromtxt(io.StringIO("a,b\n1,\n2,3"), delimiter=",", skip_header=1, usecols=1)) == "[nan  3.]"
     with pytest.raises(ValueError, match="'a' is no float64"):
         np.loadtxt(io.StringIO("1 a"))
+
+
+def test_open_files_hold_one_array_after_another():
+    np, file, table = sateen.numpy, io.BytesIO(), numpy.arange(6.0).reshape(2, 3)
+    numpy.save(file, table.T)
+    np.save(file, 7)
+    np.savez(file, a=[1j])
+    for reader in (np, numpy):
+        file.seek(0)
+        assert [reader.load(file).tolist() for _ in range(2)] == [table.T.tolist(), 7]
+        assert reader.load(file)["a"].tolist() == [1j]
+    with pytest.raises(EOFError):
+        np.load(io.BytesIO())
+
+
+def test_raw_compressed_and_converted_files(tmp_path):
+    np, file = sateen.numpy, io.BytesIO()
+    numpy.arange(5, dtype=">i4").tofile(tmp_path / "raw")
+    with open(tmp_path / "raw", "rb") as raw:
+        assert [np.fromfile(raw, ">i4", 2, offset=4).tolist(), np.fromfile(raw, ">i4").tolist()] == [[1, 2], [3, 4]]
+    np.savetxt(tmp_path / "a.gz", [1, 2])
+    assert numpy.loadtxt(tmp_path / "a.gz").tolist() == np.loadtxt(tmp_path / "a.gz").tolist() == [1, 2]
+    np.savetxt(file, [1, 2], "%d")
+    assert file.getvalue() == b"1\n2\n"
+    lines, kinds = ["1,cat\n", "2,dog\n", "end"], {1: ["cat", "dog"].index}
+    assert np.loadtxt(lines[:2], delimiter=",", converters=kinds).tolist() == [[1, 0], [2, 1]]
+    assert np.genfromtxt(lines, delimiter=",", skip_footer=1, usecols=0).tolist() == [1, 2]
+
+
+def test_annotations_can_be_evaluated():
+    np = sateen.numpy
+    assert np.ndarray[tuple[int], np.dtype[np.float64]] is np.ndarray and np.floating[object] is np.floating
+    assert set((np.float64 | None).__args__) == {np.float64, type(None)} and (int | np.int8)
+
+
+def test_a_covariance_that_is_not_positive_is_checked_as_asked():
+    draw = sateen.numpy.random.multivariate_normal
+    with pytest.warns(RuntimeWarning, match="semidefinite"):
+        assert draw([0, 0], [[1, 2], [2, 1]], 3).shape == (3, 2)
+    with pytest.raises(ValueError, match="semidefinite"):
+        draw([0, 0], [[1, 2], [2, 1]], check_valid="raise")
+    assert sateen.numpy.random.default_rng().multinomial([2, 5], [0.5, 0.5]).sum(1).tolist() == [2, 5]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import numbers
 import sys
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Union
 
 from .. import _native as st
 from .._native import Array, DType
@@ -40,6 +40,16 @@ def _is_numpys(value: object, name: str) -> builtins.bool:
     return isinstance(value, getattr(sys.modules.get("numpy"), name, ()))
 
 
+def _kind(dtype: DTypeLike) -> str:
+    """The kind of a dtype, or `"O"` for a class of other things than numbers."""
+    try:
+        return DType(dtype).kind
+    except TypeError:
+        if dtype is Array or not isinstance(dtype, type):
+            raise
+    return "O"
+
+
 class _Family(type):
     """A class whose instances are the computed numbers of some kinds of dtype, and NumPy's scalars of those."""
 
@@ -47,6 +57,14 @@ class _Family(type):
 
     def __instancecheck__(cls, value: Any) -> builtins.bool:
         return (st._is_number(value) or _is_numpys(value, "generic")) and value.dtype.kind in cls.kinds
+
+    def __subclasscheck__(cls, other: Any) -> builtins.bool:
+        # `x.dtype.type` is NumPy's class, and `float64` is a dtype.
+        is_dtype = isinstance(other, DType) or (getattr(other, "__module__", "") == "numpy" and hasattr(other, "dtype"))
+        return _kind(other) in cls.kinds if is_dtype else super().__subclasscheck__(other)
+
+    def __getitem__(cls, precision: object) -> _Family:
+        return cls
 
 
 class generic(metaclass=_Family):
@@ -106,10 +124,14 @@ else:
         def __init_subclass__(cls) -> None:
             raise TypeError("ndarray: Sateen's arrays have no subclasses; keep one in an attribute")
 
+    # Annotations such as `dtype[float64]` and `float64 | None` are evaluated when a function is defined.
+    DType.__class_getitem__ = classmethod(lambda cls, scalar: cls)
+    DType.__or__ = DType.__ror__ = lambda self, other: Union[self, other]  # noqa: UP007
+
 
 def issubdtype(arg1: DTypeLike, arg2: DTypeLike) -> builtins.bool:
     if isinstance(arg2, _Family):
-        return issubclass(arg1, arg2) if isinstance(arg1, _Family) else DType(arg1).kind in arg2.kinds
+        return issubclass(arg1, arg2) if isinstance(arg1, _Family) else _kind(arg1) in arg2.kinds
     return not isinstance(arg1, _Family) and DType(arg1) == DType(arg2)
 
 

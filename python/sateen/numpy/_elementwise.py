@@ -338,7 +338,16 @@ def allclose(
 def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> bool:
     if a1 is None or a2 is None:
         return a1 is a2
-    a, b = together((a1, a2))
+    try:
+        a, b = together((a1, a2))
+    except ValueError:
+        return False
+    except TypeError:
+        if hasattr(a1, "dtype") or hasattr(a2, "dtype"):
+            raise
+        if isinstance(a1, list | tuple) and isinstance(a2, list | tuple):
+            return len(a1) == len(a2) and all(map(array_equal, a1, a2))
+        return (a1 == a2) is True
     return a.shape == b.shape and bool(((a == b) | (st.isnan(a) & st.isnan(b)) if equal_nan else a == b).all())
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import warnings
 from collections.abc import MutableSequence, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from .. import _native as st
 from .. import linalg, random
 from .._native import Array, float64
 from . import _discrete
-from ._arguments import ArrayLike, DTypeLike, integers, is_sequence
+from ._arguments import ArrayLike, DTypeLike, deliver, integers, is_sequence
 
 _Size = Any
 _Core = random.Generator
@@ -53,15 +54,16 @@ class Generator(_Core):
 
     def random(self, size: _Size = None, dtype: DTypeLike = float64, out: Any = None) -> Any:  # type: ignore[override]
         if out is not None:
-            out[...] = self.random(out.shape, dtype)
-            return out
+            return deliver(self.random(out.shape, dtype), out)
         drawn = self._rng.draw("uniform", (0.0, 1.0), size, dtype, None)
         return float(drawn) if size is None else drawn
 
     def uniform(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: _Size = None) -> Any:  # type: ignore[override]
         return _single(self._rng.draw("uniform", (low, high), size, float64, None), size)
 
-    def standard_normal(self, size: _Size = None, dtype: DTypeLike = float64) -> Any:  # type: ignore[override]
+    def standard_normal(self, size: _Size = None, dtype: DTypeLike = float64, out: Any = None) -> Any:  # type: ignore[override]
+        if out is not None:
+            return deliver(self.standard_normal(out.shape, dtype), out)
         drawn = self._rng.draw("normal", (0.0, 1.0), size, dtype, None)
         return float(drawn) if size is None else drawn
 
@@ -146,12 +148,24 @@ class Generator(_Core):
         lower, upper = left + st.sqrt(unit * width * rise), right - st.sqrt((1 - unit) * width * fall)
         return _single(st.where(unit * width <= rise, lower, upper), size)
 
-    def multivariate_normal(self, mean: ArrayLike, cov: ArrayLike, size: _Size = None) -> Array:
+    def multivariate_normal(
+        self,
+        mean: ArrayLike,
+        cov: ArrayLike,
+        size: _Size = None,
+        check_valid: str = "warn",
+        tol: float = 1e-8,
+        *,
+        method: str = "svd",
+    ) -> Array:
         values, vectors = linalg.eigh(st.asarray(cov, float64))
-        if values[0] < -1e-8 * max(1, float(values[-1])):
-            raise ValueError("multivariate_normal: the covariance is not positive semidefinite")
+        if check_valid != "ignore" and values[0] < -tol * max(1, float(values[-1])):
+            message = "multivariate_normal: the covariance is not positive semidefinite"
+            if check_valid != "warn":
+                raise ValueError(message)
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         unit = self.standard_normal((*integers(() if size is None else size), len(values)))
-        return st.add(mean, unit * st.sqrt(st.maximum(values, 0)) @ vectors.T)
+        return st.add(mean, unit * st.sqrt(abs(values)) @ vectors.T)
 
     def binomial(self, n: ArrayLike, p: ArrayLike, size: _Size = None) -> Any:
         return _discrete.binomial(self, n, p, size)
@@ -168,11 +182,11 @@ class Generator(_Core):
     def negative_binomial(self, n: ArrayLike, p: ArrayLike, size: _Size = None) -> Any:
         return self.poisson(self.gamma(n, 1 / _positive("negative_binomial", p) - 1, size))
 
-    def multinomial(self, n: int, pvals: ArrayLike, size: _Size = None) -> Array:
+    def multinomial(self, n: ArrayLike, pvals: ArrayLike, size: _Size = None) -> Array:
         shares, left, counts = st.asarray(pvals, float64).tolist(), n, []
         if not all(0 <= share <= 1 for share in shares) or math.fsum(shares[:-1]) > 1 + 1e-8:
             raise ValueError("multinomial: the probabilities are not from 0 to 1, or sum to more than 1")
-        rest = 1.0
+        rest, size = 1.0, _shape(size, n)
         for share in shares[:-1]:
             counts.append(self.binomial(left, share / rest if share < rest else 1.0, size))
             left, rest = left - counts[-1], rest - share

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -173,20 +174,41 @@ def piecewise(x: ArrayLike, condlist: Any, funclist: Sequence[Any], *args: Any, 
     return result
 
 
+def _is_operand(given: object) -> bool:
+    """Anything else, such as text, a function or `self`, is the same in every call."""
+    return isinstance(given, int | float | complex | list | tuple | range) or hasattr(given, "__array__")
+
+
+def _slices(a: Array, outer: tuple[int, ...], rank: int) -> list[Any]:
+    """The pieces that have the last `rank` axes, once the others are broadcast to `outer`."""
+    inner = a.shape[a.ndim - rank :]
+    rows = st.broadcast_to(a, outer + inner).reshape(math.prod(outer), *inner)
+    return list(rows) if rank else rows.tolist()
+
+
 def vectorize(
-    pyfunc: Callable[..., Any] | None = None, otypes: Sequence[DTypeLike] | None = None, *, excluded: Any = ()
+    pyfunc: Callable[..., Any] | None = None,
+    otypes: Sequence[DTypeLike] | None = None,
+    doc: str | None = None,
+    excluded: Any = (),
+    cache: bool = False,
+    signature: str | None = None,
 ) -> Callable[..., Any]:
     """Makes a function of numbers take arrays, by a loop in Python. `sateen.vmap` has no such loop."""
     if pyfunc is None:
-        return functools.partial(vectorize, otypes=otypes, excluded=excluded)
+        return functools.partial(vectorize, otypes=otypes, doc=doc, excluded=excluded, signature=signature)
+    inner_ranks = [len(re.findall(r"\w+", axes)) for axes in (signature or "").partition("->")[0].split(")")[:-1]]
 
     @functools.wraps(pyfunc)
     def looped(*args: Any, **kwargs: Any) -> Any:
         given: dict[Any, Any] = dict(enumerate(args)) | kwargs
-        varying = [key for key in given if key not in (excluded or ()) and not isinstance(given[key], str | None)]
-        arrays = st.broadcast_arrays(*together(given[key] for key in varying))
-        results = []
-        for values in zip(*(each.ravel().tolist() for each in arrays), strict=True):
+        varying = [key for key in given if key not in (excluded or ()) and _is_operand(given[key])]
+        arrays, ranks = together(given[key] for key in varying), inner_ranks or [0] * len(varying)
+        if len(ranks) != len(arrays) or any(a.ndim < rank for a, rank in zip(arrays, ranks, strict=True)):
+            raise ValueError(f"vectorize: shapes {[list(a.shape) for a in arrays]} do not fit {signature}")
+        pairs = list(zip(arrays, ranks, strict=True))
+        outer, results = st.broadcast_shapes(*(a.shape[: a.ndim - rank] for a, rank in pairs)), []
+        for values in zip(*(_slices(a, outer, rank) for a, rank in pairs), strict=True) if pairs else [()]:
             given.update(zip(varying, values, strict=True))
             results.append(pyfunc(*(given[i] for i in range(len(args))), **{key: given[key] for key in kwargs}))
         if not results and otypes is None:
@@ -194,10 +216,10 @@ def vectorize(
         several = isinstance(results[0], tuple) if results else len(otypes or ()) > 1
         columns = list(zip(*results, strict=True)) if several and results else [results] * len(otypes or "1")
         # As in NumPy, the first result gives the dtype.
-        dtypes = otypes or [st.result_type(column[0]) for column in columns]
-        outputs = [
-            st.asarray(column, dtype).reshape(arrays[0].shape) for column, dtype in zip(columns, dtypes, strict=True)
-        ]
+        dtypes = otypes or [st.asarray(column[0]).dtype for column in columns]
+        stacked = [st.asarray(column, dtype) for column, dtype in zip(columns, dtypes, strict=True)]
+        outputs = [each.reshape(outer + each.shape[1:]) for each in stacked]
         return tuple(outputs) if several else outputs[0]
 
+    looped.__doc__ = doc or looped.__doc__
     return looped

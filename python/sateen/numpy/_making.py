@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import math
+import numbers
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, SupportsIndex
@@ -29,8 +31,10 @@ def _in_order(a: Array, order: str | None) -> Array:
 
 
 def _parsed(nest: Any, dtype: st.DType) -> Any:
-    """Nested lists with each piece of text in them read as a number, as in `array(line.split(), float)`."""
-    if isinstance(nest, str) and dtype.kind != "b":
+    """Nested lists with text, fractions and the like read as numbers, as in `array(line.split(), float)`."""
+    if nest is None and dtype.kind in "fc":
+        return math.nan
+    if isinstance(nest, str | numbers.Number) and not hasattr(nest, "dtype") and dtype.kind != "b":
         return {"f": float, "c": complex}.get(dtype.kind, int)(nest)
     return [_parsed(each, dtype) for each in nest] if isinstance(nest, list | tuple) else nest
 
@@ -85,11 +89,26 @@ def fromiter(iter: Iterable[Any], dtype: DTypeLike, count: int = -1) -> Array:
     return st.asarray(items, dtype)
 
 
+def natural_order(dtype: DTypeLike) -> tuple[st.DType, bool]:
+    """The dtype in the machine's byte order, and whether it was named in the other."""
+    is_swapped = isinstance(dtype, str) and dtype.startswith(">")
+    return st.DType(dtype[1:] if is_swapped else dtype), is_swapped
+
+
 def frombuffer(buffer: Any, dtype: DTypeLike = float, count: int = -1, offset: int = 0) -> Array:
-    raw, size = memoryview(buffer).cast("B")[offset:], st.DType(dtype).itemsize
+    """Big-endian elements, as of `">u4"`, are copied to the machine's order."""
+    dtype, is_swapped = natural_order(dtype)
+    raw, size = memoryview(buffer).cast("B")[offset:], dtype.itemsize
     if count * size > len(raw):
         raise ValueError(f"frombuffer: {len(raw)} bytes are too few for {count} elements")
-    return st.asarray(raw if count < 0 else raw[: count * size]).view(dtype)
+    octets = st.asarray(raw if count < 0 else raw[: count * size])
+    part = st.DType(f"f{size // 2}") if dtype.kind == "c" else dtype
+    parts = (octets.reshape(-1, part.itemsize)[:, ::-1].flatten() if is_swapped else octets).view(part)
+    if dtype.kind != "c":
+        return parts
+    result = st.empty(len(parts) // 2, dtype)
+    result.real[...], result.imag[...] = parts[::2], parts[1::2]
+    return result
 
 
 zeros, ones, empty = st.zeros, st.ones, st.empty
@@ -270,7 +289,7 @@ def ix_(*args: ArrayLike) -> tuple[Array, ...]:
 def _line(cut: slice) -> Array:
     """The values of a slice: those of `arange`, or with an imaginary step that many of `linspace`."""
     start = 0 if cut.start is None else cut.start
-    if isinstance(cut.step, complex):
+    if cut.step is not None and st.result_type(cut.step).kind == "c":
         return st.linspace(start, cut.stop, int(abs(cut.step)))
     return arange(start, cut.stop, cut.step)
 

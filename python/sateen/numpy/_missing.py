@@ -10,7 +10,7 @@ _ADVICE = {
     "longdouble float128 clongdouble complex256 float_": "use float64 or complex128",
     "flatiter nested_iters": "use nditer, ndindex or x.flat",
     "frompyfunc": "use vectorize, or sateen.vmap",
-    "memmap fromfile fromstring": "use load, loadtxt or frombuffer",
+    "memmap": "use load or fromfile",
     "packbits unpackbits": "use shifts and &",
     "NaN NAN": "use nan",
     "Inf Infinity infty PINF NINF": "use inf",

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import string
 from typing import Any
 
 from .. import _native as st
 from .._methods import dot as _dot
 from .._native import Array
-from ._arguments import ArrayLike, DTypeLike, deliver, together, unsupported
+from ._arguments import ArrayLike, DTypeLike, deliver, together
 from ._making import asarray
 
 __all__ = [
@@ -51,12 +52,36 @@ def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2) -> Array:
     return st.tensordot(a, b, axes)
 
 
+def _rearranged(a: Array, subscripts: str) -> Array | None:
+    """The view that `einsum` gives of one operand, if it sums over no axis. Programs write to diagonals through it."""
+    spread = string.digits[: max(a.ndim - len(subscripts.partition("->")[0]) + 3, 0)]
+    labels, arrow, wanted = subscripts.replace("...", spread).partition("->")
+    if not arrow or len(labels) != a.ndim or sorted(set(labels)) != sorted(wanted):
+        return None
+    for label in wanted:
+        while (first := labels.index(label)) != (last := labels.rindex(label)):
+            if a.shape[first] != a.shape[last]:
+                return None
+            a = st.diagonal(a, 0, first, last)
+            labels = labels[:first] + labels[first + 1 : last] + labels[last + 1 :] + label
+    return a.transpose([*map(labels.index, wanted)])
+
+
+def _lettered(axes: Any) -> str:
+    return "".join("..." if axis is ... else (string.ascii_uppercase + string.ascii_lowercase)[axis] for axis in axes)
+
+
 def einsum(
     subscripts: Any, /, *operands: Any, out: Any = None, dtype: DTypeLike = None, optimize: Any = False
 ) -> Array:
     if not isinstance(subscripts, str):
-        raise unsupported("einsum", "lists of axes; give the subscripts as text")
-    return deliver(st.einsum(subscripts, *together(operands), dtype=dtype), out)
+        # Each operand is followed by the numbers of its axes, and those of the result may come last.
+        given = (subscripts, *operands)
+        subscripts = ",".join(map(_lettered, given[1::2])) + (f"->{_lettered(given[-1])}" if len(given) % 2 else "")
+        operands = given[:-1:2]
+    arrays = together(operands)
+    view = _rearranged(arrays[0], subscripts.replace(" ", "")) if len(arrays) == 1 and dtype is None else None
+    return deliver(st.einsum(subscripts, *arrays, dtype=dtype) if view is None else view, out)
 
 
 def kron(a: ArrayLike, b: ArrayLike) -> Array:
