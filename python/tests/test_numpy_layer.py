@@ -14,6 +14,7 @@ import numpy
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as draws
+from scipy import stats
 
 import sateen as st
 import sateen.numpy
@@ -57,7 +58,9 @@ CALLS = {
         subtract.reduce(m, x); maximum.reduce(m, x, initial=1); bitwise_or.reduce(i); gcd.reduce(i)
         logaddexp.reduce(t, None); logical_xor.reduce(m > 0, x, keepdims=True); minimum.reduce(v[:0])
         hypot.reduce(v[:0]); add.accumulate(m, x); maximum.accumulate(m, x); subtract.accumulate(i)
-        logical_or.accumulate(v > 0); multiply.outer(v, m); add.reduceat(v, [0, 0]); at(add, v, i, w)
+        logical_or.accumulate(v > 0); multiply.outer(v, m); add.reduceat(v, [0, 0])
+        add.reduceat(tile(m > 0, 30), arange(1, 29, 2), 1); maximum.reduceat(tile(v, 30), [0, 2, 4, 3] * 6)
+        subtract.reduceat(tile(i, 30), arange(0, 30, 3)); at(add, v, i, w)
         at(subtract, v, i, 1); at(multiply, v, i, w); at(negative, v, i); at(maximum, m, (0, i), w)
     """,
     "statistics": """
@@ -441,6 +444,36 @@ def test_draws_have_numpys_shapes_dtypes_and_distributions(call):
     # Two samples of 4,000 from one distribution differ by 0.05 in a share less than once in 10,000 times.
     for level in numpy.quantile(expected, [0.05, 0.25, 0.5, 0.75, 0.95], axis=0):
         assert numpy.all(abs((got <= level).mean(0) - (expected <= level).mean(0)) < 0.05)
+
+
+@pytest.mark.parametrize("is_one_by_one", [False, True])
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        *(("poisson", (mean,)) for mean in (0.3, 9.9, 10, 47.5, 1e5, 8e9)),
+        *(("binomial", pair) for pair in [(1, 0.3), (19, 0.5), (20, 0.5), (300, 0.9), (10**9, 2e-8), (10**9, 0.4)]),
+        *(("gamma", (shape,)) for shape in (0.2, 1, 2.5, 400)),
+        ("beta", (0.5, 3.5)),
+    ],
+)
+def test_draws_by_rejection_follow_their_distribution(name, parameters, is_one_by_one):
+    draw, count = getattr(sateen.numpy.random.default_rng(0), name), 20_000
+    if is_one_by_one:
+        got = numpy.array([draw(*parameters) for _ in range(count)])
+    else:
+        got = numpy.asarray(draw(*(st.full(count, each) for each in parameters)))
+    law = getattr(stats, name.replace("binomial", "binom"))(*parameters)
+    levels = numpy.quantile(got, numpy.linspace(0, 1, 41), method="nearest")
+    # Chance makes a gap of 0.016 less than once in 10,000 times.
+    assert abs((got[:, None] <= levels).mean(0) - law.cdf(levels)).max() < 0.016
+
+
+def test_certain_and_huge_counts():
+    rng = sateen.numpy.random.default_rng(0)
+    assert rng.binomial([0, 5, 5, 50], [0.5, 0, 1, 1]).tolist() == [0, 0, 5, 50] and rng.binomial(7, 1.0) == 7
+    assert abs(rng.poisson([1e16] * 2000).std() / 1e8 - 1) < 0.1 and abs(rng.binomial(10**16, 0.5) - 5e15) < 1e9
+    counts = st.stack([rng.multinomial(4, [0.25, 0, 0.75, 0]) for _ in range(2000)])
+    assert (counts.sum(1) == 4).all() and counts.mean(0).round().tolist() == [1, 0, 3, 0] and not counts[:, 1::2].any()
 
 
 def test_a_seed_repeats_and_python_lists_can_be_drawn_from():

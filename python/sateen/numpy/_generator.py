@@ -37,6 +37,14 @@ def _positive(name: str, parameter: ArrayLike) -> Any:
     return value
 
 
+def _are_within(least: float, *parameters: ArrayLike) -> bool:
+    """Whether they are all finite numbers from `least` on, for which one draw is quicker without arrays."""
+    for each in parameters:
+        if not ((isinstance(each, int | float) or st._is_number(each)) and least <= float(each) < math.inf):
+            return False
+    return True
+
+
 def _is_numbers(items: Sequence[Any]) -> bool:
     """Whether they are numbers, arrays, or lists and tuples of those."""
     return all(
@@ -76,7 +84,21 @@ class Generator(_Core):
         return _single(super().exponential(scale, size), size)
 
     def gamma(self, shape: ArrayLike, scale: ArrayLike = 1.0, size: _Size = None) -> Any:  # type: ignore[override]
+        if size is None and _are_within(0.01, shape) and _are_within(0, scale):
+            return self._gamma(float(shape)) * float(scale)
         return _single(super().gamma(shape, scale, size), size)
+
+    def _gamma(self, shape: float) -> float:
+        """One draw, by Marsaglia and Tsang's method."""
+        if shape < 1:
+            return self._gamma(shape + 1) * float(st.pow(1 - _discrete.uniform(self), 1 / shape))
+        d = shape - 1 / 3
+        while True:
+            normal = self._rng.standard(True) or self.standard_normal()
+            root = 1 + normal / math.sqrt(9 * d)
+            cube = root * root * root
+            if cube > 0 and _discrete.uniform(self) < math.exp(normal * normal / 2 + d * (1 - cube + math.log(cube))):
+                return d * cube
 
     def standard_exponential(self, size: _Size = None) -> Any:
         return self.exponential(1.0, size)
@@ -105,6 +127,8 @@ class Generator(_Core):
         return st.log(self.gamma(shape + 1, 1.0, size)) - st.divide(self.standard_exponential(size), shape)
 
     def beta(self, a: ArrayLike, b: ArrayLike, size: _Size = None) -> Any:
+        if size is None and _are_within(0.1, a, b):
+            return (first := self._gamma(float(a))) / (first + self._gamma(float(b)))
         shape = _shape(size, a, b)
         return _single(st.sigmoid(self._log_gamma("beta", a, shape) - self._log_gamma("beta", b, shape)), size)
 
@@ -183,11 +207,15 @@ class Generator(_Core):
         return self.poisson(self.gamma(n, 1 / _positive("negative_binomial", p) - 1, size))
 
     def multinomial(self, n: ArrayLike, pvals: ArrayLike, size: _Size = None) -> Array:
-        shares, left, counts = st.asarray(pvals, float64).tolist(), n, []
-        if not all(0 <= share <= 1 for share in shares) or math.fsum(shares[:-1]) > 1 + 1e-8:
+        shares, left, counts = st.asarray(pvals, float64), n, []
+        bounds = shares[:-1].cumsum()
+        if not (shares.min() >= 0 and shares.max() <= 1) or (bounds.size and bounds[-1] > 1 + 1e-8):
             raise ValueError("multinomial: the probabilities are not from 0 to 1, or sum to more than 1")
         rest, size = 1.0, _shape(size, n)
-        for share in shares[:-1]:
+        if size is None and 0 <= n <= 50 * (len(shares) - 3):
+            draws = _Core.random(self, int(n), device=shares.device)
+            return st.bincount(st.searchsorted(bounds, draws, "right"), None, len(shares))
+        for share in shares[:-1].tolist():
             counts.append(self.binomial(left, share / rest if share < rest else 1.0, size))
             left, rest = left - counts[-1], rest - share
         return st.stack([*counts, st.broadcast_to(left, () if size is None else size)], -1)

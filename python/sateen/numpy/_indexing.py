@@ -207,8 +207,12 @@ def vectorize(
         if len(ranks) != len(arrays) or any(a.ndim < rank for a, rank in zip(arrays, ranks, strict=True)):
             raise ValueError(f"vectorize: shapes {[list(a.shape) for a in arrays]} do not fit {signature}")
         pairs = list(zip(arrays, ranks, strict=True))
-        outer, results = st.broadcast_shapes(*(a.shape[: a.ndim - rank] for a, rank in pairs)), []
-        for values in zip(*(_slices(a, outer, rank) for a, rank in pairs), strict=True) if pairs else [()]:
+        outer = st.broadcast_shapes(*(a.shape[: a.ndim - rank] for a, rank in pairs))
+        results: list[Any] = []
+        calls = zip(*(_slices(a, outer, rank) for a, rank in pairs), strict=True) if pairs else iter([()])
+        if not kwargs and len(varying) == len(args):
+            results.extend(itertools.starmap(pyfunc, calls))
+        for values in calls:
             given.update(zip(varying, values, strict=True))
             results.append(pyfunc(*(given[i] for i in range(len(args))), **{key: given[key] for key in kwargs}))
         if not results and otypes is None:

@@ -11,6 +11,7 @@ from typing import Any, Self
 from .. import _native as st
 from .._native import Array
 from ._arguments import ArrayLike, Axes, DTypeLike, deliver, plain, position, positions, together, unsupported
+from .lib.stride_tricks import sliding_window_view
 
 _Function = Callable[..., Any]
 
@@ -140,10 +141,20 @@ class ufunc(st._Ufunc):
         return deliver(st.moveaxis(rows, 0, axis), out)
 
     def reduceat(self, array: ArrayLike, indices: ArrayLike, axis: int = 0, dtype: DTypeLike = None) -> Array:
-        array, starts = st.asarray(array), st.asarray(indices).tolist()
+        array, firsts = together((array, indices))
         rows = st.moveaxis(array, position("reduceat", axis, array.ndim), 0)
-        if not all(0 <= start < len(rows) for start in starts):
+        if ((firsts < 0) | (firsts >= len(rows))).any():
             raise IndexError(f"{self.__name__}.reduceat: an index is out of range for an axis of extent {len(rows)}")
+        lengths = st.diff(firsts.astype(st.int64), append=len(rows)).clip(1)
+        if 0 < 4 * len(kinds := st._unique(lengths, False, False, False)[0]) < len(firsts):
+            # The stretches of one length are reduced together.
+            result = self.reduce(rows[firsts, None], 1, dtype)
+            for length in kinds.tolist():
+                alike = (lengths == length).nonzero()[0]
+                windows = sliding_window_view(rows, length, 0)
+                result[alike] = self.reduce(windows[firsts[alike]], -1, dtype)
+            return st.moveaxis(result, 0, axis)
+        starts = firsts.tolist()
         ends = zip(starts, [*starts[1:], len(rows)], strict=True)
         return st.stack([self.reduce(rows[start : max(stop, start + 1)], 0, dtype) for start, stop in ends], axis)
 

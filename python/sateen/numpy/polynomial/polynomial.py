@@ -1,9 +1,19 @@
 """Power series."""
 
-from ._basis import Basis
+from ... import _native as st
+from ..._native import Array
+from .._arguments import ArrayLike, together
+from ._basis import Basis, trimmed
 from ._series import Series
 
-_P = Basis(lambda n: (1, 0, 0))
+
+class _Powers(Basis):
+    def mul(self, c1: ArrayLike, c2: ArrayLike) -> Array:
+        a, b = map(trimmed, together((c1, c2)))
+        return trimmed(st.convolve(a, b))
+
+
+_P = _Powers(lambda n: (1, 0, 0))
 polyval, polyvander, polyfit, polyroots, polyfromroots = _P.val, _P.vander, _P.fit, _P.roots, _P.fromroots
 polyadd, polysub, polymul, polyder, polyint = _P.add, _P.sub, _P.mul, _P.der, _P.integral
 
