@@ -408,6 +408,12 @@ def test_raw_compressed_and_converted_files(tmp_path):
     assert np.genfromtxt(lines, delimiter=",", skip_footer=1, usecols=0).tolist() == [1, 2]
 
 
+def test_classes_are_known_where_programs_look_for_them():
+    np = sateen.numpy
+    assert type(numpy.ones(1)) == np.ndarray != list  # noqa: E721
+    assert np.random.rand.__self__ is np.random.mtrand._rand and np.random.mtrand.RandomState is np.random.RandomState
+
+
 def test_annotations_can_be_evaluated():
     np = sateen.numpy
     assert np.ndarray[tuple[int], np.dtype[np.float64]] is np.ndarray and np.floating[object] is np.floating

@@ -108,7 +108,7 @@ else:
             return not st._is_number(value) if type(value) is Array else _is_numpys(value, "ndarray")
 
         def __eq__(cls, other: object) -> builtins.bool:
-            return other is cls or other is Array
+            return other is cls or other is Array or other is getattr(sys.modules.get("numpy"), "ndarray", cls)
 
         __hash__ = type.__hash__
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import types
 from typing import TYPE_CHECKING, Any
 
 from .. import _native as st
@@ -114,6 +115,9 @@ triangular = _shared.triangular
 uniform = _shared.uniform
 weibull = _shared.weibull
 sample = ranf = random_sample
+
+#: NumPy's older home of `RandomState` and of the shared generator, where programs still look for them.
+mtrand = types.SimpleNamespace(RandomState=RandomState, _rand=_shared)
 
 if not TYPE_CHECKING:
 
