@@ -198,3 +198,19 @@ def test_a_view_or_a_real_operand_is_read_in_place(device):
     with counting(device) as counts:
         st.fft.fft(x.T[::2], 30)
     assert counts.launches == 1
+
+
+def test_a_fused_loop_of_transforms_keeps_its_plans():
+    """A table for each transform would fill the cache of plans several times over."""
+
+    def filtered(rows):
+        total = rows[0]
+        for row in rows:
+            total = st.fft.ifft(st.fft.fft(total) * st.fft.fft(row))
+        return total
+
+    rows, fused = st.random.default_rng(0).normal(size=(300, 2003)).astype(st.complex128) / 45, st.fuse(filtered)
+    assert fused(rows).digest() == filtered(rows).digest()
+    plans = rows.device.stats().plans
+    fused(rows)
+    assert rows.device.stats().plans == plans

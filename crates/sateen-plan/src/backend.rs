@@ -98,7 +98,7 @@ pub trait Prepared: Any + Send + Sync {
     /// The bytes of scratch memory that each launch needs.
     fn workspace(&self) -> usize;
 
-    /// The bytes of the host's memory that it keeps in tables, which may far outweigh its task.
+    /// The bytes of the host's memory that preparing it took for tables, which may far outweigh its task.
     fn table_bytes(&self) -> usize {
         0
     }

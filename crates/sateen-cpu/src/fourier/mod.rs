@@ -5,6 +5,7 @@
 
 mod copy;
 mod cover;
+mod shared;
 mod sweep;
 
 use sateen_math::{Complex, DType};
@@ -18,6 +19,7 @@ use crate::hardware::span::{Span, SpanMut};
 use crate::hardware::target::{Target, compile};
 use crate::isa::Isa;
 use copy::{CopyLoop, Copying, Rows};
+pub use shared::SharedFourier;
 use sweep::{Sweep, SweepLoop};
 
 /// The bytes of a tile that stays in the first-level cache, beside the one that a step makes of it.
@@ -82,12 +84,12 @@ pub struct PassProgram {
 }
 
 impl FourierProgram {
-    pub fn new(task: &Fourier, isa: Isa, threads: usize) -> FourierProgram {
+    fn new(task: &Fourier, isa: Isa, threads: usize) -> FourierProgram {
         let passes = task.passes().into_iter().map(|pass| PassProgram::new(pass, task.dtype.real(), isa, threads));
         FourierProgram { passes: passes.collect(), workspace: task.workspace() }
     }
 
-    pub fn table_bytes(&self) -> usize {
+    fn table_bytes(&self) -> usize {
         self.passes.iter().flat_map(|pass| &pass.steps).map(|(_, table)| table.len()).sum()
     }
 

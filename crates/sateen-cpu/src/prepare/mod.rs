@@ -15,7 +15,7 @@ use sateen_plan::Task;
 use sateen_plan::backend::Prepared;
 use sateen_plan::task::Piece;
 
-use crate::fourier::FourierProgram;
+use crate::fourier::SharedFourier;
 use crate::isa::Isa;
 use crate::order::OrderProgram;
 pub use config::Config;
@@ -32,7 +32,7 @@ pub enum Program {
     Pieces(Vec<(KernelProgram, Piece)>),
     Loop(Box<LoopProgram>),
     Product(Box<ProductProgram>),
-    Fourier(FourierProgram),
+    Fourier(SharedFourier),
     Cumulative(CumulativeProgram),
     Order(OrderProgram),
 }
@@ -59,7 +59,7 @@ impl PreparedTask {
             Task::Loop(looped) => Program::Loop(Box::new(LoopProgram::new(looped, config))),
             Task::Pieces(pieces) => Program::Pieces(pieces::prepare(pieces, config)),
             Task::Matmul(matmul) => Program::Product(Box::new(ProductProgram::new(matmul, config))),
-            Task::Fourier(task) => Program::Fourier(FourierProgram::new(task, isa, config.threads_for(cycles))),
+            Task::Fourier(task) => Program::Fourier(SharedFourier::new(task, isa, config.threads_for(cycles))),
             Task::Cumulative(scan) => {
                 order().unwrap_or_else(|| Program::Cumulative(CumulativeProgram::new(scan, config)))
             }
@@ -69,7 +69,7 @@ impl PreparedTask {
         let workspace = match &program {
             Program::Kernel(program) => program.workspace(),
             Program::Pieces(pieces) => pieces.iter().map(|(program, _)| program.workspace()).max().unwrap_or(0),
-            Program::Fourier(program) => program.workspace,
+            Program::Fourier(shared) => shared.program.workspace,
             Program::Product(program) => program.workspace,
             Program::Order(program) => program.workspace(),
             _ => 0,
@@ -86,7 +86,7 @@ impl Prepared for PreparedTask {
     }
 
     fn table_bytes(&self) -> usize {
-        if let Program::Fourier(program) = &self.program { program.table_bytes() } else { 0 }
+        if let Program::Fourier(shared) = &self.program { shared.table_bytes } else { 0 }
     }
 
     fn compiled(&self) -> bool {
@@ -103,7 +103,7 @@ impl Prepared for PreparedTask {
                 format!("{} pieces, the largest in {strategy}", pieces.len())
             }
             Program::Product(program) => program.strategy(),
-            Program::Fourier(program) => program.strategy(),
+            Program::Fourier(shared) => shared.program.strategy(),
             Program::Cumulative(program) => program.strategy(),
             Program::Order(program) => program.strategy(),
         };
