@@ -110,6 +110,8 @@ class _ReductionMethod(Protocol):
         keepdims: _Bool = False,
         out: Array | None = None,
         accumulate: _Bool = False,
+        initial: _Operand | None = ...,
+        where: _Operand = ...,
     ) -> Array: ...
 
 class _SpreadMethod(Protocol):

@@ -1,7 +1,7 @@
 //! An array as one of Python's numbers, as a truth value, as a hash and as text.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyComplex, PyFloat, PyInt};
+use pyo3::types::{PyComplex, PyFloat, PyInt, PyTuple};
 use sateen_engine::{Array, Views, cast_scalar, error, print};
 use sateen_math::DType;
 
@@ -99,7 +99,7 @@ impl PyArray {
 
     #[pyo3(signature = (ndigits=None))]
     fn __round__<'py>(&self, py: Python<'py>, ndigits: Option<Int>) -> Result<Object<'py>> {
-        Ok(self.only(py, "round")?.call_method1("__round__", (ndigits.map(|digits| digits.0),))?)
+        Ok(self.only(py, "round")?.call_method1("__round__", PyTuple::new(py, ndigits.map(|digits| digits.0))?)?)
     }
 
     fn __repr__(&self, py: Python<'_>) -> Result<String> {

@@ -1,14 +1,14 @@
 //! Reductions and scans.
 
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyDict, PyTuple};
 use sateen_engine::{Term, Views};
 use sateen_math::DType;
 
 use super::Delivered;
 use crate::argument::{Int, Ints, items, over};
 use crate::array::PyArray;
-use crate::dtype::{AnyDType, given};
+use crate::dtype::{self, AnyDType, given};
 use crate::error::{Result, require};
 use crate::operand::{self, AnyArray};
 use crate::run::{self, Out};
@@ -105,23 +105,50 @@ reductions! {
     all_finite;
 }
 
+/// A `bool`, or as NumPy also takes it an integer.
+fn flag(given: &Object<'_>) -> PyResult<bool> {
+    given.extract().or_else(|_| Ok(given.extract::<isize>()? != 0))
+}
+
+/// Calls `sateen.numpy`'s reduction of this name, for `options` that only it has.
+#[cold]
+fn with_options<'py>(
+    name: &str,
+    x: &Bound<'py, PyArray>,
+    (axis, dtype, keepdims, out): (Option<Ints>, Option<DType>, bool, Target<'_, 'py>),
+    options: &Bound<'py, PyDict>,
+) -> Delivered<'py> {
+    let (py, options) = (x.py(), options.copy()?);
+    options.set_item("axis", axis.map(|axes| PyTuple::new(py, axes.0)).transpose()?)?;
+    options.set_item("keepdims", keepdims)?;
+    options.set_item("out", out)?;
+    if let Some(dtype) = dtype {
+        options.set_item("dtype", dtype::object(py, dtype)?)?;
+    }
+    Ok(py.import("sateen.numpy")?.call_method(name, (x,), Some(&options))?.cast_into().map_err(PyErr::from)?)
+}
+
 /// Makes some of those methods of the array too. They are called so often that a bound method would be felt.
 macro_rules! methods {
     ($($name:ident)*) => {
         #[pymethods]
         impl PyArray {$(
-            #[doc = concat!("The function `", stringify!($name), "` of this array.")]
-            #[pyo3(signature = (axis=None, *, dtype=None, keepdims=false, out=None, accumulate=false))]
+            #[doc = concat!("The function `", stringify!($name), "` of this array, or with `initial` or `where` that of `sateen.numpy`.")]
+            #[pyo3(signature = (axis=None, *, dtype=None, keepdims=false, out=None, accumulate=false, **options))]
             fn $name<'py>(
-                &self,
-                py: Python<'py>,
+                this: &Bound<'py, Self>,
                 axis: Option<Ints>,
                 dtype: Option<AnyDType>,
-                keepdims: bool,
+                #[pyo3(from_py_with = flag)] keepdims: bool,
                 out: Target<'_, 'py>,
                 accumulate: bool,
+                options: Option<&Bound<'py, PyDict>>,
             ) -> Delivered<'py> {
-                $name(py, AnyArray(self.term().clone()), axis, dtype, keepdims, out, accumulate)
+                let Some(options) = options else {
+                    return $name(this.py(), AnyArray(this.get().term().clone()), axis, dtype, keepdims, out, accumulate);
+                };
+                require!(!accumulate, Value, "{}: accumulate=True goes with none of NumPy's options", stringify!($name));
+                with_options(stringify!($name), this, (axis, given(dtype), keepdims, out), options)
             }
         )*}
     };
