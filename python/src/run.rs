@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use pyo3::prelude::*;
-use sateen_engine::{Array, Assignment, Fusing, Plain, Term, Views, apply_directly, apply_to_numbers};
+use sateen_engine::{Array, Assignment, Computed, Fusing, Plain, Term, Views, apply_directly, apply_to_numbers};
 use sateen_engine::{forget_unused, promote, takes_numbers, try_defer};
 use sateen_math::{Op, Scalar};
 use sateen_plan::shape;
@@ -154,7 +154,9 @@ pub fn eval(py: Python<'_>, term: &Term, size: usize) -> Result<PyArray> {
         note_deferred(size);
         return Ok(PyArray::computed(arrays.remove(0)));
     }
-    sized(py, size, || term.eval()).map(PyArray::computed)
+    // A long join of many small pieces is still quickest with no plan.
+    let unplanned = || (size >= LONG).then(|| term.eval_small()).flatten();
+    Ok(sized(py, size, || unplanned().unwrap_or_else(|| term.eval().map(Computed::Array)))?.into())
 }
 
 /// Defers what `build` makes of one array by the engine's shortest way, if this thread is fusing and nothing is in the way.

@@ -386,3 +386,9 @@ def test_indices_that_passed_a_check_are_checked_again_once_anything_differs(dev
         passes_twice()
         with pytest.raises(IndexError):
             fault()
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_few_values_are_searched_for_in_a_long_strided_vector(device, side):
+    whole, values = np.arange(200_000.0) // 6, [-1, 0, 7, 7.5, 33_333, np.inf, np.nan]
+    same(st.searchsorted(st.asarray(whole, device=device)[::2], values, side), whole[::2].searchsorted(values, side))

@@ -192,3 +192,11 @@ def test_no_thread_reads_an_element_in_the_middle_of_anothers_write():
     finally:
         is_done.set()
         writer.join()
+
+
+def test_a_long_stack_of_numbers_makes_no_plan():
+    numbers = list(st.arange(40_000.0))
+    plans = st.Device("cpu").stats().plans
+    stacked = st.stack(numbers)
+    assert st.Device("cpu").stats().plans == plans
+    same(stacked, np.arange(40_000.0))

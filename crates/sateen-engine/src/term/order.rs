@@ -79,9 +79,12 @@ impl Term {
         }
         let values = &values.cast(values.dtype())?;
         let common = Term::result_type(&[self, values]).unwrap_or(self.dtype());
-        // Signed and unsigned integers have no common dtype, and a few values are not worth a cast of the whole vector.
+        // Signed and unsigned integers have no common dtype, and a few values are not worth a cast of the whole vector, or
+        // the dense copy of a long one.
+        let has_gaps = self.as_array().is_some_and(|array| !array.layout.is_dense());
+        let is_copied = has_gaps && self.size() >= (1 << 16).max(values.size().saturating_mul(64));
         let is_exact = !common.is_float() || self.dtype().is_float() || values.dtype().is_float();
-        if common.is_complex() || !is_exact || (common != self.dtype() && values.size() < self.size()) {
+        if common.is_complex() || !is_exact || is_copied || (common != self.dtype() && values.size() < self.size()) {
             return self.bisect(values, side);
         }
         let operands = [self.cast(common)?, values.cast(common)?];
