@@ -58,7 +58,8 @@ pub fn export(
     ensure!(
         !traced.callee().checks_indices(),
         Value,
-        "export: exported code cannot raise for a bad index; give `take`, `take_along_axis` or `put` the mode `clip` or `wrap`"
+        "export: exported code cannot raise for a bad index; give `take`, `take_along_axis`, `put` or `segment_sum` the \
+         mode `clip` or `wrap`"
     );
     let scalars =
         numbers.iter().map(|term| Some(term.as_number()?.cast(term.dtype().compute()))).collect::<Option<_>>();

@@ -46,7 +46,8 @@ fn check(repeat: &Loop, operands: &[Term]) -> Result<()> {
     ensure!(
         !repeat.body.checks_indices(),
         Value,
-        "scan: a step cannot wait to check its indices; give `take`, `take_along_axis` or `put` the mode `clip` or `wrap`"
+        "scan: a step cannot wait to check its indices; give `take`, `take_along_axis`, `put` or `segment_sum` the \
+         mode `clip` or `wrap`"
     );
     repeat.body.check_repeatable("scan")?;
     let (parameters, results) = (repeat.body.function().parameters(), repeat.body.function().results().len());

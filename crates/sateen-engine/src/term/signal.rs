@@ -119,16 +119,15 @@ impl Term {
                 return Ok(None);
             }
             let line = long.narrow(0, start, m - 1)?;
-            let (elements, is_inside) = if m <= FEW_TAPS {
-                let at = Term::iota(&[count, 1], None)?.binary(Op::Add, &Term::iota(&[m], None)?)?;
-                let at = at.binary(Op::Subtract, &Term::extent(widths[0] as isize))?;
+            let (line, is_inside) = if m <= FEW_TAPS {
+                let at = Term::iota(&[count + m - 1], None)?.binary(Op::Subtract, &Term::extent(widths[0] as isize))?;
                 let length = Term::extent(m as isize - 1).cast(DType::U64)?;
-                (line.take(&at, 0, IndexMode::Clip), at.cast(DType::U64)?.binary(Op::Less, &length)?)
+                (line.take(&at, 0, IndexMode::Clip)?, at.cast(DType::U64)?.binary(Op::Less, &length)?)
             } else {
-                let inside = line.filled(&[m - 1], true.into())?.pad_with(&[widths], &Term::constant(false))?;
-                (windows(&line.pad_with(&[widths], &zero)?), windows(&inside)?)
+                let is_inside = line.filled(&[m - 1], true.into())?.pad_with(&[widths], &Term::constant(false))?;
+                (line.pad_with(&[widths], &zero)?, is_inside)
             };
-            sum(is_inside.select(&times_taps(elements)?, &zero)?).map(Some)
+            sum(windows(&is_inside)?.select(&times_taps(windows(&line))?, &zero)?).map(Some)
         };
         let (before, after) = match overlap {
             Overlap::Full => (m - 1, m - 1),
