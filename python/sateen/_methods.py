@@ -16,6 +16,10 @@ from ._native import Array, DType
 _FORMATS = dict(zip(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8", "b1"), "bBhHiIqQfd?", strict=True))
 
 
+def _device(*operands: Any) -> st.Device | None:
+    return next((each.device for each in operands if type(each) is Array), None)
+
+
 def dot(a: Any, b: Any, out: Array | None = None) -> Array:
     """Sum the products along the last axis of `a` and the last but one of `b`, or its only one."""
     left = a.ndim if type(a) is Array else st.asarray(a).ndim
@@ -24,7 +28,10 @@ def dot(a: Any, b: Any, out: Array | None = None) -> Array:
         out[...] = dot(a, b)
         return out
     if not left or not right:
-        return st.multiply(a, b)
+        # Python's numbers count as arrays here, and so may widen the result.
+        return st.multiply(
+            *(each if type(each) is Array else st.asarray(each, device=_device(a, b)) for each in (a, b))
+        )
     return st.matmul_exact(a, b) if right <= 2 else st.tensordot(a, b, ((-1,), (right - 2,)))
 
 
@@ -85,25 +92,31 @@ class Flags:
         return bool(getattr(self, {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}.get(name, name.lower())))
 
 
+def _elements(a: Array) -> Iterator[Array]:
+    """Reads each element only when its turn comes, so that it shows the writes until then."""
+    if a.ndim > 1 and not a.flags.c_contiguous:
+        for row in a:
+            yield from _elements(row)
+    else:
+        yield from a if a.ndim == 1 else a.ravel()
+
+
 class Flat:
     """An array's elements in row-major order, to iterate over, read and write."""
 
-    __slots__ = ("_array", "_next")
+    __slots__ = ("_array", "_rest")
 
     def __init__(self, array: Array) -> None:
-        self._array, self._next = array, 0
+        self._array, self._rest = array, _elements(array)
 
     def __len__(self) -> int:
         return self._array.size
 
     def __iter__(self) -> Iterator[Array]:
-        return self
+        return self._rest
 
     def __next__(self) -> Array:
-        if self._next == len(self):
-            raise StopIteration
-        self._next += 1
-        return self[self._next - 1]
+        return next(self._rest)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return self._array.flatten().__array__(dtype)
@@ -130,7 +143,8 @@ class Flat:
         if a.size:
             index, values = Flat(a)._index(key), st.asarray(value, a.dtype, device=a.device)
             # Values that are too few repeat.
-            a[index] = values if values.ndim == 0 else _numpys("resize")(values, st.asarray(index[0]).shape)
+            if values.size:
+                a[index] = values if values.ndim == 0 else _numpys("resize")(values, st.asarray(index[0]).shape)
 
 
 def _numpys(name: str) -> Callable[..., Any]:

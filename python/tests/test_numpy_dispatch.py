@@ -78,10 +78,10 @@ def test_numpys_functions_fuse(device):
 @pytest.mark.parametrize(
     "call",
     [
-        "np.pad(x, 1, 'maximum')",
-        "np.packbits(x > 0)",
+        "np.pad(x, 1, 'reflect', reflect_type='odd')",
+        "np.sort_complex(x)",
         "np.reshape(x, -1, order='A')",
-        "np.histogram(x, 'auto')[0]",
+        "np.histogram(x, 'doane')[0]",
         "np.equal(x, 2 * x, dtype=bool)",
         "np.add(x, A.astype(object))",
         "np.full_like(x, 'a', 'U1')",

@@ -87,6 +87,9 @@ CALLS = {
         triu_indices_from(m); diag_indices(2); list(ndindex(2, 2)); list(ndenumerate(m)); apply_along_axis(cumsum, x, t)
         apply_along_axis(sum, 0, m); vectorize(lambda a, b: a if b else 0.5)(v, i); piecewise(v, [v < 0], [abs, 2])
         changed(put, v, [0], 9); changed(fill_diagonal, m, [1, 2]); changed(copyto, m, v); changed(putmask, m, m > 0, w)
+        changed(place, v, v > 0, []); changed(putmask, v, v > 0, []); changed(put, v, [0], []); changed(put, v, [], 1)
+        changed(fill_diagonal, m, []); changed(place, m, [1], 1); delete(v, None); delete(m, ...); delete(v, [])
+        delete(m, [True]); polysub(v, uint8(i)); polysub(i, int8([-128])); dot(7, int8(i * 30)); dot(float32(v), 0.1)
         changed(place, v, v > 0, [1, 2]); changed(put_along_axis, m, argmax(m, 1)[:, None], 9, 1)
     """,
     "products": """
@@ -123,19 +126,28 @@ CALLS = {
         changed(lambda a: einsum("...ii -> ...i", a).fill(7), stack([square] * 2)); einsum("ii->i", m)
         einsum("ijk->kij", t); einsum("i...->...i", t); einsum("ij->i", m); einsum("...i->i", m)
         einsum(m, [0, 1], v, [1]); einsum(t, [..., 30], [30, ...])
+        pad(m, (1, 2), "linear_ramp", end_values=(5, -1)); pad(i, 3, "linear_ramp"); pad(m, 2, "mean")
+        pad(i, (0, 2), "median"); pad(t, 1, "maximum", stat_length=2); pad(m, ((1, 0), (2, 1)), "minimum")
+        pad(v, 1, "empty").shape
+        histogram(t, "auto"); histogram(i, "auto"); histogram(t, "fd", (-1, 2)); histogram(v, "sturges")
+        histogram(m, "sqrt"); histogram_bin_edges(t, "scott"); histogram(m, "rice"); histogram(v[:0], "auto")
         vectorize(dot, signature="(n),(n)->()")(m, v)
         vectorize(lambda a, b: (a * b, b), signature="(m,n),()->(m,n),()")(t, i[:, None])
         vectorize(lambda f, a: f(a), cache=True)(abs, v); vectorize(dot, signature="(n),(n)->()")(k, v)
         array([1, None], float); array([Fraction(1, 2), 1], float); array([1j], float); mgrid[0 : 1 : (i[0] + 2) * 1j]
         frombuffer(b"abcdefgh", ">u2").tolist(); frombuffer(z.tobytes(), complex); fromstring("1, 2.5 ,3", sep=",")
         fromstring("1\\n2 3", int, 2, sep=" ")
-        fft.rfftfreq(n=5, d=0.5)
+        packbits(t > 0); packbits(i, bitorder="little"); packbits(m > 0, x); unpackbits(uint8(i * 50))
+        unpackbits(uint8(abs(m) * 80), x, k * 3 + 1, "little"); fft.rfftfreq(n=5, d=0.5)
         array_equal({1}, {1}); array_equal(["a", None], ("a", None)); array_equal(v, None)
         array_equal([[1], [1, 2]], v); issubclass(v.dtype.type, floating); issubclass(int8, floating)
         issubclass(float, floating); issubdtype(str, number); issubclass(integer, number)
     """,
     "methods": """
         m.flat[k]; m.flat[::2]; list(m.T.flat); changed(lambda a: a.flat.__setitem__(i, [1, 2]), m); m.flatten("F")
+        m.max(x, initial=0.5); m[:0].min(initial=k); m.sum(where=m > 0, dtype=float32); m.mean(x, keepdims=1)
+        (m > 0).all(0, where=v > 0); m.argmax(initial=1); round(i[0]); round(i[0] * 7, -1); round(v[0]); next(t.flat)
+        changed(lambda a: a.flat.__setitem__(i, []), m); list(t[::-1].flat); list(v[0].flat); list(m[:0].flat)
         m.trace(); changed(lambda a: a.sort(0), m); m.argsort(x, kind="stable"); m.copy("F").flags.f_contiguous
         m.T.flags["C_CONTIGUOUS"]; m.dot(v); m.compress(v > 0, 1); v.copy().view(int64); z.copy().view(float)
         m.reshape(-1, 1, order="F"); v.astype(int); isinstance(v[0], floating); isinstance(i[0], float64)

@@ -23,9 +23,9 @@ __all__ = [
     "invert", "isclose", "iscomplex", "isfinite", "isinf", "isnan", "isneginf", "isposinf", "isreal", "lcm", "ldexp",
     "left_shift", "less", "less_equal", "log", "log10", "log1p", "log2", "logaddexp", "logaddexp2", "logical_and",
     "logical_not", "logical_or", "logical_xor", "maximum", "minimum", "mod", "modf", "multiply", "nan_to_num",
-    "negative", "nextafter", "not_equal", "positive", "pow", "power", "rad2deg", "radians", "real", "real_if_close",
-    "reciprocal", "remainder", "right_shift", "rint", "round", "sign", "signbit", "sin", "sinc", "sinh", "spacing",
-    "sqrt", "square", "subtract", "tan", "tanh", "true_divide", "trunc",
+    "negative", "nextafter", "not_equal", "packbits", "positive", "pow", "power", "rad2deg", "radians", "real",
+    "real_if_close", "reciprocal", "remainder", "right_shift", "rint", "round", "sign", "signbit", "sin", "sinc",
+    "sinh", "spacing", "sqrt", "square", "subtract", "tan", "tanh", "true_divide", "trunc", "unpackbits",
 ]  # fmt: skip
 
 
@@ -233,6 +233,31 @@ def bitwise_count(x: ArrayLike) -> Array:
     bits = bits - (bits >> 1 & 0x5555555555555555)
     bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333)
     return (((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56).astype(st.uint8)
+
+
+def _bit_places(bitorder: str, like: Array) -> Array:
+    if bitorder not in ("big", "little"):
+        raise ValueError(f'the order of bits is "big" or "little", not {bitorder!r}')
+    return st.arange(8, dtype=st.uint8, device=like.device)[:: -1 if bitorder == "big" else 1]
+
+
+def packbits(a: ArrayLike, /, axis: int | None = None, bitorder: str = "big") -> Array:
+    bits = st.moveaxis(st.asarray(a).ravel() if axis is None else a, axis or 0, -1)
+    if bits.dtype.kind not in "biu":
+        raise TypeError(f"packbits: not defined for {bits.dtype}")
+    bits = st.pad(bits != 0, [(0, 0)] * (bits.ndim - 1) + [(0, -bits.shape[-1] % 8)])
+    octets = bits.reshape(*bits.shape[:-1], bits.shape[-1] // 8, 8) << _bit_places(bitorder, bits)
+    return st.moveaxis(octets.sum(-1, dtype=st.uint8), -1, axis or 0)
+
+
+def unpackbits(a: ArrayLike, /, axis: int | None = None, count: int | None = None, bitorder: str = "big") -> Array:
+    octets = st.moveaxis(st.asarray(a).ravel() if axis is None else a, axis or 0, -1)
+    if octets.dtype != st.uint8:
+        raise TypeError(f"unpackbits: takes uint8, not {octets.dtype}")
+    bits = (octets[..., None] >> _bit_places(bitorder, octets) & 1).reshape(*octets.shape[:-1], octets.shape[-1] * 8)
+    if count is not None:
+        bits = st.pad(bits, [(0, 0)] * (bits.ndim - 1) + [(0, max(count - bits.shape[-1], 0))])[..., :count]
+    return st.moveaxis(bits, -1, axis or 0)
 
 
 def divmod(x1: ArrayLike, x2: ArrayLike, /) -> tuple[Array, Array]:

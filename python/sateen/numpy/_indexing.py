@@ -32,10 +32,9 @@ def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int | None = -1) -
 
 
 def put(a: Array, ind: ArrayLike, v: ArrayLike, mode: Any = "raise") -> None:
-    where = asarray(ind).ravel()
-    st.put(
-        st.asarray(a, copy=False), where if where.size else [], resize(st.asarray(v, a.dtype), where.size), mode=mode
-    )
+    a, where = st.asarray(a, copy=False), asarray(ind).ravel()
+    if where.size and (values := st.asarray(v, a.dtype)).size:
+        st.put(a, where, resize(values, where.size), mode=mode)
 
 
 def put_along_axis(arr: Array, indices: ArrayLike, values: ArrayLike, axis: int | None) -> None:
@@ -56,11 +55,18 @@ def copyto(dst: Array, src: ArrayLike, casting: str = "same_kind", where: ArrayL
 
 
 def putmask(a: Array, mask: ArrayLike, values: ArrayLike) -> None:
-    copyto(a, resize(values, a.shape), "unsafe", asarray(mask).reshape(a.shape))
+    mask, values = asarray(mask).reshape(a.shape), asarray(values)
+    if values.size:
+        copyto(a, resize(values, a.shape), "unsafe", mask)
 
 
 def place(arr: Array, mask: ArrayLike, vals: ArrayLike) -> None:
-    put(arr, asarray(mask).ravel().nonzero()[0], vals)
+    mask = asarray(mask).ravel()
+    if mask.size != arr.size:
+        raise ValueError(f"place: a mask of {mask.size} elements does not fit an array of {arr.size}")
+    if not asarray(vals).size and mask.any():
+        raise ValueError("place: there are no values to place")
+    put(arr, mask.nonzero()[0], vals)
 
 
 def fill_diagonal(a: Array, val: ArrayLike, wrap: bool = False) -> None:
@@ -71,7 +77,10 @@ def fill_diagonal(a: Array, val: ArrayLike, wrap: bool = False) -> None:
         raise unsupported("fill_diagonal", "way to wrap")
     while a.ndim > 1:
         a = a.diagonal()
-    a[...] = val if type(val) in (int, float) else resize(st.asarray(val, a.dtype, device=a.device), a.size)
+    if type(val) in (int, float):
+        a[...] = val
+    elif (values := st.asarray(val, a.dtype, device=a.device)).size:
+        a[...] = resize(values, a.size)
 
 
 def compress(condition: ArrayLike, a: ArrayLike, axis: int | None = None, out: Any = None) -> Array:

@@ -11,7 +11,6 @@ _ADVICE = {
     "flatiter nested_iters": "use nditer, ndindex or x.flat",
     "frompyfunc": "use vectorize, or sateen.vmap",
     "memmap": "use load or fromfile",
-    "packbits unpackbits": "use shifts and &",
     "NaN NAN": "use nan",
     "Inf Infinity infty PINF NINF": "use inf",
     "int float complex object str math": "use Python's own",

@@ -36,13 +36,17 @@ def polyval(p: ArrayLike, x: ArrayLike) -> Any:
     return functools.reduce(lambda total, c: total * x + c, coefficients, st.zeros_like(x))
 
 
+def _aligned(a1: ArrayLike, a2: ArrayLike) -> list[Array]:
+    both = [_coefficients(a1), _coefficients(a2)]
+    return [st.pad(each, (max(map(len, both)) - len(each), 0)) for each in both]
+
+
 def polyadd(a1: ArrayLike, a2: ArrayLike) -> Any:
-    a, b = _coefficients(a1), _coefficients(a2)
-    return _like((a1, a2), st.pad(a, (max(len(b) - len(a), 0), 0)) + st.pad(b, (max(len(a) - len(b), 0), 0)))
+    return _like((a1, a2), st.add(*_aligned(a1, a2)))
 
 
 def polysub(a1: ArrayLike, a2: ArrayLike) -> Any:
-    return _like((a1, a2), polyadd(_coefficients(a1), -_coefficients(a2)))
+    return _like((a1, a2), st.subtract(*_aligned(a1, a2)))
 
 
 def polymul(a1: ArrayLike, a2: ArrayLike) -> Any:

@@ -23,7 +23,7 @@ from ._arguments import (
     together,
     unsupported,
 )
-from ._making import asarray
+from ._making import asarray, linspace
 
 __all__ = [
     "append", "array_split", "atleast_1d", "atleast_2d", "atleast_3d", "block", "broadcast_to", "column_stack",
@@ -226,8 +226,14 @@ def delete(arr: ArrayLike, obj: Any, axis: int | None = None) -> Array:
     if type(obj) is int and -source.shape[axis] <= obj < source.shape[axis]:
         at = obj % source.shape[axis]
         return st.concat([source[along(axis, slice(at))], source[along(axis, slice(at + 1, None))]], axis=axis)
+    if not isinstance(obj, slice):
+        obj = st.asarray(obj, device=source.device)
+        if obj.dtype == st.bool and obj.shape != (source.shape[axis],):
+            raise ValueError(
+                f"delete: a mask of shape {list(obj.shape)} is not one for an axis of {source.shape[axis]}"
+            )
     is_kept = st.ones(source.shape[axis], st.bool, device=source.device)
-    is_kept[list(obj) if isinstance(obj, tuple) else obj] = False
+    is_kept[obj if isinstance(obj, slice) or obj.size else []] = False
     return source[along(axis, is_kept)]
 
 
@@ -306,7 +312,36 @@ def trim_zeros(filt: ArrayLike, trim: str = "fb") -> Array:
     return line[operator.index(kept[0]) if "f" in sides else None : kept[-1] + 1 if "b" in sides else None]
 
 
-def pad(array: ArrayLike, pad_width: Any, mode: Any = "constant", *, constant_values: ArrayLike = None) -> Array:
-    if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
+_STATISTICS: dict[str, Any] = {"maximum": st.max, "minimum": st.min, "mean": st.mean, "median": st.median}
+
+
+def pad(
+    array: ArrayLike,
+    pad_width: Any,
+    mode: Any = "constant",
+    *,
+    constant_values: ArrayLike = None,
+    end_values: ArrayLike = 0,
+    stat_length: ArrayLike = None,
+    reflect_type: str = "even",
+) -> Array:
+    if reflect_type != "even":
+        raise unsupported("pad", f"reflect_type {reflect_type!r}")
+    if mode in ("constant", "edge", "reflect", "symmetric", "wrap", "empty"):
+        return st.pad(array, pad_width, "constant" if mode == "empty" else mode, constant_values=constant_values)
+    if mode != "linear_ramp" and mode not in _STATISTICS:
         raise unsupported("pad", f"mode {mode!r}")
-    return st.pad(array, pad_width, mode, constant_values=constant_values)
+    result = st.asarray(array, copy=True)
+    given = (pad_width, end_values, max(result.shape, default=1) if stat_length is None else stat_length)
+    pairs = (st.broadcast_to(each, (result.ndim, 2)).tolist() for each in given)
+    for axis, sides in enumerate(zip(*pairs, strict=True)):
+        rows, margins = st.moveaxis(result, axis, 0), []
+        for inwards, width, end, length in zip((rows, rows[::-1]), *sides, strict=True):
+            if mode == "linear_ramp":
+                margin = linspace(end, inwards[0], width, False, dtype=rows.dtype)
+            else:
+                value = _STATISTICS[mode](inwards[:length], 0)
+                margin = st.broadcast_to(value.round() if rows.dtype.kind in "iu" else value, (width, *rows.shape[1:]))
+            margins.append(st.moveaxis(margin.astype(rows.dtype), 0, axis))
+        result = st.concat([margins[0], result, st.flip(margins[1], axis)], axis)
+    return result

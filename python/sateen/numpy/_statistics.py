@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _native as st
@@ -150,11 +150,35 @@ def nanmedian(
     return nanquantile(a, 0.5, axis, out, method="midpoint", keepdims=keepdims)
 
 
+def _bin_count(a: Array, rule: str, range: Sequence[float] | None) -> int:
+    """The number of bins that a rule asks for."""
+    x = floats(a.ravel() if range is None else a[(range[0] <= a) & (a <= range[1])])
+    if not x.size:
+        return 1
+    n, spread = x.size, float(x.max() - x.min())
+    widths: dict[str, Callable[[], float]] = {
+        "sqrt": lambda: spread / math.sqrt(n),
+        "sturges": lambda: spread / (math.log2(n) + 1),
+        "rice": lambda: spread / (2 * n ** (1 / 3)),
+        "scott": lambda: (24 * math.sqrt(math.pi) / n) ** (1 / 3) * float(x.std()),
+        "fd": lambda: 2 * float(st.diff(st.quantile(x, [0.25, 0.75]))[0]) * n ** (-1 / 3),
+    }
+    widths["auto"] = lambda: min(max(widths["fd"](), widths["sqrt"]() / 2), widths["sturges"]())
+    if rule not in widths:
+        raise unsupported("histogram", f"rule {rule!r}; give one of {', '.join(widths)}, a number of bins, or edges")
+    width = widths[rule]()
+    if not (width > 0 and math.isfinite(spread)):
+        return 1
+    return math.ceil((spread if range is None else range[1] - range[0]) / max(width, a.dtype.kind in "biu"))
+
+
 def histogram(
     a: ArrayLike, bins: Any = 10, range: Sequence[float] | None = None, density: Any = None, weights: ArrayLike = None
 ) -> tuple[Array, Array]:
     if isinstance(bins, str):
-        raise unsupported("histogram", f"rule {bins!r}; give a number of bins, or their edges")
+        if weights is not None:
+            raise TypeError("histogram: the rules for the number of bins take no weights")
+        bins = _bin_count(st.asarray(a), bins, range)
     return st.histogram(a, bins, None if range is None else tuple(map(float, range)), bool(density), weights)
 
 
