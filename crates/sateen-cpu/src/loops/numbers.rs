@@ -259,7 +259,7 @@ fn quotients_are_exact_beside_the_multiples_of_any_divisor() {
 fn truncation_is_that_of_a_cast() {
     let beside = |x: f64| [x.next_down(), x, x.next_up(), x - 0.5, x + 0.5, x - 1.0];
     let edges = (-2..66).flat_map(|power| beside(two_to(power))).chain([0.0, f64::INFINITY, f64::NAN]);
-    let random = (0..100_000).map(|seed| sateen_math::digests::mix(seed) as f64 * two_to(-(seed as i32 % 70)));
+    let random = (0..100_000).map(|seed| sateen_math::digests::mix(seed) as f64 * two_to(-(seed as i64 % 70)));
     for x in edges.chain(random).flat_map(|x| [x, -x]) {
         assert_eq!((truncated(x, true), truncated(x, false)), (x as i64 as u64, x as u64), "{x}");
     }
