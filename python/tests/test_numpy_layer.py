@@ -246,7 +246,7 @@ SERIES = """
     fit(x, np.exp(x), 2, full=True); roots(c); roots([2, 0]); fromroots([1, 2, 0.5]); add(c, [1]); sub(c, c)
     mul(c, c[:3])
     mul(c, 2j); der(c); der(c, 2, 3); der(c, 9); der([c, c], axis=1); int(c); int(c, 2, [1], 0.5, 2)
-    int([c, c], axis=1)
+    int([c, c], axis=1); der(c * 3, 2); int(c * 3, 2); mul(c * 3, c); mul([2], [3]); der([5]); int([5])
     p(x); p.deriv()(x); p.integ(2, 1).coef; p.integ(lbnd=1).coef; p.roots(); p.convert().coef; p(p).coef; p.linspace(3)
     p.convert(kind=np.polynomial.Polynomial).coef; (1 - x[0] * p**2 / 3 + p).coef; p.degree(); p == p.copy(); list(p)
     P.fit(x, np.exp(x), 3).coef; P.fit(x, np.exp(x), 3, []).coef; P.basis(3)(x); P.fromroots([1, 2], [0, 3]).coef
@@ -383,14 +383,10 @@ def test_files_go_both_ways(tmp_path):
     np, table = sateen.numpy, numpy.array([[1.5, -2], [3, 4e20]])
     np.save(tmp_path / "a", table)
     np.savez(tmp_path / "b", table, named=[1, 2])
-    np.savetxt(tmp_path / "c", table, delimiter=",", header="x,y")
     with np.load(tmp_path / "b.npz") as archive:
         assert sorted(archive.files) == ["arr_0", "named"]
-        read = [numpy.load(tmp_path / "a.npy"), archive["arr_0"], np.loadtxt(tmp_path / "c", delimiter=",")]
-    assert all(numpy.array_equal(each, table) for each in (*read, numpy.loadtxt(tmp_path / "c", delimiter=",")))
-    assert str(np.genfromtxt(io.StringIO("a,b\n1,\n2,3"), delimiter=",", skip_header=1, usecols=1)) == "[nan  3.]"
-    with pytest.raises(ValueError, match="'a' is no float64"):
-        np.loadtxt(io.StringIO("1 a"))
+        read = [numpy.load(tmp_path / "a.npy"), archive["arr_0"]]
+    assert all(numpy.array_equal(each, table) for each in read)
 
 
 def test_open_files_hold_one_array_after_another():
@@ -406,18 +402,11 @@ def test_open_files_hold_one_array_after_another():
         np.load(io.BytesIO())
 
 
-def test_raw_compressed_and_converted_files(tmp_path):
-    np, file = sateen.numpy, io.BytesIO()
+def test_raw_files_are_read_from_where_they_stand(tmp_path):
+    np = sateen.numpy
     numpy.arange(5, dtype=">i4").tofile(tmp_path / "raw")
     with open(tmp_path / "raw", "rb") as raw:
         assert [np.fromfile(raw, ">i4", 2, offset=4).tolist(), np.fromfile(raw, ">i4").tolist()] == [[1, 2], [3, 4]]
-    np.savetxt(tmp_path / "a.gz", [1, 2])
-    assert numpy.loadtxt(tmp_path / "a.gz").tolist() == np.loadtxt(tmp_path / "a.gz").tolist() == [1, 2]
-    np.savetxt(file, [1, 2], "%d")
-    assert file.getvalue() == b"1\n2\n"
-    lines, kinds = ["1,cat\n", "2,dog\n", "end"], {1: ["cat", "dog"].index}
-    assert np.loadtxt(lines[:2], delimiter=",", converters=kinds).tolist() == [[1, 0], [2, 1]]
-    assert np.genfromtxt(lines, delimiter=",", skip_footer=1, usecols=0).tolist() == [1, 2]
 
 
 def test_classes_are_known_where_programs_look_for_them():

@@ -52,6 +52,7 @@ from ._settings import *
 from ._shaping import *
 from ._signals import *
 from ._statistics import *
+from ._tables import *
 from ._ufunc import ufunc as ufunc
 
 #: The release of NumPy whose conventions these are.

@@ -1,10 +1,10 @@
-"""The arithmetic of series in a basis of polynomials, all of which follows from the basis's recurrence."""
+"""The arithmetic of series in a basis of polynomials, all of which follows from two rules of three terms."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ... import _native as st
@@ -14,6 +14,8 @@ from .._arguments import ArrayLike, floats, together
 from .._polynomials import least_squares
 from .._shaping import atleast_1d, trim_zeros
 from ..linalg import eigvals
+
+_Rule = Callable[[int], tuple[float, float, float]]
 
 
 def coefficients(c: ArrayLike) -> Array:
@@ -28,12 +30,28 @@ def trimmed(c: ArrayLike) -> Array:
     return series[: max(len(trim_zeros(series, "b")), 1)]
 
 
+def _listed(rule: _Rule, count: int, like: Array) -> Array:
+    """Three rows of what a rule gives for the degrees below `count`."""
+    return st.asarray([*map(rule, range(count))], like.real.dtype, device=like.device).T
+
+
+def _gathered(up: Array, same: Array, down: Array) -> Array:
+    """A series one term longer: each degree gives `up` to the next, `same` to itself and `down` to the one before."""
+    series = st.zeros((*up.shape[:-1], up.shape[-1] + 1), up.dtype, device=up.device)
+    series[..., 1:] = up
+    series[..., :-1] += same
+    series[..., :-2] += down[..., 1:]
+    return series
+
+
 @dataclass(frozen=True)
 class Basis:
     """Polynomials `P` with `P[0] = 1`. A series is its coefficients, with the lowest degree first."""
 
     #: For a degree `n`, the factors of `P[n + 1]`, `P[n]` and `P[n - 1]` in `x * P[n]`.
-    recurrence: Callable[[int], tuple[float, float, float]]
+    recurrence: _Rule
+    #: For a degree `n`, the divisor of `P[n + 1]` and the factors of `P[n]` and `P[n - 1]` in an integral of `P[n]`.
+    antiderivative: _Rule
     #: The integral of the weight under which they are orthogonal.
     mass: float = math.nan
 
@@ -49,22 +67,11 @@ class Basis:
 
     def _shift(self, count: int, like: Array) -> Array:
         """The matrix that multiplies a series of `count` terms by `x`, and drops the new term."""
-        up, same, down = st.asarray([*map(self.recurrence, range(count))], like.dtype, device=like.device).T
+        up, same, down = _listed(self.recurrence, count, like)
         matrix = st.zeros((count, count), like.dtype, device=like.device)
         for offset, line in ((-1, up[:-1]), (0, same), (1, down[1:])):
             st.diagonal(matrix, offset)[...] = line
         return matrix
-
-    def _slopes(self, count: int, like: Array) -> Array:
-        """The matrix that differentiates a series of `count` terms."""
-        shift = self._shift(count, like)
-        slopes = st.zeros_like(shift)
-        for n in range(count - 1):
-            up, same, down = self.recurrence(n)
-            column = shift @ slopes[:, n] - same * slopes[:, n] - down * slopes[:, n - 1]
-            column[n] += 1
-            slopes[:, n + 1] = column / up
-        return slopes[:-1]
 
     def val(self, x: ArrayLike, c: ArrayLike, tensor: bool = True) -> Any:
         x, c = together((x, c))
@@ -95,27 +102,37 @@ class Basis:
 
     def mul(self, c1: ArrayLike, c2: ArrayLike) -> Array:
         a, b = map(trimmed, together((c1, c2)))
-        terms = a[:, None] * st.pad(b, (0, len(a) - 1))
-        return trimmed(self.combine(terms, self._shift(terms.shape[1], terms).__matmul__, 0))
+        a, b = sorted((a, b), key=len)
+        padded, factors = st.pad(b, (0, len(a) - 1)), _listed(self.recurrence, len(a) + len(b) - 1, b)
+        return trimmed(self.combine(a[:, None] * padded, lambda series: _gathered(*(factors * series))[:-1], 0))
 
     def der(self, c: ArrayLike, m: int = 1, scl: ArrayLike = 1, axis: int = 0) -> Array:
-        series = st.moveaxis(coefficients(c), axis, -1).copy()
+        """Undoes an integration, from the highest degree down."""
+        if m < 0:
+            raise ValueError("the order of a derivative is negative")
+        series = st.moveaxis(coefficients(c), axis, 0).copy()
         for _ in range(m):
-            count = series.shape[-1]
-            series = series @ self._slopes(count, series).T * scl if count > 1 else series * 0
-        return st.moveaxis(series, -1, axis)
+            rest = series * scl
+            series = st.zeros_like(rest[: max(len(rest) - 1, 1)])
+            for n in range(len(rest) - 2, -1, -1):
+                divisor, same, down = self.antiderivative(n)
+                series[n] = term = rest[n + 1] * divisor
+                for degree, factor in ((n, same), (n - 1, down)):
+                    if factor and degree > 0:
+                        rest[degree] -= term * factor
+        return st.moveaxis(series, 0, axis)
 
     def integral(
         self, c: ArrayLike, m: int = 1, k: ArrayLike = (), lbnd: ArrayLike = 0, scl: ArrayLike = 1, axis: int = 0
     ) -> Array:
-        series, constants = st.moveaxis(coefficients(c), axis, 0).copy(), atleast_1d(k).tolist()
+        series, constants = st.moveaxis(coefficients(c), axis, -1).copy(), atleast_1d(k).tolist()
         if len(constants) > m:
             raise ValueError(f"{len(constants)} constants are too many for {m} integrations")
         for constant in constants + [0] * (m - len(constants)):
-            higher = linalg.solve(self._slopes(len(series) + 1, series)[:, 1:], series.reshape(len(series), -1) * scl)
-            series = st.pad(higher, ((1, 0), (0, 0))).reshape(-1, *series.shape[1:])
-            series[0] = constant - self.val(lbnd, series)
-        return st.moveaxis(series, 0, axis)
+            (divisor, same, down), series = _listed(self.antiderivative, series.shape[-1], series), series * scl
+            series = _gathered(series / divisor, series * same, series * down)
+            series[..., 0] += constant - self.val(lbnd, st.moveaxis(series, -1, 0))
+        return st.moveaxis(series, -1, axis)
 
     def roots(self, c: ArrayLike) -> Array:
         series = trimmed(c)
@@ -138,7 +155,7 @@ class Basis:
             raise ValueError("a quadrature needs a point")
         up, same, down = zip(*map(self.recurrence, range(deg + 1)), strict=True)
         beside = [0.0, *(math.sqrt(a * b) for a, b in zip(up[:-1], down[1:], strict=True))]
-        unit = Basis(lambda n: (beside[n + 1], same[n], beside[n]))
+        unit = replace(self, recurrence=lambda n: (beside[n + 1], same[n], beside[n]))
         x = linalg.eigvalsh(unit._shift(deg, st.zeros(())))
         # A step of Newton's method. At a root, Christoffel and Darboux's formula gives the slope.
         values = unit.vander(x, deg)

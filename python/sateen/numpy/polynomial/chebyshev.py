@@ -6,7 +6,9 @@ from ..._native import Array
 from ._basis import Basis
 from ._series import Series
 
-_P = Basis(lambda n: (0.5 if n else 1, 0, 0.5), math.pi)
+_P = Basis(
+    lambda n: (0.5 if n else 1, 0, 0.5), lambda n: (2 * n + 2 if n else 1, 0, 0.5 / (1 - n) if n > 1 else 0), math.pi
+)
 chebval, chebvander, chebfit, chebroots, chebfromroots = _P.val, _P.vander, _P.fit, _P.roots, _P.fromroots
 chebadd, chebsub, chebmul, chebder, chebint = _P.add, _P.sub, _P.mul, _P.der, _P.integral
 

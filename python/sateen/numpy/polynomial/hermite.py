@@ -5,7 +5,7 @@ import math
 from ._basis import Basis
 from ._series import Series
 
-_P = Basis(lambda n: (0.5, 0, n), math.sqrt(math.pi))
+_P = Basis(lambda n: (0.5, 0, n), lambda n: (2 * n + 2, 0, 0), math.sqrt(math.pi))
 hermval, hermvander, hermfit, hermroots, hermfromroots = _P.val, _P.vander, _P.fit, _P.roots, _P.fromroots
 hermadd, hermsub, hermmul, hermder, hermint = _P.add, _P.sub, _P.mul, _P.der, _P.integral
 hermgauss = _P.gauss

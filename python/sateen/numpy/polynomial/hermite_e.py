@@ -5,7 +5,7 @@ import math
 from ._basis import Basis
 from ._series import Series
 
-_P = Basis(lambda n: (1, 0, n), math.sqrt(math.tau))
+_P = Basis(lambda n: (1, 0, n), lambda n: (n + 1, 0, 0), math.sqrt(math.tau))
 hermeval, hermevander, hermefit, hermeroots, hermefromroots = _P.val, _P.vander, _P.fit, _P.roots, _P.fromroots
 hermeadd, hermesub, hermemul, hermeder, hermeint = _P.add, _P.sub, _P.mul, _P.der, _P.integral
 hermegauss = _P.gauss

@@ -13,7 +13,7 @@ class _Powers(Basis):
         return trimmed(st.convolve(a, b))
 
 
-_P = _Powers(lambda n: (1, 0, 0))
+_P = _Powers(lambda n: (1, 0, 0), lambda n: (n + 1, 0, 0))
 polyval, polyvander, polyfit, polyroots, polyfromroots = _P.val, _P.vander, _P.fit, _P.roots, _P.fromroots
 polyadd, polysub, polymul, polyder, polyint = _P.add, _P.sub, _P.mul, _P.der, _P.integral
 
