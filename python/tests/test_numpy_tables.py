@@ -90,3 +90,17 @@ def test_a_refused_save_leaves_the_file(tmp_path, name):
         with pytest.raises((ValueError, LookupError, TypeError)):
             np.savetxt(path, [3], **arguments)
     assert numpy.loadtxt(path).tolist() == np.loadtxt(path).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#DIV/0!", "#NAME?"])
+def test_a_spreadsheets_error_hides_no_row(error):
+    lines = [f"{error},2", f"# {error} marks a gap", f"{error} is such a mark", "3,4 # the last"]
+    numpy.testing.assert_array_equal(np.genfromtxt(lines, **COMMAS), [[numpy.nan, 2], [3, 4]])
+    with pytest.raises(ValueError, match="line 1, column 1"):
+        np.loadtxt(lines, **COMMAS)
+
+
+@pytest.mark.parametrize("field", ["\u22129", "(9.5)", "9-", "\uff11\uff0e\uff15"])
+def test_a_number_in_another_spelling_is_not_missing(field):
+    with pytest.raises(ValueError, match="line 1, column 2.*converters"):
+        np.genfromtxt([f"2020-01-31,{field}"], **COMMAS)

@@ -24,6 +24,10 @@ __all__ = ["genfromtxt", "loadtxt", "savetxt"]
 _PACKERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 #: Numbers with commas, semicolons, tabs or quotes among them. Such a field is no missing value: it was split wrongly.
 _MISREAD = re.compile(r'(?=.*[,;\t"])[\s,;"]*(?:[-+]?\d[\d.]*(?:[eE][-+]?\d+)?(?:[\s,;"]+|$))+')
+#: A number as typesetters and accountants write it, with another minus sign or point. That is no missing value either.
+_RESPELLED = re.compile(r"[\u2212\u2013][\d.]+|\([\d.]+\)|[\d.]+-|[-+]?\d+\uff0e\d+")
+#: The `#` of a spreadsheet's error, such as `#DIV/0!`. Taken for a comment, it would hide the rest of the row.
+_ERROR_MARK = re.compile(r"#(?=(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!)(?! *[a-z]))")
 
 #: The number of a line, from 1, and its fields.
 _Row = tuple[int, list[str]]
@@ -67,7 +71,8 @@ def _rows(
         for number, line in itertools.islice(enumerate(lines, 1), skipped, None):
             text = line.decode(encoding) if isinstance(line, bytes) else line
             for mark in marks:
-                text = text.partition(mark)[0]
+                if mark in text:
+                    text = _ERROR_MARK.sub("", text).partition(mark)[0]
             if text.strip(" \r\n") and (fields := split(text.rstrip("\r\n"))):
                 yield number, fields
 
@@ -92,6 +97,8 @@ def _table(
             if _MISREAD.fullmatch(field.strip()):
                 advice = "give the file's delimiter, or converters for quotes and decimal commas"
                 raise ValueError(f"{problem}; {advice}") from None
+            if _RESPELLED.fullmatch(field.strip()):
+                raise ValueError(f"{problem}; give converters for a sign or a point that is written so") from None
             if fillings is None:
                 advice = "" if values else "; if the line is a header, skip it with skiprows"
                 raise ValueError(problem + advice) from (error if convert else None)
@@ -162,7 +169,7 @@ def genfromtxt(
     encoding: str | None = None,
     max_rows: int | None = None,
 ) -> Array:
-    """Any field that is no number counts as missing, so `missing_values` and `autostrip` change nothing."""
+    """Any field that is not meant as a number counts as missing, so `missing_values` and `autostrip` change nothing."""
     if names:
         raise unsupported("genfromtxt", "records to name the columns of; use skip_header=1 and unpack=True")
     rows: Iterable[_Row] = itertools.islice(
