@@ -241,15 +241,17 @@ def test_each_call_gives_what_numpys_does(group, given):
     assert all(numpy.array_equal(ours[name], each, equal_nan=True) for name, each in arrays.items())
 
 
+# Roots are made complex, since NumPy 2.5 gives real ones that dtype too.
 SERIES = """
     val(x, c); val(0.5, [3]); val(x, [c, c]); vander(x, 3); fit(x, np.exp(x), 3, w=x + 2); fit(x, np.c_[x, x * x], 2)
-    fit(x, np.exp(x), 2, full=True); roots(c); roots([2, 0]); fromroots([1, 2, 0.5]); add(c, [1]); sub(c, c)
-    mul(c, c[:3])
+    fit(x, np.exp(x), 2, full=True); roots(c) + 0j; roots([2, 0]); fromroots([1, 2, 0.5])
+    add(c, [1]); sub(c, c); mul(c, c[:3])
     mul(c, 2j); der(c); der(c, 2, 3); der(c, 9); der([c, c], axis=1); int(c); int(c, 2, [1], 0.5, 2)
     int([c, c], axis=1); der(c * 3, 2); int(c * 3, 2); mul(c * 3, c); mul([2], [3]); der([5]); int([5])
-    p(x); p.deriv()(x); p.integ(2, 1).coef; p.integ(lbnd=1).coef; p.roots(); p.convert().coef; p(p).coef; p.linspace(3)
+    p(x); p.deriv()(x); p.integ(2, 1).coef; p.integ(lbnd=1).coef; p.roots() + 0j; p.convert().coef; p(p).coef
     p.convert(kind=np.polynomial.Polynomial).coef; (1 - x[0] * p**2 / 3 + p).coef; p.degree(); p == p.copy(); list(p)
     P.fit(x, np.exp(x), 3).coef; P.fit(x, np.exp(x), 3, []).coef; P.basis(3)(x); P.fromroots([1, 2], [0, 3]).coef
+    p.linspace(3)
 """
 
 
