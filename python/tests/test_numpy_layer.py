@@ -273,6 +273,9 @@ def test_series_in_each_basis_are_numpys(names):
         return [eval(call, known) for call in split(SERIES + ("" if prefix == "poly" else "gauss(1); gauss(5)"))]
 
     assert_alike(results(sateen.numpy), results(numpy))
+    series = getattr(sateen.numpy.polynomial, kind).fromroots([1, 2, 0.5])
+    roots = getattr(getattr(sateen.numpy.polynomial, basis), prefix + "roots")
+    assert series.roots().dtype == roots(series.coef).dtype == st.float64
 
 
 @pytest.mark.parametrize("rule", ["legendre.leggauss(80)", "hermite.hermgauss(100)", "laguerre.laggauss(60)"])
