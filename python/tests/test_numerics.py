@@ -133,6 +133,24 @@ def test_any_byte_but_zero_is_true(device):
     assert (x == x[1]).tolist() == x.tolist() == [False, True, True, True]
 
 
+@pytest.mark.parametrize("dtype", [*"?bBhHiI"])
+@pytest.mark.parametrize("shape", [(5,), (64,), (1025,), (7, 300), (300, 70), (700_001,)])
+def test_sums_of_narrow_integers_widen_before_they_overflow(device, dtype, shape):
+    raw = np.random.default_rng(shape).integers(0, 256, (*shape, np.dtype(dtype).itemsize), np.uint8)
+    for filling in (raw, raw & 129, raw | 255, raw | 127):
+        a = filling.view(dtype)[..., 0]
+        x, a = st.asarray(a, device=device), a.view("B") != 0 if dtype == "?" else a
+        for call in (
+            lambda x: x.sum(),
+            lambda x: x.sum(-1),
+            lambda x: x.sum(0),
+            lambda x: x[..., ::-2].sum(-1, dtype="uint64"),
+            lambda x: (x > x[..., :1]).sum(-1),
+        ):
+            same(call(x), call(a))
+            same(st.fuse(call)(x), call(a))
+
+
 @pytest.mark.parametrize("dtype", REALS)
 def test_bits_depend_on_neither_layout_nor_device(device, dtype):
     x = st.linspace(0.01, 9, 203, dtype=dtype, device=device)

@@ -109,6 +109,21 @@ def test_products_of_two_vectors_have_the_bits_of_a_matrix_products_elements(dev
     assert alone.digest() == among_others[..., 0, 0].digest()
 
 
+@pytest.mark.parametrize("dtype", [st.float32, st.float64, st.complex64, st.complex128])
+@pytest.mark.parametrize("shape", [(3,), (65,), (257,), (513,), (1025,), (9001,), (70_001,), (3, 5), (19, 1100)])
+@pytest.mark.parametrize("odd", [1.0, -0.0, np.inf, np.nan, 1e300])
+def test_a_vecdot_has_the_bits_of_the_sum_of_its_products(device, dtype, shape, odd):
+    re, im = st.random.default_rng(len(shape)).normal(size=(2, 2, *shape), device=device)
+    a, b = (re + 1j * im if dtype.kind == "c" else re).astype(dtype)
+    a[..., -2:] *= odd
+    b[..., -1] *= odd
+    # The products of a transposed array are summed by other loops.
+    columns = (st.conj(a) * b).T.copy()
+    expected = st.stack([columns] * 40, -1).sum(0)[..., 0].digest()
+    assert st.vecdot(a, b).digest() == st.fuse(st.vecdot)(a, b).digest() == expected
+    assert (st.conj(a) * b).sum(-1).digest() == expected
+
+
 EDGES = [0, 1, -1, 2, 7, 8, 31, 32, 63, 64, -128, 127, 255, 256, 2**15, 2**24 + 1, 2**31, -(2**31), 2**53 + 1, -(2**63)]
 
 

@@ -146,4 +146,10 @@ impl Array {
     pub fn matmul_small(&self, other: &Array) -> Option<Result<Computed>> {
         is_unobserved().then(|| immediate::product(self, other))?
     }
+
+    /// [`Term::vecdot`] along the last axis, computed. Two vectors give a number.
+    #[inline]
+    pub fn vecdot_small(&self, other: &Array) -> Option<Result<Computed>> {
+        is_unobserved().then(|| immediate::dots(self, other))?
+    }
 }

@@ -72,9 +72,14 @@ products! {
 /// The sum along one axis of `conj(x1) * x2`.
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /, *, axis=Int(-1)), text_signature = "(x1, x2, /, *, axis=-1)")]
-fn vecdot(x1: &Object<'_>, x2: &Object<'_>, axis: Int) -> Result<PyArray> {
-    let terms = operand::terms(&[x1, x2])?;
-    run::eval(x1.py(), &terms[0].vecdot(&terms[1], axis.0)?, terms[0].size().max(terms[1].size()))
+fn vecdot<'py>(x1: &Object<'py>, x2: &Object<'py>, axis: Int) -> Delivered<'py> {
+    let (py, terms) = (x1.py(), operand::terms(&[x1, x2])?);
+    if let (-1, Some(a), Some(b)) = (axis.0, terms[0].as_array(), terms[1].as_array())
+        && let Some(product) = a.vecdot_small(b)
+    {
+        return object::computed(py, product?);
+    }
+    run::eval(py, &terms[0].vecdot(&terms[1], axis.0)?, terms[0].size().max(terms[1].size()))?.into_object(py)
 }
 
 /// Sums the products over pairs of axes: the last `axes` of `x1` and the first of `x2`, or those in two sequences.

@@ -13,7 +13,7 @@ use crate::loops::BLOCK;
 use crate::loops::block::Blocks;
 use crate::loops::copy::Dim;
 use crate::loops::numbers::Arithmetic;
-use crate::loops::reduce::{GroupLoop, Groups, dots, folds, merge};
+use crate::loops::reduce::{GroupLoop, Groups, dots, folds, merge, widening_sums};
 
 /// `count` dense rows of `length` elements, and where a result for each goes.
 #[derive(Clone, Copy)]
@@ -25,16 +25,16 @@ struct Rows<'a> {
 }
 
 /// The bytes that a vector loop works in: its results, and an eighth of a row. Dot products and complex sums take
-/// `two_stages`, and keep half a row and then an eighth of each row in whole vectors.
+/// `two_stages`, and keep up to an eighth of each row, and of one more, in whole vectors.
 #[inline(always)]
 fn room(count: usize, length: usize, dtype: DType, two_stages: bool) -> usize {
-    let kept = if two_stages { length / 2 + count * (length / 8 + MAX_LANES) } else { length / 8 };
+    let kept = if two_stages { (count + 1) * (length / 8 + MAX_LANES) } else { length / 8 };
     (count + kept + 2 * BLOCK) * dtype.size()
 }
 
 impl Immediate {
     /// Writes the reduction of some axes to a dense output: by a `Fold`, or the positions of `ArgMin` or `ArgMax`. The
-    /// source has a compute dtype.
+    /// source has a compute dtype, or any that the sum [widens](Immediate::widens) to the output's.
     pub fn reduce(&self, reducer: &Reducer, source: Strided<'_>, axes: AxisSet, output: Strided<'_>) {
         // The box that copies the source to dense rows, with the reduced axes last.
         let (mut dims, mut size, mut length) = (SmallVec::<[Dim; 4]>::new(), 1, 1);
@@ -48,7 +48,8 @@ impl Immediate {
         let (dtype, copier) = (source.dtype, self.copier(source.dtype));
         let is_dense = dims.iter().all(|dim| dim.extent == 1 || dim.from == dim.to);
         let (count, copied) = (if length == size { 1 } else { size / length }, if is_dense { 0 } else { size });
-        let loops = self.reducing(reducer, dtype, length);
+        let is_widened = *reducer == Reducer::Fold(Op::Add) && dtype != output.dtype;
+        let loops = if is_widened { None } else { self.reducing(reducer, dtype, length) };
         with_scratch(
             copied * dtype.size() + room(count, length, dtype, dtype.is_complex() && loops.is_some()),
             |scratch| {
@@ -58,9 +59,13 @@ impl Immediate {
                     copier.copy(rows.from, scratch, &mut dims);
                     rows.from = scratch.read_only();
                 }
-                let Some((fold, search)) = loops else { return rows.one_by_one(reducer, dtype) };
                 let (from, to, origins) = (rows.from, [scratch + copied * dtype.size(), rows.to], Blocks::zeros());
                 let groups = &Groups { from, origins, to, count, length, width: 1, prefetcher: Prefetcher::default() };
+                if is_widened {
+                    let sums = widening_sums(dtype, self.isa).expect("it widens this dtype");
+                    return sums.run(&Groups { to: [rows.to; 2], ..*groups });
+                }
+                let Some((fold, search)) = loops else { return rows.one_by_one(reducer, dtype) };
                 fold.run(groups);
                 match search {
                     Some(search) => search.run(groups),
@@ -80,6 +85,11 @@ impl Immediate {
         let merges =
             (length >= 2 * BLOCK && dtype != DType::Bool).then(|| merge::merges(reducer, dtype, self.isa))??;
         Some((merges.whole?, merges.search))
+    }
+
+    /// Whether a sum can cast elements of `dtype` to the dtype of its result as it reads them.
+    pub fn widens(dtype: DType, result: DType) -> bool {
+        matches!(result, DType::I64 | DType::U64) && !dtype.is_float() && dtype.size() < result.size()
     }
 
     /// Whether [`Immediate::dots`] is the way for rows of this dtype and `length`.

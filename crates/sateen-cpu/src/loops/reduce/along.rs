@@ -124,7 +124,8 @@ pub fn compiled<V: Vector, F: Fold>(s: V::Target) -> GroupLoop {
 }
 
 /// Sums rows whose elements have so many `PARTS`. `begin` gives the first three rounds of each part, for up to [`FAN`]
-/// vectors of elements: it gets where they lie, where their origins do, and how many they are. [`along`] does the rest.
+/// vectors of elements: it gets where they lie, where their origins do, and how many they are. Three more rounds follow
+/// while the next elements are on their way, and [`along`] does the rest.
 #[inline(always)]
 pub(super) fn in_two_stages<V: Vector, const PARTS: usize>(
     s: V::Target,
@@ -132,19 +133,33 @@ pub(super) fn in_two_stages<V: Vector, const PARTS: usize>(
     begin: impl Fn([Span<'_>; 2], usize) -> [V; PARTS],
 ) {
     let (Groups { from, origins, to: [to, _], count, length, mut prefetcher, .. }, span) = (*groups, FAN * V::LANES);
+    // A short row would take those rounds mostly on filling.
+    let fan = if length > FAN * span { FAN } else { 1 };
     // What is left of the rows lies after the results, and after the room in which its own sum works.
-    let (left, rows) = (length.div_ceil(span), to + (PARTS * count + length / 2) * V::SIZE);
-    let vectors = rows.items::<V::Lanes>(PARTS * count * left);
+    let left = length.div_ceil(fan * span);
+    let rows = to + (PARTS * count + left * V::LANES) * V::SIZE;
+    let (vectors, neutral) = (rows.items::<V::Lanes>(PARTS * count * left), V::constant(s, Sum::NEUTRAL));
+    let mut begun = [[neutral; FAN]; PARTS];
     for row in 0..count {
         for number in 0..left {
-            let (at, lanes) = (PARTS * (row * length + number * span) * V::SIZE, span.min(length - number * span));
-            let places = [from + at, origins.span + at];
-            // A constant count of lanes leaves a whole group with no branches.
-            let parts = if lanes == span { begin(places, span) } else { begin(places, lanes) };
-            for (part, vector) in parts.iter().enumerate() {
+            for place in 0..fan {
+                let first = (number * fan + place) * span;
+                let (at, lanes) = (PARTS * (row * length + first) * V::SIZE, span.min(length.saturating_sub(first)));
+                // A constant count of lanes leaves a whole group with no branches.
+                let parts = match lanes {
+                    0 => [neutral; PARTS],
+                    _ if lanes == span => begin([from + at, origins.span + at], span),
+                    _ => begin([from + at, origins.span + at], lanes),
+                };
+                for part in 0..PARTS {
+                    begun[part][place] = parts[part];
+                }
+                prefetcher.prefetch(lanes);
+            }
+            for (part, begun) in begun.iter().enumerate() {
+                let vector = if fan == 1 { begun[0] } else { tree::<V, Sum, FAN>(*begun, FAN, true) };
                 vectors.set([(PARTS * row + part) * left + number], vector.lanes());
             }
-            prefetcher.prefetch(lanes);
         }
     }
     let (from, count, length, prefetcher) = (rows.read_only(), PARTS * count, left * V::LANES, Prefetcher::default());

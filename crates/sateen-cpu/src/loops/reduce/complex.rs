@@ -71,8 +71,9 @@ fn of_numbers<V: Vector>(s: V::Target, from: Span<'_>, lanes: usize) -> [V; 2] {
 }
 
 /// The same of products. Those that are taught at school are the formula's if they are finite, and so if their sums are.
+/// With `check`, the formula is used where they are not.
 #[inline(always)]
-fn of_products<V: Vector>(s: V::Target, factors: [Span<'_>; 2], lanes: usize) -> [V; 2] {
+fn of_products<V: Vector>(s: V::Target, factors: [Span<'_>; 2], lanes: usize, check: bool) -> [V; 2] {
     let ones = [V::constant(s, 1.0).lanes()];
     let [re, im] = rounds(
         s,
@@ -90,7 +91,7 @@ fn of_products<V: Vector>(s: V::Target, factors: [Span<'_>; 2], lanes: usize) ->
             [re * signs, im * signs]
         },
     );
-    if (re + im).is_finite() {
+    if !check || (re + im).is_finite() {
         return [re, im];
     }
     let (dtype, mut products) = (if V::SIZE == 4 { DType::Complex64 } else { DType::Complex128 }, [0u64; WORDS]);
@@ -115,10 +116,24 @@ fn exact_products(dtype: DType, isa: Isa, factors: [Span<'_>; 2], lanes: usize, 
 
 #[inline(always)]
 fn along<V: Vector, const PRODUCTS: bool>(s: V::Target, groups: &Groups<'_>) {
-    in_two_stages::<V, 2>(
-        s,
-        groups,
-        #[inline(always)]
-        |factors, lanes| if PRODUCTS { of_products(s, factors, lanes) } else { of_numbers(s, factors[0], lanes) },
-    )
+    // Most results are finite, and then no product needed the check.
+    for check in [false, true] {
+        in_two_stages::<V, 2>(
+            s,
+            groups,
+            #[inline(always)]
+            |factors, lanes| match PRODUCTS {
+                true => of_products(s, factors, lanes, check),
+                false => of_numbers(s, factors[0], lanes),
+            },
+        );
+        let (results, parts, zero) = (groups.to[0].read_only(), 2 * groups.count, V::constant(s, 0.0));
+        let mut total = zero;
+        for first in (0..parts).step_by(V::LANES) {
+            total = total + zero.with_first(parts - first, results + first * V::SIZE);
+        }
+        if !PRODUCTS || total.is_finite() {
+            return;
+        }
+    }
 }

@@ -11,6 +11,7 @@ mod fold;
 pub mod merge;
 mod moments;
 pub mod stagger;
+mod widening;
 
 use sateen_math::{DType, Op};
 use sateen_plan::reducer::Reducer;
@@ -24,6 +25,7 @@ pub use dot::dots;
 pub use fold::{FAN, GroupLoop, Groups};
 use fold::{Fold, Greatest, Least, Product, Sum};
 use moments::Moments;
+pub use widening::widening_sums;
 
 /// The loops that reduce a tile of real floats to its end. Those for moments take single elements, and not states.
 #[derive(Clone, Copy)]

@@ -54,7 +54,7 @@ pub struct Tree {
     /// The level of its result.
     pub level: usize,
     pub merger: Merger,
-    /// The loop for moments about an origin or for a dot product, which reduces all of a chunk.
+    /// The loop for moments about an origin, a dot product or a widening sum, which reduces all of a chunk.
     pub whole: Option<GroupLoop>,
     /// What the loop that makes its operand has done of a sum.
     pub begun: Ending,

@@ -9,7 +9,7 @@ use sateen_plan::{Layout, shape};
 use smallvec::SmallVec;
 
 use super::read;
-use super::survey::{dot_factors, is_plain, uncast};
+use super::survey::{dot_factors, is_plain, reduced, uncast};
 use crate::node::{Array, Source, Term};
 use crate::views::Views;
 
@@ -238,7 +238,7 @@ impl<'a> Interpreter<'a> {
         match term.operation() {
             Some(Operation::Iota) => loops.count(output),
             Some(Operation::Reduce { reducer, axes, .. }) => {
-                loops.reduce(reducer, self.stored(&operands[0]).strided(false), *axes, output)
+                loops.reduce(reducer, self.stored(reduced(term)).strided(false), *axes, output)
             }
             Some(Operation::Matmul { .. }) => {
                 let (left, right) = (self.stored(&operands[0]), self.stored(&operands[1]));

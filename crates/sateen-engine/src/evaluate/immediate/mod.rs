@@ -182,37 +182,47 @@ pub(crate) fn apply(
 
 /// The same for the matrix product of two vectors or matrices of one compute dtype, where a plan would be no quicker.
 pub(crate) fn product(left: &Array, right: &Array) -> Option<Result<Computed>> {
-    let (loops, dtype, device) = (left.device.immediate()?, left.dtype, &left.device);
-    let (([rows @ .., k], [inner, columns @ ..]), is_alike) = ((left.shape(), right.shape()), right.dtype == dtype)
-    else {
-        return None;
-    };
-    let (shape, is_plain) =
-        (rows.iter().chain(columns).copied().collect::<shape::Shape>(), survey::has_products(dtype));
-    let fits = is_alike && is_plain && k == inner && rows.len() <= 1 && columns.len() <= 1;
+    let ([rows @ .., k], [inner, columns @ ..]) = (left.shape(), right.shape()) else { return None };
+    let shape: shape::Shape = rows.iter().chain(columns).copied().collect();
+    let is_plain = right.dtype == left.dtype && survey::has_products(left.dtype);
+    let fits = is_plain && k == inner && rows.len() <= 1 && columns.len() <= 1;
     let work = shape.iter().fold(*k, |work, &extent| work.saturating_mul(extent));
     let most = if shape.is_empty() { MAX_CYCLES / 2 } else { TINY_CYCLES };
-    if !fits
-        || !(1..=most).contains(&work)
-        || !right.device.is_same_queue(device)
-        || !is_settled(&[left.memory(), right.memory()], &[])
-    {
-        return None;
-    }
+    (fits && (1..=most).contains(&work)).then_some(())?;
+    of_factors([left, right], &shape, |loops, [left, right], output| loops.product(left, right, output))
+}
+
+/// The same for the sums of `conj(a) × b` along the last axis.
+pub(crate) fn dots(a: &Array, b: &Array) -> Option<Result<Computed>> {
+    let (_, shape) = a.shape().split_last()?;
+    let most = if shape.is_empty() { MAX_CYCLES } else { TINY_CYCLES };
+    (survey::has_dots(a, b) && survey::dot_cycles(a) <= most).then_some(())?;
+    of_factors([a, b], shape, Immediate::dots)
+}
+
+/// What `write` makes of two arrays of one dtype: a number if `shape` has no axes, and else a new array.
+#[inline(always)]
+fn of_factors(
+    [left, right]: [&Array; 2],
+    shape: &[usize],
+    write: impl Fn(&Immediate, [Strided<'_>; 2], Strided<'_>),
+) -> Option<Result<Computed>> {
+    let (loops, dtype, device) = (left.device.immediate()?, left.dtype, &left.device);
+    (right.device.is_same_queue(device) && is_settled(&[left.memory(), right.memory()], &[])).then_some(())?;
     let run = || {
-        let fresh = if shape.is_empty() { None } else { Some(Array::unwritten(&shape, dtype, device)?) };
+        let fresh = if shape.is_empty() { None } else { Some(Array::unwritten(shape, dtype, device)?) };
         let buffers = &mut [(&*left.buffer, false), (&*right.buffer, false)];
         let (_claim, _mode) = (Claim::new(device, buffers)?, DefaultMode::enter());
         device.count(Counter::Launches, 1);
         // SAFETY: the factors are claimed, and the destination is new.
         unsafe {
-            let multiply = |output: Strided<'_>| loops.product(left.strided(false), right.strided(false), output);
+            let write = |output: Strided<'_>| write(loops, [left.strided(false), right.strided(false)], output);
             Ok(match fresh {
                 Some(fresh) => {
-                    multiply(fresh.strided(true));
+                    write(fresh.strided(true));
                     Computed::Array(fresh)
                 }
-                None => Computed::Number(interpret::written(dtype, multiply)),
+                None => Computed::Number(interpret::written(dtype, write)),
             })
         }
     };

@@ -1,5 +1,6 @@
 //! Looks a term over: whether it can run without a plan, what that costs, and which buffers it uses.
 
+use sateen_cpu::Immediate;
 use sateen_math::{DType, Op, Pointwise};
 use sateen_plan::function::Operation;
 use sateen_plan::reducer::Reducer;
@@ -51,6 +52,26 @@ pub(super) fn uncast(term: &Term) -> &Term {
     }
 }
 
+/// What a reduction's loop reads: its operand, or the operand of a cast that the loop can do itself.
+pub(super) fn reduced(term: &Term) -> &Term {
+    let (operand, before) = (&term.0.operands[0], uncast(&term.0.operands[0]));
+    let is_sum = matches!(term.operation(), Some(Operation::Reduce { reducer: Reducer::Fold(Op::Add), .. }));
+    if is_sum && Immediate::widens(before.dtype(), operand.dtype()) { before } else { operand }
+}
+
+/// Whether the loops can take these as they lie, for the sums of `conj(a) × b` along the last axis.
+#[inline(always)]
+pub(super) fn has_dots(a: &Array, b: &Array) -> bool {
+    let are_alike = a.dtype == b.dtype && a.shape() == b.shape() && a.layout.is_dense() && b.layout.is_dense();
+    let loops = b.device.immediate().and(a.device.immediate()).zip(a.shape().last());
+    are_alike && a.size() > 0 && loops.is_some_and(|(loops, &length)| loops.has_dots(a.dtype, length))
+}
+
+/// A rough count of the cycles of those sums.
+pub(super) fn dot_cycles(a: &Array) -> usize {
+    a.size().saturating_mul(a.dtype.size()) / 16
+}
+
 /// The arrays `a` and `b`, if the term is their `vecdot` and the loops can take them as they lie.
 pub(super) fn dot_factors<'t>(term: &'t Term) -> Option<[&'t Array; 2]> {
     let operands_of = |term: &'t Term, op| {
@@ -62,9 +83,7 @@ pub(super) fn dot_factors<'t>(term: &'t Term) -> Option<[&'t Array; 2]> {
     let a = if left.dtype().is_complex() { &operands_of(left, Op::Conj)?[0] } else { left };
     let (a, b) = (a.read()?, b.read()?);
     let is_last = (0..a.rank()).all(|axis| axes.contains(axis) == (axis + 1 == a.rank()));
-    let are_alike = a.shape() == b.shape() && a.layout.is_dense() && b.layout.is_dense();
-    let has_loop = b.device.immediate().and(a.device.immediate())?.has_dots(a.dtype, *a.shape().last()?);
-    (is_last && are_alike && has_loop && a.size() > 0).then_some([a, b])
+    (is_last && has_dots(a, b)).then_some([a, b])
 }
 
 impl<'t> Survey<'t> {
@@ -119,7 +138,7 @@ impl<'t> Survey<'t> {
         };
         if let Some([a, b]) = dot_factors(term) {
             (self.operations, self.passes) = (self.operations + 1, self.passes + 1);
-            self.spend(a.size().saturating_mul(a.dtype.size()) / 16)?;
+            self.spend(dot_cycles(a))?;
             return self.read(a).and(self.read(b));
         }
         let operands = &node.operands[..];
@@ -132,6 +151,9 @@ impl<'t> Survey<'t> {
             Operation::Iota | Operation::Reshape => (false, size / 2),
             Operation::Apply(function) => (size > 1, cycles(*function, operands[operands.len() - 1].dtype(), size)),
             Operation::Concat(_) => (true, size / 4),
+            Operation::Reduce { .. } if reduced(term).dtype() != operands[0].dtype() => {
+                (true, read(reduced(term).dtype().size(), 8) / 8)
+            }
             Operation::Reduce { reducer: Reducer::Fold(_), .. } if !node.dtype.is_complex() => {
                 (true, operands[0].size())
             }
@@ -150,6 +172,7 @@ impl<'t> Survey<'t> {
             Operation::Apply(_) => operands.iter().try_for_each(|operand| self.visit(uncast(operand))),
             // Each piece is written where it belongs, so its cast is no further pass.
             Operation::Concat(_) => operands.iter().try_for_each(|piece| self.visit(uncast(piece))),
+            Operation::Reduce { reducer: Reducer::Fold(_), .. } => self.visit(reduced(term)),
             _ => operands.iter().try_for_each(|operand| self.visit(operand)),
         }
     }

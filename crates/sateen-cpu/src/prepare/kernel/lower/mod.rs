@@ -139,6 +139,7 @@ impl Lowering<'_> {
             Action::Reduce(reducer, operands) => {
                 if let Some(id) = self
                     .narrow_extreme(reducer, operands[0], level)
+                    .or_else(|| self.narrow_sum(reducer, operands[0], level))
                     .or_else(|| self.moments_about(reducer, operands[0], level))
                     .or_else(|| self.dot(reducer, operands[0], level))
                 {

@@ -6,7 +6,9 @@ use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
 use super::context::Lowering;
+use crate::loops::BLOCK;
 use crate::loops::map::{convert, divisor, narrow};
+use crate::loops::reduce::widening_sums;
 use crate::prepare::kernel::node::{Id, Kind};
 
 impl Lowering<'_> {
@@ -24,6 +26,22 @@ impl Lowering<'_> {
         let (raw, single) = (self.written_out(raw, level + 1), self.tiling.lanes(level) == 1);
         let extreme = self.push(Kind::Reduce(reducer.clone(), dtype, None), &[raw], level, dtype.size(), single);
         Some(self.widened(extreme, dtype, level))
+    }
+
+    /// The sum along long rows of `bool`s or integers that are cast to 64 bits, by a loop that does the cast too.
+    pub(super) fn narrow_sum(&mut self, reducer: &Reducer, value: Value, level: usize) -> Option<Id> {
+        let (Instruction { action, dtype: wide, .. }, tiling) = (&self.instructions[value], self.tiling);
+        let Action::Apply(Pointwise::Cast(DType::I64 | DType::U64), operands) = action else { return None };
+        let (id, source) = (self.ids[operands[0]], &self.instructions[operands[0]]);
+        let (raw, dtype) = match (&source.action, self.narrow.get(&operands[0])) {
+            (_, Some(&narrow)) => narrow,
+            (Action::Load { dtype: DType::Bool, .. }, _) => (self.nodes[id].operands[0], DType::Bool),
+            _ => (id, source.dtype),
+        };
+        let fits = *reducer == Reducer::Fold(Op::Add) && !tiling.across && tiling.length(level + 1) >= 2 * BLOCK;
+        let kind = Kind::Reduce(reducer.clone(), *wide, Some(widening_sums(dtype, self.isa).filter(|_| fits)?));
+        let raw = self.written_out(raw, level + 1);
+        Some(self.push(kind, &[raw], level, wide.size(), tiling.lanes(level) == 1))
     }
 
     /// The node for `function`, if it orders two narrow integers of one dtype, which then need not be widened.
