@@ -98,6 +98,26 @@ def test_a_spreadsheets_error_hides_no_row(error):
     numpy.testing.assert_array_equal(np.genfromtxt(lines, **COMMAS), [[numpy.nan, 2], [3, 4]])
     with pytest.raises(ValueError, match="line 1, column 1"):
         np.loadtxt(lines, **COMMAS)
+    numpy.testing.assert_array_equal(np.genfromtxt([f"{error} nan", f"{error} inf"])[:, 1], [numpy.nan, numpy.inf])
+
+
+def test_each_field_is_read_as_pythons_float_reads_it():
+    rng = numpy.random.default_rng(0)
+    fields = [f"{value:.{digits}e}" for digits in (3, 16, 30) for value in numpy.frombuffer(rng.bytes(4000))]
+    fields += [
+        "1.",
+        ".5",
+        "+1E3",
+        "-0",
+        " 2\u00a0",
+        "1_0",
+        "\u0663",
+        "-Infinity",
+        "NaN",
+        "1e999",
+        "2.4703282292062328e-324",
+    ]
+    assert np.loadtxt(fields, **COMMAS).digest() == np.array([float(field) for field in fields]).digest()
 
 
 @pytest.mark.parametrize("field", ["\u22129", "(9.5)", "9-", "\uff11\uff0e\uff15"])

@@ -27,7 +27,7 @@ _MISREAD = re.compile(r'(?=.*[,;\t"])[\s,;"]*(?:[-+]?\d[\d.]*(?:[eE][-+]?\d+)?(?
 #: A number as typesetters and accountants write it, with another minus sign or point. That is no missing value either.
 _RESPELLED = re.compile(r"[\u2212\u2013][\d.]+|\([\d.]+\)|[\d.]+-|[-+]?\d+\uff0e\d+")
 #: The `#` of a spreadsheet's error, such as `#DIV/0!`. Taken for a comment, it would hide the rest of the row.
-_ERROR_MARK = re.compile(r"#(?=(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!)(?! *[a-z]))")
+_ERROR_MARK = re.compile(r"#(?=(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!)(?! *(?!nan\b|inf\b)[a-z]))")
 
 #: The number of a line, from 1, and its fields.
 _Row = tuple[int, list[str]]
@@ -118,7 +118,7 @@ def _table(
         except IndexError:
             raise ValueError(f"{name}: line {number} has {len(fields)} columns, too few for usecols") from None
         try:
-            numbers = None if converters else [*map(parse, chosen)]
+            numbers = None if converters else st._floats(chosen) if parse is float else [*map(parse, chosen)]
         except ValueError:
             numbers = None
         values += numbers or [careful(number, fields, column) for column in columns or range(width)]

@@ -3,8 +3,8 @@
 use pyo3::gc::{PyTraverseError, PyVisit};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
-use sateen_engine::{Layout, Views, print};
+use pyo3::types::{PyDict, PyString, PyTuple};
+use sateen_engine::{DefaultMode, Layout, Views, print};
 
 use crate::argument::Ints;
 use crate::array::convert::PRINT_OPTIONS;
@@ -72,12 +72,19 @@ fn _text(py: Python<'_>, x: AnyArray, separator: &str) -> Result<String> {
     run::sized(py, if array.rank() == 0 { 0 } else { run::LONG }, || print::values_as(array, &options, separator))
 }
 
+/// `[float(field) for field in fields]` in a fraction of the time. It takes no `_` and no digits but ASCII's.
+#[pyfunction]
+fn _floats(fields: Vec<Bound<'_, PyString>>) -> PyResult<Vec<f64>> {
+    let _mode = DefaultMode::enter();
+    fields.iter().map(|field| Ok(field.to_str()?.trim().parse::<f64>()?)).collect()
+}
+
 #[pyfunction]
 fn _set_print_options(precision: usize, suppress: bool, threshold: usize, edgeitems: usize, linewidth: usize) {
     *PRINT_OPTIONS.lock() = print::Options { precision, suppress, threshold, edge: edgeitems, width: linewidth };
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    export!(module: _is_number, _isclose, _restrided, _set_print_options, _text);
+    export!(module: _floats, _is_number, _isclose, _restrided, _set_print_options, _text);
     module.add_class::<Ufunc>()
 }
