@@ -177,20 +177,22 @@ impl Array {
         Array::from(self.other_elements(layout, offset))
     }
 
-    /// Dense elements from `offset` on, whose shape is `inner` after any `first` extent. The node is filled where it lies.
+    /// A slice that needs no [`View`], if it is one. The node is filled where it lies.
     #[inline(always)]
-    fn dense_part(&self, first: Option<usize>, inner: &[usize], offset: isize) -> Array {
+    fn plain_slice(&self, indices: &[Index]) -> Option<Array> {
         let mut draft = Draft::new();
         let node = draft.node();
-        node.set_source(Source::Array(self.other_elements(Layout::dense(&[]), offset)));
-        let Source::Array(Elements { layout, .. }) = &mut node.source else { unreachable!("it was just set") };
-        layout.grow_dense(first, inner);
+        node.set_source(Source::Array(self.other_elements(Layout::dense(&[]), 0)));
+        let Source::Array(Elements { layout, offset, .. }) = &mut node.source else { unreachable!("it was just set") };
+        let first = layout.grow_slice(&self.layout, indices);
+        *offset = offset.wrapping_add_signed(first.unwrap_or(0) * self.dtype.size() as isize);
         node.shape.clear();
         for &extent in layout.shape() {
             node.shape.push(extent);
         }
         (node.dtype, *node.brief.get_mut()) = (self.dtype, 0);
-        Array(Term(draft.into()))
+        // Dropped as an array, an unused node goes back to the thread's spare ones.
+        Some(Array(Term(draft.into()))).filter(|_| first.is_some())
     }
 
     #[inline(always)]
@@ -224,29 +226,10 @@ impl Views for Array {
         self.layout.shape()
     }
 
-    /// One position of a dense array's first axis, or a range of them, is dense too and needs no [`View`].
     #[inline(always)]
     fn slice(&self, indices: &[Index]) -> Result<Array> {
-        if let ([index], [extent, inner @ ..], true) =
-            (indices, self.shape(), self.layout.is_dense() && self.size() > 0)
-        {
-            let (pitch, end) = (shape::size(inner) as isize, *extent as isize);
-            let clamp = |bound: isize| if bound < 0 { (bound + end).max(0) } else { bound.min(end) };
-            match *index {
-                Index::At(at) if (-end..end).contains(&at) => {
-                    return Ok(self.dense_part(None, inner, clamp(at) * pitch));
-                }
-                Index::Range { start: Some(start), stop: Some(stop), step: 1 } if clamp(start) < clamp(stop) => {
-                    return Ok(self.dense_part(
-                        Some((clamp(stop) - clamp(start)) as usize),
-                        inner,
-                        clamp(start) * pitch,
-                    ));
-                }
-                _ => {}
-            }
-        }
-        Ok(self.view(View::slice(self.shape(), indices)?))
+        let plain = (!indices.contains(&Index::Ellipsis)).then(|| self.plain_slice(indices)).flatten();
+        plain.map_or_else(|| Ok(self.view(View::slice(self.shape(), indices)?)), Ok)
     }
 
     #[inline]

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::shape::{self, MAX_SIZE, Shape};
-use crate::{Result, View, ensure};
+use crate::shape::{self, MAX_RANK, MAX_SIZE, Shape};
+use crate::view::resolve_range;
+use crate::{Index, Result, View, ensure};
 
 /// The step in elements along each axis.
 pub type Strides = SmallVec<[isize; 4]>;
@@ -60,15 +61,44 @@ impl Layout {
         Layout { shape: shape::copy(shape), strides }
     }
 
-    /// Makes a layout with no axes the dense one of a checked shape, where it lies. That saves copying a new one.
+    /// Makes a layout with no axes that of a slice of `whole`, where it lies, and gives the position of its first element.
+    /// That saves a [`View`] and several copies. It gives `None`, and is then of no use, for a mistake, an ellipsis or an
+    /// empty result.
     #[inline(always)]
-    pub fn grow_dense(&mut self, first: Option<usize>, inner: &[usize]) {
+    pub fn grow_slice(&mut self, whole: &Layout, indices: &[Index]) -> Option<isize> {
         assert!(self.shape.is_empty());
-        for extent in first.into_iter().chain(inner.iter().copied()) {
-            self.strides.iter_mut().for_each(|stride| *stride *= extent.max(1) as isize);
-            self.shape.push(extent);
-            self.strides.push(1);
+        let (mut axes, mut indices, mut offset) = (whole.shape.iter().zip(&whole.strides[..]), indices.iter(), 0);
+        let mut has_single = false;
+        loop {
+            let (count, stride) = match indices.next() {
+                Some(&Index::At(at)) => {
+                    let (&extent, stride) = axes.next()?;
+                    offset += shape::position(at, extent)? as isize * stride;
+                    continue;
+                }
+                Some(&Index::Range { start, stop, step }) if step != 0 => {
+                    let (&extent, stride) = axes.next()?;
+                    let (start, count, step) = resolve_range(extent, start, stop, step);
+                    offset += start as isize * stride;
+                    (count, step * stride)
+                }
+                Some(Index::NewAxis) => (1, 1),
+                Some(_) => return None,
+                None => {
+                    let Some((&extent, &stride)) = axes.next() else { break };
+                    (extent, stride)
+                }
+            };
+            (count > 0 && self.shape.len() < MAX_RANK).then_some(())?;
+            has_single |= count == 1;
+            self.shape.push(count);
+            self.strides.push(stride);
         }
+        // An axis of extent 1 has its dense stride, as in `new`.
+        for axis in (0..if has_single { self.shape.len() } else { 0 }).filter(|&axis| self.shape[axis] == 1) {
+            self.strides[axis] = shape::size(&self.shape[axis..]) as isize;
+        }
+        Some(offset)
     }
 
     /// The extents.
@@ -171,5 +201,43 @@ impl Layout {
     /// The layout of one part of each complex element, counted in parts.
     pub fn parts(&self) -> Result<Layout> {
         Layout::new("view", &self.shape, &self.strides.iter().map(|stride| 2 * stride).collect::<Strides>())
+    }
+}
+
+#[test]
+fn a_slice_grown_in_place_is_the_layout_of_its_view() {
+    let range = |start, stop, step| Index::Range { start, stop, step };
+    let entries = [
+        [Index::At(0), Index::At(-2), Index::At(4), Index::NewAxis, Index::ALL],
+        [
+            range(None, None, -1),
+            range(Some(1), Some(2), 1),
+            range(Some(-9), Some(9), 2),
+            range(Some(3), None, -3),
+            range(None, None, 0),
+        ],
+        [
+            range(Some(2), Some(2), 1),
+            range(Some(1), None, isize::MAX),
+            range(None, Some(0), -isize::MAX),
+            range(None, Some(-1), 1),
+            Index::At(1),
+        ],
+    ]
+    .concat();
+    let wholes = [([5, 1, 4], [4, 4, 1]), ([3, 4, 2], [-1, 7, 0]), ([2, 0, 3], [3, 3, 1]), ([1, 1, 1], [1, 1, 1])];
+    for whole in wholes.map(|(shape, strides)| Layout::new("", &shape, &strides).unwrap()) {
+        for (count, choice) in
+            (0..=4).flat_map(|count| (0..entries.len().pow(count)).map(move |choice| (count, choice)))
+        {
+            let indices = Vec::from_iter((0..count).map(|i| entries[choice / entries.len().pow(i) % entries.len()]));
+            let (mut part, view) = (Layout::dense(&[]), View::slice(whole.shape(), &indices));
+            let expected = view.ok().map(|view| whole.view(&view)).filter(|(layout, _)| layout.size() > 0);
+            assert_eq!(
+                part.grow_slice(&whole, &indices).map(|offset| (part, offset)),
+                expected,
+                "{whole:?} {indices:?}"
+            );
+        }
     }
 }

@@ -31,6 +31,24 @@ impl Index {
     pub const ALL: Index = Index::Range { start: None, stop: None, step: 1 };
 }
 
+/// The first position, the count and the step of an [`Index::Range`] over an axis. The step is not 0.
+#[inline(always)]
+pub(crate) fn resolve_range(
+    extent: usize,
+    start: Option<isize>,
+    stop: Option<isize>,
+    step: isize,
+) -> (usize, usize, isize) {
+    let extent = extent as isize;
+    let (low, high) = if step > 0 { (0, extent) } else { (-1, extent - 1) };
+    let clamp = |bound: isize| (if bound < 0 { bound + extent } else { bound }).max(low).min(high);
+    let (first, last) = if step > 0 { (low, high) } else { (high, low) };
+    let (start, stop) = (start.map_or(first, clamp), stop.map_or(last, clamp));
+    let distance = ((stop - start) * step.signum()).max(0) as usize;
+    let count = if step.unsigned_abs() == 1 { distance } else { distance.div_ceil(step.unsigned_abs()) };
+    (if count > 0 { start as usize } else { 0 }, count, if count > 1 { step } else { 1 })
+}
+
 /// The index on one axis of the source: `start + step × index[axis]`, or just `start`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Source {
@@ -194,14 +212,7 @@ impl View {
     #[inline]
     fn push_range(&mut self, extent: usize, start: Option<isize>, stop: Option<isize>, step: isize) -> Result<()> {
         ensure!(step != 0, Value, "slice: the step cannot be 0");
-        let extent = extent as isize;
-        let (low, high) = if step > 0 { (0, extent) } else { (-1, extent - 1) };
-        let clamp = |bound: isize| (if bound < 0 { bound + extent } else { bound }).clamp(low, high);
-        let (first, last) = if step > 0 { (low, high) } else { (high, low) };
-        let (start, stop) = (start.map_or(first, clamp), stop.map_or(last, clamp));
-        let distance = ((stop - start) * step.signum()).max(0) as usize;
-        let count = if step.unsigned_abs() == 1 { distance } else { distance.div_ceil(step.unsigned_abs()) };
-        let (start, step) = (if count > 0 { start as usize } else { 0 }, if count > 1 { step } else { 1 });
+        let (start, count, step) = resolve_range(extent, start, stop, step);
         self.sources.push(Source { start, axis: Some(self.shape.len()), step });
         self.shape.push(count);
         Ok(())
