@@ -27,7 +27,7 @@ impl Int {
 
     /// The integer that an object is, if it is one.
     pub fn if_integer(object: &Object<'_>) -> Result<Option<Int>> {
-        unless_mistyped(object.py(), Int::of(object))
+        if is_plain_list(object) { Ok(None) } else { unless_mistyped(object.py(), Int::of(object)) }
     }
 
     /// The value, which must not be negative.
@@ -79,6 +79,13 @@ impl<'py> FromPyObject<'_, 'py> for Ints {
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> Result<Ints> {
         Ints::of(&object)
     }
+}
+
+/// Whether an object is a `list` or a `tuple`, of no subclass. It need not be asked what else it can do: each refusal is an
+/// exception, which takes longer than a small operation.
+#[inline]
+pub fn is_plain_list(object: &Object<'_>) -> bool {
+    object.is_exact_instance_of::<PyList>() || object.is_exact_instance_of::<PyTuple>()
 }
 
 /// An object's `len`, if it has one. One that Python cannot count, as of `range(2**70)`, is `usize::MAX`.

@@ -67,7 +67,7 @@ pub fn huge_integer(object: &Object<'_>, as_float: bool) -> Result<Scalar> {
 /// The value of a scalar like NumPy's, which has a dtype, or of a subclass of Python's numbers, which is weak.
 pub fn other_number(object: &Object<'_>) -> Result<Option<(Scalar, bool)>> {
     let py = object.py();
-    if numpy::is_array(object)? {
+    if argument::is_plain_list(object) || numpy::is_array(object)? {
         return Ok(None);
     }
     if let Some(value) = numpy::scalar(object) {

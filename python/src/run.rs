@@ -229,6 +229,12 @@ impl<'py> Out<'_, 'py> {
     }
 }
 
+/// Whether this thread is within [`merging`].
+#[inline]
+pub fn is_merging() -> bool {
+    MERGING.get()
+}
+
 /// Runs `build`, in which this thread's operations give lazy terms.
 pub fn merging<T>(build: impl FnOnce() -> T) -> T {
     let earlier = MERGING.replace(true);

@@ -13,6 +13,7 @@ use crate::buffer::Buffer;
 use crate::defer::{is_at_once, is_tracing};
 use crate::evaluate::immediate::{self, Choice, Computed};
 use crate::evaluate::{is_settled, watch};
+use crate::node::Source;
 use crate::term::dependence::differentiations;
 use crate::term::is_comparison;
 use crate::{Array, Assignment, DefaultMode, Destination, Device, Term, Views, cast_number, cast_scalar, promote};
@@ -82,6 +83,13 @@ impl Term {
     #[inline]
     pub fn eval_small(&self) -> Option<Result<Computed>> {
         is_unobserved().then(|| immediate::compute(self, Choice::NoSlower, true))?
+    }
+
+    /// [`Term::spread_on`] of a number, computed.
+    #[inline]
+    pub fn spread_small(&self, shape: &[usize], device: &Device) -> Option<Result<Array>> {
+        let Source::Number(number) = &self.0.source else { return None };
+        is_unobserved().then(|| immediate::full(shape, number.value, device))?
     }
 }
 

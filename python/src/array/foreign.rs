@@ -6,7 +6,7 @@ use pyo3::types::{PyList, PyTuple};
 
 use super::PyArray;
 use crate::error::Result;
-use crate::{Object, host, numpy, operand};
+use crate::{Object, argument, host, numpy, operand};
 
 /// Who computes an operator, in rising order of precedence.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +22,7 @@ enum Computer {
 #[inline]
 fn computer(object: &Object<'_>) -> PyResult<Computer> {
     let is_own = object.is_exact_instance_of::<PyArray>() || operand::number(object).is_some();
-    if is_own { Ok(Computer::Sateen) } else { computer_of_other(object) }
+    if is_own || argument::is_plain_list(object) { Ok(Computer::Sateen) } else { computer_of_other(object) }
 }
 
 fn computer_of_other(object: &Object<'_>) -> PyResult<Computer> {

@@ -54,10 +54,13 @@ fn filled(py: Python<'_>, shape: &[usize], value: &Term, device: &Device, storag
         "F" => Order::ColumnMajor,
         other => return Err(error!(Value, "the order is \"C\" or \"F\", not {other:?}").into()),
     };
-    let everywhere = value.spread_on(shape, device)?;
     if order == Order::RowMajor && storage.pitch.is_none() {
-        return Ok(run::eval(py, &everywhere, 0)?.rebound_if(false));
+        return Ok(match (!run::is_merging()).then(|| value.spread_small(shape, device)).flatten() {
+            Some(array) => array?.into(),
+            None => run::eval(py, &value.spread_on(shape, device)?, 0)?.rebound_if(false),
+        });
     }
+    let everywhere = value.spread_on(shape, device)?;
     let pitch = storage.pitch.map(|pitch| pitch.count("pitch")).transpose()?;
     Ok(run::detached(py, || {
         let array = Array::zeros_with(shape, value.dtype(), device, order, pitch)?;

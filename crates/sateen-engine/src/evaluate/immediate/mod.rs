@@ -9,7 +9,7 @@ mod survey;
 use sateen_cpu::{DefaultMode, Immediate, Input, Strided};
 use sateen_math::{DType, Op, Pointwise, Scalar, with_element};
 use sateen_plan::function::Operation;
-use sateen_plan::{Result, shape};
+use sateen_plan::{Layout, Result, shape};
 
 use super::direct::{Plain, plain_number};
 use super::{is_settled, watch};
@@ -18,7 +18,7 @@ use crate::device::{Counter, Device};
 use crate::node::{Array, Term};
 use crate::views::Views;
 use interpret::Interpreter;
-use survey::Survey;
+use survey::{COPY_CYCLES, Survey};
 
 /// Work of up to this many cycles takes longer to find the plan for than it could gain by one.
 const TINY_CYCLES: usize = 600;
@@ -178,6 +178,18 @@ pub(crate) fn apply(
         Ok(fresh)
     };
     Some(run(loops))
+}
+
+/// The same for a new array with some axes and one value everywhere.
+pub(crate) fn full(shape: &[usize], value: Scalar, device: &Device) -> Option<Result<Array>> {
+    let (loops, size) = (device.immediate()?, shape::check("", shape).ok()?);
+    (!shape.is_empty() && size > 0 && size.saturating_mul(value.dtype().size()) / 32 <= COPY_CYCLES).then_some(())?;
+    Some(Array::unwritten(shape, value.dtype(), device).inspect(|array| {
+        device.count(Counter::Launches, 1);
+        let flat = Layout::dense(&[size]);
+        // SAFETY: the array is new, and has so many dense elements.
+        loops.copy(Input::Number(value), unsafe { Strided::new(array.address(), array.dtype, &flat, true) })
+    }))
 }
 
 /// The same for the matrix product of two vectors or matrices of one compute dtype, where a plan would be no quicker.

@@ -19,7 +19,7 @@ const MAX_PASSES: usize = 2;
 /// A plan launches each piece of a long join, which costs as much as copying a piece of about this many cycles.
 const PIECE_CYCLES: usize = 100;
 /// A copy of up to this many cycles, or 320 KB, would take one thread.
-const COPY_CYCLES: usize = 10_000;
+pub(super) const COPY_CYCLES: usize = 10_000;
 
 pub(super) struct Survey<'t> {
     destination: Option<&'t Array>,
