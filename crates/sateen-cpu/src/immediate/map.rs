@@ -110,11 +110,11 @@ impl Immediate {
     /// The loop that takes two narrow integers of one dtype as they lie, if there is one, and those in its order.
     #[inline(always)]
     fn at_own_width<'a>(&self, function: Pointwise, inputs: &[Typed<'a>]) -> Option<(Map, [Typed<'a>; 2])> {
-        let [(_, dtype), _] = *inputs else { return None };
+        let (Pointwise::Op(op), &[(_, dtype), _]) = (function, inputs) else { return None };
         let is_alike = |(input, cast): &Typed<'_>| *cast == dtype && input.dtype() == dtype;
         (dtype.is_integer() && dtype != dtype.compute() && inputs.iter().all(is_alike)).then_some(())?;
         let wrapping = || Some((narrow::wrapping(function, dtype.size(), self.isa)?, [0, 1]));
-        let (map, sides) = narrow::ordering(function, dtype, self.isa).or_else(wrapping)?;
+        let (map, sides) = narrow::comparing(op, dtype, self.isa).or_else(wrapping)?;
         Some((map, sides.map(|side| inputs[side])))
     }
 

@@ -1,7 +1,7 @@
 //! Rough counts of the cycles that work takes on one thread, from the second-level cache.
 
 use sateen_math::{DType, Op, Pointwise, Scalar};
-use sateen_plan::kernel::Action;
+use sateen_plan::kernel::{Action, Instruction};
 use sateen_plan::loops::LoopKernel;
 use sateen_plan::task::Matmul;
 use sateen_plan::{Kernel, Task};
@@ -36,14 +36,33 @@ pub fn of_kernel(kernel: &Kernel) -> usize {
     let elements =
         |level: usize| (0..=level).fold(1, |count: usize, level| count.saturating_mul(kernel.iterations(level)));
     let is_two = |value: usize| matches!(kernel.body.instructions[value].action, Action::Constant(x) if x == Scalar::new(2).cast(x.dtype()));
-    let instructions = kernel.body.instructions.iter().map(|instruction| {
+    let is_narrow = |value: usize| {
+        let Instruction { action, dtype, .. } = &kernel.body.instructions[value];
+        dtype.is_integer()
+            && match action {
+                Action::Apply(Pointwise::Cast(_), operands) => {
+                    kernel.body.instructions[operands[0]].dtype == DType::Bool
+                }
+                Action::Load { dtype: stored, .. } => stored != dtype,
+                _ => false,
+            }
+    };
+    let is_place = |value: usize| {
+        let takes_it = |user: &Instruction| matches!(&user.action, Action::Reduce(_, parts) if parts[1..] == [value]);
+        kernel.body.instructions.iter().any(takes_it)
+    };
+    let instructions = kernel.body.instructions.iter().enumerate().map(|(value, instruction)| {
         let (cost, level) = match &instruction.action {
+            // The positions of an `argmax` are never written out.
+            Action::Index(_) if is_place(value) => (0, 0),
             Action::Scalar(_) | Action::Constant(_) | Action::Part(..) => (0, 0),
             Action::Load { shift: Some(_), .. } => (32, instruction.level),
             Action::Index(_) | Action::Load { .. } => (4, instruction.level),
             Action::Apply(Pointwise::Op(Op::Pow), operands) if is_two(operands[1]) => (4, instruction.level),
             Action::Apply(function, _) => (function.cost() as usize, instruction.level),
             Action::Product(weights, terms) => (terms.len() * weights.columns / 2, instruction.level),
+            // Masks and narrow integers are reduced before they are widened.
+            Action::Reduce(_, operands) if is_narrow(operands[0]) => (1, instruction.level + 1),
             Action::Reduce(_, operands) => (4 * operands.len(), instruction.level + 1),
         };
         elements(level).saturating_mul(cost * instruction.dtype.size())

@@ -71,12 +71,8 @@ impl Emitter {
     pub fn scalar(&mut self, slot: usize, dtype: DType) -> Value {
         let number = self.scalars.number(slot);
         let scalar = self.push(Action::Scalar(number), dtype, 0);
-        // This rounding changes nothing, but tells a back end that 16-bit arithmetic will do.
-        if matches!(dtype, DType::F16 | DType::BF16) {
-            self.apply(Pointwise::Cast(dtype), &[scalar], dtype)
-        } else {
-            scalar
-        }
+        // The cast of a narrow number changes nothing, but tells a back end that narrow arithmetic will do.
+        if dtype.is_complex() { scalar } else { self.apply(Pointwise::Cast(dtype), &[scalar], dtype) }
     }
 
     /// The value of an index that gathers nothing.

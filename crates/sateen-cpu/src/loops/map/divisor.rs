@@ -7,6 +7,7 @@ use std::hint::black_box;
 use sateen_math::{DType, Element, Formula, Kind, Op, Pointwise};
 
 use super::formula;
+use super::narrow::with_narrow;
 use crate::hardware::span::{Plain, Span, SpanMut};
 use crate::hardware::target::{Target, compile};
 use crate::isa::Isa;
@@ -117,22 +118,11 @@ pub fn apply<S: Target, F: Formula>(s: S, operands: &Operands<'_>) {
 
 /// The loop that applies `op` to a narrow integer `dtype` and one `i32`, and leaves the low bits, if `op` divides.
 pub fn narrow(op: Op, dtype: DType, isa: Isa) -> Option<Map> {
-    macro_rules! of {
-        ($E:ty) => {
-            match op {
-                Op::FloorDivide => Some::<Map>(compile!(isa, |s, operands| divide(s, operands, false, |x| x as $E))),
-                Op::Remainder => Some::<Map>(compile!(isa, |s, operands| divide(s, operands, true, |x| x as $E))),
-                _ => None,
-            }
-        };
-    }
-    match dtype {
-        DType::I8 => of!(i8),
-        DType::U8 => of!(u8),
-        DType::I16 => of!(i16),
-        DType::U16 => of!(u16),
+    with_narrow!(dtype, E => match op {
+        Op::FloorDivide => Some::<Map>(compile!(isa, |s, operands| divide(s, operands, false, |x| x as E))),
+        Op::Remainder => Some::<Map>(compile!(isa, |s, operands| divide(s, operands, true, |x| x as E))),
         _ => None,
-    }
+    })
 }
 
 /// Divides narrow integers at their own width, or if the divisor does not allow that, as `i32`.

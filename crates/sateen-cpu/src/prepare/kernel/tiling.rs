@@ -226,6 +226,8 @@ impl Tiling {
         // Most live values are then read or written where they lie, and take no buffer, unless they are 16-bit floats.
         let is_half = |store: &Store| store.dtype.is_float() && store.dtype != store.dtype.compute();
         let most = if self.kernel.body.stores.iter().any(is_half) { lanes } else { MAX_LANES.min(2 * lanes) };
+        // Bytes take so little time each that the cost of entering a tile would show.
+        let most = if accesses.iter().all(|access| access.size == 1 && access.gap() <= 1) { 2 * most } else { most };
         self.grow((0..rank).rev().take(if long_rows { 1 } else { rank }), most);
         let suffers =
             |access: &Footprint| access.bytes > TILE_BYTES / 2 && self.stretch(access).is_some_and(|bytes| bytes < 128);

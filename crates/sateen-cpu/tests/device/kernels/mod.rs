@@ -2,6 +2,7 @@
 
 mod elementwise;
 mod graphs;
+mod narrow;
 mod reductions;
 mod runs;
 mod transposed;

@@ -26,7 +26,7 @@ pub struct Lowering<'a> {
     pub broadcasts: FxHashMap<(Id, usize), Id>,
     /// The chain that ends in each cheap operation.
     pub chains: FxHashMap<Value, Links>,
-    /// For each value that is a widened narrow integer, the node and the dtype that it had.
+    /// For each value that is a widened narrow integer or a `bool` that was any byte, the node and the dtype that it had.
     pub narrow: FxHashMap<Value, (Id, DType)>,
 }
 

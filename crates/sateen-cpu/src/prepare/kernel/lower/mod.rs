@@ -127,11 +127,11 @@ impl Lowering<'_> {
                 if let Some(id) = self
                     .chained(*function, operands, instruction)
                     .or_else(|| self.complex(*function, operands, instruction))
-                    .or_else(|| self.narrow_order(*function, operands, level))
+                    .or_else(|| self.narrow_function(*function, operands, level))
                 {
                     return id;
                 }
-                let operands: SmallVec<[Id; 3]> = operands.iter().map(|&value| self.ids[value]).collect();
+                let operands: SmallVec<[Id; 3]> = operands.iter().map(|&value| self.for_formula(value)).collect();
                 let id = self.map(map::function(*function, last, self.isa), &operands, level, size);
                 self.nodes[id].cost = function.cost() * if last.is_complex() { 3 } else { 1 };
                 id
@@ -140,6 +140,7 @@ impl Lowering<'_> {
                 if let Some(id) = self
                     .narrow_extreme(reducer, operands[0], level)
                     .or_else(|| self.narrow_sum(reducer, operands[0], level))
+                    .or_else(|| self.narrow_place(reducer, operands[0], level))
                     .or_else(|| self.moments_about(reducer, operands[0], level))
                     .or_else(|| self.dot(reducer, operands[0], level))
                 {
@@ -229,7 +230,7 @@ impl Lowering<'_> {
         }
         if narrow.is_some()
             && store.dtype.is_integer()
-            && let Some(wrapped) = self.wrapped(store.value, store.dtype, 6)
+            && let Some(wrapped) = self.wrapped(store.value, store.dtype, narrow::DEPTH)
         {
             (id, narrow) = (wrapped, None);
         }

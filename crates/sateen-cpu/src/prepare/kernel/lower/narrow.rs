@@ -1,4 +1,5 @@
-//! Works on 8- and 16-bit integers at their own width, where that gives the bits of working on `i32`.
+//! Works on 8- and 16-bit integers at their own width, where that gives the bits of working on `i32`, and on `bool`s as
+//! they lie in memory, where any byte but 0 is true.
 
 use sateen_math::{DType, Op, Pointwise};
 use sateen_plan::kernel::{Action, Instruction, Value};
@@ -11,15 +12,23 @@ use crate::loops::map::{convert, divisor, narrow};
 use crate::loops::reduce::widening_sums;
 use crate::prepare::kernel::node::{Id, Kind};
 
+/// The most operations, one after another, that are done at a narrow width for the sake of their last.
+pub(super) const DEPTH: usize = 6;
+
 impl Lowering<'_> {
     /// Widens a node of `dtype` to be the present instruction's value.
     pub(super) fn widened(&mut self, raw: Id, dtype: DType, level: usize) -> Id {
         let Some(widen) = convert::widen(dtype, self.isa) else { return raw };
-        self.narrow.extend(dtype.is_integer().then_some((self.ids.len(), (raw, dtype))));
+        self.narrow.extend((!dtype.is_float()).then_some((self.ids.len(), (raw, dtype))));
         self.map(widen, &[raw], level, dtype.compute().size())
     }
 
-    /// The least or the greatest of narrow integers, found before they are widened.
+    /// The node that a formula's loop reads a value from. Such a loop takes any byte for a `bool`.
+    pub(super) fn for_formula(&self, value: Value) -> Id {
+        if let Some(&(raw, DType::Bool)) = self.narrow.get(&value) { raw } else { self.ids[value] }
+    }
+
+    /// The least or the greatest of `bool`s or narrow integers, found before they are widened.
     pub(super) fn narrow_extreme(&mut self, reducer: &Reducer, value: Value, level: usize) -> Option<Id> {
         let &(raw, dtype) =
             self.narrow.get(&value).filter(|_| matches!(reducer, Reducer::Fold(Op::Minimum | Op::Maximum)))?;
@@ -32,24 +41,85 @@ impl Lowering<'_> {
     pub(super) fn narrow_sum(&mut self, reducer: &Reducer, value: Value, level: usize) -> Option<Id> {
         let (Instruction { action, dtype: wide, .. }, tiling) = (&self.instructions[value], self.tiling);
         let Action::Apply(Pointwise::Cast(DType::I64 | DType::U64), operands) = action else { return None };
-        let (id, source) = (self.ids[operands[0]], &self.instructions[operands[0]]);
-        let (raw, dtype) = match (&source.action, self.narrow.get(&operands[0])) {
-            (_, Some(&narrow)) => narrow,
-            (Action::Load { dtype: DType::Bool, .. }, _) => (self.nodes[id].operands[0], DType::Bool),
-            _ => (id, source.dtype),
-        };
+        let source = operands[0];
+        let (raw, dtype) = *self.narrow.get(&source).unwrap_or(&(self.ids[source], self.instructions[source].dtype));
         let fits = *reducer == Reducer::Fold(Op::Add) && !tiling.across && tiling.length(level + 1) >= 2 * BLOCK;
         let kind = Kind::Reduce(reducer.clone(), *wide, Some(widening_sums(dtype, self.isa).filter(|_| fits)?));
         let raw = self.written_out(raw, level + 1);
         Some(self.push(kind, &[raw], level, wide.size(), tiling.lanes(level) == 1))
     }
 
-    /// The node for `function`, if it orders two narrow integers of one dtype, which then need not be widened.
-    pub(super) fn narrow_order(&mut self, function: Pointwise, operands: &[Value], level: usize) -> Option<Id> {
-        let &[a, b] = operands else { return None };
-        let (&(a, dtype), &(b, other)) = self.narrow.get(&a).zip(self.narrow.get(&b))?;
-        let (map, sides) = narrow::ordering(function, dtype, self.isa).filter(|_| dtype == other)?;
-        Some(self.map(map, &sides.map(|side| [a, b][side]), level, DType::Bool.size()))
+    /// The place of the first least or greatest of `bool`s or narrow integers, found before they are widened, if nothing
+    /// uses that extreme itself.
+    pub(super) fn narrow_place(&mut self, reducer: &Reducer, value: Value, level: usize) -> Option<Id> {
+        let (this, instructions) = (self.ids.len(), self.instructions);
+        (matches!(reducer, Reducer::ArgMin | Reducer::ArgMax) && self.uses[this] == 1).then_some(())?;
+        let (raw, dtype) = match &instructions[value].action {
+            Action::Apply(Pointwise::Cast(_), operands) if instructions[operands[0]].dtype == DType::Bool => {
+                (self.ids[operands[0]], DType::Bool)
+            }
+            _ => *self.narrow.get(&value).filter(|(_, dtype)| dtype.is_integer())?,
+        };
+        instructions[this..].iter().find(|user| user.action == Action::Part(this, 1))?;
+        let (raw, single) = (self.written_out(raw, level + 1), self.tiling.lanes(level) == 1);
+        Some(self.push(Kind::Reduce(reducer.clone(), dtype, None), &[raw], level, dtype.size(), single))
+    }
+
+    /// The node for a `function` that needs all the bits of its operands, if those are narrow integers of one dtype and
+    /// it has a loop for them.
+    pub(super) fn narrow_function(&mut self, function: Pointwise, operands: &[Value], level: usize) -> Option<Id> {
+        let dtype = operands.iter().find_map(|&value| self.narrow_dtype(value))?;
+        let (op, size) = match function {
+            Pointwise::Op(op) => (op, dtype.size()),
+            Pointwise::Cast(DType::Bool) if dtype.size() == 1 => {
+                let raw = self.exactly(operands[0], dtype)?;
+                return Some(self.widened(raw, DType::Bool, level));
+            }
+            _ => return None,
+        };
+        let (raw, result) = match (op, operands) {
+            (Op::Abs, &[x]) => {
+                let ((map, unsigned), x) = (narrow::magnitude(dtype, self.isa)?, self.exactly(x, dtype)?);
+                (self.map(map, &[x], level, size), unsigned)
+            }
+            (Op::BitwiseRightShift, &[x, count]) if self.nodes[self.ids[count]].uniform => {
+                let (map, x) = (narrow::shifting(dtype, self.isa)?, self.exactly(x, dtype)?);
+                (self.map(map, &[x, self.ids[count]], level, size), dtype)
+            }
+            (Op::Clip, &[x, low, high]) => {
+                let (x, low, high) = (self.exactly(x, dtype)?, self.exactly(low, dtype)?, self.exactly(high, dtype)?);
+                let [raise, lower] = [Op::Maximum, Op::Minimum].map(|op| narrow::comparing(op, dtype, self.isa));
+                let raised = self.map(raise?.0, &[x, low], level, size);
+                (self.map(lower?.0, &[raised, high], level, size), dtype)
+            }
+            (_, &[a, b]) => {
+                let (map, sides) = narrow::comparing(op, dtype, self.isa)?;
+                let (both, result) = ([self.exactly(a, dtype)?, self.exactly(b, dtype)?], op.result(dtype)?);
+                (self.map(map, &sides.map(|side| both[side]), level, result.size()), result)
+            }
+            _ => return None,
+        };
+        Some(if result == DType::Bool { raw } else { self.widened(raw, result, level) })
+    }
+
+    /// The narrow integer dtype that is known to hold a value.
+    fn narrow_dtype(&self, value: Value) -> Option<DType> {
+        let dtype = match (self.narrow.get(&value), &self.instructions[value].action) {
+            (Some(&(_, dtype)), _) | (_, &Action::Apply(Pointwise::Cast(dtype), _)) => dtype,
+            _ => return None,
+        };
+        (dtype.is_integer() && dtype != dtype.compute()).then_some(dtype)
+    }
+
+    /// A value as the narrow integer `dtype`, if that is known to hold it.
+    fn exactly(&mut self, value: Value, dtype: DType) -> Option<Id> {
+        let fits = match self.instructions[value].action {
+            Action::Constant(constant) => constant.cast(dtype).widen() == constant,
+            _ => self.narrow_dtype(value) == Some(dtype),
+        };
+        let raw = fits.then(|| self.wrapped(value, dtype, DEPTH))??;
+        self.narrow.entry(value).or_insert((raw, dtype));
+        Some(raw)
     }
 
     /// An `i32` value's low bits as the narrow integer `dtype`, if they can be computed at that width from narrow and
@@ -72,7 +142,7 @@ impl Lowering<'_> {
             (Action::Apply(function, operands), _) if depth > 0 => {
                 let map = narrow::wrapping(*function, size, self.isa)?;
                 let operands = operands.iter().map(|&operand| match self.instructions[operand].dtype {
-                    DType::Bool => Some(self.ids[operand]),
+                    DType::Bool => Some(self.for_formula(operand)),
                     _ => self.wrapped(operand, dtype, depth - 1),
                 });
                 let operands: SmallVec<[Id; 3]> = operands.collect::<Option<_>>()?;
