@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _native as st
+from .._fuse import fuse
 from .._inspection import finfo
 from .._native import Array
 from ._arguments import ArrayLike, deliver, plain, together
@@ -334,6 +335,11 @@ def sinc(x: ArrayLike) -> Array:
     return st.where(turn == 0, 1, st.sin(turn) / turn)
 
 
+@fuse
+def _make_finite(x: Array, nan: float, most: float, least: float) -> None:
+    x[...] = st.where(st.isnan(x), nan, st.where(x == math.inf, most, st.where(x == -math.inf, least, x)))
+
+
 def nan_to_num(
     x: ArrayLike, copy: bool = True, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Array:
@@ -341,9 +347,7 @@ def nan_to_num(
     if result.dtype.kind in "fc":
         most = finfo(result).max
         for part in (result.real, result.imag) if result.dtype.kind == "c" else (result,):
-            finite = st.where(part == math.inf, most if posinf is None else posinf, part)
-            finite = st.where(part == -math.inf, -most if neginf is None else neginf, finite)
-            part[...] = st.where(st.isnan(part), nan, finite)
+            _make_finite(part, nan, most if posinf is None else posinf, -most if neginf is None else neginf)
     return plain(result)
 
 

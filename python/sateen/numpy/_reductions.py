@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _native as st
+from .._fuse import fuse
 from .._native import Array
 from ._arguments import ArrayLike, Axes, DTypeLike, deliver, floats, unsupported
 from ._elementwise import add, logical_and, logical_or, maximum, minimum, multiply
@@ -203,6 +204,7 @@ def nanstd(
     return std(a, axis, dtype, out, ddof, keepdims, where=~st.isnan(a))
 
 
+@fuse
 def _nan_extreme(extreme: Callable[..., Array], end: float, a: ArrayLike, axis: Axes, keepdims: bool) -> Array:
     found = extreme(_without_nans(a, end), axis, None, keepdims)
     return st.where(all(st.isnan(a), axis, None, keepdims), math.nan, found) if found.dtype.kind == "f" else found

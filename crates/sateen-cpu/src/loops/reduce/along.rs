@@ -151,8 +151,8 @@ pub(super) fn in_two_stages<V: Vector, const PARTS: usize>(
                     _ if lanes == span => begin([from + at, origins.span + at], span),
                     _ => begin([from + at, origins.span + at], lanes),
                 };
-                for part in 0..PARTS {
-                    begun[part][place] = parts[part];
+                for (part, begun) in begun.iter_mut().enumerate() {
+                    begun[place] = parts[part];
                 }
                 prefetcher.prefetch(lanes);
             }
