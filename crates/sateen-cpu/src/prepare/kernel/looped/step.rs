@@ -200,8 +200,9 @@ impl Step {
             let operands = action.operands().iter().map(|&operand| ids[operand]);
             fits_register[id] = Some(dtype) == registers;
             if let Some(number) = looped.carried_number(value) {
-                // It needs no widening, as a `bool` in memory would.
-                (carried[number][0], changes[id], works[id], nodes[id].operands) = (id, true, None, Default::default());
+                // A loaded `bool` has a second node, which makes it 0 or 1. Loops read either.
+                let slot = if dtype == DType::Bool { nodes[id].operands[0] } else { id };
+                (carried[number][0], changes[slot]) = (slot, true);
             }
             match (action, layer::function(dtype, isa)) {
                 (Action::Product(matrix, terms), Some(function)) => {
