@@ -52,7 +52,7 @@ def main(texts: list[str]) -> None:
             continue
         timers = [timer(module, call) for module in (numpy, sateen.numpy)]
         count = 4000 if "next" in call else max(1, int(0.002 / min(timers[0].repeat(2, 10)) * 10))
-        rounds = [[each.timeit(count) / count * 1e9 for each in timers] for _ in range(3)]
+        rounds = [[each.timeit(count) / count * 1e9 for each in timers] for _ in range(9)]
         theirs, ours = map(min, zip(*rounds, strict=True))
         print(f"{call:30} {theirs:10.0f} {ours:12.0f} {ours / theirs:7.2f}", flush=True)
 

@@ -114,7 +114,7 @@ pub fn scalar(name: &str, object: &Object<'_>) -> Result<Scalar> {
 /// The operands of one operation. Lists and other libraries' arrays go to the device of the first Sateen array.
 #[inline]
 pub fn terms(objects: &[&Object<'_>]) -> Result<Terms> {
-    let (mut terms, mut company) = (Terms::new(), None);
+    let (mut terms, mut company) = (Terms::with_capacity(objects.len()), None);
     for object in objects {
         terms.push(match plain(object) {
             Some(term) => term,
@@ -131,7 +131,7 @@ pub fn beside(object: &Object<'_>, beside: &Object<'_>) -> Result<Term> {
 }
 
 /// One of Sateen's arrays or Python's numbers.
-#[inline]
+#[inline(always)]
 fn plain(object: &Object<'_>) -> Option<Term> {
     match PyArray::of(object) {
         Some(array) => Some(array.term().clone()),

@@ -29,9 +29,12 @@ pub fn float_of(dtype: DType) -> DType {
 /// The least dtype that holds the values of both; `f64` where no integer does.
 #[inline]
 pub fn promote(a: DType, b: DType) -> DType {
+    if a == b { a } else { promote_unlike(a, b) }
+}
+
+fn promote_unlike(a: DType, b: DType) -> DType {
     let (low, high) = if (a.kind(), a.size()) <= (b.kind(), b.size()) { (a, b) } else { (b, a) };
     match (low.kind(), high.kind()) {
-        _ if low == high => high,
         (Kind::Bool, _) => high,
         (Kind::Unsigned, Kind::Signed) if low.size() >= high.size() => {
             sized(Kind::Signed, 2 * low.size()).unwrap_or(DType::F64)

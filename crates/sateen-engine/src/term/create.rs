@@ -118,8 +118,10 @@ impl Term {
         if shape::check("concat", &shape)? == 0 {
             return terms[0].filled(&shape, Scalar::new(false).cast(dtype));
         }
-        let mut pieces =
-            terms.iter().filter(|term| term.size() > 0).map(|term| term.cast(dtype)).collect::<Result<Vec<_>>>()?;
+        let mut pieces = Vec::with_capacity(terms.len());
+        for &term in terms.iter().filter(|term| term.size() > 0) {
+            pieces.push(if term.dtype() == dtype && !term.is_weak() { term.clone() } else { term.cast(dtype)? });
+        }
         Ok(if pieces.len() == 1 { pieces.remove(0) } else { Term::node(Operation::Concat(axis), pieces, dtype, shape) })
     }
 
