@@ -120,7 +120,7 @@ impl Term {
         }
         let mut pieces = Vec::with_capacity(terms.len());
         for &term in terms.iter().filter(|term| term.size() > 0) {
-            pieces.push(if term.dtype() == dtype && !term.is_weak() { term.clone() } else { term.cast(dtype)? });
+            pieces.push(term.cast(dtype)?);
         }
         Ok(if pieces.len() == 1 { pieces.remove(0) } else { Term::node(Operation::Concat(axis), pieces, dtype, shape) })
     }

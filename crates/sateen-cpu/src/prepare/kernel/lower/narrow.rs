@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::context::Lowering;
 use crate::loops::BLOCK;
 use crate::loops::map::{convert, divisor, narrow};
-use crate::loops::reduce::widening_sums;
+use crate::loops::reduce::{GroupLoop, widening_sums};
 use crate::prepare::kernel::node::{Id, Kind};
 
 /// The most operations, one after another, that are done at a narrow width for the sake of their last.
@@ -32,8 +32,7 @@ impl Lowering<'_> {
     pub(super) fn narrow_extreme(&mut self, reducer: &Reducer, value: Value, level: usize) -> Option<Id> {
         let &(raw, dtype) =
             self.narrow.get(&value).filter(|_| matches!(reducer, Reducer::Fold(Op::Minimum | Op::Maximum)))?;
-        let (raw, single) = (self.written_out(raw, level + 1), self.tiling.lanes(level) == 1);
-        let extreme = self.push(Kind::Reduce(reducer.clone(), dtype, None), &[raw], level, dtype.size(), single);
+        let extreme = self.reduce_raw(reducer, raw, dtype, None, level);
         Some(self.widened(extreme, dtype, level))
     }
 
@@ -44,9 +43,8 @@ impl Lowering<'_> {
         let source = operands[0];
         let (raw, dtype) = *self.narrow.get(&source).unwrap_or(&(self.ids[source], self.instructions[source].dtype));
         let fits = *reducer == Reducer::Fold(Op::Add) && !tiling.across && tiling.length(level + 1) >= 2 * BLOCK;
-        let kind = Kind::Reduce(reducer.clone(), *wide, Some(widening_sums(dtype, self.isa).filter(|_| fits)?));
-        let raw = self.written_out(raw, level + 1);
-        Some(self.push(kind, &[raw], level, wide.size(), tiling.lanes(level) == 1))
+        let sums = widening_sums(dtype, self.isa).filter(|_| fits)?;
+        Some(self.reduce_raw(reducer, raw, *wide, Some(sums), level))
     }
 
     /// The place of the first least or greatest of `bool`s or narrow integers, found before they are widened, if nothing
@@ -61,8 +59,13 @@ impl Lowering<'_> {
             _ => *self.narrow.get(&value).filter(|(_, dtype)| dtype.is_integer())?,
         };
         instructions[this..].iter().find(|user| user.action == Action::Part(this, 1))?;
+        Some(self.reduce_raw(reducer, raw, dtype, None, level))
+    }
+
+    /// Reduces a node that has not been widened to states of `dtype`, by the loop `whole` if there is one.
+    fn reduce_raw(&mut self, reducer: &Reducer, raw: Id, dtype: DType, whole: Option<GroupLoop>, level: usize) -> Id {
         let (raw, single) = (self.written_out(raw, level + 1), self.tiling.lanes(level) == 1);
-        Some(self.push(Kind::Reduce(reducer.clone(), dtype, None), &[raw], level, dtype.size(), single))
+        self.push(Kind::Reduce(reducer.clone(), dtype, whole), &[raw], level, dtype.size(), single)
     }
 
     /// The node for a `function` that needs all the bits of its operands, if those are narrow integers of one dtype and
