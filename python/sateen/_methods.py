@@ -25,8 +25,7 @@ def dot(a: Any, b: Any, out: Array | None = None) -> Array:
     left = a.ndim if type(a) is Array else st.asarray(a).ndim
     right = b.ndim if type(b) is Array else st.asarray(b).ndim
     if out is not None:
-        out[...] = dot(a, b)
-        return out
+        return _numpys("dot")(a, b, out)  # type: ignore[no-any-return]
     if not left or not right:
         # Python's numbers count as arrays here, and so may widen the result.
         return st.multiply(

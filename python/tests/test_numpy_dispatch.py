@@ -78,7 +78,7 @@ def test_numpys_functions_fuse(device):
 @pytest.mark.parametrize(
     "call",
     [
-        "np.pad(x, 1, 'reflect', reflect_type='odd')",
+        "np.pad(x, 1, lambda *_: None)",
         "np.sort_complex(x)",
         "np.reshape(x, -1, order='A')",
         "np.histogram(x, 'doane')[0]",

@@ -143,6 +143,25 @@ CALLS = {
         array_equal([[1], [1, 2]], v); issubclass(v.dtype.type, floating); issubclass(int8, floating)
         issubclass(float, floating); issubdtype(str, number); issubclass(integer, number)
     """,
+    "dtypes": """
+        diff(uint8(i), prepend=0); diff(v > 0, append=0); diff(float32(v), prepend=0.1); ediff1d(i, nan)
+        ediff1d(i, j, 2); hanning(uint8(i[0])); kaiser(uint8(i[0]), float32(2)); bartlett(4.0); vander(v, uint8(i[0]))
+        correlate(v[:2] > 0, z, "full"); vecmat(v > 0, m.T > 0); choose(i % 2, [1, uint8(j)]); choose(v, [1, 2])
+        choose(i % 2, [0.5, float32(v)]); geomspace(-1, 1, 3, dtype=complex); logspace(0, 1, 3, base=i + 1, axis=x)
+        unpackbits(uint8(i), count=uint8(j[0])); insert(v, uint64(i[0] > 2), 9); insert(tile(v, 200), int8([-1]), 9)
+        histogramdd(int8(m.T * 30), [int8([-100, 100])] * len(m), density=True)[0].sum().round(); diag(v, int8(k))
+        ravel_multi_index((v, w), (9, 9), "clip"); ravel_multi_index((i, j), (2**62, 5)); divide.reduce(m, None)
+    """,
+    "edges": """
+        histogram(n); histogram(r_[v, inf], "auto"); histogram(n, 2, (0, 1)); cov(m, aweights=i - 1 + 0.1)
+        pad(v, (3, 14), "reflect", reflect_type="odd"); pad(m, (7, 2), "symmetric", reflect_type="odd")
+        pad(v, k, "mean"); pad(v[:0], 1, "maximum"); pad(m[:0], ((0, 0), (1, 1)), "maximum"); trim_zeros(i, "front")
+        trim_zeros(m * (m > 1)); trim_zeros(m * (m > 1), "b", x); changed(fill_diagonal, tile(m, (9, 1)), v, True)
+        add.reduceat(m, int64([]), x); diag_indices_from(m); vsplit(v, 1); size(t, (0, 2)); isin(i, j, kind="sort")
+        asarray(m.T, order="c"); linalg.eigvalsh(square, "u"); m.dot(v, zeros(len(m), int))
+        concatenate([v, w], out=empty((1, 2 * len(v)))[0]); matvec(m, v, empty(len(m)))
+        searchsorted(v, w, sorter=argsort(v)[1:]); polynomial.legendre.legfit(arange(9), resize(v, 9), [3, 1])
+    """,
     "methods": """
         m.flat[k]; m.flat[::2]; list(m.T.flat); changed(lambda a: a.flat.__setitem__(i, [1, 2]), m); m.flatten("F")
         m.max(x, initial=0.5); m[:0].min(initial=k); m.sum(where=m > 0, dtype=float32); m.mean(x, keepdims=1)

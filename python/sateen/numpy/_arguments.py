@@ -66,6 +66,11 @@ def floats(a: ArrayLike) -> Array:
     return array if array.dtype.kind in "fc" else array.astype(st.float64)
 
 
+def conjugated(a: Array) -> Array:
+    """The conjugates, in the same dtype. `conj` would make integers of a mask."""
+    return st.conj(a) if a.dtype.kind == "c" else a
+
+
 def plain(a: Array) -> Array:
     """A result with no axes as a computed number, as NumPy gives a scalar there."""
     return a[()] if a.ndim == 0 else a
@@ -78,5 +83,7 @@ def deliver(result: Array, out: Array | None) -> Array:
     destination = st.asarray(out, copy=False)
     if "buifc".index(result.dtype.kind) > "buifc".index(destination.dtype.kind):
         raise TypeError(f"cannot write a {result.dtype} result to an array of {destination.dtype}; cast it first")
+    if result.ndim > destination.ndim:
+        raise ValueError(f"cannot write a result of shape {list(result.shape)} to shape {list(destination.shape)}")
     destination[...] = result
     return out

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -257,7 +258,8 @@ def unpackbits(a: ArrayLike, /, axis: int | None = None, count: int | None = Non
         raise TypeError(f"unpackbits: takes uint8, not {octets.dtype}")
     bits = (octets[..., None] >> _bit_places(bitorder, octets) & 1).reshape(*octets.shape[:-1], octets.shape[-1] * 8)
     if count is not None:
-        bits = st.pad(bits, [(0, 0)] * (bits.ndim - 1) + [(0, max(count - bits.shape[-1], 0))])[..., :count]
+        more = max(operator.index(count) - bits.shape[-1], 0)
+        bits = st.pad(bits, [(0, 0)] * (bits.ndim - 1) + [(0, more)])[..., :count]
     return st.moveaxis(bits, -1, axis or 0)
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .. import _native as st
 from .._native import Array
-from ._arguments import ArrayLike, DTypeLike, Ints, deliver, integers, plain, position, together, unsupported
+from ._arguments import ArrayLike, DTypeLike, Ints, deliver, integers, plain, position, together
 from ._making import asarray, tri
 from ._shaping import resize
 
@@ -73,8 +74,8 @@ def fill_diagonal(a: Array, val: ArrayLike, wrap: bool = False) -> None:
     a = st.asarray(a, copy=False)
     if a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
         raise ValueError(f"fill_diagonal: shape {list(a.shape)} has no diagonal")
-    if wrap:
-        raise unsupported("fill_diagonal", "way to wrap")
+    if wrap and a.ndim == 2 and len(a) > a.shape[1]:
+        return put(a, st.arange(0, a.size, a.shape[1] + 1), val)
     while a.ndim > 1:
         a = a.diagonal()
     if type(val) in (int, float):
@@ -93,7 +94,10 @@ def extract(condition: ArrayLike, arr: ArrayLike) -> Array:
 
 
 def choose(a: ArrayLike, choices: ArrayLike, out: Any = None, mode: Any = "raise") -> Array:
-    index, *options = st.broadcast_arrays(*together((a, *choices)))
+    index, dtype = together((a, *choices))[0], st.result_type(*choices)
+    if index.dtype.kind not in "biu":
+        raise TypeError(f"choose: indices must be integers, not {index.dtype}")
+    index, *options = st.broadcast_arrays(index, *(st.asarray(each, dtype, device=index.device) for each in choices))
     if mode == "raise" and ((index < 0) | (index >= len(options))).any():
         raise ValueError(f"choose: an index is out of range for {len(options)} choices")
     chosen = st.take_along_axis(
@@ -117,10 +121,14 @@ def unravel_index(indices: ArrayLike, shape: Ints, order: str = "C") -> tuple[Ar
 
 def ravel_multi_index(multi_index: ArrayLike, dims: Ints, mode: Any = "raise", order: str = "C") -> Array:
     indices, extents, flat = together(multi_index), integers(dims), st.int64(0)
+    if any(index.size and index.dtype.kind not in "biu" for index in indices):
+        raise TypeError("ravel_multi_index: indices must be integers")
+    if math.prod(extents) >= 2**63:
+        raise ValueError(f"ravel_multi_index: shape {list(extents)} has too many elements")
     modes = [mode] * len(extents) if isinstance(mode, str) else mode
     axes = list(zip(indices, extents, modes, strict=True))
     for number, (index, extent, rule) in enumerate(axes[::-1] if order == "F" else axes):
-        if rule == "raise" and ((index < 0) | (index >= extent)).any():
+        if (rule == "raise" or not extent) and ((index < 0) | (index >= extent)).any():
             raise ValueError(f"ravel_multi_index: an index is out of range for an axis of extent {extent}")
         within = index.astype(st.int64) % extent if rule == "wrap" else index.astype(st.int64).clip(0, extent - 1)
         flat = flat * extent + within if number else within
@@ -132,7 +140,7 @@ def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, ...]:
 
 
 def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, ...]:
-    return (~tri(n, m, k - 1, st.bool)).nonzero()
+    return (~tri(n, m, operator.index(k) - 1, st.bool)).nonzero()
 
 
 def tril_indices_from(arr: Array, k: int = 0) -> tuple[Array, ...]:
@@ -148,6 +156,8 @@ def diag_indices(n: int, ndim: int = 2) -> tuple[Array, ...]:
 
 
 def diag_indices_from(arr: Array) -> tuple[Array, ...]:
+    if arr.ndim < 2 or len(set(arr.shape)) > 1:
+        raise ValueError(f"diag_indices_from: shape {list(arr.shape)} has no diagonal")
     return (st.arange(len(arr), device=asarray(arr).device),) * arr.ndim
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, SupportsIndex
 
 from .. import _native as st
 from .._native import Array, Device
-from ._arguments import ArrayLike, DTypeLike, Ints, floats, integers, together
+from ._arguments import ArrayLike, DTypeLike, Ints, floats, integers, is_sequence, together
 
 __all__ = [
     "arange", "array", "asanyarray", "asarray", "ascontiguousarray", "asfortranarray", "c_", "copy", "diag", "diagflat",
@@ -25,6 +25,7 @@ _Device = Device | str | None
 
 def _in_order(a: Array, order: str | None) -> Array:
     """The array, or a copy of it unless it is dense in that order."""
+    order = order and order.upper()
     if order not in ("C", "F", "A", "K", None):
         raise ValueError(f'the order is "C", "F", "A" or "K", not {order!r}')
     return a.copy(order) if order in ("C", "F") and not a.flags[f"{order}_CONTIGUOUS"] else a
@@ -173,7 +174,7 @@ def diag(v: ArrayLike, k: int = 0) -> Array:
         return st.diagonal(v, k)
     if v.ndim != 1:
         raise ValueError(f"diag: shape {list(v.shape)} is neither a vector's nor a matrix's")
-    square = st.zeros((len(v) + abs(k),) * 2, v.dtype, device=v.device)
+    square = st.zeros((len(v) + abs(operator.index(k)),) * 2, v.dtype, device=v.device)
     st.diagonal(square, k)[...] = v
     return square
 
@@ -186,7 +187,7 @@ def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Arra
     points = asarray(x)
     if points.ndim != 1:
         raise ValueError(f"vander: shape {list(points.shape)} is not a vector's")
-    count = len(points) if N is None else N
+    count = len(points) if N is None else operator.index(N)
     exponents = (
         st.arange(count, device=points.device) if increasing else st.arange(count - 1, -1, -1, device=points.device)
     )
@@ -233,10 +234,13 @@ def logspace(
     stop: ArrayLike,
     num: SupportsIndex = 50,
     endpoint: bool = True,
-    base: float = 10.0,
+    base: ArrayLike = 10.0,
     dtype: DTypeLike = None,
     axis: int = 0,
 ) -> Array:
+    if is_sequence(base):
+        start, stop, base = st.broadcast_arrays(*together((start, stop, base)))
+        base = st.expand_dims(base, axis)
     powers = st.pow(base, linspace(start, stop, num, endpoint, axis=axis))
     return powers if dtype is None else powers.astype(dtype)
 
@@ -244,7 +248,9 @@ def logspace(
 def geomspace(
     start: ArrayLike, stop: ArrayLike, num: int = 50, endpoint: bool = True, dtype: DTypeLike = None, axis: int = 0
 ) -> Array:
-    start, stop = map(floats, together((start, stop)))
+    ends = [floats(end) for end in together((start, stop))]
+    natural = st.result_type(*ends, 1.0 if dtype is None else dtype)
+    start, stop = (end.astype(natural) for end in ends)
     if (start == 0).any() or (stop == 0).any():
         raise ValueError("geomspace: a geometric sequence cannot include zero")
     sign = st.sign(start)

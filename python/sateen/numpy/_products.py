@@ -8,7 +8,7 @@ from typing import Any
 from .. import _native as st
 from .._methods import dot as _dot
 from .._native import Array
-from ._arguments import ArrayLike, DTypeLike, deliver, together
+from ._arguments import ArrayLike, DTypeLike, conjugated, deliver, together
 from ._making import asarray
 
 __all__ = [
@@ -24,12 +24,12 @@ def matmul(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, *, dtype: DTypeLike
     return deliver(st.matmul(x1, x2) if dtype is None else st.matmul(x1, x2, dtype=dtype), out)
 
 
-def matvec(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    return st.matmul(x1, asarray(x2)[..., None])[..., 0]
+def matvec(x1: ArrayLike, x2: ArrayLike, /, out: Any = None) -> Array:
+    return deliver(st.matmul(x1, asarray(x2)[..., None])[..., 0], out)
 
 
-def vecmat(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    return st.matmul(st.conj(x1)[..., None, :], x2)[..., 0, :]
+def vecmat(x1: ArrayLike, x2: ArrayLike, /, out: Any = None) -> Array:
+    return deliver(st.matmul(conjugated(asarray(x1))[..., None, :], x2)[..., 0, :], out)
 
 
 def vdot(a: ArrayLike, b: ArrayLike, /) -> Array:

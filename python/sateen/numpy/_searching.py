@@ -117,7 +117,9 @@ def unique(
     return (values, *extras) if extras else values
 
 
-def isin(element: ArrayLike, test_elements: ArrayLike, assume_unique: bool = False, invert: bool = False) -> Array:
+def isin(
+    element: ArrayLike, test_elements: ArrayLike, assume_unique: bool = False, invert: bool = False, *, kind: Any = None
+) -> Array:
     return st.isin(*together((element, test_elements)), invert=invert)
 
 

@@ -53,8 +53,9 @@ def ndim(a: ArrayLike) -> int:
     return len(shape(a))
 
 
-def size(a: ArrayLike, axis: int | None = None) -> int:
-    return math.prod(shape(a)) if axis is None else shape(a)[axis]
+def size(a: ArrayLike, axis: Axes = None) -> int:
+    extents = shape(a)
+    return math.prod(extents[each] for each in positions("size", axis, len(extents)))
 
 
 def reshape(a: ArrayLike, /, shape: Ints, order: Any = "C", *, copy: bool | None = None) -> Array:
@@ -82,7 +83,7 @@ def moveaxis(a: ArrayLike, source: Ints, destination: Ints) -> Array:
 
 def rollaxis(a: ArrayLike, axis: int, start: int = 0) -> Array:
     a = asarray(a)
-    axis, start = position("rollaxis", axis, a.ndim), start + a.ndim * (start < 0)
+    axis, start = position("rollaxis", axis, a.ndim), operator.index(start) + (a.ndim if start < 0 else 0)
     return st.moveaxis(a, axis, position("rollaxis", start, a.ndim + 1) - (axis < start))
 
 
@@ -205,6 +206,7 @@ def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None)
     where = where.nonzero()[0] if where.dtype == st.bool else where if where.size else where.astype(st.int64)
     if ((where < -extent) | (where > extent)).any():
         raise IndexError(f"insert: a position is out of range for an axis of extent {extent}")
+    where = where.astype(st.int64) if where.dtype.kind in "iu" else where
     where = st.where(where < 0, where + extent, where)
     if where.size == 1:
         values = values.reshape((1,) * (arr.ndim - values.ndim) + values.shape)
@@ -257,6 +259,8 @@ def hsplit(ary: ArrayLike, indices_or_sections: Any) -> list[Array]:
 
 
 def vsplit(ary: ArrayLike, indices_or_sections: Any) -> list[Array]:
+    if ndim(ary) < 2:
+        raise ValueError("vsplit: the array has fewer than two axes")
     return split(ary, indices_or_sections, 0)
 
 
@@ -302,17 +306,27 @@ def resize(a: ArrayLike, new_shape: Ints) -> Array:
     return st.tile(flat, -(-result.size // flat.size))[: result.size].reshape(result.shape) if flat.size else result
 
 
-def trim_zeros(filt: ArrayLike, trim: str = "fb") -> Array:
-    line = asarray(filt)
-    if line.ndim != 1:
-        raise unsupported("trim_zeros", "way to trim more than a vector")
-    kept, sides = line.nonzero()[0], trim.lower()
-    if not kept.size:
-        return line[:0]
-    return line[operator.index(kept[0]) if "f" in sides else None : kept[-1] + 1 if "b" in sides else None]
+def trim_zeros(filt: ArrayLike, trim: str = "fb", axis: Axes = None) -> Array:
+    a, sides = asarray(filt), trim.lower()
+    if sides not in ("f", "b", "fb", "bf"):
+        raise ValueError(f'trim_zeros: the sides are "f", "b" or "fb", not {trim!r}')
+    is_set = a != 0
+    for each in positions("trim_zeros", axis, a.ndim):
+        kept = is_set.any([other for other in range(a.ndim) if other != each]).nonzero()[0]
+        cut = slice(kept[0] if "f" in sides else 0, kept[-1] + 1 if "b" in sides else None) if kept.size else slice(0)
+        a = a[along(each, cut)]
+    return a
 
 
 _STATISTICS: dict[str, Any] = {"maximum": st.max, "minimum": st.min, "mean": st.mean, "median": st.median}
+
+
+def _odd_margin(rows: Array, width: int, mode: str) -> Array:
+    """What lies before the first axis when that is turned half round about its first row, again and again."""
+    skipped, extent = int(mode == "reflect" and len(rows) > 1), len(rows)
+    while (left := extent + width - len(rows)) > 0:
+        rows = st.concat([2 * rows[0] - rows[skipped : skipped + left][::-1], rows])
+    return rows[:width]
 
 
 def pad(
@@ -325,11 +339,12 @@ def pad(
     stat_length: ArrayLike = None,
     reflect_type: str = "even",
 ) -> Array:
-    if reflect_type != "even":
-        raise unsupported("pad", f"reflect_type {reflect_type!r}")
-    if mode in ("constant", "edge", "reflect", "symmetric", "wrap", "empty"):
+    if reflect_type not in ("even", "odd"):
+        raise ValueError(f'pad: the reflect_type is "even" or "odd", not {reflect_type!r}')
+    is_odd = reflect_type == "odd" and mode in ("reflect", "symmetric")
+    if mode in ("constant", "edge", "reflect", "symmetric", "wrap", "empty") and not is_odd:
         return st.pad(array, pad_width, "constant" if mode == "empty" else mode, constant_values=constant_values)
-    if mode != "linear_ramp" and mode not in _STATISTICS:
+    if not is_odd and mode != "linear_ramp" and mode not in _STATISTICS:
         raise unsupported("pad", f"mode {mode!r}")
     result = st.asarray(array, copy=True)
     given = (pad_width, end_values, max(result.shape, default=1) if stat_length is None else stat_length)
@@ -337,7 +352,13 @@ def pad(
     for axis, sides in enumerate(zip(*pairs, strict=True)):
         rows, margins = st.moveaxis(result, axis, 0), []
         for inwards, width, end, length in zip((rows, rows[::-1]), *sides, strict=True):
-            if mode == "linear_ramp":
+            if width < 0 or (width and not len(rows)):
+                raise ValueError(f"pad: cannot add {width} elements to an axis of extent {len(rows)} by {mode!r}")
+            if not width:
+                margin = rows[:0]
+            elif is_odd:
+                margin = _odd_margin(inwards, width, mode)
+            elif mode == "linear_ramp":
                 margin = linspace(end, inwards[0], width, False, dtype=rows.dtype)
             else:
                 value = _STATISTICS[mode](inwards[:length], 0)

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _native as st
 from .._native import Array
-from ._arguments import ArrayLike, Axes, along, floats, position, positions, together
+from ._arguments import ArrayLike, Axes, along, conjugated, floats, position, positions, together
 from ._making import asarray
 
 __all__ = [
@@ -21,12 +21,19 @@ def _cut(a: Array, axis: int, start: int | None, stop: int | None) -> Array:
 
 
 def diff(a: ArrayLike, n: int = 1, axis: int = -1, prepend: ArrayLike = None, append: ArrayLike = None) -> Array:
-    return st.diff(a, n, axis, prepend=prepend, append=append) if n else asarray(a)
+    if prepend is append is None or not n:
+        return st.diff(a, n, axis) if n else asarray(a)
+    # Python's numbers count as arrays here, so `prepend=0` makes the steps of unsigned integers signed.
+    a = asarray(a)
+    before, after = (None if end is None else st.asarray(end, device=a.device) for end in (prepend, append))
+    return st.diff(a, n, axis, prepend=before, append=after)
 
 
 def ediff1d(ary: ArrayLike, to_end: ArrayLike = None, to_begin: ArrayLike = None) -> Array:
     steps = st.diff(asarray(ary).ravel())
-    pieces = (each for each in (to_begin, steps, to_end) if each is not None)
+    pieces = [each for each in (to_begin, steps, to_end) if each is not None]
+    if steps.dtype.kind in "biu" and any(each.size and each.dtype.kind in "fc" for each in map(st.asarray, pieces)):
+        raise TypeError(f"ediff1d: cannot join floats to differences of {steps.dtype}; cast the array first")
     return st.concat([st.asarray(each, steps.dtype, device=steps.device) for each in pieces], None)
 
 
@@ -100,13 +107,14 @@ def convolve(a: ArrayLike, v: ArrayLike, mode: Any = "full") -> Array:
 def correlate(a: ArrayLike, v: ArrayLike, mode: Any = "valid") -> Array:
     a, v = together((a, v))
     if len(a) < len(v):
-        return st.conj(correlate(v, a, mode))[::-1] if a.dtype.kind != "b" else correlate(v, a, mode)[::-1]
-    return convolve(a, (st.conj(v) if v.dtype.kind == "c" else v)[::-1], mode)
+        return conjugated(correlate(v, a, mode))[::-1]
+    return convolve(a, conjugated(v)[::-1], mode)
 
 
 def _window(M: int) -> Array:
     """Positions from −1 to 1, or a single 0."""
-    return st.arange(1 - M, M, 2, dtype=st.float64) / max(M - 1, 1)
+    last = float(M) - 1
+    return st.arange(-last, last + 1, 2) / max(last, 1)
 
 
 def hanning(M: int) -> Array:
@@ -139,4 +147,4 @@ def i0(x: ArrayLike) -> Array:
 
 
 def kaiser(M: int, beta: float) -> Array:
-    return i0(beta * st.sqrt(1 - _window(M) ** 2)) / i0(beta)
+    return i0(beta * st.sqrt(1 - _window(M) ** 2)) / i0(st.asarray(beta, st.float64))

@@ -67,6 +67,8 @@ def cov(
     x = x.astype(dtype or st.result_type(x, st.float64), copy=False)
     ddof = int(not bias) if ddof is None else ddof
     factors = [st.asarray(each, st.float64, device=x.device) for each in (fweights, aweights) if each is not None]
+    if any(each.shape != x.shape[1:] or (each < 0).any() for each in factors):
+        raise ValueError(f"cov: the weights must be {x.shape[1]} numbers, none of them negative")
     weights: Any = math.prod(factors) if factors else None
     x = x - average(x, 1, weights, keepdims=True)
     if weights is None:
@@ -179,7 +181,10 @@ def histogram(
         if weights is not None:
             raise TypeError("histogram: the rules for the number of bins take no weights")
         bins = _bin_count(st.asarray(a), bins, range)
-    return st.histogram(a, bins, None if range is None else tuple(map(float, range)), bool(density), weights)
+    counts, edges = st.histogram(a, bins, None if range is None else tuple(map(float, range)), bool(density), weights)
+    if range is None and not is_sequence(bins) and st.any_nan(edges):
+        raise ValueError("histogram: the range of the elements is not finite; give `range`, or leave out NaN and inf")
+    return counts, edges
 
 
 def histogram_bin_edges(
@@ -204,7 +209,9 @@ def histogramdd(
     weights = None if weights is None else st.asarray(weights, device=cell.device)[is_inside]
     counts = st.bincount(cell[is_inside], weights, math.prod(shape)).astype(st.float64).reshape(shape)
     if density:
-        counts /= counts.sum() * math.prod(st.meshgrid(*map(st.diff, edges), indexing="ij"))
+        counts /= counts.sum() * math.prod(
+            st.meshgrid(*(st.diff(edge.astype(st.float64)) for edge in edges), indexing="ij")
+        )
     return counts, edges
 
 

@@ -97,6 +97,8 @@ class ufunc(st._Ufunc):
         name, array = self.__name__, st.asarray(array)
         start = self.identity if initial is None else initial
         axes = positions(name, axis, array.ndim) if array.ndim or axis not in (0, -1) else ()
+        if len(axes) > 1 and name not in _IDENTITIES:
+            raise ValueError(f"{name}.reduce: the order of the elements matters, so it takes one axis")
         is_empty = any(array.shape[each] == 0 for each in axes)
         if (is_empty or where is not True) and start is None:
             raise ValueError(f"{name}.reduce: it has no identity, so it needs `initial` here")
@@ -154,6 +156,8 @@ class ufunc(st._Ufunc):
                 windows = sliding_window_view(rows, length, 0)
                 result[alike] = self.reduce(windows[firsts[alike]], -1, dtype)
             return st.moveaxis(result, 0, axis)
+        if not firsts.size:
+            return st.moveaxis(self.reduce(rows[:0, None], 1, dtype), 0, axis)
         starts = firsts.tolist()
         ends = zip(starts, [*starts[1:], len(rows)], strict=True)
         return st.stack([self.reduce(rows[start : max(stop, start + 1)], 0, dtype) for start, stop in ends], axis)

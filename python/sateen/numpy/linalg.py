@@ -71,11 +71,11 @@ def qr(a: ArrayLike, mode: Any = "reduced") -> Any:
 
 
 def eigh(a: ArrayLike, UPLO: Any = "L") -> _core.EighResult:
-    return _core.eigh(_square("eigh", a), UPLO)
+    return _core.eigh(_square("eigh", a), UPLO.upper())
 
 
 def eigvalsh(a: ArrayLike, UPLO: Any = "L") -> Array:
-    return _core.eigvalsh(_square("eigvalsh", a), UPLO)
+    return _core.eigvalsh(_square("eigvalsh", a), UPLO.upper())
 
 
 def eig(a: ArrayLike) -> _core.EigResult:

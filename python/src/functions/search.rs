@@ -9,7 +9,7 @@ use super::manipulate::tuple_of;
 
 use crate::argument::{Int, named};
 use crate::array::{PyArray, index};
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::operand::{self, AnyArray};
 use crate::{Object, export, run};
 
@@ -119,6 +119,8 @@ fn searchsorted(x1: &Object<'_>, x2: &Object<'_>, side: &str, sorter: Option<&Ob
     let mut terms = operand::terms(&[x1, x2])?;
     if let Some(sorter) = sorter {
         let order = index::positions(sorter, x1)?;
+        let (given, wanted) = (order.shape(), terms[0].shape());
+        require!(given == wanted, Shape, "searchsorted: a sorter of shape {given:?} does not fit shape {wanted:?}");
         terms[0] = run::detached(x1.py(), || terms[0].take(&order, 0, IndexMode::Check)?.eval())?.into();
     }
     run::eval(x1.py(), &terms[0].searchsorted(&terms[1], side)?, 0)

@@ -10,7 +10,7 @@ from typing import Any
 from ... import _native as st
 from ... import linalg
 from ..._native import Array
-from .._arguments import ArrayLike, floats, together
+from .._arguments import ArrayLike, Ints, floats, integers, is_sequence, together
 from .._polynomials import least_squares
 from .._shaping import atleast_1d, trim_zeros
 from ..linalg import eigvals
@@ -88,9 +88,16 @@ class Basis:
         return st.stack(columns[1:], -1)
 
     def fit(
-        self, x: ArrayLike, y: ArrayLike, deg: int, rcond: float | None = None, full: bool = False, w: Any = None
+        self, x: ArrayLike, y: ArrayLike, deg: Ints, rcond: float | None = None, full: bool = False, w: Any = None
     ) -> Any:
-        c, details, _, _ = least_squares(self.vander, x, y, deg, rcond, w)
+        """Fits all the terms up to a degree, or only those whose degrees are listed."""
+        degrees = sorted(integers(deg))
+        if not degrees or degrees[0] < 0:
+            raise ValueError("a fit needs a degree, and none that is negative")
+        used = degrees if is_sequence(deg) else slice(None)
+        found, details, _, _ = least_squares(lambda x, n: self.vander(x, n)[:, used], x, y, degrees[-1], rcond, w)
+        c = st.zeros((degrees[-1] + 1, *found.shape[1:]), found.dtype, device=found.device)
+        c[used] = found
         return (c, details) if full else c
 
     def add(self, c1: ArrayLike, c2: ArrayLike) -> Array:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 from ... import _native as st
 from ..._native import Array
-from .._arguments import ArrayLike, floats
+from .._arguments import ArrayLike, Ints, floats
 from .._elementwise import array_equal
 from ._basis import Basis, coefficients
 
@@ -37,7 +37,7 @@ class Series:
         cls,
         x: ArrayLike,
         y: ArrayLike,
-        deg: int,
+        deg: Ints,
         domain: ArrayLike = None,
         rcond: float | None = None,
         full: bool = False,
