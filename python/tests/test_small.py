@@ -193,6 +193,21 @@ def test_slices_whose_bounds_move_make_no_plans():
     assert counts.plans == 0
 
 
+@pytest.mark.parametrize("width", [16, 128, 139, 255, 383, 384])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i4"])
+def test_work_on_the_inside_of_a_grid_gives_numpys_values(width, dtype):
+    def steps(u, v):
+        v[1:-1, 1:-1] = u[2:, 2:]
+        v[1:-1, 1:-1] += u[:1:-1, :-2]
+        u[1:, 1:] = u[:-1, :-1]
+        return u, v, u[2:, 1:-1] * 3, u[:-2, 2:] - v[1:-1, :-2], (u[:, 2:] - v[:, :-2]).max()
+
+    grids = np.random.default_rng(width).integers(-99, 99, (2, 150, width + 2)).astype(dtype)
+    ours = [st.asarray(grid, copy=True) for grid in grids]
+    for got, expected in zip(steps(*ours), steps(*grids), strict=True):
+        same(got, expected)
+
+
 def test_no_thread_reads_an_element_in_the_middle_of_anothers_write():
     x, is_done = st.zeros(1 << 18), threading.Event()
 

@@ -127,6 +127,8 @@ pub struct Work<'a> {
     links: &'a [Link],
     inputs: Runs<'a>,
     shape: [usize; 2],
+    /// The lanes from one run's results to the next one's.
+    pitch: usize,
     ending: Ending,
     /// The iterations of a row.
     length: usize,
@@ -171,27 +173,31 @@ impl Chain {
         output: &Output<'_>,
     ) {
         let shape = if self.is_flat { [1, shape[0] * shape[1]] } else { shape };
-        let ending = self.ending.for_rows(length);
-        let source = |(&input, operand): (&Input, Blocks<'a>)| {
+        self.run_apart(operands.map(|operand| (operand, shape[1] as isize)), shape, [length, shape[1]], output)
+    }
+
+    /// As [`Chain::run`], with the lanes from one run to the next for each dense operand, and `pitch` for the output.
+    #[inline(always)]
+    fn run_apart<'a>(
+        &self,
+        operands: impl Iterator<Item = (Blocks<'a>, isize)>,
+        shape: [usize; 2],
+        [length, pitch]: [usize; 2],
+        output: &Output<'_>,
+    ) {
+        let source = |(&input, (operand, pitch)): (&Input, (Blocks<'a>, isize))| {
             let lanes = |size: usize| if size == self.size { Holds::Lanes } else { Holds::Halves };
             let (pitch, holds) = match input {
-                Input::Dense(size) => ((shape[1] * size) as isize, lanes(size)),
+                Input::Dense(size) => (pitch * size as isize, lanes(size)),
                 Input::Repeated(size) => (0, lanes(size)),
                 Input::PerRun(pitch) => (pitch, Holds::Single),
             };
             Source { first: operand.span, pitch, holds }
         };
+        let (Chain { links, is_bound, .. }, ending) = (self, self.ending.for_rows(length));
         let extents = [shape[0], shape[1].next_multiple_of(BLOCK), self.size];
         Runs::with(self.inputs.iter().zip(operands).map(source), extents, |inputs| {
-            self.function.run(&Work {
-                links: &self.links,
-                inputs,
-                shape,
-                ending,
-                length,
-                is_bound: self.is_bound,
-                output,
-            })
+            self.function.run(&Work { links, inputs, shape, pitch, ending, length, is_bound: *is_bound, output })
         })
     }
 }
@@ -215,6 +221,26 @@ impl Elementwise {
             Elementwise::Chain(chain) => chain.run(operands, [1, output.blocks * BLOCK], 1, &output),
         }
     }
+
+    /// Whether [`Elementwise::run_rows`] takes more than one row.
+    pub fn takes_rows(&self) -> bool {
+        matches!(self, Elementwise::Chain(_))
+    }
+
+    /// Runs on the output's blocks in each of some `rows`, whose results start `pitch` lanes apart. Each operand comes with
+    /// its own pitch.
+    #[inline(always)]
+    pub fn run_rows<'a>(
+        &self,
+        operands: impl Iterator<Item = (Blocks<'a>, isize)>,
+        [rows, pitch]: [usize; 2],
+        output: Output<'a>,
+    ) {
+        match self {
+            Elementwise::Map(_) => self.run(operands.map(|(operand, _)| operand), output),
+            Elementwise::Chain(chain) => chain.run_apart(operands, [rows, output.blocks * BLOCK], [1, pitch], &output),
+        }
+    }
 }
 
 /// Takes `LONG` vectors at a time, and at the end of a run the `SHORT` ones of a block. Still more cut the cost of
@@ -234,7 +260,7 @@ fn runs<V: Vector, const LONG: usize, const SHORT: usize>(s: V::Target, work: &W
         macro_rules! take {
             ($vectors:tt) => {
                 while let Some((lane, cursor)) = inputs.next($vectors * V::LANES) {
-                    let (mut x, at) = (evaluate::<V, $vectors>(s, work.links, cursor), run * width + lane);
+                    let (mut x, at) = (evaluate::<V, $vectors>(s, work.links, cursor), run * work.pitch + lane);
                     match work.ending {
                         Ending::Halves if const { V::SIZE == 4 } => {
                             (output.to + at * 2).write(lanes!([$vectors] number => x[number].narrowed()));

@@ -154,25 +154,33 @@ impl<'a> Machine<'a> {
         std::mem::replace(&mut self.entries[slot].holds, wanted) == wanted
     }
 
-    /// Runs a loop on each row of `width` lanes in turn, as `Reading::Rows` needs. One call takes the row's whole
-    /// blocks, and a second the blocks that end exactly at the row's end.
+    /// Runs a loop on the rows of `width` lanes where they lie, as `Reading::Rows` needs: on each in turn, or if it can on
+    /// all the complete ones together. One call takes the whole blocks, and a second the block that ends at a row's end.
     #[inline(never)]
     fn by_rows(&mut self, step: &Step, work: &Elementwise, to: SpanMut<'a>, width: usize) {
         let (entries, phase, lanes) = (&self.entries, self.tile.phase.unwrap_or(0), self.tile.lanes[step.level]);
-        for row in 0..(phase + lanes).div_ceil(width) {
-            let (start, end) = (if row == 0 { phase } else { 0 }, width.min(phase + lanes - row * width));
-            let unit = if end - start >= MIN_ROW { MIN_ROW } else { BLOCK };
+        let mut row = 0;
+        while let Some(left @ 1..) = (phase + lanes).checked_sub(row * width) {
+            let (start, end) = (if row == 0 { phase } else { 0 }, width.min(left));
+            let rows = if work.takes_rows() && end - start == width { left / width } else { 1 };
+            let unit = if end - start >= MIN_ROW && rows == 1 { MIN_ROW } else { BLOCK };
             let whole = (end - start) / unit * unit;
             let rest = (end - start - whole).next_multiple_of(BLOCK);
-            let mut prefetcher = self.queue.take(whole, (step.rate * (end - start)).div_ceil(whole));
+            let mut prefetcher = self.queue.take(rows * whole, (step.rate * (end - start)).div_ceil(whole));
             for (first, lanes) in [(start, whole), (end - rest, rest)].into_iter().filter(|&(_, lanes)| lanes > 0) {
-                let skipped = |pitch: Option<isize>| {
-                    row as isize * pitch.unwrap_or(width as isize) + first as isize - phase as isize
-                };
-                let operands = step.operands.iter().map(|&slot| entries[slot].at.skip(skipped(entries[slot].pitch)));
-                let output = Output::new(lanes, to.offset(skipped(None), step.copier.size));
-                work.run(operands, Output { prefetcher: std::mem::take(&mut prefetcher), ..output });
+                let skipped = |pitch: isize| row as isize * pitch + first as isize - phase as isize;
+                let operands = step.operands.iter().map(|&slot| {
+                    let pitch = entries[slot].pitch.unwrap_or(width as isize);
+                    (entries[slot].at.skip(skipped(pitch)), pitch)
+                });
+                let output = Output::new(lanes, to.offset(skipped(width as isize), step.copier.size));
+                work.run_rows(
+                    operands,
+                    [rows, width],
+                    Output { prefetcher: std::mem::take(&mut prefetcher), ..output },
+                );
             }
+            row += rows;
         }
         step.copier.pad(entries[step.slot].buffer, lanes);
     }

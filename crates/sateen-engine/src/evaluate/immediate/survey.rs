@@ -44,6 +44,12 @@ pub(super) fn is_plain(array: &Array) -> bool {
     array.dtype != DType::Bool && array.layout.is_dense()
 }
 
+/// Whether its bytes can be copied as they lie, a cache line or more at a time.
+fn is_in_runs(array: &Array) -> bool {
+    let row = array.shape().last().filter(|_| array.layout.strides().last() == Some(&1) && array.dtype != DType::Bool);
+    is_plain(array) || row.is_some_and(|length| length * array.dtype.size() >= 64)
+}
+
 /// The operand of a cast that an elementwise pass can do as it loads, or else the term.
 pub(super) fn uncast(term: &Term) -> &Term {
     match term.operation() {
@@ -113,8 +119,8 @@ impl<'t> Survey<'t> {
         if let Some(Operation::Concat(_)) = inside.operation() {
             self.most_cycles += inside.0.operands.len() * PIECE_CYCLES;
         }
-        // Only its threads make a plan copy dense elements more quickly.
-        if term.read().is_some_and(is_plain) && self.destination.is_none_or(is_plain) {
+        // Only its threads make a plan copy dense elements, or long dense rows, more quickly.
+        if term.read().is_some_and(is_in_runs) && self.destination.is_none_or(is_in_runs) {
             self.most_cycles = self.most_cycles.max(COPY_CYCLES);
         }
         self.spend(term.size().saturating_mul(term.dtype().size()) / 32)?;

@@ -8,13 +8,14 @@ use smallvec::SmallVec;
 
 use super::context::Lowering;
 use super::links::Links;
+use crate::loops::MIN_ROW;
 use crate::loops::chain::{Chain, Elementwise, Ending, Input, Link};
 use crate::loops::reduce::FAN;
 use crate::prepare::kernel::node::{Id, Kind, Node};
 use crate::prepare::kernel::pattern::Form;
 
 impl Lowering<'_> {
-    /// One node for `function` and the cheap work before it, if that saves a loop or a broadcast.
+    /// One node for `function` and the cheap work before it, if that saves a loop, a broadcast, or a call for each row.
     pub(super) fn chained(&mut self, function: Pointwise, operands: &[Value], user: &Instruction) -> Option<Id> {
         let &Instruction { dtype, level, .. } = user;
         let same_dtype = operands.iter().all(|&value| self.instructions[value].dtype == dtype);
@@ -29,10 +30,16 @@ impl Lowering<'_> {
         self.chains.insert(self.ids.len(), links.clone());
         let saves = |&x: &Value| {
             let id = self.source(x, &links, level);
-            id != self.ids[x] || self.in_runs(id, level).is_some()
+            let has_many_rows = self.spaced_rows(id).is_some_and(|width| width < 3 * MIN_ROW);
+            id != self.ids[x] || self.in_runs(id, level).is_some() || has_many_rows
         };
         (links.cost > function.cost() || links.operands.iter().any(saves))
             .then(|| self.chain(&links, user, Ending::Lanes))?
+    }
+
+    /// The lanes of the rows that a node loads, if they have gaps between them and are long enough to be read in place.
+    fn spaced_rows(&self, id: Id) -> Option<usize> {
+        if let Kind::Load(_, pattern) = &self.nodes[id].kind { pattern.long_rows(self.tiling) } else { None }
     }
 
     /// Whether a chain only subtracts a number for each row from a dense load, as centring does. That is cheaper to do
@@ -49,10 +56,7 @@ impl Lowering<'_> {
         let (tiling, instruction, level) = (self.tiling, &self.instructions[value], level + 1);
         let links = self.chains.get(&value).filter(|_| self.uses[value] == 1)?.clone();
         // Only an elementwise loop reads rows with gaps between them where they lie.
-        let has_gaps = |&x: &Value| match &self.nodes[self.source(x, &links, level)].kind {
-            Kind::Load(_, pattern) => pattern.long_rows(tiling).is_some(),
-            _ => false,
-        };
+        let has_gaps = |&x: &Value| self.spaced_rows(self.source(x, &links, level)).is_some();
         let varies = instruction.level == level && !self.nodes[self.ids[value]].uniform;
         let ending = match tiling.across {
             _ if *reducer != Reducer::Fold(Op::Add) || tiling.staggered || !varies => return None,
