@@ -80,6 +80,7 @@ def test_numpys_functions_fuse(device):
     [
         "np.pad(x, 1, lambda *_: None)",
         "np.sort_complex(x)",
+        "np.linalg.qr(x, 'raw')[0]",
         "np.reshape(x, -1, order='A')",
         "np.histogram(x, 'doane')[0]",
         "np.equal(x, 2 * x, dtype=bool)",

@@ -462,7 +462,9 @@ def test_a_covariance_that_is_not_positive_is_checked_as_asked():
         logistic(1, 2); lognormal(0, 0.5); multinomial(9, [0.2, 0.5, 0.3])
         multivariate_normal([1, 2], [[2, 1], [1, 3]]); negative_binomial(3, 0.4); pareto(9); poisson(3.5)
         poisson([0, 2, 70]); power(3); rayleigh(2); standard_t(9); triangular(0, 1, 4); weibull(2); randint(2, 9)
-        choice([1, 5, 6]); uniform(1, 3); normal([0, 9], 2)
+        choice([1, 5, 6]); uniform(1, 3); normal([0, 9], 2); wald([1, 3], 2); vonmises(3, [0, 2]); zipf(1.5)
+        zipf([2, 900]); hypergeometric(30, 70, [1, 25, 100]); hypergeometric(4, 0, 3)
+        noncentral_chisquare(2, 3); multinomial(9.5, [0.2, 0.8])
     """),
 )
 def test_draws_have_numpys_shapes_dtypes_and_distributions(call):
@@ -538,3 +540,30 @@ PROGRAMS = runpy.run_path(str(Path(__file__).parents[2] / "benches/numpy-program
 @pytest.mark.parametrize("name", ["alignment", "hidden_markov", "routing", "mandelbrot", "survey"])
 def test_a_numpy_script_gives_its_answers_with_only_the_import_changed(name):
     PROGRAMS["check"](next(script for script in PROGRAMS["SCRIPTS"] if script.stem == name))
+
+
+@pytest.mark.parametrize(
+    ("call", "law"),
+    [
+        *((f"vonmises(0, {kappa})", stats.vonmises(kappa)) for kappa in (1e-9, 0.7, 40, 1e14)),
+        *((f"wald({mean}, {scale})", stats.invgauss(mean / scale, 0, scale)) for mean, scale in [(1, 2), (1e9, 1e-3)]),
+        *((f"zipf({a})", stats.zipf(a)) for a in (2.2, 6)),
+        ("hypergeometric(7, 5, 6)", stats.hypergeom(12, 7, 6)),
+        ("hypergeometric(10**5, 10**4, 3000)", stats.hypergeom(110_000, 10**5, 3000)),
+        ("noncentral_chisquare(0.5, 7)", stats.ncx2(0.5, 7)),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_rarer_draws_follow_their_distribution(call, law):
+    got = numpy.asarray(eval(f"rng.{call[:-1]}, 20_000)", {"rng": sateen.numpy.random.default_rng(0)}))
+    levels = numpy.quantile(got, numpy.linspace(0, 1, 41), method="nearest")
+    assert abs((got[:, None] <= levels).mean(0) - law.cdf(levels)).max() < 0.016
+
+
+@pytest.mark.parametrize(
+    "call",
+    split("gumbel(0, -1); rayleigh([1, -1]); vonmises(0, -1); wald(0, 1); zipf(1); hypergeometric(2, 2, 5); zipf(nan)"),
+)
+def test_a_parameter_out_of_range_is_refused(call):
+    with pytest.raises(ValueError, match=call.partition("(")[0]):
+        eval(f"rng.{call}", {"rng": sateen.numpy.random, "nan": numpy.nan})

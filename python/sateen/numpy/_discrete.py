@@ -1,4 +1,4 @@
-"""Binomial and Poisson draws, from uniform and gamma ones."""
+"""Binomial, Poisson and hypergeometric draws, from uniform and gamma ones."""
 
 from __future__ import annotations
 
@@ -193,3 +193,19 @@ def poisson(rng: random.Generator, lam: Any, size: _Size) -> Any:
         mean = st.where(is_within, mean - time, mean * ~is_past)
     count = count + _many(rng, _Counts(st, None, mean.ravel())).reshape(mean.shape)
     return count if count.ndim or size is not None else int(count)
+
+
+def hypergeometric(rng: random.Generator, ngood: Any, nbad: Any, nsample: Any, size: _Size) -> Any:
+    """Each round deals the items to two heaps by tossing coins. The sample takes all of the first, or lies in it."""
+    given: Any = (ngood, nbad, nsample)
+    is_one = size is None and all(map(_is_number, given))
+    given = map(int, given) if is_one else _spread(size, *(st.asarray(each, st.int64) for each in given))
+    (good, bad, wanted), count, is_any = given, 0, bool if is_one else Array.any
+    if is_any((good < 0) | (bad < 0) | (wanted < 0) | (wanted - good > bad)):
+        raise ValueError("hypergeometric: a count is negative, or the sample is larger than the population")
+    while is_any((wanted > 0) & (good > 0) & (bad > 0)):
+        heads, others = (binomial(rng, each, 0.5, None if is_one else each.shape) for each in (good, bad))
+        is_taken = heads <= wanted - others
+        count, wanted = count + heads * is_taken, wanted - (heads + others) * is_taken
+        good, bad = heads + (good - 2 * heads) * is_taken, others + (bad - 2 * others) * is_taken
+    return count + wanted * (bad == 0)

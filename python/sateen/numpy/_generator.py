@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import operator
 import warnings
-from collections.abc import MutableSequence, Sequence
+from collections.abc import Callable, MutableSequence, Sequence
 from typing import Any
 
 from .. import _native as st
 from .. import linalg, random
 from .._native import Array, float64
 from . import _discrete
-from ._arguments import ArrayLike, DTypeLike, deliver, integers, is_sequence
+from ._arguments import ArrayLike, DTypeLike, deliver, integers, is_sequence, unsupported
 
 _Size = Any
 _Core = random.Generator
@@ -35,6 +35,22 @@ def _positive(name: str, parameter: ArrayLike) -> Any:
     if not (value > 0 if isinstance(value, int | float) else (value > 0).all()):
         raise ValueError(f"{name}: a parameter is not above 0")
     return value
+
+
+def _not_negative(name: str, parameter: ArrayLike) -> Array:
+    value = st.asarray(parameter, float64)
+    if (value < 0).any():
+        raise ValueError(f"{name}: a parameter is negative")
+    return value
+
+
+def _by_rejection(propose: Callable[[], tuple[Array, Array]]) -> Array:
+    """For each element, the first of its proposals that is kept. `propose` gives values, and which of them to keep."""
+    values, is_kept = propose()
+    while not is_kept.all():
+        others, is_good = propose()
+        values, is_kept = st.where(is_kept, values, others), is_kept | is_good
+    return values
 
 
 def _are_within(least: float, *parameters: ArrayLike) -> bool:
@@ -141,19 +157,44 @@ class Generator(_Core):
         return _single(st.exp(self.normal(mean, sigma, size)), size)
 
     def laplace(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: _Size = None) -> Any:
-        shape = _shape(size, loc, scale)
+        shape, scale = _shape(size, loc, scale), _not_negative("laplace", scale)
         return _single(st.fma(self.standard_exponential(shape) - self.standard_exponential(shape), scale, loc), size)
 
     def logistic(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: _Size = None) -> Any:
         unit = self.uniform(2.0**-53, 1.0, _shape(size, loc, scale))
-        return _single(st.fma(st.log(unit / (1 - unit)), scale, loc), size)
+        return _single(st.fma(st.log(unit / (1 - unit)), _not_negative("logistic", scale), loc), size)
 
     def gumbel(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: _Size = None) -> Any:
         unit = self.uniform(2.0**-53, 1.0, _shape(size, loc, scale))
-        return _single(st.fma(-st.log(-st.log(unit)), scale, loc), size)
+        return _single(st.fma(-st.log(-st.log(unit)), _not_negative("gumbel", scale), loc), size)
 
     def rayleigh(self, scale: ArrayLike = 1.0, size: _Size = None) -> Any:
-        return _single(st.sqrt(2 * self.standard_exponential(_shape(size, scale))) * scale, size)
+        unit = st.sqrt(2 * self.standard_exponential(_shape(size, scale)))
+        return _single(unit * _not_negative("rayleigh", scale), size)
+
+    def wald(self, mean: ArrayLike, scale: ArrayLike, size: _Size = None) -> Any:
+        """By Michael, Schucany and Haas's method: one of the two values that give a drawn chi-square."""
+        shape, mean = _shape(size, mean, scale), _positive("wald", mean)
+        half = mean * st.square(self.standard_normal(shape)) / (2.0 * _positive("wald", scale))
+        ratio = 1 + half + st.sqrt(half * (half + 2))
+        return _single(mean * st.where(self.random(shape) * (ratio + 1) <= ratio, 1 / ratio, ratio), size)
+
+    def vonmises(self, mu: ArrayLike, kappa: ArrayLike, size: _Size = None) -> Any:
+        """By Best and Fisher's rejection from a wrapped Cauchy distribution, in a form that cancels no digits."""
+        shape, width = _shape(size, mu, kappa), 0.5 / _not_negative("vonmises", kappa).clip(1e-100, 1e300)
+        excess = width + width * width / (st.hypot(width, 1) + 1)
+
+        def propose() -> tuple[Array, Array]:
+            half = self.uniform(-math.pi / 2, math.pi / 2, shape)
+            ratio = (excess + 1) / (excess + 2 * st.square(st.cos(half)))
+            is_refused = self.random(shape) > ratio * st.exp(1 - ratio)
+            return 2 * st.atan(st.sqrt(excess / (excess + 2)) * st.tan(half)), ~is_refused
+
+        return _single((_by_rejection(propose) + mu + math.pi) % math.tau - math.pi, size)
+
+    def noncentral_chisquare(self, df: ArrayLike, nonc: ArrayLike, size: _Size = None) -> Any:
+        more = self.poisson(_not_negative("noncentral_chisquare", nonc) / 2, _shape(size, df, nonc))
+        return self.chisquare(_positive("noncentral_chisquare", df) + 2 * more, size)
 
     def weibull(self, a: ArrayLike, size: _Size = None) -> Any:
         return _single(st.pow(self.standard_exponential(_shape(size, a)), 1 / _positive("weibull", a)), size)
@@ -203,11 +244,29 @@ class Generator(_Core):
             raise ValueError("geometric: p is above 1")
         return _single(st.maximum(st.ceil(self.standard_exponential(_shape(size, p)) / rate), 1).astype(st.int64), size)
 
+    def hypergeometric(self, ngood: ArrayLike, nbad: ArrayLike, nsample: ArrayLike, size: _Size = None) -> Any:
+        return _discrete.hypergeometric(self, ngood, nbad, nsample, size)
+
+    def zipf(self, a: ArrayLike, size: _Size = None) -> Any:
+        """By Devroye's rejection from a Pareto distribution. As in NumPy, it leaves out what does not fit `int64`."""
+        shape, power = _shape(size, a), st.minimum(_positive("zipf", st.subtract(a, 1.0)), 1000)
+        least, first = st.exp2(-63 * power), -st.expm1(-power * math.log(2))
+
+        def propose() -> tuple[Array, Array]:
+            rank = st.floor(st.pow(1 - self.random(shape) * (1 - least), -1 / power))
+            share = -st.expm1(-power * st.log1p(1 / rank))
+            return rank, (self.random(shape) * rank * share <= first) & (rank < 2.0**63)
+
+        return _single(_by_rejection(propose).astype(st.int64), size)
+
     def negative_binomial(self, n: ArrayLike, p: ArrayLike, size: _Size = None) -> Any:
         return self.poisson(self.gamma(n, 1 / _positive("negative_binomial", p) - 1, size))
 
     def multinomial(self, n: ArrayLike, pvals: ArrayLike, size: _Size = None) -> Array:
-        shares, left, counts = st.asarray(pvals, float64), n, []
+        shares, counts = st.asarray(pvals, float64), []
+        if shares.ndim != 1:
+            raise unsupported("multinomial", "way to draw from several lists of probabilities at once")
+        left = n = st.asarray(n, st.int64) if is_sequence(n) else int(n)
         bounds = shares[:-1].cumsum()
         if not (shares.min() >= 0 and shares.max() <= 1) or (bounds.size and bounds[-1] > 1 + 1e-8):
             raise ValueError("multinomial: the probabilities are not from 0 to 1, or sum to more than 1")

@@ -38,7 +38,12 @@ def _truth(field: Any) -> bool:
     return word == "true" if word in ("true", "false") else bool(float(field))
 
 
-_PARSERS: dict[str, Callable[[Any], Any]] = {"f": float, "c": complex, "b": _truth}
+def _complex(field: Any) -> complex:
+    """Older versions of `savetxt` wrote `1+-2j`."""
+    return complex(field.replace("+-", "-") if isinstance(field, str) else field)
+
+
+_PARSERS: dict[str, Callable[[Any], Any]] = {"f": float, "c": _complex, "b": _truth}
 
 
 def _open(path: str | os.PathLike[str], mode: str, encoding: str | None = None) -> Any:
@@ -82,6 +87,12 @@ def _of_column(given: Any, column: int, count: int) -> Any:
     return given.get(column % count, given.get(column % count - count)) if isinstance(given, Mapping) else given
 
 
+def _check_converters(name: str, converters: Mapping[Any, Any], count: int) -> None:
+    for column in converters:
+        if column not in range(-count, count):
+            raise ValueError(f"{name}: there is a converter for column {column!r}, but the table has {count} columns")
+
+
 def _table(
     name: str, rows: Iterable[_Row], dtype: st.DType, usecols: Ints | None, converters: Any, fillings: Any
 ) -> Array:
@@ -90,8 +101,10 @@ def _table(
 
     def careful(number: int, fields: list[str], column: int) -> Any:
         convert, field = converters and _of_column(converters, column, len(fields)), fields[column]
+        # Python's parsers read `2024_01` as a number. So does NumPy's `genfromtxt`, but not its `loadtxt`.
+        text = field.replace("_", "?") if fillings is None else field
         try:
-            return parse(convert(field) if convert else field)
+            return parse(convert(field) if convert else text)
         except ValueError as error:
             problem = f"{name}: line {number}, column {column % len(fields) + 1}: {field.strip()!r} is no {dtype}"
             if _MISREAD.fullmatch(field.strip()):
@@ -113,12 +126,15 @@ def _table(
     for number, fields in rows:
         if columns is None and len(fields) != (width := width or len(fields)):
             raise ValueError(f"{name}: line {number} has {len(fields)} columns, where those before it have {width}")
+        if not values and isinstance(converters, Mapping):
+            _check_converters(name, converters, len(fields))
         try:
             chosen = fields if columns is None else [fields[column] for column in columns]
         except IndexError:
             raise ValueError(f"{name}: line {number} has {len(fields)} columns, too few for usecols") from None
         try:
-            numbers = None if converters else st._floats(chosen) if parse is float else [*map(parse, chosen)]
+            is_plain = not converters and (parse is float or "_" not in "".join(chosen))
+            numbers = None if not is_plain else st._floats(chosen) if parse is float else [*map(parse, chosen)]
         except ValueError:
             numbers = None
         values += numbers or [careful(number, fields, column) for column in columns or range(width)]

@@ -24,7 +24,7 @@ from ..linalg import (
     vecdot,
     vector_norm,
 )
-from ._arguments import ArrayLike, Axes, together
+from ._arguments import ArrayLike, Axes, together, unsupported
 from ._missing import missing
 
 __all__ = [
@@ -67,6 +67,8 @@ def matrix_power(a: ArrayLike, n: int) -> Array:
 
 
 def qr(a: ArrayLike, mode: Any = "reduced") -> Any:
+    if mode == "raw":
+        raise unsupported("qr", 'mode "raw"')
     return _core.qr(a, mode)
 
 

@@ -14,11 +14,11 @@ from ._missing import missing
 
 __all__ = [
     "Generator", "RandomState", "beta", "binomial", "bytes", "chisquare", "choice", "default_rng", "dirichlet",
-    "exponential", "f", "gamma", "geometric", "get_state", "gumbel", "laplace", "logistic", "lognormal", "multinomial",
-    "multivariate_normal", "negative_binomial", "normal", "pareto", "permutation", "poisson", "power", "rand",
-    "randint", "randn", "random", "random_sample", "ranf", "rayleigh", "sample", "seed", "set_state", "shuffle",
-    "standard_cauchy", "standard_exponential", "standard_gamma", "standard_normal", "standard_t", "triangular",
-    "uniform", "weibull",
+    "exponential", "f", "gamma", "geometric", "get_state", "gumbel", "hypergeometric", "laplace", "logistic",
+    "lognormal", "multinomial", "multivariate_normal", "negative_binomial", "noncentral_chisquare", "normal", "pareto",
+    "permutation", "poisson", "power", "rand", "randint", "randn", "random", "random_sample", "ranf", "rayleigh",
+    "sample", "seed", "set_state", "shuffle", "standard_cauchy", "standard_exponential", "standard_gamma",
+    "standard_normal", "standard_t", "triangular", "uniform", "vonmises", "wald", "weibull", "zipf",
 ]  # fmt: skip
 
 _Size = Any
@@ -86,12 +86,14 @@ gamma = _shared.gamma
 geometric = _shared.geometric
 get_state = _shared.get_state
 gumbel = _shared.gumbel
+hypergeometric = _shared.hypergeometric
 laplace = _shared.laplace
 logistic = _shared.logistic
 lognormal = _shared.lognormal
 multinomial = _shared.multinomial
 multivariate_normal = _shared.multivariate_normal
 negative_binomial = _shared.negative_binomial
+noncentral_chisquare = _shared.noncentral_chisquare
 normal = _shared.normal
 pareto = _shared.pareto
 permutation = _shared.permutation
@@ -113,7 +115,10 @@ standard_normal = _shared.standard_normal
 standard_t = _shared.standard_t
 triangular = _shared.triangular
 uniform = _shared.uniform
+vonmises = _shared.vonmises
+wald = _shared.wald
 weibull = _shared.weibull
+zipf = _shared.zipf
 sample = ranf = random_sample
 
 #: NumPy's older home of `RandomState` and of the shared generator, where programs still look for them.
