@@ -524,6 +524,23 @@ def test_a_seed_repeats_and_python_lists_can_be_drawn_from():
     assert pickle.loads(pickle.dumps(rng)).beta(1, 2) == rng.beta(1, 2)
 
 
+@pytest.mark.parametrize(
+    "call",
+    split("""
+        changed(copyto, v, 3, "same_kind", [True, False]); changed(putmask, v, [0, 1], 7); changed(place, v, v > 1, 0)
+        changed(put, v, [0], [5]); changed(fill_diagonal, tile(v, (4, 1)), 0, True); logspace(1, 2, 3, base=v[1])
+        polydiv([1, 2, 3], v); polyadd([1], v); polymul([1, 1], v); polyval([1, 2], v); extract([0, 1], v)
+        polynomial.legendre.legsub(v, [1]); take([5, 6], argsort(v)); take_along_axis(v, argsort(v), 0)
+        linalg.solve([[2, 0], [0, 4]], v); matvec([[1, 2]], v); vecmat(v, [[1], [2]]); setxor1d([1, 5], v)
+        select([[True, False]], [v]); diff(v, prepend=0); choose([0, 1], [v, 3]); setdiff1d([1, 5], v)
+    """),
+)
+def test_lists_and_numbers_go_to_the_device_of_the_array(device, call):
+    got = evaluate(call, sateen.numpy, {"v": st.asarray([1.0, 2.0], device=device)})
+    assert all(each.device == st.Device(device) for each in (got if type(got) is tuple else [got]))
+    assert_alike(st.tree_map(lambda a: a.to_device("cpu"), got), evaluate(call, numpy, {"v": numpy.array([1.0, 2.0])}))
+
+
 def test_the_layer_fuses_and_has_gradients(device):
     np, x = sateen.numpy, st.linspace(0, 1, 5, device=device)
 

@@ -25,16 +25,19 @@ __all__ = [
 
 
 def take(a: ArrayLike, indices: ArrayLike, axis: int | None = None, out: Any = None, mode: Any = "raise") -> Array:
+    a = a if type(a) is Array else together((a, indices))[0]
     return deliver(st.take(a, indices, axis, mode=mode), out)
 
 
 def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int | None = -1) -> Array:
+    arr, indices = together((arr, indices))
     return st.take(arr, indices) if axis is None else st.take_along_axis(arr, indices, axis)
 
 
 def put(a: Array, ind: ArrayLike, v: ArrayLike, mode: Any = "raise") -> None:
-    a, where = st.asarray(a, copy=False), asarray(ind).ravel()
-    if where.size and (values := st.asarray(v, a.dtype)).size:
+    a = st.asarray(a, copy=False)
+    where = st.asarray(ind, device=a.device).ravel()
+    if where.size and (values := st.asarray(v, a.dtype, device=a.device)).size:
         st.put(a, where, resize(values, where.size), mode=mode)
 
 
@@ -51,8 +54,9 @@ def put_along_axis(arr: Array, indices: ArrayLike, values: ArrayLike, axis: int 
 
 def copyto(dst: Array, src: ArrayLike, casting: str = "same_kind", where: ArrayLike = True) -> None:
     dtype = st.DType(dst.dtype)
-    values = st.asarray(src, dtype) if casting == "unsafe" or st.result_type(dtype, src) == dtype else asarray(src)
-    deliver(values if where is True else st.where(where, values, dst), dst)
+    is_cast, device = casting == "unsafe" or st.result_type(dtype, src) == dtype, asarray(dst).device
+    values = st.asarray(src, dtype if is_cast else None, device=device)
+    deliver(values if where is True else st.where(st.asarray(where, device=device), values, dst), dst)
 
 
 def putmask(a: Array, mask: ArrayLike, values: ArrayLike) -> None:
@@ -90,7 +94,8 @@ def compress(condition: ArrayLike, a: ArrayLike, axis: int | None = None, out: A
 
 
 def extract(condition: ArrayLike, arr: ArrayLike) -> Array:
-    return compress(asarray(condition).ravel(), arr)
+    condition, arr = together((condition, arr))
+    return compress(condition.ravel(), arr)
 
 
 def choose(a: ArrayLike, choices: ArrayLike, out: Any = None, mode: Any = "raise") -> Array:

@@ -241,7 +241,8 @@ def logspace(
     if is_sequence(base):
         start, stop, base = st.broadcast_arrays(*together((start, stop, base)))
         base = st.expand_dims(base, axis)
-    powers = st.pow(base, linspace(start, stop, num, endpoint, axis=axis))
+    device = base.device if type(base) is Array else None
+    powers = st.pow(base, linspace(start, stop, num, endpoint, axis=axis, device=device))
     return powers if dtype is None else powers.astype(dtype)
 
 

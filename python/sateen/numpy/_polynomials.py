@@ -25,6 +25,11 @@ def _coefficients(p: ArrayLike) -> Array:
     return p.coeffs if isinstance(p, poly1d) else atleast_1d(p)
 
 
+def _pair(p: ArrayLike, q: ArrayLike) -> list[Array]:
+    """The coefficients of two polynomials, on one device."""
+    return [*map(atleast_1d, together(each.coeffs if isinstance(each, poly1d) else each for each in (p, q)))]
+
+
 def _like(given: tuple[Any, ...], coefficients: Array) -> Any:
     return poly1d(coefficients) if any(isinstance(each, poly1d) for each in given) else coefficients
 
@@ -32,12 +37,12 @@ def _like(given: tuple[Any, ...], coefficients: Array) -> Any:
 def polyval(p: ArrayLike, x: ArrayLike) -> Any:
     if isinstance(x, poly1d):
         return functools.reduce(lambda total, c: total * x + c, _coefficients(p), poly1d(0))
-    coefficients, x = together((_coefficients(p), x))
-    return functools.reduce(lambda total, c: total * x + c, coefficients, st.zeros_like(x))
+    coefficients, x = together((p.coeffs if isinstance(p, poly1d) else p, x))
+    return functools.reduce(lambda total, c: total * x + c, atleast_1d(coefficients), st.zeros_like(x))
 
 
 def _aligned(a1: ArrayLike, a2: ArrayLike) -> list[Array]:
-    both = [_coefficients(a1), _coefficients(a2)]
+    both = _pair(a1, a2)
     return [st.pad(each, (max(map(len, both)) - len(each), 0)) for each in both]
 
 
@@ -50,12 +55,12 @@ def polysub(a1: ArrayLike, a2: ArrayLike) -> Any:
 
 
 def polymul(a1: ArrayLike, a2: ArrayLike) -> Any:
-    return _like((a1, a2), st.convolve(poly1d(a1).coeffs, poly1d(a2).coeffs))
+    return _like((a1, a2), st.convolve(*(poly1d(each).coeffs for each in _pair(a1, a2))))
 
 
 def polydiv(u: ArrayLike, v: ArrayLike) -> tuple[Any, Any]:
-    divisor = floats(_coefficients(v))
-    rest = floats(_coefficients(u)).astype(st.result_type(floats(_coefficients(u)), divisor))
+    rest, divisor = map(floats, _pair(u, v))
+    rest = rest.astype(st.result_type(rest, divisor))
     quotient = st.zeros(max(len(rest) - len(divisor) + 1, 1), rest.dtype, device=rest.device)
     for k in range(len(rest) - len(divisor) + 1):
         quotient[k] = rest[k] / divisor[0]

@@ -9,7 +9,6 @@ from .. import _native as st
 from .._methods import dot as _dot
 from .._native import Array
 from ._arguments import ArrayLike, DTypeLike, conjugated, deliver, together
-from ._making import asarray
 
 __all__ = [
     "cross", "dot", "einsum", "inner", "kron", "matmul", "matvec", "outer", "tensordot", "trace", "vdot", "vecmat",
@@ -25,11 +24,13 @@ def matmul(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, *, dtype: DTypeLike
 
 
 def matvec(x1: ArrayLike, x2: ArrayLike, /, out: Any = None) -> Array:
-    return deliver(st.matmul(x1, asarray(x2)[..., None])[..., 0], out)
+    matrices, vectors = together((x1, x2))
+    return deliver(st.matmul(matrices, vectors[..., None])[..., 0], out)
 
 
 def vecmat(x1: ArrayLike, x2: ArrayLike, /, out: Any = None) -> Array:
-    return deliver(st.matmul(conjugated(asarray(x1))[..., None, :], x2)[..., 0, :], out)
+    vectors, matrices = together((x1, x2))
+    return deliver(st.matmul(conjugated(vectors)[..., None, :], matrices)[..., 0, :], out)
 
 
 def vdot(a: ArrayLike, b: ArrayLike, /) -> Array:

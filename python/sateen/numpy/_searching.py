@@ -39,7 +39,7 @@ def argwhere(a: ArrayLike) -> Array:
 def select(condlist: Sequence[ArrayLike], choicelist: Sequence[ArrayLike], default: ArrayLike = 0) -> Array:
     if len(condlist) != len(choicelist) or not len(condlist):
         raise ValueError(f"select: {len(condlist)} conditions and {len(choicelist)} choices do not make pairs")
-    conditions = together(condlist)
+    conditions = together((*condlist, *choicelist))[: len(condlist)]
     result = st.asarray(default, st.result_type(*choicelist, default), device=conditions[0].device)
     for condition, choice in zip(conditions[::-1], choicelist[::-1], strict=True):
         result = st.where(condition, choice, result)
@@ -135,8 +135,9 @@ def intersect1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False, ret
 
 
 def setdiff1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
-    a = asarray(ar1).ravel() if assume_unique else unique(ar1)
-    return a[isin(a, ar2, invert=True)]
+    a, b = together((ar1, ar2))
+    a = a.ravel() if assume_unique else unique(a)
+    return a[isin(a, b, invert=True)]
 
 
 def setxor1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:

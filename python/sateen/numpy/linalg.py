@@ -43,6 +43,7 @@ def _square(name: str, a: ArrayLike) -> Array:
 
 
 def solve(a: ArrayLike, b: ArrayLike) -> Array:
+    a, b = together((a, b))
     return _core.solve(_square("solve", a), b)
 
 

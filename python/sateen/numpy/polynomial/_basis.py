@@ -105,7 +105,8 @@ class Basis:
         return trimmed(st.pad(a, (0, len(b))) + st.pad(b, (0, len(a))))
 
     def sub(self, c1: ArrayLike, c2: ArrayLike) -> Array:
-        return self.add(c1, -coefficients(c2))
+        a, b = together((c1, c2))
+        return self.add(a, -coefficients(b))
 
     def mul(self, c1: ArrayLike, c2: ArrayLike) -> Array:
         a, b = map(trimmed, together((c1, c2)))
