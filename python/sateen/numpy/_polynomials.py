@@ -55,7 +55,8 @@ def polysub(a1: ArrayLike, a2: ArrayLike) -> Any:
 
 
 def polymul(a1: ArrayLike, a2: ArrayLike) -> Any:
-    return _like((a1, a2), st.convolve(*(poly1d(each).coeffs for each in _pair(a1, a2))))
+    p, q = map(poly1d, _pair(a1, a2))
+    return _like((a1, a2), st.convolve(p.coeffs, q.coeffs))
 
 
 def polydiv(u: ArrayLike, v: ArrayLike) -> tuple[Any, Any]:
