@@ -50,6 +50,14 @@ pub struct Ints(pub SmallVec<[isize; 4]>);
 
 impl Ints {
     pub fn of(object: &Object<'_>) -> Result<Ints> {
+        // Most shapes are short tuples, which need no iterator object.
+        if let Some(tuple) = object.cast_exact::<PyTuple>().ok().filter(|tuple| tuple.len() <= MAX_RANK) {
+            let mut ints = SmallVec::new();
+            for item in tuple.iter_borrowed() {
+                ints.push(Int::of(&item)?.0);
+            }
+            return Ok(Ints(ints));
+        }
         if !object.is_instance_of::<PyTuple>() && !object.is_instance_of::<PyList>() {
             match Int::of(object) {
                 Ok(Int(one)) => return Ok(Ints(smallvec![one])),

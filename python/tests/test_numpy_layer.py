@@ -541,6 +541,22 @@ def test_lists_and_numbers_go_to_the_device_of_the_array(device, call):
     assert_alike(st.tree_map(lambda a: a.to_device("cpu"), got), evaluate(call, numpy, {"v": numpy.array([1.0, 2.0])}))
 
 
+@pytest.mark.parametrize("kth", [0, 5, [2, 9], -1, -8, [-3, -6], [1, -1], 200])
+@pytest.mark.parametrize(("shape", "axis"), [((40_000,), 0), ((600, 3, 20), 0), ((60, 600), -1), ((60, 600), None)])
+def test_a_partition_of_long_rows_parts_them_at_each_rank(device, shape, axis, kth):
+    values = numpy.random.default_rng(0).integers(0, 300, shape).astype(float)
+    values[values == 7] = numpy.nan
+    x, np = st.asarray(values, device=device), sateen.numpy
+    parted, order = (numpy.asarray(each(x, kth, axis)) for each in (np.partition, np.argpartition))
+    numpy.testing.assert_array_equal(parted, numpy.take_along_axis(values, order, axis))
+    order, parted = (numpy.moveaxis(each, axis or 0, -1) for each in (order, parted))
+    assert (numpy.sort(order) == numpy.arange(order.shape[-1])).all()
+    parted = numpy.nan_to_num(parted, nan=300)
+    for rank in numpy.atleast_1d(kth):
+        assert (parted[..., :rank] <= parted[..., rank, None]).all()
+        assert (parted[..., rank:] >= parted[..., rank, None]).all()
+
+
 def test_the_layer_fuses_and_has_gradients(device):
     np, x = sateen.numpy, st.linspace(0, 1, 5, device=device)
 

@@ -8,7 +8,9 @@ from typing import Any
 
 from .. import _native as st
 from .._native import Array
+from .._order import top_k
 from ._arguments import ArrayLike, Ints, integers, position, together
+from ._indexing import put_along_axis
 from ._making import asarray
 
 __all__ = [
@@ -66,22 +68,42 @@ def lexsort(keys: ArrayLike, axis: int = -1) -> Array:
     return order
 
 
-def _with_ranks(name: str, a: ArrayLike, kth: Ints, axis: int | None) -> Array:
-    array = asarray(a)
-    extent = array.size if axis is None else array.shape[position(name, axis, array.ndim)]
-    if array.size and not all(-extent <= rank < extent for rank in integers(kth)):
+def _bring_forward(rows: Array, chosen: Array) -> None:
+    """Moves the elements at the `chosen` positions to the start of their rows, and those that lay there to the gaps."""
+    count = chosen.shape[-1]
+    is_chosen = st.zeros((*chosen.shape[:-1], count + 1), st.bool, device=rows.device)
+    put_along_axis(is_chosen, st.minimum(chosen, count), True, -1)
+    firsts, displaced = (st.take_along_axis(rows, each, -1) for each in (chosen, st.argsort(is_chosen[..., :count])))
+    # Each list begins with the positions that matter. What its other entries write is then written over.
+    put_along_axis(rows, st.sort(chosen, descending=True), displaced, -1)
+    rows[..., :count] = firsts
+
+
+def _partitioned(name: str, a: ArrayLike, kth: Ints, axis: int | None) -> Array:
+    """Finds the first or the last few of long rows. Anything else it sorts, which is an order that NumPy allows."""
+    array, wants_positions = asarray(a) if axis is not None else asarray(a).ravel(), name == "argpartition"
+    axis = position(name, axis or 0, array.ndim)
+    extent, given = array.shape[axis], integers(kth)
+    if array.size and not all(-extent <= rank < extent for rank in given):
         raise ValueError(f"{name}: kth is out of range for an axis of extent {extent}")
-    return array
+    is_large = array.size >= 1 << 15 and extent >= 512 and array.dtype.kind in "iuf"
+    ranks = [rank % extent for rank in given] if is_large else []
+    leading, trailing = max(ranks, default=extent) + 1, extent - min(ranks, default=0)
+    if not ranks or 32 * min(leading, trailing) > extent:
+        return st.argsort(array, axis) if wants_positions else st.sort(array, axis)
+    rows, is_last = st.moveaxis(array, axis, -1), trailing < leading
+    chosen = top_k(rows, min(leading, trailing), mode="largest" if is_last else "smallest")[1]
+    result = (st.broadcast_to(st.arange(extent, device=rows.device), rows.shape) if wants_positions else rows).copy()
+    _bring_forward(result[..., ::-1] if is_last else result, extent - 1 - chosen if is_last else chosen)
+    return st.moveaxis(result, -1, axis)
 
 
 def partition(a: ArrayLike, kth: Ints, axis: int | None = -1, kind: str = "introselect") -> Array:
-    """Sorts, which is one of the orders that NumPy allows."""
-    return st.sort(_with_ranks("partition", a, kth, axis), axis)
+    return _partitioned("partition", a, kth, axis)
 
 
 def argpartition(a: ArrayLike, kth: Ints, axis: int | None = -1, kind: str = "introselect") -> Array:
-    """Sorts, which is one of the orders that NumPy allows."""
-    return st.argsort(_with_ranks("argpartition", a, kth, axis), axis)
+    return _partitioned("argpartition", a, kth, axis)
 
 
 def _unique_slices(rows: Array, equal_nan: bool) -> tuple[Array, Array, Array]:
