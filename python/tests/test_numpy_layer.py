@@ -151,6 +151,7 @@ CALLS = {
         unpackbits(uint8(i), count=uint8(j[0])); insert(v, uint64(i[0] > 2), 9); insert(tile(v, 200), int8([-1]), 9)
         histogramdd(int8(m.T * 30), [int8([-100, 100])] * len(m), density=True)[0].sum().round(); diag(v, int8(k))
         ravel_multi_index((v, w), (9, 9), "clip"); ravel_multi_index((i, j), (2**62, 5)); divide.reduce(m, None)
+        fmax(tile(n, 1024), 0); frexp(tile(v, 1024)); ldexp(tile(v, (1024, 1)), i); modf(tile(i, 1024))
     """,
     "edges": """
         histogram(n); histogram(r_[v, inf], "auto"); histogram(n, 2, (0, 1)); cov(m, aweights=i - 1 + 0.1)

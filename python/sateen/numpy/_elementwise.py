@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 import operator
 from collections.abc import Callable
@@ -44,8 +45,22 @@ def _composed(function: Callable[..., Any]) -> ufunc:
         device = arrays[0].device
         return function(*(st.asarray(x, dtype, device=device) for x, dtype in zip(operands, dtypes, strict=True)))
 
-    count = function.__code__.co_argcount
+    count = inspect.unwrap(function).__code__.co_argcount
     return ufunc(function.__name__, on_one_device if count > 1 else function, count)
+
+
+def _fused_if_long(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Fuses a function of several steps when its operands are large. Numbers and small arrays are quicker unfused."""
+    fused = fuse(function)
+
+    @functools.wraps(function)
+    def either(*operands: Any) -> Any:
+        for each in operands:
+            if type(each) is Array and each.size >= 1024:
+                return fused(*operands)
+        return function(*operands)
+
+    return either
 
 
 def _real(x: ArrayLike) -> Any:
@@ -167,16 +182,19 @@ def float_power(x1: ArrayLike, x2: ArrayLike) -> Array:
 
 
 @_composed
+@_fused_if_long
 def fmax(x1: ArrayLike, x2: ArrayLike) -> Array:
     return st.where(st.isnan(x1), x2, st.where(st.isnan(x2), x1, st.maximum(x1, x2)))
 
 
 @_composed
+@_fused_if_long
 def fmin(x1: ArrayLike, x2: ArrayLike) -> Array:
     return st.where(st.isnan(x1), x2, st.where(st.isnan(x2), x1, st.minimum(x1, x2)))
 
 
 @_composed
+@_fused_if_long
 def fmod(x1: ArrayLike, x2: ArrayLike) -> Array:
     floored = st.remainder(x1, x2)
     if floored.dtype.kind == "f":
@@ -185,12 +203,14 @@ def fmod(x1: ArrayLike, x2: ArrayLike) -> Array:
 
 
 @_composed
+@_fused_if_long
 def heaviside(x1: ArrayLike, x2: ArrayLike) -> Array:
     x = _real(x1)
     return st.where(x == 0, x2, st.maximum(st.sign(x), 0))
 
 
 @_composed
+@_fused_if_long
 def logaddexp2(x1: ArrayLike, x2: ArrayLike) -> Array:
     larger, smaller = _real(st.maximum(x1, x2)), _real(st.minimum(x1, x2))
     return st.add(larger, st.where(larger == smaller, 1, st.log1p(st.exp2(smaller - larger)) / math.log(2)))
@@ -213,6 +233,7 @@ def lcm(x1: ArrayLike, x2: ArrayLike) -> Array:
 
 
 @_composed
+@_fused_if_long
 def ldexp(x1: ArrayLike, x2: ArrayLike) -> Array:
     x = _real(x1)
     # Three factors reach from the least `float64` to the greatest, and only the last can round.
@@ -224,12 +245,14 @@ def ldexp(x1: ArrayLike, x2: ArrayLike) -> Array:
 
 
 @_composed
+@_fused_if_long
 def spacing(x: ArrayLike) -> Array:
     x = _real(x)
     return st.nextafter(x, st.where(x < 0, -math.inf, math.inf).astype(x.dtype)) - x  # type: ignore[no-any-return]
 
 
 @_composed
+@_fused_if_long
 def bitwise_count(x: ArrayLike) -> Array:
     bits = st.abs(x).astype(st.uint64) & ((1 << 8 * st.result_type(x).itemsize) - 1)
     bits = bits - (bits >> 1 & 0x5555555555555555)
@@ -267,12 +290,14 @@ def divmod(x1: ArrayLike, x2: ArrayLike, /) -> tuple[Array, Array]:
     return st.floor_divide(x1, x2), st.remainder(x1, x2)
 
 
+@_fused_if_long
 def modf(x: ArrayLike, /) -> tuple[Array, Array]:
     x = _real(x)
     whole = st.trunc(x)
     return st.copysign(st.where(st.isinf(x), 0, x - whole), x), whole
 
 
+@_fused_if_long
 def frexp(x: ArrayLike, /) -> tuple[Array, Array]:
     x = _real(x)
     exponent = st.where(st.isfinite(x) & (x != 0), st.logb(x) + 1, 0).astype(st.int32)
