@@ -392,3 +392,8 @@ def test_indices_that_passed_a_check_are_checked_again_once_anything_differs(dev
 def test_a_few_values_are_searched_for_in_a_long_strided_vector(device, side):
     whole, values = np.arange(200_000.0) // 6, [-1, 0, 7, 7.5, 33_333, np.inf, np.nan]
     same(st.searchsorted(st.asarray(whole, device=device)[::2], values, side), whole[::2].searchsorted(values, side))
+
+
+def test_a_density_has_the_width_of_a_bin_that_its_edges_dtype_cannot_hold(device):
+    edges = st.asarray([-100, 100], st.int8, device=device)
+    assert st.histogram(edges, edges, density=True)[0].tolist() == [1 / 200]

@@ -148,7 +148,7 @@ impl Term {
         if !density {
             return Ok((counts, edges));
         }
-        let widths = edges.cast(DType::F64)?.diff(0, 1, None, None)?;
+        let widths = edges.cast(edges.statistic_type())?.diff(0, 1, None, None)?.cast(DType::F64)?;
         Ok((counts.binary(Op::Divide, &widths)?.binary(Op::Divide, &counts.sum(Over::ALL, None)?)?, edges))
     }
 
