@@ -250,3 +250,14 @@ def test_a_result_that_outgrows_the_cache_is_whole_though_its_rows_start_anywher
     ours = st.asarray(x, copy=True)
     same(st.fuse(lambda x: x[1:, 2:] + x[:-1, :-2] + x[1:, 1:-1])(ours), x[1:, 2:] + x[:-1, :-2] + x[1:, 1:-1])
     same(ours.reshape(-1)[1:] + 1, x.reshape(-1)[1:] + 1)
+
+
+@pytest.mark.parametrize("dtype", [st.complex64, st.complex128])
+def test_a_complex_power_of_one_half_is_the_square_root(device, dtype):
+    parts = np.random.default_rng(0).normal(size=(2, 200)) * [[1], [1e-3]]
+    z = st.asarray([*(parts[0] + 1j * parts[1]), 0, -4, complex(-4, -0.0), 3e38j], dtype, device=device)
+    among_others = st.where(st.arange(z.size, device=device) == 7, 0.3, 0.5).astype(dtype)
+    same(z**0.5, st.sqrt(z))
+    same((z**among_others)[8:], st.sqrt(z)[8:])
+    z[9] = complex(-np.inf, 1)
+    same((z**0.5)[8:], (z**among_others)[8:])

@@ -7,7 +7,7 @@ use core::f64::consts::FRAC_PI_2;
 
 use super::binade::{shifter, split};
 use super::circular::Angle;
-use super::complex::{isfinite, logical_not, multiply, one, plain_product, scaled, select};
+use super::complex::{isfinite, logical_not, multiply, one, plain_product, scaled, select, sqrt};
 use super::complex_exponential::{exp, log, squared_size};
 use super::complex_squaring;
 use super::constants::{ATAN_HALF, ATAN_QUARTER, HALF_PI, LN_2, TURNS_PER_LN_2, TWO_OVER_PI};
@@ -187,7 +187,7 @@ fn within_a_turn<M: Lanes, T: Ieee>(right_angles: Lane<M, T>) -> Lane<M, T> {
     real::round(right_angles * 0.25).fma(-4.0, right_angles)
 }
 
-/// The powers 0, 1 and 2 are what arithmetic gives, and other small whole ones are found by squaring.
+/// The powers 0, ½, 1 and 2 are what arithmetic gives, and other small whole ones are found by squaring.
 #[inline(always)]
 pub fn pow<M: Lanes, T: Ieee>(z: Pair<M, T>, w: Pair<M, T>) -> Pair<M, T> {
     let (base, exponent) =
@@ -202,8 +202,16 @@ pub fn pow<M: Lanes, T: Ieee>(z: Pair<M, T>, w: Pair<M, T>) -> Pair<M, T> {
             [re, im]
         },
     );
-    let power = Pair { re: re.convert(), im: im.convert() };
     let (real, square) = (w.im.eq(0.0), plain_product(z, z));
+    let [re, im] = (real & w.re.eq(0.5) & isfinite(z)).rare(
+        [re.convert(), im.convert()],
+        #[inline(always)]
+        || {
+            let Pair { re, im } = sqrt(z);
+            [re, im]
+        },
+    );
+    let power = Pair { re, im };
     let power = select(real & w.re.eq(2.0) & isfinite(square), square, select(real & w.re.eq(1.0), z, power));
     select(logical_not(w), one(), power)
 }

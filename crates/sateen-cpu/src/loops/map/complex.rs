@@ -162,7 +162,7 @@ fn whole_powers<T: Part>(z: &Block<T>, exponent: f64) -> (Block<T>, bool) {
     (block, is_safe)
 }
 
-/// `Pow`. The formula takes small whole exponents as rare inputs, so a block that has one in all its lanes is done here.
+/// `Pow`. The formula takes ½ and small whole exponents as rare inputs, so a block that has one in all its lanes is done here.
 #[inline(always)]
 pub fn power<V: Vector<Element = T>, T: Part>(s: V::Target, operands: &Operands<'_>) {
     let Operands { inputs, output } = operands;
@@ -176,7 +176,10 @@ pub fn power<V: Vector<Element = T>, T: Part>(s: V::Target, operands: &Operands<
         let is_uniform = im == T::default() && (inputs[1].stride == 0 || w.get([number]).as_chunks().0.iter().fold(true, is_first));
         let z = z.get([number]);
         let short = match first.into() {
-            2.0 => (z, false),
+            0.5 if is_uniform => {
+                let is_finite = z.iter().fold(true, |all, &part| all & part.into().is_finite());
+                (by_formula(Op::Sqrt, false, V::Target::ISA, inputs, number), is_finite)
+            }
             exponent if is_uniform && complex_squaring::takes(pair(exponent, 0.0)).0.0 => whole_powers(&z, exponent),
             _ => (z, false),
         };
