@@ -119,7 +119,7 @@ def test_numpys_own_error_comes_from_a_singular_matrix():
 
 def test_a_write_by_numpy_to_an_array_on_a_gpu_is_refused_and_not_lost(gpu):
     x = st.zeros((2, 2), device=gpu)
-    for write in (lambda: np.fill_diagonal(x, 1, wrap=True), lambda: np.add(x, 3, out=x, order="F")):
+    for write in (lambda: np.fill_diagonal(x, "1"), lambda: np.add(x, 3, out=x, order="F")):
         with pytest.raises((TypeError, ValueError), match="read-only"):
             write()
 
