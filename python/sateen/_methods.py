@@ -16,20 +16,21 @@ from ._native import Array, DType
 _FORMATS = dict(zip(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8", "b1"), "bBhHiIqQfd?", strict=True))
 
 
-def _device(*operands: Any) -> st.Device | None:
+def device_of(*operands: Any) -> st.Device | None:
+    """The device of the first operand that is Sateen's, if any is."""
     return next((each.device for each in operands if type(each) is Array), None)
 
 
 def dot(a: Any, b: Any, out: Array | None = None) -> Array:
     """Sum the products along the last axis of `a` and the last but one of `b`, or its only one."""
-    left = a.ndim if type(a) is Array else st.asarray(a).ndim
-    right = b.ndim if type(b) is Array else st.asarray(b).ndim
     if out is not None:
         return _numpys("dot")(a, b, out)  # type: ignore[no-any-return]
+    left = a.ndim if type(a) is Array else st.asarray(a).ndim
+    right = b.ndim if type(b) is Array else st.asarray(b).ndim
     if not left or not right:
         # Python's numbers count as arrays here, and so may widen the result.
         return st.multiply(
-            *(each if type(each) is Array else st.asarray(each, device=_device(a, b)) for each in (a, b))
+            *(each if type(each) is Array else st.asarray(each, device=device_of(a, b)) for each in (a, b))
         )
     return st.matmul_exact(a, b) if right <= 2 else st.tensordot(a, b, ((-1,), (right - 2,)))
 

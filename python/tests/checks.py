@@ -42,3 +42,8 @@ def tensor_in(capsule):
     """The address of the `DLManagedTensorVersioned` in a DLPack capsule."""
     pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     return pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+
+
+def split(calls):
+    """The calls in a text, one after another on its lines with semicolons between them."""
+    return [call.strip() for line in calls.strip().splitlines() for call in line.split(";")]

@@ -9,7 +9,7 @@ import weakref
 
 import numpy as np
 import pytest
-from checks import same
+from checks import same, split
 
 import sateen as st
 
@@ -25,10 +25,6 @@ IN_PLACE = """
     x[:1].reshape(()); x[:1].squeeze(); x.sum()[...]; st.zeros(()).copy(); st.zeros(()).astype("f4"); x + 1
     st.fuse(st.zeros)(()); st.asarray(np.zeros(())); x[:1].reshape((), copy=True)
 """
-
-
-def split(calls):
-    return [call.strip() for line in calls.strip().splitlines() for call in line.split(";")]
 
 
 @pytest.mark.parametrize("call", split(COMPUTED))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from checks import split
 from scipy import sparse
 
 import sateen as st
@@ -15,10 +16,6 @@ MATRIX = sparse.csr_array([[0.0, 2.0], [3.0, 0.0]])
 class Wrapper:
     def __array__(self, dtype=None, copy=None):
         return MASKED
-
-
-def split(calls):
-    return [call.strip() for line in calls.strip().splitlines() for call in line.split(";")]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import threading
 
 import numpy as np
 import pytest
-from checks import counting, same
+from checks import counting, same, split
 
 import sateen as st
 
@@ -15,10 +15,6 @@ DTYPES = [each for each in vars(st).values() if isinstance(each, st.DType)]
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 2.0, 0.5, np.inf, -np.inf, np.nan, 1e-310, 1e300, 3e38]
 NUMBERS = [0, 1, 2, -3, 300, 2**63, True, 0.5, 2.0, -1e30, 1.5 - 2j]
 EXTENTS = [1, 2, 3, 5, 31, 32, 33, 64, 127, 129, 257, 300, 1025, 2100, 5200]
-
-
-def split(calls):
-    return [call.strip() for line in calls.strip().splitlines() for call in line.split(";")]
 
 
 def shape_of(rng, rank):

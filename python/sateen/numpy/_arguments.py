@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
 from .. import _native as st
+from .._methods import device_of
 from .._native import Array
 
 #: An array of any library, a number, or nested sequences of those.
@@ -51,12 +52,13 @@ def along(axis: int, entry: Any) -> tuple[Any, ...]:
     return (*(slice(None),) * axis, entry) if axis >= 0 else (..., entry, *(slice(None),) * (-1 - axis))
 
 
-def together(operands: Iterable[ArrayLike]) -> list[Array]:
-    """Arrays of all the operands. Those that were not Sateen's go to the device of the first that was."""
+def together(operands: Iterable[ArrayLike], beside: Iterable[ArrayLike] = ()) -> list[Array]:
+    """Arrays of all the operands. Those that were not Sateen's go to the device of the first that was, among them
+    and then among those `beside` them."""
     given = list(operands)
     if all(type(each) is Array for each in given):
         return given
-    device = next((each.device for each in given if type(each) is Array), None)
+    device = device_of(*given, *beside)
     return [each if type(each) is Array else st.asarray(each, device=device) for each in given]
 
 

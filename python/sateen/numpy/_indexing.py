@@ -25,7 +25,7 @@ __all__ = [
 
 
 def take(a: ArrayLike, indices: ArrayLike, axis: int | None = None, out: Any = None, mode: Any = "raise") -> Array:
-    a = a if type(a) is Array else together((a, indices))[0]
+    a = a if type(a) is Array else together([a], beside=[indices])[0]
     return deliver(st.take(a, indices, axis, mode=mode), out)
 
 
@@ -99,7 +99,7 @@ def extract(condition: ArrayLike, arr: ArrayLike) -> Array:
 
 
 def choose(a: ArrayLike, choices: ArrayLike, out: Any = None, mode: Any = "raise") -> Array:
-    index, dtype = together((a, *choices))[0], st.result_type(*choices)
+    (index,), dtype = together([a], beside=choices), st.result_type(*choices)
     if index.dtype.kind not in "biu":
         raise TypeError(f"choose: indices must be integers, not {index.dtype}")
     index, *options = st.broadcast_arrays(index, *(st.asarray(each, dtype, device=index.device) for each in choices))

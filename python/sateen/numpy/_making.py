@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, SupportsIndex
 
 from .. import _native as st
+from .._methods import device_of
 from .._native import Array, Device
 from ._arguments import ArrayLike, DTypeLike, Ints, floats, integers, is_sequence, together
 
@@ -241,8 +242,7 @@ def logspace(
     if is_sequence(base):
         start, stop, base = st.broadcast_arrays(*together((start, stop, base)))
         base = st.expand_dims(base, axis)
-    device = base.device if type(base) is Array else None
-    powers = st.pow(base, linspace(start, stop, num, endpoint, axis=axis, device=device))
+    powers = st.pow(base, linspace(start, stop, num, endpoint, axis=axis, device=device_of(base)))
     return powers if dtype is None else powers.astype(dtype)
 
 

@@ -21,13 +21,17 @@ __all__ = [
 ]  # fmt: skip
 
 
+def _unwrapped(p: ArrayLike) -> ArrayLike:
+    return p.coeffs if isinstance(p, poly1d) else p
+
+
 def _coefficients(p: ArrayLike) -> Array:
-    return p.coeffs if isinstance(p, poly1d) else atleast_1d(p)
+    return atleast_1d(_unwrapped(p))  # type: ignore[no-any-return]
 
 
 def _pair(p: ArrayLike, q: ArrayLike) -> list[Array]:
     """The coefficients of two polynomials, on one device."""
-    return [*map(atleast_1d, together(each.coeffs if isinstance(each, poly1d) else each for each in (p, q)))]
+    return [*atleast_1d(_unwrapped(p), _unwrapped(q))]
 
 
 def _like(given: tuple[Any, ...], coefficients: Array) -> Any:
@@ -37,7 +41,7 @@ def _like(given: tuple[Any, ...], coefficients: Array) -> Any:
 def polyval(p: ArrayLike, x: ArrayLike) -> Any:
     if isinstance(x, poly1d):
         return functools.reduce(lambda total, c: total * x + c, _coefficients(p), poly1d(0))
-    coefficients, x = together((p.coeffs if isinstance(p, poly1d) else p, x))
+    coefficients, x = together((_unwrapped(p), x))
     return functools.reduce(lambda total, c: total * x + c, atleast_1d(coefficients), st.zeros_like(x))
 
 

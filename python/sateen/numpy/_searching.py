@@ -41,7 +41,7 @@ def argwhere(a: ArrayLike) -> Array:
 def select(condlist: Sequence[ArrayLike], choicelist: Sequence[ArrayLike], default: ArrayLike = 0) -> Array:
     if len(condlist) != len(choicelist) or not len(condlist):
         raise ValueError(f"select: {len(condlist)} conditions and {len(choicelist)} choices do not make pairs")
-    conditions = together((*condlist, *choicelist))[: len(condlist)]
+    conditions = together(condlist, beside=choicelist)
     result = st.asarray(default, st.result_type(*choicelist, default), device=conditions[0].device)
     for condition, choice in zip(conditions[::-1], choicelist[::-1], strict=True):
         result = st.where(condition, choice, result)
