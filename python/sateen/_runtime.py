@@ -15,15 +15,13 @@ _WHEEL_FOLDERS = ("cu13/lib", "cu13/bin/x86_64", "cuda_nvrtc/lib", "cuda_nvrtc/b
 
 
 def install() -> None:
-    """Tell the engine where NVIDIA's wheels are, and make `fork` and exit wait for other threads' calls."""
+    """Tell the engine where NVIDIA's wheels are, and make `fork` and exit wait for the thread that releases memory."""
     roots = [os.path.join(entry, "nvidia") for entry in sys.path if os.path.isabs(entry)]
     for root in filter(os.path.isdir, roots):
         for folder in _WHEEL_FOLDERS:
             _native._search_cuda_libraries_in(os.path.join(root, folder))
     atexit.register(_native._pause_releasing)
     if sys.platform != "win32":
-        os.register_at_fork(before=_native._wait_for_calls)
-        # This one gives up the GIL, so it must run first, and the last one registered does.
         os.register_at_fork(before=_native._pause_releasing, after_in_parent=_native._resume_releasing)
 
 

@@ -3,14 +3,13 @@
 use std::ffi::c_long;
 
 use pyo3::exceptions::PyAttributeError;
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyString, PyType};
 use sateen_engine::{cast_to_number, error};
 use sateen_math::{DType, Kind};
 
 use crate::array::PyArray;
+use crate::cached::{Cached, intern};
 use crate::error::{Raised, Result};
 use crate::{Object, host, numpy, operand};
 
@@ -85,7 +84,7 @@ pub fn parse(object: &Object<'_>) -> PyResult<Option<DType>> {
 
 /// The one object of a dtype.
 pub fn object(py: Python<'_>, dtype: DType) -> PyResult<Bound<'_, PyDType>> {
-    static OBJECTS: PyOnceLock<Vec<Py<PyDType>>> = PyOnceLock::new();
+    static OBJECTS: Cached<Vec<Py<PyDType>>> = Cached::new();
     let objects =
         OBJECTS.get_or_try_init(py, || DType::ALL.iter().map(|&each| Py::new(py, PyDType(each))).collect())?;
     Ok(objects[dtype as usize].bind(py).clone())

@@ -11,7 +11,19 @@ use sateen_engine::{Error, ErrorKind, error};
 
 use crate::Object;
 
-pyo3::create_exception!(sateen.linalg, LinAlgError, PyValueError, "A matrix is singular, or not positive definite.");
+pub use class::LinAlgError;
+
+#[expect(clippy::disallowed_types, reason = "the class is made on import")]
+mod class {
+    use pyo3::exceptions::PyValueError;
+
+    pyo3::create_exception!(
+        sateen.linalg,
+        LinAlgError,
+        PyValueError,
+        "A matrix is singular, or not positive definite."
+    );
+}
 
 /// An exception, which `?` makes from an error of either Python or the engine.
 pub struct Raised(Box<PyErr>);

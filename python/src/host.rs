@@ -1,14 +1,13 @@
 //! Arrays from Python's data.
 
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyFloat, PyInt, PyList, PyRange, PyTuple, PyType};
 use sateen_engine::{Array, Computed, Device, MAX_RANK, Shape, Term, Views, cast_scalar, error, promote};
 use sateen_math::{DType, Scalar};
 use sateen_plan::shape;
 
 use crate::array::PyArray;
+use crate::cached::{Cached, intern};
 use crate::error::{Result, require, require_room, type_name};
 use crate::{Object, argument, exchange, numpy, operand, run};
 
@@ -111,7 +110,7 @@ pub fn is_scalar(object: &Object<'_>) -> PyResult<bool> {
 }
 
 fn is_sequence(object: &Object<'_>) -> PyResult<bool> {
-    static DEQUE: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    static DEQUE: Cached<Py<PyType>> = Cached::new();
     Ok(object.is_instance_of::<PyList>()
         || object.is_instance_of::<PyTuple>()
         || object.is_instance_of::<PyRange>()

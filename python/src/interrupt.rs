@@ -9,10 +9,10 @@ use std::io::ErrorKind::Interrupted;
 use std::sync::atomic::AtomicBool;
 
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::IntoPyDict;
 use sateen_engine::{Error, ErrorKind};
 
+use crate::cached::Cached;
 use crate::error::Raised;
 
 /// Its number on every system.
@@ -26,8 +26,8 @@ thread_local! {
 /// Whether Ctrl-C would raise `KeyboardInterrupt` in this thread.
 #[inline]
 pub fn is_stoppable(py: Python<'_>) -> PyResult<bool> {
-    static GET_HANDLER: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    static DEFAULT_HANDLER: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    static GET_HANDLER: Cached<Py<PyAny>> = Cached::new();
+    static DEFAULT_HANDLER: Cached<Py<PyAny>> = Cached::new();
     // `signal.getsignal` wraps this one in a search of an enum, which takes a microsecond.
     let handler = || GET_HANDLER.import(py, "_signal", "getsignal")?.call1((SIGINT,));
     Ok(is_main(py)? && handler()?.is(DEFAULT_HANDLER.import(py, "signal", "default_int_handler")?))

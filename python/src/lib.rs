@@ -10,6 +10,7 @@
 
 mod argument;
 mod array;
+mod cached;
 mod device;
 mod dtype;
 #[allow(unsafe_code)]
@@ -18,6 +19,8 @@ mod error;
 #[allow(unsafe_code)]
 mod exchange;
 mod exporting;
+#[allow(unsafe_code)]
+mod fork;
 mod functions;
 mod fuse;
 mod host;
@@ -46,6 +49,9 @@ use export;
 /// Sateen's arrays and functions. Import them from `sateen`.
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    cached::fill_those_of_pyo3(module.py())?;
+    #[cfg(unix)]
+    fork::hooks::register(module.py())?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<array::PyArray>()?;
     array::object::register(module.py())?;
@@ -59,7 +65,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     interrupt::register(module)?;
     nests::register(module)?;
     record::register(module)?;
-    run::register(module)?;
     scan::register(module)?;
     exporting::register(module)?;
     transform::register(module)?;

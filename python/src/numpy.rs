@@ -3,13 +3,12 @@
 //! NumPy is never imported here. Until the program has imported it, no object can be one of its arrays.
 
 use pyo3::exceptions::PyException;
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyList, PyType};
 use sateen_engine::error;
 use sateen_math::{DType, Scalar};
 
+use crate::cached::{Cached, intern};
 use crate::error::{Result, require, type_name};
 use crate::exchange::buffer;
 use crate::{Object, dtype};
@@ -18,7 +17,7 @@ use crate::{Object, dtype};
 struct Class {
     module: &'static str,
     name: &'static str,
-    found: PyOnceLock<Py<PyAny>>,
+    found: Cached<Py<PyAny>>,
 }
 
 static ARRAY: Class = Class::new("numpy", "ndarray");
@@ -28,18 +27,18 @@ static MASKED: Class = Class::new("numpy.ma.core", "MaskedArray");
 
 impl Class {
     const fn new(module: &'static str, name: &'static str) -> Class {
-        Class { module, name, found: PyOnceLock::new() }
+        Class { module, name, found: Cached::new() }
     }
 
     fn get<'py>(&'static self, py: Python<'py>) -> PyResult<Option<&'py Object<'py>>> {
-        static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
-        if self.found.get(py).is_none()
+        static MODULES: Cached<Py<PyDict>> = Cached::new();
+        if self.found.get().is_none()
             && let Some(module) = MODULES.import(py, "sys", "modules")?.get_item(self.module)?
             && let Some(class) = module.getattr_opt(self.name)?.filter(|class| class.is_instance_of::<PyType>())
         {
             self.found.get_or_init(py, || class.unbind());
         }
-        Ok(self.found.get(py).map(|class| class.bind(py)))
+        Ok(self.found.get().map(|class| class.bind(py)))
     }
 
     fn includes(&'static self, object: &Object<'_>) -> PyResult<bool> {
@@ -63,7 +62,7 @@ pub fn is_array(object: &Object<'_>) -> PyResult<bool> {
 
 /// The dtype of one of NumPy's own classes of scalars, if Sateen has it.
 fn dtype_of_class(class: &Object<'_>) -> PyResult<Option<DType>> {
-    static CLASSES: PyOnceLock<Vec<(Py<PyAny>, DType)>> = PyOnceLock::new();
+    static CLASSES: Cached<Vec<(Py<PyAny>, DType)>> = Cached::new();
     let py = class.py();
     if !is_imported(py)? {
         return Ok(None);

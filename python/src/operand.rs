@@ -1,6 +1,5 @@
 //! Python's values as operands: arrays, numbers that take their dtype from the arrays, and whatever `asarray` takes.
 
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt};
 use sateen_engine::{Array, Device, Term, Views, Word, error, takes_numbers};
@@ -8,6 +7,7 @@ use sateen_math::{Complex, Scalar};
 use smallvec::SmallVec;
 
 use crate::array::PyArray;
+use crate::cached::intern;
 use crate::error::{Raised, Result, require, type_name};
 use crate::{Object, argument, dtype, elements, host, numpy, run};
 

@@ -4,7 +4,6 @@
 //! So a thread may block on a buffer, or wait for all work to end, while it holds the GIL.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use pyo3::prelude::*;
 use sateen_engine::{Array, Assignment, Computed, Fusing, Plain, Term, Views, apply_directly, apply_to_numbers};
@@ -14,13 +13,11 @@ use sateen_plan::shape;
 
 use crate::array::PyArray;
 use crate::error::{Result, require};
-use crate::{Object, export, interrupt, numpy, operand};
+use crate::fork::Running;
+use crate::{Object, interrupt, numpy, operand};
 
 /// Work on this many elements takes long enough to be worth handing the GIL over.
 pub const LONG: usize = 1 << 15;
-
-/// The number of calls that are running without the GIL.
-static DETACHED: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     /// Set while a user's merge of two states is being built, whose operations stay lazy.
@@ -31,17 +28,11 @@ thread_local! {
 
 /// Runs `work` without the GIL. Ctrl-C stops it, if it is long.
 pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> sateen_engine::Result<T> + Send) -> Result<T> {
-    struct Running;
-    impl Drop for Running {
-        fn drop(&mut self) {
-            DETACHED.fetch_sub(1, SeqCst);
-        }
-    }
     let stoppable = interrupt::is_stoppable(py)?;
-    DETACHED.fetch_add(1, SeqCst);
+    let running = Running::start();
     DEFERRED_LONG.set(Fusing::is_active());
     let result = py.detach(|| {
-        let _running = Running;
+        let _running = running;
         if stoppable { interrupt::until_ctrl_c(work) } else { work() }
     });
     result.map_err(|error| interrupt::exception(py, error))
@@ -241,17 +232,4 @@ pub fn merging<T>(build: impl FnOnce() -> T) -> T {
     let result = build();
     MERGING.set(earlier);
     result
-}
-
-/// Waits for other threads' calls, so that the child of a `fork` inherits no held lock. The GIL keeps new ones out.
-#[pyfunction]
-fn _wait_for_calls() {
-    while DETACHED.load(SeqCst) > 0 {
-        std::thread::sleep(std::time::Duration::from_micros(100));
-    }
-}
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    export!(module: _wait_for_calls);
-    Ok(())
 }

@@ -108,9 +108,36 @@ def test_a_long_call_releases_the_gil(call):
 
 
 @forks
-def test_a_child_of_fork_works_on_the_cpu_while_other_threads_were_busy():
+def test_a_child_of_fork_works_though_another_thread_was_making_its_first_calls():
     run("""if True:
-        import os, threading, warnings, sateen as st
+        import collections, contextlib, os, signal, threading, warnings, numpy as np, sateen as st
+        warnings.simplefilter("ignore")
+        def first_calls():
+            x = st.asarray(np.ones(4)) + np.float32(1) + st.asarray(collections.deque([1, 2, 3, 4]))
+            st.sum(x, keepdims=np.True_), st.concat([x, np.ones(2)])
+            for bad in [lambda: st.sum(x, keepdims="no"), lambda: st.concat(3), lambda: st.zeros(iter([1]))]:
+                with contextlib.suppress(TypeError):
+                    bad()
+        thread = threading.Thread(target=first_calls)
+        thread.start()
+        while thread.is_alive():
+            if not os.fork():
+                signal.alarm(20)
+                first_calls()
+                os._exit(0)
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                assert os.wait()[1] == 0
+    """)
+
+
+@forks
+@pytest.mark.parametrize("hook", ["None", "time.sleep(0.002)"])
+def test_a_child_of_fork_works_on_the_cpu_while_other_threads_were_busy(hook):
+    run(f"""if True:
+        import os, signal, threading, time, warnings
+        os.register_at_fork(before=lambda: {hook})
+        import sateen as st
         warnings.simplefilter("ignore")
         x = st.ones(1 << 20)
         def spin():
@@ -119,6 +146,7 @@ def test_a_child_of_fork_works_on_the_cpu_while_other_threads_were_busy():
         threading.Thread(target=spin, daemon=True).start()
         for _ in range(10):
             if not os.fork():
+                signal.alarm(20)
                 os._exit(st.sum(x + 1).item() != 1 << 21)
             assert os.wait()[1] == 0
     """)

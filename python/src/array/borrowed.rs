@@ -1,11 +1,11 @@
 //! Makes functions of the namespace serve as methods of the array, so that `x.std(0)` is `std(x, 0)`.
 
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
 
 use crate::Object;
 use crate::array::PyArray;
+use crate::cached::Cached;
 
 /// Each method's name and its function's, where they differ.
 const METHODS: &str = "astype clip conj conjugate=conj cumprod cumsum \
@@ -22,7 +22,7 @@ impl Method {
         array: &Object<'py>,
         _class: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
-        static BOUND: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+        static BOUND: Cached<Py<PyType>> = Cached::new();
         let function = self.0.bind(py);
         if array.is_none() {
             Ok(function.clone())

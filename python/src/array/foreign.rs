@@ -1,10 +1,10 @@
 //! Operators whose other operand Sateen should not take for plain numbers.
 
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
 use super::PyArray;
+use crate::cached::intern;
 use crate::error::Result;
 use crate::{Object, argument, host, numpy, operand};
 

@@ -4,22 +4,21 @@
 //! `isinstance` also believes an object's `__class__`. Only a module that has imported `sateen.numpy` is given such a class:
 //! other code must still find an array, and `json` would go on to read the object as a `float`.
 
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyComplex, PyDict, PyFloat, PyTuple};
 use sateen_math::{DType, Kind};
 
 use super::PyArray;
+use crate::cached::{Cached, intern};
 use crate::{Object, export};
 
 /// What a module that has imported `sateen.numpy` holds one of.
-static SIGNS: PyOnceLock<Py<PyTuple>> = PyOnceLock::new();
+static SIGNS: Cached<Py<PyTuple>> = Cached::new();
 
 /// Whether the running Python code belongs to such a module.
 fn is_numpy_script(py: Python<'_>) -> PyResult<bool> {
-    static FRAME: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let Some(signs) = SIGNS.get(py) else { return Ok(false) };
+    static FRAME: Cached<Py<PyAny>> = Cached::new();
+    let Some(signs) = SIGNS.get() else { return Ok(false) };
     let mut frame = FRAME.import(py, "sys", "_getframe")?.call0()?;
     loop {
         let globals = frame.getattr(intern!(py, "f_globals"))?.cast_into::<PyDict>()?;

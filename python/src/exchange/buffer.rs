@@ -3,9 +3,9 @@
 use std::ffi::{CStr, c_int};
 use std::mem::MaybeUninit;
 
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyMemoryView;
-use pyo3::{ffi, intern};
 use sateen_engine::{Array, Device, Export, Foreign, Layout, Shape, Views, error};
 use sateen_math::{DType, Scalar};
 use smallvec::SmallVec;
@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::owner::Owner;
 use super::{buffer_error, byte_strides, require_memory};
 use crate::array::PyArray;
+use crate::cached::intern;
 use crate::error::{Result, require};
 use crate::host::Imported;
 use crate::{Object, dtype};

@@ -1,7 +1,6 @@
 //! The CUDA array interface, version 3, both ways.
 
 use pyo3::exceptions::PyAttributeError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use sateen_engine::{Array, Device, Foreign, Layout, Views, error};
@@ -10,6 +9,7 @@ use super::owner::Owner;
 use super::{adopt_stream, byte_strides, require_memory, view};
 use crate::argument::Ints;
 use crate::array::PyArray;
+use crate::cached::intern;
 use crate::error::{Result, require};
 use crate::{Object, dtype};
 

@@ -15,6 +15,7 @@ use super::{adopt_stream, buffer_error, require_memory, view};
 use crate::array::PyArray;
 use crate::device::AnyDevice;
 use crate::error::{Raised, Result, require, type_name};
+use crate::fork::Running;
 use crate::host::{self, Imported};
 use crate::{Object, export};
 
@@ -145,8 +146,11 @@ struct Loan<M> {
 /// The deleter of our own tensors. Any thread may call it, with or without the GIL, even after Python has ended. It never
 /// touches the consumer's stream, which may have been destroyed.
 unsafe extern "C" fn end_loan<M>(managed: *mut M) {
-    // SAFETY: `lend` boxed a loan, whose first field this is, and a deleter is called once.
-    releasing(|| drop(unsafe { Box::from_raw(managed.cast::<Loan<M>>()) }));
+    releasing(|| {
+        let _running = Running::start();
+        // SAFETY: `lend` boxed a loan, whose first field this is, and a deleter is called once.
+        drop(unsafe { Box::from_raw(managed.cast::<Loan<M>>()) });
+    });
 }
 
 /// Destroys a capsule, and its tensor unless a consumer has renamed the capsule to take it.

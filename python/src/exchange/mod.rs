@@ -11,12 +11,12 @@ mod owner;
 mod pickle;
 
 use pyo3::exceptions::{PyBufferError, PyException};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyMemoryView};
 use sateen_engine::{Array, Device, Foreign};
 
 use crate::array::PyArray;
+use crate::cached::intern;
 use crate::error::{Raised, Result, require};
 use crate::host::{self, Imported};
 use crate::{Object, dtype, run};

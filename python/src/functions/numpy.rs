@@ -1,7 +1,6 @@
 //! What `sateen.numpy` needs beyond the public functions.
 
 use pyo3::gc::{PyTraverseError, PyVisit};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use sateen_engine::{DefaultMode, Layout, Views, print};
@@ -9,6 +8,7 @@ use sateen_engine::{DefaultMode, Layout, Views, print};
 use crate::argument::Ints;
 use crate::array::convert::PRINT_OPTIONS;
 use crate::array::{PyArray, is_number};
+use crate::cached::intern;
 use crate::error::Result;
 use crate::operand::{self, AnyArray};
 use crate::{Object, export, run};
