@@ -191,6 +191,13 @@ impl Contents {
         &self.value
     }
 
+    /// A clone of [`Contents::value`] for deferred work, which most often needs no atomic write.
+    #[inline]
+    pub fn copy(&mut self) -> Term {
+        self.value(Starts::Moving);
+        Term(self.value.0.duplicate())
+    }
+
     /// Gives all its elements a role.
     pub fn relabel(&mut self, role: Role) {
         self.value = self.value(Starts::Fixed).identity(role);

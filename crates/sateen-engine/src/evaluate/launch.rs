@@ -51,10 +51,16 @@ impl Executable {
             let made = fresh.iter().map(|array| &array.buffer).chain(&arena);
             watch::note(self, device, inputs, destinations.iter().map(|memory| memory.buffer).chain(made))?
         };
-        let mut room = Room::new();
-        let buffers = room.fill(inputs.len() + destinations.len(), |number| match inputs.get(number) {
+        // New results come first among the destinations, and need no claim: the marks of deferred work keep others off.
+        let new = if destinations.len() == self.fresh.len() {
+            self.fresh.iter().map_while(Option::as_ref).count()
+        } else {
+            0
+        };
+        let (mut room, written) = (Room::new(), &destinations[new..]);
+        let buffers = room.fill(inputs.len() + written.len(), |number| match inputs.get(number) {
             Some(input) => (&**input.buffer, false),
-            None => (&**destinations[number - inputs.len()].buffer, true),
+            None => (&**written[number - inputs.len()].buffer, true),
         });
         let _claim = Claim::new(device, buffers)?;
         let backend = device.backend()?;

@@ -9,13 +9,12 @@ use smallvec::SmallVec;
 
 use super::Pending;
 use crate::buffer::Memory;
-use crate::defer::window::Starts;
 use crate::device::Device;
 use crate::evaluate::Flat;
 use crate::evaluate::watch::{self, Watchers};
 use crate::marks::{Access, SHARED_MARKS};
 use crate::node::Array;
-use crate::term::Assignment;
+use crate::term::{Assignment, Destination};
 
 /// The settings of a thread that its deferred work runs under, on whichever thread.
 #[derive(Clone, Default)]
@@ -114,7 +113,7 @@ impl Pending {
                 *refused = Err(error);
                 continue;
             }
-            assignments.push(Assignment::fresh(variable.contents.value(Starts::Moving)));
+            assignments.push(Assignment { value: variable.contents.copy(), destination: Destination::Fresh });
             outputs.push(Memory { buffer: &variable.buffer, offset: 0 });
         }
         for noted in self.noted.iter().filter(|noted| !noted.writes.is_empty()) {
