@@ -128,6 +128,30 @@ def test_a_periodic_stencil_is_one_kernel(device, shape):
     same(got, laplacian(np, np.asarray(u)))
 
 
+@pytest.mark.parametrize("dtype", [st.int8, st.float16, st.float32, st.complex128])
+@pytest.mark.parametrize("shape", [(3, 17), (9, 64), (700, 33), (90, 384), (20, 30, 41), (300, 40, 3), (5, 6, 7, 32)])
+def test_rolls_of_short_rows_take_their_edges_from_the_other_end(device, shape, dtype):
+    def stencils(xp, u, v):
+        counted = xp.reshape(xp.arange(u.size, device=u.device), shape)
+        return [
+            lambda: xp.roll(u, 1, -1) - xp.roll(v, 1, -1),
+            lambda: xp.roll(u, -3, -1) * v,
+            lambda: xp.roll(u, 2, 1) + xp.roll(v, -1, 1) + 2,
+            lambda: sum(xp.roll(u, shift, -1) * shift for shift in range(-2, 3)),
+            lambda: sum(xp.roll(u, (i, j), (0, -1)) for i in (-1, 0, 1) for j in (-1, 0, 1)),
+            lambda: sum(xp.roll(u * v, shift, axis) for axis in range(u.ndim) for shift in (1, -1)),
+            lambda: xp.stack([xp.roll(u, 1, -1) + v, xp.roll(v, -1, -1) - u]),
+            lambda: xp.concat([u[..., :1], u[..., :-1]], axis=-1) - xp.concat([v[..., 1:], u[..., :1]], axis=-1),
+            lambda: xp.concat([u[..., :1], u[..., :-1]], axis=-1) + xp.concat([u[..., 1:], u[..., -1:]], axis=-1),
+            lambda: xp.roll(counted, 1, -1) + xp.roll(u == v, -1, -1),
+            lambda: xp.roll(u[::-1], 1, -1) + xp.roll(v[..., ::-1], 1, -1),
+        ]
+
+    u, v = st.random.default_rng(0).integers(-3, 4, (2, *shape), device=device).astype(dtype)
+    for ours, theirs in zip(stencils(st, u, v), stencils(np, np.asarray(u), np.asarray(v)), strict=True):
+        same(st.fuse(ours)(), theirs())
+
+
 @pytest.mark.parametrize("dtype", [st.int8, st.float32, st.complex128])
 @pytest.mark.parametrize("shape", [(6, 64), (7, 37), (40, 3)])
 def test_rolls_of_views_formulae_and_other_rolls_fuse_to_numpys_values(device, shape, dtype):

@@ -1,6 +1,8 @@
 //! Turns the ordered work into steps: has the jobs [joined](super::join) into kernels, and keeps writes behind the reads of what
 //! they overwrite.
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::join::{Joined, Launch, join};
@@ -159,18 +161,21 @@ fn steps(storage: &Storage<'_>, list: &List, launches: Vec<Launch>) -> Vec<Step>
     steps
 }
 
+/// Where `own` lies in `all`, to which it is added unless that ends with it. So pieces in a row that take the same
+/// arguments share them.
+fn append<T: PartialEq>(all: &mut Vec<T>, own: Vec<T>) -> Range<usize> {
+    let count = own.len();
+    if !all.ends_with(&own) {
+        all.extend(own);
+    }
+    all.len() - count..all.len()
+}
+
 fn step(bound: Vec<(Bound, bool)>) -> Step {
     let (mut pieces, mut pointers, mut scalars) = (Vec::new(), Vec::new(), Vec::new());
     for (piece, has_filled_gaps) in bound {
-        let starts = (pointers.len(), scalars.len());
-        pointers.extend(piece.pointers);
-        scalars.extend(piece.scalars);
-        pieces.push(Piece {
-            kernel: piece.kernel,
-            pointers: starts.0..pointers.len(),
-            scalars: starts.1..scalars.len(),
-            has_filled_gaps,
-        });
+        let (pointers, scalars) = (append(&mut pointers, piece.pointers), append(&mut scalars, piece.scalars));
+        pieces.push(Piece { kernel: piece.kernel, pointers, scalars, has_filled_gaps });
     }
     let task = if pieces.len() == 1 { Task::Kernel(pieces.remove(0).kernel) } else { Task::Pieces(pieces) };
     Step::Launch { task, pointers, scalars }

@@ -27,6 +27,7 @@ use sateen_plan::Kernel;
 
 use super::config::Config;
 use super::cycles;
+use pattern::Seams;
 use staged::Staged;
 use straight::Straight;
 use tiled::Tiled;
@@ -53,6 +54,16 @@ pub fn prepare(kernel: &Kernel, config: Config) -> KernelProgram {
         Some(straight) => KernelProgram::Straight(straight),
         None => KernelProgram::Tiled(Box::new(Tiled::with_tiling(tiling, config, threads))),
     }
+}
+
+/// As [`prepare`], for one long row whose accesses have these `seams`.
+pub fn with_seams(kernel: &Kernel, seams: &[Seams], config: Config) -> KernelProgram {
+    if seams.iter().all(|seams| seams.shifted.is_empty()) {
+        return prepare(kernel, config);
+    }
+    let threads = config.threads_for(cycles::of_kernel(kernel));
+    let tiling = Tiling { seams: seams.to_vec(), ..Tiling::new(kernel, threads) };
+    KernelProgram::Tiled(Box::new(Tiled::with_tiling(tiling, config, threads)))
 }
 
 impl KernelProgram {

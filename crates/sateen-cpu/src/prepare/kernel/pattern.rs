@@ -1,5 +1,7 @@
 //! How one load, store or index steps through memory within a tile, and from one tile to the next.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::tiling::Tiling;
@@ -13,6 +15,18 @@ pub enum Form {
     /// The lanes are consecutive elements.
     Dense,
     Strided,
+}
+
+/// Where a dense load takes some elements of each row from elsewhere, as a `roll` takes its first from the row's end.
+/// Positions are those of the load as if it were dense throughout.
+#[derive(Clone, Default)]
+pub struct Seams {
+    /// The elements from one row to the next.
+    pub period: isize,
+    /// The positions that lie within the array. Those outside are all shifted.
+    pub dense: Range<isize>,
+    /// A position in each column that is shifted, and how far on its element lies.
+    pub shifted: Vec<(isize, isize)>,
 }
 
 /// An access of the kernel, at one level of a tiling. Distances are in elements.
@@ -41,6 +55,8 @@ pub struct Pattern {
     /// The end of those elements, if they leave no gaps and the kernel stores none of them. A loop may read past a tile
     /// as far as this.
     pub end: Option<isize>,
+    /// If it has any, it is never read in place.
+    pub seams: Option<Box<Seams>>,
 }
 
 /// The distance from each lane of some axes of a tile to the next, if that is the same throughout every tile.
@@ -58,6 +74,7 @@ fn step(dims: &[(usize, isize, usize)]) -> Option<isize> {
 
 impl Pattern {
     pub fn new(tiling: &Tiling, access: usize, level: usize) -> Pattern {
+        let seams = tiling.seams.get(access).filter(|seams| !seams.shifted.is_empty()).cloned().map(Box::new);
         let (axes, access) = (&tiling.kernel.axes, &tiling.kernel.accesses[access]);
         let (strides, row) = (&access.strides, tiling.kernel.axes_of(1));
         let merges = |axis: usize| strides[axis - 1] == strides[axis].wrapping_mul(axes[axis].extent as isize);
@@ -113,7 +130,7 @@ impl Pattern {
         let stored = tiling.kernel.body.stores.iter().any(|store| store.level >= level);
         let end = span.filter(|_| !stored).map(|span| access.offset + span);
         let (offset, strides, next_tile) = (access.offset, strides.clone(), next_tile.unwrap_or(0));
-        Pattern { offset, strides, along, level, form, rows, singles, repeated, next, next_tile, elements, end }
+        Pattern { offset, strides, along, level, form, rows, singles, repeated, next, next_tile, elements, end, seams }
     }
 
     /// Whether it is strided, and every whole tile is one box of it.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::footprint::Extents;
-use super::pattern::Pattern;
+use super::pattern::{Form, Pattern};
 use super::tiling::Tiling;
 use crate::loops::BLOCK;
 use crate::loops::copy::{CopyPlan, Dim};
@@ -161,12 +161,13 @@ impl<'a> Tile<'a> {
         distance(&self.indices, &pattern.strides[self.extents.len()..])
     }
 
-    /// Whether a dense pattern's lanes can be read where they lie: no loop runs past them, or only onto more of its
-    /// own.
+    /// Whether a pattern's lanes can be read where they lie: they are dense, and no loop runs past them, or only onto
+    /// more of its own.
     #[inline(always)]
     pub fn reads_in_place(&self, pattern: &Pattern) -> bool {
         let within = |end| self.position(pattern) + (self.lanes[pattern.level] + BLOCK) as isize <= end;
-        self.exact[pattern.level] || pattern.end.is_some_and(within)
+        let is_dense = pattern.form == Form::Dense && pattern.seams.is_none();
+        is_dense && (self.exact[pattern.level] || pattern.end.is_some_and(within))
     }
 
     /// The values of `deep`, seen as `[outer][repeats][inner]` over those of `shallow`, which are `[outer][inner]`.

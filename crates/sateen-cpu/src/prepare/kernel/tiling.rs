@@ -17,6 +17,7 @@ use sateen_plan::reducer::Reducer;
 
 use super::budget::{MAX_LANES, TILE_BYTES, UNCACHED_BYTES, floor_power, is_bare, lanes_for, most_lanes};
 use super::footprint::{Extents, Footprint, footprints};
+use super::pattern::Seams;
 use crate::loops::reduce::FAN;
 use crate::loops::{BLOCK, LINE, MIN_ROW};
 
@@ -48,6 +49,8 @@ pub struct Tiling {
     pub across: bool,
     /// Whether it is for a `Staggered` reduction, which reads its rows of elements where they lie.
     pub staggered: bool,
+    /// Those of each access, if the kernel is one long row that has any.
+    pub seams: Vec<Seams>,
 }
 
 /// False for a reduction whose bits depend on the order of its elements.
@@ -130,7 +133,7 @@ impl Tiling {
         kernel.axes[last].extent -= 1;
         kernel.accesses.iter_mut().for_each(|access| access.offset += access.strides[last]);
         extents[last] = extents[last].min(kernel.axes[last].extent);
-        Tiling { kernel, extents, counts: Extents::new(), ..*self }.counted()
+        Tiling { kernel, extents, counts: Extents::new(), seams: Vec::new(), ..*self }.counted()
     }
 
     /// Tiles a kernel of two levels by single rows, in chunks of `subtree`.
@@ -146,7 +149,19 @@ impl Tiling {
     fn uncut(kernel: Kernel) -> Tiling {
         let extents = kernel.axes_of(0).map(|_| 1).collect();
         let (row, nested, counts) = (kernel.iterations(1), kernel.iterations(2), Extents::new());
-        Tiling { kernel, extents, counts, alike: 0, rows: 1, row, chunk: 1, nested, across: false, staggered: false }
+        Tiling {
+            kernel,
+            extents,
+            counts,
+            alike: 0,
+            rows: 1,
+            row,
+            chunk: 1,
+            nested,
+            across: false,
+            staggered: false,
+            seams: Vec::new(),
+        }
     }
 
     fn counted(self) -> Tiling {

@@ -2,15 +2,28 @@
 
 use super::{Entry, Machine};
 use crate::hardware::cache::Streamer;
-use crate::hardware::span::Span;
+use crate::hardware::span::{Span, SpanMut};
 use crate::loops::block::{Output, stretch};
-use crate::loops::copy::Dim;
+use crate::loops::copy::{Copier, Dim};
 use crate::loops::{BLOCK, LINE};
-use crate::prepare::kernel::pattern::{Form, Pattern};
+use crate::prepare::kernel::pattern::{Form, Pattern, Seams};
 use crate::prepare::kernel::step::{Reading, Step, Store};
 
 /// The lines that streaming stays behind a loop whose result does not start a line.
 const LAG: usize = 4;
+
+/// Copies the `lanes` of a load with seams, from the position `first` of an array on.
+fn copy_seamed(copier: &Copier, array: Span<'_>, first: isize, (to, lanes): (SpanMut<'_>, usize), seams: &Seams) {
+    let (&Seams { period, ref dense, ref shifted }, last, size) = (seams, first + lanes as isize, copier.size);
+    let copy = |start: isize, end: isize, step: isize, shift: isize| {
+        if start < end {
+            let dim = Dim::new(((end - start) as usize).div_ceil(step as usize), step, step);
+            copier.copy_dim(array.offset(start + shift, size), to.offset(start - first, size), dim);
+        }
+    };
+    copy(first.max(dense.start), last.min(dense.end), 1, 0);
+    shifted.iter().for_each(|&(column, shift)| copy(first + (column - first).rem_euclid(period), last, period, shift));
+}
 
 impl<'a> Machine<'a> {
     /// The first element of the array that a step loads from.
@@ -31,7 +44,7 @@ impl<'a> Machine<'a> {
         (entry.at.span, entry.split) = (from, reading == Reading::Split);
         let is_in_place = match entry.split {
             true => self.tile.lanes[pattern.level].is_multiple_of(BLOCK),
-            false => by_rows || (pattern.form == Form::Dense && self.tile.reads_in_place(pattern)),
+            false => by_rows || self.tile.reads_in_place(pattern),
         };
         match (is_in_place, entry.split) {
             (true, _) => {}
@@ -58,7 +71,10 @@ impl<'a> Machine<'a> {
         match (pattern.form, plan) {
             _ if step.keep && self.holds(slot, from.address()) => return,
             (Form::Uniform, _) => return copier.splat(from, buffer),
-            (Form::Dense, _) => copier.copy_run(from, buffer, lanes),
+            (Form::Dense, _) => match &pattern.seams {
+                Some(seams) => copy_seamed(copier, array, self.tile.position(pattern), (buffer, lanes), seams),
+                None => copier.copy_run(from, buffer, lanes),
+            },
             (_, Some(plan)) if self.tile.whole[pattern.level] => {
                 copier.copy_prefetching(plan, from, buffer, self.queue.take(lanes, step.rate))
             }

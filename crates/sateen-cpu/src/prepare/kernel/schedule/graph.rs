@@ -76,6 +76,7 @@ impl<'a> Graph<'a> {
 fn best_reading(tiling: &Tiling, node: &Node) -> Reading {
     let Kind::Load(_, pattern) = &node.kind else { return Reading::Whole };
     match pattern.form {
+        _ if pattern.seams.is_some() => Reading::Whole,
         _ if pattern.next == Some(0) || tiling.lanes(node.level) < 8 * BLOCK => Reading::Whole,
         Form::Dense => Reading::Split,
         _ => pattern.long_rows(tiling).map_or(Reading::Whole, Reading::Rows),
