@@ -33,7 +33,13 @@ pub fn same(a: &[usize], b: &[usize]) -> bool {
 /// The number of elements of a checked shape.
 #[inline]
 pub fn size(shape: &[usize]) -> usize {
-    shape.iter().product()
+    // The unrolled loop of a product takes longer to enter than most shapes do to multiply.
+    match *shape {
+        [] => 1,
+        [length] => length,
+        [rows, columns] => rows * columns,
+        _ => shape.iter().product(),
+    }
 }
 
 /// Checks the rank, and that the non-zero extents multiply to [`MAX_SIZE`] or less. Gives the number of elements.

@@ -1,7 +1,7 @@
 //! Reductions and scans.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{IntoPyDict, PyTuple};
 use sateen_engine::{Term, Views};
 use sateen_math::DType;
 
@@ -110,15 +110,16 @@ fn flag(given: &Object<'_>) -> PyResult<bool> {
     given.extract().or_else(|_| Ok(given.extract::<isize>()? != 0))
 }
 
-/// Calls `sateen.numpy`'s reduction of this name, for `options` that only it has.
+/// Calls `sateen.numpy`'s reduction of this name, for `initial` and `where`, which only it has.
 #[cold]
 fn with_options<'py>(
     name: &str,
     x: &Bound<'py, PyArray>,
     (axis, dtype, keepdims, out): (Option<Ints>, Option<DType>, bool, Target<'_, 'py>),
-    options: &Bound<'py, PyDict>,
+    options: [Option<&Object<'py>>; 2],
 ) -> Delivered<'py> {
-    let (py, options) = (x.py(), options.copy()?);
+    let (py, named) = (x.py(), ["initial", "where"].into_iter().zip(options));
+    let options = named.filter(|(_, value)| value.is_some()).into_py_dict(py)?;
     options.set_item("axis", axis.map(|axes| PyTuple::new(py, axes.0)).transpose()?)?;
     options.set_item("keepdims", keepdims)?;
     options.set_item("out", out)?;
@@ -128,13 +129,15 @@ fn with_options<'py>(
     Ok(py.import("sateen.numpy")?.call_method(name, (x,), Some(&options))?.cast_into().map_err(PyErr::from)?)
 }
 
-/// Makes some of those methods of the array too. They are called so often that a bound method would be felt.
+/// Makes some of those methods of the array too. They are called so often that a bound method would be felt, and so
+/// would `**options`, for which PyO3 has Python build a tuple and a dict.
 macro_rules! methods {
     ($($name:ident)*) => {
         #[pymethods]
         impl PyArray {$(
             #[doc = concat!("The function `", stringify!($name), "` of this array, or with `initial` or `where` that of `sateen.numpy`.")]
-            #[pyo3(signature = (axis=None, *, dtype=None, keepdims=false, out=None, accumulate=false, **options))]
+            #[pyo3(signature = (axis=None, *, dtype=None, keepdims=false, out=None, accumulate=false, initial=None, r#where=None))]
+            #[allow(clippy::too_many_arguments)]
             fn $name<'py>(
                 this: &Bound<'py, Self>,
                 axis: Option<Ints>,
@@ -142,13 +145,14 @@ macro_rules! methods {
                 #[pyo3(from_py_with = flag)] keepdims: bool,
                 out: Target<'_, 'py>,
                 accumulate: bool,
-                options: Option<&Bound<'py, PyDict>>,
+                initial: Option<&Object<'py>>,
+                r#where: Option<&Object<'py>>,
             ) -> Delivered<'py> {
-                let Some(options) = options else {
+                if initial.is_none() && r#where.is_none() {
                     return $name(this.py(), AnyArray(this.get().term().clone()), axis, dtype, keepdims, out, accumulate);
-                };
+                }
                 require!(!accumulate, Value, "{}: accumulate=True goes with none of NumPy's options", stringify!($name));
-                with_options(stringify!($name), this, (axis, given(dtype), keepdims, out), options)
+                with_options(stringify!($name), this, (axis, given(dtype), keepdims, out), [initial, r#where])
             }
         )*}
     };

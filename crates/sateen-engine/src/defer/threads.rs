@@ -62,12 +62,14 @@ pub(super) fn run_own() -> Result<()> {
 /// the use of any array may then run.
 #[inline]
 pub fn forget_unused() -> bool {
-    ANY_POSTPONED.load(Ordering::Relaxed) && {
+    #[cold]
+    fn is_any_left() -> bool {
         let mut postponed = POSTPONED.lock();
         postponed.retain(|work| !work.try_lock().is_some_and(|mut work| work.clear_if_unused()));
         ANY_POSTPONED.store(!postponed.is_empty(), Ordering::Relaxed);
         !postponed.is_empty()
     }
+    ANY_POSTPONED.load(Ordering::Relaxed) && is_any_left()
 }
 
 /// Runs the work that must come before these accesses: other threads', and with `own_too` this one's.

@@ -91,10 +91,12 @@ impl Pending {
     }
 
     fn clear(&mut self) {
-        for variable in self.variables.drain(..).filter(|variable| variable.is_in_use()) {
+        for variable in self.variables.iter().filter(|variable| variable.is_in_use()) {
             variable.buffer.marks.remove(Access::Write.mark());
         }
-        self.noted.drain(..).for_each(|noted| noted.buffer.marks.remove(noted.marks));
+        self.noted.iter().for_each(|noted| noted.buffer.marks.remove(noted.marks));
+        self.variables.clear();
+        self.noted.clear();
         if !self.shared.is_empty() {
             SHARED_MARKS.fetch_sub(self.shared.len(), Ordering::AcqRel);
             self.shared.clear();
