@@ -92,6 +92,13 @@ impl<'a> SpanMut<'a> {
     pub fn write<T: Plain>(self, value: T) {
         self.grid([]).set([], value)
     }
+
+    /// Copies so many `bytes` here with the C library's loop, which is the quickest to start.
+    #[inline(always)]
+    pub fn copy_from(self, from: Span<'_>, bytes: usize) {
+        // SAFETY: both spans have that many bytes, and they may overlap.
+        unsafe { std::ptr::copy(from.pointer_to(bytes), self.pointer_to(bytes), bytes) }
+    }
 }
 
 impl<'a, const MUT: bool> Span<'a, MUT> {

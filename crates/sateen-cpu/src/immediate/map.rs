@@ -3,6 +3,7 @@
 //! Whole blocks of dense elements are used where they lie. Anything else goes through buffers, a *chunk* at a time.
 
 use sateen_math::{DType, Pointwise};
+use sateen_plan::shape;
 use smallvec::SmallVec;
 
 use super::{Immediate, Input, Strided, with_scratch};
@@ -15,6 +16,7 @@ use crate::loops::map::{self, convert, narrow};
 /// The most elements of a chunk in a buffer, and the bytes of a buffer for the widest dtype.
 const CHUNK: usize = 256;
 const BUFFER: usize = (CHUNK + BLOCK) * 16;
+const WIDEST_BLOCK: usize = BLOCK * 16;
 /// A row of up to this many elements is copied whole, rather than run as its blocks and then its tail.
 const SHORT_ROW: usize = 4 * BLOCK;
 
@@ -65,7 +67,62 @@ struct Work<'a> {
 impl Immediate {
     /// Writes `function` of the inputs, each cast first to the dtype beside it, which a number already has. An input
     /// that overlaps the output is the same elements.
+    #[inline(always)]
     pub fn map(&self, function: Pointwise, inputs: &[Typed<'_>], output: Strided<'_>) {
+        let is_alike = |&(ref input, dtype): &Typed<'_>| match input {
+            _ if dtype != dtype.compute() => false,
+            Input::Number(_) => true,
+            Input::Elements(array) => {
+                let same_strides = || array.strides.iter().zip(output.strides).all(|(a, b)| a == b);
+                array.dtype == dtype && shape::same(array.shape, output.shape) && same_strides()
+            }
+        };
+        let count = shape::size(output.shape);
+        let is_packed = output.dtype == output.dtype.compute() && output.ahead == count * output.dtype.size();
+        if is_packed && output.strides.iter().all(|&stride| stride > 0) && inputs.iter().all(is_alike) {
+            self.map_packed(function, inputs, output, count)
+        } else {
+            self.map_chunks(function, inputs, output)
+        }
+    }
+
+    /// The commonest case: the `count` elements of each array lie in one order with no gaps, and need no conversion.
+    #[inline(always)]
+    fn map_packed(&self, function: Pointwise, inputs: &[Typed<'_>], output: Strided<'_>, count: usize) {
+        let function = map::function(function, inputs[inputs.len() - 1].1, self.isa);
+        let (whole, rest, size) = (count / BLOCK * BLOCK, count % BLOCK, output.dtype.size());
+        with_scratch(4 * WIDEST_BLOCK, |scratch| {
+            let (mut blocks, to) = ([Blocks::default(); 3], output.pointer.writable());
+            for (number, (blocks, (input, dtype))) in blocks.iter_mut().zip(inputs).enumerate() {
+                *blocks = match input {
+                    Input::Elements(array) => Blocks::dense(array.pointer.readable(), dtype.size()),
+                    Input::Number(value) => {
+                        self.copier(*dtype).splat_scalar(*value, scratch + number * WIDEST_BLOCK);
+                        Blocks::dense(scratch + number * WIDEST_BLOCK, 0)
+                    }
+                };
+            }
+            if whole > 0 {
+                function.run(&Operands::new(whole, to, &blocks));
+            }
+            if rest > 0 {
+                for (number, (blocks, (_, dtype))) in blocks.iter_mut().zip(inputs).enumerate() {
+                    if blocks.stride > 0 {
+                        let (from, buffer) = (blocks.skip(whole as isize).span, scratch + number * WIDEST_BLOCK);
+                        self.copier(*dtype).splat(from, buffer);
+                        buffer.copy_from(from, rest * dtype.size());
+                        blocks.span = buffer.read_only();
+                    }
+                }
+                let last = scratch + OUTPUT * WIDEST_BLOCK;
+                function.run(&Operands::new(rest, last, &blocks));
+                (to + whole * size).copy_from(last.read_only(), rest * size);
+            }
+        })
+    }
+
+    #[inline(never)]
+    fn map_chunks(&self, function: Pointwise, inputs: &[Typed<'_>], output: Strided<'_>) {
         let (as_stored, ordered) = self.at_own_width(function, inputs).unzip();
         let inputs = ordered.as_ref().map_or(inputs, |ordered| &ordered[..]);
         let (rank, mut axes, mut inner) = (output.shape.len(), SmallVec::<[Axis; 3]>::new(), Axis::UNIT);

@@ -38,6 +38,8 @@ pub struct Strided<'a> {
     dtype: DType,
     shape: &'a [usize],
     strides: &'a [isize],
+    /// The bytes from the first element to the end of the last in memory.
+    ahead: usize,
 }
 
 /// An operand, which is broadcast to the shape of the result.
@@ -73,7 +75,8 @@ impl<'a> Strided<'a> {
             reach = reach.start + end.min(0)..reach.end + end.max(0);
         }
         // SAFETY: the caller's promise, and the bounds lie between such elements of one array.
-        Strided { pointer: unsafe { Pointer::new(address, &reach, writable) }, dtype, shape, strides }
+        let pointer = unsafe { Pointer::new(address, &reach, writable) };
+        Strided { pointer, dtype, shape, strides, ahead: reach.end as usize }
     }
 
     /// Its stride along an axis of a shape of `rank` that it broadcasts to.
