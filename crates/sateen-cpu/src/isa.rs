@@ -1,6 +1,7 @@
 //! The sets of vector instructions, and which of them this processor has.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 /// A set of vector instructions. All give the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,10 +17,12 @@ pub enum Isa {
     Neon,
 }
 
+const ALL: [Isa; 4] = [Isa::Scalar, Isa::Avx2, Isa::Avx512, Isa::Neon];
+
 impl Isa {
     /// The sets that this processor has, narrowest first.
     pub fn present() -> Vec<Isa> {
-        [Isa::Scalar, Isa::Neon, Isa::Avx2, Isa::Avx512].into_iter().filter(|isa| isa.is_present()).collect()
+        ALL.into_iter().filter(|isa| isa.is_present()).collect()
     }
 
     /// The name that `SATEEN_ISA` takes.
@@ -36,7 +39,14 @@ impl Isa {
         Isa::present().into_iter().map(Isa::name).collect::<Vec<_>>().join(", ")
     }
 
+    #[inline]
     pub(crate) fn is_present(self) -> bool {
+        // Each choice of a loop asks, and a small call makes several.
+        static PRESENT: LazyLock<[bool; 4]> = LazyLock::new(|| ALL.map(Isa::detect));
+        PRESENT[self as usize]
+    }
+
+    fn detect(self) -> bool {
         #[cfg(target_arch = "x86_64")]
         macro_rules! has {
             ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
@@ -46,7 +56,7 @@ impl Isa {
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => has!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "popcnt"),
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => Isa::Avx2.is_present() && has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl"),
+            Isa::Avx512 => Isa::Avx2.detect() && has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl"),
             other => other == Isa::Neon && cfg!(target_arch = "aarch64"),
         }
     }

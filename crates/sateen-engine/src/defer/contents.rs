@@ -137,7 +137,7 @@ pub struct Variable {
 
 impl Variable {
     /// The variable with this number among its list's, and the array that views all of it. `value` has elements.
-    #[inline]
+    #[inline(always)]
     pub fn new(value: Term, number: usize, device: &Device, marks: Marks) -> (Variable, Array) {
         let buffer = Buffer::promised(device, value.size() * value.dtype().size(), number, marks);
         let array = Array::filling(buffer.clone(), value.shape(), value.dtype(), device);

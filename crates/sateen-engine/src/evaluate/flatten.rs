@@ -148,7 +148,7 @@ impl<'t> Flat<'t> {
         result
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn fill(&mut self, assignments: &'t [Assignment]) -> Result<()> {
         self.assignments = assignments;
         self.destinations().flatten().try_for_each(|array| self.meet(&array.device))?;
@@ -271,7 +271,7 @@ impl<'t> Flat<'t> {
     }
 
     /// The number of the input that is the same view as `array`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn input(&self, array: &Array) -> Option<usize> {
         self.inputs.iter().take(FEW).position(|input| input.is_same_view(array)).or_else(|| {
             let candidates = self.many.as_ref()?.inputs.get(&first_element(array))?;

@@ -200,7 +200,7 @@ impl Pending {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, array: &Array, others_ran: bool) -> Result<Term, Obstacle> {
         if let Some(variable) = Variable::among(&mut self.variables, array) {
             return Ok(variable.read(array, Starts::Moving));
@@ -229,7 +229,7 @@ impl Pending {
     }
 
     /// The note on a buffer that is no variable of this work, if `access` to it can wait.
-    #[inline]
+    #[inline(always)]
     fn note(&mut self, buffer: &Arc<Buffer>, access: Access, others_ran: bool) -> Result<&mut Noted, Obstacle> {
         let (known, shared_at) = (self.position(buffer), buffer.shared_at());
         let others_share = || shared_at > 0 && SHARED_MARKS.load(Ordering::Acquire) > self.shared.len();
@@ -322,11 +322,12 @@ impl Pending {
     /// Makes `device` the queue of the work, unless that has another.
     #[inline]
     fn enter(&mut self, device: &Device) -> Result<(), Obstacle> {
-        let own = self.device.get_or_insert_with(|| {
-            self.settings = Settings::present();
-            device.clone()
-        });
-        if own.is_same_queue(device) { Ok(()) } else { Err(Obstacle::Earlier) }
+        match &self.device {
+            Some(own) if !own.is_same_queue(device) => return Err(Obstacle::Earlier),
+            Some(_) => {}
+            None => (self.device, self.settings) = (Some(device.clone()), Settings::present()),
+        }
+        Ok(())
     }
 }
 

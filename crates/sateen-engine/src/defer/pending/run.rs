@@ -25,6 +25,7 @@ pub(super) struct Settings {
 
 impl Settings {
     /// This thread's.
+    #[inline(always)]
     pub fn present() -> Settings {
         Settings { watchers: watch::watchers(), forbids_allocation: Device::forbids_allocation() }
     }
@@ -124,7 +125,9 @@ impl Pending {
         if assignments.is_empty() {
             return Ok(());
         }
-        outputs.extend(assignments.iter().filter_map(|assignment| assignment.destination.array()).map(Array::memory));
+        for write in &assignments[outputs.len()..] {
+            outputs.extend(write.destination.array().map(Array::memory));
+        }
         Flat::with(|flat| flat.fill(&assignments).and_then(|()| flat.run(device, Some(&outputs)))).map(drop)
     }
 }
