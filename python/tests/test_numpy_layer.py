@@ -450,6 +450,7 @@ def test_annotations_can_be_evaluated():
         polynomial.legendre.legsub(v, [1]); take([5, 6], argsort(v)); take_along_axis(v, argsort(v), 0)
         linalg.solve([[2, 0], [0, 4]], v); matvec([[1, 2]], v); vecmat(v, [[1], [2]]); setxor1d([1, 5], v)
         select([[True, False]], [v]); diff(v, prepend=0); choose([0, 1], [v, 3]); setdiff1d([1, 5], v)
+        fmax([v[0], v[1]], 1.5)
     """),
 )
 def test_lists_and_numbers_go_to_the_device_of_the_array(device, call):
