@@ -50,8 +50,11 @@ impl Term {
                 if start.max(stop) > i64::MAX.into() { DType::U64 } else { DType::I64 },
             )
         };
-        let [start, step] = [start, step].map(|value| Term::scalar(value.cast(working)));
         let index = Term::iota(&[count], Some(device))?.cast(working)?;
+        if [start, step].map(Scalar::to::<f64>) == [0.0, 1.0] {
+            return index.cast(dtype);
+        }
+        let [start, step] = [start, step].map(|value| Term::scalar(value.cast(working)));
         index.binary(Op::Multiply, &step)?.binary(Op::Add, &start)?.cast(dtype)
     }
 
