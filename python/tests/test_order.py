@@ -43,6 +43,17 @@ def test_top_k_puts_nan_above_all_and_the_two_zeros_in_their_order(device):
     same(indices, [2, 1, 0, 3])
 
 
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_a_complex_number_with_nan_in_either_part_sorts_last(device, dtype):
+    z = np.random.default_rng(0).choice([-1, 0, 2, np.inf, np.nan], (3, 200, 2)).view(complex)[..., 0].astype(dtype)
+    x, order = view(z, device), np.argsort(z, stable=True)
+    same(st.argsort(x), order)
+    same(st.argsort(x, descending=True), 199 - np.argsort(z[:, ::-1], stable=True)[:, ::-1])
+    same(st.top_k(x, 150, mode="smallest").indices, order[:, :150])
+    for side in ("left", "right"):
+        same(st.searchsorted(st.sort(x[0]), x[1], side=side), np.searchsorted(np.sort(z[0]), z[1], side))
+
+
 @pytest.mark.parametrize("dtype", [*DTYPES, "complex64"])
 @pytest.mark.parametrize("row", [(), (3,), (2, 20)])
 def test_each_segment_has_the_bits_of_the_sum_of_its_values(device, dtype, row):

@@ -1,4 +1,5 @@
-//! Sorts and searches. NaNs are greatest, the two zeros are equal, and complex numbers go by real part first.
+//! Sorts and searches. NaNs are greatest, in either part of a complex number. The two zeros are equal, and complex
+//! numbers go by real part first.
 
 use sateen_math::{DType, Op, Scalar};
 use sateen_plan::function::Operation;
@@ -29,10 +30,12 @@ impl Term {
         if !self.dtype().is_complex() {
             return Ok(Term::node(Operation::Sort { descending, positions }, [self.clone()], dtype, shape));
         }
-        // A stable sort by real part keeps equal ones in the order of their imaginary parts.
+        // Each stable sort leaves its equals in the order of the one before.
         let pick = |term: &Term, at: &Term| term.take_along_axis(at, -1, IndexMode::Clip);
-        let first = self.unary(Op::Imag)?.sort_rows(length, descending, true)?;
-        let order = pick(&first, &pick(&self.unary(Op::Real)?, &first)?.sort_rows(keep, descending, true)?)?;
+        let mut order = self.unary(Op::Imag)?.sort_rows(length, descending, true)?;
+        for (key, keep) in [(Op::Real, length), (Op::IsNan, keep)] {
+            order = pick(&order, &pick(&self.unary(key)?, &order)?.sort_rows(keep, descending, true)?)?;
+        }
         if positions { Ok(order) } else { pick(self, &order) }
     }
 
@@ -134,11 +137,13 @@ fn precedes(a: &Term, b: &Term) -> Result<Term> {
         return a.binary(Op::Less, b);
     }
     let (a, b) = (a.cast(dtype)?, b.cast(dtype)?);
+    let (a_is_nan, b_is_nan) = (a.unary(Op::IsNan)?, b.unary(Op::IsNan)?);
     if !dtype.is_complex() {
-        let only_b_is_nan = a.unary(Op::IsNan)?.binary(Op::Less, &b.unary(Op::IsNan)?)?;
-        return a.binary(Op::Less, &b)?.binary(Op::BitwiseOr, &only_b_is_nan);
+        return a.binary(Op::Less, &b)?.binary(Op::BitwiseOr, &a_is_nan.binary(Op::Less, &b_is_nan)?);
     }
     let (left, right) = (a.unary(Op::Real)?, b.unary(Op::Real)?);
     let (before, after) = (precedes(&left, &right)?, precedes(&right, &left)?);
-    before.binary(Op::Equal, &after)?.select(&precedes(&a.unary(Op::Imag)?, &b.unary(Op::Imag)?)?, &before)
+    let by_parts =
+        before.binary(Op::Equal, &after)?.select(&precedes(&a.unary(Op::Imag)?, &b.unary(Op::Imag)?)?, &before)?;
+    a_is_nan.binary(Op::Equal, &b_is_nan)?.select(&by_parts, &b_is_nan)
 }

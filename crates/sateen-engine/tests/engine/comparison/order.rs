@@ -15,7 +15,7 @@ use super::naive::{self, Naive, apply};
 fn compare(a: Scalar, b: Scalar) -> Ordering {
     if a.dtype().is_complex() {
         let by = |part| compare(apply(part, &[a]), apply(part, &[b]));
-        return by(Op::Real).then_with(|| by(Op::Imag));
+        return by(Op::IsNan).then_with(|| by(Op::Real)).then_with(|| by(Op::Imag));
     }
     let (is_nan, is_less) = (|x| apply(Op::IsNan, &[x]).to::<bool>(), |x, y| apply(Op::Less, &[x, y]).to::<bool>());
     is_nan(a).cmp(&is_nan(b)).then_with(|| is_less(b, a).cmp(&is_less(a, b)))
