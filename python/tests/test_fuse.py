@@ -116,6 +116,32 @@ def test_a_moving_slice_a_counter_a_rate_and_a_growing_range_plan_nothing_after_
     assert run(st.fuse(moving_slices)) == (0, run(moving_slices)[1])
 
 
+def test_a_branch_on_small_work_of_ever_new_shapes_plans_nothing():
+    def first_to_pass(x, limit):
+        return next(i for i in range(1, x.size) if x[:i].sum() > limit)
+
+    x = st.arange(900.0)
+    with counting("cpu") as work:
+        assert st.fuse(first_to_pass)(x, 300_000) == 776
+    assert (work.plans, work.launches) == (0, 776)
+
+
+@pytest.mark.parametrize("size", [5, 64, 1001])
+def test_one_deferred_write_reads_the_old_elements_that_it_overlaps(size):
+    def steps(x):
+        x[1:] += x[:-1]
+        first = x[-1].item()
+        x[...] = x[::-1]
+        second = x[0].item()
+        x[::2] = x.sum()
+        return first, second
+
+    x, expected = st.arange(size), np.arange(size)
+    for _ in range(9):
+        assert st.fuse(steps)(x) == steps(expected)
+        same(x, expected)
+
+
 @pytest.mark.parametrize("shape", [(5000,), (130, 257), (40, 41, 42)])
 def test_a_periodic_stencil_is_one_kernel(device, shape):
     def laplacian(xp, u):

@@ -220,10 +220,10 @@ pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<
 fn run(assignments: &[Assignment]) -> Result<Arrays> {
     let settled = Flat::with(|flat| {
         flat.fill(assignments)?;
-        if flat.is_settled() { flat.run(&flat.device(), None).map(Some) } else { run_before(flat, true).map(|()| None) }
+        if flat.is_settled() { flat.run().map(Some) } else { run_before(flat, true).map(|()| None) }
     })?;
     // Variables have addresses now, so what overlaps must be found again.
-    settled.map_or_else(|| Flat::with(|flat| flat.fill(assignments).and_then(|()| flat.run(&flat.device(), None))), Ok)
+    settled.map_or_else(|| Flat::with(|flat| flat.fill(assignments).and_then(|()| flat.run())), Ok)
 }
 
 fn run_before(flat: &Flat<'_>, own_too: bool) -> Result<()> {

@@ -55,15 +55,23 @@ impl Flat<'_> {
         is_settled(inputs, destinations)
     }
 
-    /// Runs the assignments on `device`, and gives the new arrays. With `outputs`, which has memory for every assignment,
-    /// there are none.
+    /// Runs the assignments on their device, and gives the new arrays.
     #[inline]
-    pub fn run(&self, device: &Device, outputs: Option<&[Memory<'_>]>) -> Result<Arrays> {
-        let (inputs, destinations) = self.memory.split_at(self.inputs.len());
-        let run = |executable: &std::sync::Arc<Executable>| {
-            executable.run(device, inputs, &self.scalars, outputs.unwrap_or(destinations))
-        };
-        let unplanned = || if outputs.is_none() { self.run_unplanned() } else { None };
+    pub fn run(&self) -> Result<Arrays> {
+        self.run_into(&self.device(), &self.memory[self.inputs.len()..], || self.run_unplanned())
+    }
+
+    /// The same, where `outputs` is the memory of each destination, or of every assignment. Until work of this kind has
+    /// come a few times, `unplanned` may do it.
+    #[inline]
+    pub fn run_into(
+        &self,
+        device: &Device,
+        outputs: &[Memory<'_>],
+        unplanned: impl FnOnce() -> Option<Result<Arrays>>,
+    ) -> Result<Arrays> {
+        let inputs = &self.memory[..self.inputs.len()];
+        let run = |executable: &std::sync::Arc<Executable>| executable.run(device, inputs, &self.scalars, outputs);
         device.plans().with(device.is_cpu(), &self.key.0, unplanned, || Executable::new(self, device), run)
     }
 

@@ -9,12 +9,17 @@ use smallvec::SmallVec;
 
 use super::Pending;
 use crate::buffer::Memory;
+use crate::defer::Fusing;
 use crate::device::Device;
-use crate::evaluate::Flat;
+use crate::evaluate::immediate::{self, Choice};
 use crate::evaluate::watch::{self, Watchers};
+use crate::evaluate::{Arrays, Flat};
 use crate::marks::{Access, SHARED_MARKS};
 use crate::node::Array;
 use crate::term::{Assignment, Destination};
+
+/// Work of more nodes than this is quicker with a plan, however small its arrays are.
+const SHORT: usize = 2;
 
 /// The settings of a thread that its deferred work runs under, on whichever thread.
 #[derive(Clone, Default)]
@@ -128,6 +133,15 @@ impl Pending {
         for write in &assignments[outputs.len()..] {
             outputs.extend(write.destination.array().map(Array::memory));
         }
-        Flat::with(|flat| flat.fill(&assignments).and_then(|()| flat.run(device, Some(&outputs)))).map(drop)
+        let small = |choice| immediate::run_due(&assignments, &outputs, device, choice);
+        if let Some(ran) = (self.nodes <= SHORT).then(|| small(Choice::NoSlower)).flatten() {
+            return ran;
+        }
+        // A value that is needed within a call is often one of a loop's, whose shapes may never come again.
+        let unplanned = || Some(Fusing::is_active().then(|| small(Choice::AnySmall))??.map(|()| Arrays::new()));
+        Flat::with(|flat| {
+            flat.fill(&assignments)?;
+            flat.run_into(device, &outputs, unplanned).map(drop)
+        })
     }
 }

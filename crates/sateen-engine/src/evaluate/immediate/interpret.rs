@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::read;
 use super::survey::{dot_factors, is_plain, reduced, uncast};
+use crate::buffer::Memory;
 use crate::node::{Array, Source, Term};
 use crate::views::Views;
 
@@ -91,6 +92,14 @@ impl<'a> Interpreter<'a> {
         } else {
             self.write(term, &Place::of(array));
         }
+    }
+
+    /// Writes the term densely to new memory of its size.
+    #[inline(always)]
+    pub fn fill(&mut self, term: &Term, Memory { buffer, offset }: Memory<'_>) {
+        assert!(offset == 0 && buffer.bytes() == term.size() * term.dtype().size());
+        let layout = Cow::Owned(Layout::dense(term.shape()));
+        self.write(term, &Place { address: buffer.start(), dtype: term.dtype(), layout })
     }
 
     /// The value of a term with one element.
@@ -214,16 +223,17 @@ impl<'a> Interpreter<'a> {
     }
 
     fn map(&mut self, function: Pointwise, operands: &[Term], to: &Place<'_>) {
-        let mut values = [const { None }; 3];
-        for (value, operand) in values.iter_mut().zip(operands) {
-            *value = Some(match self.value(uncast(operand)) {
-                Value::Uniform(number) => Value::Uniform(number.cast(operand.dtype())),
-                stored => stored,
-            });
-        }
-        let mut inputs = [(Input::Number(false.into()), DType::Bool); 3];
-        for ((input, value), operand) in inputs.iter_mut().zip(values.iter().flatten()).zip(operands) {
-            *input = (value.input(), operand.dtype());
+        let (mut places, mut inputs) = ([const { None }; 3], [(Input::Number(false.into()), DType::Bool); 3]);
+        for ((place, input), operand) in places.iter_mut().zip(&mut inputs).zip(operands) {
+            let (term, dtype) = (uncast(operand), operand.dtype());
+            *input = match term.as_array().filter(|array| array.rank() > 0) {
+                // SAFETY: see `new`.
+                Some(array) => (Input::Elements(unsafe { array.strided(false) }), dtype),
+                None => match self.value(term) {
+                    Value::Uniform(number) => (Input::Number(number.cast(dtype)), dtype),
+                    Value::Stored(stored) => (Input::Elements(place.insert(stored).strided(false)), dtype),
+                },
+            };
         }
         self.loops.map(function, &inputs[..operands.len()], to.strided(true));
     }

@@ -13,9 +13,10 @@ use sateen_plan::{Layout, Result, shape};
 
 use super::direct::{Plain, plain_number};
 use super::{is_settled, watch};
-use crate::buffer::Claim;
+use crate::buffer::{Claim, Memory};
 use crate::device::{Counter, Device};
 use crate::node::{Array, Term};
+use crate::term::{Assignment, Destination};
 use crate::views::Views;
 use interpret::Interpreter;
 use survey::{COPY_CYCLES, Survey};
@@ -85,7 +86,7 @@ impl Array {
 /// if it is not a case for that.
 pub(crate) fn compute(term: &Term, choice: Choice, as_number: bool) -> Option<Result<Computed>> {
     let device = Device::cpu();
-    let (loops, mut survey) = (device.immediate()?, Survey::new(None));
+    let (loops, mut survey) = (device.immediate()?, Survey::new(None, false));
     survey.admit(term, if term.rank() == 0 && as_number { Choice::AnySmall } else { choice })?;
     let mut run = || {
         let array = (term.rank() > 0 || !as_number).then(|| Array::unwritten(term.shape(), term.dtype(), &device));
@@ -109,15 +110,44 @@ pub(crate) fn compute(term: &Term, choice: Choice, as_number: bool) -> Option<Re
 
 /// The same, into an existing array that has the term's shape and dtype.
 pub(crate) fn assign(array: &Array, term: &Term, choice: Choice) -> Option<Result<()>> {
-    let (loops, mut survey) = (array.device.immediate()?, Survey::new(Some(array)));
+    write(term, Survey::new(Some(array), false), None, &array.device, choice)
+}
+
+/// The same for deferred work on `device` that is due, if it is one assignment, whose memory is the one output.
+#[inline(always)]
+pub(crate) fn run_due(
+    work: &[Assignment],
+    outputs: &[Memory<'_>],
+    device: &Device,
+    choice: Choice,
+) -> Option<Result<()>> {
+    let ([Assignment { value, destination }], &[output]) = (work, outputs) else { return None };
+    let is_plain = !matches!(destination, Destination::Scatter(..)) && is_allowed();
+    is_plain.then(|| write(value, Survey::new(destination.array(), true), Some(output), device, choice))?
+}
+
+/// Writes a term to the survey's destination, or if it has none to `new` memory.
+#[inline(always)]
+fn write<'t>(
+    term: &'t Term,
+    mut survey: Survey<'t>,
+    new: Option<Memory<'_>>,
+    device: &Device,
+    choice: Choice,
+) -> Option<Result<()>> {
+    let loops = device.immediate()?;
     survey.admit(term, choice)?;
     let is_elementwise = matches!(term.operation(), Some(Operation::Apply(_)));
     let is_indirect = survey.reads_others_of_destination || (survey.reads_destination && !is_elementwise);
-    Some(Claim::new(&array.device, &mut survey.buffers).map(|_claim| {
+    Some(Claim::new(device, &mut survey.buffers).map(|_claim| {
         let _mode = DefaultMode::enter();
-        array.device.count(Counter::Launches, 1);
-        // SAFETY: the arrays lie on the CPU and are claimed, the destination for writing.
-        unsafe { Interpreter::new(loops).assign(term, array, is_indirect) }
+        device.count(Counter::Launches, 1);
+        // SAFETY: the arrays lie on the CPU and are claimed, the destination for writing unless it is new.
+        let mut interpreter = unsafe { Interpreter::new(loops) };
+        match survey.destination {
+            Some(array) => interpreter.assign(term, array, is_indirect),
+            None => interpreter.fill(term, new.expect("the term goes somewhere")),
+        }
     }))
 }
 

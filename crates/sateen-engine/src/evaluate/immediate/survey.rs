@@ -22,7 +22,9 @@ const PIECE_CYCLES: usize = 100;
 pub(super) const COPY_CYCLES: usize = 10_000;
 
 pub(super) struct Survey<'t> {
-    destination: Option<&'t Array>,
+    pub destination: Option<&'t Array>,
+    /// Whether the term is deferred work that is now due. The marks on its buffers are then its own.
+    is_due: bool,
     /// As a `Claim` takes them.
     pub buffers: SmallVec<[(&'t Buffer, bool); 4]>,
     /// Whether the term reads the destination's elements as they lie, and whether it reads them in any other way.
@@ -94,9 +96,10 @@ pub(super) fn dot_factors<'t>(term: &'t Term) -> Option<[&'t Array; 2]> {
 
 impl<'t> Survey<'t> {
     #[inline(always)]
-    pub fn new(destination: Option<&'t Array>) -> Survey<'t> {
+    pub fn new(destination: Option<&'t Array>, is_due: bool) -> Survey<'t> {
         Survey {
             destination,
+            is_due,
             buffers: SmallVec::new(),
             reads_destination: false,
             reads_others_of_destination: false,
@@ -112,7 +115,7 @@ impl<'t> Survey<'t> {
     pub fn admit(&mut self, term: &'t Term, choice: Choice) -> Option<()> {
         self.most_cycles = if choice == Choice::AnySmall { MAX_CYCLES } else { TINY_CYCLES };
         if let Some(array) = self.destination {
-            (array.buffer.has_values() && is_settled(&[], &[array.memory()])).then_some(())?;
+            (array.buffer.has_values() && (self.is_due || is_settled(&[], &[array.memory()]))).then_some(())?;
             self.buffers.push((&array.buffer, true));
         }
         let inside = if let Some(Operation::Reshape) = term.operation() { &term.0.operands[0] } else { term };
@@ -185,7 +188,7 @@ impl<'t> Survey<'t> {
 
     #[inline(always)]
     fn read(&mut self, array: &'t Array) -> Option<()> {
-        (array.buffer.has_values() && is_settled(&[array.memory()], &[])).then_some(())?;
+        (array.buffer.has_values() && (self.is_due || is_settled(&[array.memory()], &[]))).then_some(())?;
         self.buffers.push((&array.buffer, false));
         match self.destination {
             Some(destination) if destination.is_same_view(array) => self.reads_destination = true,
