@@ -39,10 +39,11 @@ def _composed(function: Callable[..., Any]) -> ufunc:
     def on_one_device(*operands: Any) -> Any:
         # A step that saw only a number or a list would give an array on the CPU, and in a dtype of its own.
         arrays = [each for each in operands if type(each) is Array]
-        if len(arrays) == len(operands):
-            return function(*operands)
-        arrays = arrays or [st.asarray(each) for each in operands if type(each) in (list, tuple)]
-        if not arrays:
+        if not arrays and any(type(each) in (list, tuple) for each in operands):
+            # A list may hold numbers that lie on a GPU.
+            operands = tuple(st.asarray(each) if type(each) in (list, tuple) else each for each in operands)
+            arrays = [each for each in operands if type(each) is Array]
+        elif len(arrays) in (0, len(operands)):
             return function(*operands)
         dtypes = [st.result_type(*operands) if type(each) in (int, float, complex) else None for each in operands]
         device = arrays[0].device
