@@ -171,6 +171,8 @@ def test_rolls_of_short_rows_take_their_edges_from_the_other_end(device, shape, 
             lambda: xp.concat([u[..., :1], u[..., :-1]], axis=-1) + xp.concat([u[..., 1:], u[..., -1:]], axis=-1),
             lambda: xp.roll(counted, 1, -1) + xp.roll(u == v, -1, -1),
             lambda: xp.roll(u[::-1], 1, -1) + xp.roll(v[..., ::-1], 1, -1),
+            lambda: xp.roll(u, 1, tuple(range(u.ndim))) - xp.roll(v, (-2, 9), (-2, -1)),
+            lambda: xp.roll(u, 1, -1) + xp.concat([v[..., :1, :] * 0, v[..., :-1, :]], axis=-2) + xp.roll(u, -1, 0),
         ]
 
     u, v = st.random.default_rng(0).integers(-3, 4, (2, *shape), device=device).astype(dtype)

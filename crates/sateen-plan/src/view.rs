@@ -218,6 +218,14 @@ impl View {
         Ok(())
     }
 
+    /// Keeps a `range` of positions, which lies within the `axis`, and all of the other axes.
+    #[inline]
+    pub fn narrow(shape: &[usize], axis: usize, range: std::ops::Range<usize>) -> View {
+        let mut view = View { shape: shape::copy(shape), sources: (0..shape.len()).map(Source::along).collect() };
+        (view.shape[axis], view.sources[axis].start) = (range.len(), if range.is_empty() { 0 } else { range.start });
+        view
+    }
+
     /// Reorders the axes: the view's axis `i` is the source's `axes[i]`.
     pub fn permute(shape: &[usize], axes: &[isize]) -> Result<View> {
         ensure!(axes.len() == shape.len(), Shape, "permute_dims: {axes:?} is not an order of the axes of {shape:?}");

@@ -97,6 +97,7 @@ impl Prepared for PreparedTask {
         let strategy = match &self.program {
             Program::Kernel(program) => program.strategy(),
             Program::Loop(program) => program.strategy(),
+            Program::Pieces(pieces) if pieces.len() == 1 => format!("pieces as one row in {}", pieces[0].0.strategy()),
             Program::Pieces(pieces) => {
                 let largest = pieces.iter().max_by_key(|(_, piece)| piece.kernel.iterations(0));
                 let strategy = largest.map(|(program, _)| program.strategy()).unwrap_or_default();

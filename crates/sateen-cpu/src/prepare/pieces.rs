@@ -5,7 +5,7 @@ use sateen_plan::kernel::Action;
 use sateen_plan::task::Piece;
 
 use super::config::Config;
-use super::kernel::pattern::Seams;
+use super::kernel::seams::{Seam, Seams};
 use super::kernel::{self, KernelProgram};
 use crate::loops::BLOCK;
 
@@ -13,8 +13,6 @@ use crate::loops::BLOCK;
 const MIN_ALIGNED: usize = 1 << 14;
 /// The longest rows that take in their edges. Copying a longer one costs more than its edge does as a piece.
 const MAX_SEAMED_ROW: isize = 384;
-/// The widest edge that they take in.
-const MAX_EDGE: usize = 4;
 
 /// Each program in the order to run them, with the piece that says which arguments it takes.
 pub fn prepare(pieces: &[Piece], config: Config) -> Vec<(KernelProgram, Piece)> {
@@ -35,78 +33,74 @@ pub fn prepare(pieces: &[Piece], config: Config) -> Vec<(KernelProgram, Piece)> 
     programs
 }
 
-/// A piece that does the same work as the `inside`, for some columns beside each of its rows.
+/// A piece that does the same work as the inside of a result, on another box of that result.
 struct Edge {
-    /// Its first column, counted from the inside's, and how many it has.
-    first: isize,
-    width: usize,
-    /// For each access, how far its elements lie from where the inside's row would go on.
+    /// Its positions, counted from the inside's first, with an axis for each of the inside's.
+    place: Seam,
+    /// For each access, how far its elements lie from where the inside's would go on.
     shifts: Vec<isize>,
 }
 
 impl Edge {
-    fn new(inside: &Piece, other: &Piece) -> Option<Edge> {
-        let (ours, theirs, outer) = (&inside.kernel, &other.kernel, inside.kernel.axes.len() - 1);
-        let is_alike =
-            (&inside.pointers, &inside.scalars, &ours.body) == (&other.pointers, &other.scalars, &theirs.body);
-        let width = match theirs.axes.strip_prefix(&ours.axes[..outer]).filter(|_| is_alike)? {
-            [] => 1,
-            [columns] if columns.extent <= MAX_EDGE => columns.extent,
-            _ => return None,
-        };
-        let stored = ours.body.stores[0].access;
-        let first = theirs.accesses[stored].offset - ours.accesses[stored].offset;
+    /// `row` is the `inside` as one long row.
+    fn new(inside: &Piece, row: &Kernel, other: &Piece) -> Option<Edge> {
+        let Kernel { body, accesses, axes, .. } = &other.kernel;
+        if (&inside.pointers, &inside.scalars, &row.body) != (&other.pointers, &other.scalars, body) {
+            return None;
+        }
+        let stored = body.stores[0].access;
+        let (first, strides) = (accesses[stored].offset - row.accesses[stored].offset, &accesses[stored].strides);
+        let inside_strides = inside.kernel.accesses[stored].strides.iter();
+        let mut place = Seam { first, axes: inside_strides.map(|&stride| (1, stride)).collect(), shift: 0 };
+        for (axis, &stride) in axes.iter().zip(strides) {
+            place.axes.iter_mut().find(|own| **own == (1, stride))?.0 = axis.extent as isize;
+        }
         let only_loads = |access: usize| {
-            let counts =
-                ours.body.instructions.iter().any(|it| matches!(it.action, Action::Index(own) if own == access));
-            !counts && ours.body.stores.iter().all(|store| store.access != access)
+            let counts = body.instructions.iter().any(|it| matches!(it.action, Action::Index(own) if own == access));
+            !counts && body.stores.iter().all(|store| store.access != access)
         };
-        let shifts = ours.accesses.iter().zip(&theirs.accesses).enumerate().map(|(access, (ours, theirs))| {
-            let shift = theirs.offset - ours.offset - first * ours.strides[outer];
-            let can_shift = shift == 0 || (ours.strides[outer] == 1 && only_loads(access));
-            (ours.strides.starts_with(&theirs.strides) && can_shift).then_some(shift)
+        let shifts = row.accesses.iter().zip(accesses).enumerate().map(|(access, (ours, theirs))| {
+            let step = ours.strides[0];
+            let shift = theirs.offset - ours.offset - first * step;
+            let keeps_step = theirs.strides.iter().copied().eq(strides.iter().map(|stride| stride * step));
+            (keeps_step && (shift == 0 || (step == 1 && only_loads(access)))).then_some(shift)
         });
-        Some(Edge { first, width, shifts: shifts.collect::<Option<_>>()? })
+        Some(Edge { place, shifts: shifts.collect::<Option<_>>()? })
     }
 }
 
-/// Makes `joined`, which is the `inside` as one long row, do the work of the edges among the `others`, and removes those.
-/// Apart, each element of an edge would take a cache line of its own, for every access. Gives the seams of each access.
-fn take_in_edges(inside: &Piece, joined: &mut Kernel, others: &mut Vec<&Piece>) -> Vec<Seams> {
-    let (Kernel { axes, accesses, .. }, store) = (&inside.kernel, &inside.kernel.body.stores[0]);
-    let (&[.., period @ ..=MAX_SEAMED_ROW, 1], [long]) = (&accesses[store.access].strides[..], &mut joined.axes[..])
-    else {
+/// Makes `row`, which is the `inside` as one long row, do the work of the edges among the `others`, and removes those.
+/// Apart, each element of a column would take a cache line of its own, for every access. Gives the seams of each access.
+fn take_in_edges(inside: &Piece, row: &mut Kernel, others: &mut Vec<&Piece>) -> Vec<Seams> {
+    let strides = &inside.kernel.accesses[row.body.stores[0].access].strides;
+    if row.axes.len() > 1 || !matches!(strides[..], [.., ..=MAX_SEAMED_ROW, 1]) {
         return Vec::new();
-    };
-    let mut edges = Vec::from_iter(others.iter().filter_map(|&other| Some((other, Edge::new(inside, other)?))));
-    // The columns so far, counted from the inside's first.
-    let (row, length) = (axes[axes.len() - 1].extent as isize, long.extent as isize);
-    let (mut columns, mut seams) = (0..row, vec![Seams::default(); accesses.len()]);
-    while let Some(next) = edges
-        .iter()
-        .position(|(_, edge)| edge.first == columns.end || edge.first + edge.width as isize == columns.start)
-    {
-        let (piece, Edge { first, width, shifts }) = edges.swap_remove(next);
-        let end = first + width as isize;
-        if end.max(columns.end) - first.min(columns.start) > period {
-            continue;
-        }
-        others.retain(|&other| !std::ptr::eq(other, piece));
-        columns = first.min(columns.start)..end.max(columns.end);
-        for ((seams, access), shift) in seams.iter_mut().zip(accesses).zip(shifts) {
-            if seams.period == 0 {
-                *seams = Seams { period, dense: access.offset..access.offset + length, shifted: Vec::new() };
-            }
-            match shift {
-                0 if first < 0 => seams.dense.start = access.offset + first,
-                0 => seams.dense.end = access.offset + length - row + end,
-                _ => seams.shifted.extend((first..end).map(|column| (access.offset + column, shift))),
-            }
+    }
+    let (mut edges, mut apart) = (Vec::from_iter(Edge::new(inside, row, inside)), Vec::new());
+    for &other in &*others {
+        match Edge::new(inside, row, other) {
+            Some(edge) => edges.push(edge),
+            None => apart.push(other),
         }
     }
-    long.extent += columns.len() - row as usize;
-    joined.accesses.iter_mut().for_each(|access| access.offset += columns.start * access.strides[0]);
-    seams
+    let hulls = edges.iter().map(|edge| edge.place.hull());
+    let all = hulls.fold(0..0, |all, one| all.start.min(one.start)..all.end.max(one.end));
+    // Seams are copied twice, and what lies between the edges is computed twice.
+    if edges.len() < 2 || all.len() > 2 * row.axes[0].extent {
+        return Vec::new();
+    }
+    (*others, row.axes[0].extent) = (apart, all.len());
+    let seams = row.accesses.iter_mut().enumerate().map(|(number, access)| {
+        let seam = |Edge { place, shifts }: &Edge| Seam {
+            first: access.offset + place.first,
+            shift: shifts[number],
+            ..place.clone()
+        };
+        let seams = Seams::new(edges.iter().map(seam).collect());
+        access.offset += all.start * access.strides[0];
+        seams
+    });
+    seams.collect()
 }
 
 /// Takes the first few iterations off a long, dense piece, so that the rest writes whole blocks of a new array. Only

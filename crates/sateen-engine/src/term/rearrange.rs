@@ -1,8 +1,7 @@
 //! Repeats, rolls, triangles, grids and differences, each made of views, joins and elementwise work.
 
 use sateen_math::{DType, Op, Scalar};
-use sateen_plan::{Index, Result, Shape, View, error, shape};
-use smallvec::SmallVec;
+use sateen_plan::{Result, Shape, View, error, shape};
 
 use super::Term;
 use crate::views::Views;
@@ -49,15 +48,10 @@ impl Term {
         let pairs = shape::broadcast("roll", &[shifts.len()], &[axes.len()]).map_err(unpaired)?[0];
         shifts.iter().cycle().zip(axes.iter().cycle()).take(pairs).try_fold(self.clone(), |term, (shift, &axis)| {
             let position = shape::axis("roll", axis, term.rank())?;
-            let extent = term.shape()[position] as isize;
-            let cut = Some(extent - shift.checked_rem_euclid(extent).unwrap_or(0));
-            let part = |start, stop| {
-                let whole = Index::Range { start: None, stop: None, step: 1 };
-                let mut indices = SmallVec::<[Index; 4]>::from_elem(whole, position);
-                indices.push(Index::Range { start, stop, step: 1 });
-                View::slice(term.shape(), &indices).map(|view| term.view_node(view))
-            };
-            Term::concat(&[&part(cut, None)?, &part(None, cut)?], axis)
+            let extent = term.shape()[position];
+            let cut = extent - shift.checked_rem_euclid(extent as isize).unwrap_or(0) as usize;
+            let part = |range| term.view_node(View::narrow(term.shape(), position, range));
+            Term::concat(&[&part(cut..extent), &part(0..cut)], axis)
         })
     }
 

@@ -14,6 +14,7 @@ pub mod node;
 pub mod pattern;
 pub mod prefetch;
 pub mod schedule;
+pub mod seams;
 pub mod staged;
 pub mod staggered;
 pub mod step;
@@ -27,7 +28,7 @@ use sateen_plan::Kernel;
 
 use super::config::Config;
 use super::cycles;
-use pattern::Seams;
+use seams::Seams;
 use staged::Staged;
 use straight::Straight;
 use tiled::Tiled;

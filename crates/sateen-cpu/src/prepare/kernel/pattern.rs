@@ -1,9 +1,8 @@
 //! How one load, store or index steps through memory within a tile, and from one tile to the next.
 
-use std::ops::Range;
-
 use smallvec::SmallVec;
 
+use super::seams::Seams;
 use super::tiling::Tiling;
 use crate::loops::MIN_ROW;
 
@@ -15,18 +14,6 @@ pub enum Form {
     /// The lanes are consecutive elements.
     Dense,
     Strided,
-}
-
-/// Where a dense load takes some elements of each row from elsewhere, as a `roll` takes its first from the row's end.
-/// Positions are those of the load as if it were dense throughout.
-#[derive(Clone, Default)]
-pub struct Seams {
-    /// The elements from one row to the next.
-    pub period: isize,
-    /// The positions that lie within the array. Those outside are all shifted.
-    pub dense: Range<isize>,
-    /// A position in each column that is shifted, and how far on its element lies.
-    pub shifted: Vec<(isize, isize)>,
 }
 
 /// An access of the kernel, at one level of a tiling. Distances are in elements.
@@ -55,7 +42,7 @@ pub struct Pattern {
     /// The end of those elements, if they leave no gaps and the kernel stores none of them. A loop may read past a tile
     /// as far as this.
     pub end: Option<isize>,
-    /// If it has any, it is never read in place.
+    /// A tile that holds part of a seam is copied.
     pub seams: Option<Box<Seams>>,
 }
 

@@ -17,7 +17,7 @@ use sateen_plan::reducer::Reducer;
 
 use super::budget::{MAX_LANES, TILE_BYTES, UNCACHED_BYTES, floor_power, is_bare, lanes_for, most_lanes};
 use super::footprint::{Extents, Footprint, footprints};
-use super::pattern::Seams;
+use super::seams::Seams;
 use crate::loops::reduce::FAN;
 use crate::loops::{BLOCK, LINE, MIN_ROW};
 

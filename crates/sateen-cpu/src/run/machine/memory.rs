@@ -2,28 +2,16 @@
 
 use super::{Entry, Machine};
 use crate::hardware::cache::Streamer;
-use crate::hardware::span::{Span, SpanMut};
+use crate::hardware::span::Span;
 use crate::loops::block::{Output, stretch};
-use crate::loops::copy::{Copier, Dim};
+use crate::loops::copy::Dim;
 use crate::loops::{BLOCK, LINE};
-use crate::prepare::kernel::pattern::{Form, Pattern, Seams};
+use crate::prepare::kernel::pattern::{Form, Pattern};
+use crate::prepare::kernel::seams::Seams;
 use crate::prepare::kernel::step::{Reading, Step, Store};
 
 /// The lines that streaming stays behind a loop whose result does not start a line.
 const LAG: usize = 4;
-
-/// Copies the `lanes` of a load with seams, from the position `first` of an array on.
-fn copy_seamed(copier: &Copier, array: Span<'_>, first: isize, (to, lanes): (SpanMut<'_>, usize), seams: &Seams) {
-    let (&Seams { period, ref dense, ref shifted }, last, size) = (seams, first + lanes as isize, copier.size);
-    let copy = |start: isize, end: isize, step: isize, shift: isize| {
-        if start < end {
-            let dim = Dim::new(((end - start) as usize).div_ceil(step as usize), step, step);
-            copier.copy_dim(array.offset(start + shift, size), to.offset(start - first, size), dim);
-        }
-    };
-    copy(first.max(dense.start), last.min(dense.end), 1, 0);
-    shifted.iter().for_each(|&(column, shift)| copy(first + (column - first).rem_euclid(period), last, period, shift));
-}
 
 impl<'a> Machine<'a> {
     /// The first element of the array that a step loads from.
@@ -46,10 +34,46 @@ impl<'a> Machine<'a> {
             true => self.tile.lanes[pattern.level].is_multiple_of(BLOCK),
             false => by_rows || self.tile.reads_in_place(pattern),
         };
-        match (is_in_place, entry.split) {
-            (true, _) => {}
-            (_, true) => self.copy_last(step, pattern),
+        match (is_in_place, entry.split, &pattern.seams) {
+            (true, ..) => {}
+            (_, true, _) => self.copy_last(step, pattern),
+            (.., Some(seams)) => self.load_seamed(step, pointer, pattern, seams),
             _ => self.copy_in(step, pointer, pattern),
+        }
+    }
+
+    /// Leaves a slot pointing at the tile's elements if those are whole blocks with no seam, and else copies them.
+    #[inline(never)]
+    fn load_seamed(
+        &mut self,
+        step @ Step { slot, copier, .. }: &Step,
+        pointer: usize,
+        pattern: &Pattern,
+        seams: &Seams,
+    ) {
+        let (array, buffer, lanes) = (self.source(step, pointer), self.entries[*slot].buffer, self.tile.lanes[0]);
+        let first = self.tile.position(pattern);
+        let (all, size) = (first..first + lanes as isize, copier.size);
+        let copy = |start: isize, line: Dim, shift: isize| {
+            copier.copy_dim(array.offset(start + shift, size), buffer.offset(start - first, size), line)
+        };
+        let dense = all.start.max(seams.dense.start)..all.end.min(seams.dense.end);
+        let mut is_copied = false;
+        let mut copy_dense = || {
+            if !std::mem::replace(&mut is_copied, true) && !dense.is_empty() {
+                copy(dense.start, Dim::new(dense.len(), 1, 1), 0);
+            }
+        };
+        if dense != all || !self.tile.exact[0] {
+            copy_dense();
+        }
+        seams.lines(&all, |start, line, shift| {
+            copy_dense();
+            copy(start, line, shift)
+        });
+        if is_copied {
+            copier.pad(buffer, lanes);
+            self.entries[*slot].at.span = buffer.read_only();
         }
     }
 
@@ -71,10 +95,7 @@ impl<'a> Machine<'a> {
         match (pattern.form, plan) {
             _ if step.keep && self.holds(slot, from.address()) => return,
             (Form::Uniform, _) => return copier.splat(from, buffer),
-            (Form::Dense, _) => match &pattern.seams {
-                Some(seams) => copy_seamed(copier, array, self.tile.position(pattern), (buffer, lanes), seams),
-                None => copier.copy_run(from, buffer, lanes),
-            },
+            (Form::Dense, _) => copier.copy_run(from, buffer, lanes),
             (_, Some(plan)) if self.tile.whole[pattern.level] => {
                 copier.copy_prefetching(plan, from, buffer, self.queue.take(lanes, step.rate))
             }
