@@ -2,7 +2,7 @@
 //!
 //! Whole blocks of dense elements are used where they lie. Anything else goes through buffers, a *chunk* at a time.
 
-use sateen_math::{DType, Pointwise};
+use sateen_math::{DType, Op, Pointwise};
 use sateen_plan::shape;
 use smallvec::SmallVec;
 
@@ -86,10 +86,25 @@ impl Immediate {
         }
     }
 
+    /// Whether [`Immediate::map`] can multiply or divide the parts of its first input, of this dtype, by a real second.
+    pub fn scales(&self, op: Op, dtype: DType) -> bool {
+        map::scaling(op, dtype, self.isa).is_some()
+    }
+
+    #[inline(always)]
+    fn function(&self, function: Pointwise, inputs: &[Typed<'_>]) -> Map {
+        match (function, inputs) {
+            (Pointwise::Op(op), &[(_, first), (_, second)]) if first.is_complex() && !second.is_complex() => {
+                map::scaling(op, first, self.isa).expect("it scales them")
+            }
+            _ => map::function(function, inputs[inputs.len() - 1].1.compute(), self.isa),
+        }
+    }
+
     /// The commonest case: the `count` elements of each array lie in one order with no gaps, and need no conversion.
     #[inline(always)]
     fn map_packed(&self, function: Pointwise, inputs: &[Typed<'_>], output: Strided<'_>, count: usize) {
-        let function = map::function(function, inputs[inputs.len() - 1].1, self.isa);
+        let function = self.function(function, inputs);
         let (whole, rest, size) = (count / BLOCK * BLOCK, count % BLOCK, output.dtype.size());
         with_scratch(4 * WIDEST_BLOCK, |scratch| {
             let (mut blocks, to) = ([Blocks::default(); 3], output.pointer.writable());
@@ -139,8 +154,7 @@ impl Immediate {
         with_scratch(4 * BUFFER, |scratch| {
             let mut work = Work {
                 loops: self,
-                function: as_stored
-                    .unwrap_or_else(|| map::function(function, inputs[inputs.len() - 1].1.compute(), self.isa)),
+                function: as_stored.unwrap_or_else(|| self.function(function, inputs)),
                 loads: [None; 3],
                 buffers: [0, 1, 2, 3].map(|number| scratch + number * BUFFER),
                 to: output.pointer.writable(),

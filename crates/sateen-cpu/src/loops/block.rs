@@ -103,6 +103,8 @@ impl<'a> Output<'a> {
 pub struct Operands<'a> {
     pub inputs: [Blocks<'a>; 3],
     pub output: Output<'a>,
+    /// The lanes of each block whose results are used. A costly loop may leave out the others.
+    pub used: usize,
 }
 
 impl<'a> Operands<'a> {
@@ -110,7 +112,7 @@ impl<'a> Operands<'a> {
     #[inline(always)]
     pub fn new(lanes: usize, to: SpanMut<'a>, inputs: &[Blocks<'a>]) -> Operands<'a> {
         let input = |number: usize| inputs[number.min(inputs.len() - 1)];
-        Operands { inputs: [input(0), input(1), input(2)], output: Output::new(lanes, to) }
+        Operands { inputs: [input(0), input(1), input(2)], output: Output::new(lanes, to), used: lanes.min(BLOCK) }
     }
 }
 
@@ -150,7 +152,7 @@ macro_rules! fill {
 /// A loop's body that gives each lane from the same lane of its inputs: `lanewise!(s, operands, |a: u8, b: u8| a & b)`.
 macro_rules! lanewise {
     ($s:ident, $operands:ident, |$($input:ident: $type:ty),*| $value:expr) => {{
-        let Operands { inputs: [$($input,)* ..], output } = *$operands;
+        let Operands { inputs: [$($input,)* ..], output, .. } = *$operands;
         $(let $input = $input.lanes::<$type>(output.blocks);)*
         fill!($s, output, number => lanes!([BLOCK] lane => { $(let $input = $input.get([number, lane]);)* $value }))
     }};

@@ -216,7 +216,7 @@ impl Elementwise {
         match self {
             Elementwise::Map(map) => {
                 let mut next = || operands.next().unwrap_or_default();
-                map.run(&Operands { inputs: [next(), next(), next()], output })
+                map.run(&Operands { inputs: [next(), next(), next()], output, used: BLOCK })
             }
             Elementwise::Chain(chain) => chain.run(operands, [1, output.blocks * BLOCK], 1, &output),
         }

@@ -30,7 +30,6 @@ pub(crate) use trace::{Trace, at_once, known_elements, trace_terms};
 use crate::buffer;
 use crate::device::Device;
 use crate::evaluate::direct::{self, Plain};
-use crate::evaluate::immediate::{self, Choice};
 use crate::evaluate::watch::{self, Watchers};
 use crate::evaluate::{Arrays, Flat};
 pub(crate) use crate::marks::Access;
@@ -200,14 +199,14 @@ pub fn try_defer_from(array: &Array, build: impl FnOnce(&Term) -> Result<Term>) 
 /// the operation and the numbers keep, and nothing stands in its way.
 #[inline]
 pub fn apply_directly(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<Result<Option<Array>>> {
-    let is_square = matches!((op, operands), (Op::Pow, [Plain::Array(_), Plain::Number(two)]) if *two == 2i64.into());
-    let power = operands;
-    let (op, operands) = if is_square { (Op::Square, &operands[..1]) } else { (op, operands) };
-    let first = direct::plain_case(op, operands, in_place).filter(|_| differentiations() == 0)?;
+    (differentiations() == 0).then_some(())?;
     // A complex square differs from the power where it is not finite.
-    if is_square && first.dtype.is_complex() {
-        return is_at_once().then(|| immediate::apply(Op::Pow, power, first, in_place, Choice::NoSlower))?;
-    }
+    let is_real = matches!(operands, [Plain::Array(base), _] if !base.dtype.is_complex());
+    let is_square = op == Op::Pow && is_real && direct::is_square(operands);
+    let (op, operands) = if is_square { (Op::Square, &operands[..1]) } else { (op, operands) };
+    let Some(first) = direct::plain_case(op, operands, in_place) else {
+        return is_at_once().then(|| direct::apply_rewritten(op, operands, in_place))?;
+    };
     match MODE.get() {
         Mode::AtOnce => direct::apply(op, operands, first, in_place),
         Mode::Fusing => threads::with_own(|own| own.apply(op, operands, first, in_place))

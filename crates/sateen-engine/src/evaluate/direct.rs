@@ -25,16 +25,54 @@ pub enum Plain<'a> {
     Number(Scalar),
 }
 
-/// The first array, if the operation keeps that array's dtype as it is, and with `in_place` can write to it. Numbers go only
-/// with real and integer dtypes.
+/// The first array, if the operation keeps that array's dtype as it is, and with `in_place` can write to it. No number goes
+/// with `bool`.
 #[inline(always)]
 pub fn plain_case<'a>(op: Op, operands: &[Plain<'a>], in_place: bool) -> Option<&'a Array> {
+    let first = first_array(operands, in_place)?;
+    let (dtype, result) = (first.dtype, plain_result(op, operands.len(), first.dtype)?);
+    let takes_numbers = dtype != DType::Bool && !(dtype.is_complex() && scaled(op, operands).is_some());
+    let has_no_number = || operands.iter().all(|operand| matches!(operand, Plain::Array(_)));
+    ((takes_numbers || has_no_number()) && (result == dtype || !in_place)).then_some(first)
+}
+
+/// With `in_place`, it must be the first operand, and writable.
+#[inline(always)]
+fn first_array<'a>(operands: &[Plain<'a>], in_place: bool) -> Option<&'a Array> {
     let first =
         operands.iter().find_map(|operand| if let Plain::Array(array) = operand { Some(*array) } else { None })?;
-    let (dtype, result) = (first.dtype, plain_result(op, operands.len(), first.dtype)?);
-    let can_write = matches!(operands[0], Plain::Array(_)) && first.writable && result == dtype;
-    let has_no_number = || operands.iter().all(|operand| matches!(operand, Plain::Array(_)));
-    (((!dtype.is_complex() && dtype != DType::Bool) || has_no_number()) && (can_write || !in_place)).then_some(first)
+    (!in_place || (matches!(operands[0], Plain::Array(_)) && first.writable)).then_some(first)
+}
+
+/// The array and then the number, if the operation multiplies or divides the one by the other, which is real.
+#[inline(always)]
+fn scaled<'a>(op: Op, operands: &[Plain<'a>]) -> Option<[Plain<'a>; 2]> {
+    match (op, operands) {
+        (Op::Multiply | Op::Divide, &[array @ Plain::Array(_), number @ Plain::Number(value)])
+        | (Op::Multiply, &[number @ Plain::Number(value), array @ Plain::Array(_)]) => {
+            (!value.dtype().is_complex()).then_some([array, number])
+        }
+        _ => None,
+    }
+}
+
+/// Runs a small power of floats, or a small complex array times or over a real number. As a term, either may become other
+/// nodes than its own, so it is no plain case; but one loop gives the same bits.
+#[inline(never)]
+pub fn apply_rewritten(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<Result<Option<Array>>> {
+    let first = first_array(operands, in_place)?;
+    let apply = |operands, numbers| immediate::apply(op, (operands, numbers), first, in_place, Choice::NoSlower);
+    if op == Op::Pow && operands.len() == 2 && first.dtype.is_float() {
+        return apply(operands, first.dtype);
+    }
+    let operands = scaled(op, operands).filter(|_| first.dtype.is_complex())?;
+    first.device.immediate()?.scales(op, first.dtype).then(|| apply(&operands, first.dtype.real()))?
+}
+
+/// Whether a power of these is an array's square.
+#[inline(always)]
+pub fn is_square(operands: &[Plain<'_>]) -> bool {
+    matches!(operands, [Plain::Array(_), Plain::Number(two)] if *two == 2i64.into())
 }
 
 /// A weak number as a value of `dtype`, if it keeps that dtype and fits it.
@@ -47,7 +85,7 @@ pub fn plain_number(value: Scalar, dtype: DType) -> Option<Scalar> {
 /// in dtype or device, one partly overlaps the destination, or deferred work touches one.
 #[inline]
 pub fn apply<'a>(op: Op, operands: &[Plain<'a>], first: &'a Array, in_place: bool) -> Option<Result<Option<Array>>> {
-    immediate::apply(op, operands, first, in_place, Choice::NoSlower).or_else(|| {
+    immediate::apply(op, (operands, first.dtype), first, in_place, Choice::NoSlower).or_else(|| {
         Flat::with(|flat| run(op, operands, first, in_place, flat)).map(|result| result.map(|mut arrays| arrays.pop()))
     })
 }
@@ -100,6 +138,7 @@ fn run<'a>(
         Executable::new(&flat, device)
     };
     let run = |executable: &Arc<Executable>| executable.run(device, memory, scalars, &memory[..usize::from(in_place)]);
-    let unplanned = || Some(immediate::apply(op, operands, first, in_place, Choice::AnySmall)?.map(Arrays::from_iter));
+    let unplanned =
+        || Some(immediate::apply(op, (operands, dtype), first, in_place, Choice::AnySmall)?.map(Arrays::from_iter));
     Some(device.plans().with(device.is_cpu(), &key.0, unplanned, plan, run))
 }

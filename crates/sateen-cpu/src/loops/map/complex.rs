@@ -46,16 +46,17 @@ const GROUP: usize = 4;
 
 /// What the formula of `op` gives for the block with this number, after that of `Conj` for a `conjugated` first operand.
 #[inline(never)]
-fn by_formula<T: Part>(op: Op, conjugated: bool, isa: Isa, inputs: &[Blocks<'_>; 3], number: usize) -> Block<T> {
+fn by_formula<T: Part>(op: Op, conjugated: bool, isa: Isa, operands: &Operands<'_>, number: usize) -> Block<T> {
+    let Operands { inputs, used, .. } = *operands;
     let (mut block, mut inputs) =
         ([T::default(); 2 * BLOCK], inputs.map(|input| input.skip((number * BLOCK) as isize)));
     let formula = |op| Pointwise::Op(op).dispatch(T::COMPLEX, isa).expect("it takes complex numbers");
     let output = SpanMut::of_mut(&mut block);
     if conjugated {
-        formula(Op::Conj).run(&Operands::new(BLOCK, output, &inputs));
+        formula(Op::Conj).run(&Operands::new(used, output, &inputs));
         inputs[0] = Blocks::dense(output, T::COMPLEX.size());
     }
-    formula(op).run(&Operands::new(BLOCK, output, &inputs));
+    formula(op).run(&Operands::new(used, output, &inputs));
     block
 }
 
@@ -64,7 +65,7 @@ fn by_formula<T: Part>(op: Op, conjugated: bool, isa: Isa, inputs: &[Blocks<'_>;
 /// apart and joining them again, as the formula's loop does, would be most of the work.
 #[inline(always)]
 pub fn multiply<V: Vector<Element: Part>, const CONJUGATED: bool>(s: V::Target, op: Op, operands: &Operands<'_>) {
-    let (Operands { inputs, mut output }, groups) = (*operands, 2 * BLOCK / (GROUP * V::LANES));
+    let (Operands { inputs, mut output, .. }, groups) = (*operands, 2 * BLOCK / (GROUP * V::LANES));
     let (group, vectors) = (size_of::<[V; GROUP]>(), (GROUP, size_of::<V>() as isize));
     let within = |stride: usize| [(output.blocks, (stride * BLOCK) as isize), (groups, group as isize), vectors];
     let [a, b] = [inputs[0], inputs[usize::from(op == Op::Multiply)]];
@@ -80,7 +81,7 @@ pub fn multiply<V: Vector<Element: Part>, const CONJUGATED: bool>(s: V::Target, 
             }
             if !((products[0] + products[1]) + (products[2] + products[3])).is_finite() {
                 // The earlier groups may have overwritten their operands, so they stay as they are.
-                let block = by_formula::<V::Element>(op, CONJUGATED, V::Target::ISA, &operands.inputs, number);
+                let block = by_formula::<V::Element>(op, CONJUGATED, V::Target::ISA, operands, number);
                 let rest = Span::of(&block).grid([(groups, group as isize), vectors]);
                 for (part, vector) in (part * GROUP..groups * GROUP).map(|at| (at / GROUP, at % GROUP)) {
                     to.set([number, part, vector], rest.get([part, vector]));
@@ -97,7 +98,7 @@ pub fn multiply<V: Vector<Element: Part>, const CONJUGATED: bool>(s: V::Target, 
 
 /// Multiplies or divides both parts of each number by a real one.
 #[inline(always)]
-pub fn scale<S: Target, T: Part, const DIVIDES: bool>(s: S, &Operands { inputs, output }: &Operands<'_>) {
+pub fn scale<S: Target, T: Part, const DIVIDES: bool>(s: S, &Operands { inputs, output, .. }: &Operands<'_>) {
     let (z, factors) = (inputs[0].whole::<Block<T>>(output.blocks), inputs[1].whole::<[T; BLOCK]>(output.blocks));
     fill!(s, output, number => {
         let (mut z, factors) = (z.get([number]), factors.get([number]));
@@ -165,7 +166,7 @@ fn whole_powers<T: Part>(z: &Block<T>, exponent: f64) -> (Block<T>, bool) {
 /// `Pow`. The formula takes ½ and small whole exponents as rare inputs, so a block that has one in all its lanes is done here.
 #[inline(always)]
 pub fn power<V: Vector<Element = T>, T: Part>(s: V::Target, operands: &Operands<'_>) {
-    let Operands { inputs, output } = operands;
+    let Operands { inputs, output, .. } = operands;
     if inputs[1].stride == 0 && inputs[1].span.read::<[T; 2]>() == [T::of(2.0), T::default()] {
         return multiply::<V, false>(s, Op::Pow, operands);
     }
@@ -178,11 +179,11 @@ pub fn power<V: Vector<Element = T>, T: Part>(s: V::Target, operands: &Operands<
         let short = match first.into() {
             0.5 if is_uniform => {
                 let is_finite = z.iter().fold(true, |all, &part| all & part.into().is_finite());
-                (by_formula(Op::Sqrt, false, V::Target::ISA, inputs, number), is_finite)
+                (by_formula(Op::Sqrt, false, V::Target::ISA, operands, number), is_finite)
             }
             exponent if is_uniform && complex_squaring::takes(pair(exponent, 0.0)).0.0 => whole_powers(&z, exponent),
             _ => (z, false),
         };
-        if short.1 { short.0 } else { by_formula(Op::Pow, false, V::Target::ISA, inputs, number) }
+        if short.1 { short.0 } else { by_formula(Op::Pow, false, V::Target::ISA, operands, number) }
     })
 }

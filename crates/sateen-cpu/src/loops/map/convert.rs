@@ -11,7 +11,7 @@ use crate::loops::copy::with_size;
 /// The loop for a formula of one lane, or of 16 real numbers at a time, of which a block has so many `groups`.
 macro_rules! map {
     ($isa:expr, $groups:tt groups, |$s:ident, $x:ident| $value:expr) => {
-        compile!($isa, |$s, &Operands { inputs, output }| {
+        compile!($isa, |$s, &Operands { inputs, output, .. }| {
             let input = inputs[0].whole::<[_; $groups]>(output.blocks);
             fill!($s, output, number => lanes!([$groups] group => { let $x = input.get([number])[group]; $value }))
         })
@@ -21,7 +21,7 @@ macro_rules! map {
 
 /// The loop that copies elements of `size`.
 pub fn identity(size: usize, isa: Isa) -> Map {
-    with_size!(size, E => compile!(isa, |s, &Operands { inputs, output }| {
+    with_size!(size, E => compile!(isa, |s, &Operands { inputs, output, .. }| {
         let input = inputs[0].whole::<[E; BLOCK]>(output.blocks);
         fill!(s, output, number => input.get([number]))
     }))

@@ -97,7 +97,7 @@ divisor!(Divisor64: u64, i64, u128, high_products_64);
 /// The loop for `F`, with a quicker way where all lanes share a divisor above 1.
 #[inline(always)]
 pub fn apply<S: Target, F: Formula>(s: S, operands: &Operands<'_>) {
-    let Operands { inputs: [dividends, divisors, _], output } = *operands;
+    let Operands { inputs: [dividends, divisors, _], output, .. } = *operands;
     let (signed, remainder) =
         const { (matches!(F::A::DTYPE.kind(), Kind::Signed), matches!(F::OP, Some(Op::Remainder))) };
     macro_rules! by_shared {
@@ -131,7 +131,7 @@ fn divide<S: Target, E>(s: S, operands: &Operands<'_>, remainder: bool, wrap: im
 where
     E: Element + Plain + Into<i32>,
 {
-    let Operands { inputs: [dividends, divisors, _], output } = *operands;
+    let Operands { inputs: [dividends, divisors, _], output, .. } = *operands;
     let (dividends, signed) = (dividends.lanes::<E>(output.blocks), const { matches!(E::DTYPE.kind(), Kind::Signed) });
     if let Some(divisor) = u16::try_from(divisors.span.read::<i32>()).ok().and_then(|x| Divisor16::new(x, signed)) {
         return fill!(s, output, number => {

@@ -46,6 +46,11 @@ const fn defeats_unrolling<F: Formula>() -> bool {
     F::R::DTYPE.is_complex() && (matches!(F::OP, Some(Op::Conj)) || (F::ARITY == 1 && !F::A::DTYPE.is_complex()))
 }
 
+/// Whether a whole block of `F` takes longer than the rest of a small call, so that it computes only the lanes that are used.
+const fn is_costly<F: Formula>() -> bool {
+    F::A::DTYPE.is_complex() && matches!(F::OP, Some(op) if op.cost() >= Op::Sqrt.cost())
+}
+
 #[inline(always)]
 pub fn apply<S: Target, F: Formula>(s: S, operands: &Operands<'_>) {
     if const { matches!(S::ISA, Isa::Scalar) } {
@@ -57,7 +62,12 @@ pub fn apply<S: Target, F: Formula>(s: S, operands: &Operands<'_>) {
     let c = if const { F::ARITY > 2 } { Some(inputs[2].lanes::<Raw<F::B>>(output.blocks)) } else { b };
     fill!(s, output, number => {
         let (mut block, mut flags, mut any, mut lane) = ([Raw::new(F::R::default()); BLOCK], [false; BLOCK], false, 0);
-        let lanes = if const { defeats_unrolling::<F>() } { std::hint::black_box(BLOCK).min(BLOCK) } else { BLOCK };
+        let lanes = match () {
+            // Such numbers fill a vector with 8 at most, so the loop needs no remainder.
+            _ if const { is_costly::<F>() } => (operands.used + 7).min(BLOCK) & !7,
+            _ if const { defeats_unrolling::<F>() } => std::hint::black_box(BLOCK).min(BLOCK),
+            _ => BLOCK,
+        };
         while lane < lanes {
             let (b, c) = match (b, c) {
                 (Some(b), Some(c)) if const { F::ARITY > 1 } => (b.get([number, lane]).get(), c.get([number, lane]).get()),

@@ -186,7 +186,7 @@ pub fn apply<S: Target, T: Ieee + Value<Part = T> + Plain>(s: S, operands: &Oper
     if const { matches!(S::ISA, Isa::Scalar) } {
         unreachable!("portable code takes the formula's own branches");
     }
-    let (Operands { inputs, output }, by_logarithm): (_, Map) =
+    let (Operands { inputs, output, .. }, by_logarithm): (_, Map) =
         (*operands, compile!(on s, formula::apply::<S, ByLogarithm<T>>));
     let (x, y) = (inputs[0].whole::<[T; BLOCK]>(output.blocks), inputs[1].whole::<[T; BLOCK]>(output.blocks));
     let uniform = inputs[1].stride == 0;

@@ -151,11 +151,12 @@ fn write<'t>(
     }))
 }
 
-/// The same for a [plain case](super::direct::plain_case) of one operation, which needs no term. A `Pow` is a square.
+/// The same for a [plain case](super::direct::plain_case) of one operation, which needs no term. Its `numbers` take
+/// the dtype that comes with the operands.
 #[inline(always)]
 pub(crate) fn apply(
     op: Op,
-    operands: &[Plain<'_>],
+    (operands, numbers): (&[Plain<'_>], DType),
     first: &Array,
     in_place: bool,
     choice: Choice,
@@ -186,16 +187,16 @@ pub(crate) fn apply(
     }
     let (function, size) = (Pointwise::of(op, dtype), shape::size(shape));
     let most = if is_flat || choice == Choice::AnySmall { MAX_CYCLES } else { TINY_CYCLES };
-    let costed = if op == Op::Pow { Pointwise::Op(Op::Square) } else { function };
+    let costed = if op == Op::Pow && super::direct::is_square(operands) { Pointwise::Op(Op::Square) } else { function };
     if size == 0 || cycles(costed, dtype, size) > most || !is_allowed() {
         return None;
     }
     let mut inputs = [(Input::Number(false.into()), dtype); 3];
-    for ((input, _), operand) in inputs.iter_mut().zip(operands) {
+    for (input, operand) in inputs.iter_mut().zip(operands) {
         *input = match operand {
-            Plain::Number(value) => Input::Number(plain_number(*value, dtype)?),
+            Plain::Number(value) => (Input::Number(plain_number(*value, numbers)?), numbers),
             // SAFETY: it lies on the CPU, and is claimed before the loops run.
-            Plain::Array(array) => Input::Elements(unsafe { array.strided(false) }),
+            Plain::Array(array) => (Input::Elements(unsafe { array.strided(false) }), dtype),
         };
     }
     let result = op.result(dtype)?;
