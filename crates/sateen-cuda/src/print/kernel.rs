@@ -44,7 +44,7 @@ pub fn body(
         kernel,
         places,
         schedule,
-        index: index_type(kernel),
+        index: index_type(kernel, 0),
         phases: kernel.body.phases(),
         known: vec![false; kernel.body.instructions.len()],
         entered: Vec::new(),
@@ -55,8 +55,8 @@ pub fn body(
     (printer.parameters, printer.text)
 }
 
-/// `i32` if that holds every position, and every index with room to overshoot the end.
-fn index_type(kernel: &Kernel) -> DType {
+/// `i32` if that holds every position, even one that is `shifted` so far, and every index with room to overshoot the end.
+pub(super) fn index_type(kernel: &Kernel, shifted: usize) -> DType {
     let reach = |strides: &[isize]| -> u128 {
         kernel
             .axes
@@ -66,7 +66,7 @@ fn index_type(kernel: &Kernel) -> DType {
             .sum()
     };
     let small = (0..kernel.levels()).all(|level| kernel.iterations(level) <= 1 << 29)
-        && kernel.accesses.iter().all(|access| reach(&access.strides) < 1 << 31);
+        && kernel.accesses.iter().all(|access| reach(&access.strides) + (shifted as u128) < 1 << 31);
     if small { DType::I32 } else { DType::I64 }
 }
 

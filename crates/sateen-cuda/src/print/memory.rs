@@ -5,7 +5,7 @@ use sateen_plan::kernel::{Action, Value};
 
 use super::dimension::{Dimension, Edge, Stream};
 use super::halves::has_pairs;
-use super::kernel::Printer;
+use super::kernel::{Printer, index_type};
 use super::text::{Text, joined, list, put, stored_type_of, type_of};
 
 const AHEAD: &str = include_str!("../cu/ahead.cu");
@@ -88,9 +88,11 @@ impl Printer<'_> {
     }
 
     /// The distance from an access's first element. Accesses with equal strides share their parameters, and so the sum.
+    /// So does the gather of a `roll`, which has its neighbours' strides but for one of 0.
     /// A `live` slot's index needs no bound, and is then a constant distance from its neighbours'.
     fn position(&mut self, strides: &[isize], level: usize, live: bool) -> String {
-        let first = self.kernel.accesses.iter().position(|access| *access.strides == *strides).unwrap_or_default();
+        let agrees = |other: &[isize]| strides.iter().zip(other).all(|(&own, &other)| own == other || own == 0);
+        let first = self.kernel.accesses.iter().position(|access| agrees(&access.strides)).unwrap_or_default();
         let mut terms = Vec::new();
         for (d, dimension) in self.dimensions(level) {
             let slot = self.slot(d, level);
@@ -203,17 +205,20 @@ impl Printer<'_> {
     }
 
     /// A slot past the end may have read its shift while another thread overwrote it, and then does not gather.
-    /// The array of its runs is declared in `outside`, which comes before the loop over slots.
+    /// No run of a gather is cut short. The array of its runs is declared in `outside`, which comes before the loop over slots.
     pub fn gather(&mut self, value: Value, shift: Value, outside: &mut Text) -> String {
         let stream = Stream::load(self.kernel, self.places, value).expect("the value is a load");
         let runs = self.runs(&stream);
-        let (target, shift) =
-            (self.target(&format!("in{value}"), &stream, &runs, false), self.operand(shift, stream.level));
+        let pointer = self.parameters.pointer(&format!("in{value}"), stream.dtype, stream.place);
+        let (position, shift) = (self.position(stream.strides, stream.level, false), self.operand(shift, stream.level));
+        // A sum of 32 bits makes an address in one instruction.
+        let farthest = self.kernel.gathers.iter().flat_map(|&(.., ends)| ends).map(isize::unsigned_abs).max();
+        let index = type_of(farthest.map_or(DType::I64, |farthest| index_type(self.kernel, farthest)));
         let (run, place) = runs.find();
         let live = self.live(stream.level).filter(|_| stream.shift.is_some_and(|shift| shift.is_loaded));
         let guard = joined(live.chain([format!("{place} == 0")]), " && ", "");
         put!(outside, "{} m{value}[{}] = {{}};", runs.kind, self.slots(stream.level));
-        put!(self.text, "if ({guard}) m{value}[s].load({target} + {shift});");
+        put!(self.text, "if ({guard}) m{value}[s].load({pointer} + ({position} + ({index}){shift}));");
         format!("m{value}[{run}].get({place})")
     }
 
