@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use sateen_math::{DType, Op, Pointwise};
 
-use crate::hardware::span::{Pointer, SpanMut};
+use crate::hardware::span::{Pointer, Span, SpanMut};
 use crate::hardware::target::{compile, loop_type};
-use crate::hardware::vector::{Vector, with_vector};
+use crate::hardware::vector::{MAX_LANES, Vector, with_vector};
 use crate::isa::Isa;
 
 /// Positions in elements: `offset + lane × lane_stride + step × step_stride`.
@@ -44,6 +44,8 @@ pub enum Operation {
     Negative,
     Abs,
     Copy,
+    /// `b` or `c`, by the `bool` bytes that lie at the start of `a`.
+    Select,
     /// `a * b + c` with two roundings, and `maximum(a + b, c)`: see [`Instruction::joined`].
     MultiplyThenAdd,
     AddThenMaximum,
@@ -60,6 +62,7 @@ impl Operation {
         let op = match function {
             Pointwise::Op(op) => op,
             Pointwise::StrongProduct => return Some(Operation::StrongProduct),
+            Pointwise::Select => return Some(Operation::Select),
             Pointwise::Above => return Some(Operation::Above),
             _ => return None,
         };
@@ -174,6 +177,13 @@ fn interpret<V: Vector>(s: V::Target, work: &Steps<'_>) {
                 Operation::Negative => with!(a => a.negative()),
                 Operation::Abs => with!(a => a.abs()),
                 Operation::Copy => with!(a => a),
+                Operation::Select => {
+                    let (mask, mut signs) = (scratch + a as usize * size_of::<V>(), [V::Element::from(0.0); MAX_LANES]);
+                    for (sign, byte) in signs.iter_mut().zip(mask.read::<[u8; MAX_LANES]>()) {
+                        *sign = f32::from(byte).into();
+                    }
+                    with!(b c => V::new(s, Span::of(&signs).read()).where_positive(b, c))
+                }
                 Operation::MultiplyThenAdd => with!(a b c => a * b + c),
                 Operation::AddThenMaximum => each!(a b c => (a + b).maximum(c)),
                 Operation::Load => {

@@ -66,7 +66,8 @@ pub struct LoopProgram {
 
 /// The real dtype that most of a step's operations have, with its interpreter and lanes, if that is to run the loop.
 fn choose_interpreter(looped: &LoopKernel, isa: Isa) -> Option<(DType, Interpreter, usize)> {
-    let instructions = looped.kernel.body.instructions.iter().filter(|instruction| instruction.level > 0);
+    // What is the same in every step counts only if there is just one, as for a single small matrix.
+    let instructions = looped.kernel.body.instructions.iter().filter(|it| it.level > 0 || looped.steps() == 1);
     let count = |dtype: &DType| {
         instructions.clone().filter(|it| it.dtype == *dtype && !matches!(it.action, Action::Part(..))).count()
     };

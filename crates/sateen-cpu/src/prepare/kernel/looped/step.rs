@@ -219,8 +219,10 @@ impl Step {
                     nodes[id].operands = operands.collect();
                     later_columns.push((ids[product], column, id));
                 }
-                (&Action::Apply(function, _), _) if fits_register[id] && own[action.operands()[0]].dtype == dtype => {
-                    let Some(operation) = Operation::of(function) else { continue };
+                (Action::Apply(function, taken), _)
+                    if fits_register[id] && own[taken[taken.len() - 1]].dtype == dtype =>
+                {
+                    let Some(operation) = Operation::of(*function) else { continue };
                     nodes[id].operands = operands.clone().collect();
                     works[id] = Some(Work::Arithmetic(operation, operands.collect()));
                 }
