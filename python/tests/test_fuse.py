@@ -126,6 +126,24 @@ def test_a_branch_on_small_work_of_ever_new_shapes_plans_nothing():
     assert (work.plans, work.launches) == (0, 776)
 
 
+def test_a_branch_after_a_small_write_of_ever_new_shapes_plans_nothing():
+    def double_until(x, limit):
+        for i in range(12, x.size):
+            before = x[:i] + 0
+            x[:i] = x[:i] * 2 - i
+            if x[i - 3] + before[i - 1] > limit:
+                return i, before
+        return None
+
+    x, expected = st.arange(900.0), np.arange(900.0)
+    with counting("cpu") as work:
+        turns, before = st.fuse(double_until)(x, 500)
+    expected_turns, expected_before = double_until(expected, 500)
+    assert (work.plans, turns) == (0, expected_turns)
+    same(before, expected_before)
+    same(x, expected)
+
+
 @pytest.mark.parametrize("size", [5, 64, 1001])
 def test_one_deferred_write_reads_the_old_elements_that_it_overlaps(size):
     def steps(x):

@@ -84,13 +84,14 @@ def test_a_short_way_has_the_planned_bits(call):
     compare(call, 20)
 
 
-@pytest.mark.parametrize("dtype", [st.float16, st.float32, st.float64, st.complex64, st.complex128])
+@pytest.mark.parametrize("dtype", [each for each in DTYPES if each.kind in "fc"])
 @pytest.mark.parametrize("size", [1, 8, 9, 31, 41])
 def test_floats_with_a_number_and_costly_functions_of_few_have_the_planned_bits(dtype, size):
     rng = random.Random(size)
     calls = split("""
         r = x * n; r = n * x; r = x / n; r = n / x; r = x + n; r = n == x; r = x ** n; r = n ** x; r = x ** st.flip(x)
-        x *= n; x /= n; x **= n; r = st.sqrt(x); r = st.exp(x); r = st.asin(x)
+        x *= n; x /= n; x **= n; r = st.sqrt(x); r = st.exp(x); r = st.asin(x); r = x * st.real(x)
+        r = st.flip(st.real(x)) * x; r = x / abs(x); r = abs(x) / x; x *= st.real(x); x /= abs(x)
     """)
     for call, n in itertools.product(calls, [*NUMBERS, -1, 2 + 0j, np.inf, np.float32(0.3), np.int8(3)]):
         short, planned = (outcome(call, {"st": st, "n": n, "x": x}) for x in twins(rng, (size,), dtype))

@@ -31,9 +31,9 @@ pub enum Plain<'a> {
 pub fn plain_case<'a>(op: Op, operands: &[Plain<'a>], in_place: bool) -> Option<&'a Array> {
     let first = first_array(operands, in_place)?;
     let (dtype, result) = (first.dtype, plain_result(op, operands.len(), first.dtype)?);
-    let takes_numbers = dtype != DType::Bool && !(dtype.is_complex() && scaled(op, operands).is_some());
     let has_no_number = || operands.iter().all(|operand| matches!(operand, Plain::Array(_)));
-    ((takes_numbers || has_no_number()) && (result == dtype || !in_place)).then_some(first)
+    let is_one_node = (dtype != DType::Bool || has_no_number()) && scaled(op, operands).is_none();
+    (is_one_node && (result == dtype || !in_place)).then_some(first)
 }
 
 /// With `in_place`, it must be the first operand, and writable.
@@ -44,29 +44,33 @@ fn first_array<'a>(operands: &[Plain<'a>], in_place: bool) -> Option<&'a Array> 
     (!in_place || (matches!(operands[0], Plain::Array(_)) && first.writable)).then_some(first)
 }
 
-/// The array and then the number, if the operation multiplies or divides the one by the other, which is real.
+/// The complex operand and then the other, if the operation multiplies or divides the one by the other, which is real.
 #[inline(always)]
 fn scaled<'a>(op: Op, operands: &[Plain<'a>]) -> Option<[Plain<'a>; 2]> {
-    match (op, operands) {
-        (Op::Multiply | Op::Divide, &[array @ Plain::Array(_), number @ Plain::Number(value)])
-        | (Op::Multiply, &[number @ Plain::Number(value), array @ Plain::Array(_)]) => {
-            (!value.dtype().is_complex()).then_some([array, number])
-        }
+    let (Op::Multiply | Op::Divide, &[a, b]) = (op, operands) else { return None };
+    let is_complex = |operand| match operand {
+        Plain::Array(array) => array.dtype.is_complex(),
+        Plain::Number(value) => value.dtype().is_complex(),
+    };
+    match (is_complex(a), is_complex(b)) {
+        (true, false) => Some([a, b]),
+        (false, true) if op == Op::Multiply => Some([b, a]),
         _ => None,
     }
 }
 
-/// Runs a small power of floats, or a small complex array times or over a real number. As a term, either may become other
+/// Runs a small power of floats, or a small product or quotient of complex and real ones. As a term, either may become other
 /// nodes than its own, so it is no plain case; but one loop gives the same bits.
 #[inline(never)]
 pub fn apply_rewritten(op: Op, operands: &[Plain<'_>], in_place: bool) -> Option<Result<Option<Array>>> {
-    let first = first_array(operands, in_place)?;
-    let apply = |operands, numbers| immediate::apply(op, (operands, numbers), first, in_place, Choice::NoSlower);
-    if op == Op::Pow && operands.len() == 2 && first.dtype.is_float() {
-        return apply(operands, first.dtype);
+    let first = first_array(operands, in_place).filter(|first| first.dtype.is_float())?;
+    let apply = |operands, dtypes| immediate::apply(op, (operands, dtypes), first, in_place, Choice::NoSlower);
+    if op == Op::Pow && operands.len() == 2 {
+        return apply(operands, [first.dtype; 2]);
     }
-    let operands = scaled(op, operands).filter(|_| first.dtype.is_complex())?;
-    first.device.immediate()?.scales(op, first.dtype).then(|| apply(&operands, first.dtype.real()))?
+    let (operands, complex) = (scaled(op, operands)?, promote::complex_of(first.dtype));
+    let fits = (first.dtype == complex || !in_place) && first.device.immediate()?.scales(op, complex);
+    fits.then(|| apply(&operands, [complex, complex.real()]))?
 }
 
 /// Whether a power of these is an array's square.
@@ -85,7 +89,7 @@ pub fn plain_number(value: Scalar, dtype: DType) -> Option<Scalar> {
 /// in dtype or device, one partly overlaps the destination, or deferred work touches one.
 #[inline]
 pub fn apply<'a>(op: Op, operands: &[Plain<'a>], first: &'a Array, in_place: bool) -> Option<Result<Option<Array>>> {
-    immediate::apply(op, (operands, first.dtype), first, in_place, Choice::NoSlower).or_else(|| {
+    immediate::apply(op, (operands, [first.dtype; 2]), first, in_place, Choice::NoSlower).or_else(|| {
         Flat::with(|flat| run(op, operands, first, in_place, flat)).map(|result| result.map(|mut arrays| arrays.pop()))
     })
 }
@@ -138,7 +142,8 @@ fn run<'a>(
         Executable::new(&flat, device)
     };
     let run = |executable: &Arc<Executable>| executable.run(device, memory, scalars, &memory[..usize::from(in_place)]);
-    let unplanned =
-        || Some(immediate::apply(op, (operands, dtype), first, in_place, Choice::AnySmall)?.map(Arrays::from_iter));
+    let unplanned = || {
+        Some(immediate::apply(op, (operands, [dtype; 2]), first, in_place, Choice::AnySmall)?.map(Arrays::from_iter))
+    };
     Some(device.plans().with(device.is_cpu(), &key.0, unplanned, plan, run))
 }

@@ -11,7 +11,7 @@ use super::Pending;
 use crate::buffer::Memory;
 use crate::defer::Fusing;
 use crate::device::Device;
-use crate::evaluate::immediate::{self, Choice};
+use crate::evaluate::immediate;
 use crate::evaluate::watch::{self, Watchers};
 use crate::evaluate::{Arrays, Flat};
 use crate::marks::{Access, SHARED_MARKS};
@@ -133,12 +133,12 @@ impl Pending {
         for write in &assignments[outputs.len()..] {
             outputs.extend(write.destination.array().map(Array::memory));
         }
-        let small = |choice| immediate::run_due(&assignments, &outputs, device, choice);
-        if let Some(ran) = (self.nodes <= SHORT).then(|| small(Choice::NoSlower)).flatten() {
+        if let Some(ran) = (self.nodes <= SHORT).then(|| immediate::run_due(&assignments, &outputs, device)).flatten() {
             return ran;
         }
         // A value that is needed within a call is often one of a loop's, whose shapes may never come again.
-        let unplanned = || Some(Fusing::is_active().then(|| small(Choice::AnySmall))??.map(|()| Arrays::new()));
+        let in_turn = || immediate::run_due_in_turn(&assignments, &outputs, device);
+        let unplanned = || Some(Fusing::is_active().then(in_turn)??.map(|()| Arrays::new()));
         Flat::with(|flat| {
             flat.fill(&assignments)?;
             flat.run_into(device, &outputs, unplanned).map(drop)

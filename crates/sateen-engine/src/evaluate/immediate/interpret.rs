@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use sateen_cpu::{Immediate, Input, Strided};
 use sateen_math::{DType, Pointwise, Scalar};
 use sateen_plan::function::Operation;
-use sateen_plan::{Layout, shape};
+use sateen_plan::{Layout, View, shape};
 use smallvec::SmallVec;
 
 use super::read;
@@ -129,6 +129,11 @@ impl<'a> Interpreter<'a> {
                 Value::Stored(place) => Value::Stored(place.within(place.layout.view(view))),
                 uniform => uniform,
             },
+            &Operation::Slice { axis, unit } => {
+                let (place, start) = (self.stored(&operands[0]), unit * self.number(&operands[1]).to::<i64>() as usize);
+                let view = View::narrow(operands[0].shape(), axis, start..start + term.shape()[axis]);
+                Value::Stored(place.within(place.layout.view(&view)))
+            }
             Operation::Reshape => {
                 let mut place = self.stored(&operands[0]);
                 if place.layout.reshape(term.shape()).is_none() {

@@ -25,6 +25,8 @@ use survey::{COPY_CYCLES, Survey};
 const TINY_CYCLES: usize = 600;
 /// From this many cycles on, about 15 µs, a plan is worth making even for one use, as it can take several threads.
 const MAX_CYCLES: usize = 50_000;
+/// More assignments than this gain too much from the work that they share in a plan.
+const MAX_IN_TURN: usize = 4;
 
 /// What a term comes to.
 pub enum Computed {
@@ -110,36 +112,50 @@ pub(crate) fn compute(term: &Term, choice: Choice, as_number: bool) -> Option<Re
 
 /// The same, into an existing array that has the term's shape and dtype.
 pub(crate) fn assign(array: &Array, term: &Term, choice: Choice) -> Option<Result<()>> {
-    write(term, Survey::new(Some(array), false), None, &array.device, choice)
+    let (loops, mut survey) = (array.device.immediate()?, Survey::new(Some(array), false));
+    survey.admit(term, choice)?;
+    Some(write(loops, term, &mut survey, None, &array.device))
 }
 
 /// The same for deferred work on `device` that is due, if it is one assignment, whose memory is the one output.
 #[inline(always)]
-pub(crate) fn run_due(
-    work: &[Assignment],
-    outputs: &[Memory<'_>],
-    device: &Device,
-    choice: Choice,
-) -> Option<Result<()>> {
-    let ([Assignment { value, destination }], &[output]) = (work, outputs) else { return None };
-    let is_plain = !matches!(destination, Destination::Scatter(..)) && is_allowed();
-    is_plain.then(|| write(value, Survey::new(destination.array(), true), Some(output), device, choice))?
+pub(crate) fn run_due(work: &[Assignment], outputs: &[Memory<'_>], device: &Device) -> Option<Result<()>> {
+    let ([assignment], &[output]) = (work, outputs) else { return None };
+    let (loops, mut survey) = (device.immediate()?, due(assignment)?);
+    survey.admit(&assignment.value, Choice::NoSlower)?;
+    Some(write(loops, &assignment.value, &mut survey, Some(output), device))
 }
 
-/// Writes a term to the survey's destination, or if it has none to `new` memory.
+/// As [`run_due`], for a few assignments that each take less time than to make a plan. They run in turn, and all must read
+/// the old values, so only the last may write to an existing array.
+pub(crate) fn run_due_in_turn(work: &[Assignment], outputs: &[Memory<'_>], device: &Device) -> Option<Result<()>> {
+    let (loops, (_, earlier)) = (device.immediate()?, work.split_last()?);
+    let are_new = earlier.iter().all(|assignment| assignment.destination.array().is_none());
+    (work.len() <= MAX_IN_TURN && are_new).then_some(())?;
+    let mut surveys = work.iter().map(due).collect::<Option<Vec<_>>>()?;
+    surveys.iter_mut().zip(work).try_for_each(|(survey, each)| survey.admit(&each.value, Choice::AnySmall))?;
+    let mut all = surveys.iter_mut().zip(work).zip(outputs);
+    Some(all.try_for_each(|((survey, each), &output)| write(loops, &each.value, survey, Some(output), device)))
+}
+
+/// An empty survey for a deferred assignment, unless that needs a plan.
 #[inline(always)]
-fn write<'t>(
-    term: &'t Term,
-    mut survey: Survey<'t>,
+fn due(Assignment { destination, .. }: &Assignment) -> Option<Survey<'_>> {
+    (!matches!(destination, Destination::Scatter(..)) && is_allowed()).then(|| Survey::new(destination.array(), true))
+}
+
+/// Writes a term that the survey has admitted to its destination, or if it has none to `new` memory.
+#[inline(always)]
+fn write(
+    loops: &Immediate,
+    term: &Term,
+    survey: &mut Survey<'_>,
     new: Option<Memory<'_>>,
     device: &Device,
-    choice: Choice,
-) -> Option<Result<()>> {
-    let loops = device.immediate()?;
-    survey.admit(term, choice)?;
+) -> Result<()> {
     let is_elementwise = matches!(term.operation(), Some(Operation::Apply(_)));
     let is_indirect = survey.reads_others_of_destination || (survey.reads_destination && !is_elementwise);
-    Some(Claim::new(device, &mut survey.buffers).map(|_claim| {
+    Claim::new(device, &mut survey.buffers).map(|_claim| {
         let _mode = DefaultMode::enter();
         device.count(Counter::Launches, 1);
         // SAFETY: the arrays lie on the CPU and are claimed, the destination for writing unless it is new.
@@ -148,23 +164,23 @@ fn write<'t>(
             Some(array) => interpreter.assign(term, array, is_indirect),
             None => interpreter.fill(term, new.expect("the term goes somewhere")),
         }
-    }))
+    })
 }
 
-/// The same for a [plain case](super::direct::plain_case) of one operation, which needs no term. Its `numbers` take
-/// the dtype that comes with the operands.
+/// The same for a [plain case](super::direct::plain_case) of one operation, which needs no term. With the operands
+/// come the dtypes of the first and of the others, which an array must have and a number takes.
 #[inline(always)]
 pub(crate) fn apply(
     op: Op,
-    (operands, numbers): (&[Plain<'_>], DType),
+    (operands, [dtype, others]): (&[Plain<'_>], [DType; 2]),
     first: &Array,
     in_place: bool,
     choice: Choice,
 ) -> Option<Result<Option<Array>>> {
-    let (loops, dtype, device) = (first.device.immediate()?, first.dtype, &first.device);
+    let (loops, device, dtypes) = (first.device.immediate()?, &first.device, [dtype, others, others]);
     let (mut shape, mut is_flat, mut buffers, mut count) = (first.shape(), true, [(&*first.buffer, in_place); 3], 0);
     let mut widened: shape::Shape;
-    for operand in operands {
+    for (operand, dtype) in operands.iter().zip(dtypes) {
         let Plain::Array(array) = *operand else { continue };
         let is_overwritten = in_place && !array.is_same_view(first) && array.may_overlap(first);
         let written = &[array.memory()][..usize::from(in_place && count == 0)];
@@ -192,9 +208,9 @@ pub(crate) fn apply(
         return None;
     }
     let mut inputs = [(Input::Number(false.into()), dtype); 3];
-    for (input, operand) in inputs.iter_mut().zip(operands) {
+    for ((input, operand), dtype) in inputs.iter_mut().zip(operands).zip(dtypes) {
         *input = match operand {
-            Plain::Number(value) => (Input::Number(plain_number(*value, numbers)?), numbers),
+            Plain::Number(value) => (Input::Number(plain_number(*value, dtype)?), dtype),
             // SAFETY: it lies on the CPU, and is claimed before the loops run.
             Plain::Array(array) => (Input::Elements(unsafe { array.strided(false) }), dtype),
         };

@@ -14,7 +14,7 @@ use crate::views::Views;
 
 /// The most operations, apart from the pieces of a join. One that is shared counts each time, as it runs each time.
 const MAX_OPERATIONS: usize = 24;
-/// The most passes over elements. A longer expression is worth fusing.
+/// The most passes over elements. A longer expression is worth fusing, unless it is deferred work that may not come again.
 const MAX_PASSES: usize = 2;
 /// A plan launches each piece of a long join, which costs as much as copying a piece of about this many cycles.
 const PIECE_CYCLES: usize = 100;
@@ -34,6 +34,7 @@ pub(super) struct Survey<'t> {
     passes: usize,
     cycles: usize,
     most_cycles: usize,
+    most_passes: usize,
 }
 
 /// Whether the loops multiply matrices of this dtype.
@@ -107,6 +108,7 @@ impl<'t> Survey<'t> {
             passes: 0,
             cycles: 0,
             most_cycles: 0,
+            most_passes: 0,
         }
     }
 
@@ -114,6 +116,7 @@ impl<'t> Survey<'t> {
     #[inline]
     pub fn admit(&mut self, term: &'t Term, choice: Choice) -> Option<()> {
         self.most_cycles = if choice == Choice::AnySmall { MAX_CYCLES } else { TINY_CYCLES };
+        self.most_passes = if choice == Choice::AnySmall && self.is_due { MAX_OPERATIONS } else { MAX_PASSES };
         if let Some(array) = self.destination {
             (array.buffer.has_values() && (self.is_due || is_settled(&[], &[array.memory()]))).then_some(())?;
             self.buffers.push((&array.buffer, true));
@@ -157,6 +160,7 @@ impl<'t> Survey<'t> {
         };
         let (is_pass, cycles) = match operation {
             Operation::Constant(_) | Operation::Size(_) | Operation::View(_) => (false, 0),
+            Operation::Slice { .. } if matches!(operands[1].0.source, Source::Number(_)) => (false, 0),
             Operation::Iota | Operation::Reshape => (false, size / 2),
             Operation::Apply(function) => (size > 1, cycles(*function, operands[operands.len() - 1].dtype(), size)),
             Operation::Concat(_) => (true, size / 4),
@@ -176,7 +180,7 @@ impl<'t> Survey<'t> {
             _ => return None,
         };
         (self.operations, self.passes) = (self.operations + 1, self.passes + usize::from(is_pass));
-        (self.operations <= MAX_OPERATIONS && self.passes <= MAX_PASSES).then(|| self.spend(cycles))??;
+        (self.operations <= MAX_OPERATIONS && self.passes <= self.most_passes).then(|| self.spend(cycles))??;
         match operation {
             Operation::Apply(_) => operands.iter().try_for_each(|operand| self.visit(uncast(operand))),
             // Each piece is written where it belongs, so its cast is no further pass.
