@@ -17,6 +17,7 @@ pub enum Isa {
     Neon,
 }
 
+/// In the order of the variants, whose numbers index it.
 const ALL: [Isa; 4] = [Isa::Scalar, Isa::Avx2, Isa::Avx512, Isa::Neon];
 
 impl Isa {
