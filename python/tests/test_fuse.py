@@ -2,6 +2,7 @@
 
 import collections
 import gc
+import itertools
 import math
 import pickle
 import weakref
@@ -196,6 +197,25 @@ def test_rolls_of_short_rows_take_their_edges_from_the_other_end(device, shape, 
     u, v = st.random.default_rng(0).integers(-3, 4, (2, *shape), device=device).astype(dtype)
     for ours, theirs in zip(stencils(st, u, v), stencils(np, np.asarray(u), np.asarray(v)), strict=True):
         same(st.fuse(ours)(), theirs())
+
+
+@pytest.mark.parametrize("shape", [(10, 16), (10, 6, 33)])
+@pytest.mark.parametrize("shifts", [(0, 1), (1, 2), (-1, -1)])
+def test_rolled_parts_of_one_array_leave_each_other_and_the_rest_alone(shape, shifts):
+    def join(xp, u, parts):
+        rolled = xp.roll(u, shifts, (0, -1))
+        return xp.concat([rolled[part] for part in parts])
+
+    def write(xp, u, parts):
+        rolled, out = xp.roll(u, shifts, (0, -1)), u * 3
+        for part in parts:
+            out[part] = rolled[part]
+        return out
+
+    u = noise("cpu", *shape)
+    for (a, b, c, d), function in itertools.product(itertools.combinations(range(11), 4), (join, write)):
+        parts = slice(a, b), slice(c, d)
+        same(st.fuse(function)(st, u, parts), function(np, np.asarray(u), parts))
 
 
 @pytest.mark.parametrize("dtype", [st.int8, st.float32, st.complex128])

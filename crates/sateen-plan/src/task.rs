@@ -47,7 +47,10 @@ pub struct Piece {
     pub pointers: Range<usize>,
     /// Which of the task's scalars are the kernel's.
     pub scalars: Range<usize>,
-    /// Whether other pieces write every element in the gaps between its rows, and none reads them.
+    /// The number of the kernel that it was cut from. Several kernels that write parts of one array may share a task.
+    pub cut_from: usize,
+    /// Whether the pieces of its kernel write a dense range of each destination, and read none of that. Others then fill the
+    /// gaps between its rows.
     pub has_filled_gaps: bool,
 }
 

@@ -45,7 +45,9 @@ impl Edge {
     /// `row` is the `inside` as one long row.
     fn new(inside: &Piece, row: &Kernel, other: &Piece) -> Option<Edge> {
         let Kernel { body, accesses, axes, .. } = &other.kernel;
-        if (&inside.pointers, &inside.scalars, &row.body) != (&other.pointers, &other.scalars, body) {
+        let is_alike = (&inside.pointers, &inside.scalars, &row.body) == (&other.pointers, &other.scalars, body);
+        // What lies between the parts of two kernels may be written by neither.
+        if !is_alike || other.cut_from != inside.cut_from {
             return None;
         }
         let stored = body.stores[0].access;

@@ -74,7 +74,7 @@ fn a_stopped_launch_puts_back_what_it_overwrote() {
     // The first piece finishes, and writes to the odd positions.
     let piece = |task, pointer| {
         let Task::Kernel(kernel) = task else { unreachable!() };
-        Piece { kernel, pointers: pointer..pointer + 1, scalars: 0..0, has_filled_gaps: false }
+        Piece { kernel, pointers: pointer..pointer + 1, scalars: 0..0, cut_from: 0, has_filled_gaps: false }
     };
     let pieces = Task::Pieces(vec![piece(sums(9, 5), 0), piece(sums(2, HUGE), 1)]);
     let mut values = old.clone();

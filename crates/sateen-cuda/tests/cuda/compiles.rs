@@ -53,7 +53,7 @@ fn a_large_piece_and_a_thin_one_compile_as_one_kernel() {
     let pieces = [(1 << 22, 1), (100, 64)].map(|(extent, stride)| {
         let (mut kernel, dtypes) = applying(&formulas()[..1], extent);
         kernel.accesses[0].strides[0] = stride;
-        Piece { kernel, pointers: 0..dtypes.len(), scalars: 0..0, has_filled_gaps: false }
+        Piece { kernel, pointers: 0..dtypes.len(), scalars: 0..0, cut_from: 0, has_filled_gaps: false }
     });
     let source = compile(&Task::Pieces(pieces.into()), &[16; 8], architecture);
     assert!(source.contains(" pieces0(") && source.contains("table1") && !source.contains(" pieces1("));

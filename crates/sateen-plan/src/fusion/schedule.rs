@@ -87,12 +87,13 @@ fn revise_in_place(storage: &mut Storage<'_>, list: &mut List, order: &[WorkId])
 }
 
 impl Joined {
-    /// Its pieces, each with [`Piece::has_filled_gaps`]. Only the largest has that, so no two spill over each other.
-    fn pieces(self, storage: &Storage<'_>) -> Vec<(Bound, bool)> {
+    /// Its pieces, each with [`Piece::cut_from`] and [`Piece::has_filled_gaps`]. Only the largest has the latter, so no two
+    /// spill over each other.
+    fn pieces(self, storage: &Storage<'_>, cut_from: usize) -> Vec<(Bound, usize, bool)> {
         let fills = self.jobs.iter().all(|(_, job)| job.place.layout.is_dense() && aliases(storage, job).is_empty());
         let pieces = self.lowered.pieces;
         let largest = (0..pieces.len()).max_by_key(|&number| pieces[number].kernel.iterations(0)).filter(|_| fills);
-        pieces.into_iter().enumerate().map(|(number, piece)| (piece, Some(number) == largest)).collect()
+        pieces.into_iter().enumerate().map(|(number, piece)| (piece, cut_from, Some(number) == largest)).collect()
     }
 
     /// The one array that all its jobs write parts of, if there is one.
@@ -133,7 +134,7 @@ fn steps(storage: &Storage<'_>, list: &List, launches: Vec<Launch>) -> Vec<Step>
     let (mut steps, mut launches) = (Vec::new(), launches.into_iter().enumerate().peekable());
     while let Some((first, launch)) = launches.next() {
         let (whole, mut pieces) = match launch {
-            Launch::Kernel(kernel) => (kernel.whole(), kernel.pieces(storage)),
+            Launch::Kernel(kernel) => (kernel.whole(), kernel.pieces(storage, first)),
             Launch::Product(_, product) => {
                 let fused = product.jobs.iter().flat_map(|(id, _)| &list.items[*id].reads);
                 let is_read = fused.filter(|&&node| node == product.node).count() < readers[product.node];
@@ -153,8 +154,8 @@ fn steps(storage: &Storage<'_>, list: &List, launches: Vec<Launch>) -> Vec<Step>
             }
             _ => false,
         };
-        while let Some((_, Launch::Kernel(next))) = launches.next_if(|(_, next)| is_sibling(next, pieces.len())) {
-            pieces.extend(next.pieces(storage));
+        while let Some((number, Launch::Kernel(next))) = launches.next_if(|(_, next)| is_sibling(next, pieces.len())) {
+            pieces.extend(next.pieces(storage, number));
         }
         steps.push(step(pieces));
     }
@@ -171,11 +172,11 @@ fn append<T: PartialEq>(all: &mut Vec<T>, own: Vec<T>) -> Range<usize> {
     all.len() - count..all.len()
 }
 
-fn step(bound: Vec<(Bound, bool)>) -> Step {
+fn step(bound: Vec<(Bound, usize, bool)>) -> Step {
     let (mut pieces, mut pointers, mut scalars) = (Vec::new(), Vec::new(), Vec::new());
-    for (piece, has_filled_gaps) in bound {
+    for (piece, cut_from, has_filled_gaps) in bound {
         let (pointers, scalars) = (append(&mut pointers, piece.pointers), append(&mut scalars, piece.scalars));
-        pieces.push(Piece { kernel: piece.kernel, pointers, scalars, has_filled_gaps });
+        pieces.push(Piece { kernel: piece.kernel, pointers, scalars, cut_from, has_filled_gaps });
     }
     let task = if pieces.len() == 1 { Task::Kernel(pieces.remove(0).kernel) } else { Task::Pieces(pieces) };
     Step::Launch { task, pointers, scalars }
