@@ -3,8 +3,10 @@
 import collections
 import copy
 import enum
+import importlib
 import inspect
 import math
+import pkgutil
 
 import numpy as np
 import pytest
@@ -280,7 +282,14 @@ def test_a_number_is_searched_for_with_all_its_digits_and_compared_in_the_arrays
     assert edges[0] == 0.7 and st.isin(0.7, edges)
 
 
+@pytest.mark.parametrize(
+    "name", [each.name for each in pkgutil.walk_packages(st.__path__, "sateen.") if "._" not in each.name]
+)
+def test_completion_offers_nothing_that_a_public_module_only_imports(name):
+    imported = {"annotations", "st", "math", "Any", "Array", "Basis"}
+    assert not imported & set(dir(importlib.import_module(name)))
+
+
 @pytest.mark.parametrize("module", [st.linalg, st.fft, st.random])
-def test_completion_offers_only_a_modules_own_names(module):
-    assert "annotations" not in dir(module)
+def test_each_name_of_a_module_has_a_docstring(module):
     assert all(getattr(module, name).__doc__ for name in dir(module))

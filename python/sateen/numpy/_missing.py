@@ -9,6 +9,7 @@ _ADVICE = {
     "datetime64 timedelta64 busday_count is_busday": "arrays hold only numbers; count days or seconds in int64",
     "longdouble float128 clongdouble complex256 float_": "use float64 or complex128",
     "flatiter nested_iters": "use nditer, ndindex or x.flat",
+    "True_ False_": "use True or False",
     "frompyfunc": "use vectorize, or sateen.vmap",
     "memmap": "use load or fromfile",
     "NaN NAN": "use nan",

@@ -7,6 +7,7 @@ from .._native import Array
 from ..fft import *
 
 __all__ = _core.__all__
+__dir__ = __all__.copy
 
 
 def fftfreq(n: int, d: float = 1.0, device: Any = None) -> Array:  # type: ignore[no-redef]

@@ -20,6 +20,7 @@ __all__ = [
     "sample", "seed", "set_state", "shuffle", "standard_cauchy", "standard_exponential", "standard_gamma",
     "standard_normal", "standard_t", "triangular", "uniform", "vonmises", "wald", "weibull", "zipf",
 ]  # fmt: skip
+__dir__ = __all__.copy
 
 _Size = Any
 

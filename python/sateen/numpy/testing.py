@@ -17,6 +17,7 @@ __all__ = [
     "TestCase", "assert_", "assert_allclose", "assert_almost_equal", "assert_approx_equal", "assert_array_almost_equal",
     "assert_array_equal", "assert_array_less", "assert_equal", "assert_raises", "assert_raises_regex", "assert_warns",
 ]  # fmt: skip
+__dir__ = __all__.copy
 
 
 def _require(

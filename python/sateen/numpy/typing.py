@@ -4,6 +4,7 @@ from .._native import Array
 from ._arguments import ArrayLike, DTypeLike
 
 __all__ = ["ArrayLike", "DTypeLike", "NDArray"]
+__dir__ = __all__.copy
 
 
 class _AnyElements:

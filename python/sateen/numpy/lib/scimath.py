@@ -9,6 +9,7 @@ from ..._native import Array
 from .._arguments import ArrayLike
 
 __all__ = ["arccos", "arcsin", "arctanh", "log", "log2", "log10", "logn", "power", "sqrt"]
+__dir__ = __all__.copy
 
 
 def _widened(x: ArrayLike, is_outside: Callable[[Array], Array] = lambda x: x < 0) -> Array:

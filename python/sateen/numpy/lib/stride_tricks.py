@@ -7,6 +7,7 @@ from ..._native import Array
 from .._arguments import ArrayLike, Axes, Ints, integers, positions, unsupported
 
 __all__ = ["as_strided", "sliding_window_view"]
+__dir__ = __all__.copy
 
 
 def as_strided(

@@ -6,6 +6,12 @@ from ..._native import Array
 from ._basis import Basis
 from ._series import Series
 
+__all__ = [
+    "Chebyshev", "chebadd", "chebder", "chebfit", "chebfromroots", "chebgauss", "chebint", "chebmul", "chebroots",
+    "chebsub", "chebval", "chebvander",
+]  # fmt: skip
+__dir__ = __all__.copy
+
 _P = Basis(
     lambda n: (0.5 if n else 1, 0, 0.5), lambda n: (2 * n + 2 if n else 1, 0, 0.5 / (1 - n) if n > 1 else 0), math.pi
 )

@@ -6,6 +6,12 @@ from .._arguments import ArrayLike, together
 from ._basis import Basis, trimmed
 from ._series import Series
 
+__all__ = [
+    "Polynomial", "polyadd", "polyder", "polyfit", "polyfromroots", "polyint", "polymul", "polyroots", "polysub",
+    "polyval", "polyvander",
+]  # fmt: skip
+__dir__ = __all__.copy
+
 
 class _Powers(Basis):
     def mul(self, c1: ArrayLike, c2: ArrayLike) -> Array:
