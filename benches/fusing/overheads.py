@@ -179,7 +179,7 @@ def with_slices(u: st.Array) -> st.Array:
 def stencils(device: st.Device) -> None:
     """Time a periodic Laplacian with `roll`, and the same with slices of an array that has a border."""
     print("shape               rolls, us   slices, us   ratio   kernels")
-    for shape in [(1 << 22,), (256, 256), (1024, 1024), (2048, 2048), (4096, 4096), (128,) * 3, (256,) * 3]:
+    for shape in [(1 << 22,), (256, 256), (1024, 1024), (2048, 2048), (4096, 4096), (128,) * 3, (255,) * 3, (256,) * 3]:
         rolls = functools.partial(st.fuse(with_rolls), noise(device, *shape))
         slices = functools.partial(st.fuse(with_slices), noise(device, *(extent + 2 for extent in shape)))
         a, b = best(device, [rolls, slices], seconds=0.3)
