@@ -161,8 +161,11 @@ impl Parameters {
     /// A `Divisor` for dividends of the signed `dtype`.
     pub(super) fn divisor(&mut self, name: &str, dtype: DType, extent: usize) -> String {
         let (bits, shift) = (8 * dtype.size(), extent.next_power_of_two().ilog2());
-        let magic = (((1u128 << shift) - extent as u128) << bits) / extent as u128 + 1;
-        let fields = [extent as u128, magic, shift.into()];
+        let (extent, power) = (extent as u128, 1u128 << shift);
+        let fields = match dtype {
+            DType::I32 => [extent.wrapping_neg(), (power << 31).div_ceil(extent), u128::from(shift) + 31],
+            _ => [extent, ((power - extent) << bits) / extent + 1, shift.into()],
+        };
         let bytes: Vec<u8> =
             fields.iter().flat_map(|field| field.to_le_bytes().into_iter().take(dtype.size())).collect();
         self.declare(&format!("Divisor<i{bits}, u{bits}>"), name, dtype.size(), &bytes, None)

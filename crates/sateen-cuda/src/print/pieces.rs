@@ -87,6 +87,7 @@ fn stores_adjoin(kernel: &Kernel) -> bool {
 fn launch(program: &mut Program, groups: Vec<Group>, slices: usize) -> Result<()> {
     let Some(threads) = groups.first().map(|group| group.threads) else { return Ok(()) };
     let (mut parameters, mut text, mut end) = (Parameters::default(), Text::default(), 0usize);
+    let mut largest = Text::default();
     for (number, group) in groups.into_iter().enumerate().rev() {
         let (name, mut rows) = (format!("table{number}"), Vec::new());
         for (mut row, blocks) in group.rows {
@@ -107,7 +108,12 @@ fn launch(program: &mut Program, groups: Vec<Group>, slices: usize) -> Result<()
         put!(program.kernels, "struct {kind} {{ struct __align__(8) {{ {members}}} rows[{}]; }};", rows.len());
         parameters.table(&kind, &name, &rows);
 
-        put!(text, "if (blockIdx.x < {name}.rows[{last}].end) {{");
+        // Most blocks are the largest piece's, so its test comes first.
+        let (text, test) = match number {
+            0 => (&mut largest, format!(">= {name}.rows[0].begin")),
+            _ => (&mut text, format!("< {name}.rows[{last}].end")),
+        };
+        put!(text, "if (blockIdx.x {test}) {{");
         text.line("int row = 0;");
         put!(text, "EACH(r, {last}) row += blockIdx.x >= {name}.rows[r].end;");
         fields.iter().for_each(|(_, field)| put!(text, "const auto {field} = {name}.rows[row].{field};"));
@@ -123,5 +129,6 @@ fn launch(program: &mut Program, groups: Vec<Group>, slices: usize) -> Result<()
         text.line("return;");
         text.line("}");
     }
-    program.launch("pieces", Grid { blocks: [end, slices], threads, resident: None }, parameters, &text)
+    largest.append(&text);
+    program.launch("pieces", Grid { blocks: [end, slices], threads, resident: None }, parameters, &largest)
 }

@@ -9,3 +9,14 @@ template <class Index, class Unsigned> struct Divisor {
         return whole - rest * extent;
     }
 };
+
+// A dividend of 31 bits leaves room for the whole reciprocal, and the remainder is then one multiplication and addition.
+template <> struct Divisor<i32, u32> {
+    u32 negated_extent, magic, shift;
+
+    INLINE i32 peel(i32& rest) const {
+        const u32 whole = rest;
+        rest = (u64)whole * magic >> shift;
+        return whole + rest * negated_extent;
+    }
+};
