@@ -101,9 +101,9 @@ impl Immediate {
         }
     }
 
-    /// The commonest case: the `count` elements of each array lie in one order with no gaps, and need no conversion.
+    /// The commonest case of [`Immediate::map`]: the `count` elements of each array lie in one order with no gaps, and need no conversion.
     #[inline(always)]
-    fn map_packed(&self, function: Pointwise, inputs: &[Typed<'_>], output: Strided<'_>, count: usize) {
+    pub fn map_packed(&self, function: Pointwise, inputs: &[Typed<'_>], output: Strided<'_>, count: usize) {
         let function = self.function(function, inputs);
         let (whole, rest, size) = (count / BLOCK * BLOCK, count % BLOCK, output.dtype.size());
         with_scratch(4 * WIDEST_BLOCK, |scratch| {

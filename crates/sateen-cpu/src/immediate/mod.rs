@@ -79,6 +79,18 @@ impl<'a> Strided<'a> {
         Strided { pointer, dtype, shape, strides, ahead: reach.end as usize }
     }
 
+    /// `count` dense elements from `address` on, as one row.
+    ///
+    /// # Safety
+    /// As for [`Strided::new`].
+    #[inline(always)]
+    pub unsafe fn row(address: Address, dtype: DType, count: &'a usize, writable: bool) -> Strided<'a> {
+        let ahead = count * dtype.size();
+        // SAFETY: the caller's promise.
+        let pointer = unsafe { Pointer::new(address, &(0..ahead as isize), writable) };
+        Strided { pointer, dtype, shape: std::slice::from_ref(count), strides: &[1], ahead }
+    }
+
     /// Its stride along an axis of a shape of `rank` that it broadcasts to.
     #[inline(always)]
     fn stride(&self, axis: usize, rank: usize) -> isize {

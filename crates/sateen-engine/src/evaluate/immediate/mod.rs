@@ -15,7 +15,7 @@ use super::direct::{Plain, plain_number};
 use super::{is_settled, watch};
 use crate::buffer::{Claim, Memory};
 use crate::device::{Counter, Device};
-use crate::node::{Array, Term};
+use crate::node::{Array, Source, Term};
 use crate::term::{Assignment, Destination};
 use crate::views::Views;
 use interpret::Interpreter;
@@ -82,6 +82,21 @@ impl Array {
         // SAFETY: every position of an array is valid, and the caller keeps other threads off.
         unsafe { Strided::new(self.address(), self.dtype, &self.layout, writable) }
     }
+
+    /// The same, or one `row` of all its elements.
+    ///
+    /// # Safety
+    /// As for [`Array::strided`]. With a `row`, it is dense and has that size.
+    #[inline(always)]
+    unsafe fn elements_as<'a>(&'a self, row: Option<&'a usize>, writable: bool) -> Strided<'a> {
+        // SAFETY: the caller's promises.
+        unsafe {
+            match row {
+                Some(size) => Strided::row(self.address(), self.dtype, size, writable),
+                None => self.strided(writable),
+            }
+        }
+    }
 }
 
 /// Computes a term into a new array, or with no axes and `as_number` into a number. Gives `None`, having done nothing,
@@ -121,9 +136,46 @@ pub(crate) fn assign(array: &Array, term: &Term, choice: Choice) -> Option<Resul
 #[inline(always)]
 pub(crate) fn run_due(work: &[Assignment], outputs: &[Memory<'_>], device: &Device) -> Option<Result<()>> {
     let ([assignment], &[output]) = (work, outputs) else { return None };
-    let (loops, mut survey) = (device.immediate()?, due(assignment)?);
+    let loops = device.immediate()?;
+    if let Some(ran) = fill_packed(loops, assignment, output, device) {
+        return Some(ran);
+    }
+    let mut survey = due(assignment)?;
     survey.admit(&assignment.value, Choice::NoSlower)?;
     Some(write(loops, &assignment.value, &mut survey, Some(output), device))
+}
+
+/// [`run_due`] for a new array that is one function of numbers, and of dense arrays of its shape. That needs no survey.
+#[inline(always)]
+fn fill_packed(loops: &Immediate, work: &Assignment, output: Memory<'_>, device: &Device) -> Option<Result<()>> {
+    let Assignment { value, destination: Destination::Fresh } = work else { return None };
+    let &Operation::Apply(function) = value.operation()? else { return None };
+    let (operands, size) = (&value.0.operands[..], value.size());
+    let is_computed = |term: &Term| term.dtype() == term.dtype().compute();
+    let is_tiny = cycles(function, operands[operands.len() - 1].dtype(), size) <= TINY_CYCLES;
+    (size > 1 && is_tiny && is_computed(value) && is_allowed()).then_some(())?;
+    let (mut inputs, mut buffers, mut count) =
+        ([(Input::Number(false.into()), DType::Bool); 3], [(&**output.buffer, false); 3], 0);
+    for (input, operand) in inputs.iter_mut().zip(operands) {
+        let dtype = is_computed(operand).then(|| operand.dtype())?;
+        if let Source::Number(number) = &operand.0.source {
+            *input = (Input::Number(number.value.cast(dtype)), dtype);
+            continue;
+        }
+        let array = operand.as_array().filter(|array| shape::same(array.shape(), value.shape()))?;
+        (array.layout.is_dense() && array.buffer.has_values() && array.device.is_same_queue(device)).then_some(())?;
+        // SAFETY: it lies on the CPU, and is claimed before the loops run.
+        *input = (Input::Elements(unsafe { Strided::row(array.address(), dtype, &size, false) }), dtype);
+        (buffers[count].0, count) = (&*array.buffer, count + 1);
+    }
+    assert!(output.offset == 0 && output.buffer.bytes() == size * value.dtype().size());
+    Some(Claim::new(device, &mut buffers[..count]).map(|_claim| {
+        let _mode = DefaultMode::enter();
+        device.count(Counter::Launches, 1);
+        // SAFETY: the memory is new, and has that many elements.
+        let output = unsafe { Strided::row(output.buffer.start(), value.dtype(), &size, true) };
+        loops.map_packed(function, &inputs[..operands.len()], output, size)
+    }))
 }
 
 /// As [`run_due`], for a few assignments that each take less time than to make a plan. They run in turn, and all must read
@@ -177,11 +229,12 @@ pub(crate) fn apply(
     in_place: bool,
     choice: Choice,
 ) -> Option<Result<Option<Array>>> {
-    let (loops, device, dtypes) = (first.device.immediate()?, &first.device, [dtype, others, others]);
+    let (loops, device, mut is_packed) = (first.device.immediate()?, &first.device, dtype == dtype.compute());
     let (mut shape, mut is_flat, mut buffers, mut count) = (first.shape(), true, [(&*first.buffer, in_place); 3], 0);
     let mut widened: shape::Shape;
-    for (operand, dtype) in operands.iter().zip(dtypes) {
+    for (number, operand) in operands.iter().enumerate() {
         let Plain::Array(array) = *operand else { continue };
+        let dtype = if number == 0 { dtype } else { others };
         let is_overwritten = in_place && !array.is_same_view(first) && array.may_overlap(first);
         let written = &[array.memory()][..usize::from(in_place && count == 0)];
         if array.dtype != dtype
@@ -192,13 +245,14 @@ pub(crate) fn apply(
             return None;
         }
         if !shape::same(array.shape(), shape) {
-            is_flat = false;
+            (is_flat, is_packed) = (false, false);
             widened = shape::broadcast("", shape, array.shape())
                 .ok()
                 .filter(|both| !in_place || both[..] == *first.shape())?;
             shape = &widened;
         }
-        is_flat &= array.rank() <= 1 || array.layout.is_dense();
+        let is_dense = array.layout.is_dense();
+        (is_flat, is_packed) = (is_flat && (is_dense || array.rank() <= 1), is_packed && is_dense);
         (buffers[count].0, buffers[count].1, count) = (&*array.buffer, in_place && count == 0, count + 1);
     }
     let (function, size) = (Pointwise::of(op, dtype), shape::size(shape));
@@ -207,12 +261,13 @@ pub(crate) fn apply(
     if size == 0 || cycles(costed, dtype, size) > most || !is_allowed() {
         return None;
     }
-    let mut inputs = [(Input::Number(false.into()), dtype); 3];
-    for ((input, operand), dtype) in inputs.iter_mut().zip(operands).zip(dtypes) {
+    let (mut inputs, row) = ([(Input::Number(false.into()), dtype); 3], is_packed.then_some(&size));
+    for (number, (input, operand)) in inputs.iter_mut().zip(operands).enumerate() {
+        let dtype = if number == 0 { dtype } else { others };
         *input = match operand {
             Plain::Number(value) => (Input::Number(plain_number(*value, dtype)?), dtype),
             // SAFETY: it lies on the CPU, and is claimed before the loops run.
-            Plain::Array(array) => (Input::Elements(unsafe { array.strided(false) }), dtype),
+            Plain::Array(array) => (Input::Elements(unsafe { array.elements_as(row, false) }), dtype),
         };
     }
     let result = op.result(dtype)?;
@@ -221,7 +276,13 @@ pub(crate) fn apply(
         let (_claim, _mode) = (Claim::new(device, &mut buffers[..count])?, DefaultMode::enter());
         device.count(Counter::Launches, 1);
         // SAFETY: the destination is new, or claimed for writing.
-        loops.map(function, &inputs[..operands.len()], unsafe { fresh.as_ref().unwrap_or(first).strided(true) });
+        let (inputs, output) =
+            (&inputs[..operands.len()], unsafe { fresh.as_ref().unwrap_or(first).elements_as(row, true) });
+        if is_packed {
+            loops.map_packed(function, inputs, output, size)
+        } else {
+            loops.map(function, inputs, output)
+        }
         Ok(fresh)
     };
     Some(run(loops))
