@@ -78,8 +78,10 @@ def calls(device: st.Device) -> None:
         ("adam", 14, functools.partial(st.fuse(adam), x, y, first, second)),
         ("chain", 200, functools.partial(st.fuse(chain), x, y)),
     ]
-    for name, operations, call in rows:
-        whole, kernels = best(device, [call, st.record(call, device)[0].replay])
+    # All the rows take turns for some seconds, which outlasts most of a shared host's slow spells.
+    pairs = [each for *_, call in rows for each in (call, st.record(call, device)[0].replay)]
+    times = best(device, pairs, seconds=1.0, rounds=70)
+    for (name, operations, _), whole, kernels in zip(rows, times[::2], times[1::2], strict=True):
         each = (whole - kernels) / operations
         print(f"{name:15} {operations:10} {whole * 1e6:10.2f} {kernels * 1e6:12.2f} {each * 1e6:17.2f}")
 
