@@ -145,6 +145,18 @@ def test_a_branch_after_a_small_write_of_ever_new_shapes_plans_nothing():
     same(x, expected)
 
 
+@pytest.mark.parametrize("size", [40, 300, 2000])
+@pytest.mark.parametrize("index", [slice(None, None, -1), 3, slice(3, 4)])
+def test_a_write_before_a_branch_reads_the_old_elements_through_a_view_of_a_roll(size, index):
+    def add(xp, x):
+        x += xp.roll(x, 0, 0)[index]
+        return bool(x[1] > 0)
+
+    x, expected = st.arange(1.0, size + 1), np.arange(1.0, size + 1)
+    assert st.fuse(add)(st, x) == add(np, expected)
+    same(x, expected)
+
+
 @pytest.mark.parametrize("size", [5, 64, 1001])
 def test_one_deferred_write_reads_the_old_elements_that_it_overlaps(size):
     def steps(x):

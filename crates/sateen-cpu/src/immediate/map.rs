@@ -101,7 +101,8 @@ impl Immediate {
         }
     }
 
-    /// The commonest case of [`Immediate::map`]: the `count` elements of each array lie in one order with no gaps, and need no conversion.
+    /// The commonest case of [`Immediate::map`]: the `count` elements of each array lie in one order with no gaps, and
+    /// need no conversion.
     #[inline(always)]
     pub fn map_packed(&self, function: Pointwise, inputs: &[Typed<'_>], output: Strided<'_>, count: usize) {
         let function = self.function(function, inputs);

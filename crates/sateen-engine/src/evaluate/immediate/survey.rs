@@ -186,6 +186,13 @@ impl<'t> Survey<'t> {
             // Each piece is written where it belongs, so its cast is no further pass.
             Operation::Concat(_) => operands.iter().try_for_each(|piece| self.visit(uncast(piece))),
             Operation::Reduce { reducer: Reducer::Fold(_), .. } => self.visit(reduced(term)),
+            // A view is read where it lies, so one of the destination reads elements other than the one being written.
+            _ if operation.is_view() => {
+                let earlier = std::mem::take(&mut self.reads_destination);
+                self.visit(&operands[0])?;
+                self.reads_others_of_destination |= std::mem::replace(&mut self.reads_destination, earlier);
+                Some(())
+            }
             _ => operands.iter().try_for_each(|operand| self.visit(operand)),
         }
     }
