@@ -69,7 +69,7 @@ impl Printer<'_> {
         put!(self.text, "{index} {};", list(dimension.axes.iter().map(|(axis, _)| format!("x{axis}[{slots}]"))));
         let mut body = format!("{index} rest = at{d}[s];");
         for &(axis, extent) in dimension.axes.iter().skip(1).rev() {
-            let extent = self.parameters.divisor(&format!("extent{axis}"), self.index, extent);
+            let extent = self.parameters.quickest_divisor(&format!("extent{axis}"), self.index, extent);
             body += &format!(" x{axis}[s] = {extent}.peel(rest);");
         }
         super::text::for_slots(

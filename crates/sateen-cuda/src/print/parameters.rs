@@ -162,12 +162,25 @@ impl Parameters {
     pub(super) fn divisor(&mut self, name: &str, dtype: DType, extent: usize) -> String {
         let (bits, shift) = (8 * dtype.size(), extent.next_power_of_two().ilog2());
         let (extent, power) = (extent as u128, 1u128 << shift);
-        let fields = match dtype {
-            DType::I32 => [extent.wrapping_neg(), (power << 31).div_ceil(extent), u128::from(shift) + 31],
-            _ => [extent, ((power - extent) << bits) / extent + 1, shift.into()],
-        };
+        let fields = [extent, ((power - extent) << bits) / extent + 1, shift.into()];
+        self.record(&format!("Divisor<i{bits}, u{bits}>"), name, dtype, fields)
+    }
+
+    /// The divisor that takes the fewest instructions. Products keep to [`Parameters::divisor`]: a `ShortDivisor` changes
+    /// how their registers are allocated, which costs a large `f32` product 4%.
+    pub(super) fn quickest_divisor(&mut self, name: &str, dtype: DType, extent: usize) -> String {
+        if dtype != DType::I32 {
+            return self.divisor(name, dtype, extent);
+        }
+        let (extent, shift) = (extent as u128, extent.next_power_of_two().ilog2() + 31);
+        let fields = [extent.wrapping_neg(), (1u128 << shift).div_ceil(extent), shift.into()];
+        self.record("ShortDivisor", name, dtype, fields)
+    }
+
+    /// A struct whose `fields` all have the size of `dtype`.
+    fn record(&mut self, kind: &str, name: &str, dtype: DType, fields: [u128; 3]) -> String {
         let bytes: Vec<u8> =
             fields.iter().flat_map(|field| field.to_le_bytes().into_iter().take(dtype.size())).collect();
-        self.declare(&format!("Divisor<i{bits}, u{bits}>"), name, dtype.size(), &bytes, None)
+        self.declare(kind, name, dtype.size(), &bytes, None)
     }
 }

@@ -21,7 +21,7 @@ const PARTS: &[(&str, &[&str])] = parts! {
     "conversions": widen narrow to_f16 to_bf16;
     "run":;
     "packed": Chunk flag i8 u8 i16 u16 f16 bf16 c32;
-    "divisor": Divisor;
+    "divisor": Divisor ShortDivisor;
 };
 
 fn words(source: &str) -> impl Iterator<Item = &str> {

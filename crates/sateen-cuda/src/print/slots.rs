@@ -20,7 +20,8 @@ impl Printer<'_> {
             let block = match (d, level) {
                 (0, _) => "block".into(),
                 (_, 0) => {
-                    self.parameters.divisor(&format!("blocks{d}"), self.index, dimension.blocks()) + ".peel(block)"
+                    self.parameters.quickest_divisor(&format!("blocks{d}"), self.index, dimension.blocks())
+                        + ".peel(block)"
                 }
                 (_, 1) if dimension.blocks() > 1 => "blockIdx.y".into(),
                 _ => "0".into(),

@@ -11,7 +11,7 @@ template <class Index, class Unsigned> struct Divisor {
 };
 
 // A dividend of 31 bits leaves room for the whole reciprocal, and the remainder is then one multiplication and addition.
-template <> struct Divisor<i32, u32> {
+struct ShortDivisor {
     u32 negated_extent, magic, shift;
 
     INLINE i32 peel(i32& rest) const {
