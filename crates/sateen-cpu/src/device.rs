@@ -35,7 +35,7 @@ impl Cpu {
         let isa = match setting("SATEEN_ISA") {
             None => Isa::present().pop().unwrap_or(Isa::Scalar),
             Some(text) => Isa::present().into_iter().find(|isa| text == isa.name()).ok_or_else(|| {
-                error!(Value, "cpu: SATEEN_ISA is {text:?}, but this processor has {}", Isa::list_present())
+                error!(Value, "cpu: SATEEN_ISA is {text:?}, but this processor and build have {}", Isa::list_present())
             })?,
         };
         let threads = match setting("SATEEN_THREADS") {
@@ -51,6 +51,7 @@ impl Cpu {
 
     /// A device that uses `isa`, and up to `threads` threads with the caller's own.
     pub fn with(isa: Isa, threads: usize) -> Result<Cpu> {
+        ensure!(isa.is_built(), Device, "cpu: {isa} needs Sateen's feature `tuned`");
         ensure!(isa.is_present(), Device, "cpu: this processor lacks {isa}; it has {}", Isa::list_present());
         ensure!((1..=MAX_THREADS).contains(&threads), Value, "cpu: {threads} threads is not from 1 to {MAX_THREADS}");
         let threads = Threads::new(threads);

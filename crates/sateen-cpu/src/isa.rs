@@ -3,6 +3,10 @@
 use std::fmt;
 use std::sync::LazyLock;
 
+/// Whether this build has the loops that only add speed: those for AVX-512, and the special cases that take longest to
+/// compile. A loop that only a branch on this names is not compiled without it.
+pub const TUNED: bool = cfg!(feature = "tuned");
+
 /// A set of vector instructions. All give the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -21,7 +25,7 @@ pub enum Isa {
 const ALL: [Isa; 4] = [Isa::Scalar, Isa::Avx2, Isa::Avx512, Isa::Neon];
 
 impl Isa {
-    /// The sets that this processor has, narrowest first.
+    /// The sets that this processor and this build have, narrowest first.
     pub fn present() -> Vec<Isa> {
         ALL.into_iter().filter(|isa| isa.is_present()).collect()
     }
@@ -40,10 +44,15 @@ impl Isa {
         Isa::present().into_iter().map(Isa::name).collect::<Vec<_>>().join(", ")
     }
 
+    /// Whether loops are compiled for it.
+    pub(crate) const fn is_built(self) -> bool {
+        TUNED || !matches!(self, Isa::Avx512)
+    }
+
     #[inline]
     pub(crate) fn is_present(self) -> bool {
         // Each choice of a loop asks, and a small call makes several.
-        static PRESENT: LazyLock<[bool; 4]> = LazyLock::new(|| ALL.map(Isa::detect));
+        static PRESENT: LazyLock<[bool; 4]> = LazyLock::new(|| ALL.map(|isa| isa.is_built() && isa.detect()));
         PRESENT[self as usize]
     }
 

@@ -8,6 +8,10 @@
 //! The modules stand in layers, in the order in which they are declared here. Each uses only those before it.
 
 #![deny(unsafe_code)]
+#![cfg_attr(
+    not(feature = "default"),
+    allow(dead_code, unused_imports, reason = "what only a feature uses is left in place")
+)]
 
 // Rules that need no array.
 mod marks;
@@ -50,6 +54,7 @@ pub mod files;
 #[allow(unsafe_code)]
 mod host;
 mod index;
+#[cfg(any(feature = "linalg", feature = "transforms"))]
 pub mod linalg;
 mod make;
 pub mod print;
@@ -57,16 +62,20 @@ mod random;
 #[allow(unsafe_code)]
 mod record;
 mod sample;
+#[cfg(feature = "transforms")]
 mod scan;
 mod search;
 #[allow(unsafe_code)]
 mod small;
 mod statistics;
+#[cfg(feature = "transforms")]
 mod transform;
 
+#[cfg(feature = "transforms")]
 pub use defer::tape::Pullback;
-pub use defer::try_defer_from;
-pub use defer::{Explanation, Fusing, apply_directly, evaluate, flush, forget_unused, is_tracing, trace, try_defer};
+#[cfg(feature = "fusing")]
+pub use defer::{Explanation, Fusing, apply_directly, flush, forget_unused, try_defer, try_defer_from};
+pub use defer::{evaluate, is_tracing, trace};
 pub use device::{Device, Stats, opened_gpus};
 pub use evaluate::direct::Plain;
 pub use evaluate::immediate::Computed;
@@ -89,12 +98,15 @@ pub use sateen_export::Language;
 pub use sateen_plan::order::Combine;
 pub use sateen_plan::shape::{MAX_RANK, Shape};
 pub use sateen_plan::{Error, ErrorKind, Index, Layout, Result, View, ensure, error};
+#[cfg(feature = "transforms")]
 pub use scan::scan;
 pub use search::Unique;
+#[cfg(feature = "fusing")]
 pub use small::{apply_to_numbers, cast_to_number, takes_numbers};
 pub use statistics::{Bins, Interpolation};
 pub use term::{Along, Assignment, Destination, IndexMode, Over, Overlap, Padding, Side, Traced, cast_number};
 pub use term::{FourierOptions, Norm, Signal};
+#[cfg(feature = "transforms")]
 pub use transform::{Derived, Linearized, checkpoint, custom_vjp, traced_custom_vjp, vmap};
 pub use views::Views;
 pub use word::Word;

@@ -204,12 +204,15 @@ impl Pointwise {
 
     /// Applies the function to one element of each operand, all of compute dtypes.
     pub fn evaluate(self, operands: &[Scalar]) -> Option<Scalar> {
+        fn run<F: Formula>(operands: &[Scalar]) -> Scalar {
+            Evaluate(operands).visit::<F>()
+        }
         /// Keeps each formula a function of its own.
         struct Address;
         impl Visitor for Address {
             type Output = fn(&[Scalar]) -> Scalar;
             fn visit<F: Formula>(self) -> Self::Output {
-                |operands| Evaluate(operands).visit::<F>()
+                run::<F>
             }
         }
         Some(self.dispatch(operands.last()?.dtype(), Address)?(operands))

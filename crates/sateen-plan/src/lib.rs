@@ -38,3 +38,6 @@ pub use plan::Plan;
 pub use shape::Shape;
 pub use task::Task;
 pub use view::{Index, View};
+
+/// Whether this build can make and run loops, as `scan` and linear algebra do. Otherwise their planning is not compiled.
+pub const HAS_LOOPS: bool = cfg!(feature = "loops");

@@ -147,3 +147,9 @@ pub fn resolve(shape: &[usize], wanted: &[isize]) -> Result<Shape> {
     ensure!(size(&resolved) == count, Shape, "reshape: {shape:?} has {count} elements, which do not fit {wanted:?}");
     Ok(resolved)
 }
+
+/// Sorts the numbers of axes by a key, keeping ties in order. Each closure given to `sort_by_key` is another copy of the
+/// sort to compile, so they share this one.
+pub fn sort_axes(axes: &mut [usize], key: &dyn Fn(usize) -> i128) {
+    axes.sort_by_key(|&axis| key(axis))
+}

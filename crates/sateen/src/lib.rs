@@ -49,15 +49,18 @@ mod export;
 mod expr;
 pub mod fft;
 mod files;
+#[cfg(feature = "linalg")]
 pub mod linalg;
 mod ops;
 mod random;
 mod reduce;
+#[cfg(feature = "transforms")]
 mod scan;
 #[cfg(feature = "serde")]
 mod serde;
 mod tensor;
 mod together;
+#[cfg(feature = "transforms")]
 mod transforms;
 
 pub use arguments::{Axes, Indices, KeepDims, Key, Position, Slice, SliceRange, keepdims};
@@ -71,9 +74,11 @@ pub use sateen_engine::{Device, Error, ErrorKind, IndexMode, MAX_RANK, Order, Re
 pub use sateen_engine::{Interpolation, Overlap, Padding};
 pub use sateen_fixed as fixed;
 pub use sateen_math::{Bits, Complex, DType, Element, Float, Integer, Kind, Numeric, Ordered, Real, bf16, f16, scalar};
+#[cfg(feature = "transforms")]
 pub use scan::{Steps, reversed, scan};
 pub use tensor::{Elements, ElementsMut, Nested, Tensor, TensorView, TensorViewMut, UniqueAll, storage};
 pub use together::{Destinations, Nest, Sources, Values, assign, eval, explain, update};
+#[cfg(feature = "transforms")]
 pub use transforms::{Pullback, checkpoint, custom_vjp, grad, hessian, jacobian, jvp, value_and_grad, vjp, vmap};
 #[cfg(feature = "export")]
 pub use {

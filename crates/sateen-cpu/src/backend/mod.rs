@@ -8,7 +8,7 @@ mod order;
 use std::any::Any;
 
 use sateen_plan::backend::{Address, Arguments, Prepared};
-use sateen_plan::{Backend, Result, Task, error};
+use sateen_plan::{Backend, HAS_LOOPS, Result, Task, error};
 use smallvec::SmallVec;
 
 use crate::device::Cpu;
@@ -82,7 +82,8 @@ impl Backend for Cpu {
                 let (pointers, scalars) = (&pointers[own], &launch.scalars[piece.scalars.clone()]);
                 jobs::kernel(program, Launch { pointers, scalars, ..launch })
             }),
-            Program::Loop(program) => jobs::looped(program, launch),
+            Program::Loop(program) if HAS_LOOPS => jobs::looped(program, launch),
+            Program::Loop(_) => unreachable!("this build makes no loops"),
             Program::Product(program) => jobs::product(program, launch),
             Program::Fourier(program) => fourier::run(program, launch),
             Program::Cumulative(program) => jobs::cumulative(program, launch),

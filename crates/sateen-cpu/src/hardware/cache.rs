@@ -42,19 +42,19 @@ impl<'a> PrefetchQueue<'a> {
     }
 
     /// The same list, with each entry added to `base`.
-    #[inline(always)]
+    #[inline]
     pub fn counted_from(self, base: Address) -> PrefetchQueue<'a> {
         PrefetchQueue { rest: Prefetcher { base, ..self.rest }, ..self }
     }
 
     /// The entries that are left.
-    #[inline(always)]
+    #[inline]
     pub fn len(&self) -> usize {
         self.rest.left / ENTRY
     }
 
     /// Takes the entries for a loop over `lanes` at `rate`, or as many as are left.
-    #[inline(always)]
+    #[inline]
     pub fn take(&mut self, lanes: usize, rate: usize) -> Prefetcher<'a> {
         let (blocks, rest, rate) = (lanes.div_ceil(BLOCK), self.rest, rate - rate * self.slowdown / 16);
         let step = if blocks * rate > rest.left { rest.left / blocks } else { rate };
@@ -95,7 +95,7 @@ impl Prefetcher<'_> {
     }
 
     /// Shares the entries for so many `lanes` between two loops over them, of which the second takes a quarter.
-    #[inline(always)]
+    #[inline]
     pub fn split(mut self, lanes: usize) -> [Self; 2] {
         let first = Prefetcher { step: self.step - self.step / 4, ..self };
         self.advance(lanes / BLOCK * first.step);
@@ -103,19 +103,19 @@ impl Prefetcher<'_> {
     }
 
     /// Whether it fetches anything.
-    #[inline(always)]
+    #[inline]
     pub fn is_active(&self) -> bool {
         self.step > 0
     }
 
-    #[inline(always)]
+    #[inline]
     fn advance(&mut self, bytes: usize) {
         let bytes = bytes.min(self.left);
         (self.next, self.left) = (self.next + bytes, self.left - bytes);
     }
 
     /// Calls `fetch` with each entry that is due once the loop has done `lanes` more lanes.
-    #[inline(always)]
+    #[inline]
     fn each_due(&mut self, lanes: usize, fetch: impl Fn(Address)) {
         if self.step == 0 {
             return;
@@ -130,13 +130,13 @@ impl Prefetcher<'_> {
     }
 
     /// Fetches what is due after `lanes` more lanes into the first-level cache.
-    #[inline(always)]
+    #[inline]
     pub fn prefetch(&mut self, lanes: usize) {
         self.each_due(lanes, |at| fetch!(at, "prefetcht0" "pldl2keep": 0 64 128 192))
     }
 
     /// The same, into the second-level cache.
-    #[inline(always)]
+    #[inline]
     pub fn prefetch_far(&mut self, lanes: usize) {
         self.each_due(lanes, |at| fetch!(at, "prefetcht1" "pldl2keep": 0 64))
     }
@@ -144,7 +144,7 @@ impl Prefetcher<'_> {
 
 /// Keeps the compiler from exchanging the loads before this with those after it. It likes to turn a row of them round,
 /// and the processor then guesses wrongly which lines come next.
-#[inline(always)]
+#[inline]
 pub fn in_order() {
     std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst)
 }
@@ -169,7 +169,7 @@ pub struct Streamer<'a> {
 
 impl<'a> Streamer<'a> {
     /// `to` is at the start of a cache line.
-    #[inline(always)]
+    #[inline]
     pub fn new(from: Span<'a>, to: SpanMut<'a>, bytes: usize) -> Streamer<'a> {
         assert!(to.address().is_multiple_of(LINE), "a streamed store is aligned");
         let ends = [from.pointer_to(bytes) as Address + bytes, to.pointer_to(bytes) as Address + bytes];
@@ -177,15 +177,24 @@ impl<'a> Streamer<'a> {
     }
 
     /// The same copy, which stays so many `lines` behind what it is asked for.
-    #[inline(always)]
+    #[inline]
     pub fn behind(self, lines: usize) -> Streamer<'a> {
         Streamer { lag: lines * LINE, ..self }
     }
 
     /// Whether it has anything left to copy.
-    #[inline(always)]
+    #[inline]
     pub fn is_active(&self) -> bool {
         self.left > 0
+    }
+
+    /// Moves on by `bytes`, and gives how many of those are now to be copied.
+    #[inline]
+    fn due(&mut self, bytes: usize) -> usize {
+        let skipped = bytes.min(self.lag);
+        let bytes = (bytes - skipped).min(self.left) / LINE * LINE;
+        (self.lag, self.left) = (self.lag - skipped, self.left - bytes);
+        bytes
     }
 
     /// Copies the whole cache lines among the next `bytes`, if the token's set [can stream](can_stream).
@@ -194,11 +203,8 @@ impl<'a> Streamer<'a> {
         if const { !can_stream(S::ISA) } || !self.is_active() {
             return;
         }
-        let skipped = bytes.min(self.lag);
-        let bytes = (bytes - skipped).min(self.left) / LINE * LINE;
-        self.lag -= skipped;
+        let bytes = self.due(bytes);
         if bytes > 0 {
-            self.left -= bytes;
             #[cfg(target_arch = "x86_64")]
             macro_rules! lines {
                 ($($copy:literal),*) => {

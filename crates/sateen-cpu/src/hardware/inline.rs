@@ -1,6 +1,6 @@
 //! Instructions for safe code on slices, which is written as closures and not as loops on spans.
 
-use crate::isa::Isa;
+use crate::isa::{Isa, TUNED};
 
 impl Isa {
     /// Calls `work` with this set's instructions enabled, if it is present. They apply to what is inlined, so the closure
@@ -12,7 +12,7 @@ impl Isa {
             // SAFETY: the processor has the set.
             Isa::Avx2 if self.is_present() => return unsafe { avx2(work) },
             // SAFETY: as above.
-            Isa::Avx512 if self.is_present() => return unsafe { avx512(work) },
+            Isa::Avx512 if TUNED && self.is_present() => return unsafe { avx512(work) },
             _ => {}
         }
         work()

@@ -3,6 +3,9 @@
 //! A [`Span`] is a position within some bytes. Moving it is free and unchecked, and each access is checked. A loop
 //! turns a span into a [`Grid`], which checks all of the loop's accesses at once. Like a `&Cell`, a span may be copied
 //! and may overlap others, and so it stays on its thread.
+//!
+//! The functions here are `#[inline]`, and mostly not `#[inline(always)]`. They need no vector instructions, and this way
+//! each is optimised once before it is inlined, and not again within each of a thousand loops.
 
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -39,13 +42,13 @@ pub struct Raw<E: Element>(MaybeUninit<E>);
 unsafe impl<E: Element> Plain for Raw<E> {}
 
 impl<E: Element> Raw<E> {
-    #[inline(always)]
+    #[inline]
     pub fn new(element: E) -> Raw<E> {
         Raw(MaybeUninit::new(element))
     }
 
     /// Any `bool` byte but 0 is true.
-    #[inline(always)]
+    #[inline]
     pub fn get(self) -> E {
         // SAFETY: the bytes are initialised, and `Element` is sealed: all but `bool` are made only of numbers.
         unsafe {
@@ -76,25 +79,25 @@ fn out_of_bounds() -> ! {
 }
 
 impl<'a> Span<'a> {
-    #[inline(always)]
+    #[inline]
     pub fn of<T: Plain>(items: &'a [T]) -> Self {
         Span { start: items.as_ptr().cast_mut().cast(), len: size_of_val(items), at: 0, bytes: PhantomData }
     }
 }
 
 impl<'a> SpanMut<'a> {
-    #[inline(always)]
+    #[inline]
     pub fn of_mut<T: Plain>(items: &'a mut [T]) -> Self {
         Span { start: items.as_mut_ptr().cast(), len: size_of_val(items), at: 0, bytes: PhantomData }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn write<T: Plain>(self, value: T) {
         self.grid([]).set([], value)
     }
 
     /// Copies so many `bytes` here with the C library's loop, which is the quickest to start.
-    #[inline(always)]
+    #[inline]
     pub fn copy_from(self, from: Span<'_>, bytes: usize) {
         // SAFETY: both spans have that many bytes, and they may overlap.
         unsafe { std::ptr::copy(from.pointer_to(bytes), self.pointer_to(bytes), bytes) }
@@ -102,24 +105,24 @@ impl<'a> SpanMut<'a> {
 }
 
 impl<'a, const MUT: bool> Span<'a, MUT> {
-    #[inline(always)]
+    #[inline]
     pub fn read_only(self) -> Span<'a> {
         Span { start: self.start, len: self.len, at: self.at, bytes: PhantomData }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn address(self) -> Address {
         (self.start as Address).wrapping_add(self.at)
     }
 
     /// Moves by so many `elements` of `size`, forwards or back.
-    #[inline(always)]
+    #[inline]
     pub fn offset(self, elements: isize, size: usize) -> Self {
         self + (elements as usize).wrapping_mul(size)
     }
 
     /// The position as a pointer, after checking that there are so many bytes `before` it, and from it on.
-    #[inline(always)]
+    #[inline]
     fn checked(self, before: usize, after: usize) -> *mut u8 {
         // In a loop that moves a span, all but one subtraction and the comparison can be hoisted.
         if self.at.wrapping_sub(before) >= (self.len + 1).saturating_sub(before.saturating_add(after)) {
@@ -129,18 +132,18 @@ impl<'a, const MUT: bool> Span<'a, MUT> {
     }
 
     /// The position as a pointer to so many `bytes`, which may be none.
-    #[inline(always)]
+    #[inline]
     pub(super) fn pointer_to(self, bytes: usize) -> *mut u8 {
         if bytes == 0 { self.start.wrapping_add(self.at) } else { self.checked(0, bytes) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn read<T: Plain>(self) -> T {
         self.grid([]).get([])
     }
 
     /// `count` consecutive items from here on.
-    #[inline(always)]
+    #[inline]
     pub fn items<T: Plain>(self, count: usize) -> Grid<'a, T, 1, MUT> {
         self.grid([(count, size_of::<T>() as isize)])
     }
@@ -148,7 +151,21 @@ impl<'a, const MUT: bool> Span<'a, MUT> {
     /// The items along some axes, with the first one here. Each axis is a count and a stride in bytes.
     #[inline(always)]
     pub fn grid<T: Plain, const D: usize>(self, axes: [(usize, isize); D]) -> Grid<'a, T, D, MUT> {
-        let (mut before, mut after, mut empty, mut axis) = (0usize, size_of::<T>(), size_of::<T>() == 0, 0);
+        let size = size_of::<T>();
+        let first = if const { D <= 3 } { self.first_of_few(size, axes) } else { self.first_of(size, axes) };
+        Grid { first, axes, items: PhantomData }
+    }
+
+    /// [`Span::first_of`], where it is short enough for the optimiser to inline it unasked.
+    #[inline]
+    fn first_of_few<const D: usize>(self, size: usize, axes: [(usize, isize); D]) -> *mut u8 {
+        self.first_of(size, axes)
+    }
+
+    /// The position as a pointer, after checking that the items of `size` along the `axes` all lie within the span.
+    #[inline(always)]
+    fn first_of<const D: usize>(self, size: usize, axes: [(usize, isize); D]) -> *mut u8 {
+        let (mut before, mut after, mut empty, mut axis) = (0usize, size, size == 0, 0);
         while axis < D {
             let (count, stride) = axes[axis];
             let reach = count.wrapping_sub(1).saturating_mul(stride.unsigned_abs());
@@ -156,15 +173,14 @@ impl<'a, const MUT: bool> Span<'a, MUT> {
             (before, after) = (before.saturating_add(backwards), after.saturating_add(reach - backwards));
             (empty, axis) = (empty | (count == 0), axis + 1);
         }
-        let first = if empty { self.start.wrapping_add(self.at) } else { self.checked(before, after) };
-        Grid { first, axes, items: PhantomData }
+        if empty { self.start.wrapping_add(self.at) } else { self.checked(before, after) }
     }
 }
 
 impl<const MUT: bool> Add<usize> for Span<'_, MUT> {
     type Output = Self;
 
-    #[inline(always)]
+    #[inline]
     fn add(self, bytes: usize) -> Self {
         Span { at: self.at.wrapping_add(bytes), ..self }
     }
@@ -179,31 +195,32 @@ pub struct Grid<'a, T, const D: usize, const MUT: bool = false> {
     items: PhantomData<&'a [Cell<T>]>,
 }
 
-impl<T: Plain, const D: usize, const MUT: bool> Grid<'_, T, D, MUT> {
-    #[inline(always)]
-    fn locate(self, indices: [usize; D]) -> *mut T {
-        let (mut item, mut axis) = (self.first, 0);
-        while axis < D {
-            if indices[axis] >= self.axes[axis].0 {
-                out_of_bounds()
-            }
-            (item, axis) = (item.wrapping_offset((indices[axis] as isize).wrapping_mul(self.axes[axis].1)), axis + 1);
+/// The item of a grid that has these `indices`, after checking them.
+#[inline]
+fn locate<const D: usize>(mut item: *mut u8, axes: [(usize, isize); D], indices: [usize; D]) -> *mut u8 {
+    let mut axis = 0;
+    while axis < D {
+        if indices[axis] >= axes[axis].0 {
+            out_of_bounds()
         }
-        item.cast()
+        (item, axis) = (item.wrapping_offset((indices[axis] as isize).wrapping_mul(axes[axis].1)), axis + 1);
     }
+    item
+}
 
-    #[inline(always)]
+impl<T: Plain, const D: usize, const MUT: bool> Grid<'_, T, D, MUT> {
+    #[inline]
     pub fn get(self, indices: [usize; D]) -> T {
         // SAFETY: the item lies within a span, or has no bytes.
-        unsafe { self.locate(indices).read_unaligned() }
+        unsafe { locate(self.first, self.axes, indices).cast::<T>().read_unaligned() }
     }
 }
 
 impl<T: Plain, const D: usize> Grid<'_, T, D, true> {
-    #[inline(always)]
+    #[inline]
     pub fn set(self, indices: [usize; D], value: T) {
         // SAFETY: the item lies within a writable span, or has no bytes.
-        unsafe { self.locate(indices).write_unaligned(value) }
+        unsafe { locate(self.first, self.axes, indices).cast::<T>().write_unaligned(value) }
     }
 }
 
@@ -218,18 +235,18 @@ impl<'a> Pointer<'a> {
     /// # Safety
     /// While `'a` lasts, the bytes within `reach` of `address` can be read, and if `writable` written. No other thread
     /// races with the accesses that are made, and none of them reads a byte that was never written.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn new(address: Address, reach: &Range<isize>, writable: bool) -> Pointer<'a> {
         let (start, at) = (address.wrapping_add_signed(reach.start) as *mut u8, reach.start.wrapping_neg() as usize);
         Pointer { span: Span { start, len: reach.len(), at, bytes: PhantomData }, writable }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn readable(self) -> Span<'a> {
         self.span.read_only()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn writable(self) -> SpanMut<'a> {
         assert!(self.writable, "a task writes through a pointer that it may only read");
         self.span

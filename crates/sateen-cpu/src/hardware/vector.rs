@@ -204,8 +204,10 @@ macro_rules! vector {
 pub(super) use vector;
 
 /// Evaluates `$body`, an `Option`, with `$V` naming the [`Vector`] of `$dtype` in `$isa`, and `$s` its token. It is
-/// `None` if there is no such vector.
+/// `None` if there is no such vector. With `tuned` before `$isa`, it is also `None` unless the build is
+/// [tuned](crate::isa::TUNED).
 macro_rules! with_vector {
+    (tuned $($rest:tt)+) => { if $crate::isa::TUNED { with_vector!($($rest)+) } else { None } };
     ($isa:expr, $dtype:expr, $s:ident, $V:ident => $body:expr) => {
         with_vector!(@each $isa, $dtype, $s, $V, $body, "x86_64" F32 x86::F32x16, "x86_64" F64 x86::F64x8,
             "x86_64" F32 x86::F32x8, "x86_64" F64 x86::F64x4, "aarch64" F32 arm::F32x4, "aarch64" F64 arm::F64x2)
@@ -217,7 +219,8 @@ macro_rules! with_vector {
                 if $dtype == sateen_math::DType::$float {
                     use $crate::hardware::{target::Target, vector::Vector};
                     type $V = $crate::hardware::$module::$vector;
-                    if let Some($s) = <<$V as Vector>::Target as Target>::within($isa) {
+                    type Token = <$V as Vector>::Target;
+                    if const { Token::ISA.is_built() } && let Some($s) = Token::within($isa) {
                         break 'chosen ($body);
                     }
                 }

@@ -17,7 +17,7 @@ use crate::hardware::cache::in_order;
 use crate::hardware::runs::{Cursor, Holds, Piece, Runs, Source};
 use crate::hardware::target::{compile, loop_type};
 use crate::hardware::vector::{Vector, with_vector};
-use crate::isa::Isa;
+use crate::isa::{Isa, TUNED};
 
 /// The most operands of a chain, with the one that `x` starts as.
 pub const MAX_OPERANDS: usize = 16;
@@ -293,7 +293,7 @@ fn runs<V: Vector, const LONG: usize, const SHORT: usize>(s: V::Target, work: &W
         if const { size_of::<V>() == 64 } && !is_paced {
             take!(16);
         }
-        if const { size_of::<V>() == 32 && 12 * V::LANES % BLOCK == 0 } && !is_paced {
+        if const { TUNED && size_of::<V>() == 32 && 12 * V::LANES % BLOCK == 0 } && !is_paced {
             take!(12);
         }
         if const { LONG > SHORT } {

@@ -8,7 +8,7 @@ use sateen_math::{DType, Op};
 use super::block::lanes;
 use super::numbers::{Arithmetic, with_arithmetic};
 use crate::hardware::span::{Span, SpanMut};
-use crate::hardware::target::{compile, loop_type};
+use crate::hardware::target::{Portable, compile, loop_type};
 use crate::isa::Isa;
 
 /// The lanes that are scanned at once.
@@ -133,8 +133,9 @@ fn scan<T: Arithmetic, const PRODUCT: bool>(strip: &Strip<'_>) {
 
 /// The loop for running sums or products of `dtype`.
 pub fn function(op: Op, dtype: DType, isa: Isa) -> StripLoop {
-    with_arithmetic!(dtype, T => match op {
-        Op::Multiply => compile!(narrow isa, |_, strip| scan::<T, true>(strip)),
-        _ => compile!(narrow isa, |_, strip| scan::<T, false>(strip)),
-    })
+    fn of<T: Arithmetic, const PRODUCT: bool>(isa: Isa) -> StripLoop {
+        let wide = compile!(tuned isa, |_, strip| scan::<T, PRODUCT>(strip));
+        wide.unwrap_or(compile!(on Portable::TOKEN, |_, strip| scan::<T, PRODUCT>(strip)))
+    }
+    with_arithmetic!(dtype, T => if op == Op::Multiply { of::<T, true>(isa) } else { of::<T, false>(isa) })
 }

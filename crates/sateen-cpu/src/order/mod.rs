@@ -36,7 +36,7 @@ use sateen_plan::{Result, Task};
 
 use crate::hardware::cache::can_stream;
 use crate::hardware::slices::cast_slice;
-use crate::isa::Isa;
+use crate::isa::{Isa, TUNED};
 use crate::loops::copy::Copier;
 use crate::workers::Workers;
 use team::Team;
@@ -71,7 +71,7 @@ impl OrderProgram {
     pub fn new(task: &Task, threads: usize, isa: Isa, cache_bytes: usize) -> Option<OrderProgram> {
         let method = match task {
             Task::Sort(sort) if mask::suits(sort) => Method::Mask(sort.clone()),
-            Task::Sort(sort) if select::suits(sort) => Method::Select(sort.clone()),
+            Task::Sort(sort) if TUNED && select::suits(sort) => Method::Select(sort.clone()),
             Task::Sort(sort) => Method::Sort(sort.clone()),
             Task::Search(search) => Method::Search(search.clone()),
             Task::Scatter(task) => {
@@ -79,11 +79,11 @@ impl OrderProgram {
                 let (dtype, width) = (task.dtype.real(), task.width * task.dtype.size() / task.dtype.real().size());
                 match (Scatter { dtype, width, ..task.clone() }) {
                     task if scatter::suits(&task) => Method::Scatter(task),
-                    task if bins::suits(&task) => Method::Bins(task),
+                    task if TUNED && bins::suits(&task) => Method::Bins(task),
                     task => Method::Rows(task),
                 }
             }
-            Task::Cumulative(scan) if running::suits(scan) => {
+            Task::Cumulative(scan) if TUNED && running::suits(scan) => {
                 let streams = can_stream(isa) && 2 * scan.outer * scan.length * scan.dtype.size() >= cache_bytes;
                 Method::Running(scan.clone(), streams.then(|| Copier::streamed(scan.dtype.size(), isa)))
             }
@@ -159,13 +159,16 @@ impl OrderProgram {
         let positions = || cast_slice(sources[0]);
         match &self.method {
             Method::Sort(task) => sort::run(team, task, sources[0], destination, workspace),
-            Method::Select(task) => select::run(team, task, sources[0], destination),
+            Method::Select(task) if TUNED => select::run(team, task, sources[0], destination),
             Method::Mask(task) => mask::run(team, task, sources[0], destination),
             Method::Search(task) => search::run(team, task, [sources[0], sources[1]], destination, workspace),
             Method::Scatter(task) => scatter::run(team, task, destination, positions(), sources[1]),
-            Method::Bins(task) => bins::run(team, task, destination, positions(), sources[1], workspace),
+            Method::Bins(task) if TUNED => bins::run(team, task, destination, positions(), sources[1], workspace),
             Method::Rows(task) => rows::run(team, task, destination, positions(), sources[1], workspace),
-            Method::Running(task, streamed) => running::run(team, task, *streamed, sources[0], destination, workspace),
+            Method::Running(task, streamed) if TUNED => {
+                running::run(team, task, *streamed, sources[0], destination, workspace)
+            }
+            _ => unreachable!("only a tuned build chooses the method"),
         }
     }
 }

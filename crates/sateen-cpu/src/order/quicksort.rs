@@ -26,7 +26,7 @@ macro_rules! keys {
         impl Key for $key {
             fn sort(team: Team, keys: &mut [$key], spare: &mut [$key], length: usize) -> Result<()> {
                 #[cfg(target_arch = "x86_64")]
-                if let Some(vectors) = Avx512::of(team.isa) {
+                if crate::isa::TUNED && let Some(vectors) = Avx512::of(team.isa) {
                     return Sorter { vectors, team, keys: PhantomData }.rows(keys, spare, length);
                 } else if let Some(vectors) = Avx2::of(team.isa) {
                     return Sorter { vectors, team, keys: PhantomData }.rows(keys, spare, length);

@@ -11,9 +11,9 @@ mod pieces;
 pub mod product;
 pub mod regions;
 
-use sateen_plan::Task;
 use sateen_plan::backend::Prepared;
 use sateen_plan::task::Piece;
+use sateen_plan::{HAS_LOOPS, Task};
 
 use crate::fourier::SharedFourier;
 use crate::isa::Isa;
@@ -56,13 +56,14 @@ impl PreparedTask {
         let order = || OrderProgram::new(task, config.threads_for(cycles), isa, config.cache_bytes).map(Program::Order);
         let program = match task {
             Task::Kernel(kernel) => Program::Kernel(kernel::prepare(kernel, config)),
-            Task::Loop(looped) => Program::Loop(Box::new(LoopProgram::new(looped, config))),
+            Task::Loop(looped) if HAS_LOOPS => Program::Loop(Box::new(LoopProgram::new(looped, config))),
             Task::Pieces(pieces) => Program::Pieces(pieces::prepare(pieces, config)),
             Task::Matmul(matmul) => Program::Product(Box::new(ProductProgram::new(matmul, config))),
             Task::Fourier(task) => Program::Fourier(SharedFourier::new(task, isa, config.threads_for(cycles))),
             Task::Cumulative(scan) => {
                 order().unwrap_or_else(|| Program::Cumulative(CumulativeProgram::new(scan, config)))
             }
+            Task::Loop(_) => unreachable!("this build makes no loops"),
             Task::Linalg(_) => unreachable!("the engine runs it"),
             Task::Scatter(_) | Task::Sort(_) | Task::Search(_) => order().expect("it takes every such task"),
         };

@@ -120,11 +120,16 @@ impl Drop for Fusing {
 /// Runs the work that this thread has deferred so far.
 #[inline]
 pub fn flush() -> Result<()> {
-    if MODE.get() == Mode::AtOnce { Ok(()) } else { threads::run_own() }
+    match MODE.get() {
+        #[cfg(feature = "fusing")]
+        Mode::Fusing | Mode::Tracing => threads::run_own(),
+        _ => Ok(()),
+    }
 }
 
 /// As [`flush`], but an error comes from the next flush, or from the end of the scope.
 pub(crate) fn flush_or_keep_error() {
+    #[cfg(feature = "fusing")]
     if let Err(error) = flush() {
         threads::with_own(|own| own.failure = Some(error));
     }
@@ -165,16 +170,21 @@ impl Drop for Explanation {
 /// Every value reads the old elements of every destination. After an error, no destination has changed.
 #[inline]
 pub fn evaluate(assignments: &[Assignment]) -> Result<Arrays> {
-    if differentiations() > 0 { tape::evaluate(assignments) } else { evaluate_unseen(assignments) }
+    #[cfg(feature = "transforms")]
+    if differentiations() > 0 {
+        return tape::evaluate(assignments);
+    }
+    evaluate_unseen(assignments)
 }
 
 /// The same, unknown to any tape.
 #[inline]
 fn evaluate_unseen(assignments: &[Assignment]) -> Result<Arrays> {
     match MODE.get() {
-        Mode::AtOnce => run(assignments),
+        #[cfg(feature = "fusing")]
         Mode::Fusing => defer(assignments, false),
         Mode::Tracing => trace::assign(assignments),
+        _ => run(assignments),
     }
 }
 

@@ -74,7 +74,11 @@ pub fn forget_unused() -> bool {
 
 /// Runs the work that must come before these accesses: other threads', and with `own_too` this one's.
 #[cold]
+#[inline(never)]
 pub(super) fn run_before(accesses: &[(&Arc<Buffer>, Access)], own_too: bool) -> Result<()> {
+    if !cfg!(feature = "fusing") {
+        return Ok(());
+    }
     let all: Vec<_> = ALL.lock().iter().filter_map(Weak::upgrade).collect();
     let own = OWN.try_with(|own| Arc::as_ptr(&own.borrow())).ok();
     let bars = |work: &Pending| accesses.iter().any(|&(buffer, access)| work.bars(buffer, access));

@@ -3,7 +3,6 @@
 //! The jobs are lowered as if the product were in memory. They fuse if their kernel reads each of its elements once, and
 //! all its other accesses can be put in terms of the product's own axes.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::emit::Numbered;
@@ -14,6 +13,7 @@ use super::work::{WorkId, is_in_step};
 use crate::function::NodeId;
 use crate::kernel::{Access, Action, Body, Instruction, Kernel, Store};
 use crate::plan::{Pointer, Slot, Step};
+use crate::shape::sort_axes;
 use crate::task::{Epilogue, Matmul};
 use crate::{Layout, Task};
 
@@ -109,7 +109,7 @@ fn epilogue(Bound { kernel, pointers, .. }: &Bound, slot: Slot, shape: &[usize])
 /// An access of the kernel as strides over `shape`, once the loops are in the order in which the access `own` runs.
 fn over(kernel: &Kernel, own: usize, access: usize, shape: &[usize]) -> Option<Access> {
     let mut order: Vec<usize> = (0..kernel.axes.len()).collect();
-    order.sort_by_key(|&axis| Reverse(kernel.accesses[own].strides[axis]));
+    sort_axes(&mut order, &|axis| -(kernel.accesses[own].strides[axis] as i128));
     let Access { offset, strides } = &kernel.accesses[access];
     let (extents, strides): (Vec<_>, Vec<_>) =
         order.into_iter().map(|axis| (kernel.axes[axis].extent, strides[axis])).unzip();

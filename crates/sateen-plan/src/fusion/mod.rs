@@ -25,13 +25,13 @@ mod storage;
 mod work;
 
 use crate::binding::{Binding, Machine};
-use crate::{Function, Plan};
+use crate::{Function, HAS_LOOPS, Plan};
 pub(crate) use simplify::merge_axes;
 pub use stages::Stages;
 
 /// Plans a call of `function`.
 pub fn plan(function: Function, binding: &Binding) -> Plan {
-    let function = loops::arrange(function, binding).inlined();
+    let function = if HAS_LOOPS { loops::arrange(function, binding) } else { function }.inlined();
     let function =
         if binding.machine == Machine::Microcontroller { function.without_matrix_checks() } else { function };
     let mut storage = storage::Storage::new(&function, binding);

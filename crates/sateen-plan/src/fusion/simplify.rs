@@ -1,11 +1,13 @@
 //! Turns what was emitted into a kernel: drops unused values, then flips, sorts and merges the loops.
 
 use std::cmp::Reverse;
+
 use std::sync::Arc;
 
 use super::emit::Emitter;
 use crate::kernel::{Access, Action, Body, Instruction, Kernel, Store};
 use crate::plan::Pointer;
+use crate::shape::sort_axes;
 
 /// A kernel with what it works on.
 pub struct Bound {
@@ -80,7 +82,7 @@ pub fn order_outer_axes(kernel: &mut Kernel) {
         stride => stride,
     };
     let mut order: Vec<usize> = (0..kernel.axes.len()).collect();
-    order[kernel.axes_of(0)].sort_by_key(|&axis| Reverse(guide(kernel, axis).abs()));
+    sort_axes(&mut order[kernel.axes_of(0)], &|axis| -(guide(kernel, axis).abs() as i128));
     for axis in kernel.axes_of(0) {
         if guide(kernel, axis) < 0 {
             let last = kernel.axes[axis].extent as isize - 1;

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::simplify::{merge_axes, order_outer_axes, prune, widest_access};
 use crate::kernel::{Access, Action, Axis, Instruction, Kernel, Store, Value};
 use crate::reducer::Reducer;
+use crate::shape::sort_axes;
 
 /// Two kernels that do the work of one.
 pub struct Stages {
@@ -109,7 +110,7 @@ fn blocks_of(kernel: &Kernel, block: usize) -> Kernel {
     }
     let mut order: Vec<usize> = blocks.axes_of(0).collect();
     let widest = &blocks.accesses[widest_access(kernel)];
-    order.sort_by_key(|&axis| widest.strides[axis].unsigned_abs().wrapping_sub(1));
+    sort_axes(&mut order, &|axis| widest.strides[axis].unsigned_abs().wrapping_sub(1) as i128);
     let (mut strides, mut span) = (SmallVec::from_elem(0, blocks.axes.len()), 1isize);
     for axis in order {
         (strides[axis], span) = (span, span.saturating_mul(blocks.axes[axis].extent as isize));

@@ -287,7 +287,7 @@ impl List {
                 let task = Task::Linalg(Linalg { routine, dtype, batch, extents, operands });
                 self.launch(task, pointers, reads, Vec::new())
             }
-            Operation::Result(_) => self.run_loop(storage, node.operands[0]),
+            Operation::Result(_) if crate::HAS_LOOPS => self.run_loop(storage, node.operands[0]),
             _ => self.job(storage, id, home, true),
         }
     }

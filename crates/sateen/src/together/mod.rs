@@ -9,6 +9,7 @@ use sateen_engine::{Array, Assignment, Lease, Term, ensure, evaluate};
 use smallvec::SmallVec;
 
 pub use nest::Nest;
+#[cfg(any(feature = "export", feature = "transforms"))]
 pub(crate) use nest::terms_of;
 
 use crate::Result;

@@ -28,6 +28,7 @@ pub trait Nest<'a>: Leaves {
 }
 
 /// The terms of a nest, and the lengths of its lists. With equal lengths, two nests of one type have one structure.
+#[cfg(any(feature = "export", feature = "transforms"))]
 pub(crate) fn terms_of(nest: &impl Leaves) -> Result<(Vec<Term>, Vec<usize>)> {
     let mut lengths = Vec::new();
     let terms = Loose::filled(|terms| nest.leaves(terms, &mut lengths));

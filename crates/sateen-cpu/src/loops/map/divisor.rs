@@ -10,13 +10,14 @@ use super::formula;
 use super::narrow::with_narrow;
 use crate::hardware::span::{Plain, Span, SpanMut};
 use crate::hardware::target::{Target, compile};
-use crate::isa::Isa;
+use crate::isa::{Isa, TUNED};
 use crate::loops::BLOCK;
 use crate::loops::block::{Blocks, Map, Operands, fill, lanes};
 
 /// Whether [`apply`] takes `F`.
 pub const fn takes<F: Formula>() -> bool {
-    matches!(F::OP, Some(Op::FloorDivide | Op::Remainder))
+    TUNED
+        && matches!(F::OP, Some(Op::FloorDivide | Op::Remainder))
         && matches!(F::A::DTYPE, DType::I32 | DType::U32 | DType::I64 | DType::U64)
 }
 
@@ -119,6 +120,7 @@ pub fn apply<S: Target, F: Formula>(s: S, operands: &Operands<'_>) {
 /// The loop that applies `op` to a narrow integer `dtype` and one `i32`, and leaves the low bits, if `op` divides.
 pub fn narrow(op: Op, dtype: DType, isa: Isa) -> Option<Map> {
     with_narrow!(dtype, E => match op {
+        _ if !TUNED => None,
         Op::FloorDivide => Some::<Map>(compile!(isa, |s, operands| divide(s, operands, false, |x| x as E))),
         Op::Remainder => Some::<Map>(compile!(isa, |s, operands| divide(s, operands, true, |x| x as E))),
         _ => None,

@@ -58,7 +58,9 @@ impl Visitor for Isa {
     type Output = Map;
 
     fn visit<F: Formula>(self) -> Map {
-        if const { divisor::takes::<F>() } {
+        if const { twin::<F>().is_some() } {
+            of_row(const { twin::<F>() }, self)
+        } else if const { divisor::takes::<F>() } {
             compile!(self, divisor::apply::<_, F>)
         } else if const { gains_by_avx512::<F>() } {
             compile!(self, formula::apply::<_, F>)
@@ -66,6 +68,30 @@ impl Visitor for Isa {
             compile!(narrow self, formula::apply::<_, F>)
         }
     }
+}
+
+#[inline(never)]
+fn of_row(row: Option<(Op, DType)>, isa: Isa) -> Map {
+    row.and_then(|(op, dtype)| Pointwise::Op(op).dispatch(dtype, isa)).expect("the row takes that dtype")
+}
+
+/// Another row and dtype whose loop gives the same bytes as `F`'s, so that `F` needs none of its own.
+const fn twin<F: Formula>() -> Option<(Op, DType)> {
+    use Op::*;
+    let (Some(op), dtype) = (F::OP, F::A::DTYPE) else { return None };
+    let signed = if dtype.size() == 4 { DType::I32 } else { DType::I64 };
+    Some(match (op, dtype.kind()) {
+        (Ceil | Floor | Trunc | RoundAway | Round, Kind::Signed | Kind::Unsigned)
+        | (Conj | Real, Kind::Signed | Kind::Unsigned | Kind::Real)
+        | (Positive, Kind::Unsigned | Kind::Real)
+        | (Abs, Kind::Unsigned) => (Positive, signed),
+        (Ceil | Floor | Trunc | RoundAway | Round | Real, Kind::Bool) => (Abs, dtype),
+        (IsInf, Kind::Signed | Kind::Bool) => (IsNan, dtype),
+        (Negative | Square | OneMinus | Add | Subtract | Multiply | Fma | Equal | NotEqual | Imag, Kind::Unsigned)
+        | (BitwiseAnd | BitwiseOr | BitwiseXor | BitwiseInvert | BitwiseLeftShift, Kind::Unsigned)
+        | (LogicalAnd | LogicalOr | LogicalXor | LogicalNot | IsNan | IsInf | IsFinite, Kind::Unsigned) => (op, signed),
+        _ => return None,
+    })
 }
 
 /// To save build time, only the formulas that gain most are compiled for AVX-512: those of real floats or `i32`, the

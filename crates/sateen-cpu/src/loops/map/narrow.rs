@@ -8,7 +8,7 @@ use crate::loops::BLOCK;
 use crate::loops::block::{Map, Operands, fill, lanes, lanewise};
 
 macro_rules! map {
-    ($isa:ident, $($formula:tt)*) => { Some::<Map>(compile!(narrow $isa, |s, operands| lanewise!(s, operands, $($formula)*))) };
+    ($isa:ident, $($formula:tt)*) => { compile!(tuned $isa, |s, operands| lanewise!(s, operands, $($formula)*)) as Option<Map> };
 }
 
 /// Evaluates `$body`, an `Option`, with `$T` naming a narrow integer dtype's type.
@@ -49,13 +49,13 @@ pub fn magnitude(dtype: DType, isa: Isa) -> Option<(Map, DType)> {
 
 /// The loop for `>>` of a narrow integer dtype by one `i32`.
 pub fn shifting(dtype: DType, isa: Isa) -> Option<Map> {
-    with_narrow!(dtype, T => Some::<Map>(compile!(narrow isa, |s, operands| {
+    with_narrow!(dtype, T => compile!(tuned isa, |s, operands| {
         // A count that is negative, or not below the width, leaves only the sign.
         let Operands { inputs: [_, counts, _], .. } = *operands;
         let count = counts.span.read::<u32>();
         let (first, second) = (count.min(T::BITS - 1), u32::from(count >= T::BITS));
         lanewise!(s, operands, |x: T| x >> first >> second)
-    })))
+    }) as Option<Map>)
 }
 
 /// The loop for `function` on the low `size` bytes of its integers, if the low bytes of its result need no others.

@@ -89,7 +89,7 @@ impl MicroKernels {
                     let tallest = compile!(on s, patches::<Numbers<_, u32, 8>, 6, 2, false>);
                     return Self::of::<Numbers<_, u32, 8>, 2>(s, Some((6, tallest)));
                 }
-                (_, Some(s)) => return Self::of::<Numbers<_, u64, 8>, 2>(s, None),
+                (_, Some(s)) if crate::isa::TUNED => return Self::of::<Numbers<_, u64, 8>, 2>(s, None),
                 _ => {}
             }
         }

@@ -5,6 +5,7 @@ use crate::hardware::cache::Prefetcher;
 use crate::hardware::span::{Span, SpanMut};
 use crate::hardware::target::{Conversions, loop_type};
 use crate::hardware::vector::{MAX_LANES, Vector};
+use crate::isa::TUNED;
 use crate::loops::block::lanes;
 use crate::loops::{BLOCK, LINE};
 
@@ -42,7 +43,7 @@ pub fn patches<A: Accumulator, const ROWS: usize, const WIDE: usize, const STRID
 ) {
     let (mut prefetchers, mut first) = (work.prefetchers, 0);
     // One row has too few sums to hide the delay of each `fma`, unless several patches go together.
-    if const { ROWS == 1 && WIDE == 2 } {
+    if const { TUNED && ROWS == 1 && WIDE == 2 } {
         first = abreast::<A, ROWS, WIDE, STRIDED, 4>(s, work, 0, &mut prefetchers);
         first = abreast::<A, ROWS, WIDE, STRIDED, 2>(s, work, first, &mut prefetchers);
     }
@@ -69,7 +70,8 @@ fn abreast<A: Accumulator, const ROWS: usize, const WIDE: usize, const STRIDED: 
 ) -> usize {
     let Patches { down, terms, pitches: [panel, pitch, sums_pitch], fresh, .. } = *work;
     let (size, vectors) = (size_of::<A::Element>() as isize, (WIDE, size_of::<A>() as isize));
-    let [by_row, by_term] = if STRIDED { work.strides } else { [PACKED_TERMS, A::PARTS].map(|n| n as isize * size) };
+    let [by_row, by_term] =
+        if STRIDED { work.strides } else { [PACKED_TERMS as isize * size, A::PARTS as isize * size] };
     let (count, width) = ((work.count - first) / N, size_of::<[A; WIDE]>() as isize);
     let (sums, lower) = (work.sums.offset(width, first), |stride: isize| (down, stride.wrapping_mul(ROWS as isize)));
     let sums = sums.grid([lower(sums_pitch), (count, N as isize * width), (N, width), (ROWS, sums_pitch), vectors]);
@@ -79,7 +81,8 @@ fn abreast<A: Accumulator, const ROWS: usize, const WIDE: usize, const STRIDED: 
         ($first:expr, $trips:expr, $each:expr) => {{
             let (left, right) =
                 (work.left.offset(by_term, $first), work.right.offset(panel, first).offset(pitch, $first));
-            let [in_right, in_left] = [pitch, by_term].map(|stride| ($trips, stride.wrapping_mul(unroll as isize)));
+            let by_trip = |stride: isize| ($trips, stride.wrapping_mul(unroll as isize));
+            let (in_right, in_left) = (by_trip(pitch), by_trip(by_term));
             let right = right.grid([(count, N as isize * panel), (N, panel), in_right, ($each, pitch), vectors]);
             (left.grid([lower(by_row), in_left, ($each, by_term), (ROWS, by_row), (A::PARTS, size)]), right)
         }};

@@ -3,6 +3,7 @@
 use super::fold::{FAN, Groups, Lanewise, State};
 use super::moments::{counted, even_weights, weights};
 use crate::hardware::vector::Vector;
+use crate::isa::TUNED;
 
 /// The most bits in the number of a tile's rows.
 const BITS: usize = 18;
@@ -29,6 +30,9 @@ fn subtree<V: Vector, R: Lanewise, const N: usize>(
 /// Short columns would be mostly overhead, so the usual lengths each have a copy of the loop.
 #[inline(always)]
 pub fn across<V: Vector, R: Lanewise>(s: V::Target, groups: &Groups<'_>) {
+    if const { !TUNED } {
+        return columns::<V, R>(s, groups, groups.length);
+    }
     match groups.length {
         2 => columns::<V, R>(s, groups, 2),
         3 => columns::<V, R>(s, groups, 3),

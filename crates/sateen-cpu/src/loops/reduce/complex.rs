@@ -19,7 +19,7 @@ const WORDS: usize = FAN * MAX_LANES;
 
 /// The loop for rows of `dtype`, which needs room for 64 elements. With `of_products`, the groups' origins are the `b`.
 pub fn sums(dtype: DType, of_products: bool, isa: Isa) -> Option<GroupLoop> {
-    with_vector!(isa, dtype.real(), s, V => Some::<GroupLoop>(match of_products {
+    with_vector!(tuned isa, dtype.real(), s, V => Some::<GroupLoop>(match of_products {
         true => compile!(on s, along::<V, true>),
         false => compile!(on s, along::<V, false>),
     }))

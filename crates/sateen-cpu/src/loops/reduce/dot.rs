@@ -14,7 +14,7 @@ pub fn dots(dtype: DType, isa: Isa) -> Option<GroupLoop> {
     if dtype.is_complex() {
         return super::complex::sums(dtype, true, isa);
     }
-    with_vector!(isa, dtype, s, V => Some::<GroupLoop>(compile!(on s, along::<V>)))
+    with_vector!(tuned isa, dtype, s, V => Some::<GroupLoop>(compile!(on s, along::<V>)))
 }
 
 /// The sum's first three rounds over the first `lanes` products.

@@ -15,9 +15,9 @@ use super::fold::{GroupLoop, Groups};
 use super::moments;
 use crate::hardware::cache::Prefetcher;
 use crate::hardware::span::{Plain, Span, SpanMut};
-use crate::hardware::target::{Target, compile, loop_type};
+use crate::hardware::target::{Portable, Target, compile, loop_type};
 use crate::hardware::vector::Operators;
-use crate::isa::Isa;
+use crate::isa::{Isa, TUNED};
 use crate::loops::BLOCK;
 use crate::loops::block::{Blocks, lanes};
 use crate::loops::numbers::{Arithmetic, apply, fma, with_arithmetic};
@@ -38,6 +38,24 @@ pub struct Round<'a> {
 }
 
 loop_type!(RoundLoop(Round));
+
+impl Round<'_> {
+    /// Moves on by two rows, and by one in the output, where the parts of a state have these `sizes`.
+    #[inline]
+    fn next_rows(&mut self, sizes: [usize; 2]) {
+        let (Round { lanes, output, earlier, later, .. }, rows) = (*self, 2 * self.lanes as isize);
+        self.earlier = [earlier[0].skip(rows), earlier[1].skip(rows)];
+        self.later = [later[0].skip(rows), later[1].skip(rows)];
+        self.output = [output[0] + lanes * sizes[0], output[1] + lanes * sizes[1]];
+    }
+
+    /// Takes the output as the next input.
+    #[inline]
+    fn next_round(&mut self, sizes: [usize; 2]) {
+        self.earlier = [Blocks::dense(self.output[0], sizes[0]), Blocks::dense(self.output[1], sizes[1])];
+        (self.lanes, self.counts, self.prefetcher) = (self.lanes / 2, [2 * self.counts[0]; 2], Prefetcher::default());
+    }
+}
 
 /// The loops of one reducer.
 #[derive(Clone, Copy)]
@@ -72,9 +90,12 @@ type Parts<M> = (<M as Merge>::Value, <M as Merge>::Aux);
 /// Gives `LANES` states for each block: a whole block from two inputs, or half a block from the neighbours in one.
 #[inline(always)]
 fn rounds<S: Target, M: Merge, const LANES: usize>(_: S, round: &Round<'_>) {
-    let Round { mut lanes, repeats, mut output, mut earlier, mut later, mut counts, mut prefetcher } = *round;
-    let (mut weights, sizes) = (M::weights(counts), [size_of::<M::Value>(), size_of::<M::Aux>()]);
-    for _ in 0..repeats {
+    if const { matches!(S::ISA, Isa::Scalar) } {
+        return portable(*round, LANES == BLOCK, [size_of::<M::Value>(), size_of::<M::Aux>()], one_by_one::<M>);
+    }
+    let (mut round, mut weights) = (*round, M::weights(round.counts));
+    for _ in 0..round.repeats {
+        let Round { lanes, output, earlier, later, .. } = round;
         let (blocks, second) = (lanes.div_ceil(BLOCK), if LANES == BLOCK { later } else { earlier });
         let (a, b) =
             ((earlier[0].lanes(blocks), earlier[1].lanes(blocks)), (second[0].lanes(blocks), second[1].lanes(blocks)));
@@ -86,26 +107,50 @@ fn rounds<S: Target, M: Merge, const LANES: usize>(_: S, round: &Round<'_>) {
                     if LANES == BLOCK { [[block, lane]; 2] } else { [[block, 2 * lane], [block, 2 * lane + 1]] };
                 (values[lane], auxes[lane]) =
                     M::merge::<S>((a.0.get(i), a.1.get(i)), (b.0.get(j), b.1.get(j)), weights);
-                // This saves the time that the optimiser would spend on vectorising portable code.
-                lane = if const { matches!(S::ISA, Isa::Scalar) } { std::hint::black_box(lane + 1) } else { lane + 1 };
+                lane += 1;
             }
             to.0.set([block], values);
             to.1.set([block], auxes);
-            prefetcher.prefetch(BLOCK);
+            round.prefetcher.prefetch(BLOCK);
         }
-        for part in 0..2 {
-            if LANES == BLOCK {
-                (earlier[part], later[part]) =
-                    (earlier[part].skip(2 * lanes as isize), later[part].skip(2 * lanes as isize));
-                output[part] = output[part] + lanes * sizes[part];
-            } else {
-                earlier[part] = Blocks::dense(output[part], sizes[part]);
-            }
+        let sizes = [size_of::<M::Value>(), size_of::<M::Aux>()];
+        if const { LANES == BLOCK } {
+            round.next_rows(sizes);
+        } else {
+            round.next_round(sizes);
+            weights = M::weights(round.counts);
         }
-        if LANES < BLOCK {
-            (lanes, counts, prefetcher) = (lanes / 2, [2 * counts[0]; 2], Prefetcher::default());
-            weights = M::weights(counts);
+    }
+}
+
+/// [`rounds`] without vectors, over `rows` or else over neighbours. One copy of it serves all reducers.
+#[inline(never)]
+fn portable(mut round: Round<'_>, rows: bool, sizes: [usize; 2], merge: fn(&Round<'_>)) {
+    for _ in 0..round.repeats {
+        let lanes = round.lanes.next_multiple_of(BLOCK);
+        if rows {
+            merge(&Round { lanes, ..round });
+            round.next_rows(sizes);
+        } else {
+            let from = |lane| round.earlier.map(|part| Blocks { stride: 2 * part.stride, ..part.skip(lane) });
+            merge(&Round { lanes: lanes / 2, earlier: from(0), later: from(1), ..round });
+            round.next_round(sizes);
         }
+    }
+}
+
+/// Merges exactly `lanes` pairs of states, whose parts may have any stride.
+fn one_by_one<M: Merge>(&Round { lanes, output, earlier, later, counts, .. }: &Round<'_>) {
+    let (weights, to) = (M::weights(counts), (output[0].items(lanes), output[1].items(lanes)));
+    let axes = |part: Blocks<'_>| [(lanes, part.stride as isize)];
+    let a = (earlier[0].span.grid(axes(earlier[0])), earlier[1].span.grid(axes(earlier[1])));
+    let b = (later[0].span.grid(axes(later[0])), later[1].span.grid(axes(later[1])));
+    for lane in 0..lanes {
+        // This saves the time that the optimiser would spend on vectorising the loop.
+        let at = [std::hint::black_box(lane)];
+        let (value, aux) = M::merge::<Portable>((a.0.get(at), a.1.get(at)), (b.0.get(at), b.1.get(at)), weights);
+        to.0.set(at, value);
+        to.1.set(at, aux);
     }
 }
 
@@ -276,12 +321,12 @@ pub fn merges(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Merges> {
         if const { M::Value::DTYPE.is_float() } {
             return of::<M>(isa);
         }
-        let whole: GroupLoop = if const { EXTREME } {
-            compile!(narrow isa, overlapping::<_, M>)
+        let whole: Option<GroupLoop> = if const { EXTREME } {
+            compile!(tuned isa, overlapping::<_, M>)
         } else {
-            compile!(narrow isa, unordered::<_, M>)
+            compile!(tuned isa, unordered::<_, M>)
         };
-        Some(Merges { whole: Some(whole), ..of::<M>(isa)? })
+        Some(Merges { whole, ..of::<M>(isa)? })
     }
     fn extreme<T: Extremes>(reducer: &Reducer, isa: Isa) -> Option<Merges> {
         match reducer {
@@ -293,11 +338,12 @@ pub fn merges(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Merges> {
     fn places<T: Extremes, const GREATEST: bool>(isa: Isa) -> Option<Merges> {
         let values = Reducer::Fold(if GREATEST { Op::Maximum } else { Op::Minimum });
         let along = super::folds(&values, T::DTYPE, isa).map(|folds| folds.along);
-        let (whole, search) = (along.or(extreme::<T>(&values, isa)?.whole), Some(searcher::<T>(isa)));
+        let search = searcher::<T>(isa);
+        let whole = search.and(along.or(extreme::<T>(&values, isa)?.whole));
         Some(Merges { whole, search, ..of::<MergePlaces<T, GREATEST>>(isa)? })
     }
-    fn searcher<T: Extremes>(isa: Isa) -> GroupLoop {
-        compile!(isa, search::<_, T>)
+    fn searcher<T: Extremes>(isa: Isa) -> Option<GroupLoop> {
+        if TUNED { Some(compile!(isa, search::<_, T>)) } else { None }
     }
     fn ordered<T: Extremes>(reducer: &Reducer, isa: Isa) -> Option<Merges> {
         match reducer {

@@ -18,7 +18,7 @@ use sateen_plan::reducer::Reducer;
 
 use crate::hardware::target::{Target, compile};
 use crate::hardware::vector::{Vector, with_vector};
-use crate::isa::Isa;
+use crate::isa::{Isa, TUNED};
 use across::across;
 pub use along::sum_of_neighbours;
 pub use dot::dots;
@@ -47,7 +47,7 @@ pub fn folds(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<Folds> {
     }
     with_vector!(isa, dtype, s, V => match reducer {
         Reducer::Fold(Op::Add) => of::<V, Sum>(s),
-        Reducer::Fold(Op::Multiply) => of::<V, Product>(s),
+        Reducer::Fold(Op::Multiply) if TUNED => of::<V, Product>(s),
         Reducer::Fold(Op::Minimum) => of::<V, Least>(s),
         Reducer::Fold(Op::Maximum) => of::<V, Greatest>(s),
         Reducer::Moments => Some(Folds {

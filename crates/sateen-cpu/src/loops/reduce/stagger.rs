@@ -79,7 +79,7 @@ pub fn loops(reducer: &Reducer, dtype: DType, isa: Isa) -> Option<StaggeredLoops
         let (single, deep) = (compile!(on s, rounds::<V, R, false>), compile!(on s, rounds::<V, R, true>));
         Some(StaggeredLoops { single, deep, parts: R::PARTS })
     }
-    with_vector!(isa, dtype, s, V => match reducer {
+    with_vector!(tuned isa, dtype, s, V => match reducer {
         Reducer::Fold(Op::Add) => of::<V, Sum>(s),
         Reducer::Fold(Op::Multiply) => of::<V, Product>(s),
         Reducer::Moments => of::<V, Moments>(s),

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use sateen_plan::Kernel;
 use sateen_plan::kernel::Action;
+use sateen_plan::shape::sort_axes;
 use smallvec::SmallVec;
 
 use crate::loops::MIN_ROW;
@@ -43,7 +44,7 @@ impl Footprint {
     /// The axes that it moves along, fastest first.
     pub fn axes(&self) -> Extents {
         let mut axes: Extents = (0..self.strides.len()).filter(|&axis| self.strides[axis] != 0).collect();
-        axes.sort_by_key(|&axis| self.strides[axis]);
+        sort_axes(&mut axes, &|axis| self.strides[axis] as i128);
         axes
     }
 }

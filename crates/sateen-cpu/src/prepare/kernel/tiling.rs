@@ -8,12 +8,11 @@
 //! `a.sum(axis=1)`: one row's chunk comes after another's. They run *across* rows for `a.sum(axis=0)`: the first
 //! elements of all the rows come first, then their second elements, and so on.
 
-use std::cmp::Reverse;
-
 use sateen_math::Op;
 use sateen_plan::Kernel;
 use sateen_plan::kernel::{Action, Instruction, Store};
 use sateen_plan::reducer::Reducer;
+use sateen_plan::shape::sort_axes;
 
 use super::budget::{MAX_LANES, TILE_BYTES, UNCACHED_BYTES, floor_power, is_bare, lanes_for, most_lanes};
 use super::footprint::{Extents, Footprint, footprints};
@@ -68,11 +67,11 @@ pub fn takes_any_order(Instruction { action, dtype, .. }: &Instruction) -> bool 
 fn reorder(kernel: &mut Kernel, strides: &[usize]) {
     let mut order: Extents = kernel.axes_of(0).collect();
     let reduced = strides[order.len()..].iter().copied().filter(|&stride| stride > 0).min().unwrap_or(0);
-    order.sort_by_key(|&axis| Reverse(if strides[axis] == 0 { reduced } else { strides[axis] }));
+    sort_axes(&mut order, &|axis| -(if strides[axis] == 0 { reduced } else { strides[axis] } as i128));
     let rank = order.len();
     order.extend(rank..kernel.axes.len());
     if kernel.levels() == 2 && kernel.body.instructions.iter().all(takes_any_order) {
-        order[rank..].sort_by_key(|&axis| Reverse(strides[axis].wrapping_sub(1)));
+        sort_axes(&mut order[rank..], &|axis| -(strides[axis].wrapping_sub(1) as i128));
     }
     kernel.axes = order.iter().map(|&axis| kernel.axes[axis]).collect();
     for access in &mut kernel.accesses {
