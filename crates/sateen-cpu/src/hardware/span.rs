@@ -3,9 +3,6 @@
 //! A [`Span`] is a position within some bytes. Moving it is free and unchecked, and each access is checked. A loop
 //! turns a span into a [`Grid`], which checks all of the loop's accesses at once. Like a `&Cell`, a span may be copied
 //! and may overlap others, and so it stays on its thread.
-//!
-//! The functions here are `#[inline]`, and mostly not `#[inline(always)]`. They need no vector instructions, and this way
-//! each is optimised once before it is inlined, and not again within each of a thousand loops.
 
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -42,13 +39,13 @@ pub struct Raw<E: Element>(MaybeUninit<E>);
 unsafe impl<E: Element> Plain for Raw<E> {}
 
 impl<E: Element> Raw<E> {
-    #[inline]
+    #[inline(always)]
     pub fn new(element: E) -> Raw<E> {
         Raw(MaybeUninit::new(element))
     }
 
     /// Any `bool` byte but 0 is true.
-    #[inline]
+    #[inline(always)]
     pub fn get(self) -> E {
         // SAFETY: the bytes are initialised, and `Element` is sealed: all but `bool` are made only of numbers.
         unsafe {
@@ -79,25 +76,25 @@ fn out_of_bounds() -> ! {
 }
 
 impl<'a> Span<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn of<T: Plain>(items: &'a [T]) -> Self {
         Span { start: items.as_ptr().cast_mut().cast(), len: size_of_val(items), at: 0, bytes: PhantomData }
     }
 }
 
 impl<'a> SpanMut<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn of_mut<T: Plain>(items: &'a mut [T]) -> Self {
         Span { start: items.as_mut_ptr().cast(), len: size_of_val(items), at: 0, bytes: PhantomData }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write<T: Plain>(self, value: T) {
         self.grid([]).set([], value)
     }
 
     /// Copies so many `bytes` here with the C library's loop, which is the quickest to start.
-    #[inline]
+    #[inline(always)]
     pub fn copy_from(self, from: Span<'_>, bytes: usize) {
         // SAFETY: both spans have that many bytes, and they may overlap.
         unsafe { std::ptr::copy(from.pointer_to(bytes), self.pointer_to(bytes), bytes) }
@@ -105,24 +102,24 @@ impl<'a> SpanMut<'a> {
 }
 
 impl<'a, const MUT: bool> Span<'a, MUT> {
-    #[inline]
+    #[inline(always)]
     pub fn read_only(self) -> Span<'a> {
         Span { start: self.start, len: self.len, at: self.at, bytes: PhantomData }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn address(self) -> Address {
         (self.start as Address).wrapping_add(self.at)
     }
 
     /// Moves by so many `elements` of `size`, forwards or back.
-    #[inline]
+    #[inline(always)]
     pub fn offset(self, elements: isize, size: usize) -> Self {
         self + (elements as usize).wrapping_mul(size)
     }
 
     /// The position as a pointer, after checking that there are so many bytes `before` it, and from it on.
-    #[inline]
+    #[inline(always)]
     fn checked(self, before: usize, after: usize) -> *mut u8 {
         // In a loop that moves a span, all but one subtraction and the comparison can be hoisted.
         if self.at.wrapping_sub(before) >= (self.len + 1).saturating_sub(before.saturating_add(after)) {
@@ -132,18 +129,18 @@ impl<'a, const MUT: bool> Span<'a, MUT> {
     }
 
     /// The position as a pointer to so many `bytes`, which may be none.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pointer_to(self, bytes: usize) -> *mut u8 {
         if bytes == 0 { self.start.wrapping_add(self.at) } else { self.checked(0, bytes) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read<T: Plain>(self) -> T {
         self.grid([]).get([])
     }
 
     /// `count` consecutive items from here on.
-    #[inline]
+    #[inline(always)]
     pub fn items<T: Plain>(self, count: usize) -> Grid<'a, T, 1, MUT> {
         self.grid([(count, size_of::<T>() as isize)])
     }
@@ -156,7 +153,8 @@ impl<'a, const MUT: bool> Span<'a, MUT> {
         Grid { first, axes, items: PhantomData }
     }
 
-    /// [`Span::first_of`], where it is short enough for the optimiser to inline it unasked.
+    /// [`Span::first_of`], where it is short enough to be inlined unasked. It is then optimised once before that, and not
+    /// again in each of a thousand loops, which shortens the build.
     #[inline]
     fn first_of_few<const D: usize>(self, size: usize, axes: [(usize, isize); D]) -> *mut u8 {
         self.first_of(size, axes)
@@ -180,7 +178,7 @@ impl<'a, const MUT: bool> Span<'a, MUT> {
 impl<const MUT: bool> Add<usize> for Span<'_, MUT> {
     type Output = Self;
 
-    #[inline]
+    #[inline(always)]
     fn add(self, bytes: usize) -> Self {
         Span { at: self.at.wrapping_add(bytes), ..self }
     }
@@ -195,32 +193,31 @@ pub struct Grid<'a, T, const D: usize, const MUT: bool = false> {
     items: PhantomData<&'a [Cell<T>]>,
 }
 
-/// The item of a grid that has these `indices`, after checking them.
-#[inline]
-fn locate<const D: usize>(mut item: *mut u8, axes: [(usize, isize); D], indices: [usize; D]) -> *mut u8 {
-    let mut axis = 0;
-    while axis < D {
-        if indices[axis] >= axes[axis].0 {
-            out_of_bounds()
-        }
-        (item, axis) = (item.wrapping_offset((indices[axis] as isize).wrapping_mul(axes[axis].1)), axis + 1);
-    }
-    item
-}
-
 impl<T: Plain, const D: usize, const MUT: bool> Grid<'_, T, D, MUT> {
-    #[inline]
+    #[inline(always)]
+    fn locate(self, indices: [usize; D]) -> *mut T {
+        let (mut item, mut axis) = (self.first, 0);
+        while axis < D {
+            if indices[axis] >= self.axes[axis].0 {
+                out_of_bounds()
+            }
+            (item, axis) = (item.wrapping_offset((indices[axis] as isize).wrapping_mul(self.axes[axis].1)), axis + 1);
+        }
+        item.cast()
+    }
+
+    #[inline(always)]
     pub fn get(self, indices: [usize; D]) -> T {
         // SAFETY: the item lies within a span, or has no bytes.
-        unsafe { locate(self.first, self.axes, indices).cast::<T>().read_unaligned() }
+        unsafe { self.locate(indices).read_unaligned() }
     }
 }
 
 impl<T: Plain, const D: usize> Grid<'_, T, D, true> {
-    #[inline]
+    #[inline(always)]
     pub fn set(self, indices: [usize; D], value: T) {
         // SAFETY: the item lies within a writable span, or has no bytes.
-        unsafe { locate(self.first, self.axes, indices).cast::<T>().write_unaligned(value) }
+        unsafe { self.locate(indices).write_unaligned(value) }
     }
 }
 
@@ -235,18 +232,18 @@ impl<'a> Pointer<'a> {
     /// # Safety
     /// While `'a` lasts, the bytes within `reach` of `address` can be read, and if `writable` written. No other thread
     /// races with the accesses that are made, and none of them reads a byte that was never written.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(address: Address, reach: &Range<isize>, writable: bool) -> Pointer<'a> {
         let (start, at) = (address.wrapping_add_signed(reach.start) as *mut u8, reach.start.wrapping_neg() as usize);
         Pointer { span: Span { start, len: reach.len(), at, bytes: PhantomData }, writable }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn readable(self) -> Span<'a> {
         self.span.read_only()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn writable(self) -> SpanMut<'a> {
         assert!(self.writable, "a task writes through a pointer that it may only read");
         self.span
