@@ -3,7 +3,8 @@
 //! Before a tile runs, the addresses to fetch are listed in a [`PrefetchQueue`]. Each loop takes a part of the list as
 //! a [`Prefetcher`], so that fetching the next tile overlaps with this tile's arithmetic. A [`Streamer`] writes to
 //! memory without first reading each line into the cache. Both use assembly, which keeps them out of the optimiser's
-//! work on each of the many loops that hold them.
+//! work on each of the many loops that hold them. For the same reason, what needs no vector instructions is `#[inline]`
+//! and not `#[inline(always)]`: it is then optimised once, before it is inlined.
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use std::arch::asm;
@@ -162,8 +163,6 @@ pub struct Streamer<'a> {
     #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     ends: [Address; 2],
     left: usize,
-    /// The bytes that it is still to let pass before it starts.
-    lag: usize,
     spans: PhantomData<SpanMut<'a>>,
 }
 
@@ -173,13 +172,7 @@ impl<'a> Streamer<'a> {
     pub fn new(from: Span<'a>, to: SpanMut<'a>, bytes: usize) -> Streamer<'a> {
         assert!(to.address().is_multiple_of(LINE), "a streamed store is aligned");
         let ends = [from.pointer_to(bytes) as Address + bytes, to.pointer_to(bytes) as Address + bytes];
-        Streamer { ends, left: bytes, lag: 0, spans: PhantomData }
-    }
-
-    /// The same copy, which stays so many `lines` behind what it is asked for.
-    #[inline]
-    pub fn behind(self, lines: usize) -> Streamer<'a> {
-        Streamer { lag: lines * LINE, ..self }
+        Streamer { ends, left: bytes, spans: PhantomData }
     }
 
     /// Whether it has anything left to copy.
@@ -188,23 +181,15 @@ impl<'a> Streamer<'a> {
         self.left > 0
     }
 
-    /// Moves on by `bytes`, and gives how many of those are now to be copied.
-    #[inline]
-    fn due(&mut self, bytes: usize) -> usize {
-        let skipped = bytes.min(self.lag);
-        let bytes = (bytes - skipped).min(self.left) / LINE * LINE;
-        (self.lag, self.left) = (self.lag - skipped, self.left - bytes);
-        bytes
-    }
-
     /// Copies the whole cache lines among the next `bytes`, if the token's set [can stream](can_stream).
     #[inline(always)]
     pub fn stream<S: Target>(&mut self, _: S, bytes: usize) {
         if const { !can_stream(S::ISA) } || !self.is_active() {
             return;
         }
-        let bytes = self.due(bytes);
+        let bytes = bytes.min(self.left) / LINE * LINE;
         if bytes > 0 {
+            self.left -= bytes;
             #[cfg(target_arch = "x86_64")]
             macro_rules! lines {
                 ($($copy:literal),*) => {

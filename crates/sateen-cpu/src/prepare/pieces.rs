@@ -12,7 +12,7 @@ use crate::loops::BLOCK;
 /// A piece of fewer elements than this gains less from aligned stores than another kernel costs.
 const MIN_ALIGNED: usize = 1 << 14;
 /// The longest rows that take in their edges. Copying a longer one costs more than its edge does as a piece.
-const MAX_SEAMED_ROW: isize = 384;
+const MAX_SEAMED_ROW: isize = 256;
 
 /// Each program in the order to run them, with the piece that says which arguments it takes.
 pub fn prepare(pieces: &[Piece], config: Config) -> Vec<(KernelProgram, Piece)> {

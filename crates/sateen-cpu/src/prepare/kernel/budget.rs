@@ -1,7 +1,6 @@
 //! How many lanes a tile should have, going by what the kernel computes.
 
 use sateen_math::{Op, Pointwise};
-use sateen_plan::Kernel;
 use sateen_plan::kernel::{Action, Body, Instruction, Value};
 use sateen_plan::reducer::Reducer;
 
@@ -38,29 +37,6 @@ pub fn lanes_for(body: &Body) -> usize {
     // One more value is on its way in or out.
     let most = most + body.stores.iter().map(|store| store.dtype.compute().size()).max().unwrap_or(0);
     floor_power((TILE_BYTES / most).clamp(256, MAX_LANES))
-}
-
-/// The most lanes for a kernel that does little but read several large, dense arrays. It waits for memory, and waits
-/// least if this tile and the prefetched one leave most of the first-level cache to its buffers.
-pub fn most_lanes(Kernel { axes, body, accesses, .. }: &Kernel) -> usize {
-    let (mut arrays, mut bytes) = (0, 0);
-    for Instruction { action, .. } in &body.instructions {
-        match *action {
-            // Narrower elements take longer to widen and to go through than to fetch.
-            Action::Load { dtype, access, .. } if accesses[access].strides[..] == [1] && dtype.size() >= 4 => {
-                (arrays, bytes) = (arrays + 1, bytes + dtype.size())
-            }
-            Action::Apply(function, _) if function.cost() > Op::Sqrt.cost() => return usize::MAX,
-            _ => {}
-        }
-    }
-    // More loads for each store are often a stencil's, which read the same lines.
-    let waits = (2..=body.stores.len() + 1).contains(&arrays) && axes[0].extent.saturating_mul(bytes) >= UNCACHED_BYTES;
-    if waits && (axes[0].level == 0 || !is_bare(body, 1)) {
-        floor_power(TILE_BYTES / 4 / bytes).max(512)
-    } else {
-        usize::MAX
-    }
 }
 
 /// Whether the values of this level and deeper ones fill no buffer: they are loaded as they are and folded as floats, or

@@ -14,7 +14,7 @@ use sateen_plan::kernel::{Action, Instruction, Store};
 use sateen_plan::reducer::Reducer;
 use sateen_plan::shape::sort_axes;
 
-use super::budget::{MAX_LANES, TILE_BYTES, UNCACHED_BYTES, floor_power, is_bare, lanes_for, most_lanes};
+use super::budget::{MAX_LANES, TILE_BYTES, UNCACHED_BYTES, floor_power, is_bare, lanes_for};
 use super::footprint::{Extents, Footprint, footprints};
 use super::seams::Seams;
 use crate::loops::reduce::FAN;
@@ -87,10 +87,10 @@ impl Tiling {
             reorder(&mut kernel, &largest.strides);
             accesses = footprints(&kernel);
         }
-        let (lanes, most) = (lanes_for(&kernel.body), most_lanes(&kernel));
+        let lanes = lanes_for(&kernel.body);
         let mut tiling = Tiling::uncut(kernel);
         if tiling.row == 1 {
-            tiling.cut_flat(lanes.min(most / 2), &accesses);
+            tiling.cut_flat(lanes, &accesses);
         } else {
             let in_place = accesses.first().is_some_and(|largest| largest.is_long(&tiling.kernel));
             // Tiles are doubled for nested reductions, to spread the cost of their many small steps, and for a single
@@ -100,7 +100,7 @@ impl Tiling {
             let is_large = accesses.first().is_some_and(|largest| largest.bytes >= UNCACHED_BYTES);
             let halved = is_large && tiling.row < BLOCK && is_bare(&tiling.kernel.body, 1);
             let lanes = if doubled { 2 * lanes } else { lanes >> u8::from(halved) };
-            tiling.cut_rows(lanes.min(most), &accesses, threads);
+            tiling.cut_rows(lanes, &accesses, threads);
         }
         tiling.counted()
     }

@@ -10,9 +10,6 @@ use crate::prepare::kernel::pattern::{Form, Pattern};
 use crate::prepare::kernel::seams::Seams;
 use crate::prepare::kernel::step::{Reading, Step, Store};
 
-/// The lines that streaming stays behind a loop whose result does not start a line.
-const LAG: usize = 4;
-
 impl<'a> Machine<'a> {
     /// The first element of the array that a step loads from.
     #[inline(always)]
@@ -121,20 +118,14 @@ impl<'a> Machine<'a> {
             Reading::Split => true,
             Reading::Rows(_) => self.disjoint,
         };
-        (entry.stored_at, entry.stored) = (to.address(), [0, 0]);
+        (entry.stored_at, entry.stored) = (to.address(), 0);
         if streamed.is_none() || !self.disjoint {
             if direct.writes && writes {
-                (output.to, entry.stored) = (to, [0, lanes]);
+                (output.to, entry.stored) = (to, lanes);
             }
-        } else if direct.streams && to.address() & (size - 1) == 0 {
-            // Where the lines of the buffer and of memory differ, a load would wait for the two stores that it spans.
-            let head = to.address().wrapping_neg() % LINE;
-            let lag = if head == 0 { 0 } else { LAG };
-            let bytes = ((lanes & !(stretch(size) * BLOCK - 1)) * size).saturating_sub(lag * LINE);
-            if bytes > 0 {
-                output.streamer = Streamer::new(entry.buffer.read_only() + head, to + head, bytes).behind(lag);
-                entry.stored = [head >> size.ilog2(), (head + bytes) >> size.ilog2()];
-            }
+        } else if direct.streams && to.address().is_multiple_of(LINE) {
+            entry.stored = lanes & !(stretch(size) * BLOCK - 1);
+            output.streamer = Streamer::new(entry.buffer.read_only(), to, entry.stored * size);
         }
         entry.at.span = output.to.read_only();
         output
@@ -149,10 +140,9 @@ impl<'a> Machine<'a> {
         match (pattern.form, plan) {
             (Form::Dense, _) if from.address() == to.address() => {}
             (Form::Dense, _) if entry.stored_at == to.address() => {
-                for [start, end] in [[0, entry.stored[0]], [entry.stored[1], self.tile.lanes[pattern.level]]] {
-                    if start < end {
-                        copier.copy_run(from + start * copier.size, to + start * copier.size, end - start)
-                    }
+                let (done, rest) = (entry.stored * copier.size, self.tile.lanes[pattern.level] - entry.stored);
+                if rest > 0 {
+                    copier.copy_run(from + done, to + done, rest)
                 }
             }
             (Form::Dense | Form::Uniform, _) => copier.copy_run(from, to, self.tile.lanes[pattern.level]),

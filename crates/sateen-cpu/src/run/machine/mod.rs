@@ -38,9 +38,9 @@ struct Entry<'a> {
     split: bool,
     /// For a kept buffer, which lanes it holds, and the tile's shape at that time.
     holds: (usize, usize),
-    /// Where its loop has stored the lanes from one of these up to the other.
+    /// Where its loop has stored the first lanes, and how many.
     stored_at: Address,
-    stored: [usize; 2],
+    stored: usize,
 }
 
 pub struct Machine<'a> {

@@ -14,7 +14,6 @@ use sateen_plan::kernel::{Access, Action, Instruction, Store, Value};
 use sateen_plan::reducer::Reducer;
 use smallvec::SmallVec;
 
-use super::budget::UNCACHED_BYTES;
 use super::node::{Id, Kind, Node, StoredNode};
 use super::pattern::{Form, Pattern};
 use super::tiling::Tiling;
@@ -244,11 +243,8 @@ impl Lowering<'_> {
         }
         id = self.written_out(id, store.level);
         let pattern = Pattern::new(self.tiling, store.access, store.level);
-        // A loaded value may still lie in its tensor, which another store could change first, so it is copied. It is
-        // copied in any case where the store would move a large array's tile as one run, which does not prefetch.
-        let is_large = pattern.elements.saturating_mul(store.dtype.size()) >= UNCACHED_BYTES / 4;
-        let is_run = is_large && pattern.form == Form::Dense && self.tiling.lanes(store.level).is_multiple_of(BLOCK);
-        if matches!(&self.nodes[id].kind, Kind::Load(_, from) if !only || from.form == Form::Dense || is_run) {
+        // A loaded value may still lie in its tensor, which another store could change first, so it is copied.
+        if matches!(&self.nodes[id].kind, Kind::Load(_, from) if !only || from.form == Form::Dense) {
             id = self.copy(id, store.level);
         }
         StoredNode { node: id, pointer: store.pointer, pattern }
