@@ -204,7 +204,7 @@ def test_slices_whose_bounds_move_make_no_plans():
     assert counts.plans == 0
 
 
-@pytest.mark.parametrize("width", [16, 128, 139, 255, 383, 384])
+@pytest.mark.parametrize("width", [16, 128, 139, 255, 256, 383, 384])
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i4"])
 def test_work_on_the_inside_of_a_grid_gives_numpys_values(width, dtype):
     def steps(u, v):

@@ -33,9 +33,10 @@
 //! | Draw random numbers | [`Rng`] |
 //! | Take a function or a result to a microcontroller | [`export`], [`export_step`], [`fixed`], [`Tensor::to_fixed`] |
 //!
-//! The default features are `cuda`, for GPUs, `archives`, for `.npz` and `.safetensors`, `export`, and `linalg`, for
-//! matrices that are not small. Without them the crate also builds for WebAssembly. The optional feature `ndarray` gives
-//! views to and from that crate with no copy, and `serde` serialises tensors and generators.
+//! The default features are `cuda`, for GPUs; `archives`, for `.npz` and `.safetensors`; `export`; `linalg`;
+//! `transforms`, for gradients, `vmap` and `scan`; and `tuned`, for AVX-512 and other loops that only add speed. Without
+//! them the crate also builds for WebAssembly. The optional feature `ndarray` gives views to and from that crate with no
+//! copy, and `serde` serialises tensors and generators.
 //!
 //! Later releases keep all that these pages show. The traits are sealed, and what the pages do not show, such as the
 //! crates under this one, may change.

@@ -8,7 +8,6 @@ use sateen_plan::{Backend, Result, Task};
 
 use crate::device::Device;
 
-#[cfg_attr(not(feature = "linalg"), expect(dead_code))]
 struct OnHost(Linalg);
 
 impl Prepared for OnHost {
@@ -29,9 +28,6 @@ impl Prepared for OnHost {
 pub(super) fn prepare(device: &Device, task: &Task, alignments: &[usize]) -> Result<Box<dyn Prepared>> {
     match task {
         Task::Linalg(task) if device.is_cpu() || task.routine.needs_host(task.extents) => {
-            let (name, extents) = (task.routine.name(), task.extents);
-            let is_built = cfg!(feature = "linalg");
-            sateen_plan::ensure!(is_built, Value, "{name}: shape {extents:?} needs Sateen's feature `linalg`");
             Ok(Box::new(OnHost(task.clone())))
         }
         _ => device.backend()?.prepare(task, alignments),

@@ -19,6 +19,7 @@ fn a_tensor_moves_between_streams_in_order() {
     });
 }
 
+#[cfg(feature = "cuda")]
 #[test]
 fn work_on_an_adopted_stream_is_ordered_with_its_owners_and_leaves_it_alive() {
     on_every_device(|device| {

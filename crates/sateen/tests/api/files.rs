@@ -40,6 +40,7 @@ fn numpys_files_load_in_any_version_byte_order_and_memory_order() -> Result<()> 
 }
 
 #[test]
+#[cfg_attr(not(feature = "archives"), ignore = "it needs archives")]
 fn archives_load_by_name() -> Result<()> {
     for name in ARCHIVES {
         let tensors = sateen::load_named(fixture(name))?;
@@ -61,6 +62,7 @@ fn saving_the_digits_gives_the_bytes_that_numpy_wrote() -> Result<()> {
 }
 
 #[test]
+#[cfg_attr(not(feature = "archives"), ignore = "it needs archives")]
 fn a_strided_view_of_any_dtype_survives_each_format_or_is_refused_with_advice() {
     let folder = tempfile::tempdir().unwrap();
     on_every_device(|device| {
@@ -106,6 +108,7 @@ fn a_typed_load_does_not_convert() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "archives"), ignore = "it needs archives")]
 fn a_failed_save_leaves_the_old_file_and_no_other() -> Result<()> {
     let (folder, cpu) = (tempfile::tempdir().unwrap(), Device::cpu());
     let (path, x) = (folder.path().join("x.npz"), Tensor::<f32>::ones([2, 2], &cpu)?);
@@ -156,6 +159,7 @@ fn saving_through_dangling_links_makes_their_target_and_a_circle_is_refused() ->
 }
 
 #[test]
+#[cfg_attr(not(feature = "archives"), ignore = "it needs archives")]
 fn any_name_comes_back_as_it_was_saved() -> Result<()> {
     let (folder, x) = (tempfile::tempdir().unwrap(), Tensor::scalar(7u8, &Device::cpu())?);
     let mut names = ["", "x", "x.npy", "X", "a/", "a\\", "/a", "../a", "./a", "a//b", "C:a", "__MACOSX/x", " \n", "ß"];
@@ -168,6 +172,7 @@ fn any_name_comes_back_as_it_was_saved() -> Result<()> {
 }
 
 #[test]
+#[cfg_attr(not(feature = "archives"), ignore = "it needs archives")]
 fn chosen_members_load_and_a_missing_one_is_an_error() -> Result<()> {
     for name in ARCHIVES {
         let (chosen, all) = (sateen::load_chosen(fixture(name), ["x"])?, sateen::load_named(fixture(name))?);
@@ -180,6 +185,7 @@ fn chosen_members_load_and_a_missing_one_is_an_error() -> Result<()> {
 }
 
 #[test]
+#[cfg_attr(not(feature = "archives"), ignore = "it needs archives")]
 fn no_changed_byte_in_an_archive_renames_or_hides_a_member() -> Result<()> {
     let (folder, x) = (tempfile::tempdir().unwrap(), Tensor::scalar(7u8, &Device::cpu())?);
     let path = folder.path().join("a.npz");
@@ -196,6 +202,7 @@ fn no_changed_byte_in_an_archive_renames_or_hides_a_member() -> Result<()> {
 }
 
 #[test]
+#[cfg_attr(not(feature = "archives"), ignore = "it needs archives")]
 fn a_bad_header_is_refused_before_anything_is_allocated() {
     let with = |descr: &str, shape: &str| {
         npy(&format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}"), &[0; 8])
@@ -228,6 +235,7 @@ fn a_bad_header_is_refused_before_anything_is_allocated() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "archives"), ignore = "it needs archives")]
 fn a_changed_element_in_an_archive_fails_its_checksum() {
     let mut bytes = fs::read(fixture("stored.npz")).unwrap();
     let elements = bytes.windows(6).position(|window| window == [3, 0, 4, 0, 5, 0]).unwrap();
@@ -263,4 +271,14 @@ fn every_cut_of_a_file_is_refused_and_no_mutation_panics() {
             }
         }
     }
+}
+
+#[test]
+#[cfg(not(feature = "archives"))]
+fn an_archive_is_refused_by_a_build_without_them_and_no_file_is_left() -> Result<()> {
+    let (folder, x) = (tempfile::tempdir()?, counting::<u8>(&[3], &Device::cpu())?);
+    let error = sateen::save_named(folder.path().join("x.npz"), [("x", &x)]).unwrap_err();
+    assert!(error.to_string().contains("feature `archives`"), "{error}");
+    assert_eq!(fs::read_dir(folder.path())?.count(), 0);
+    Ok(())
 }

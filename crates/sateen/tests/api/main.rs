@@ -18,11 +18,13 @@ mod printing;
 mod programs;
 mod random;
 mod reductions;
+#[cfg(feature = "transforms")]
 mod scan;
 mod search;
 #[cfg(feature = "serde")]
 mod serde;
 mod tensors;
+#[cfg(feature = "transforms")]
 mod transforms;
 mod views;
 

@@ -29,7 +29,8 @@ impl Builder {
         let cpu = Cpu::with(isa, 1).unwrap().with_cache_bytes(256);
         let (body, axes, accesses) = (Arc::new(self.body.clone()), self.axes.clone(), self.accesses.clone());
         let strategy = cpu.prepare(&Task::Kernel(Kernel::new(body, axes, accesses)), &[]).unwrap().strategy();
-        assert!(isa == Isa::Scalar || strategy.contains(words), "{:?} is run by {strategy}", self.axes);
+        let is_left_out = isa == Isa::Scalar || (words.contains("staggered") && !cfg!(feature = "tuned"));
+        assert!(is_left_out || strategy.contains(words), "{:?} is run by {strategy}", self.axes);
         self.check();
     }
 }
