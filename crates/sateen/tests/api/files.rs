@@ -276,9 +276,9 @@ fn every_cut_of_a_file_is_refused_and_no_mutation_panics() {
 #[test]
 #[cfg(not(feature = "archives"))]
 fn an_archive_is_refused_by_a_build_without_them_and_no_file_is_left() -> Result<()> {
-    let (folder, x) = (tempfile::tempdir()?, counting::<u8>(&[3], &Device::cpu())?);
+    let (folder, x) = (tempfile::tempdir().unwrap(), counting::<u8>(&[3], &Device::cpu())?);
     let error = sateen::save_named(folder.path().join("x.npz"), [("x", &x)]).unwrap_err();
     assert!(error.to_string().contains("feature `archives`"), "{error}");
-    assert_eq!(fs::read_dir(folder.path())?.count(), 0);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
     Ok(())
 }
