@@ -125,41 +125,38 @@ pub(crate) use loop_type;
 
 /// Compiles a loop, given as a function or as `|token, arguments| …`:
 ///
-/// - `compile!(isa, …)` for every set, and picks `isa`'s;
+/// - `compile!(isa, …)` for every set that [is built](Isa::is_built), and picks `isa`'s;
 /// - `compile!(narrow isa, …)` the same without AVX-512, for a loop that gains too little to be worth the build time;
-/// - `compile!(tuned isa, …)` as `narrow`, for a special case: it is `None` with no vectors, or unless the build is
-///   [tuned](crate::isa::TUNED);
+/// - `compile!(tuned isa, …)` as `narrow` in a [tuned](crate::isa::TUNED) build, and otherwise `None`;
 /// - `compile!(on token, …)` for that token's set alone.
 macro_rules! compile {
     (on $token:expr, |$s:pat_param, $arguments:pat_param| $body:expr) => {
         $crate::hardware::target::Target::compile($token, #[inline(always)] |$s, $arguments| $body)
     };
     (on $token:expr, $function:path) => { compile!(on $token, |s, arguments| $function(s, arguments)) };
-    (narrow $isa:expr, $($body:tt)+) => { compile!(@or_portable $isa, [$($body)+], "x86_64" x86::Avx2) };
-    (tuned $isa:expr, $($body:tt)+) => {
-        if $crate::isa::TUNED { compile!(@vectors $isa, [$($body)+], "x86_64" x86::Avx2, "aarch64" arm::Neon) } else { None }
+    (narrow $isa:expr, $($body:tt)+) => { compile!(@each $isa, $($body)+; "x86_64" x86::Avx2) };
+    (tuned $($rest:tt)+) => { if $crate::isa::TUNED { Some(compile!(narrow $($rest)+)) } else { None } };
+    (@each $isa:expr, $function:path; $($sets:tt)+) => {
+        compile!(@each $isa, |s, arguments| $function(s, arguments); $($sets)+)
     };
-    (@or_portable $isa:expr, [$($body:tt)+], $($sets:tt)+) => {
-        match compile!(@vectors $isa, [$($body)+], $($sets)+, "aarch64" arm::Neon) {
-            Some(compiled) => compiled,
-            None => compile!(on $crate::hardware::target::Portable::TOKEN, $($body)+),
-        }
-    };
-    (@vectors $isa:expr, $body:tt, $($arch:literal $module:ident::$set:ident),*) => {
+    (@each $isa:expr, |$s:pat_param, $arguments:pat_param| $body:expr; $($arch:literal $module:ident::$set:ident),*) => {
         'chosen: {
+            use $crate::hardware::target::{Portable, Target};
             $(
                 #[cfg(target_arch = $arch)]
+                if const { $crate::hardware::$module::$set::ISA.is_built() }
+                    && let Some(token) = $crate::hardware::$module::$set::within($isa)
                 {
-                    use $crate::hardware::{$module::$set, target::Target};
-                    if const { $set::ISA.is_built() } && let Some(token) = $set::within($isa) {
-                        break 'chosen Some(compile!(@bracketed token, $body));
-                    }
+                    break 'chosen compile!(on token, |$s, $arguments| $body);
                 }
             )*
-            None
+            #[cfg(target_arch = "aarch64")]
+            if let Some(token) = <$crate::hardware::arm::Neon as Target>::within($isa) {
+                break 'chosen compile!(on token, |$s, $arguments| $body);
+            }
+            compile!(on Portable::TOKEN, |$s, $arguments| $body)
         }
     };
-    (@bracketed $token:ident, [$($body:tt)+]) => { compile!(on $token, $($body)+) };
-    ($isa:expr, $($body:tt)+) => { compile!(@or_portable $isa, [$($body)+], "x86_64" x86::Avx512, "x86_64" x86::Avx2) };
+    ($isa:expr, $($body:tt)+) => { compile!(@each $isa, $($body)+; "x86_64" x86::Avx512, "x86_64" x86::Avx2) };
 }
 pub(crate) use compile;

@@ -9,7 +9,7 @@ use super::block::lanes;
 use super::numbers::{Arithmetic, with_arithmetic};
 use crate::hardware::span::{Span, SpanMut};
 use crate::hardware::target::{Portable, compile, loop_type};
-use crate::isa::Isa;
+use crate::isa::{Isa, TUNED};
 
 /// The lanes that are scanned at once.
 pub const LANES: usize = 16;
@@ -134,8 +134,10 @@ fn scan<T: Arithmetic, const PRODUCT: bool>(strip: &Strip<'_>) {
 /// The loop for running sums or products of `dtype`.
 pub fn function(op: Op, dtype: DType, isa: Isa) -> StripLoop {
     fn of<T: Arithmetic, const PRODUCT: bool>(isa: Isa) -> StripLoop {
-        let wide = compile!(tuned isa, |_, strip| scan::<T, PRODUCT>(strip));
-        wide.unwrap_or(compile!(on Portable::TOKEN, |_, strip| scan::<T, PRODUCT>(strip)))
+        match TUNED {
+            true => compile!(narrow isa, |_, strip| scan::<T, PRODUCT>(strip)),
+            false => compile!(on Portable::TOKEN, |_, strip| scan::<T, PRODUCT>(strip)),
+        }
     }
     with_arithmetic!(dtype, T => if op == Op::Multiply { of::<T, true>(isa) } else { of::<T, false>(isa) })
 }
