@@ -2,8 +2,8 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
-use sateen_engine::{Rng, Shape, Term, Views, cast_scalar, error, promote};
-use sateen_math::{DType, Scalar};
+use sateen_engine::{Array, Device, Rng, Shape, Term, Views, cast_scalar, error, promote};
+use sateen_math::{DType, Element, Scalar};
 use sateen_plan::shape;
 
 use crate::argument::{Int, Ints};
@@ -14,22 +14,47 @@ use crate::error::Result;
 use crate::operand::{self, AnyArray};
 use crate::run;
 
+/// The most elements that are quicker to draw one by one than through a term.
+const FEW: usize = 32;
+
+/// The elements that `fill` writes, if the shape has only a few: a number, or an array on the CPU.
+#[inline(always)]
+fn filled<T: Element + Default>(shape: &[usize], fill: impl Fn(&mut [T]) -> Option<()>) -> Option<Result<PyArray>> {
+    if shape.is_empty() {
+        let mut one = [T::default()];
+        return fill(&mut one).map(|()| Ok(Scalar::new(one[0]).into()));
+    }
+    let mut room = [T::default(); FEW];
+    let elements = room.get_mut(..shape::check("", shape).ok()?)?;
+    fill(elements)?;
+    Some(Array::from_slice(elements, shape, &Device::cpu()).map(PyArray::computed).map_err(Into::into))
+}
+
 #[pyclass(frozen, module = "sateen._native", name = "_Rng")]
 pub struct PyRng(pub Rng);
 
 impl PyRng {
-    /// One draw whose two parameters are numbers, if the engine has a short way for it.
-    #[inline]
-    fn number(&self, name: &str, parameters: &Bound<'_, PyTuple>, dtype: DType) -> Option<Scalar> {
+    /// A small draw whose two parameters are numbers, if the engine has a short way for it.
+    #[inline(always)]
+    fn small(
+        &self,
+        name: &str,
+        parameters: &Bound<'_, PyTuple>,
+        shape: &[usize],
+        dtype: DType,
+    ) -> Option<Result<PyArray>> {
         let parameter = |number: usize| {
             let (value, _) = operand::known(&*parameters.get_borrowed_item(number).ok()?)?;
+            if value.dtype() == dtype {
+                return Some(value);
+            }
             promote::can_cast(value.dtype(), dtype).then(|| cast_scalar(value, dtype))
         };
         let (a, b) = (parameters.len() == 2).then(|| parameter(0).zip(parameter(1)))??;
         match (name, dtype) {
-            ("uniform", DType::F64) => self.0.uniform_number(a.to(), b.to()).map(Scalar::new),
-            ("normal", DType::F64) => self.0.normal_number(a.to(), b.to()).map(Scalar::new),
-            ("integers", DType::I64) => self.0.integer_number(a.to(), b.to()).map(Scalar::new),
+            ("uniform", DType::F64) => filled(shape, |all| self.0.fill_uniform(a.to(), b.to(), all)),
+            ("normal", DType::F64) => filled(shape, |all| self.0.fill_normal(a.to(), b.to(), all)),
+            ("integers", DType::I64) => filled(shape, |all| self.0.fill_integers(a.to(), b.to(), all)),
             _ => None,
         }
     }
@@ -57,7 +82,9 @@ impl PyRng {
 
     /// One standard normal or else uniform `float64` as Python's number, unless it has to be drawn as an array.
     fn standard(&self, is_normal: bool) -> Option<f64> {
-        if is_normal { self.0.normal_number(0.0, 1.0) } else { self.0.uniform_number(0.0, 1.0) }
+        let mut one = [0.0];
+        if is_normal { self.0.fill_normal(0.0, 1.0, &mut one) } else { self.0.fill_uniform(0.0, 1.0, &mut one) }?;
+        Some(one[0])
     }
 
     /// Draws from a distribution whose parameters give the shape and the device if those are `None`.
@@ -69,10 +96,11 @@ impl PyRng {
         dtype: AnyDType,
         device: Option<AnyDevice>,
     ) -> Result<PyArray> {
-        if let Some(value) =
-            (size.is_none() && device.is_none()).then(|| self.number(name, parameters, dtype.0)).flatten()
+        let size = size.map(|size| size.shape(name)).transpose()?;
+        if device.is_none()
+            && let Some(drawn) = self.small(name, parameters, size.as_deref().unwrap_or(&[]), dtype.0)
         {
-            return Ok(value.into());
+            return drawn;
         }
         let (py, mut terms) = (parameters.py(), operand::listed(name, parameters)?);
         let device =
@@ -84,7 +112,7 @@ impl PyRng {
         }
         let broadcast = |shape: Shape, term: &Term| shape::broadcast(name, &shape, term.shape());
         let shape = &match size {
-            Some(size) => size.shape(name)?,
+            Some(size) => size,
             None => terms.iter().try_fold(Shape::new(), broadcast)?,
         };
         let drawn = match (name, &terms[..]) {

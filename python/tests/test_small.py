@@ -188,10 +188,11 @@ def test_whole_complex_powers_are_accurate_and_the_same_among_other_exponents(de
 @pytest.mark.parametrize(
     "call", split("random(); uniform(-1, 2.5); normal(3, 2); integers(7); integers(-2**63, 2**63 - 1, endpoint=True)")
 )
-def test_a_single_draw_has_the_bits_of_a_kernels(call):
+def test_a_small_draw_has_the_bits_of_a_kernels(call):
     short, planned = st.random.default_rng(1), st.random.default_rng(1)
-    for _ in range(50):
-        same(eval(f"short.{call}"), eval(f"planned.{call[:-1]}{',' * (call[-2] != '(')} device=PLANNED)"))
+    for size in [None] * 50 + [(), (2, 3), (3, 0), (4, 1, 8), *range(35)]:
+        start = f"{call[:-1]}{',' * (call[-2] != '(')} size={size}"
+        same(eval(f"short.{start})"), eval(f"planned.{start}, device=PLANNED)"))
     assert short.__getstate__() == planned.__getstate__()
 
 

@@ -197,40 +197,51 @@ impl Rng {
     }
 }
 
-/// Single draws with no term, of `f64` or `i64`. Each has the bits of the draw above with no axes, and gives `None`, having
-/// drawn nothing, for bad arguments and wherever the draw must be a term.
+/// Draws of a few `f64` or `i64` with no term, one element at a time. Each fills `elements` with the bits of the draw above,
+/// or gives `None`, having drawn nothing, for bad arguments and wherever the draw must be a term.
 impl Rng {
-    /// What `finish` makes of the next `N` draws.
+    /// Each element is what `finish` makes of its part of the next `N` draws.
     #[inline(always)]
-    fn numbers<const N: usize, R>(&self, from: Distribution, finish: impl FnOnce([Scalar; N]) -> R) -> Option<R> {
-        (is_unobserved() && Device::cpu().immediate().is_some()).then(|| {
-            let (first, _mode) = (self.draws.fetch_add(N as u64, Relaxed), DefaultMode::enter());
-            let position = |later: usize| black_box([0, first.wrapping_add(later as u64), self.seed].map(Scalar::new));
-            black_box(finish(from_fn(|later| {
+    fn fill<const N: usize, T>(
+        &self,
+        from: Distribution,
+        elements: &mut [T],
+        finish: impl Fn([Scalar; N]) -> T,
+    ) -> Option<()> {
+        (is_unobserved() && Device::cpu().immediate().is_some()).then_some(())?;
+        let (first, _mode) = (self.draws.fetch_add(N as u64, Relaxed), DefaultMode::enter());
+        for (element, index) in elements.iter_mut().zip(0u64..) {
+            let position =
+                |later: usize| black_box([index, first.wrapping_add(later as u64), self.seed].map(Scalar::new));
+            *element = black_box(finish(from_fn(|later| {
                 Pointwise::Draw(from).evaluate(&position(later)).expect("it takes `u64`")
-            })))
-        })
+            })));
+        }
+        Some(())
     }
 
     /// As [`Rng::uniform`].
-    pub fn uniform_number(&self, low: f64, high: f64) -> Option<f64> {
+    #[inline]
+    pub fn fill_uniform(&self, low: f64, high: f64, elements: &mut [f64]) -> Option<()> {
         (high - low).is_finite().then_some(())?;
-        self.numbers(Distribution::UniformF64, |[unit]| {
+        self.fill(Distribution::UniformF64, elements, |[unit]| {
             let value = scalar::fma(unit.to(), black_box(high) - low, low);
             if value == high { low } else { value }
         })
     }
 
     /// As [`Rng::normal`].
-    pub fn normal_number(&self, mean: f64, deviation: f64) -> Option<f64> {
+    #[inline]
+    pub fn fill_normal(&self, mean: f64, deviation: f64, elements: &mut [f64]) -> Option<()> {
         deviation.is_sign_positive().then_some(())?;
-        self.numbers(Distribution::NormalF64, |[unit]| scalar::fma(unit.to(), deviation, mean))
+        self.fill(Distribution::NormalF64, elements, |[unit]| scalar::fma(unit.to(), deviation, mean))
     }
 
     /// As [`Rng::integers`].
-    pub fn integer_number(&self, low: i64, last: i64) -> Option<i64> {
+    #[inline]
+    pub fn fill_integers(&self, low: i64, last: i64, elements: &mut [i64]) -> Option<()> {
         let count = (low <= last).then(|| u128::from(last.abs_diff(low)) + 1)?;
-        self.numbers(Distribution::Bits, |halves: [Scalar; 2]| {
+        self.fill(Distribution::Bits, elements, |halves: [Scalar; 2]| {
             let [upper, lower] = halves.map(|half| u128::from(half.to::<u64>()) * count);
             low.wrapping_add(((upper + (lower >> 64)) >> 64) as i64)
         })
