@@ -7,27 +7,34 @@ use sateen_math::{DType, Element, Scalar};
 use sateen_plan::shape;
 
 use crate::argument::{Int, Ints};
-use crate::array::PyArray;
+use crate::array::{PyArray, object};
 use crate::device::{AnyDevice, or_cpu};
 use crate::dtype::AnyDType;
 use crate::error::Result;
 use crate::operand::{self, AnyArray};
 use crate::run;
 
+type Drawn<'py> = Result<Bound<'py, PyArray>>;
+
 /// The most elements that are quicker to draw one by one than through a term.
 const FEW: usize = 32;
 
 /// The elements that `fill` writes, if the shape has only a few: a number, or an array on the CPU.
 #[inline(always)]
-fn filled<T: Element + Default>(shape: &[usize], fill: impl Fn(&mut [T]) -> Option<()>) -> Option<Result<PyArray>> {
+fn filled<'py, T: Element + Default>(
+    py: Python<'py>,
+    shape: &[usize],
+    fill: impl Fn(&mut [T]) -> Option<()>,
+) -> Option<Drawn<'py>> {
     if shape.is_empty() {
         let mut one = [T::default()];
-        return fill(&mut one).map(|()| Ok(Scalar::new(one[0]).into()));
+        return fill(&mut one).map(|()| object::number(py, Scalar::new(one[0])));
     }
     let mut room = [T::default(); FEW];
     let elements = room.get_mut(..shape::check("", shape).ok()?)?;
     fill(elements)?;
-    Some(Array::from_slice(elements, shape, &Device::cpu()).map(PyArray::computed).map_err(Into::into))
+    let array = Array::from_slice(elements, shape, &Device::cpu());
+    Some(array.map_err(Into::into).and_then(|array| PyArray::computed(array).into_object(py)))
 }
 
 #[pyclass(frozen, module = "sateen._native", name = "_Rng")]
@@ -36,25 +43,23 @@ pub struct PyRng(pub Rng);
 impl PyRng {
     /// A small draw whose two parameters are numbers, if the engine has a short way for it.
     #[inline(always)]
-    fn small(
+    fn small<'py>(
         &self,
         name: &str,
-        parameters: &Bound<'_, PyTuple>,
+        parameters: &Bound<'py, PyTuple>,
         shape: &[usize],
         dtype: DType,
-    ) -> Option<Result<PyArray>> {
+    ) -> Option<Drawn<'py>> {
+        let py = parameters.py();
         let parameter = |number: usize| {
             let (value, _) = operand::known(&*parameters.get_borrowed_item(number).ok()?)?;
-            if value.dtype() == dtype {
-                return Some(value);
-            }
             promote::can_cast(value.dtype(), dtype).then(|| cast_scalar(value, dtype))
         };
         let (a, b) = (parameters.len() == 2).then(|| parameter(0).zip(parameter(1)))??;
         match (name, dtype) {
-            ("uniform", DType::F64) => filled(shape, |all| self.0.fill_uniform(a.to(), b.to(), all)),
-            ("normal", DType::F64) => filled(shape, |all| self.0.fill_normal(a.to(), b.to(), all)),
-            ("integers", DType::I64) => filled(shape, |all| self.0.fill_integers(a.to(), b.to(), all)),
+            ("uniform", DType::F64) => filled(py, shape, |all| self.0.fill_uniform(a.to(), b.to(), all)),
+            ("normal", DType::F64) => filled(py, shape, |all| self.0.fill_normal(a.to(), b.to(), all)),
+            ("integers", DType::I64) => filled(py, shape, |all| self.0.fill_integers(a.to(), b.to(), all)),
             _ => None,
         }
     }
@@ -88,14 +93,14 @@ impl PyRng {
     }
 
     /// Draws from a distribution whose parameters give the shape and the device if those are `None`.
-    fn draw(
+    fn draw<'py>(
         &self,
         name: &str,
-        parameters: &Bound<'_, PyTuple>,
+        parameters: &Bound<'py, PyTuple>,
         size: Option<Ints>,
         dtype: AnyDType,
         device: Option<AnyDevice>,
-    ) -> Result<PyArray> {
+    ) -> Drawn<'py> {
         let size = size.map(|size| size.shape(name)).transpose()?;
         if device.is_none()
             && let Some(drawn) = self.small(name, parameters, size.as_deref().unwrap_or(&[]), dtype.0)
@@ -123,7 +128,7 @@ impl PyRng {
             ("gamma", [k, scale]) => self.0.gamma(k, scale, shape, dtype.0, &device),
             _ => Err(error!(Value, "random: no distribution {name:?} has {} parameters", terms.len())),
         };
-        run::eval(py, &drawn?, 0)
+        run::eval(py, &drawn?, 0)?.into_object(py)
     }
 
     /// Positions below `count`, on the device of the probabilities if none is given.
